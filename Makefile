@@ -1,0 +1,50 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+RUNTIME := .venv/.runtime
+DEV := .venv/.dev
+
+.PHONY: demo test lint check snapshots screenshots docs constraints clean
+
+demo: $(RUNTIME)
+	@$(BIN)/famtui demo
+
+test: $(DEV)
+	$(BIN)/pytest -q -n auto
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: lint test
+
+snapshots: $(DEV)
+	$(BIN)/pytest -q tests/console/test_snapshots.py --snapshot-update
+
+screenshots: $(RUNTIME)
+	$(BIN)/python scripts/screenshots.py
+
+docs: $(RUNTIME)
+	$(BIN)/python scripts/tables.py
+
+constraints: $(BIN)/python
+	$(BIN)/pip install -q --upgrade --upgrade-strategy eager -e '.[dev]'
+	(head -n 1 constraints.txt; $(BIN)/pip freeze --exclude-editable) > constraints.new
+	mv constraints.new constraints.txt
+
+clean:
+	rm -rf .venv dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "famtui needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e .
+	@touch $@
+
+$(DEV): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ $(RUNTIME)
