@@ -1,0 +1,127 @@
+"""Bytes to text and JSON, and back.
+
+A file reads the same however an editor saved it: with a BOM, as UTF-16, with CRLF. Bytes that can't be
+read raise `Damaged` with the cause, whatever they are.
+"""
+
+import codecs
+import math
+from typing import Any, TypeVar
+
+import msgspec
+
+from famstore.errors import Damaged, Refused
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+MAX_VALUE = 2**20
+MAX_DEPTH = 64
+_READ_DEPTH = 2 * MAX_DEPTH  # room for the record around a payload, and for other writers
+
+
+def decode_text(data: bytes) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Damaged(f"it is not UTF-8 text (at byte {error.start})") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes) -> Any:
+    try:
+        try:
+            value = msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            value = _decode_leniently(data)
+    except RecursionError:
+        raise Damaged("it is nested too deeply") from None
+    if len(data) > 2 * _READ_DEPTH and data.count(b"[") + data.count(b"{") > _READ_DEPTH:
+        levels = sum(1 for _ in zip(_levels(value), range(_READ_DEPTH + 1), strict=False))
+        if levels > _READ_DEPTH:
+            raise Damaged("it is nested too deeply")
+    return value
+
+
+def _decode_leniently(data: bytes) -> Any:
+    """The standard parser takes what msgspec won't: a lone surrogate, NaN."""
+    import json
+
+    text = decode_text(data)
+    if not text.strip():
+        raise Damaged("it is empty")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column" if error.lineno > 1 else "column"
+        raise Damaged(f"it is not JSON ({error.msg.removesuffix(' at')} at {where} {error.colno})") from error
+    except ValueError as error:
+        raise Damaged("it holds a number too long to read") from error
+
+
+def decode_object(data: bytes) -> Json:
+    value = decode(data)
+    if not isinstance(value, dict):
+        raise Damaged("it is not a JSON object")
+    return value
+
+
+def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
+    """`fields` as a typed record. A null is a missing field, since Go writes an empty map that way."""
+    present = {key: value for key, value in fields.items() if value is not None and key.isascii()}
+    try:
+        return msgspec.convert(present | known, kind)
+    except (msgspec.ValidationError, UnicodeError, OverflowError) as error:
+        problem = str(error).replace("`$.", "`").replace("Object missing", "missing")
+        raise Damaged(f"it is not a valid {kind.__name__.lower()} ({problem})") from error
+
+
+def encode(value: object, *, indent: int = 0) -> bytes:
+    try:
+        data = msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a lone surrogate, from another writer or a file name, is kept escaped
+        import json
+
+        return json.dumps(
+            value,
+            indent=indent or None,
+            separators=(",", ": " if indent else ":"),
+            default=msgspec.structs.asdict,
+        ).encode()
+    return msgspec.json.format(data, indent=indent) if indent else data
+
+
+def _levels(value: object) -> Any:
+    """The values inside `value`, one level of nesting at a time."""
+    level = [value]
+    while nested := [item for item in level if isinstance(item, dict | list | tuple)]:
+        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
+        yield level
+
+
+def check_value(value: object, what: str) -> None:
+    """Refuse a value that is past a limit, or that would not read back as it was given."""
+    for depth, level in enumerate(_levels([value])):
+        if depth > MAX_DEPTH:
+            raise Refused(
+                f"The {what} is nested deeper than the limit of {MAX_DEPTH} levels.", remedy="Flatten it."
+            )
+        if len(level) > MAX_VALUE:
+            raise too_large(what)
+        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
+            raise Refused(f"The {what} holds NaN or infinity, which JSON can't.", remedy="Use a string.")
+    try:
+        size = len(msgspec.json.encode(value))
+    except UnicodeEncodeError:
+        raise Refused(f"The {what} is not valid Unicode text.", remedy="Give it as UTF-8.") from None
+    except (TypeError, ValueError) as error:
+        raise Refused(f"The {what} is not JSON data: {error}.") from None
+    if size > MAX_VALUE:
+        raise too_large(what)
+
+
+def too_large(what: str) -> Refused:
+    return Refused(
+        f"The {what} is larger than the limit of 1 MiB.", remedy="Put it in a file, and give the file's path."
+    )

@@ -1,0 +1,221 @@
+"""Whole files: written completely or not at all, and moved by one rename.
+
+A write goes to a staging folder, is synced, is renamed into place, and its folder is synced. A rename is
+the compare-and-swap: of two processes that move one file, exactly one succeeds. Folders are made by the
+first write that needs them, never by a read.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from famstore.errors import Damaged, DiskFault
+
+MAX_RECORD = 16 * 2**20
+STAGING_PREFIX = ".famtui-"
+
+_LITTER_ENDINGS = ("~", ".swp", ".swo", ".swx", ".bak", ".orig", ".tmp", ":Zone.Identifier")
+_LITTER_NAMES = frozenset({"Thumbs.db", "desktop.ini", "Icon\r", "4913"})  # 4913: vim's write test
+_REMEDIES = {
+    errno.ENOSPC: "Free some disk space, then try again.",
+    errno.EDQUOT: "Free some disk space, then try again.",
+    errno.EROFS: "The store is read-only here. Its owner must make it writable.",
+    errno.EACCES: "Its owner must give this user access.",
+    errno.EPERM: "Its owner must give this user access.",
+}
+
+AnyPath = Path | str
+
+
+def fault(verb: str, path: AnyPath, error: OSError) -> DiskFault:
+    reason = error.strerror or str(error)
+    return DiskFault(f"Can't {verb} {path}: {reason}.", remedy=_REMEDIES.get(error.errno or 0, ""))
+
+
+@contextmanager
+def explained(verb: str, path: AnyPath) -> Iterator[None]:
+    """Turn the filesystem's errors into a refusal that names the path."""
+    try:
+        yield
+    except OSError as error:
+        raise fault(verb, path, error) from error
+
+
+def is_litter(name: str) -> bool:
+    """Whether an editor or a file manager left this name behind."""
+    return name[0] in ".#" or name.endswith(_LITTER_ENDINGS) or name in _LITTER_NAMES
+
+
+def listing(folder: AnyPath) -> list[str]:
+    """Every name in a folder, in no order. A missing folder is an empty one."""
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise fault("list", folder, error) from error
+
+
+def names(folder: AnyPath) -> list[str]:
+    """The sorted names in a folder, less litter."""
+    return sorted(name for name in listing(folder) if not is_litter(name))
+
+
+def subfolders(folder: AnyPath) -> list[str]:
+    return [name for name in names(folder) if os.path.isdir(f"{folder}/{name}")]
+
+
+def exists(path: AnyPath) -> bool:
+    return os.access(path, os.F_OK)
+
+
+def status(path: AnyPath) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
+
+
+def stamp(path: AnyPath) -> str:
+    """A value that changes whenever the file is replaced, edited or moved. Empty if there is no file."""
+    found = status(path)
+    return f"{found.st_ino}:{found.st_ctime_ns}:{found.st_size}" if found else ""
+
+
+def read(path: AnyPath) -> bytes | None:
+    """A file's bytes, or None if it is not there."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a FIFO must not hang the reader
+    except (FileNotFoundError, NotADirectoryError):
+        if os.path.islink(path):
+            raise Damaged("it is a link to nothing") from None
+        return None
+    except OSError as error:
+        raise Damaged(f"it can't be opened ({error.strerror})") from error
+    try:
+        found = os.fstat(fd)
+        if not stat.S_ISREG(found.st_mode):
+            raise Damaged("it is not a regular file")
+        if found.st_size > MAX_RECORD:
+            raise Damaged(f"it is {found.st_size:,} bytes, over the 16 MiB limit for a record")
+        return os.read(fd, found.st_size + 1)
+    except OSError as error:
+        raise Damaged(f"it can't be read ({error.strerror})") from error
+    finally:
+        os.close(fd)
+
+
+def sync_folder(folder: AnyPath) -> None:
+    try:
+        fd = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:  # emptied and removed by another process, which synced it
+        return
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents, so that they outlast a power cut."""
+    if folder.is_dir():
+        return
+    make_folder(folder.parent)
+    with explained("create", folder):
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def open_creating(path: Path, flags: int) -> int:
+    try:
+        return os.open(path, flags | os.O_CREAT, 0o666)
+    except FileNotFoundError:
+        make_folder(path.parent)
+        return os.open(path, flags | os.O_CREAT, 0o666)
+
+
+def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def staging_name(staging: Path) -> Path:
+    return staging / f"{STAGING_PREFIX}{os.getpid()}-{os.urandom(6).hex()}"
+
+
+def create(path: Path, data: bytes, *, sync: bool = True) -> Path:
+    """Write a file that nobody is looking at yet. A failed write leaves none."""
+    with explained("write in", path.parent):
+        fd = open_creating(path, os.O_WRONLY | os.O_EXCL)
+        try:
+            write_all(fd, data)
+            if sync:
+                os.fsync(fd)
+        except BaseException:
+            remove(path)
+            raise
+        finally:
+            os.close(fd)
+    return path
+
+
+@contextmanager
+def staged(staging: Path, data: bytes, *, sync: bool = True) -> Iterator[Path]:
+    """A complete file, ready to be moved into place. It is removed if the block fails."""
+    path = create(staging_name(staging), data, sync=sync)
+    try:
+        yield path
+    except BaseException:
+        remove(path)
+        raise
+
+
+@contextmanager
+def staged_folder(staging: Path, target: Path) -> Iterator[Path]:
+    """A folder to fill, which then appears at `target` whole. If anything fails, none of it does."""
+    folder = staging_name(staging)
+    try:
+        yield folder
+        with explained("write", target):
+            sync_folder(folder)
+        if not move(folder, target):
+            raise DiskFault(f"Can't write {target}: its staged copy was removed.", remedy="Try again.")
+    except BaseException:
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def move(source: Path, target: Path, *, sync: bool = True) -> bool:
+    """Rename, replacing `target`. False if another process moved `source` first."""
+    with explained("write", target):
+        try:
+            os.rename(source, target)
+        except FileNotFoundError:
+            if not os.path.lexists(source):
+                return False
+            make_folder(target.parent)
+            try:
+                os.rename(source, target)
+            except FileNotFoundError:
+                return False
+        if sync:
+            sync_folder(target.parent)
+    return True
+
+
+def write(staging: Path, path: Path, data: bytes, *, sync: bool = True) -> None:
+    """Create or replace a file. Readers see the old bytes or the new, never a mix."""
+    with staged(staging, data, sync=sync) as ready:
+        if not move(ready, path, sync=sync):
+            raise DiskFault(f"Can't write {path}: its staged copy was removed.", remedy="Try again.")
+
+
+def remove(path: Path) -> None:
+    with explained("remove", path), suppress(FileNotFoundError):
+        os.unlink(path)

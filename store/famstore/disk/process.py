@@ -1,0 +1,93 @@
+"""The one way to run another program: no shell, a timeout, and none of the parent's identity."""
+
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.errors import Refused
+
+AGENT_MARKERS = (
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CODEX_THREAD_ID",
+    "CODEX_CI",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "CURSOR_AGENT",
+    "ANTIGRAVITY_AGENT",
+)
+CONVERSATION_IDS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+# Inside a git hook these would point a child's git at the parent's repo and index.
+_GIT_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_NOT_INHERITED = frozenset(
+    ("COLLAB_ACTOR", "COLLAB_ROOT", "CLAUDE_PROJECT_DIR", *AGENT_MARKERS, *CONVERSATION_IDS, *_GIT_LOCATION)
+)
+
+
+class Finished(Struct, frozen=True):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def reason(self) -> str:
+        """What the program said about its failure."""
+        return (self.err.strip() or self.out.strip() or f"It exited with status {self.code}.")[-2000:]
+
+
+def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED} | dict(extra or {})
+
+
+def signal_group(pid: int, number: int = signal.SIGKILL) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, number)
+
+
+def run(
+    command: Sequence[str], cwd: Path, *, timeout: float, env: Mapping[str, str] | None = None, feed: str = ""
+) -> Finished:
+    """Run to the end. The child has no terminal, so it can't prompt over the console."""
+    import subprocess
+
+    pipe = subprocess.PIPE
+    try:
+        child = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=child_environment(env),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise Refused(f"Can't run {command[0]} in {cwd}: {error.strerror}.") from error
+    with child:
+        try:
+            out, err = child.communicate(os.fsencode(feed), timeout)
+        except BaseException as error:
+            signal_group(child.pid, signal.SIGTERM)  # lets git remove its lock files
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(2)
+            signal_group(child.pid)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise Refused(f"{' '.join(command[:2])} did not finish within {timeout:g} s.") from None
+            raise
+    return Finished(child.returncode, os.fsdecode(out), os.fsdecode(err))
+
+
+def try_git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "") -> Finished:
+    """Git that takes no optional lock and asks no questions."""
+    env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    return run(["git", *arguments], cwd, timeout=timeout, env=env, feed=feed)
+
+
+def git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "") -> str:
+    finished = try_git(cwd, *arguments, timeout=timeout, feed=feed)
+    if finished.code:
+        raise Refused(f"git {arguments[0]} failed: {finished.reason}")
+    return finished.out.removesuffix("\n")

@@ -1,0 +1,1 @@
+"""Which fam this is, who is calling, and what they may do."""

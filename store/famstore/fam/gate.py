@@ -1,0 +1,38 @@
+"""The terminal gate, where the `Operator` handle is made.
+
+It wants a terminal on stdin and no agent program's marker in the environment, since some give their
+shell a pty. Nothing turns it off. It stops accidents; it does not authenticate anyone.
+"""
+
+import os
+
+from famstore.disk.process import AGENT_MARKERS
+from famstore.errors import Refused
+from famstore.fam import roots
+from famstore.fam.handles import GRANT, Fam, Operator
+from famstore.fam.names import OPERATOR
+
+
+def _in_agent_program() -> bool:
+    return any(os.environ.get(marker) for marker in AGENT_MARKERS)
+
+
+def at_terminal() -> bool:
+    return os.isatty(0) and not _in_agent_program()
+
+
+def check_terminal() -> None:
+    if not at_terminal():
+        where = "it was started by an agent program" if _in_agent_program() else "this is not a terminal"
+        raise Refused(
+            f"This is for the human operator at a terminal, and {where}.",
+            remedy="If you are an agent, write your closeout entry and hand back to the operator. "
+            "`famtui status` shows the state of the fam.",
+        )
+
+
+def as_operator(fam: Fam) -> Operator:
+    """The operator's handle, for a person at a terminal."""
+    check_terminal()
+    roots.check_same_fam(fam)
+    return Operator(GRANT, fam, OPERATOR)

@@ -1,0 +1,107 @@
+"""Who is calling. Every source of identity that is present must agree, and there is no default.
+
+The sources are the worktree, the environment, an MCP server's first call, and the actor that this
+conversation first wrote as. Refusals describe them without naming a variable or a flag, so that they teach
+an agent no way around the check. This prevents accidents; it is not authentication.
+"""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.disk import files
+from famstore.disk.process import CONVERSATION_IDS
+from famstore.errors import Refused
+from famstore.fam import gate, repo, roots
+from famstore.fam.handles import GRANT, Agent, Fam, Writer
+from famstore.fam.names import OPERATOR
+from famstore.text import one_line
+
+_WORDING = {
+    "worktree": "this is {}'s worktree",
+    "environment": "this process was started as {}",
+    "argument": "the call names {}",
+    "conversation": "this conversation has written as {}",
+}
+
+
+class Identity(Struct, frozen=True):
+    sources: dict[str, str]
+    at_terminal: bool = False
+
+    @property
+    def conflict(self) -> str | None:
+        if len(set(self.sources.values())) < 2:
+            return None
+        claims = (_WORDING[source].format(one_line(name, 64)) for source, name in self.sources.items())
+        return f"Identity conflict: {', but '.join(claims)}."
+
+    @property
+    def name(self) -> str | None:
+        """Whose mailbox a read shows. In a conflict, the process's own rather than the folder's."""
+        return next(reversed(self.sources.values()), OPERATOR if self.at_terminal else None)
+
+    def require_name(self) -> str:
+        if self.name is None:
+            raise Refused(
+                "This process has no identity in the fam.",
+                remedy="Work from your own worktree. If you have none, ask the operator to set one up.",
+            )
+        return self.name
+
+
+def _conversations(fam: Fam) -> list[Path]:
+    ids = (os.environ.get(variable, "") for variable in CONVERSATION_IDS)
+    return [fam.own / "conversations" / os.fsencode(value).hex()[-200:] for value in ids if value]
+
+
+def identify(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Identity:
+    """What each source says. An MCP server outlives conversations, and is never the operator."""
+    bound = () if serving else (repo.read_line(path) for path in _conversations(fam))
+    claims = {
+        "worktree": fam.checkout.actor(fam.roster) if fam.checkout else None,
+        "environment": os.environ.get("COLLAB_ACTOR"),
+        "argument": actor,
+        "conversation": next(filter(None, bound), None),
+    }
+    sources = {source: name for source, name in claims.items() if name}
+    return Identity(sources, at_terminal=not serving and gate.at_terminal())
+
+
+def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Agent:
+    """The handle of the agent that this process is. `actor` must agree with every other source."""
+    identity = identify(fam, actor=actor, serving=serving)
+    if identity.conflict:
+        raise Refused(identity.conflict, remedy="Go back to your own worktree, and work from there.")
+    name = identity.require_name()
+    if name.lower() == OPERATOR:
+        raise Refused("The name operator is the human's, and no agent's.", remedy="Work as yourself.")
+    if identity.at_terminal and list(identity.sources) == ["worktree"]:
+        raise Refused(
+            f"This is a terminal in {name}'s worktree, so the author could be {name} or the operator.",
+            remedy=f"The operator writes from the main checkout or the console, and {name} with its tools.",
+        )
+    if fam.found_by == roots.BY_FLAG:
+        raise Refused("An agent writes only in the fam of its own worktree.", remedy="Work from there.")
+    roots.check_same_fam(fam)
+    fam.check_member(name)
+
+    def bind_conversation() -> None:
+        for path in _conversations(fam):
+            if not files.exists(path):
+                fam.write(path, name.encode())
+
+    return Agent(GRANT, fam, name, None if serving else bind_conversation)
+
+
+def as_caller(fam: Fam) -> Writer:
+    """An agent if any source names one, else the operator if this is a person's terminal."""
+    identity = identify(fam)
+    return gate.as_operator(fam) if identity.at_terminal and not identity.sources else as_agent(fam)
+
+
+def conversations_of(fam: Fam, actor: str) -> list[Path]:
+    """The records that tie conversations to an actor."""
+    folder = fam.own / "conversations"
+    return [folder / name for name in files.names(folder) if repo.read_line(folder / name) == actor]

@@ -1,0 +1,85 @@
+"""The journal: who did what, and when. One log a UTC day.
+
+It feeds timelines, receipts and undo, and never decides state. So an event is written after the change it
+describes, and a journal that can't be written does not turn that change into a failure.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from famstore.disk import codec, files, jsonl
+from famstore.errors import Damaged, Refused
+from famstore.fam.handles import Fam, Operator, Writer
+from famstore.fam.records import Time
+from famstore.text import utc
+
+_CREATING = ("send", "post", "start")
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    ts: Time
+    actor: str
+    action: str
+    kind: str = ""
+    """What `id` is the id of: a message, a task, a session…"""
+    id: str = ""
+    whose: str = ""
+    """The mailboxes or the lease holder concerned."""
+    summary: str = ""
+    detail: dict[str, Any] = {}
+
+
+def record(
+    writer: Writer,
+    action: str,
+    kind: str = "",
+    id: str = "",
+    whose: str = "",
+    summary: str = "",
+    **detail: Any,
+) -> None:
+    fam = writer.fam
+    event = Event(fam.clock(), writer.name, action, kind, id, whose, summary, detail)
+    with suppress(Refused):
+        writer.wrote()
+        # Undo depends on the operator's events, so only those are worth a sync.
+        jsonl.append(fam.own / "journal" / _day(event.ts), event, sync=isinstance(writer, Operator))
+
+
+def _day(ts: float) -> str:
+    return utc(ts, "%Y-%m-%d.jsonl")
+
+
+def days(fam: Fam, since: float) -> list[str]:
+    """The names of the logs from that time on, oldest first."""
+    try:
+        return [name for name in files.names(fam.own / "journal") if name >= _day(since)]
+    except Refused:
+        return []
+
+
+def newest_first(fam: Fam, since: float, containing: str = "\n") -> Iterator[Event]:
+    for name in reversed(days(fam, since)):
+        for fields in jsonl.newest_first(fam.own / "journal" / name, containing.encode(errors="replace")):
+            with suppress(Damaged):
+                yield codec.shaped(fields, Event)
+
+
+def by_actor(fam: Fam, actor: str, since: float) -> Iterator[Event]:
+    """One actor's events, newest first."""
+    events = newest_first(fam, since, f'"actor":"{actor}"')
+    return (event for event in events if event.actor == actor and event.ts >= since)
+
+
+def about(fam: Fam, record_id: str, since: float) -> list[Event]:
+    """The history of one message, task or session, oldest first."""
+    events = []
+    for event in newest_first(fam, since, f'"id":"{record_id}"'):
+        if event.id == record_id:
+            events.append(event)
+            if event.action in _CREATING:
+                break
+    return events[::-1]

@@ -1,0 +1,86 @@
+"""The git checkout that a folder is in, read from git's own files so that no process is started."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.disk import files, process
+from famstore.errors import Damaged
+
+POINTER = "famtui-root"  # in the common git dir: the fam's root
+ACTOR_FILE = "famtui-actor"  # in a worktree's own git dir: whose worktree it is
+_WORKTREE_PREFIXES = ("wt-", "botfam-")
+
+
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def read_line(path: Path) -> str:
+    try:
+        return os.fsdecode(files.read(path) or b"").removeprefix("\ufeff").strip("\r\n")
+    except Damaged:
+        return ""
+
+
+class Checkout(Struct, frozen=True):
+    top: Path
+    git_dir: Path
+    common_dir: Path
+
+    @property
+    def object_stores(self) -> list[Path]:
+        """Its own object store, then those it borrows from."""
+        stores = [real(self.common_dir / "objects")]
+        for store in stores:
+            for line in read_line(store / "info" / "alternates").splitlines():
+                if line.strip() and not line.startswith("#") and real(store / line) not in stores:
+                    stores.append(real(store / line))
+        return stores
+
+    def pointer(self) -> Path | None:
+        for folder in (self.common_dir, *(store.parent for store in self.object_stores[1:])):
+            if line := read_line(folder / POINTER):
+                return real(line)
+        return None
+
+    def actor(self, roster: tuple[str, ...]) -> str | None:
+        """The agent whose worktree this is."""
+        if registered := read_line(self.git_dir / ACTOR_FILE).strip():
+            return registered
+        named = (self.top.name.removeprefix(p) for p in _WORKTREE_PREFIXES if self.top.name.startswith(p))
+        return next((name for name in named if name in roster), None)
+
+    def root_commits(self) -> list[str]:
+        """Empty in a repo with no commit yet."""
+        finished = process.try_git(self.top, "rev-list", "--max-parents=0", "HEAD", "--")
+        return sorted(finished.out.split()) if finished.code == 0 else []
+
+
+def checkout_at(top: Path) -> Checkout | None:
+    git_dir = top / ".git"
+    if git_dir.is_file():
+        git_dir = top / read_line(git_dir).removeprefix("gitdir:").strip()
+    if not files.exists(git_dir / "HEAD"):
+        return None
+    return Checkout(real(top), real(git_dir), real(git_dir / read_line(git_dir / "commondir")))
+
+
+def enclosing(folder: Path) -> list[Checkout]:
+    """The checkouts around a folder, innermost first. There are several inside a submodule."""
+    start = real(folder)
+    return [checkout for top in (start, *start.parents) if (checkout := checkout_at(top))]
+
+
+def worktrees(common_dir: Path) -> list[Checkout]:
+    """A repo's main checkout, then its linked worktrees that still exist."""
+    links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
+    tops = [common_dir.parent, *((link / read_line(link / "gitdir")).parent for link in links)]
+    return [found for top in tops if (found := checkout_at(top)) and found.common_dir == real(common_dir)]
+
+
+def fam_id(root_commits: list[str]) -> str:
+    from hashlib import sha256
+
+    return sha256("\n".join(sorted(root_commits)).encode()).hexdigest()[:12]

@@ -1,0 +1,83 @@
+"""Sending. The store stamps the author and the time, and a refused send writes nothing."""
+
+import math
+
+from famstore.disk import codec, files
+from famstore.disk.codec import Json
+from famstore.errors import Refused
+from famstore.fam import journal, records
+from famstore.fam.handles import Writer
+from famstore.mail import addressing, outbox
+from famstore.mail.addressing import Names
+from famstore.mail.message import NEW, Message, show
+
+NOTICE = "notice"
+
+
+def send(
+    writer: Writer,
+    to: Names,
+    payload: Json,
+    *,
+    type: str = "message",
+    cc: Names = (),
+    in_reply_to: str | None = None,
+    expires_at: float | None = None,
+) -> Message:
+    """Deliver a copy to each recipient, and return the first."""
+    fam = writer.writable()
+    records.check_payload(payload)
+    recipients, copied = addressing.resolve(fam, writer.name, to, cc, addressing.mentions(fam, payload))
+    if expires_at is not None and not (math.isfinite(expires_at) and 0 <= expires_at < 1e15):
+        raise Refused(f"{expires_at} is not an expiry time.", remedy="Give unix seconds.")
+    if in_reply_to and len(in_reply_to) != 32:
+        in_reply_to = show(fam, in_reply_to).id
+    elif in_reply_to:
+        in_reply_to = records.check_reference(in_reply_to, "message")
+    extra = {"in_reply_to": in_reply_to or None, "expires_at": expires_at or None}
+    return dispatch(writer, recipients, copied, records.check_type(type), payload, extra)
+
+
+def dispatch(
+    writer: Writer, recipients: list[str], cc: list[str], type: str, payload: Json, extra: Json
+) -> Message:
+    """Write a message whose parts are already checked."""
+    fam = writer.fam
+    outbox.finish(fam)
+    now = fam.clock()
+    message_id = records.new_id(now)
+    fields = {"id": message_id, "from": writer.name, "to": recipients[0], "type": type, "payload": payload}
+    fields = records.changed(fields | {"ts": now, "recipients": recipients, "cc": cc}, extra)
+    name = records.file_name(message_id)
+    everyone = recipients + cc
+    outbox.deliver(fam, name, {actor: records.file_bytes(fields | {"to": actor}) for actor in everyone})
+    message = codec.shaped(fields, Message, mailbox=recipients[0], state=NEW, file_name=name, stored=fields)
+    detail = {"notice": True} if is_notice(message) else {}
+    journal.record(writer, "send", "message", message_id, ",".join(everyone), message.summary, **detail)
+    return message
+
+
+def is_notice(message: Message) -> bool:
+    return message.type.endswith(f":{NOTICE}")
+
+
+def notify(writer: Writer, to: Names, topic: str, payload: Json, *, once_per: str = "") -> None:
+    """Tell others of something that has already happened, because only mail wakes an agent.
+
+    With `once_per`, nobody gets a second notice on that subject while the first is unread; the caller
+    holds that subject's lock. A notice that can't be sent doesn't undo what it reports.
+    """
+    fam = writer.fam
+    for actor in addressing.split(to):
+        try:
+            if actor == writer.name:
+                continue
+            last = fam.own / "notices" / topic / f"{once_per}.{fam.check_member(actor)}"
+            unread = once_per and (files.read(last) or b"").decode(errors="replace")
+            if unread and records.is_file_name(unread) and files.exists(fam.root / actor / NEW / unread):
+                continue
+            message = dispatch(writer, [actor], [], f"{topic}:{NOTICE}", payload, {})
+            if once_per:
+                fam.write(last, message.file_name.encode(), sync=False)
+        except Refused as refusal:
+            journal.record(writer, "fault", topic, once_per, actor, f"{actor} was not told: {refusal.cause}")

@@ -1,0 +1,171 @@
+"""Closing a session: compact it to minutes, promote them to the repo, archive it.
+
+What is committed is what the operator previewed: if an entry arrives in between, they are asked again.
+If the commit fails, nothing is archived. The log itself is never changed.
+"""
+
+from collections.abc import Sequence
+
+from famstore.disk import codec, files, jsonl
+from famstore.errors import Refused
+from famstore.fam import journal, registry
+from famstore.fam.handles import Fam, Operator
+from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
+from famstore.oversight.undo import Undoable, new_batch
+from famstore.sessions import minutes, promotion, session
+from famstore.sessions.session import LOG, MINUTES, TOMBSTONE, Promotion, Session
+from famstore.text import count, listed, one_line, short
+
+_ARRIVED = "A new entry arrived since the preview. This one includes it."
+
+
+class _Grew(Refused):
+    """The log is longer than it was in the preview."""
+
+
+def minutes_path(slug: str) -> str:
+    return f"doc/collab/sessions/{slug}/session.md"
+
+
+def _entries(seen: Session) -> str:
+    return count(len(seen.entries), "entry", "entries")
+
+
+def _write_minutes(fam: Fam, slug: str, text: str) -> None:
+    fam.write(session.folder(fam, slug) / MINUTES, text.encode())
+
+
+def compact(operator: Operator, slugs: Sequence[str]) -> Report:
+    fam = operator.writable()
+
+    def compact_one(slug: str) -> str:
+        seen = session.load(fam, slug)
+        _write_minutes(fam, slug, minutes.render(seen))
+        journal.record(operator, "compact", "session", slug, summary=slug)
+        return f"Compacted {_entries(seen)} to sessions/{slug}/{MINUTES}."
+
+    return for_each(slugs, compact_one, "Compacted", undoable=False)
+
+
+def loose_ends(seen: Session) -> list[str]:
+    ends = ["Nobody wrote a closeout."] if seen.closeout is None else []
+    if seen.since_closeout:
+        ends.append(f"{count(seen.since_closeout, 'entry', 'entries')} came after the closeout.")
+    for entry in seen.open_handoffs():
+        if entry.handoff:
+            ends.append(f"Nobody followed up {entry.actor}'s handoff: {one_line(entry.handoff.task, 100)}")
+    if silent := seen.silent_participants():
+        ends.append(f"{listed(silent)} never wrote.")
+    if seen.damaged_lines:
+        ends.append(f"The log has {count(len(seen.damaged_lines), 'damaged line')}, marked in the minutes.")
+    return ends
+
+
+def promote(operator: Operator, slugs: Sequence[str]) -> Preview:
+    return _preview(operator, slugs, archive=False)
+
+
+def close(operator: Operator, slugs: Sequence[str]) -> Preview:
+    return _preview(operator, slugs, archive=True)
+
+
+def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: Sequence[str] = ()) -> Preview:
+    fam = operator.writable()
+    sessions = [session.load(fam, slug) for slug in slugs]
+    if archive and (closed := [seen.slug for seen in sessions if seen.archived and seen.is_promoted]):
+        raise Refused(f"Session {closed[0]} is already closed.")
+    checkout = registry.operator_checkout(fam)
+    branch = promotion.branch_to_commit_on(checkout)
+    texts = {seen.slug: minutes.render(seen) for seen in sessions}
+    promotion.check_free(checkout, {minutes_path(slug): text.encode() for slug, text in texts.items()})
+    verb, one = "Close" if archive else "Promote", len(sessions) == 1
+
+    def finish(seen: Session, batch: str) -> str:
+        slug, path = seen.slug, minutes_path(seen.slug)
+        _check_unchanged(fam, seen)
+        subject = f"Add the minutes of session {slug}"
+        commit = promotion.commit(checkout, {path: texts[slug].encode()}, subject)
+        _write_minutes(fam, slug, texts[slug])
+        record = Promotion(commit, path, fam.clock(), seen.log_size)
+        fam.write(session.promotion_path(fam, slug), codec.encode(record))
+        journal.record(operator, "promote", "session", slug, summary=slug, commit=commit)
+        if archive:
+            _archive(
+                operator, seen, "close", batch, f"The session is open again; commit {short(commit)} stays."
+            )
+        return f"{verb}d {slug}: the minutes are in commit {short(commit)} on {branch}."
+
+    def proceed() -> Outcome:
+        batch = new_batch()
+        operator.writable()
+        try:
+            for seen in sessions:
+                _check_unchanged(fam, seen)
+            return for_each(sessions, lambda seen: finish(seen, batch), f"{verb}d", undoable=archive)
+        except _Grew:
+            return _preview(operator, slugs, archive=archive, news=[_ARRIVED])
+
+    lines = [f"Commits {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions]
+    lines.append(f"on {branch} in {checkout.top}, and leaves your other changes alone.")
+    if archive:
+        lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
+    ends = [end if one else f"{seen.slug}: {end}" for seen in sessions for end in loose_ends(seen)]
+    title = f"{verb} {slugs[0] if one else count(len(slugs), 'session')}?"
+    return Preview(title, verb, tuple(lines), proceed, (*news, *ends), "\n".join(texts.values()))
+
+
+def _check_unchanged(fam: Fam, seen: Session) -> None:
+    found = files.status(session.folder(fam, seen.slug) / LOG)
+    if (found.st_size if found else 0) != seen.log_size:
+        raise _Grew(f"A new entry arrived in {seen.slug}, so it is still open.", remedy="Try again.")
+
+
+def _archive(operator: Operator, seen: Session, action: str, batch: str, caveat: str = "") -> str:
+    fam = operator.fam
+    home = session.folder(fam, seen.slug)
+    with jsonl.appending(home / LOG):  # appends check for the tombstone under this lock
+        _check_unchanged(fam, seen)
+        undoable = Undoable(operator, batch, home / TOMBSTONE, home / TOMBSTONE)
+        fam.write(home / TOMBSTONE, b"")
+    undoable.record(action, ("session", seen.slug, "", seen.slug), caveat=caveat)
+    return f"Archived {seen.slug}."
+
+
+def archive(operator: Operator, slugs: Sequence[str], news: Sequence[str] = ()) -> Outcome:
+    """Archiving a session whose minutes are not in the repo asks first."""
+    fam = operator.writable()
+    sessions = [session.load(fam, slug) for slug in slugs]
+    if archived := [seen.slug for seen in sessions if seen.archived]:
+        raise Refused(f"Session {archived[0]} is already archived.")
+
+    def proceed() -> Outcome:
+        batch = new_batch()
+        operator.writable()
+        try:
+            return for_each(sessions, lambda seen: _archive(operator, seen, "archive", batch), "Archived")
+        except _Grew:
+            return archive(operator, slugs, [_ARRIVED])
+
+    unpromoted = [
+        f"The minutes of {seen.slug} are not in the repo." for seen in sessions if not seen.is_promoted
+    ]
+    if not unpromoted:
+        return proceed()
+    title = f"Archive {slugs[0] if len(slugs) == 1 else count(len(slugs), 'session')}?"
+    lines = ("An archived session refuses further entries. Its log stays in the fam.",)
+    return Preview(title, "Archive", lines, proceed, (*news, *unpromoted))
+
+
+def reopen(operator: Operator, slugs: Sequence[str]) -> Report:
+    fam, batch = operator.writable(), new_batch()
+
+    def reopen_one(slug: str) -> str:
+        tombstone = session.check_exists(fam, slug) / TOMBSTONE
+        if not files.exists(tombstone):
+            raise Refused(f"Session {slug} is not archived.")
+        undoable = Undoable(operator, batch, tombstone, tombstone)
+        files.remove(tombstone)
+        undoable.record("reopen", ("session", slug, "", slug))
+        return f"Reopened {slug}."
+
+    return for_each(slugs, reopen_one, "Reopened")

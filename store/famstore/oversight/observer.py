@@ -1,0 +1,206 @@
+"""Takes snapshots. Looking changes nothing, takes no lock, and skips nothing silently.
+
+An observer remembers what it has parsed, so the next snapshot costs a `stat` for each folder that did not
+change. It belongs to one thread.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from famstore.disk import files
+from famstore.disk.folders import Listing, Records
+from famstore.disk.locks import LockTable
+from famstore.errors import Refused
+from famstore.fam import manifest, presence, settings
+from famstore.fam.handles import Fam
+from famstore.fam.names import OPERATOR
+from famstore.mail import holds, message
+from famstore.mail.message import CUR, NEW, PROCESSING, Message
+from famstore.oversight.snapshot import Damage, Mailbox, Snapshot
+from famstore.sessions import session
+from famstore.sessions.session import Follower, Session
+from famstore.tasks import task
+from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
+
+T = TypeVar("T")
+
+
+class Observer:
+    def __init__(self, fam: Fam) -> None:
+        self.fam = fam
+        self.watched: list[Path] = [fam.root]
+        """The folders in which a change would alter the last snapshot."""
+        self._folders: dict[tuple[str, ...], Records[Any]] = {}
+        self._listings: dict[str, Listing] = {}
+        self._followers: dict[str, Follower] = {}
+        self._twins: dict[str, tuple[object, list[Damage]]] = {}
+        self._settings = ("", settings.Settings())
+        self._damage: list[Damage] = []
+        self._watching: list[Path] = []
+
+    def snapshot(self) -> Snapshot:
+        fam = self.fam
+        taken_at = fam.clock()
+        self._damage, self._watching = [], [fam.root, fam.own]
+        if not files.exists(fam.root):
+            self._damaged(fam.root, "the fam's folder is gone")
+        self._guarded(fam.root / manifest.FILE, lambda: fam.manifest, None)
+        current = self._read_settings()
+        table = LockTable()
+        actors: list[str] = self._guarded(fam.root, fam.mailboxes, [])
+        mailboxes = tuple(self._mailbox(actor, current.thresholds.stuck_after, table) for actor in actors)
+        open_tasks, leases = self._tasks()
+        sessions, archived = self._sessions()
+        self.watched = self._watching
+        return Snapshot(
+            root=fam.root,
+            name=fam.name,
+            taken_at=taken_at,
+            settings=current,
+            read_only=str(fam.why_read_only() or ""),
+            mailboxes=mailboxes,
+            open_tasks=open_tasks,
+            leases=leases,
+            sessions=sessions,
+            archived=archived,
+            damage=tuple(dict.fromkeys(self._damage)),
+        )
+
+    # History, on request.
+
+    def messages(self, actor: str, state: str) -> Records[Message]:
+        key = (actor, state)
+        if key not in self._folders:
+            self._folders[key] = Records(
+                message.folder(self.fam, *key), partial(message.load, self.fam, *key)
+            )
+        return self._folders[key]
+
+    def tasks(self, status: str, owner: str = "") -> Records[Task]:
+        key = ("tasks", status, owner)
+        if key not in self._folders:
+            load = partial(task.load, self.fam, status, owner)
+            self._folders[key] = Records(task.folder(self.fam, status, owner), load)
+        return self._folders[key]
+
+    def follower(self, slug: str) -> Follower:
+        if slug not in self._followers:
+            self._followers[slug] = Follower(self.fam, slug)
+        return self._followers[slug]
+
+    def damage_in(self, records: Records[Any], actor: str = "") -> Iterator[Damage]:
+        for name, cause in records.bad.items():
+            yield self._damage_at(records.listing.folder / name, cause, actor)
+
+    # The parts of a snapshot.
+
+    def _damage_at(self, path: Path, cause: str, actor: str = "", line: int = 0) -> Damage:
+        found = files.status(path)
+        since = min(found.st_mtime, self.fam.clock()) if found else 0
+        return Damage(self.fam.relative(path), cause, since, actor, line)
+
+    def _damaged(self, path: Path, cause: str, actor: str = "", line: int = 0) -> None:
+        self._damage.append(self._damage_at(path, cause, actor, line))
+
+    def _guarded(self, path: Path, read: Callable[[], T], otherwise: T) -> T:
+        """What can't be read becomes damage, and the rest of the fam is still shown."""
+        try:
+            return read()
+        except Refused as refusal:
+            reason = refusal.__cause__
+            if isinstance(reason, OSError):
+                self._damaged(path, f"it can't be read ({reason.strerror})")
+            else:
+                self._damaged(path, reason.cause if isinstance(reason, Refused) else refusal.cause)
+            return otherwise
+
+    def _live(self, records: Records[T], actor: str = "") -> tuple[T, ...]:
+        self._watching.append(records.listing.folder)
+        found: tuple[T, ...] = self._guarded(records.listing.folder, records.refresh, ())
+        self._damage += self.damage_in(records, actor)
+        return found
+
+    def _names(self, relative: str) -> list[str]:
+        if relative not in self._listings:
+            self._listings[relative] = Listing(self.fam.root / relative)
+        listing = self._listings[relative]
+        self._watching.append(listing.folder)
+        return self._guarded(listing.folder, listing.names, [])
+
+    def _read_settings(self) -> settings.Settings:
+        path = settings.path(self.fam)
+        if (stamp := files.stamp(path)) != self._settings[0]:
+            self._settings = (stamp, settings.load(self.fam))
+        if problems := self._settings[1].problems:
+            self._damaged(path, " ".join(problems).removesuffix("."))
+        return self._settings[1]
+
+    def _mailbox(self, actor: str, stuck_after: float, table: LockTable) -> Mailbox:
+        fam = self.fam
+        self._names(actor)
+        unread = self._live(self.messages(actor, NEW), actor)
+        reserved = self._live(self.messages(actor, PROCESSING), actor)
+        self._check_twins(actor, [self.messages(actor, state) for state in (NEW, PROCESSING, CUR)], actor)
+        seats = [presence.is_seated(fam, actor, role, table) for role in ("server", "loop")]
+        return Mailbox(
+            actor,
+            in_roster=actor == OPERATOR or not fam.roster or actor in fam.roster,
+            liveness=presence.liveness(*seats),
+            unread=unread,
+            reservations=tuple(holds.reservation(fam, held, stuck_after, table) for held in reserved),
+        )
+
+    def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
+        self._names("tasks")
+        owners = self._names("tasks/claimed")
+        open_tasks = self._live(self.tasks(OPEN))
+        leases = tuple(lease for owner in owners for lease in self._live(self.tasks(CLAIMED, owner), owner))
+        self._check_twins(
+            "tasks", [self.tasks(OPEN), *(self.tasks(CLAIMED, o) for o in owners), self.tasks(DONE)]
+        )
+        return open_tasks, leases
+
+    def _check_twins(self, key: str, folders: list[Records[Any]], actor: str = "") -> None:
+        """botfam can leave one record in two folders. The last folder is history, and is never listed."""
+        *live, history = folders
+        finished = str(history.listing.folder)
+        seen = ([records.listing.version for records in live], files.stamp(finished))
+        if key not in self._twins or self._twins[key][0] != seen or self._twins[key][1]:
+            twins: list[Damage] = []
+            later: dict[str, str] = {}
+            for records in reversed(live):
+                for name in (record.file_name for record in records.good):
+                    other = f"{later.get(name, finished)}/{name}"
+                    # A file that moves between two looks is seen in both places, but not a third time.
+                    if files.exists(other) and files.exists(path := records.listing.folder / name):
+                        if files.exists(other):
+                            where = self.fam.relative(Path(other).parent)
+                            twins.append(
+                                self._damage_at(path, f"it is a duplicate of the one in {where}/", actor)
+                            )
+                    else:
+                        later[name] = str(records.listing.folder)
+            self._twins[key] = (seen, twins)
+        self._damage += self._twins[key][1]
+
+    def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
+        active, archived = [], []
+        for slug in self._names("sessions"):
+            if self.follower(slug).is_archived():
+                archived.append(slug)
+                continue
+            home = session.folder(self.fam, slug)
+            if not home.is_dir():
+                self._damaged(home, "it is not a session's folder")
+                continue
+            self._watching.append(home)
+            active.append(current := self.follower(slug).read())
+            for name, cause in current.problems.items():
+                self._damaged(home / name, cause)
+            if lines := current.damaged_lines:
+                more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
+                cause = f"line {lines[0].line} can't be read, because {lines[0].cause}{more}"
+                self._damaged(home / session.LOG, cause, line=lines[0].line)
+        return tuple(active), tuple(archived)

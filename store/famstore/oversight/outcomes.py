@@ -1,0 +1,51 @@
+"""What an operator's action returns: a report of what it did, or a preview that waits for a yes.
+
+The console and the CLI treat every action alike: show the preview, and call `proceed` to go on. That may
+return another preview, if things changed in the meantime.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from msgspec import Struct
+
+from famstore.disk.codec import Json
+from famstore.errors import Refused
+from famstore.text import count
+
+T = TypeVar("T")
+
+
+class Report(Struct, frozen=True):
+    summary: str
+    refused: tuple[str, ...] = ()
+    """Why some of the targets were left alone."""
+    undoable: bool = False
+    data: Json = {}
+
+
+class Preview(Struct, frozen=True):
+    title: str
+    verb: str
+    lines: tuple[str, ...]
+    proceed: Callable[[], "Report | Preview"]
+    warnings: tuple[str, ...] = ()
+    document: str = ""
+    """Markdown that will be written."""
+
+
+Outcome = Report | Preview
+
+
+def for_each(targets: Iterable[T], act: Callable[[T], str], verb: str, *, undoable: bool = True) -> Report:
+    """Apply an action to each target. One refusal doesn't stop the rest, and if all refuse, so does this."""
+    done, refusals = [], []
+    for target in targets:
+        try:
+            done.append(act(target))
+        except Refused as refusal:
+            refusals.append(refusal)
+    if not done:
+        raise refusals[0] if refusals else Refused("Nothing is selected.")
+    summary = done[0] if len(done) == 1 else f"{verb} {count(len(done), 'item')}."
+    return Report(summary, tuple(refusal.cause for refusal in refusals), undoable, {"done": done})

@@ -1,0 +1,67 @@
+"""The history of one item, and of the operator's actions, in words."""
+
+from itertools import islice
+
+from famstore.fam import journal
+from famstore.fam.handles import Fam
+from famstore.fam.journal import Event
+from famstore.fam.names import OPERATOR
+from famstore.mail.message import Message
+from famstore.tasks.task import Task
+
+Moment = tuple[float, str]
+
+_IRREGULAR = {
+    "send": "sent",
+    "nack": "handed back",
+    "rollback": "took back",
+    "heartbeat": "renewed",
+    "sweep": "swept",
+    "append": "wrote in",
+    "undo": "undid an action on",
+    "submit": "submitted",
+    "cancel": "cancelled",
+}
+
+
+def past_tense(action: str) -> str:
+    return _IRREGULAR.get(action) or action.removesuffix("e") + "ed"
+
+
+def _moment(event: Event) -> Moment:
+    if event.action == "undo":
+        return event.ts, "undo refused" if event.detail.get("passed") else "undone by operator"
+    words = "returned" if event.action == "rollback" else past_tense(event.action)
+    delivery = event.detail.get("delivery", 1)
+    return event.ts, f"{words} by {event.actor}" + (f" (delivery {delivery})" if delivery != 1 else "")
+
+
+def of_message(fam: Fam, message: Message, reserved_at: float = 0) -> list[Moment]:
+    events = [e for e in journal.about(fam, message.id, message.ts) if e.whose == message.mailbox]
+    moments = [_moment(event) for event in events if event.action != "send"]
+    if reserved_at and not moments:
+        moments.append((reserved_at, f"reserved by {message.mailbox}"))
+    return [(message.ts, f"sent by {message.sender}"), *moments]
+
+
+def of_task(fam: Fam, task: Task) -> list[Moment]:
+    """From the journal, or for a task that botfam handled, from its own fields."""
+    events = journal.about(fam, task.id, task.created_at)
+    renewals = [event for event in events if event.action == "heartbeat"]
+    moments = [_moment(e) for e in events if e.action not in ("post", "heartbeat")]
+    moments += map(_moment, renewals[-1:])
+    for ts, words, actor in (
+        (task.claimed_at, "claimed", task.owner),
+        (task.abandoned_at, "abandoned", task.abandoned_by),
+        (task.swept_at, "swept", ""),
+        (task.completed_at, "completed", task.owner),
+    ):
+        if ts and not any(abs(event.ts - ts) < 2 for event in events if event.action != "post"):
+            moments.append((ts, f"{words} by {actor}" if actor else words))
+    posted = f"posted by {task.posted_by}" if task.posted_by else "posted"
+    return [(task.created_at, posted), *sorted(moments, key=lambda moment: moment[0])]
+
+
+def operator_actions(fam: Fam, most: int = 500) -> list[Event]:
+    """Newest first, from the last 30 days."""
+    return list(islice(journal.by_actor(fam, OPERATOR, fam.clock() - 30 * 86400), most))

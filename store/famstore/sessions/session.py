@@ -1,0 +1,226 @@
+"""Reading a session: its log of entries, and the state that follows from the files beside it."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.disk import codec, files, jsonl
+from famstore.disk.codec import Json
+from famstore.errors import Damaged, NotFound
+from famstore.fam import names
+from famstore.fam.handles import Fam
+from famstore.fam.records import Time
+
+LOG, META, TOMBSTONE, MINUTES = "session.jsonl", "meta.json", "ARCHIVED", "minutes.md"
+NOTE, DECISION, CLOSEOUT = KINDS = ("note", "decision", "closeout")
+ACTIVE, READY, PROMOTED, ARCHIVED = "active", "ready_to_close", "promoted", "archived"
+_CLOSEOUT = re.compile(r"\s*[^\n]{0,2000}?(?<![A-Za-z0-9])CLOSEOUT(?![A-Za-z0-9])")
+
+
+class Handoff(Struct, frozen=True):
+    task: str = ""
+    context: str = ""
+    deliverable: str = ""
+
+
+class Entry(Struct, frozen=True, kw_only=True, gc=False):
+    id: str = ""
+    actor: str
+    ts: Time
+    body: str = ""
+    handoff: Handoff | None = None
+    kind: str
+    stored: Json
+    """The record as it is on disk, unknown fields included."""
+
+
+class DamagedLine(Struct, frozen=True):
+    line: int
+    cause: str
+
+
+class Meta(Struct, frozen=True):
+    participants: tuple[str, ...] = ()
+    created_by: str = ""
+    created_at: Time = 0
+
+
+class Promotion(Struct, frozen=True):
+    commit: str
+    path: str
+    at: Time
+    log_size: int
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    slug: str
+    meta: Meta
+    archived: bool
+    promotion: Promotion | None
+    items: tuple[Entry | DamagedLine, ...] = ()
+    """The log in order. A damaged line keeps its place."""
+    entries: tuple[Entry, ...] = ()
+    closeout: int | None = None
+    """The index in `entries` of the latest closeout."""
+    log_size: int = 0
+    problems: dict[str, str] = {}
+    """What is wrong with a whole file, by its name."""
+
+    @property
+    def is_promoted(self) -> bool:
+        return self.promotion is not None and self.promotion.log_size == self.log_size
+
+    @property
+    def state(self) -> str:
+        if self.archived:
+            return ARCHIVED
+        if self.is_promoted:
+            return PROMOTED
+        return ACTIVE if self.closeout is None else READY
+
+    @property
+    def since_closeout(self) -> int:
+        return 0 if self.closeout is None else len(self.entries) - self.closeout - 1
+
+    @property
+    def last_activity(self) -> float:
+        return self.entries[-1].ts if self.entries else self.meta.created_at
+
+    @property
+    def damaged_lines(self) -> list[DamagedLine]:
+        whole = len(self.items) == len(self.entries)
+        return [] if whole else [item for item in self.items if isinstance(item, DamagedLine)]
+
+    def open_handoffs(self) -> list[Entry]:
+        """Handoffs after which nobody else wrote."""
+        last_run = []
+        for entry in reversed(self.entries):
+            if entry.actor != self.entries[-1].actor:
+                break
+            last_run.append(entry)
+        return [entry for entry in reversed(last_run) if entry.handoff]
+
+    def silent_participants(self) -> list[str]:
+        authors = {entry.actor for entry in self.entries}
+        return [name for name in self.meta.participants if name not in authors]
+
+
+def folder(fam: Fam, slug: str) -> Path:
+    return fam.root.joinpath("sessions", slug)
+
+
+def promotion_path(fam: Fam, slug: str) -> Path:
+    return fam.own / "promoted" / f"{slug}.json"
+
+
+def slugs(fam: Fam) -> list[str]:
+    return files.subfolders(fam.root / "sessions")
+
+
+def check_exists(fam: Fam, slug: str) -> Path:
+    if names.is_name(slug) and folder(fam, slug).is_dir():
+        return folder(fam, slug)
+    if slug in slugs(fam):  # another program gave it a name that famtui wouldn't
+        return folder(fam, slug)
+    remedy = names.suggestion(slug, slugs(fam), "`famtui session list` shows those there are.")
+    raise NotFound(f"There is no session {slug[:70]}.", remedy=remedy)
+
+
+def kind_of(fields: Json) -> str:
+    if isinstance(kind := fields.get("kind"), str) and kind:
+        return kind
+    body = fields.get("body")
+    return CLOSEOUT if isinstance(body, str) and "CLOSEOUT" in body and _CLOSEOUT.match(body) else NOTE
+
+
+def as_entry(fields: Json) -> Entry:
+    return codec.shaped(fields, Entry, kind=kind_of(fields), stored=fields)
+
+
+def _item(line: jsonl.Line) -> Entry | DamagedLine:
+    number, fields = line
+    try:
+        return DamagedLine(number, fields.cause) if isinstance(fields, Damaged) else as_entry(fields)
+    except Damaged as damage:
+        return DamagedLine(number, damage.cause)
+
+
+def read_meta(fam: Fam, slug: str) -> Meta:
+    data = files.read(folder(fam, slug) / META)
+    return Meta() if data is None else codec.shaped(codec.decode_object(data), Meta)
+
+
+class Follower:
+    """Reads one session again and again, parsing only the lines that are new."""
+
+    def __init__(self, fam: Fam, slug: str) -> None:
+        self._fam = fam
+        self._slug = slug
+        home = folder(fam, slug)
+        self._tail = jsonl.Tail(home / LOG)
+        self._others = [str(path) for path in (home / META, home / TOMBSTONE, promotion_path(fam, slug))]
+        self._stamps: list[str] = []
+        self._items: list[Entry | DamagedLine] = []
+        self._session: Session | None = None
+
+    def is_archived(self) -> bool:
+        return files.exists(self._others[1])
+
+    def read(self) -> Session:
+        stamps = [files.stamp(path) for path in self._others]
+        if self._session is None or stamps != self._stamps or self._tail.changed():
+            self._stamps, self._session = stamps, self._read(archived=bool(stamps[1]))
+        return self._session
+
+    def _read(self, archived: bool) -> Session:
+        problems, meta, promotion = {}, Meta(), None
+        try:
+            meta = read_meta(self._fam, self._slug)
+        except Damaged as damage:
+            problems[META] = damage.cause
+        with suppress(Damaged):  # without its record a session is promoted again, which changes nothing
+            if data := files.read(self._others[2]):
+                promotion = codec.shaped(codec.decode_object(data), Promotion)
+        try:
+            if self._tail.changed():
+                restarted, lines = self._tail.read()
+                self._items = ([] if restarted else self._items) + [_item(line) for line in lines]
+        except Damaged as damage:
+            problems[LOG] = damage.cause
+        items = (*self._items, *map(_item, self._tail.unfinished))
+        entries = tuple(item for item in items if isinstance(item, Entry))
+        closeout = next((i for i in range(len(entries) - 1, -1, -1) if entries[i].kind == CLOSEOUT), None)
+        return Session(
+            slug=self._slug,
+            meta=meta,
+            archived=archived,
+            promotion=promotion,
+            items=items,
+            entries=entries,
+            closeout=closeout,
+            log_size=self._tail.size,
+            problems=problems,
+        )
+
+
+def load(fam: Fam, slug: str) -> Session:
+    """A session with its whole log."""
+    check_exists(fam, slug)
+    session = Follower(fam, slug).read()
+    if cause := session.problems.get(LOG):
+        raise Damaged(f"The log of session {slug} is damaged: {cause}.")
+    return session
+
+
+def select(session: Session, author: str | None, since_ts: float | None, limit: int | None) -> list[Entry]:
+    entries = [e for e in session.entries if author in (None, "", e.actor) and e.ts > (since_ts or -1e301)]
+    return entries[-limit:] if limit and limit > 0 else entries
+
+
+def read(
+    fam: Fam, slug: str, *, author: str | None = None, since_ts: float | None = None, limit: int | None = None
+) -> list[Entry]:
+    """Entries in order: those by `author`, later than `since_ts`, and of those the last `limit`."""
+    return select(load(fam, slug), author, since_ts, limit)
