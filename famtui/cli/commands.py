@@ -1,0 +1,150 @@
+"""How a command is declared: with a guard class and an example.
+
+The guard decides which handle the command's function is given, so a command can't forget its check.
+"""
+
+import sys
+from collections.abc import Callable
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from famstore.disk import codec
+from famstore.errors import Damaged, Refused
+from famstore.fam import gate, identity, roots
+from famstore.fam.handles import Fam
+from famstore.text import parse_duration
+from famtui.cli.output import Reply, fail, warn
+
+if TYPE_CHECKING:
+    from famstore.oversight.outcomes import Outcome
+
+
+class Guard(Enum):
+    NONE = "needs no fam"
+    READ = "anyone"
+    WRITE = "an agent, or the operator"
+    AGENT = "an agent"
+    OPERATOR = "the operator"
+
+
+def open_fam() -> Fam:
+    return roots.open_fam(click.get_current_context().find_root().params["root"])
+
+
+def _handle(guard: Guard) -> list[object]:
+    if guard is Guard.NONE:
+        return []
+    if guard is not Guard.READ and click.get_current_context().find_root().params["read_only"]:
+        raise Refused("This command writes, and famtui was started read-only.")
+    if guard is Guard.OPERATOR:
+        gate.check_terminal()
+        return [gate.as_operator(open_fam())]
+    fam = open_fam()
+    if guard is not Guard.READ:
+        return [identity.as_agent(fam) if guard is Guard.AGENT else identity.as_caller(fam)]
+    if conflict := identity.identify(fam).conflict:
+        warn(f"famtui: {conflict}")
+    return [fam]
+
+
+class Command(click.Command):
+    guard: Guard
+    example: str
+    nested = False
+
+    def invoke(self, ctx: click.Context) -> None:
+        as_json = ctx.params.pop("json", False)
+        assert self.callback
+        try:
+            reply = self.callback(*_handle(self.guard), **ctx.params)
+            if reply is not None:
+                reply.print(as_json)
+        except Refused as refusal:
+            fail(refusal, as_json=as_json)
+        except BrokenPipeError:
+            sys.exit(1)
+        except OSError as error:
+            where = f" ({error.filename})" if error.filename else ""
+            fail(Refused(f"{error.strerror or error}{where}."), as_json=as_json)
+        ctx.exit(reply.code if reply else 0)
+
+
+def command(
+    guard: Guard,
+    example: str,
+    *,
+    name: str | None = None,
+    under: click.Group | None = None,
+    reports: bool = True,
+) -> Callable[[Callable[..., Reply | None]], Command]:
+    def declare(function: Callable[..., Reply | None]) -> Command:
+        own_name = name or function.__name__.strip("_").replace("_", "-")
+        made = click.command(own_name, cls=Command, epilog=f"\b\nExample:\n  famtui {example}")(function)
+        made.guard, made.example = guard, example
+        if reports:
+            made.params.append(click.Option(["--json"], is_flag=True, help="Print one JSON document."))
+        if under:
+            made.nested = True
+            under.add_command(made)
+        return made
+
+    return declare
+
+
+def group(name: str, description: str, example: str) -> click.Group:
+    return click.Group(name, help=description, epilog=f"\b\nExample:\n  famtui {example}")
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_duration(str(value))
+        except Refused as refusal:
+            self.fail(str(refusal), param, ctx)
+
+
+def text_from(given: str | None) -> str:
+    """An argument, or stdin if it is `-`. No more than the limit is ever read."""
+    if given != "-":
+        return given or ""
+    data = sys.stdin.buffer.read(2 * codec.MAX_VALUE + 3) if sys.stdin else b""
+    if len(data) > 2 * codec.MAX_VALUE + 2:
+        raise codec.too_large("text")
+    try:
+        return codec.decode_text(data).removesuffix("\n")
+    except Damaged as damage:
+        raise Refused(f"The input can't be read: {damage.cause}.", remedy="Give it as UTF-8.") from damage
+
+
+def json_from(given: str | None, what: str) -> object:
+    if given is None:
+        return None
+    try:
+        return codec.decode(text_from(given).encode(errors="surrogateescape"))
+    except Damaged as damage:
+        limit = f" (the limit is {codec.MAX_DEPTH} levels)" if "nested" in damage.cause else ""
+        raise Refused(
+            f"The {what} can't be read: {damage.cause}{limit}.", remedy='Give JSON, such as {"text": "..."}.'
+        ) from damage
+
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
+
+
+def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
+    """Take an operator's action through its previews."""
+    from famstore.oversight.outcomes import Preview
+
+    while isinstance(outcome, Preview):
+        if not yes:
+            warn("\n".join([*outcome.lines, *(f"  ! {warning}" for warning in outcome.warnings)]))
+            warn(f"{outcome.title} [y/N] ", end="")
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise Refused("Cancelled.")
+        outcome = outcome.proceed()
+    data = {"summary": outcome.summary, "refused": outcome.refused, **outcome.data}
+    return Reply(data, "\n".join([outcome.summary, *outcome.refused]), 1 if outcome.refused else 0)

@@ -1,0 +1,65 @@
+"""Every test gets a clean environment, a temporary HOME, and real files."""
+
+import os
+import time
+
+import pytest
+
+from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
+from support.fams import Clock, git_repo, write_manifest
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(tmp_path, monkeypatch):
+    """No agent marker, conversation id, git or XDG setting of the caller's reaches famtui."""
+    home = tmp_path / "home"
+    home.mkdir()
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Operator\nemail = operator@example.invalid\n[init]\ndefaultBranch = main\n"
+    )
+    for name in set(os.environ) - {"PATH", "TMPDIR", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"}:
+        monkeypatch.delenv(name)
+    clean = {"HOME": str(home), "TERM": "xterm-256color", "LANG": "C.UTF-8", "TZ": "UTC"}
+    for name, value in (clean | {"GIT_CONFIG_NOSYSTEM": "1"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(home)
+    time.tzset()
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """The operator's checkout, with one commit."""
+    return git_repo(tmp_path / "acme")
+
+
+@pytest.fixture
+def fam(tmp_path, repo, clock):
+    """ada, bo and cy's fam, on a clock that moves only when told to."""
+    root = tmp_path / "fam"
+    write_manifest(root, ["ada", "bo", "cy"], repo)
+    return Fam(root, clock=clock)
+
+
+@pytest.fixture
+def ada(fam):
+    return stand_in_agent(fam, "ada")
+
+
+@pytest.fixture
+def bo(fam):
+    return stand_in_agent(fam, "bo")
+
+
+@pytest.fixture
+def cy(fam):
+    return stand_in_agent(fam, "cy")
+
+
+@pytest.fixture
+def operator(fam):
+    return stand_in_operator(fam)
