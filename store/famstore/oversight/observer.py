@@ -4,7 +4,7 @@ An observer remembers what it has parsed, so the next snapshot costs a `stat` fo
 change. It belongs to one thread.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -89,6 +89,19 @@ class Observer:
         if slug not in self._followers:
             self._followers[slug] = Follower(self.fam, slug)
         return self._followers[slug]
+
+    def history(self, records: Records[Any]) -> list[str]:
+        """The names in a folder of finished work. One that can't be listed has none."""
+        return self._guarded(records.listing.folder, records.listing.names, [])
+
+    def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
+        """Those written to last."""
+
+        def written_at(slug: str) -> float:
+            found = files.status(f"{self.fam.root}/sessions/{slug}/{session.LOG}")
+            return found.st_mtime if found else 0
+
+        return [self.follower(slug).read() for slug in sorted(slugs, key=written_at, reverse=True)[:most]]
 
     def damage_in(self, records: Records[Any], actor: str = "") -> Iterator[Damage]:
         for name, cause in records.bad.items():

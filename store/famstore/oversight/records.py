@@ -1,0 +1,48 @@
+"""An item as it is stored, for the raw view and for filtering."""
+
+from famstore.disk import codec, files
+from famstore.errors import Damaged
+from famstore.fam.handles import Fam
+from famstore.mail import message
+from famstore.mail.holds import Reservation
+from famstore.mail.message import Message
+from famstore.oversight.finding import Finding, Target
+from famstore.oversight.snapshot import Damage
+from famstore.sessions import session
+from famstore.sessions.session import Session
+from famstore.tasks import task
+from famstore.tasks.task import Task
+
+
+def raw(fam: Fam, target: Target) -> tuple[str, str]:
+    """The path of its file from the fam's root, and that file's text."""
+    match target:
+        case Reservation():
+            return raw(fam, target.message)
+        case Message() | Task():
+            path = message.path_of(fam, target) if isinstance(target, Message) else task.path_of(fam, target)
+            return fam.relative(path), codec.encode(target.stored, indent=2).decode()
+        case Session():
+            path = session.folder(fam, target.slug) / session.LOG
+        case Damage():
+            path = fam.root / target.path
+    try:
+        data = files.read(path)
+        text = "(The file is gone.)" if data is None else data.decode(errors="surrogateescape")
+    except Damaged as damage:
+        text = f"(It can't be shown: {damage.cause}.)"
+    return fam.relative(path), text or "(The file is empty.)"
+
+
+def searchable(item: object) -> str:
+    """What a filter matches besides the row itself: ids, types and bodies."""
+    match item:
+        case Reservation():
+            return searchable(item.message)
+        case Message() | Task():
+            return f"{item.id} {item.type} {codec.encode(item.payload)[:20_000].decode(errors='ignore')}"
+        case Finding():
+            return f"{item.kind} {item.id} {item.why}"
+        case Session():
+            return " ".join(item.meta.participants)
+    return ""
