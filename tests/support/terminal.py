@@ -1,0 +1,124 @@
+"""The real `famtui` executable, on pipes or on a pty. Waits are for conditions, never for a set time."""
+
+import fcntl
+import os
+import select
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+
+import pyte
+
+EXECUTABLE = str(Path(sys.executable).with_name("famtui"))
+PATIENCE = 60  # seconds; only a failing test waits this long
+
+
+def _command(args):
+    return [EXECUTABLE, *map(str, args)]
+
+
+def _environment(extra):
+    return {**os.environ, **{name: str(value) for name, value in (extra or {}).items()}}
+
+
+def famtui(*args, cwd=None, env=None, input=None):
+    """Run to the end with pipes on all three streams. `env` adds to the test's clean environment."""
+    return subprocess.run(
+        _command(args),
+        cwd=cwd,
+        env=_environment(env),
+        input=input or "",
+        capture_output=True,
+        encoding="utf-8",
+        timeout=PATIENCE,
+    )
+
+
+def _take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
+class Terminal:
+    """famtui with a pty as its controlling terminal, and the screen that a person would see there."""
+
+    def __init__(self, *args, cwd=None, env=None, size=(120, 36)):
+        self.raw = b""
+        self.screen = pyte.Screen(*size)
+        self._stream = pyte.ByteStream(self.screen)
+        self._hung_up = False
+        self._master, slave = os.openpty()
+        self.resize(*size)
+        try:
+            self.process = subprocess.Popen(
+                _command(args),
+                cwd=cwd,
+                env=_environment(env),
+                stdin=slave,
+                stdout=slave,
+                stderr=slave,
+                start_new_session=True,
+                preexec_fn=_take_terminal,
+            )
+        finally:
+            os.close(slave)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        os.close(self._master)
+        self.process.wait()
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+
+    def press(self, text):
+        os.write(self._master, text.encode())
+
+    def resize(self, cols, rows):
+        """The kernel tells the program, as it does when a window is dragged."""
+        self.screen.resize(rows, cols)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+
+    def wait_for(self, text):
+        self._wait(lambda: text in self.text, repr(text))
+
+    def wait_until(self, predicate):
+        """`predicate` takes no arguments, and may look at the screen or at files."""
+        self._wait(predicate, "the condition")
+
+    def finish(self):
+        """Read all that is left, and return the exit code."""
+        self._wait(lambda: self.process.poll() is not None, "the exit")
+        while self._read(0):
+            pass
+        return self.process.returncode
+
+    def _wait(self, predicate, what):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            ended = self._hung_up and self.process.poll() is not None
+            if predicate():
+                return
+            assert not ended, f"famtui exited with {self.process.returncode} before {what}:\n{self.text}"
+            assert time.monotonic() < deadline, f"Gave up waiting for {what}:\n{self.text}"
+            self._read(0.005 if self._hung_up else 0.05)
+
+    def _read(self, timeout):
+        if not select.select([] if self._hung_up else [self._master], [], [], timeout)[0]:
+            return False
+        try:
+            data = os.read(self._master, 1 << 16)
+        except OSError:  # Linux's way to say that the other end has closed
+            data = b""
+        self._hung_up = not data
+        self.raw += data
+        self._stream.feed(data)
+        return bool(data)
