@@ -1,0 +1,118 @@
+"""What views hand to widgets: plain text with a tone. Nothing here is ever read as markup."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from famstore.oversight.finding import Target
+
+PLAIN, DIM, STRONG, ACCENT, GOOD, WARN, BAD, KEY = TONES = (
+    "plain",
+    "dim",
+    "strong",
+    "accent",
+    "good",
+    "warn",
+    "bad",
+    "key",
+)
+Span = tuple[str, str]
+Cell = str | Span
+
+
+def spanned(cell: Cell) -> Span:
+    return (cell, PLAIN) if isinstance(cell, str) else cell
+
+
+class Column(NamedTuple):
+    width: int = 0
+    """0 takes what is left, so subjects are the first to be cut."""
+    right: bool = False
+    needs: int = 0
+    """The column is left out of a list narrower than this."""
+
+
+class Row(NamedTuple):
+    key: str
+    item: Any
+    cells: Callable[[Any, float], Sequence[Cell]]
+    """Called with the item and the time, and only for rows that are on screen."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column] = (Column(),)
+    rows: Sequence[Row] = ()
+    empty: str = ""
+    """What would appear here."""
+    older: int = 0
+    """How many more rows there are in history that was not read yet."""
+    positions: dict[str, int] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "positions", {row.key: index for index, row in enumerate(self.rows)})
+
+    def position(self, key: str, otherwise: int) -> int:
+        """The cursor follows its row. If that is gone, it stays where it was."""
+        return self.positions.get(key, max(min(otherwise, len(self.rows) - 1), 0))
+
+
+class Block(NamedTuple):
+    """A paragraph. `label` hangs to its left."""
+
+    cells: tuple[Cell, ...] = ()
+    label: Span = ("", PLAIN)
+    markdown: str = ""
+
+
+Part = tuple[Block, ...]
+GAP = Block()
+
+
+@dataclass(frozen=True)
+class Detail:
+    title: str = ""
+    parts: Sequence[Part] = ()
+    """Each is laid out only when it scrolls into view."""
+    follow: bool = False
+    """A log: start at its end, and stay there as it grows."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the row under the cursor, or the marked rows, stand for."""
+
+    items: Sequence[object] = ()
+    targets: Sequence[Target] = ()
+    fixes: frozenset[str] | None = None
+    """For findings, the names of their fixes."""
+
+
+def line(*cells: Cell) -> Block:
+    return Block(cells)
+
+
+def fact(label: str, *cells: Cell, width: int = 9) -> Block:
+    return Block(cells, (label.ljust(width - 1) + " ", DIM))
+
+
+def heading(text: str) -> Part:
+    return GAP, line((text, STRONG))
+
+
+def text_parts(text: str, tone: str = PLAIN) -> list[Part]:
+    """Any amount of text as typed, in pieces small enough to lay out between two keys."""
+    parts: list[Part] = []
+    start = 0
+    while start < len(text):
+        limit = start + 4000
+        end = len(text) if limit >= len(text) else text.rfind("\n", start, limit) + 1 or limit
+        parts.append((line((text[start:end].removesuffix("\n").removesuffix("\r"), tone)),))
+        start = end
+    return parts
+
+
+def gauge(fraction: float, width: int = 6) -> str:
+    filled = min(max(round(fraction * width + 0.49), 0), width)
+    return "█" * filled + "░" * (width - filled)

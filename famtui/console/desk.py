@@ -1,0 +1,274 @@
+"""The main screen: places, a list and a detail, between the header and the key hints.
+
+It holds where the operator is, asks the reading thread for that, and draws the frames that come back.
+"""
+
+import asyncio
+import contextvars
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+
+from famstore.fam.handles import Operator
+from famstore.oversight.finding import Finding, Target
+from famtui.console import actions, chrome
+from famtui.console.content import Detail, Selection, Table, line
+from famtui.console.keys import scroll
+from famtui.console.live import FIRST_DEPTH, Frame, Listing, Live, Query
+from famtui.console.views.catalogue import HOME
+from famtui.console.views.view import View
+from famtui.console.widgets.bar import Bar, Piece
+from famtui.console.widgets.document import Document
+from famtui.console.widgets.field import Field
+from famtui.console.widgets.rowlist import RowList
+
+if TYPE_CHECKING:
+    from famtui.console.app import Console
+
+NARROW = 100
+_STALE_AFTER = 2.0
+
+
+class Desk(Screen[None]):
+    AUTO_FOCUS = "#list"
+
+    def __init__(self, console: "Console", operator: Operator) -> None:
+        super().__init__(classes="home")
+        self.console = console
+        self.operator = operator
+        self.frame: Frame | None = None
+        self.keymap = actions.Keymap()
+        self.places = RowList("places", "pane", self._place_moved)
+        self.rows = RowList("list", "pane", self._cursor_moved)
+        self.panes = [RowList(f"pane{number}", "pane", self._cursor_moved) for number in range(4)]
+        self.detail = Document("detail", "pane")
+        self.filter = Field("filter", "Type to filter. Enter keeps it, Esc clears it.", self._filter_changed)
+        self.bars = {name: Bar(name) for name in ("header", "tabs", "brief", "summary", "footer")}
+        self.notice = Document("notice")
+        self.notice.can_focus = False
+        for pane in self.panes:
+            pane.quiet = True
+        self._asked = Query(Listing(HOME))
+        self._remembered: dict[str, tuple[Listing, str]] = {}
+        self._arrived = asyncio.Event()
+        self._drawn_at = time.monotonic()
+        self._trouble = ""
+        self._notice_until = 0.0
+        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+
+        def deliver(result: Frame | Exception) -> None:
+            with suppress(RuntimeError):  # the app has ended
+                loop.call_soon_threadsafe(self._receive, result, context=context)
+
+        self._live = Live(operator.fam, self._asked, deliver)
+
+    def compose(self) -> ComposeResult:
+        bars = self.bars
+        yield from (bars["header"], bars["tabs"], bars["brief"])
+        yield Container(self.places, Container(self.rows, self.detail, id="pair"), id="body")
+        yield Container(*self.panes, id="panes")
+        yield from (bars["summary"], bars["footer"], self.filter, self.notice)
+
+    def on_mount(self) -> None:
+        self.set_class(self.app.size.width < NARROW, "narrow")
+        self.rows.show(Table("", empty="Reading…"), 0)
+        self._live.start()
+        self.set_interval(0.5, self._tick)
+
+    def on_unmount(self) -> None:
+        self.stop_reading()
+
+    def stop_reading(self) -> None:
+        self._live.stop()
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.set_class(event.size.width < NARROW, "narrow")
+        if self.has_class("narrow") and self.active in self.panes:
+            self.focus_on(self.rows)
+        self._draw_chrome()
+
+    # Where the operator is.
+
+    @property
+    def listing(self) -> Listing:
+        return self._asked.listing
+
+    @property
+    def active(self) -> RowList:
+        """The list whose row the detail shows, and that actions apply to."""
+        return self.rows if self._asked.pane is None else self.panes[self._asked.pane]
+
+    @property
+    def read_only(self) -> bool:
+        return self.console.read_only or bool(self.frame and self.frame.scene.snapshot.read_only)
+
+    def selection(self) -> Selection:
+        current = self.frame is not None and self.frame.query.listing == self.listing
+        items = [row.item for row in self.active.chosen()] if current else []
+        found = [item for item in items if isinstance(item, Finding)]
+        targets = [t for finding in found for t in finding.targets] or [
+            i for i in items if isinstance(i, Target)
+        ]
+        return Selection(items, targets, frozenset(fix for f in found for fix in f.fixes) if found else None)
+
+    def _ask(self, query: Query) -> None:
+        self._asked = replace(query, serial=self._asked.serial + 1)
+        self._live.ask(self._asked)
+
+    def go(
+        self, view: View, place: str | None = None, key: str | None = None, depth: int = FIRST_DEPTH
+    ) -> None:
+        """Open a view where it was left, or at a given place and row."""
+        self._remembered[self.listing.view.name] = (self.listing, self.rows.key)
+        listing, last_key = self._remembered.get(view.name, (Listing(view), ""))
+        listing = listing if place is None else Listing(view, place)
+        if listing == self.listing and key:
+            self.rows.move_to(self.rows.table.position(key, self.rows.index))
+        self._ask(Query(listing, depth, key=last_key if key is None else key, fresh=self._asked.fresh))
+        self.remove_class("zoomed")
+        self.set_focus(self.rows)
+
+    def _relist(self, listing: Listing) -> None:
+        self._ask(Query(listing, key=self.rows.key, fresh=self._asked.fresh))
+
+    def _place_moved(self) -> None:
+        if self.places.row and self.listing.view.places:
+            self._relist(replace(self.listing, place=self.places.key))
+
+    def _filter_changed(self, text: str) -> None:
+        self._relist(replace(self.listing, filter=text.strip()))
+
+    def _cursor_moved(self) -> None:
+        if self.frame is None or self.frame.query.listing != self.listing:
+            return
+        rows, depth = self.active, self._asked.depth
+        if rows.table.older and rows.index >= len(rows.table.rows) - 20:
+            depth = max(depth, self.frame.query.depth * 4)
+        self._ask(replace(self._asked, key=rows.key, index=rows.index, depth=depth))
+
+    def focus_on(self, widget: RowList | Document) -> None:
+        self.set_focus(widget)
+        self.on_descendant_focus()
+
+    def on_descendant_focus(self) -> None:
+        if self.focused is not self.filter:
+            self.remove_class("filtering")
+        if isinstance(focused := self.focused, RowList):
+            pane = self.panes.index(focused) if focused in self.panes else None
+            if pane != self._asked.pane:
+                self._asked = replace(self._asked, pane=pane)
+                self._cursor_moved()
+
+    def cycle_focus(self, step: int, *, wrap: bool = True) -> None:
+        order: list[RowList | Document] = [self.rows, self.detail]
+        if self.listing.view.places:
+            order.insert(0, self.places)
+        elif not self.has_class("narrow"):
+            order += self.panes
+        index = next((i for i, widget in enumerate(order) if widget is self.focused), 0) + step
+        self.remove_class("zoomed")
+        self.focus_on(order[index % len(order) if wrap else min(max(index, 0), len(order) - 1)])
+
+    def start_filter(self) -> None:
+        self.focus_on(self.rows)
+        self.remove_class("zoomed")
+        self.filter.value = self.listing.filter
+        self.filter.cursor_position = len(self.filter.value)
+        self.add_class("filtering")
+        self.set_focus(self.filter)
+
+    def back(self) -> None:
+        """One step out: of the detail, then the marks, the filter, and the view."""
+        if self.focused is not self.rows:
+            self.remove_class("zoomed")
+            self.focus_on(self.rows)
+        elif self.rows.marks:
+            self.rows.marks.clear()
+            self.rows.redraw()
+        elif self.listing.filter:
+            self._filter_changed("")
+        else:
+            self.go(HOME)
+
+    async def press(self, key: str) -> bool:
+        self._notice_until = min(self._notice_until, time.monotonic() + 1.5)
+        if self.focused is self.filter:
+            if key in ("enter", "escape", "tab"):
+                self._filter_changed("" if key == "escape" else self.filter.value)
+                self.focus_on(self.rows)
+            elif not (key in ("up", "down") and scroll(self.rows, key)):
+                await self.filter.press(key)
+        elif action := self.keymap.action(key):
+            self.console.start(actions.perform(action, self, self.selection()))
+        elif not (isinstance(self.focused, RowList | Document) and scroll(self.focused, key)):
+            return False
+        return True
+
+    async def caught_up(self, *, fresh: bool = False) -> None:
+        """Wait until the screen shows what was last asked for; with `fresh`, from a new look at the files."""
+        if fresh:
+            self._ask(replace(self._asked, fresh=self._asked.fresh + 1))
+        while self.frame is None or self.frame.query.serial < self._asked.serial:
+            self._arrived.clear()
+            await self._arrived.wait()
+            if self._trouble:
+                return
+
+    @property
+    def changing_list(self) -> bool:
+        return self.frame is None or self.frame.query.listing != self.listing
+
+    # Drawing.
+
+    def _receive(self, result: Frame | Exception) -> None:
+        if not self.is_attached:
+            return
+        if isinstance(result, Exception):
+            self._trouble = f"{type(result).__name__}: {result}"
+        elif result.query.listing == self.listing:
+            self._trouble, self._drawn_at = "", time.monotonic()
+            self._draw(result)
+        self._draw_chrome()
+        self._arrived.set()
+
+    def _draw(self, frame: Frame) -> None:
+        before, self.frame = self.frame, frame
+        listing, now = frame.query.listing, frame.scene.now
+        if before is None or before.scene.snapshot.settings is not frame.scene.snapshot.settings:
+            self.console.apply_settings(self, frame.scene.snapshot.settings)
+        relisted = before is None or before.query.listing != listing
+        if relisted:
+            self.update_classes({"home": listing.view is HOME, "reading": listing.view.for_reading})
+        self.rows.show(frame.table, now, frame.query.key if relisted else None)
+        if frame.places:
+            self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)
+        for pane, table in zip(self.panes, frame.panes, strict=False):
+            pane.show(table, now)
+        self.bars["summary"].show(*([Piece(cells)] for cells in frame.summary))
+        if frame.subject == self.active.key:
+            self.detail.show(frame.detail, frame.subject)
+        if frame.query is self._asked and frame.query.key != self.active.key:
+            self._cursor_moved()
+
+    def _draw_chrome(self) -> None:
+        late = time.monotonic() - self._drawn_at > _STALE_AFTER
+        chrome.draw(self, self._trouble or ("the fam is slow to read" if late else ""))
+
+    def _tick(self) -> None:
+        if self.notice.display and time.monotonic() > self._notice_until:
+            self.notice.display = False
+        if time.monotonic() - self._drawn_at > _STALE_AFTER:
+            self._draw_chrome()
+
+    def say(self, *cells: tuple[str, str]) -> None:
+        """A line above the key hints. It stays until it can have been read, or a little past the next key."""
+        self.notice.show(Detail(parts=[(line(*cells),)]))
+        self.notice.display = True
+        self.notice.refresh(layout=True)
+        self._notice_until = time.monotonic() + 10

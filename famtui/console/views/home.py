@@ -1,0 +1,106 @@
+"""Home: what needs the operator, above the state of everything else."""
+
+from collections.abc import Sequence
+
+from famstore.fam.names import OPERATOR
+from famstore.oversight import finding as levels
+from famstore.oversight.finding import MARKS, Finding
+from famstore.oversight.snapshot import Mailbox
+from famstore.tasks.task import CLAIMED
+from famstore.text import count, span
+from famtui.console.content import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN, Cell, Column, Span, Table
+from famtui.console.views import leases, reservations, sessions
+from famtui.console.views.view import AGE, Scene, View, rows_of
+
+SEVERITY_TONES = {levels.QUESTION: KEY, levels.URGENT: BAD, levels.READY: GOOD, levels.WARNING: WARN}
+_LIVENESS = {
+    "live": ("● live", GOOD),
+    "asleep": ("◐ asleep", ACCENT),
+    "gone": ("○ gone", DIM),
+    "unknown": ("? unknown", DIM),
+}
+
+
+def _finding_cells(finding: Finding, now: float) -> Sequence[Cell]:
+    tone = SEVERITY_TONES[finding.severity]
+    return (
+        (MARKS[finding.severity], tone),
+        (finding.title, tone),
+        finding.actor,
+        finding.summary,
+        (span(now - finding.since), DIM),
+    )
+
+
+def table(scene: Scene, place: str, depth: int) -> Table:
+    snapshot = scene.snapshot
+    checked = (
+        count(len(snapshot.mailboxes), "mailbox", "mailboxes"),
+        count(len(snapshot.reservations), "reservation"),
+        count(len(snapshot.leases), "lease"),
+        count(len(snapshot.sessions), "open session"),
+    )
+    names = max((len(finding.actor) for finding in scene.findings), default=1)
+    titles = max((len(finding.title) for finding in scene.findings), default=1)
+    return Table(
+        "Needs you",
+        (Column(2), Column(titles + 1), Column(min(max(names, 1), 12) + 1), Column(), AGE),
+        rows_of(scene.findings, lambda finding: finding.key, _finding_cells),
+        f"\n✓ Nothing needs you.\n\nChecked {', '.join(checked[:-1])} and {checked[-1]}: nothing is stuck, "
+        "overdue or damaged.",
+    )
+
+
+def liveness(mailbox: Mailbox) -> Span:
+    return ("you", DIM) if mailbox.actor == OPERATOR else _LIVENESS[mailbox.liveness]
+
+
+def _mailbox_cells(mailbox: Mailbox, now: float) -> Sequence[Cell]:
+    unread = mailbox.unread
+    return (
+        mailbox.actor,
+        liveness(mailbox),
+        (f"{len(unread):,} new", ACCENT if unread else DIM),
+        (f" {unread[-1].summary}" if unread else "", DIM),
+    )
+
+
+def panes(scene: Scene) -> Sequence[Table]:
+    mailboxes = Table(
+        "Mailboxes",
+        (scene.name_column, Column(9), Column(9, right=True), Column()),
+        rows_of(scene.snapshot.mailboxes, lambda mailbox: mailbox.actor, _mailbox_cells),
+        "No mailboxes yet. Each agent gets one, shown with its unread mail.",
+    )
+    return mailboxes, leases.table(scene, CLAIMED), reservations.table(scene), sessions.table(scene)
+
+
+def summary(scene: Scene) -> list[list[Cell]]:
+    """The four panes as a line each, for a narrow terminal."""
+    snapshot, now = scene.snapshot, scene.now
+
+    def tally(label: str, *numbers: tuple[int, str, str]) -> list[Cell]:
+        spans = [(f"{number:,} {words}", tone) for number, words, tone in numbers if number] or [
+            ("none", DIM)
+        ]
+        return [(f"{label:<13}", DIM), *[cell for one in spans for cell in ((" · ", DIM), one)][1:]]
+
+    expired = sum(lease.has_expired(now) for lease in snapshot.leases)
+    stuck = sum(reservation.is_stuck(now) for reservation in snapshot.reservations)
+    ready = sum(session.closeout is not None for session in snapshot.sessions)
+    agents = [mailbox for mailbox in snapshot.mailboxes if mailbox.actor != OPERATOR and mailbox.in_roster]
+    states = [(sum(m.liveness == word for m in agents), word, PLAIN) for word in _LIVENESS]
+    return [
+        tally("Mailboxes", (sum(len(m.unread) for m in snapshot.mailboxes), "unread", ACCENT), *states),
+        tally(
+            "Leases",
+            (expired, "expired", BAD),
+            (len(snapshot.leases) - expired, "live", PLAIN),
+            (len(snapshot.open_tasks), "open", PLAIN),
+        ),
+        tally("Reservations", (stuck, "stuck", BAD), (len(snapshot.reservations) - stuck, "in hand", PLAIN)),
+        tally("Sessions", (ready, "ready to close", GOOD), (len(snapshot.sessions) - ready, "active", PLAIN)),
+    ]
+
+
+VIEW = View("Home", "Home", table, panes=panes)

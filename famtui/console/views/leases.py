@@ -1,0 +1,87 @@
+"""Leases: claimed tasks, expired ones first, then the open and the done."""
+
+from collections.abc import Sequence
+
+from famstore.oversight.snapshot import Damage
+from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
+from famstore.text import span
+from famtui.console.content import ACCENT, BAD, DIM, GOOD, PLAIN, WARN, Cell, Column, Span, Table, gauge
+from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+
+
+def state(task: Task, now: float) -> Span:
+    if task.status == OPEN:
+        return f"open {span(now - task.created_at)}", ACCENT
+    if task.status == DONE:
+        age = span(now - (task.completed_at or task.created_at))
+        return ("cancelled" if task.is_cancelled else f"done {age} ago"), DIM
+    if task.has_expired(now):
+        return f"expired {span(now - task.lease_expires_at)}", BAD
+    return f"{span(task.lease_expires_at - now)} left", GOOD
+
+
+def _cells(task: Task | Damage, now: float) -> Sequence[Cell]:
+    if isinstance(task, Damage):
+        return task.actor, (task.cause, DIM), "", ("damaged", WARN)
+    tone = DIM if task.status == DONE else PLAIN
+    owner = (
+        (task.suggested_owner and f"{task.suggested_owner}?", DIM)
+        if task.status == OPEN
+        else (task.owner, tone)
+    )
+    left = task.lease_expires_at - now
+    length = max(min(task.lease_expires_at - task.claimed_at, max(left, 600)), 1)
+    bar = (gauge(left / length), GOOD if left > 0 else DIM) if task.status == CLAIMED else ""
+    return owner, (task.summary, tone), bar, state(task, now)
+
+
+def _key(task: Task | Damage) -> str:
+    return task.path if isinstance(task, Damage) else task.id
+
+
+def places(scene: Scene) -> Table:
+    snapshot = scene.snapshot
+    expired = any(lease.has_expired(scene.now) for lease in snapshot.leases)
+    claimed, waiting = len(snapshot.leases), len(snapshot.open_tasks)
+    done = len(scene.observer.history(scene.observer.tasks(DONE)))
+    return places_table(
+        "Tasks",
+        [
+            Place(ALL, "All", claimed + waiting + done),
+            Place(CLAIMED, "Claimed", claimed, BAD if expired else DIM),
+            Place(OPEN, "Open", waiting),
+            Place(DONE, "Done", done),
+        ],
+    )
+
+
+def table(scene: Scene, place: str, depth: int = 0) -> Table:
+    snapshot, older = scene.snapshot, 0
+    items: list[Task | Damage] = []
+    if place in (ALL, CLAIMED):  # not by expiry time, which would reorder the list at each renewal
+        items += sorted(
+            snapshot.leases, key=lambda lease: (not lease.has_expired(scene.now), lease.claimed_at)
+        )
+    if place in (ALL, OPEN):
+        items += snapshot.open_tasks
+    if place in (ALL, DONE):
+        records = scene.observer.tasks(DONE)
+        names = scene.observer.history(records)
+        done = sorted(records.refresh(names[-depth:]), key=lambda task: -task.completed_at)
+        items += [*scene.observer.damage_in(records), *done]
+        older = max(len(names) - depth, 0)
+    empty = {
+        CLAIMED: "No task is claimed. A lease is listed while an agent works on a task.",
+        OPEN: "The queue is empty. A posted task waits here until an agent claims it.",
+        DONE: "No task is done yet. Finished tasks are listed here with their results.",
+    }
+    return Table(
+        f"Leases · {len(snapshot.open_tasks):,} open",
+        (scene.name_column, Column(), Column(6, needs=52), Column(12, right=True)),
+        rows_of(items, _key, _cells),
+        empty.get(place, "No tasks yet. Claimed tasks are listed first, then open and done ones."),
+        older,
+    )
+
+
+VIEW = View("Leases", "Leases", table, places)

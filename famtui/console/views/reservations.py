@@ -1,0 +1,45 @@
+"""Reservations: everything in `processing/`, stuck ones first."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from famstore.mail.holds import Reservation
+from famstore.text import span
+from famtui.console.content import BAD, DIM, GOOD, Cell, Column, Span, Table
+from famtui.console.views import mail
+from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
+
+
+def state(reservation: Reservation, now: float) -> Span:
+    if not reservation.is_stuck(now):
+        return "in hand", GOOD
+    return "stuck: gone" if reservation.holder_alive is False else "stuck: slow", BAD
+
+
+def _cells(reservation: Reservation, now: float) -> Sequence[Cell]:
+    message = reservation.message
+    return message.mailbox, message.summary, state(reservation, now), (span(now - reservation.since), DIM)
+
+
+def places(scene: Scene) -> Table:
+    held = scene.snapshot.reservations
+    stuck = Counter(r.message.mailbox for r in held if r.is_stuck(scene.now))
+    each = (
+        Place(mailbox.actor, mailbox.actor, len(mailbox.reservations), BAD if stuck[mailbox.actor] else DIM)
+        for mailbox in scene.snapshot.mailboxes
+    )
+    return places_table("Holders", [Place(ALL, "Everyone", len(held)), *each])
+
+
+def table(scene: Scene, place: str = ALL, depth: int = 0) -> Table:
+    held = [r for r in scene.snapshot.reservations if place in (ALL, r.message.mailbox)]
+    held.sort(key=lambda reservation: (not reservation.is_stuck(scene.now), reservation.since))
+    return Table(
+        "Reservations",
+        (scene.name_column, Column(), Column(11), AGE),
+        rows_of(held, mail.key_of, _cells),
+        "Nothing is reserved. A message is listed from when an agent takes it until it acks.",
+    )
+
+
+VIEW = View("Reservations", "Reserv", table, places)

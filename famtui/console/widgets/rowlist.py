@@ -1,0 +1,141 @@
+"""A list of any length, with a cursor that follows its row's key."""
+
+import textwrap
+import time
+from collections.abc import Callable
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.geometry import Size
+from textual.strip import Strip
+
+from famtui.console.content import ACCENT, DIM, KEY, Row, Table, spanned
+from famtui.console.widgets.toned import Toned, fitted
+
+
+class RowList(Toned, can_focus=True):
+    def __init__(self, id: str, classes: str = "", on_move: Callable[[], None] | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.table = Table("")
+        self.index = 0
+        self.marks: set[str] = set()
+        self.displaced_at = 0.0
+        """When the cursor last landed on another row because its own went away."""
+        self.quiet = False
+        """Hide the cursor unless focused."""
+        self._on_move = on_move
+        self._top = 0
+        self._now = 0.0
+        self._drawn: list[object] = []
+
+    @property
+    def row(self) -> Row | None:
+        return self.table.rows[self.index] if self.table.rows else None
+
+    @property
+    def key(self) -> str:
+        return self.row.key if self.row else ""
+
+    def chosen(self) -> list[Row]:
+        """The marked rows, or else the one under the cursor."""
+        positions = self.table.positions
+        marked = [self.table.rows[i] for i in sorted(positions[key] for key in self.marks)]
+        return marked or ([self.row] if self.row else [])
+
+    def show(self, table: Table, now: float, select: str | None = None) -> None:
+        """`select` is for a different list: the key to put the cursor on, if it is there."""
+        if select is not None:
+            self.marks.clear()
+            self.index, self._top, self.displaced_at = table.position(select, 0), 0, 0
+        else:
+            if self.key and self.key not in table.positions:
+                self.displaced_at = time.monotonic()
+            index = table.position(self.key, self.index)
+            self._top += index - self.index if self._top else 0
+            self.index = index
+            self.marks = {key for key in self.marks if key in table.positions}
+        self.table, self._now = table, now
+        self.redraw()
+
+    def move_to(self, index: int) -> None:
+        self.index, self.displaced_at = self.table.position("", index), 0
+        self.redraw()
+        if self._on_move:
+            self._on_move()
+
+    def step(self, lines: int) -> None:
+        self.move_to(self.index + lines)
+
+    def toggle_mark(self) -> None:
+        if self.row:
+            self.marks ^= {self.key}
+            self.step(1)
+
+    def redraw(self) -> None:
+        """Repaint only if what is visible has changed, so that an idle console stays idle."""
+        table, height = self.table, max(self.size.height, 1)
+        self._top = max(min(self._top, self.index, len(table.rows) - height), self.index - height + 1, 0)
+        visible = table.rows[self._top : self._top + height]
+        drawn: list[object] = [(row.cells(row.item, self._now), row.key in self.marks) for row in visible]
+        drawn += [self.index - self._top, table.columns, table.empty]
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self.refresh(layout=self.styles.is_auto_height)
+        total = len(table.rows) + table.older
+        notes = [f"{len(self.marks)} marked"] if self.marks else []
+        notes += [f"{self.index + 1:,} of {total:,}"] if total > height and table.rows else []
+        self.label(table.title, " · ".join(notes))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self.table.rows) or len(self._empty_lines(width))
+
+    def _empty_lines(self, width: int) -> list[str]:
+        lines = self.table.empty.split("\n")
+        return [part for line in lines for part in textwrap.wrap(line, max(width - 3, 8)) or [""]]
+
+    def render_line(self, y: int) -> Strip:
+        index, rows = self._top + y, self.table.rows
+        if not rows:
+            return self.strip(
+                self.segments((f" {t}", DIM) for t in self._empty_lines(self.size.width)[y : y + 1])
+            )
+        if index >= len(rows):
+            return self.strip([])
+        row, width = rows[index], self.size.width
+        current = index == self.index and (self.has_focus or not self.quiet)
+        shown = [
+            pair
+            for pair in zip(self.table.columns, row.cells(row.item, self._now), strict=True)
+            if pair[0].needs <= width
+        ]
+        rest = max(width - 2 - sum(column.width + 1 for column, _ in shown), 0)
+        segments = self.segments(
+            [(">" if current else " ", KEY), ("●" if row.key in self.marks else " ", ACCENT)]
+        )
+        for column, cell in shown:
+            text, tone = spanned(cell)
+            segments.append(Segment(fitted(text, column.width or rest, column.right) + " ", self.tone(tone)))
+        return self.strip(segments, self._cursor_style() if current else None)
+
+    def _cursor_style(self) -> Style:
+        active = self.has_focus or not self.can_focus
+        if self.app.no_color or self.app.current_theme.ansi:
+            return Style(reverse=active)
+        return Style(bgcolor=self.get_component_rich_style("cursor" if active else "cursor--blurred").bgcolor)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and self._top + offset.y < len(self.table.rows):
+            self.move_to(self._top + offset.y)
+            if event.chain == 2:
+                self.app.post_message(events.Key("enter", None))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.step(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.step(-1)

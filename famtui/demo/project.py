@@ -1,0 +1,52 @@
+"""The demo's git repo and its empty fam."""
+
+import json
+from pathlib import Path
+
+from famstore.disk import process
+from famstore.fam import repo
+from famstore.fam.handles import Clock, Fam
+from famstore.text import utc
+
+NAME = "acme-api"
+AGENTS = ("ada", "bo", "cy", "dee")
+_FILES = {
+    "README.md": "# acme-api\n\nOrders and accounts, over HTTP.\n",
+    "src/auth.py": "def issue_token(user):\n    return sign(user.id, ttl=3600)\n",
+    "src/parser.py": "def parse(line):\n    return line.split(',')\n",
+    "src/limits.py": "REQUESTS_PER_MINUTE = 600\n",
+}
+# Whatever the user's own git settings are, commits here need no key, hook or name of theirs.
+_CONFIG = {
+    "user.name": "Demo operator",
+    "user.email": "operator@example.invalid",
+    "commit.gpgsign": "false",
+    "core.hooksPath": ".git/hooks",
+}
+
+
+def commit(top: Path, files: dict[str, str], message: str, when: float) -> None:
+    for path, text in files.items():
+        (top / path).parent.mkdir(parents=True, exist_ok=True)
+        (top / path).write_text(text)
+    process.git(top, "add", "--force", *files)
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), utc(when))
+    process.run(["git", "commit", "-qm", message], top, timeout=20, env=dates)
+
+
+def create(folder: Path, clock: Clock) -> Fam:
+    top, root = repo.real(folder) / NAME, repo.real(folder) / "fam"
+    top.mkdir()
+    root.mkdir()
+    process.git(top, "init", "-q", "--initial-branch=main", "--template=")
+    for key, value in _CONFIG.items():
+        process.git(top, "config", key, value)
+    commit(top, _FILES, "Start the API", clock() - 3 * 86400)
+    fields = {
+        "name": NAME,
+        "roster": AGENTS,
+        "repo_paths": [str(top)],
+        "object_stores": [f"{top}/.git/objects"],
+    }
+    (root / "fam.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items()))
+    return Fam(root, clock=clock, found_by="the demo", checkout=repo.checkout_at(top))
