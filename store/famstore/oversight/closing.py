@@ -31,16 +31,12 @@ def _entries(seen: Session) -> str:
     return count(len(seen.entries), "entry", "entries")
 
 
-def _write_minutes(fam: Fam, slug: str, text: str) -> None:
-    fam.write(session.folder(fam, slug) / MINUTES, text.encode())
-
-
 def compact(operator: Operator, slugs: Sequence[str]) -> Report:
     fam = operator.writable()
 
     def compact_one(slug: str) -> str:
         seen = session.load(fam, slug)
-        _write_minutes(fam, slug, minutes.render(seen))
+        fam.write(session.folder(fam, slug) / MINUTES, minutes.render(seen).encode())
         journal.record(operator, "compact", "session", slug, summary=slug)
         return f"Compacted {_entries(seen)} to sessions/{slug}/{MINUTES}."
 
@@ -84,12 +80,15 @@ def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: S
         slug, path = seen.slug, minutes_path(seen.slug)
         _check_unchanged(fam, seen)
         subject = f"Add the minutes of session {slug}"
-        commit = promotion.commit(checkout, {path: texts[slug].encode()}, subject)
-        _write_minutes(fam, slug, texts[slug])
+        data = texts[slug].encode()
+        # Staged first, so a store that can't be written refuses before the repo has changed.
+        with files.staged(fam.staging, data) as ready:
+            commit = promotion.commit(checkout, {path: data}, subject)
+            files.move(ready, session.folder(fam, slug) / MINUTES)
         record = Promotion(commit, path, fam.clock(), seen.log_size)
         fam.write(session.promotion_path(fam, slug), codec.encode(record))
         journal.record(operator, "promote", "session", slug, summary=slug, commit=commit)
-        if archive:
+        if archive and not (seen.archived and files.exists(session.folder(fam, slug) / TOMBSTONE)):
             _archive(
                 operator, seen, "close", batch, f"The session is open again; commit {short(commit)} stays."
             )
@@ -101,7 +100,8 @@ def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: S
         try:
             for seen in sessions:
                 _check_unchanged(fam, seen)
-            return for_each(sessions, lambda seen: finish(seen, batch), f"{verb}d", undoable=archive)
+            undoable = archive and not all(seen.archived for seen in sessions)
+            return for_each(sessions, lambda seen: finish(seen, batch), f"{verb}d", undoable=undoable)
         except _Grew:
             return _preview(operator, slugs, archive=archive, news=[_ARRIVED])
 

@@ -141,10 +141,16 @@ def _undo(operator: Operator, event: Event, change: Change) -> str:
 
 
 def _put_back(fam: Fam, change: Change, path: Path, origin: Path) -> bool:
-    if origin != path and not files.move(path, origin):
-        return False
-    if change.fields and (data := files.read(origin)):
-        fam.write(origin, records.rewritten(codec.decode_object(data), change.fields))
+    """A rewrite is staged first, so a full disk refuses before anything has moved."""
+    data = files.read(path) if change.fields else None
+    restored = data and records.rewritten(codec.decode_object(data), change.fields)
+    with files.staged(fam.staging, restored) if restored else nullcontext() as ready:
+        if origin != path and not files.move(path, origin):
+            if ready:
+                files.remove(ready)
+            return False
+        if ready:
+            files.move(ready, origin)
     for relative, text in change.notes.items():
         if text is None:
             files.remove(_inside(fam, relative))
@@ -157,6 +163,7 @@ def _who_acted(fam: Fam, event: Event) -> str:
     history = journal.about(fam, event.id, event.ts)
     later = history[history.index(event) + 1 :] if event in history else []
     for other in reversed(later):
-        if event.kind != "message" or other.whose == event.whose:
+        acted = not other.detail.get("passed")  # a refused undo, this one included, changed nothing
+        if acted and (event.kind != "message" or other.whose == event.whose):
             return f"{other.actor} {past_tense(other.action)} it at {clock_time(other.ts, fam.clock())}"
     return "another program has moved or changed it since"
