@@ -109,6 +109,8 @@ def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | N
             raise Damaged("the id inside it is not the id in its name")
         if not is_name(fields["id"]):
             raise Damaged("its id is not made of letters and digits")
+    if is_own_id(fields["id"]) and name != file_name(fields["id"]):  # it could be taken, but never finished
+        raise Damaged(f"it is a copy of {file_name(fields['id'])}, or was renamed from that")
     return record
 
 

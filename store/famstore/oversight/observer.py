@@ -15,16 +15,20 @@ from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import manifest, presence, settings
 from famstore.fam.handles import Fam
-from famstore.fam.names import OPERATOR
-from famstore.mail import holds, message
+from famstore.fam.names import OPERATOR, is_actor_name
+from famstore.fam.records import first_name_at, is_file_name
+from famstore.mail import holds, message, outbox
 from famstore.mail.message import CUR, NEW, PROCESSING, Message
 from famstore.oversight.snapshot import Damage, Mailbox, Snapshot
 from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
+from famstore.text import listed, one_line
 
 T = TypeVar("T")
+
+_SEND_GRACE = 10.0
 
 
 class Observer:
@@ -46,7 +50,8 @@ class Observer:
         self._damage, self._watching = [], [fam.root, fam.own]
         if not files.exists(fam.root):
             self._damaged(fam.root, "the fam's folder is gone")
-        self._guarded(fam.root / manifest.FILE, lambda: fam.manifest, None)
+        self._check_manifest()
+        self._check_outbox(taken_at)
         current = self._read_settings()
         table = LockTable()
         actors: list[str] = self._guarded(fam.root, fam.mailboxes, [])
@@ -142,6 +147,28 @@ class Observer:
         self._watching.append(listing.folder)
         return self._guarded(listing.folder, listing.names, [])
 
+    def _check_manifest(self) -> None:
+        path = self.fam.root / manifest.FILE
+        roster: tuple[str, ...] = self._guarded(path, lambda: self.fam.manifest.roster, ())
+        if invalid := [repr(one_line(name, 70)) for name in roster if not is_actor_name(name)]:
+            self._damaged(path, f"its roster has {listed(invalid)}, which no agent can be called")
+
+    def _check_outbox(self, now: float) -> None:
+        """A send passes through the outbox in an instant. What stays there has reached nobody's inbox."""
+        folder = outbox.outbox(self.fam)
+        batches: list[str] = self._guarded(folder, partial(files.names, folder), [])
+        for batch in (folder / name for name in batches if name < first_name_at(now - _SEND_GRACE)):
+            waiting: list[str] = self._guarded(batch, partial(files.names, batch), [])
+            for actor in waiting:
+                cause = f"it was sent but has not reached {actor}'s inbox; the next write tries again"
+                self._damaged(batch / actor, cause, actor)
+
+    def _check_strays(self, relative: str, actor: str = "") -> None:
+        """A record beside the state folders has no state, so nobody would ever get it."""
+        for name in self._names(relative):
+            if is_file_name(name):
+                self._damaged(self.fam.root / relative / name, "it is outside every state's folder", actor)
+
     def _read_settings(self) -> settings.Settings:
         path = settings.path(self.fam)
         if (stamp := files.stamp(path)) != self._settings[0]:
@@ -152,7 +179,7 @@ class Observer:
 
     def _mailbox(self, actor: str, stuck_after: float, table: LockTable) -> Mailbox:
         fam = self.fam
-        self._names(actor)
+        self._check_strays(actor, actor)
         unread = self._live(self.messages(actor, NEW), actor)
         reserved = self._live(self.messages(actor, PROCESSING), actor)
         self._check_twins(actor, [self.messages(actor, state) for state in (NEW, PROCESSING, CUR)], actor)
@@ -166,7 +193,7 @@ class Observer:
         )
 
     def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
-        self._names("tasks")
+        self._check_strays("tasks")
         owners = self._names("tasks/claimed")
         open_tasks = self._live(self.tasks(OPEN))
         leases = tuple(lease for owner in owners for lease in self._live(self.tasks(CLAIMED, owner), owner))
