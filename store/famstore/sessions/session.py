@@ -16,7 +16,7 @@ from famstore.fam.records import Time
 LOG, META, TOMBSTONE, MINUTES = "session.jsonl", "meta.json", "ARCHIVED", "minutes.md"
 NOTE, DECISION, CLOSEOUT = KINDS = ("note", "decision", "closeout")
 ACTIVE, READY, PROMOTED, ARCHIVED = "active", "ready_to_close", "promoted", "archived"
-_CLOSEOUT = re.compile(r"\s*[^\n]{0,2000}?(?<![A-Za-z0-9])CLOSEOUT(?![A-Za-z0-9])")
+_CLOSEOUT = re.compile(r"\s*+[^\n]{0,2000}?(?<![A-Za-z0-9])CLOSEOUT(?![A-Za-z0-9])")
 
 
 class Handoff(Struct, frozen=True):
