@@ -6,13 +6,17 @@ import click
 
 from famstore.fam.handles import Fam, Operator
 from famstore.sessions import session as sessions
-from famstore.sessions.session import NOTE, DamagedLine, Entry
-from famstore.text import count, one_line, span, utc
+from famstore.sessions.session import NOTE, DamagedLine, Entry, Session
+from famstore.text import count, listed, one_line, span, utc
 from famtui.cli.commands import Guard, carried_out, command, group, yes_option
 from famtui.cli.output import Reply, columns, quoted, warn
 
 session = group("session", "Discussions: append-only logs that end as minutes in the repo.", "session list")
 slug_argument = click.argument("slug")
+
+
+def _damaged_parts(one: Session) -> list[str]:
+    return [*one.problems, *([count(len(one.damaged_lines), "line")] if one.damaged_lines else [])]
 
 
 @command(Guard.READ, "session list", under=session)
@@ -29,6 +33,7 @@ def list_(fam: Fam) -> Reply:
             "entries": len(one.entries),
             "since_closeout": one.since_closeout,
             "damaged_lines": len(one.damaged_lines),
+            "problems": one.problems,
             "last_activity": one.last_activity,
         }
         for one in found
@@ -40,6 +45,7 @@ def list_(fam: Fam) -> Reply:
             count(len(one.entries), "entry", "entries"),
             f"{span(now - one.last_activity)} ago" if one.last_activity else "",
             ", ".join(one.meta.participants),
+            f"damaged: {listed(damaged)}" if (damaged := _damaged_parts(one)) else "",
         )
         for one in found
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from famstore.fam.handles import Fam
-from famstore.oversight.finding import MARKS, Finding
+from famstore.oversight.finding import MARKS, Finding, id_of
 from famstore.oversight.findings import findings
 from famstore.oversight.observer import Observer
 from famstore.oversight.snapshot import Snapshot
@@ -27,6 +27,8 @@ def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
     for finding, line in zip(found, columns(rows, "  "), strict=True):
         yield line
         yield from columns([[finding.why]], "      ")
+        if len(finding.targets) > 1:  # `release` needs each of them
+            yield "      " + " ".join(short(id_of(target)) for target in finding.targets)
 
 
 def _totals(snapshot: Snapshot) -> dict[str, int]:
@@ -49,8 +51,9 @@ def status(fam: Fam) -> Reply:
     def text() -> Iterator[str]:
         yield f"{snapshot.name}  {fam.root}"
         yield (
-            f"{totals['unread']:,} unread, {totals['reserved']:,} reserved, {count(totals['open_tasks'], 'open task')}, "
-            f"{count(totals['leases'], 'lease')}, {count(totals['sessions'], 'open session')}"
+            f"{totals['unread']:,} unread, {totals['reserved']:,} reserved, "
+            f"{count(totals['open_tasks'], 'open task')}, {count(totals['leases'], 'lease')}, "
+            f"{count(totals['sessions'], 'open session')}"
         )
         if snapshot.read_only:
             yield snapshot.read_only
