@@ -143,6 +143,6 @@ async def perform(action: Action, desk: "Desk", selection: Selection) -> None:
     aimed = action.group == ACT and action.accepts and not desk.active.marks
     if aimed and time.monotonic() - desk.active.displaced_at < _REACTION:
         desk.active.displaced_at = 0
-        raise Refused("The row under the cursor went away just now, so nothing was done.")
+        raise Refused("What was selected went away just now, so nothing was done.")
     if running := action.run(desk, action.narrowed(selection)):
         await running

@@ -26,7 +26,7 @@ from famtui.console.desk import Desk
 from famtui.console.dialogs.dialog import Dialog, Reader
 
 T = TypeVar("T")
-_KEY_PATIENCE = 3.0
+_SLOW, _KEY_PATIENCE = 0.5, 3.0
 
 
 class Console(App[None], inherit_bindings=False):
@@ -42,7 +42,7 @@ class Console(App[None], inherit_bindings=False):
         self._operator = operator
         self._why_no_fam = why_no_fam
         self._hands = ThreadPoolExecutor(1, "action")
-        self._busy = 0
+        self._busy = self._overdue = 0
         self._idle = asyncio.Event()
         self._idle.set()
         self._answers: dict[Dialog, asyncio.Future[Any]] = {}
@@ -50,6 +50,8 @@ class Console(App[None], inherit_bindings=False):
         self.register_theme(theme.LIGHT)
         wanted = theme.WITHOUT_COLOUR if plain else theme.default_theme()
         self.theme = wanted if wanted in self.available_themes else theme.DARK.name
+        # Textual starts with TEXTUAL_THEME's name before ours are registered, and so sees no change above.
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def get_default_screen(self) -> Screen[Any]:
         if self._operator is None:
@@ -66,12 +68,15 @@ class Console(App[None], inherit_bindings=False):
             self.call_after_refresh(settle_in)
 
     async def _welcome(self) -> None:
-        from famtui.console.dialogs.welcome import Welcome
+        from famtui.console.dialogs.welcome import Welcome, known_fams
 
-        if fam := await self.ask(Welcome(self._why_no_fam)):
-            await self.open_fam(fam)
-        else:
-            self.exit()
+        why = self._why_no_fam
+        while fam := await self.ask(Welcome(why, await asyncio.to_thread(known_fams))):
+            try:
+                return await self.open_fam(fam)
+            except Refused as refusal:
+                why = str(refusal)
+        return self.exit()
 
     async def open_fam(self, fam: Fam) -> None:
         before, self.desk = self.desk, Desk(self, gate.as_operator(fam))
@@ -110,9 +115,11 @@ class Console(App[None], inherit_bindings=False):
 
     # Flows.
 
-    def _count(self, change: int) -> None:
+    def _count(self, change: int, overdue: int = 0) -> None:
+        """Keys wait for the flows that are busy, but not for those that are overdue."""
         self._busy += change
-        if self._busy:
+        self._overdue += overdue
+        if self._busy > self._overdue:
             self._idle.clear()
         else:
             self._idle.set()
@@ -144,21 +151,23 @@ class Console(App[None], inherit_bindings=False):
 
     async def work(self, step: Callable[[], T]) -> T:
         """Run a step that writes. They run one at a time, in order, off the UI thread."""
-        running = asyncio.wrap_future(self._hands.submit(step))
-        if not (await asyncio.wait([running], timeout=0.5))[0] and self.desk:
-            self.desk.say(("Working…", DIM))
-            self._count(-1)  # a git hook may take minutes, and the operator can look around meanwhile
-            try:
-                await asyncio.wait([running])
-            finally:
-                self._count(1)
+        running, desk = asyncio.wrap_future(self._hands.submit(step)), self.desk
+        if desk and not (await asyncio.wait([running], timeout=_SLOW))[0]:
+            desk.say(("Working…", DIM))
+            if not (await asyncio.wait([running], timeout=_KEY_PATIENCE - _SLOW))[0]:
+                self._count(0, overdue=1)  # a git hook may take minutes, and the operator can look around
+                try:
+                    await asyncio.wait([running])
+                finally:
+                    self._count(0, overdue=-1)
+            desk.notice.display = False
         return await running
 
     async def settled(self) -> None:
         """Wait until every flow has finished or asked its question, and the screen shows the files."""
-        await asyncio.wrap_future(self._hands.submit(int))
-        await asyncio.sleep(0)
-        await self._idle.wait()
+        while self._busy:
+            await asyncio.wrap_future(self._hands.submit(int))
+            await self._idle.wait()
         if self.desk:
             await self.desk.caught_up(fresh=True)
 

@@ -165,6 +165,10 @@ class Desk(Screen[None]):
                 self._asked = replace(self._asked, pane=pane)
                 self._cursor_moved()
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if self.focused is self.filter and event.widget is not self.filter:
+            self.focus_on(self.rows)  # or a click on a tab would type its key into the filter
+
     def cycle_focus(self, step: int, *, wrap: bool = True) -> None:
         order: list[RowList | Document] = [self.rows, self.detail]
         if self.listing.view.places:
@@ -185,12 +189,12 @@ class Desk(Screen[None]):
 
     def back(self) -> None:
         """One step out: of the detail, then the marks, the filter, and the view."""
-        if self.focused is not self.rows:
+        if self.focused is self.active and self.active.marks:
+            self.active.marks.clear()
+            self.active.redraw()
+        elif self.focused is not self.rows:
             self.remove_class("zoomed")
             self.focus_on(self.rows)
-        elif self.rows.marks:
-            self.rows.marks.clear()
-            self.rows.redraw()
         elif self.listing.filter:
             self._filter_changed("")
         else:

@@ -55,11 +55,14 @@ class Reader(Dialog):
         closing_key: str = "",
     ) -> None:
         super().__init__(title, hints)
-        self._document = Document("text", detail=Detail(parts=parts))
+        self._document = Document("text", detail=Detail(title, parts))
         self._closing_keys = ("escape", "enter", "q", closing_key)
 
     def body(self) -> Iterable[Widget]:
         return [self._document]
+
+    def on_mount(self) -> None:
+        self._document.bordered = self.query_one("#box")
 
     async def press(self, key: str) -> bool:
         if key in self._closing_keys:

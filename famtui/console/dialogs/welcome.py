@@ -1,6 +1,5 @@
 """What the console shows outside any fam: how to start one, and the fams on this machine."""
 
-import asyncio
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
@@ -22,7 +21,7 @@ _STEPS = {
 }
 
 
-def _fams() -> Table:
+def known_fams() -> Table:
     def row(fam: Fam) -> Row:
         cells: Sequence[Cell] = fam.name, (next(iter(fam.readable_manifest.repo_paths), str(fam.root)), DIM)
         return Row(str(fam.root), fam, lambda *_: cells)
@@ -36,9 +35,10 @@ def _fams() -> Table:
 class Welcome(Dialog):
     """Answers with the fam to open."""
 
-    def __init__(self, why: str) -> None:
+    def __init__(self, why: str, fams: Table) -> None:
         super().__init__("", ())
         self._why = why
+        self._fams = fams
         self._list = RowList("fams", "pane")
 
     def compose(self) -> ComposeResult:
@@ -51,11 +51,11 @@ class Welcome(Dialog):
             text += [GAP, Block(((command, ACCENT),), ("  ", DIM)), Block(((purpose, DIM),), ("  ", DIM))]
         intro = Document("intro", detail=Detail(parts=[tuple(text)]))
         intro.can_focus = False
-        yield Vertical(intro, self._list, id="box")
-        yield Bar("keys", [hint("enter", "Open"), hint("q", "Quit")])
+        yield Vertical(intro, self._list, id="page")
+        yield Bar("keys", [*([hint("enter", "Open")] if self._fams.rows else []), hint("q", "Quit")])
 
-    async def on_mount(self) -> None:
-        self._list.show(await asyncio.to_thread(_fams), 0)
+    def on_mount(self) -> None:
+        self._list.show(self._fams, 0)
 
     async def press(self, key: str) -> bool:
         if key == "enter" and self._list.row:

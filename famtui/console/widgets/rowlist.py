@@ -21,7 +21,7 @@ class RowList(Toned, can_focus=True):
         self.index = 0
         self.marks: set[str] = set()
         self.displaced_at = 0.0
-        """When the cursor last landed on another row because its own went away."""
+        """When what was chosen last went away, so that a key would now act on another row."""
         self.quiet = False
         """Hide the cursor unless focused."""
         self._on_move = on_move
@@ -49,7 +49,7 @@ class RowList(Toned, can_focus=True):
             self.marks.clear()
             self.index, self._top, self.displaced_at = table.position(select, 0), 0, 0
         else:
-            if self.key and self.key not in table.positions:
+            if self.row and not any(key in table.positions for key in self.marks or [self.key]):
                 self.displaced_at = time.monotonic()
             index = table.position(self.key, self.index)
             self._top += index - self.index if self._top else 0

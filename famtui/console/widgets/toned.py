@@ -30,6 +30,8 @@ class Toned(Widget):
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
+        self.bordered: Widget = self
+        """Whose border shows the labels."""
         self._tones: dict[str, Style] = {}
         self._labels = ("", "")
 
@@ -53,5 +55,5 @@ class Toned(Widget):
     def label(self, title: str, subtitle: str = "") -> None:
         if (title, subtitle) != self._labels:
             self._labels = (title, subtitle)
-            self.border_title = Content(one_line(title)) if title else None
-            self.border_subtitle = Content(one_line(subtitle)) if subtitle else None
+            self.bordered.border_title = Content(one_line(title)) if title else None
+            self.bordered.border_subtitle = Content(one_line(subtitle)) if subtitle else None
