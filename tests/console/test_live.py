@@ -1,0 +1,84 @@
+"""The screen follows the files with no key pressed, or says that it doesn't."""
+
+import shutil
+
+import watchfiles
+
+from famstore import mail, sessions
+from famstore.oversight.observer import Observer
+from support.console import console, lines, press, screen_text, settled, until, words
+
+
+async def test_a_log_is_followed_until_it_is_scrolled_and_then_counts_what_is_new(fam, ada, bo):
+    sessions.start(ada, "auth", "ada,bo", "Entry 0")
+    for number in range(1, 30):
+        sessions.append(ada, "auth", f"Entry {number}")
+    async with console(fam) as pilot:
+        await press(pilot, "5")
+        sessions.append(bo, "auth", "Use **refresh** tokens")
+        await until(pilot, lambda: lines(pilot, "#detail")[-1] == "Use refresh tokens")
+        await press(pilot, "tab", "pageup")
+        reading = lines(pilot, "#detail")
+        sessions.append(bo, "auth", "Later")
+        sessions.append(bo, "auth", "Latest")
+        await until(pilot, lambda: "↓ 2 new entries" in screen_text(pilot))
+        assert lines(pilot, "#detail") == reading
+        await press(pilot, "G")
+        assert lines(pilot, "#detail")[-1] == "Latest"
+        assert "new entries" not in screen_text(pilot)
+
+
+async def test_new_mail_appears_though_the_watcher_keeps_dying(fam, ada, monkeypatch):
+    def dead(*paths, **options):
+        raise OSError("inotify instance limit reached")
+
+    monkeypatch.setattr(watchfiles, "watch", dead)
+    async with console(fam) as pilot:
+        await press(pilot, "2")
+        mail.send(ada, "bo", {"subject": "Still here"})
+        await until(pilot, lambda: "Still here" in words(pilot, "#list"))
+
+
+async def test_new_mail_appears_though_every_event_is_lost(fam, ada, monkeypatch):
+    def deaf(*paths, stop_event, **options):
+        stop_event.wait()
+        return ()
+
+    monkeypatch.setattr(watchfiles, "watch", deaf)
+    async with console(fam) as pilot:
+        await press(pilot, "2")
+        mail.send(ada, "bo", {"subject": "Still here"})
+        await until(pilot, lambda: "Still here" in words(pilot, "#list"))
+
+
+async def test_a_root_that_goes_is_reported_and_its_replacement_is_shown(fam, ada, tmp_path):
+    mail.send(ada, "bo", {"subject": "In the backup"})
+    shutil.copytree(fam.root, tmp_path / "backup")
+    mail.send(ada, "bo", {"subject": "Lost since"})
+    async with console(fam) as pilot:
+        fam.root.rename(tmp_path / "old")
+        await until(pilot, lambda: "Damaged" in words(pilot, "#list"))
+        await press(pilot, "2")
+        (tmp_path / "backup").rename(fam.root)
+        await until(pilot, lambda: lines(pilot) == ["> unread ada → bo In the backup 0s"])
+
+
+async def test_the_header_says_stale_for_as_long_as_the_fam_cannot_be_read(fam, monkeypatch):
+    def broken(observer):
+        raise OSError("the disk went away")
+
+    async with console(fam) as pilot:
+        with monkeypatch.context() as patch:
+            patch.setattr(Observer, "snapshot", broken)
+            await until(pilot, lambda: "stale since 08:42" in words(pilot, "#header"))
+            assert "the disk went away" in words(pilot, "#header")
+        await until(pilot, lambda: words(pilot, "#header").endswith("live 08:42"))
+
+
+async def test_a_damaged_file_is_a_finding_and_is_kept(fam, stuck):
+    async with console(fam) as pilot:
+        (torn := fam.root / "bo/new/torn.json").write_text('{"id": ')
+        await settled(pilot)
+        await press(pilot, "/", *"damaged", "enter")
+        assert words(pilot, "#detail").startswith("bo/new/torn.json: it is not JSON")
+    assert torn.read_text() == '{"id": '

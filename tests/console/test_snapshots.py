@@ -1,0 +1,48 @@
+"""Each view of the demo's fam, on a fixed clock and with fixed ids. `make snapshots` updates the pictures."""
+
+import os
+import random
+
+import pytest
+
+from famstore.fam.handles import stand_in_operator
+from famtui.console.app import Console
+from famtui.console.views.catalogue import VIEWS
+from famtui.demo.stage import staged
+from support.console import SMALL, WIDE, press
+
+
+@pytest.fixture(scope="module")
+def report_folder():
+    return os.environ["TEXTUAL_SNAPSHOT_TEMPDIR"]
+
+
+@pytest.fixture(autouse=True)
+def keep_report_folder(report_folder, clean_environment, monkeypatch):
+    """The plugin keeps this in the environment, which is cleaned for each test."""
+    monkeypatch.setenv("TEXTUAL_SNAPSHOT_TEMPDIR", report_folder)
+
+
+@pytest.fixture
+def morning(tmp_path, clock, monkeypatch):
+    digits = random.Random(1)
+    monkeypatch.setattr("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex())
+    with staged(tmp_path, clock) as (fam, _):
+        yield Console(stand_in_operator(fam))
+
+
+@pytest.mark.parametrize("size", [WIDE, SMALL], ids=["120x36", "80x24"])
+@pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name.lower())
+def test_view(snap_compare, morning, view, size):
+    key = str(VIEWS.index(view) + 1)
+    assert snap_compare(morning, terminal_size=size, run_before=lambda pilot: press(pilot, key))
+
+
+def test_home_in_the_light_theme(snap_compare, morning):
+    morning.theme = "light"
+    assert snap_compare(morning, terminal_size=WIDE, run_before=press)
+
+
+def test_welcome(snap_compare):
+    outside = Console(None, why_no_fam="This folder is not in a git repo.")
+    assert snap_compare(outside, terminal_size=SMALL, run_before=press)
