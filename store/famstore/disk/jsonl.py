@@ -8,7 +8,7 @@ import codecs
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -138,11 +138,7 @@ def read_all(path: Path) -> list[Line]:
 
 def newest_first(path: Path, needle: bytes = b"\n") -> Iterator[codec.Json]:
     """The readable lines that contain `needle`, from the end. Other lines are never parsed."""
-    try:
-        file = open(path, "rb")
-    except OSError:
-        return
-    with file:
+    with suppress(OSError), open(path, "rb") as file:
         position, carried = file.seek(0, os.SEEK_END), b""
         while position:
             size = min(position, 2**18)

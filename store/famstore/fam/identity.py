@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.disk import files
+from famstore.disk.codec import Json
 from famstore.disk.process import CONVERSATION_IDS
 from famstore.errors import Refused
 from famstore.fam import gate, repo, roots
@@ -23,19 +24,33 @@ _WORDING = {
     "environment": "this process was started as {}",
     "argument": "the call names {}",
     "conversation": "this conversation has written as {}",
+    "server": "this server is {}'s",
 }
 
 
 class Identity(Struct, frozen=True):
+    fam: Fam
     sources: dict[str, str]
     at_terminal: bool = False
 
+    def reasons(self, joined_by: str = ", and ") -> str:
+        claims = (_WORDING[source].format(one_line(name, 64)) for source, name in self.sources.items())
+        return joined_by.join(claims) or "this is a person's terminal, outside any agent's worktree"
+
     @property
     def conflict(self) -> str | None:
-        if len(set(self.sources.values())) < 2:
-            return None
-        claims = (_WORDING[source].format(one_line(name, 64)) for source, name in self.sources.items())
-        return f"Identity conflict: {', but '.join(claims)}."
+        return (
+            f"Identity conflict: {self.reasons(', but ')}." if len(set(self.sources.values())) > 1 else None
+        )
+
+    def require_agreement(self) -> None:
+        if self.conflict:
+            raise Refused(self.conflict, remedy="Work as yourself, from your own worktree.")
+
+    def as_json(self) -> Json:
+        fam = self.fam
+        about = {"actor": self.require_name(), "sources": self.sources, "conflict": self.conflict}
+        return about | {"fam": fam.name, "root": str(fam.root), "roster": fam.roster}
 
     @property
     def name(self) -> str | None:
@@ -66,14 +81,13 @@ def identify(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Id
         "conversation": next(filter(None, bound), None),
     }
     sources = {source: name for source, name in claims.items() if name}
-    return Identity(sources, at_terminal=not serving and gate.at_terminal())
+    return Identity(fam, sources, at_terminal=not serving and gate.at_terminal())
 
 
 def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Agent:
     """The handle of the agent that this process is. `actor` must agree with every other source."""
     identity = identify(fam, actor=actor, serving=serving)
-    if identity.conflict:
-        raise Refused(identity.conflict, remedy="Go back to your own worktree, and work from there.")
+    identity.require_agreement()
     name = identity.require_name()
     if name.lower() == OPERATOR:
         raise Refused("The name operator is the human's, and no agent's.", remedy="Work as yourself.")

@@ -92,7 +92,7 @@ def _admitted(fam: Fam, checkout: Checkout) -> Fam:
         name = fam.manifest.name or fam.name  # a damaged manifest is the cause to name, if there is one
         raise Refused(
             f"{checkout.top} is a separate copy of the repo of the fam {name}, and is not a member.",
-            remedy="The operator decides: `famtui init --join` here, or `famtui init --separate NAME`.",
+            remedy="Ask the operator to run `famtui init --join` here.",
         )
     return fam
 

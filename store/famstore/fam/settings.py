@@ -4,7 +4,7 @@ A wrong setting never stops mail: it keeps its default, and is listed in `proble
 """
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -22,9 +22,18 @@ class Thresholds(Struct, frozen=True):
     stuck_after: float = 600
 
 
+class AgentSettings(Struct, frozen=True):
+    program: Literal["", "claude", "codex", "gemini"] = ""
+    role: str = ""
+
+
 class Settings(Struct, frozen=True):
     thresholds: Thresholds = Thresholds()
+    agents: dict[str, AgentSettings] = {}
     problems: tuple[str, ...] = ()
+
+    def agent(self, name: str) -> AgentSettings:
+        return self.agents.get(name, AgentSettings())
 
 
 def path(fam: Fam) -> Path:

@@ -93,6 +93,20 @@ class Session(Struct, frozen=True, kw_only=True):
         whole = len(self.items) == len(self.entries)
         return [] if whole else [item for item in self.items if isinstance(item, DamagedLine)]
 
+    def as_json(self) -> Json:
+        return {
+            "slug": self.slug,
+            "state": self.state,
+            "participants": self.meta.participants,
+            "created_by": self.meta.created_by,
+            "created_at": self.meta.created_at,
+            "entries": len(self.entries),
+            "since_closeout": self.since_closeout,
+            "damaged_lines": len(self.damaged_lines),
+            "problems": self.problems,
+            "last_activity": self.last_activity,
+        }
+
     def open_handoffs(self) -> list[Entry]:
         """Handoffs after which nobody else wrote."""
         last_run = []

@@ -5,7 +5,9 @@ the rename is what decides a race with botfam; every other change rewrites first
 `done/` without its result. Either way a crash leaves the task in exactly one folder.
 """
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from itertools import chain
 
 from famstore.disk import codec, files, locks
 from famstore.disk.codec import Json
@@ -72,7 +74,7 @@ def claim(
     suggested_owner: str | None = None,
     ttl: float = DEFAULT_TTL,
 ) -> Task | None:
-    """Lease the named task, or the oldest that matches. Expired leases are swept first.
+    """Lease the named task, or the oldest that matches. If none does, expired leases are swept.
 
     A task that someone else had started has their name in `swept_from` or `abandoned_by`.
     """
@@ -91,9 +93,9 @@ def claim(
                 raise Refused(
                     f"Task {short(named.id)} doesn't match the filters.", remedy="Claim by id alone."
                 )
-        _sweep(agent)
-        for task in readable(fam, OPEN, names=[named.file_name] if task_id else None):
-            if wanted(task) and (claimed := _take(agent, task, ttl)):
+            return _take(agent, named if named.status == OPEN else _reopen(agent, named), ttl)
+        for task in filter(wanted, chain(readable(fam, OPEN), _sweep(agent))):
+            if claimed := _take(agent, task, ttl):
                 return claimed
     return None
 
@@ -186,13 +188,16 @@ def reopening(task: Task, now: float) -> Json:
 def sweep(writer: Writer) -> list[Task]:
     """Return every task whose lease has run out to the queue."""
     with _begin(writer):
-        return _sweep(writer)
+        return list(_sweep(writer))
 
 
-def _sweep(writer: Writer) -> list[Task]:
-    fam, swept = writer.fam, []
-    for task in leases(fam):
-        if task.has_expired(now := fam.clock()):
-            swept.append(change(fam, task, reopening(task, now)))
-            log(writer, "sweep", task)
-    return swept
+def _sweep(writer: Writer) -> Iterator[Task]:
+    for task in leases(writer.fam):
+        if task.has_expired(writer.fam.clock()):
+            yield _reopen(writer, task)
+
+
+def _reopen(writer: Writer, task: Task) -> Task:
+    reopened = change(writer.fam, task, reopening(task, writer.fam.clock()))
+    log(writer, "sweep", task)
+    return reopened

@@ -1,0 +1,179 @@
+"""Founding a fam, adopting botfam's, and adding agents and repos to one."""
+
+import os
+from collections.abc import Sequence
+from importlib import resources
+
+import tomlkit
+from msgspec import Struct
+
+from famstore.disk import files
+from famstore.errors import Damaged, Refused
+from famstore.fam import gate, manifest, names, registry, repo, roots, settings
+from famstore.fam.handles import FORMAT_VERSION, Fam
+from famstore.fam.repo import Checkout
+from famstore.team.steps import Step, edit, parse_toml, read_existing
+from famstore.text import listed, utc
+
+PROGRAMS = ("claude", "codex", "gemini")
+
+
+class Recruit(Struct, frozen=True):
+    name: str
+    program: str = ""
+    role: str = ""
+
+
+def parse_recruit(text: str) -> Recruit:
+    """From `NAME[:PROGRAM[:ROLE]]`."""
+    name, program, role = (part.strip() for part in [*text.split(":", 2), "", ""][:3])
+    if names.check_actor_name(name).lower() == names.OPERATOR:
+        raise Refused("The name operator is the human's, and no agent's.", remedy="Choose another.")
+    if program and program not in PROGRAMS:
+        others = f"It knows {listed(PROGRAMS)}. For any other, leave the program out."
+        raise Refused(f"famtui can't set up {program!r}.", remedy=names.suggestion(program, PROGRAMS, others))
+    return Recruit(name, program, role and names.check_name(role, "role"))
+
+
+class Founding(Struct, frozen=True):
+    fam: Fam
+    name: str
+    main: Checkout
+    how: str
+    """created, adopted, joined or kept"""
+    agents: tuple[Recruit, ...]
+    """The whole roster, as it will be."""
+    steps: list[Step]
+
+
+def _intended(root: str | None, checkout: Checkout, commits: list[str], separate: str | None) -> Fam:
+    """The fam that this repo has, or would have."""
+    own = roots.fam_of(checkout)
+    member = own if own and own.has_member(checkout) else None
+    if named := root or os.environ.get(roots.BY_VARIABLE):
+        path = repo.real(os.path.expanduser(named))
+        if files.exists(path) and not roots.looks_like_fam(path):
+            raise Refused(f"{path} holds other things, and is not a fam.", remedy="Name an empty folder.")
+    elif separate:
+        path = repo.real(
+            registry.data_home() / f"fam-{repo.fam_id(commits)}-{names.check_name(separate, 'fam')}"
+        )
+    elif own and own.root.is_dir():
+        return own
+    else:
+        usual = f"fam-{repo.fam_id(commits)}"
+        elsewhere = (fam.root for fam in registry.known_fams() if fam.root.name == usual)
+        path = next(elsewhere, repo.real(registry.data_home() / usual))
+    if member and member.root != path:
+        raise Refused(f"This repo already belongs to the fam at {member.root}.", remedy="Keep to that one.")
+    return Fam(path, checkout=checkout)
+
+
+def plan(
+    recruits: Sequence[Recruit], *, root: str | None = None, join: bool = False, separate: str | None = None
+) -> Founding:
+    if join:
+        gate.check_terminal()
+    checkout = next(iter(repo.enclosing(roots.current_folder())), None)
+    if checkout is None:
+        raise Refused("This folder is not in a git repo.", remedy="Run it in your project.")
+    if not (commits := checkout.root_commits()):
+        raise Refused("This repo has no commit yet, and a fam is known by the first.", remedy="Make one.")
+    fam = _intended(root, checkout, commits, separate)
+    exists = files.exists(fam.root / manifest.FILE)
+    if exists and (refusal := fam.why_read_only()):
+        raise refusal
+    outsider = exists and not fam.has_member(checkout)
+    if outsider and not join:
+        raise Refused(
+            f"The fam {fam.manifest.name or fam.name} belongs to another copy of this repo.",
+            remedy="Choose another name."
+            if separate
+            else "The operator can add this copy with `famtui init --join`, or give it a fam of its own "
+            "with `famtui init --separate NAME`.",
+        )
+    if join and not exists:
+        raise Refused("There is no fam for this repo to join.", remedy="Start one with `famtui init`.")
+    main = next(iter(repo.worktrees(checkout.common_dir)), checkout)
+    name = fam.manifest.name or separate or main.top.name
+    agents = _roster(fam, recruits)
+    pointed = checkout.pointer() == fam.root
+    steps = _manifest_steps(fam, name, main, commits, agents) + _settings_steps(fam, agents)
+    if not pointed:
+        steps.append(_pointer_step(fam, checkout))
+    how = "joined" if outsider else "created" if not exists else "kept" if pointed else "adopted"
+    return Founding(fam, name, main, how, agents, steps)
+
+
+def _roster(fam: Fam, recruits: Sequence[Recruit]) -> tuple[Recruit, ...]:
+    """What is given now wins over the settings, and those over what a name implies."""
+    known = settings.load(fam)
+    agents: dict[str, Recruit] = {}
+    for recruit in (*map(Recruit, fam.roster), *recruits):
+        name = recruit.name
+        names.check_case(name, [*agents, *files.listing(fam.root)])
+        before = agents.get(name) or known.agent(name)
+        program = recruit.program or before.program or (name if name in PROGRAMS else "")
+        agents[name] = Recruit(name, program, recruit.role or before.role)
+    return tuple(agents.values())
+
+
+def _manifest_steps(
+    fam: Fam, name: str, main: Checkout, commits: list[str], agents: Sequence[Recruit]
+) -> list[Step]:
+    def change(text: str) -> str:
+        document = parse_toml(text if text.endswith("\n") or not text else text + "\n")
+        for key, value in (("name", name), ("created_at", utc(fam.clock())), ("root_set", commits)):
+            document.setdefault(key, value)
+        wanted = {"roster": [agent.name for agent in agents], "repo_paths": [str(main.top)]}
+        wanted["object_stores"] = [] if fam.has_member(main) else [str(main.object_stores[0])]
+        for key, values in wanted.items():
+            present = list(document.get(key, []))
+            if key not in document or not set(values) <= set(present):
+                document[key] = list(dict.fromkeys([*present, *values]))
+        return tomlkit.dumps(document)
+
+    path = fam.root / manifest.FILE
+    return edit("the roster and the member repos", path, read_existing(path), change)
+
+
+def _settings_steps(fam: Fam, agents: Sequence[Recruit]) -> list[Step]:
+    def change(text: str) -> str:
+        text = text or settings_template()
+        for agent in agents:
+            wanted = {
+                key: value for key, value in (("program", agent.program), ("role", agent.role)) if value
+            }
+            document = parse_toml(text)
+            known = document.get("agents", {})
+            if not isinstance(known, dict) or not isinstance(known.get(agent.name, {}), dict):
+                raise Damaged("its agents are not tables")
+            if agent.name in known:
+                known[agent.name].update({k: v for k, v in wanted.items() if known[agent.name].get(k) != v})
+                text = tomlkit.dumps(document)
+            elif wanted:
+                text = f"{text.rstrip()}\n\n{tomlkit.dumps({'agents': {agent.name: wanted}})}"
+        parse_toml(text)
+        return text
+
+    path, version = settings.path(fam), fam.own / "version"
+    marking = edit(
+        "the format version", version, read_existing(version), lambda old: old or f"{FORMAT_VERSION}\n"
+    )
+    return marking + edit("the settings", path, read_existing(path), change)
+
+
+def settings_template() -> str:
+    return resources.files("famstore.fam").joinpath("settings.toml").read_text(encoding="utf-8")
+
+
+def _pointer_step(fam: Fam, checkout: Checkout) -> Step:
+    pointer = checkout.common_dir / repo.POINTER
+
+    def point() -> None:
+        files.write(pointer.parent, pointer, os.fsencode(fam.root) + b"\n")
+        registry.remember(fam.root)
+
+    return Step(
+        "update" if files.exists(pointer) else "create", "the repo's pointer to its fam", pointer, point
+    )

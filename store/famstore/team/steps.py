@@ -1,0 +1,75 @@
+"""A plan of changes to the operator's machine.
+
+Everything is read and checked while planning, so a refusal comes before the first change, a dry run
+shows exactly what would happen, and a second run has no steps.
+"""
+
+import codecs
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import tomlkit
+from msgspec import Struct
+from tomlkit.exceptions import TOMLKitError
+
+from famstore.disk import codec, files
+from famstore.errors import Damaged, Refused
+from famstore.fam import repo
+
+
+class Step(Struct, frozen=True):
+    action: str
+    """create or update"""
+    what: str
+    path: Path
+    run: Callable[[], object]
+    tracked: bool = False
+    """Git tracks the file, so the change will show as the operator's."""
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Through a link, and with the file's own permissions, as an editor would."""
+    path = repo.real(path)
+    found = files.status(path)
+    with files.staged(path.parent, data) as ready, files.explained("write", path):
+        if found:
+            os.chmod(ready, found.st_mode)
+        files.move(ready, path)
+
+
+def read_existing(path: Path) -> bytes | None:
+    try:
+        return files.read(path)
+    except Damaged as damage:
+        raise unparsable(path, damage) from damage
+
+
+def unparsable(path: Path, damage: Damaged) -> Refused:
+    return Refused(f"Can't merge into {path}: {damage.cause}.", remedy="Correct it, and run init again.")
+
+
+def edit(
+    what: str, path: Path, before: bytes | None, change: Callable[[str], str], *, tracked: bool = False
+) -> list[Step]:
+    """The step that applies `change` to a file's text, if that changes it. Its encoding and line ends stay."""
+    try:
+        old = codec.decode_text(before or b"")
+        new = change(old)
+    except Damaged as damage:
+        raise unparsable(path, damage) from damage
+    if new == old:
+        return []
+    marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+    encoding = next((name for mark, name in marks.items() if (before or b"").startswith(mark)), "utf-8")
+    if "\r\n" in (before or b"").decode(encoding):
+        new = new.replace("\n", "\r\n")
+    data = new.encode(encoding, errors="surrogateescape")
+    return [Step("create" if before is None else "update", what, path, lambda: _write(path, data), tracked)]
+
+
+def parse_toml(text: str) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(text)
+    except (TOMLKitError, RecursionError) as error:
+        raise Damaged(f"it is not TOML ({error})") from error
