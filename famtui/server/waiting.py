@@ -1,0 +1,51 @@
+"""A blocked `recv`. All of a server's calls share one watcher, so cancelling one is instant."""
+
+import asyncio
+import time
+from contextlib import ExitStack, suppress
+
+from famstore.disk.watch import RECONCILE, Watcher
+from famstore.errors import Refused
+from famstore.mail import unread
+from famstore.mail.delivery import Receiver
+from famstore.mail.message import Match, Message
+from famstore.tasks import queue
+
+_SWEEP_EVERY = 5.0
+
+
+class Doorbell:
+    def __init__(self, receiver: Receiver, cleanup: ExitStack) -> None:
+        self._receiver = receiver
+        self._waiting: list[asyncio.Event] = []
+        self._swept = 0.0
+        loop, folders = asyncio.get_running_loop(), unread.watched(receiver.agent.fam, receiver.agent.name)
+
+        def hint() -> None:
+            with suppress(RuntimeError):  # the server has ended
+                loop.call_soon_threadsafe(self._ring)
+
+        cleanup.enter_context(Watcher(lambda: folders, hint))
+
+    def _ring(self) -> None:
+        # The newest call first: Codex and Gemini abandon a call without saying so, and then make another.
+        for event in reversed(self._waiting):
+            event.set()
+
+    async def receive(self, match: Match, timeout: float) -> Message | None:
+        """There is no await between reserving a message and returning it, so a cancelled call takes none."""
+        deadline, rung = time.monotonic() + timeout, asyncio.Event()
+        self._waiting.append(rung)
+        try:
+            while (message := self._receiver.receive(match)) is None and time.monotonic() < deadline:
+                if time.monotonic() - self._swept > _SWEEP_EVERY:
+                    self._swept = time.monotonic()
+                    with suppress(Refused):
+                        await asyncio.to_thread(queue.sweep, self._receiver.agent)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(deadline - time.monotonic(), RECONCILE)):
+                        await rung.wait()
+                rung.clear()
+            return message
+        finally:
+            self._waiting.remove(rung)
