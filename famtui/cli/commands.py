@@ -14,6 +14,7 @@ from famstore.disk import codec
 from famstore.errors import Damaged, Refused
 from famstore.fam import gate, identity, roots
 from famstore.fam.handles import Fam
+from famstore.fam.records import check_payload
 from famstore.text import parse_duration
 from famtui.cli.output import Reply, fail, warn
 
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 
 class Guard(Enum):
-    NONE = "needs no fam"
+    NONE = "anyone, even outside a fam"
+    TERMINAL = "the operator, even outside a fam"
     READ = "anyone"
     WRITE = "an agent, or the operator"
     AGENT = "an agent"
@@ -33,13 +35,23 @@ def open_fam() -> Fam:
     return roots.open_fam(click.get_current_context().find_root().params["root"])
 
 
-def _handle(guard: Guard) -> list[object]:
-    if guard is Guard.NONE:
-        return []
-    if guard is not Guard.READ and click.get_current_context().find_root().params["read_only"]:
+def check_writable() -> None:
+    if click.get_current_context().find_root().params["read_only"]:
         raise Refused("This command writes, and famtui was started read-only.")
-    if guard is Guard.OPERATOR:
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["json"])
+
+
+def _handle(guard: Guard) -> list[object]:
+    if guard in (Guard.TERMINAL, Guard.OPERATOR):
         gate.check_terminal()
+    if guard in (Guard.NONE, Guard.TERMINAL):
+        return []
+    if guard is not Guard.READ:
+        check_writable()
+    if guard is Guard.OPERATOR:
         return [gate.as_operator(open_fam())]
     fam = open_fam()
     if guard is not Guard.READ:
@@ -55,7 +67,7 @@ class Command(click.Command):
     nested = False
 
     def invoke(self, ctx: click.Context) -> None:
-        as_json = ctx.params.pop("json", False)
+        as_json = ctx.meta["json"] = ctx.params.pop("json", False)
         assert self.callback
         try:
             reply = self.callback(*_handle(self.guard), **ctx.params)
@@ -130,6 +142,18 @@ def json_from(given: str | None, what: str) -> object:
         raise Refused(
             f"The {what} can't be read: {damage.cause}{limit}.", remedy='Give JSON, such as {"text": "..."}.'
         ) from damage
+
+
+def payload_from(text: str | None, given: str | None, what: str = "payload") -> codec.Json:
+    """A JSON object from an option, with TEXT as its `text`."""
+    if text is None and given is None:
+        raise click.UsageError(f"Give TEXT or --{what}.")
+    payload = {} if given is None else check_payload(json_from(given, what), what)
+    if text is not None:
+        payload["text"] = text_from(text)
+        if given is None and not payload["text"].strip():
+            raise Refused("The text is empty.", remedy="Say something in it.")
+    return payload
 
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask first.")

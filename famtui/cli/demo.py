@@ -2,14 +2,14 @@
 
 import sys
 
-from famstore.fam import gate
+import click
+
 from famtui.cli.commands import Guard, command
 
 
-@command(Guard.NONE, "demo", reports=False)
+@command(Guard.TERMINAL, "demo", reports=False)
 def demo() -> None:
     """Open the console on a throw-away fam, with scripted agents at work."""
-    gate.check_terminal()
     from famtui.demo.stage import run
 
-    sys.exit(run())
+    sys.exit(run(read_only=click.get_current_context().find_root().params["read_only"]))

@@ -9,9 +9,14 @@ from famtui.cli.output import fail
 
 # Help section, module, and the commands in it.
 SECTIONS = {
-    "Looking": {"status": ["status"]},
-    "Working": {"session": ["session"]},
-    "The operator's, at a terminal": {"operator": ["release", "undo"], "demo": ["demo"]},
+    "Setting up": {"init": ["init", "config", "completion"], "demo": ["demo"]},
+    "Looking": {"status": ["status"], "agent": ["whoami"]},
+    "Mail": {
+        "mail": ["send", "recv", "peek", "wait", "ack", "nack", "seen", "show"],
+        "mailbox": ["inbox", "thread", "sent", "group"],
+    },
+    "Working": {"task": ["task"], "session": ["session"], "agent": ["serve"]},
+    "The operator's, at a terminal": {"operator": ["release", "undo"]},
 }
 _MODULES = {
     name: module for section in SECTIONS.values() for module, names in section.items() for name in names

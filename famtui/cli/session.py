@@ -1,18 +1,60 @@
-"""`session …`: reading session logs, and the operator's steps for closing one."""
+"""`session …`: starting, writing and reading session logs, and the operator's steps for closing one."""
 
 from collections.abc import Iterator
 
 import click
 
-from famstore.fam.handles import Fam, Operator
+from famstore.fam.handles import Fam, Operator, Writer
 from famstore.sessions import session as sessions
-from famstore.sessions.session import NOTE, DamagedLine, Entry, Session
+from famstore.sessions import writing
+from famstore.sessions.session import KINDS, NOTE, DamagedLine, Entry, Handoff, Session
 from famstore.text import count, listed, one_line, span, utc
-from famtui.cli.commands import Guard, carried_out, command, group, yes_option
+from famtui.cli import completing
+from famtui.cli.commands import Guard, carried_out, command, group, text_from, yes_option
 from famtui.cli.output import Reply, columns, quoted, warn
 
 session = group("session", "Discussions: append-only logs that end as minutes in the repo.", "session list")
-slug_argument = click.argument("slug")
+slug_argument = click.argument("slug", shell_complete=completing.slugs)
+
+
+@command(
+    Guard.WRITE,
+    'session new auth-rework "Longer tokens, or refresh tokens?" --participants ada,bo',
+    under=session,
+)
+@click.argument("slug")
+@click.argument("text", required=False)
+@click.option(
+    "--participants",
+    default="@all",
+    metavar="A,B",
+    show_default=True,
+    help="Who is told of each entry.",
+    shell_complete=completing.addresses,
+)
+def new(writer: Writer, slug: str, text: str | None, participants: str) -> Reply:
+    """Start a session. TEXT is its first entry."""
+    started = writing.start(writer, slug, participants, text_from(text))
+    return Reply(
+        started.as_json(), f"Started session {slug} with {listed(started.meta.participants, 12) or 'nobody'}."
+    )
+
+
+@command(Guard.WRITE, 'session append auth-rework "Use refresh tokens" --kind decision', under=session)
+@slug_argument
+@click.argument("text")
+@click.option("--kind", type=click.Choice(KINDS), help="A closeout says that the discussion is done.")
+@click.option(
+    "--handoff", nargs=3, metavar="TASK CONTEXT DELIVERABLE", help="What the next author should do."
+)
+def append(
+    writer: Writer, slug: str, text: str, kind: str | None, handoff: tuple[str, str, str] | None
+) -> Reply:
+    """Add an entry to a session."""
+    entry = writing.append(
+        writer, slug, text_from(text), kind=kind, handoff=Handoff(*handoff) if handoff else None
+    )
+    return Reply(entry.stored, f"Added a {entry.kind} to {slug}.")
 
 
 def _damaged_parts(one: Session) -> list[str]:
@@ -23,21 +65,6 @@ def _damaged_parts(one: Session) -> list[str]:
 def list_(fam: Fam) -> Reply:
     """List the sessions, each with its state."""
     found, now = [sessions.Follower(fam, slug).read() for slug in sessions.slugs(fam)], fam.clock()
-    data = [
-        {
-            "slug": one.slug,
-            "state": one.state,
-            "participants": one.meta.participants,
-            "created_by": one.meta.created_by,
-            "created_at": one.meta.created_at,
-            "entries": len(one.entries),
-            "since_closeout": one.since_closeout,
-            "damaged_lines": len(one.damaged_lines),
-            "problems": one.problems,
-            "last_activity": one.last_activity,
-        }
-        for one in found
-    ]
     rows = (
         (
             one.slug,
@@ -49,7 +76,7 @@ def list_(fam: Fam) -> Reply:
         )
         for one in found
     )
-    return Reply(data, lambda: columns(rows) or ["There are no sessions."])
+    return Reply([one.as_json() for one in found], lambda: columns(rows) or ["There are no sessions."])
 
 
 def entry_lines(entry: Entry) -> Iterator[str]:

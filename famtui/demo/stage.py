@@ -24,11 +24,11 @@ def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]
         yield fam, crew
 
 
-def run() -> int:
+def run(*, read_only: bool = False) -> int:
     from famtui.console import app
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # until the console takes them over
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with TemporaryDirectory(prefix="famtui-demo-") as folder, staged(Path(folder)) as (fam, crew):
         crew.start()
-        return app.run(gate.as_operator(fam))
+        return app.run(gate.as_operator(fam), read_only=read_only)

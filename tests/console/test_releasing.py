@@ -44,7 +44,6 @@ async def test_undo_leaves_a_message_that_was_taken_since(fam, bo, stuck):
     assert folders_of(fam, stuck) == ["bo/cur"]
 
 
-@pytest.mark.xfail(reason="the store journals the refused undo first, and then names the operator")
 async def test_undo_names_whoever_has_taken_the_message_since(fam, bo, stuck):
     async with console(fam) as pilot:
         await press(pilot, "3", "r")

@@ -45,4 +45,6 @@ def write_manifest(root, roster, repo):
 
 def contents(root):
     """Every file's bytes and every folder's name, to show that nothing changed."""
-    return {str(path.relative_to(root)): path.read_bytes() if path.is_file() else None for path in root.rglob("*")}
+    return {
+        str(path.relative_to(root)): path.read_bytes() if path.is_file() else None for path in root.rglob("*")
+    }

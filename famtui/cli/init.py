@@ -1,0 +1,134 @@
+"""Setting up: `init`, `config` and shell completion."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from famstore.errors import Refused
+from famstore.fam import settings
+from famstore.fam.handles import Operator
+from famstore.text import listed
+from famtui.cli.commands import Guard, check_writable, command
+from famtui.cli.output import Reply
+
+if TYPE_CHECKING:
+    from famstore.team.founding import Founding
+    from famstore.team.worktrees import Workplace
+
+
+def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterator[str]:
+    from famtui.harness import setup
+    from famtui.harness.programs import own_command
+
+    if not founding.agents:
+        yield "Add agents: famtui init --agents claude,codex --worktrees"
+    yield from dict.fromkeys(program.trust(site) for program, site in setup.sites(founding, places))
+    if unknown := [agent.name for agent in founding.agents if not agent.program]:
+        yield (
+            f"No program is known for {listed(unknown)}. Name one (famtui init --agents {unknown[0]}:claude), or "
+            f"have any MCP client run `{shlex.join([*own_command(), 'serve'])}` in the agent's worktree."
+        )
+    if homeless := [agent.name for agent in founding.agents if agent.name not in places]:
+        yield f"A worktree is what tells agents apart. Give {listed(homeless)} one: famtui init --worktrees"
+    if places:
+        yield "Start each agent in its own worktree."
+    yield "Open the console: famtui"
+
+
+@command(Guard.NONE, "init --agents ada:claude,bo:codex --worktrees")
+@click.option(
+    "--agents",
+    multiple=True,
+    metavar="NAME[:PROGRAM[:ROLE]],...",
+    help="Add these. Programs: claude, codex, gemini.",
+)
+@click.option("--worktrees", "with_worktrees", is_flag=True, help="Give each agent a worktree and a branch.")
+@click.option("--join", is_flag=True, help="Add this copy of the repo to its fam. For the operator.")
+@click.option("--separate", metavar="NAME", help="Give this copy of the repo a fam of its own.")
+@click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+def init(
+    agents: tuple[str, ...], with_worktrees: bool, join: bool, separate: str | None, dry_run: bool
+) -> Reply:
+    """Start this repo's fam, or add to it. A second run changes nothing."""
+    from famstore.mail.addressing import split
+    from famstore.team import founding as founder
+    from famstore.team import worktrees
+    from famtui.harness import setup
+
+    if join and separate is not None:
+        raise click.UsageError("Give --join or --separate, not both.")
+    if not dry_run:
+        check_writable()
+    root = click.get_current_context().find_root().params["root"]
+    recruits = [founder.parse_recruit(text) for text in split(agents)]
+    founding = founder.plan(recruits, root=root, join=join, separate=separate)
+    places, making = worktrees.plan(founding, create=with_worktrees)
+    steps = [*founding.steps, *making, *setup.plan(founding, places)]
+    for step in () if dry_run else steps:
+        try:
+            step.run()
+        except Refused as refusal:
+            raise Refused(
+                refusal.cause, remedy="Mend that and run init again, which goes on from here."
+            ) from refusal
+    afterwards = list(_next_steps(founding, places))
+
+    def text() -> Iterator[str]:
+        how = "Using" if founding.how == "kept" else founding.how.capitalize()
+        yield f"{'Dry run for' if dry_run else how} the fam {founding.name} at {founding.fam.root}\n"
+        for step in steps:
+            yield f"  {'would ' + step.action if dry_run else step.action + 'd'} {step.path}\n      {step.what}"
+        if not steps:
+            yield "Nothing to change."
+        if tracked := [step.path for step in steps if step.tracked]:
+            yield "\nGit tracks these, and the change holds this machine's paths, so think before you commit it:"
+            yield from (f"  {path}" for path in tracked)
+        yield "\nNext:"
+        yield from (f"  {number}. {step}" for number, step in enumerate(afterwards, 1))
+
+    data = {
+        "root": str(founding.fam.root),
+        "name": founding.name,
+        "dry_run": dry_run,
+        "agents": [
+            {"name": a.name, "program": a.program or None, "role": a.role or None}
+            | {"worktree": str(places[a.name].top) if a.name in places else None}
+            for a in founding.agents
+        ],
+        "changes": [
+            {"action": s.action, "path": str(s.path), "what": s.what, "tracked": s.tracked} for s in steps
+        ],
+        "next": afterwards,
+    }
+    return Reply(data, text)
+
+
+@command(Guard.OPERATOR, "config", reports=False)
+def config(operator: Operator) -> Reply:
+    """Edit the fam's settings in $EDITOR."""
+    from famstore.team.founding import settings_template
+
+    fam = operator.writable()
+    path = settings.path(fam)
+    if not path.exists():
+        fam.write(path, settings_template().encode())
+    try:
+        click.edit(filename=str(path))
+    except click.ClickException as error:
+        raise Refused(f"{error.message}.", remedy=f"Set EDITOR, or edit {path} yourself.") from error
+    if problems := settings.load(fam).problems:
+        raise Refused(f"{path}: {' '.join(problems)}", remedy="Until it is corrected, the default applies.")
+    return Reply(None, f"The settings in {path} are valid.")
+
+
+@command(Guard.NONE, "completion zsh > ~/.zfunc/_famtui", reports=False)
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> Reply:
+    """Print the script that completes commands, names and sessions in your shell."""
+    from click.shell_completion import get_completion_class
+
+    kind, root = get_completion_class(shell), click.get_current_context().find_root().command
+    assert kind
+    return Reply(None, kind(root, {}, "famtui", "_FAMTUI_COMPLETE").source())

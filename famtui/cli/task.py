@@ -1,0 +1,132 @@
+"""`task …`: the leased queue."""
+
+from collections.abc import Iterator
+
+import click
+
+from famstore.disk import files
+from famstore.fam.handles import Agent, Fam, Writer
+from famstore.tasks import queue
+from famstore.tasks import task as tasks
+from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
+from famstore.text import count, one_line, short, span
+from famtui.cli import completing
+from famtui.cli.commands import Duration, Guard, command, group, payload_from, text_from
+from famtui.cli.mail import payload_lines
+from famtui.cli.output import NOTHING_THERE, Reply, columns
+
+task = group(
+    "task", "The queue of work. A claim is a lease, which runs out unless it is renewed.", "task list"
+)
+_id = click.argument("task_id", metavar="ID")
+_ttl = click.option(
+    "--ttl", type=Duration(), default="10m", show_default=True, help="How long the lease lasts."
+)
+_LAST_DONE = 20
+
+
+@command(Guard.WRITE, 'task post "Add a rate limit to /orders" --for bo', under=task)
+@click.argument("text", required=False)
+@click.option(
+    "--for", "owner", metavar="ACTOR", help="Suggest an owner, who is told.", shell_complete=completing.actors
+)
+@click.option("--type", default="task", metavar="T", show_default=True, help="The task's type.")
+@click.option("--payload", metavar="JSON", help="An object. TEXT is added to it as `text`.")
+def post(writer: Writer, text: str | None, owner: str | None, type: str, payload: str | None) -> Reply:
+    """Add a task to the queue."""
+    posted = queue.post(writer, payload_from(text, payload), type=type, suggested_owner=owner)
+    return Reply(posted.stored, f"Posted task {short(posted.id)}{f' for {owner}' if owner else ''}.")
+
+
+@command(Guard.AGENT, "task claim --ttl 30m", under=task)
+@click.argument("task_id", metavar="[ID]", required=False)
+@click.option("--type", metavar="T", help="Only a task of this type.")
+@click.option(
+    "--for", "owner", metavar="ACTOR", help="Only one suggested for ACTOR.", shell_complete=completing.actors
+)
+@_ttl
+def claim(agent: Agent, task_id: str | None, type: str | None, owner: str | None, ttl: float) -> Reply:
+    """Lease a task: the named one, or the oldest that matches."""
+    claimed = queue.claim(agent, task_id, type=type, suggested_owner=owner, ttl=ttl)
+    if claimed is None:
+        return Reply(None, "No task to claim.", NOTHING_THERE)
+
+    def text() -> Iterator[str]:
+        yield f"Claimed task {short(claimed.id)} for {span(ttl)}."
+        yield from payload_lines(claimed.payload)
+        if claimed.swept_from:
+            yield f"It was swept from {one_line(claimed.swept_from)}, who may have done part of it."
+        if claimed.abandoned_by:
+            yield one_line(
+                f"{claimed.abandoned_by} abandoned it: {claimed.abandoned_reason or 'no reason given'}", 500
+            )
+
+    return Reply(claimed.stored, text)
+
+
+@command(Guard.AGENT, "task heartbeat 93020ba0", under=task)
+@_id
+@_ttl
+def heartbeat(agent: Agent, task_id: str, ttl: float) -> Reply:
+    """Renew your lease on a task."""
+    renewed = queue.heartbeat(agent, task_id, ttl)
+    return Reply(renewed.stored, f"Task {short(renewed.id)} is yours for {span(ttl)} more.")
+
+
+@command(Guard.AGENT, 'task complete 93020ba0 "Done in commit bfa3059"', under=task)
+@_id
+@click.argument("text", required=False)
+@click.option("--result", metavar="JSON", help="An object. TEXT is added to it as `text`.")
+def complete(agent: Agent, task_id: str, text: str | None, result: str | None) -> Reply:
+    """Finish a task that you hold."""
+    done = queue.complete(agent, task_id, payload_from(text, result, "result") if text or result else None)
+    return Reply(done.stored, f"Completed task {short(done.id)}.")
+
+
+@command(Guard.AGENT, 'task abandon 93020ba0 --reason "Needs the new schema"', under=task)
+@_id
+@click.option("--reason", metavar="TEXT", help="Shown to whoever claims it next.")
+def abandon(agent: Agent, task_id: str, reason: str | None) -> Reply:
+    """Put a task that you hold back in the queue."""
+    reopened = queue.abandon(agent, task_id, text_from(reason))
+    return Reply(reopened.stored, f"Task {short(reopened.id)} is back in the queue.")
+
+
+@command(Guard.WRITE, "task sweep", under=task)
+def sweep(writer: Writer) -> Reply:
+    """Return every task whose lease has run out to the queue."""
+    swept = queue.sweep(writer)
+    lines = [
+        f"Swept {count(len(swept), 'task')}.",
+        *columns([(short(t.id), t.swept_from, t.summary) for t in swept], "  "),
+    ]
+    return Reply({"swept": [one.stored for one in swept]}, "\n".join(lines))
+
+
+def _state(one: Task, now: float) -> str:
+    if one.status != CLAIMED:
+        return "cancelled" if one.is_cancelled else one.status
+    left = one.lease_expires_at - now
+    return f"{span(left)} left" if left > 0 else f"expired {span(-left)}"
+
+
+@command(Guard.READ, "task list", under=task)
+@click.option("--all", "everything", is_flag=True, help=f"Every done task, not only the last {_LAST_DONE}.")
+def list_(fam: Fam, everything: bool) -> Reply:
+    """List the claimed, open and done tasks."""
+    done = files.names(tasks.folder(fam, DONE))[0 if everything else -_LAST_DONE :]
+    found, now = (
+        [*tasks.leases(fam), *tasks.readable(fam, OPEN), *tasks.readable(fam, DONE, names=done)],
+        fam.clock(),
+    )
+    rows = (
+        (
+            short(t.id),
+            _state(t, now),
+            t.owner or (t.suggested_owner and f"for {t.suggested_owner}"),
+            t.summary,
+        )
+        for t in found
+    )
+    data = [one.stored | {"status": one.status} for one in found]
+    return Reply(data, lambda: columns(rows) or ["There are no tasks."])

@@ -1,0 +1,141 @@
+"""Merging our entries into someone's JSON or TOML, and leaving every other character as it was.
+
+A table is merged key by key, a list gains the items that it lacks, and any other value is set. JSON is
+edited in place, since Gemini's may hold comments that a parser would drop.
+"""
+
+import json
+import re
+from collections.abc import Iterator, MutableMapping
+from typing import Any, NamedTuple
+
+import tomlkit
+
+from famstore.disk.codec import Json
+from famstore.errors import Damaged
+from famstore.team.steps import parse_toml
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?\*/)", re.DOTALL)
+_SPACE = re.compile(r"[\s,:]*")
+
+
+class Exactly(NamedTuple):
+    """A list that is set whole, such as a command's arguments."""
+
+    items: list[Any]
+
+
+class Ours(NamedTuple):
+    """A list item that replaces any earlier one whose JSON matches `sign`."""
+
+    item: Any
+    sign: str
+
+
+class _Edit(NamedTuple):
+    path: tuple[str | int, ...]
+    value: Any
+    new: bool
+
+
+def plain(wanted: Any) -> Any:
+    if isinstance(wanted, Exactly | Ours):
+        return plain(wanted[0])
+    if isinstance(wanted, dict):
+        return {key: plain(value) for key, value in wanted.items()}
+    return [plain(item) for item in wanted] if isinstance(wanted, list) else wanted
+
+
+def _edits(present: Any, wanted: Any, path: tuple[str | int, ...] = ()) -> Iterator[_Edit]:
+    if not isinstance(wanted, dict | list) or present is None:
+        if present != plain(wanted):
+            yield _Edit(path, plain(wanted), new=False)
+    elif not isinstance(present, type(wanted)):
+        where = ".".join(map(str, path)) or "it"
+        raise Damaged(f"{where} is not {'a list' if isinstance(wanted, list) else 'a table of keys'}")
+    elif isinstance(wanted, dict):
+        for key, value in wanted.items():
+            if key in present:
+                yield from _edits(present[key], value, (*path, key))
+            else:
+                yield _Edit((*path, key), plain(value), new=True)
+    else:
+        for item in (item for item in wanted if plain(item) not in present):
+            signed = (
+                i
+                for i, old in enumerate(present)
+                if isinstance(item, Ours) and re.search(item.sign, json.dumps(old))
+            )
+            index = next(signed, len(present))
+            yield _Edit((*path, index), plain(item), new=index == len(present))
+
+
+def merge_toml(text: str, wanted: Json) -> str:
+    document = parse_toml(text)
+    for path, value, _ in list(_edits(document.unwrap(), wanted)):
+        holder: Any = document
+        for key in path[:-1]:
+            holder = holder[key]
+        if isinstance(holder, MutableMapping):
+            inline = isinstance(holder, tomlkit.items.InlineTable) and isinstance(value, dict)
+            holder[path[-1]] = _inline(value) if inline else value
+        else:
+            holder.append(value)
+    merged = tomlkit.dumps(document)
+    if any(_edits(parse_toml(merged).unwrap(), wanted)):
+        raise Damaged("its tables are laid out in a way that famtui can't add to")
+    return merged
+
+
+def _inline(value: Json) -> Any:
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
+
+
+def _parse_json(text: str, comments: bool) -> tuple[str, Any]:
+    """The text with its comments blanked, so that positions are the same, and its value."""
+    bare = _COMMENT.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text) if comments else text
+    try:
+        return bare, json.loads(bare)
+    except (ValueError, RecursionError) as error:
+        raise Damaged(f"it is not JSON ({error})") from error
+
+
+def _members(bare: str, start: int) -> Iterator[tuple[str | int, int, int]]:
+    """The key or index, start and end of each value in the object or array at `start`."""
+    decoder, position, index = json.JSONDecoder(), start + 1, 0
+
+    def skip(position: int) -> int:
+        return match.end() if (match := _SPACE.match(bare, position)) else position
+
+    while bare[position := skip(position)] not in "]}":
+        key, position = decoder.raw_decode(bare, position) if bare[start] == "{" else (index, position)
+        begin = skip(position)
+        position, index = decoder.raw_decode(bare, begin)[1], index + 1
+        yield key, begin, position
+
+
+def _apply(text: str, bare: str, edit: _Edit) -> str:
+    start, end = len(bare) - len(bare.lstrip()), len(bare.rstrip())
+    for step in edit.path[:-1] if edit.new else edit.path:
+        start, end = [(begin, stop) for key, begin, stop in _members(bare, start) if key == step][-1]
+    unit = match[1] if (match := re.search(r"^([ \t]+)\"", bare, re.MULTILINE)) else "  "
+    indent = "\n" + unit * len(edit.path)
+    value = json.dumps(edit.value, indent=unit, ensure_ascii=False).replace("\n", indent)
+    if not edit.new:
+        return text[:start] + value + text[end:]
+    label = f"{json.dumps(edit.path[-1])}: " if bare[start] == "{" else ""
+    last = len(bare[: end - 1].rstrip())  # the comma goes before any comment that trails the last value
+    head = text[:last] + ("," if last > start + 1 else "") + text[last : end - 1].rstrip()
+    return f"{head}{indent}{label}{value}{indent.removesuffix(unit)}{text[end - 1 :]}"
+
+
+def merge_json(text: str, wanted: Json, *, comments: bool = False) -> str:
+    text = text if text.strip() else "{}\n"
+    while True:
+        bare, present = _parse_json(text, comments)
+        if (edit := next(_edits(present, wanted), None)) is None:
+            return text
+        text = _apply(text, bare, edit)
