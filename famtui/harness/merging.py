@@ -6,10 +6,13 @@ edited in place, since Gemini's may hold comments that a parser would drop.
 
 import json
 import re
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from famstore.disk.codec import Json
 from famstore.errors import Damaged
@@ -71,27 +74,48 @@ def _edits(present: Any, wanted: Any, path: tuple[str | int, ...] = ()) -> Itera
             yield _Edit((*path, index), plain(item), new=index == len(present))
 
 
-def merge_toml(text: str, wanted: Json) -> str:
-    document = parse_toml(text)
-    for path, value, _ in list(_edits(document.unwrap(), wanted)):
-        holder: Any = document
-        for key in path[:-1]:
-            holder = holder[key]
-        if isinstance(holder, MutableMapping):
-            inline = isinstance(holder, tomlkit.items.InlineTable) and isinstance(value, dict)
-            holder[path[-1]] = _inline(value) if inline else value
-        else:
-            holder.append(value)
-    merged = tomlkit.dumps(document)
-    if any(_edits(parse_toml(merged).unwrap(), wanted)):
-        raise Damaged("its tables are laid out in a way that famtui can't add to")
-    return merged
+def _set(holder: Any, edit: _Edit, value: Any) -> None:
+    for key in edit.path[:-1]:
+        holder = holder[key]
+    if edit.new and isinstance(holder, list):
+        holder.append(value)
+    else:
+        holder[edit.path[-1]] = value
 
 
-def _inline(value: Json) -> Any:
+def _spellings(text: str, edit: _Edit) -> Iterator[str]:
+    """The text with one edit made: as a table of its own, and then inline."""
+    for inline in (False, True):
+        document = parse_toml(text)
+        with suppress(TOMLKitError, ValueError):
+            _set(document, edit, _inline(edit.value) if inline else edit.value)
+            yield tomlkit.dumps(document)
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
     table = tomlkit.inline_table()
-    table.update(value)
+    table.update({key: _inline(inner) for key, inner in value.items()})
     return table
+
+
+def _reads_as(text: str, expected: Json) -> bool:
+    """Compared as JSON text, since NaN equals nothing."""
+    spelt = partial(json.dumps, sort_keys=True, default=str)
+    with suppress(Damaged):
+        return spelt(parse_toml(text).unwrap()) == spelt(expected)
+    return False
+
+
+def merge_toml(text: str, wanted: Json) -> str:
+    """Each edit is read back whole: a table header put among dotted keys would capture the keys below it."""
+    expected = parse_toml(text).unwrap()
+    while (edit := next(_edits(expected, wanted), None)) is not None:
+        _set(expected, edit, edit.value)
+        if not (text := next((new for new in _spellings(text, edit) if _reads_as(new, expected)), "")):
+            raise Damaged("its tables are laid out in a way that famtui can't add to")
+    return text
 
 
 def _parse_json(text: str, comments: bool) -> tuple[str, Any]:

@@ -49,23 +49,35 @@ def unparsable(path: Path, damage: Damaged) -> Refused:
     return Refused(f"Can't merge into {path}: {damage.cause}.", remedy="Correct it, and run init again.")
 
 
-def edit(
-    what: str, path: Path, before: bytes | None, change: Callable[[str], str], *, tracked: bool = False
-) -> list[Step]:
-    """The step that applies `change` to a file's text, if that changes it. Its encoding and line ends stay."""
+def _edited(path: Path, before: bytes | None, change: Callable[[str], str]) -> bytes | None:
+    """None if `change` leaves the text as it is. The encoding and the line ends stay."""
     try:
         old = codec.decode_text(before or b"")
         new = change(old)
     except Damaged as damage:
         raise unparsable(path, damage) from damage
     if new == old:
-        return []
+        return None
     marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
     encoding = next((name for mark, name in marks.items() if (before or b"").startswith(mark)), "utf-8")
     if "\r\n" in (before or b"").decode(encoding):
         new = new.replace("\n", "\r\n")
-    data = new.encode(encoding, errors="surrogateescape")
-    return [Step("create" if before is None else "update", what, path, lambda: _write(path, data), tracked)]
+    return new.encode(encoding, errors="surrogateescape")
+
+
+def edit(
+    what: str, path: Path, before: bytes | None, change: Callable[[str], str], *, tracked: bool = False
+) -> list[Step]:
+    """The step that applies `change` to a file's text, if that changes it."""
+
+    def run() -> None:
+        # Read again: a checkout hook or filter may have filled a new worktree with more than its commit holds.
+        if (data := _edited(path, read_existing(path), change)) is not None:
+            _write(path, data)
+
+    if _edited(path, before, change) is None:
+        return []
+    return [Step("create" if before is None else "update", what, path, run, tracked)]
 
 
 def parse_toml(text: str) -> tomlkit.TOMLDocument:
