@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from famstore.fam import repo
 from famstore.team.founding import Founding
 from famstore.team.steps import Step, edit, read_existing
 from famstore.team.worktrees import Workplace
@@ -15,7 +16,15 @@ def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Pr
     main = Workplace(founding.main.top, founding.main.common_dir)
     for agent in founding.agents:
         if program := PROGRAMS.get(agent.program):
-            yield program, Site(places.get(agent.name, main), main, founding.fam.root, own_command())
+            work = places.get(agent.name, main)
+            home = main if work.common_dir == main.common_dir else _main_of(work)
+            yield program, Site(work, home, founding.fam.root, own_command())
+
+
+def _main_of(work: Workplace) -> Workplace:
+    """For an agent who works in another member copy of the repo."""
+    first = next(iter(repo.worktrees(work.common_dir)), work)
+    return Workplace(first.top, first.common_dir)
 
 
 def _excluding(paths: list[str], text: str) -> str:

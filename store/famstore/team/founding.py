@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from importlib import resources
+from pathlib import Path
 
 import tomlkit
 from msgspec import Struct
@@ -94,7 +95,7 @@ def plan(
         )
     if join and not exists:
         raise Refused("There is no fam for this repo to join.", remedy="Start one with `famtui init`.")
-    main = next(iter(repo.worktrees(checkout.common_dir)), checkout)
+    main = _main_checkout(fam, checkout)
     name = fam.manifest.name or separate or main.top.name
     agents = _roster(fam, recruits)
     pointed = checkout.pointer() == fam.root
@@ -103,6 +104,14 @@ def plan(
         steps.append(_pointer_step(fam, checkout))
     how = "joined" if outsider else "created" if not exists else "kept" if pointed else "adopted"
     return Founding(fam, name, main, how, agents, steps)
+
+
+def _main_checkout(fam: Fam, checkout: Checkout) -> Checkout:
+    """Where the git dir is kept elsewhere, or is bare, it is the checkout that init first ran in."""
+    recorded = (repo.checkout_at(Path(path)) for path in fam.manifest.repo_paths)
+    known = [c for c in (*recorded, checkout) if c and c.common_dir == checkout.common_dir]
+    candidates = (*repo.worktrees(checkout.common_dir), *known)
+    return next((c for c in candidates if c.git_dir == c.common_dir), known[0])
 
 
 def _roster(fam: Fam, recruits: Sequence[Recruit]) -> tuple[Recruit, ...]:
