@@ -5,6 +5,7 @@ dislikes fails every prompt. They cost each agent context on every turn, so they
 """
 
 import inspect
+import math
 import typing
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -69,6 +70,8 @@ class Tool(NamedTuple):
                     checked[parameter.name] = msgspec.convert(value, parameter.kind, strict=False)
             except (msgspec.ValidationError, UnicodeError) as error:
                 raise Refused(f"The argument {key} is wrong: {error}.") from error
+            if isinstance(number := checked.get(parameter.name), float) and not math.isfinite(number):
+                raise Refused(f"The argument {key} is wrong: {number} is not a finite number.")
         if missing := [key for key, p in self.parameters.items() if p.required and p.name not in checked]:
             raise Refused(f"{self.name} needs {' and '.join(missing)}.")
         return checked

@@ -17,7 +17,7 @@ _SWEEP_EVERY = 5.0
 class Doorbell:
     def __init__(self, receiver: Receiver, cleanup: ExitStack) -> None:
         self._receiver = receiver
-        self._waiting: list[asyncio.Event] = []
+        self._waiting: dict[asyncio.Event, Match] = {}  # oldest call first
         self._swept = 0.0
         loop, folders = asyncio.get_running_loop(), unread.watched(receiver.agent.fam, receiver.agent.name)
 
@@ -28,16 +28,21 @@ class Doorbell:
         cleanup.enter_context(Watcher(lambda: folders, hint))
 
     def _ring(self) -> None:
-        # The newest call first: Codex and Gemini abandon a call without saying so, and then make another.
         for event in reversed(self._waiting):
             event.set()
+
+    def _take(self, call: asyncio.Event) -> Message | None:
+        """Mail goes to the newest call: Codex and Gemini abandon one without saying so, and make another."""
+        calls = list(self._waiting)
+        newer = [self._waiting[other] for other in calls[calls.index(call) + 1 :]]
+        return self._receiver.receive(self._waiting[call], leaving=newer)
 
     async def receive(self, match: Match, timeout: float) -> Message | None:
         """There is no await between reserving a message and returning it, so a cancelled call takes none."""
         deadline, rung = time.monotonic() + timeout, asyncio.Event()
-        self._waiting.append(rung)
+        self._waiting[rung] = match
         try:
-            while (message := self._receiver.receive(match)) is None and time.monotonic() < deadline:
+            while (message := self._take(rung)) is None and time.monotonic() < deadline:
                 if time.monotonic() - self._swept > _SWEEP_EVERY:
                     self._swept = time.monotonic()
                     with suppress(Refused):
@@ -48,4 +53,5 @@ class Doorbell:
                 rung.clear()
             return message
         finally:
-            self._waiting.remove(rung)
+            del self._waiting[rung]
+            self._ring()  # what was left for this call is now the others'

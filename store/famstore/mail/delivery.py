@@ -5,7 +5,7 @@ changes with it. An ack moves first and rewrites after, so a loser never re-crea
 moved.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from weakref import WeakKeyDictionary
 
@@ -176,7 +176,8 @@ class Receiver:
         self.seat = Seat(agent, "server")
         self._rolled_back = False
 
-    def receive(self, match: Match = ANY) -> Message | None:
+    def receive(self, match: Match = ANY, *, leaving: Sequence[Match] = ()) -> Message | None:
+        """Reserve the oldest message that `match` accepts and none of `leaving` does."""
         if not self.seat.take():
             raise Refused(
                 f"Another server is already receiving {self.agent.name}'s mail.",
@@ -185,4 +186,6 @@ class Receiver:
         if not self._rolled_back:
             roll_back(self.agent, "server")
             self._rolled_back = True
-        return reserve(self.agent, match.accepts, "server")
+        return reserve(
+            self.agent, lambda m: match.accepts(m) and not any(o.accepts(m) for o in leaving), "server"
+        )
