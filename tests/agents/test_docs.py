@@ -1,0 +1,97 @@
+"""What the manual says is true: its generated tables, and its recipe for agents on other machines."""
+
+import os
+import pwd
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from famstore import mail
+from support.mcp_client import eventually, server
+from support.terminal import EXECUTABLE
+
+CHECKOUT = Path(__file__).parents[2]
+SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+def test_the_generated_tables_are_current():
+    done = subprocess.run(
+        [sys.executable, "scripts/tables.py", "--check"], cwd=CHECKOUT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def recipe(start, replacements):
+    line = re.search(f"^{start}.*", (CHECKOUT / "docs/agents.md").read_text(), re.MULTILINE)[0]
+    for placeholder, value in replacements.items():
+        assert placeholder in line
+        line = line.replace(placeholder, str(value))
+    return line
+
+
+def new_key(path):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path], check=True)
+    return path.with_suffix(".pub").read_text().strip()
+
+
+@pytest.fixture
+def sshd(tmp_path):
+    """An sshd on loopback that reads `tmp_path/authorized_keys`. Gives the client's config file for it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (tmp_path / "known_hosts").write_text(f"[127.0.0.1]:{port} {new_key(tmp_path / 'host_key')}\n")
+    (tmp_path / "ssh_config").write_text(
+        f"Port {port}\nUserKnownHostsFile {tmp_path}/known_hosts\nIdentitiesOnly yes\nIdentityAgent none\n"
+    )
+    (tmp_path / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host_key\nPidFile none\nStrictModes no\n"
+        f"AuthorizedKeysFile {tmp_path}/authorized_keys\nAuthenticationMethods publickey\nUsePAM no\n"
+        f"SetEnv HOME={Path.home()}\nClientAliveInterval 30\n"
+    )
+    command = [SSHD, "-D", "-e", "-f", tmp_path / "sshd_config"]
+    if os.getuid() == 0 and sys.platform == "linux" and not os.path.isdir("/run/sshd"):
+        # As root, sshd needs this empty folder. A private /run spares the machine's own.
+        private = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            'mount -t tmpfs tmpfs /run && mkdir /run/sshd && exec "$@"',
+            "sh",
+        ]
+        if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
+            pytest.skip("sshd needs /run/sshd to run as root")
+        command = [*private, *command]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
+        try:
+            said = ""
+            while "Server listening" not in said and (line := daemon.stderr.readline()):
+                said += line
+            assert "Server listening" in said, said
+            yield tmp_path / "ssh_config"
+        finally:
+            daemon.terminate()
+
+
+@pytest.mark.skipif(not (SSHD and shutil.which("ssh")), reason="OpenSSH's server is not installed")
+async def test_a_key_tied_to_one_actor_gets_that_actors_server_and_nothing_else(project, sshd, tmp_path):
+    places = {"/path/to/famtui": EXECUTABLE, "/path/to/fam": project.root}
+    key = {"ssh-ed25519 AAAA...": new_key(tmp_path / "cy_key")}
+    (tmp_path / "authorized_keys").write_text(recipe("restrict,", places | key) + "\n")
+    login = f"{pwd.getpwuid(os.getuid()).pw_name}@127.0.0.1"
+    client = {"~/.ssh": tmp_path, "you@fam-host": login, "ssh -T": f"ssh -F {sshd} -T"}
+    command = [*shlex.split(recipe("ssh -T", client)), "echo", "this is never run"]
+    async with server(tmp_path, command=command) as cy:
+        assert (await cy.call("send", to="ada", work_dir="/on/the/other/machine"))["from"] == "cy"
+        assert "Identity conflict" in await cy.refusal("send", to="bo", actor="ada")
+        waiting = await cy.blocked()
+        sent = mail.send(project.agent("ada"), "cy", {"text": "Hello over there"})
+        assert await waiting == sent.stored
+        cy.kill()
+        await eventually(lambda: sent.id in [f["id"] for f in project.json("ada", "status")["findings"]])
