@@ -8,6 +8,7 @@ first write that needs them, never by a read.
 import errno
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -83,6 +84,12 @@ def stamp(path: AnyPath) -> str:
     """A value that changes whenever the file is replaced, edited or moved. Empty if there is no file."""
     found = status(path)
     return f"{found.st_ino}:{found.st_ctime_ns}:{found.st_size}" if found else ""
+
+
+def is_fresh(path: AnyPath) -> bool:
+    """Whether it changed so lately that another change could leave its stamp the same."""
+    found = status(path)
+    return found is not None and abs(time.time() - found.st_ctime) < 0.05
 
 
 def read(path: AnyPath) -> bytes | None:

@@ -86,8 +86,9 @@ def try_git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "") -> 
     return run(["git", *arguments], cwd, timeout=timeout, env=env, feed=feed)
 
 
-def git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "") -> str:
-    finished = try_git(cwd, *arguments, timeout=timeout, feed=feed)
+def git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "", settings: Sequence[str] = ()) -> str:
+    options = (part for setting in settings for part in ("-c", setting))
+    finished = try_git(cwd, *options, *arguments, timeout=timeout, feed=feed)
     if finished.code:
         raise Refused(f"git {arguments[0]} failed: {finished.reason}")
     return finished.out.removesuffix("\n")

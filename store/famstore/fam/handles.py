@@ -4,6 +4,7 @@
 terminal gate. Making a handle changes nothing on disk.
 """
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -113,6 +114,10 @@ class Fam:
     def write(self, path: Path, data: bytes, *, sync: bool = True) -> None:
         files.write(self.staging, path, data, sync=sync)
 
+    def last_wrote(self, actor: str) -> Path:
+        """An empty file whose mtime is when the actor last changed anything."""
+        return self.own.joinpath("presence", f"{actor}.wrote")
+
     def relative(self, path: Path) -> str:
         return str(path.relative_to(self.root))
 
@@ -132,6 +137,7 @@ class Writer:
         self._name = name
         self._first_write = first_write
         self._has_written = False
+        self._last_wrote = fam.last_wrote(name)
 
     @property
     def fam(self) -> Fam:
@@ -148,7 +154,12 @@ class Writer:
         return self._fam
 
     def wrote(self) -> None:
-        """Leave the traces of a first successful write. A refused one leaves none."""
+        """Leave the traces of a successful write. A refused one leaves none."""
+        now = self._fam.clock()
+        with files.explained("write", self._last_wrote):
+            if not files.exists(self._last_wrote):
+                os.close(files.open_creating(self._last_wrote, os.O_WRONLY))
+            os.utime(self._last_wrote, (now, now))
         if self._has_written:
             return
         if not files.exists(version := self._fam.own / "version"):

@@ -24,6 +24,7 @@ _WORDING = {
     "environment": "this process was started as {}",
     "argument": "the call names {}",
     "conversation": "this conversation has written as {}",
+    "outer conversation": "a conversation around it has written as {}",
     "server": "this server is {}'s",
 }
 
@@ -78,7 +79,7 @@ def identify(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Id
         "worktree": fam.checkout.actor(fam.roster) if fam.checkout else None,
         "environment": os.environ.get("COLLAB_ACTOR"),
         "argument": actor,
-        "conversation": next(filter(None, bound), None),
+        **dict(zip(("conversation", "outer conversation"), filter(None, bound), strict=False)),
     }
     sources = {source: name for source, name in claims.items() if name}
     return Identity(fam, sources, at_terminal=not serving and gate.at_terminal())

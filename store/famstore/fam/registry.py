@@ -17,17 +17,22 @@ def data_home() -> Path:
     return user_data_path("famtui")
 
 
-def _candidates() -> Iterator[Path]:
-    # The last is where a process that lost XDG_DATA_HOME would have put a fam.
-    for home in (data_home(), roots.botfam_home(), Path.home() / ".local/share/famtui"):
+def _candidates(beside: Path | None) -> Iterator[Path]:
+    # The third is where a process that lost XDG_DATA_HOME would have put a fam.
+    for home in (
+        data_home(),
+        roots.botfam_home(),
+        Path.home() / ".local/share/famtui",
+        *([beside.parent] if beside else []),
+    ):
         try:
             yield from (home / name for name in files.names(home) if name.startswith("fam-"))
         except DiskFault:
             continue
 
 
-def known_fams() -> list[Fam]:
-    found = dict.fromkeys(repo.real(path) for path in _candidates() if path.is_dir())
+def known_fams(beside: Path | None = None) -> list[Fam]:
+    found = dict.fromkeys(repo.real(path) for path in _candidates(beside) if path.is_dir())
     return sorted((Fam(root, found_by="the list of fams") for root in found), key=lambda fam: fam.name)
 
 

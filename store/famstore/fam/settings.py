@@ -20,6 +20,14 @@ S = TypeVar("S", bound=Struct)
 
 class Thresholds(Struct, frozen=True):
     stuck_after: float = 600
+    backlog_after: float = 1800
+    silent_after: float = 1800
+    idle_after: float = 1800
+
+
+class ConsoleSettings(Struct, frozen=True):
+    theme: str = ""
+    bell: bool = True
 
 
 class AgentSettings(Struct, frozen=True):
@@ -29,6 +37,8 @@ class AgentSettings(Struct, frozen=True):
 
 class Settings(Struct, frozen=True):
     thresholds: Thresholds = Thresholds()
+    console: ConsoleSettings = ConsoleSettings()
+    keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
     problems: tuple[str, ...] = ()
 

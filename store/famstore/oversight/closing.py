@@ -12,19 +12,16 @@ from famstore.fam import journal, registry
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.undo import Undoable, new_batch
-from famstore.sessions import minutes, promotion, session
+from famstore.sessions import decisions, minutes, promotion, session
+from famstore.sessions.decisions import minutes_path
 from famstore.sessions.session import LOG, MINUTES, TOMBSTONE, Promotion, Session
-from famstore.text import count, listed, one_line, short
+from famstore.text import count, headline, listed, one_line, short
 
 _ARRIVED = "A new entry arrived since the preview. This one includes it."
 
 
 class _Grew(Refused):
     """The log is longer than it was in the preview."""
-
-
-def minutes_path(slug: str) -> str:
-    return f"doc/collab/sessions/{slug}/session.md"
 
 
 def _entries(seen: Session) -> str:
@@ -57,15 +54,23 @@ def loose_ends(seen: Session) -> list[str]:
     return ends
 
 
-def promote(operator: Operator, slugs: Sequence[str]) -> Preview:
-    return _preview(operator, slugs, archive=False)
+def promote(operator: Operator, slugs: Sequence[str], picked: Sequence[int] = ()) -> Preview:
+    """`picked` are the positions of the decisions that also become files of their own."""
+    return _preview(operator, slugs, picked, archive=False)
 
 
-def close(operator: Operator, slugs: Sequence[str]) -> Preview:
-    return _preview(operator, slugs, archive=True)
+def close(operator: Operator, slugs: Sequence[str], picked: Sequence[int] = ()) -> Preview:
+    return _preview(operator, slugs, picked, archive=True)
 
 
-def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: Sequence[str] = ()) -> Preview:
+def _preview(
+    operator: Operator,
+    slugs: Sequence[str],
+    preset: Sequence[int],
+    *,
+    archive: bool,
+    news: Sequence[str] = (),
+) -> Preview:
     fam = operator.writable()
     sessions = [session.load(fam, slug) for slug in slugs]
     if archive and (closed := [seen.slug for seen in sessions if seen.archived and seen.is_promoted]):
@@ -76,14 +81,18 @@ def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: S
     promotion.check_free(checkout, {minutes_path(slug): text.encode() for slug, text in texts.items()})
     verb, one = "Close" if archive else "Promote", len(sessions) == 1
 
-    def finish(seen: Session, batch: str) -> str:
+    decided = [(seen, entry) for seen in sessions for entry in decisions.of(seen)]
+
+    def finish(seen: Session, batch: str, picked: Sequence[int]) -> str:
         slug, path = seen.slug, minutes_path(seen.slug)
         _check_unchanged(fam, seen)
         subject = f"Add the minutes of session {slug}"
         data = texts[slug].encode()
+        extras = dict(decisions.as_file(*decided[index]) for index in picked if decided[index][0] is seen)
+        contents = {path: data} | {name: text.encode() for name, text in extras.items()}
         # Staged first, so a store that can't be written refuses before the repo has changed.
         with files.staged(fam.staging, data) as ready:
-            commit = promotion.commit(checkout, {path: data}, subject)
+            commit = promotion.commit(checkout, contents, subject)
             files.move(ready, session.folder(fam, slug) / MINUTES)
         record = Promotion(commit, path, fam.clock(), seen.log_size)
         fam.write(session.promotion_path(fam, slug), codec.encode(record))
@@ -92,18 +101,23 @@ def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: S
             _archive(
                 operator, seen, "close", batch, f"The session is open again; commit {short(commit)} stays."
             )
-        return f"{verb}d {slug}: the minutes are in commit {short(commit)} on {branch}."
+        also = f" and {count(len(extras), 'decision')}" if extras else ""
+        return f"{verb}d {slug}: the minutes{also} are in commit {short(commit)} on {branch}."
 
-    def proceed() -> Outcome:
+    def proceed(picked: Sequence[int] = preset) -> Outcome:
         batch = new_batch()
         operator.writable()
+        if not all(0 <= index < len(decided) for index in picked):
+            raise Refused(
+                f"There {'is' if len(decided) == 1 else 'are'} {count(len(decided), 'decision')} to pick from."
+            )
         try:
             for seen in sessions:
                 _check_unchanged(fam, seen)
             undoable = archive and not all(seen.archived for seen in sessions)
-            return for_each(sessions, lambda seen: finish(seen, batch), f"{verb}d", undoable=undoable)
+            return for_each(sessions, lambda seen: finish(seen, batch, picked), f"{verb}d", undoable=undoable)
         except _Grew:
-            return _preview(operator, slugs, archive=archive, news=[_ARRIVED])
+            return _preview(operator, slugs, picked, archive=archive, news=[_ARRIVED])
 
     lines = [f"Commits {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions]
     lines.append(f"on {branch} in {checkout.top}, and leaves your other changes alone.")
@@ -111,7 +125,11 @@ def _preview(operator: Operator, slugs: Sequence[str], *, archive: bool, news: S
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
     ends = [end if one else f"{seen.slug}: {end}" for seen in sessions for end in loose_ends(seen)]
     title = f"{verb} {slugs[0] if one else count(len(slugs), 'session')}?"
-    return Preview(title, verb, tuple(lines), proceed, (*news, *ends), "\n".join(texts.values()))
+    options = tuple(headline(entry.body) for _, entry in decided)
+    go = "Commit and archive" if archive else "Commit"
+    return Preview(
+        title, go, tuple(lines), proceed, (*news, *ends), "\n".join(texts.values()), options, tuple(preset)
+    )
 
 
 def _check_unchanged(fam: Fam, seen: Session) -> None:

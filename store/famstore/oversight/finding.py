@@ -1,48 +1,122 @@
 """A finding: one cause that needs the operator, why, and the names of its fixes."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 from msgspec import Struct
 
 from famstore.disk.codec import Json
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
-from famstore.oversight.snapshot import Damage
+from famstore.oversight import marks
+from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
+
+T = TypeVar("T")
 
 # Questions come first, then the worst.
 QUESTION, URGENT, READY, WARNING = SEVERITIES = ("question", "urgent", "ready", "warning")
 MARKS = {QUESTION: "?", URGENT: "!!", READY: "✓", WARNING: "!"}
-RELEASE, CLOSE, SHOW = "release", "close", "raw"
+RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 
-Target = Message | Reservation | Task | Session | Damage
+Target = Message | Reservation | Task | Session | Damage | Stranded | Rival | Overlap | Mailbox
 """What an action can be applied to, as the operator saw it."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
     kind: str
+    cause: str
+    """With the kind, this is the same from one snapshot to the next for as long as the trouble lasts."""
     title: str
     severity: str
-    key: str
-    """The same from one snapshot to the next, for as long as the cause lasts."""
-    id: str
     actor: str
     summary: str
     since: float
     why: str
     fixes: tuple[str, ...]
     targets: tuple[Target, ...]
+    waiting: tuple[str, ...] = ()
+    """Who is held up by it."""
+    advice: str = ""
+    is_fault: bool = True
+    """False for what is only the fam's ordinary business."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.cause}"
+
+    @property
+    def id(self) -> str:
+        return id_of(self.targets[0])
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the finding does, and not as it ages."""
+        return f"{marks.digest(self.key)}-{marks.digest(sorted(map(_version_of, self.targets)))}"
 
     def as_json(self) -> Json:
-        fields = ("kind", "key", "id", "actor", "severity", "summary", "since", "why", "fixes")
+        fields = (
+            "kind",
+            "key",
+            "id",
+            "actor",
+            "severity",
+            "summary",
+            "since",
+            "why",
+            "fixes",
+            "waiting",
+            "advice",
+        )
         return {name: getattr(self, name) for name in fields} | {"ids": [id_of(t) for t in self.targets]}
 
 
 def id_of(target: Target) -> str:
     match target:
+        case Message() | Task():
+            return target.id
         case Reservation():
             return target.message.id
         case Session():
             return target.slug
         case Damage():
             return target.path
-    return target.id
+        case Stranded():
+            return target.task.id
+        case Rival():
+            return str(target.root)
+        case Overlap():
+            return target.paths[0]
+        case Mailbox():
+            return target.actor
+
+
+def _version_of(target: Target) -> str:
+    more: object = ""
+    match target:
+        case Reservation():
+            more = target.since
+        case Task():
+            more = target.claimed_at
+        case Session():
+            more = target.log_size
+        case Damage():
+            more = target.cause
+        case Rival():
+            more = [message.id for message in target.stranded]
+        case Overlap():
+            more = target.paths
+    return f"{id_of(target)} {more}"
+
+
+def grouped(items: Iterable[T], cause: Callable[[T], str]) -> dict[str, list[T]]:
+    """One cause is one row, however many items it touched."""
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(cause(item), []).append(item)
+    return groups
+
+
+def others(names: Iterable[str], actor: str) -> tuple[str, ...]:
+    return tuple(name for name in dict.fromkeys(names) if name and name != actor)

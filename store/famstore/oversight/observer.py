@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from famstore.disk import files
 from famstore.disk.folders import Listing, Records
 from famstore.disk.locks import LockTable
@@ -17,9 +19,11 @@ from famstore.fam import manifest, presence, settings
 from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR, is_actor_name
 from famstore.fam.records import first_name_at, is_file_name
+from famstore.fam.settings import Settings
 from famstore.mail import holds, message, outbox
-from famstore.mail.message import CUR, NEW, PROCESSING, Message
-from famstore.oversight.snapshot import Damage, Mailbox, Snapshot
+from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
+from famstore.oversight import marks, strays
+from famstore.oversight.snapshot import Damage, Mailbox, Snapshot, Stranded, Survey
 from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
@@ -29,11 +33,14 @@ from famstore.text import listed, one_line
 T = TypeVar("T")
 
 _SEND_GRACE = 10.0
+_NO_SURVEY = Survey()
 
 
 class Observer:
-    def __init__(self, fam: Fam) -> None:
+    def __init__(self, fam: Fam, vet: Callable[[Settings], list[str]] | None = None) -> None:
+        """`vet` says what is wrong with the settings that only a front end understands."""
         self.fam = fam
+        self._vet = vet
         self.watched: list[Path] = [fam.root]
         """The folders in which a change would alter the last snapshot."""
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
@@ -44,7 +51,7 @@ class Observer:
         self._damage: list[Damage] = []
         self._watching: list[Path] = []
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, survey: Survey = _NO_SURVEY) -> Snapshot:
         fam = self.fam
         taken_at = fam.clock()
         self._damage, self._watching = [], [fam.root, fam.own]
@@ -58,6 +65,9 @@ class Observer:
         mailboxes = tuple(self._mailbox(actor, current.thresholds.stuck_after, table) for actor in actors)
         open_tasks, leases = self._tasks()
         sessions, archived = self._sessions()
+        stranded = self._staging(taken_at)
+        rivals = (strays.rival(fam, root, is_the_repos) for root, is_the_repos in survey.rivals.items())
+        snoozed = frozenset(self._names(fam.relative(marks.snoozes(fam))))
         self.watched = self._watching
         return Snapshot(
             root=fam.root,
@@ -70,6 +80,10 @@ class Observer:
             leases=leases,
             sessions=sessions,
             archived=archived,
+            stranded=stranded,
+            rivals=self._guarded(fam.root, lambda: tuple(filter(None, rivals)), ()),
+            survey=survey,
+            snoozed=snoozed,
             damage=tuple(dict.fromkeys(self._damage)),
         )
 
@@ -117,7 +131,7 @@ class Observer:
     def _damage_at(self, path: Path, cause: str, actor: str = "", line: int = 0) -> Damage:
         found = files.status(path)
         since = min(found.st_mtime, self.fam.clock()) if found else 0
-        return Damage(self.fam.relative(path), cause, since, actor, line)
+        return Damage(self.fam.relative(path), cause, since, actor, line, files.stamp(path))
 
     def _damaged(self, path: Path, cause: str, actor: str = "", line: int = 0) -> None:
         self._damage.append(self._damage_at(path, cause, actor, line))
@@ -172,7 +186,9 @@ class Observer:
     def _read_settings(self) -> settings.Settings:
         path = settings.path(self.fam)
         if (stamp := files.stamp(path)) != self._settings[0]:
-            self._settings = (stamp, settings.load(self.fam))
+            loaded = settings.load(self.fam)
+            more = self._vet(loaded) if self._vet else []
+            self._settings = (stamp, replace(loaded, problems=(*loaded.problems, *more)))
         if problems := self._settings[1].problems:
             self._damaged(path, " ".join(problems).removesuffix("."))
         return self._settings[1]
@@ -190,7 +206,31 @@ class Observer:
             liveness=presence.liveness(*seats),
             unread=unread,
             reservations=tuple(holds.reservation(fam, held, stuck_after, table) for held in reserved),
+            set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),
+            last_wrote=found.st_mtime if (found := files.status(fam.last_wrote(actor))) else 0,
         )
+
+    def _set_aside(self, actor: str, state: str) -> tuple[Message, ...]:
+        """Only what the operator has not let rest is opened."""
+        records = self.messages(actor, state)
+        if not (names := self.history(records)):
+            return ()
+        rested = set(self._names(self.fam.relative(marks.resting(self.fam, actor))))
+        found = records.refresh([name for name in names if name not in rested])
+        self._damage += self.damage_in(records, actor)
+        return found
+
+    def _staging(self, now: float) -> tuple[Stranded, ...]:
+        stranded = []
+        names: list[str] = self._guarded(self.fam.staging, partial(files.listing, self.fam.staging), [])
+        for name in sorted(n for n in names if n.endswith(".tmp") or not files.is_litter(n)):
+            left = self._damage_at(self.fam.staging / name, "")
+            try:
+                stranded.append(Stranded(left.path, strays.staged_task(self.fam, name), left.since))
+            except Refused as problem:
+                if 0 < left.since < now - _SEND_GRACE:  # a younger one is still being written
+                    self._damage.append(replace(left, cause=problem.cause))
+        return tuple(stranded)
 
     def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
         self._check_strays("tasks")
@@ -242,5 +282,7 @@ class Observer:
             if lines := current.damaged_lines:
                 more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
                 cause = f"line {lines[0].line} can't be read, because {lines[0].cause}{more}"
-                self._damaged(home / session.LOG, cause, line=lines[0].line)
+                damage = self._damage_at(home / session.LOG, cause, line=lines[0].line)
+                if not files.exists(marks.accepted(self.fam, damage.path, cause)):
+                    self._damage.append(damage)
         return tuple(active), tuple(archived)

@@ -28,10 +28,13 @@ class Preview(Struct, frozen=True):
     title: str
     verb: str
     lines: tuple[str, ...]
-    proceed: Callable[[], "Report | Preview"]
+    proceed: Callable[..., "Report | Preview"]
     warnings: tuple[str, ...] = ()
     document: str = ""
     """Markdown that will be written."""
+    options: tuple[str, ...] = ()
+    """Extras to choose from. `proceed` takes the positions of those chosen, and `picked` otherwise."""
+    picked: tuple[int, ...] = ()
 
 
 Outcome = Report | Preview

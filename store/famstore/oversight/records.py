@@ -1,17 +1,21 @@
 """An item as it is stored, for the raw view and for filtering."""
 
 from famstore.disk import codec, files
-from famstore.errors import Damaged
+from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam.handles import Fam
 from famstore.mail import message
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight.finding import Finding, Target
-from famstore.oversight.snapshot import Damage
+from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import Task
+
+
+def has_file(target: Target) -> bool:
+    return not isinstance(target, Rival | Overlap | Mailbox)
 
 
 def raw(fam: Fam, target: Target) -> tuple[str, str]:
@@ -22,9 +26,11 @@ def raw(fam: Fam, target: Target) -> tuple[str, str]:
         case Message() | Task():
             path = message.path_of(fam, target) if isinstance(target, Message) else task.path_of(fam, target)
             return fam.relative(path), codec.encode(target.stored, indent=2).decode()
+        case Rival() | Overlap() | Mailbox():
+            raise Refused("This row is not one file.")
         case Session():
             path = session.folder(fam, target.slug) / session.LOG
-        case Damage():
+        case Damage() | Stranded():
             path = fam.root / target.path
     try:
         data = files.read(path)
@@ -46,3 +52,14 @@ def searchable(item: object) -> str:
         case Session():
             return " ".join(item.meta.participants)
     return ""
+
+
+def resolve(fam: Fam, kind: str, record_id: str, whose: str = "") -> Target:
+    """The item that an event or a search hit is about, as it is now."""
+    if kind == "message":
+        return message.show(fam, record_id, prefer=whose.partition(",")[0])
+    if kind == "task":
+        return task.find(fam, record_id)
+    if kind == "session":
+        return session.load(fam, record_id)
+    raise NotFound("This is not about a message, a task or a session.")

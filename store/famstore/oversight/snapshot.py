@@ -10,6 +10,7 @@ from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
+from famstore.team.changes import Work
 
 
 class Damage(Struct, frozen=True):
@@ -22,6 +23,39 @@ class Damage(Struct, frozen=True):
     actor: str = ""
     line: int = 0
     """For a log, the first damaged line. The rest of the file is sound."""
+    stamp: str = ""
+
+
+class Stranded(Struct, frozen=True):
+    """A task that botfam moved to `tmp/` and never moved on."""
+
+    path: str
+    task: Task
+    since: float
+
+
+class Rival(Struct, frozen=True):
+    """Another root for the same repo."""
+
+    root: Path
+    stranded: tuple[Message, ...]
+    since: float
+    is_the_repos: bool
+    """The repo leads there, so it is this root that is the stray one."""
+
+
+class Overlap(Struct, frozen=True):
+    actors: tuple[str, ...]
+    paths: tuple[str, ...]
+
+
+class Survey(Struct, frozen=True):
+    """What takes git, or a look outside the fam, and so is refreshed less often."""
+
+    work: tuple[Work, ...] = ()
+    worktrees: dict[str, Path] = {}
+    rivals: dict[Path, bool] = {}
+    done: bool = False
 
 
 class Mailbox(Struct, frozen=True):
@@ -30,6 +64,9 @@ class Mailbox(Struct, frozen=True):
     liveness: Liveness
     unread: tuple[Message, ...]
     reservations: tuple[Reservation, ...]
+    set_aside: tuple[Message, ...] = ()
+    """Expired and parked mail that the operator has not yet let rest."""
+    last_wrote: float = 0
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -46,10 +83,31 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """Those that are not archived."""
     archived: tuple[str, ...]
     damage: tuple[Damage, ...]
+    stranded: tuple[Stranded, ...]
+    rivals: tuple[Rival, ...]
+    survey: Survey
+    snoozed: frozenset[str]
+    """The fingerprints of snoozed findings."""
 
     @property
     def reservations(self) -> list[Reservation]:
         return [reservation for mailbox in self.mailboxes for reservation in mailbox.reservations]
 
+    @property
+    def agents(self) -> list[Mailbox]:
+        return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
+
     def mailbox(self, actor: str) -> Mailbox | None:
         return next((mailbox for mailbox in self.mailboxes if mailbox.actor == actor), None)
+
+    def last_active(self, mailbox: Mailbox) -> float:
+        """botfam leaves no mark of an actor's writes, so its records are consulted too."""
+        actor = mailbox.actor
+        return max(
+            mailbox.last_wrote,
+            *(reservation.since for reservation in mailbox.reservations),
+            *(lease.claimed_at for lease in self.leases if lease.owner == actor),
+            *(m.ts for other in self.mailboxes for m in other.unread[-5:] if m.sender == actor),
+            *(e.ts for session in self.sessions for e in session.entries[-5:] if e.actor == actor),
+            0,
+        )

@@ -7,6 +7,7 @@ from famstore.fam.handles import Fam
 from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
 from famstore.mail.message import Message
+from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 
 Moment = tuple[float, str]
@@ -21,6 +22,11 @@ _IRREGULAR = {
     "undo": "undid an action on",
     "submit": "submitted",
     "cancel": "cancelled",
+    "wake": "woke",
+    "intend": "is on",
+    "group": "set",
+    "fault": "hit a fault:",
+    "free": "freed",
 }
 
 
@@ -60,6 +66,15 @@ def of_task(fam: Fam, task: Task) -> list[Moment]:
             moments.append((ts, f"{words} by {actor}" if actor else words))
     posted = f"posted by {task.posted_by}" if task.posted_by else "posted"
     return [(task.created_at, posted), *sorted(moments, key=lambda moment: moment[0])]
+
+
+def of_session(session: Session) -> list[Moment]:
+    started = (
+        [(session.meta.created_at, f"started by {session.meta.created_by}")]
+        if session.meta.created_at
+        else []
+    )
+    return started + [(entry.ts, f"{entry.kind[:20]} by {entry.actor}") for entry in session.entries[-3:]]
 
 
 def operator_actions(fam: Fam, most: int = 500) -> list[Event]:

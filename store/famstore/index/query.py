@@ -1,0 +1,63 @@
+"""From typed text to a query. Any text is a valid one: no character reaches FTS5 as syntax.
+
+Chinese and Japanese have no spaces between words, so each of their characters is indexed as a word, and a
+run of them is searched for as a phrase.
+"""
+
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import datetime
+
+from msgspec import Struct
+
+from famstore.errors import Refused
+from famstore.text import UNSAFE, parse_duration
+
+FILTERS = ("from", "to", "type", "state")
+CJK = "\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+_CJK_CHARACTER = re.compile(f"[{CJK}]")
+_TERM = re.compile(r'(?:(\w+):)?(?:"([^"]*)"|(\S+))')
+_FOLDER_NAMES = {"new": "unread", "processing": "reserved", "cur": "acked"}
+_MOST_TERMS, _MOST_WORDS = 32, 200
+
+
+class Query(Struct, frozen=True):
+    match: str = ""
+    """An FTS5 expression."""
+    filters: dict[str, str] = {}
+    since: float = 0
+    words: tuple[str, ...] = ()
+
+
+def indexable(text: str) -> str:
+    text = UNSAFE.sub(" ", text)
+    return text if text.isascii() else _CJK_CHARACTER.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", indexable(text).lower())
+
+
+def _since(text: str, now: float) -> float | None:
+    with suppress(Refused):
+        return now - parse_duration(text)
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(text).timestamp()
+    return None
+
+
+def parse(text: str, now: float) -> Query:
+    """Every word must match, and may be the start of a longer one. Quotes make a phrase."""
+    phrases, filters, since, words = [], {}, 0.0, []
+    for term in _TERM.finditer(UNSAFE.sub(" ", text)):
+        key, value = (term[1] or "").lower(), term[2] or term[3] or ""
+        if key in FILTERS:
+            filters[key] = _FOLDER_NAMES.get(value, value) if key == "state" else value.removeprefix("@")
+        elif key == "since" and (start := _since(value, now)) is not None:
+            since = start
+        elif found := words_of(term[0])[:_MOST_WORDS]:
+            prefix = "*" if term[2] is None and len(found[-1]) > 2 else ""
+            phrases.append(f'"{" ".join(found)}"{prefix}')
+            words.append(value)
+    return Query(" ".join(phrases[:_MOST_TERMS]), filters, since, words=tuple(words))

@@ -1,0 +1,68 @@
+"""Trouble with the files: damage, a second root, and what botfam left half moved."""
+
+from collections.abc import Iterator
+
+from famstore.oversight.finding import DISMISS, RELEASE, SHOW, URGENT, WARNING, Finding, grouped, others
+from famstore.oversight.snapshot import Snapshot
+from famstore.text import count, one_line
+
+
+def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    for group in grouped(snapshot.damage, lambda d: f"{d.path.rpartition('/')[0]} {d.cause}").values():
+        first = group[0]
+        folder, _, name = first.path.rpartition("/")
+        several = f"{len(group):,} files in {folder}/" if len(group) > 1 else ""
+        yield Finding(
+            kind="damaged",
+            cause=first.path,
+            title="Damaged",
+            severity=WARNING,
+            actor=first.actor,
+            summary=one_line(several or (f"{folder}/…{name[20:29]}" if len(name) == 58 else first.path)),
+            since=first.since,
+            why=f"{f'Each of {several}' if several else first.path}: {first.cause.rstrip('.?')}"
+            f"{'?' if first.cause.endswith('?') else '.'} Nothing was deleted.",
+            fixes=(SHOW, DISMISS),
+            targets=tuple(group),
+        )
+
+
+def stranded_files(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    if group := snapshot.stranded:
+        first = group[0].task
+        yield Finding(
+            kind="stranded_file",
+            cause="tmp",
+            title="Stranded task",
+            severity=WARNING,
+            actor=first.owner,
+            summary=first.summary if len(group) == 1 else f"{len(group):,} tasks left in tmp/",
+            since=min(stranded.since for stranded in group),
+            why="botfam stopped while moving a task, and left it in tmp/, where no agent can claim it.",
+            fixes=(RELEASE,),
+            targets=group,
+            waiting=others((stranded.task.posted_by for stranded in group), ""),
+        )
+
+
+def split_brains(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    for rival in snapshot.rivals:
+        mail = count(len(rival.stranded), "message")
+        yield Finding(
+            kind="split_brain",
+            cause=str(rival.root),
+            title="Second root",
+            severity=URGENT,
+            actor="",
+            summary=f"{mail} stranded in {one_line(rival.root.name)}"
+            if rival.stranded
+            else one_line(rival.root.name),
+            since=rival.since,
+            why="This repo has a second root, and agents who use one never see mail sent in the other.",
+            fixes=() if rival.is_the_repos else (RELEASE,),
+            targets=(rival,),
+            waiting=others((message.sender for message in rival.stranded), ""),
+            advice="The repo leads to the other root. Open the console there."
+            if rival.is_the_repos
+            else "Restart whatever still writes there, so that it finds this root.",
+        )

@@ -1,0 +1,108 @@
+"""One search over mail, tasks and sessions. It writes only to the user's cache folder."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from famstore.disk import files
+from famstore.errors import Damaged
+from famstore.fam.handles import Fam
+from famstore.index import query
+from famstore.index.database import Document, Index, Progress, Source
+from famstore.mail import message
+from famstore.mail.message import STATE_WORDS, STATES
+from famstore.sessions import session
+from famstore.sessions.session import Entry
+from famstore.tasks import task
+from famstore.text import headline, one_line
+
+Loaders = dict[str, Callable[[], Document | None]]
+
+
+def _words(value: object) -> str:
+    """The values in some JSON, without its keys or its escapes."""
+    if isinstance(value, dict | list):
+        return "\n".join(map(_words, value.values() if isinstance(value, dict) else value))
+    return "" if value is None else str(value)
+
+
+def _message(fam: Fam, actor: str, state: str, name: str) -> Document | None:
+    try:
+        if (one := message.load(fam, actor, state, name)) is None:
+            return None
+    except Damaged:
+        return None
+    text = _words([one.payload, one.outcome])
+    return Document(
+        "message", one.id, one.sender, actor, one.type, STATE_WORDS[state], one.ts, one.summary, text
+    )
+
+
+def _task(fam: Fam, status: str, owner: str, name: str) -> Document | None:
+    one = next(task.readable(fam, status, owner, [name]), None)
+    if one is None:
+        return None
+    text, holder = _words([one.payload, one.result, one.abandoned_reason]), one.owner or one.suggested_owner
+    return Document(
+        "task", one.id, one.posted_by, holder, one.type, status, one.created_at, one.summary, text
+    )
+
+
+def _folder(fam: Fam, folder: Path, load: Callable[[str], Document | None]) -> Source:
+    return Source(
+        fam.relative(folder), folder, lambda: {name: partial(load, name) for name in files.names(folder)}
+    )
+
+
+def _entries(fam: Fam, slug: str, state: str) -> Loaders:
+    whole = session.Follower(fam, slug).read()
+    readers = ",".join(whole.meta.participants)
+
+    def document(entry: Entry) -> Document:
+        text = _words([entry.body, entry.stored.get("handoff"), slug])
+        return Document(
+            "session", slug, entry.actor, readers, entry.kind, state, entry.ts, headline(entry.body), text
+        )
+
+    return {f"{n}:{e.id}:{len(e.body)}": partial(document, e) for n, e in enumerate(whole.entries)}
+
+
+def sources(fam: Fam) -> Iterator[Source]:
+    for actor in fam.mailboxes():
+        for state in STATES:
+            yield _folder(fam, message.folder(fam, actor, state), partial(_message, fam, actor, state))
+    for place in task.places(fam):
+        yield _folder(fam, task.folder(fam, *place), partial(_task, fam, *place))
+    for slug in session.slugs(fam):
+        home = session.folder(fam, slug)
+        state = session.ARCHIVED if files.exists(home / session.TOMBSTONE) else session.ACTIVE
+        yield Source(f"sessions/{slug}/{state}", home / session.LOG, partial(_entries, fam, slug, state))
+
+
+class Search:
+    def __init__(self, fam: Fam) -> None:
+        self._fam = fam
+        self._index = Index(fam)
+
+    def update(self, progress: Progress | None = None) -> None:
+        self._index.update(sources(self._fam), progress)
+
+    def find(
+        self, text: str, limit: int = 50, *, update: bool = True, progress: Progress | None = None
+    ) -> list[Document]:
+        """Newest first. A message sent to several is found once for each copy."""
+        parsed = query.parse(text, self._fam.clock())
+        if not (parsed.match or parsed.filters or parsed.since):
+            return []
+        found = self._index.find(parsed, limit, sources(self._fam) if update else None, progress)
+        return [document._replace(text=_excerpt(document, parsed.words)) for document in found]
+
+
+def _excerpt(document: Document, words: tuple[str, ...]) -> str:
+    """The summary, or if the match is not in it, the text around the match."""
+    text = document.text.lower()
+    for word in map(str.lower, words):
+        if word not in document.summary.lower()[:80] and (at := text.find(word)) >= 0:
+            start = text.rfind(" ", 0, max(at - 15, 0)) + 1 if at < 40 else at - 15
+            return "…" * bool(start) + one_line(document.text[start:])
+    return document.summary

@@ -1,0 +1,186 @@
+"""Forward, dismiss, snooze and catch up: the operator's ways to clear a row without releasing it.
+
+Nothing is deleted. Dismissed mail is acked or parked, a task is cancelled into `done/`, and a damaged file
+is moved to `.famtui/damaged/`.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from famstore.disk import files
+from famstore.errors import NotFound, Refused
+from famstore.fam import identity, journal, manifest, settings
+from famstore.fam.handles import Operator
+from famstore.fam.names import OPERATOR
+from famstore.mail import addressing, delivery, holds, message, sending
+from famstore.mail.addressing import Names
+from famstore.mail.holds import Reservation
+from famstore.mail.message import CUR, EXPIRED, PARKED, Message
+from famstore.oversight import brief, marks
+from famstore.oversight.finding import Finding, Target
+from famstore.oversight.holding import as_it_is, change_task, subject_of, taking
+from famstore.oversight.outcomes import Outcome, Report, for_each
+from famstore.oversight.snapshot import Damage
+from famstore.oversight.undo import Undoable, new_batch
+from famstore.sessions.session import LOG
+from famstore.tasks.task import DONE, Task
+from famstore.text import clock_time, count, listed
+
+
+def can_forward(target: Target) -> bool:
+    return isinstance(target, Message | Reservation)
+
+
+def forward(operator: Operator, targets: Sequence[Target], to: Names) -> Outcome:
+    """Send each on as a new message from the operator, and retire the original."""
+    fam = operator.writable()
+    recipients, _ = addressing.resolve(fam, OPERATOR, to, (), ())
+
+    def forward_one(one: Target, batch: str) -> str:
+        if not isinstance(one, Message):
+            raise Refused("Only a message can be forwarded.")
+        origin = {"forwarded_from": one.id, "in_reply_to": one.id, "original_sender": one.sender}
+        # Sent first: a crash in between leaves the message in two hands, not in none.
+        sent = sending.dispatch(operator, recipients, [], one.type, one.payload, origin)
+        if one.state != CUR:
+            delivery.retire(fam, one, {"forwarded_to": ",".join(recipients), "forwarded_as": sent.id})
+        journal.record(operator, "forward", *subject_of(one), to=recipients)
+        return f"Forwarded “{one.summary}” to {listed(recipients)}."
+
+    return taking(operator, targets, forward_one, "Forward", "Forwarded", undoable=False)
+
+
+def can_dismiss(target: Target) -> bool:
+    if isinstance(target, Message | Task):
+        return (target.state if isinstance(target, Message) else target.status) not in (CUR, DONE)
+    return isinstance(target, Reservation | Damage)
+
+
+def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
+    def dismiss_one(one: Target, batch: str) -> str:
+        if not can_dismiss(one):
+            raise Refused("That is already finished, so there is nothing to dismiss.")
+        if isinstance(one, Message):
+            return _dismiss_message(operator, one, batch)
+        if isinstance(one, Damage):
+            return _set_aside(operator, one, batch)
+        assert isinstance(one, Task)
+        ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
+        change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
+        return f"Cancelled “{one.summary}”."
+
+    return taking(operator, targets, dismiss_one, "Dismiss", "Dismissed")
+
+
+def _dismiss_message(operator: Operator, one: Message, batch: str) -> str:
+    fam, rested = operator.fam, marks.rested(operator.fam, one)
+    if one.state in (EXPIRED, PARKED):
+        if files.exists(rested):
+            raise Refused(f"“{one.summary}” is already at rest.")
+        _leave_mark(operator, batch, rested, "", "dismiss", subject_of(one))
+        return f"“{one.summary}” rests in {one.mailbox}/{one.state}/."
+    own = one.mailbox == OPERATOR
+    state = CUR if own else EXPIRED if one.has_expired(fam.clock()) else PARKED
+    undoable = Undoable(operator, batch, message.path_of(fam, one), rested, holds.path(fam, one))
+    if not own:
+        fam.write(rested, b"")
+    if not (moved := delivery.retire(fam, one, None) if own else delivery.move(fam, one, state)):
+        as_it_is(fam, one)
+        raise Refused(f"“{one.summary}” moved just now, so it was left alone.")
+    undoable.record(
+        "ack" if own else "dismiss", subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox
+    )
+    return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}” in {one.mailbox}/{state}/."
+
+
+def _leave_mark(
+    operator: Operator,
+    batch: str,
+    path: Path,
+    text: str | None,
+    action: str,
+    subject: tuple[str, str, str, str],
+) -> None:
+    undoable = Undoable(operator, batch, path, path)
+    if text is None:
+        files.remove(path)
+    else:
+        operator.fam.write(path, text.encode())
+    undoable.record(action, subject)
+
+
+def _set_aside(operator: Operator, damage: Damage, batch: str) -> str:
+    fam, subject = operator.fam, ("file", "", damage.actor, damage.path)
+    path = fam.root / damage.path
+    if damage.line:
+        _leave_mark(operator, batch, marks.accepted(fam, damage.path, damage.cause), "", "dismiss", subject)
+        return "The damaged line stays in the log, and is marked in the minutes."
+    if path in (fam.root, fam.root / manifest.FILE, settings.path(fam)) or path.name == LOG:
+        remedy = "`famtui config` opens it." if path == settings.path(fam) else "Correct it where it is."
+        raise Refused(f"The fam needs {damage.path}, so it can't be set aside.", remedy=remedy)
+    if files.stamp(path) != damage.stamp:
+        raise Refused(f"{damage.path} has changed since it was shown, so it was left alone.")
+    undoable, target = Undoable(operator, batch, path), fam.own / "damaged" / batch / damage.path
+    if not files.move(path, target):
+        raise Refused(f"{damage.path} is gone.")
+    undoable.record("dismiss", subject, moved_to=target)
+    return f"Moved the damaged file to .famtui/damaged/{batch}/."
+
+
+def accept(operator: Operator, findings: Sequence[Finding]) -> None:
+    """These were dealt with by words, which no file shows. Each comes back if it changes."""
+    for finding in findings:
+        operator.fam.write(marks.snoozes(operator.fam) / f"{finding.fingerprint}{marks.SETTLED}", b"")
+
+
+def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = False) -> Report:
+    """Hide each until it changes, or with `wake` put each back on the list."""
+    fam, batch = operator.writable(), new_batch()
+
+    def snooze_one(finding: Finding) -> str:
+        path, subject = (
+            marks.snoozes(fam) / finding.fingerprint,
+            ("finding", "", finding.actor, finding.summary),
+        )
+        for name in files.names(path.parent):  # its earlier snoozes have ended
+            if name != path.name and name.startswith(marks.digest(finding.key)):
+                files.remove(path.parent / name)
+        _leave_mark(operator, batch, path, None if wake else "", "wake" if wake else "snooze", subject)
+        return (
+            f"“{finding.summary}” is back on the list."
+            if wake
+            else f"Snoozed “{finding.summary}” until it changes."
+        )
+
+    return for_each(findings, snooze_one, "Woke" if wake else "Snoozed")
+
+
+def catch_up(operator: Operator, until: float) -> Report:
+    """Move the mark to the end of the brief that was shown."""
+    fam = operator.writable()
+    until = max(until, brief.mark(fam) or 0)
+    when = clock_time(until, fam.clock())
+    _leave_mark(
+        operator,
+        new_batch(),
+        marks.caught_up(fam),
+        repr(until),
+        "mark",
+        ("mark", "", "", f"caught up to {when}"),
+    )
+    return Report(f"Caught up to {when}.", undoable=True, data={"until": until})
+
+
+def forget_conversations(operator: Operator, actors: Sequence[str]) -> Report:
+    """Free the conversations that once wrote as these actors, to write as someone else."""
+    fam = operator.writable()
+
+    def forget(actor: str) -> str:
+        if not (paths := identity.conversations_of(fam, actor)):
+            raise NotFound(f"No conversation is tied to {actor}.")
+        for path in paths:
+            files.remove(path)
+        journal.record(operator, "free", "agent", actor, summary=f"the conversations of {actor}")
+        return f"Freed {count(len(paths), 'conversation')} of {actor}'s."
+
+    return for_each(actors, forget, "Freed", undoable=False)
