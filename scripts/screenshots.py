@@ -24,6 +24,8 @@ SHOTS = {
     "reservations": (WIDE, "dark", "3"),
     "leases": (WIDE, "dark", "4"),
     "sessions": (WIDE, "dark", "5"),
+    "team": (WIDE, "dark", "6"),
+    "feed": (WIDE, "dark", "7"),
     "close": (WIDE, "dark", "5x"),
 }
 

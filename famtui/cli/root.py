@@ -10,13 +10,20 @@ from famtui.cli.output import fail
 # Help section, module, and the commands in it.
 SECTIONS = {
     "Setting up": {"init": ["init", "config", "completion"], "demo": ["demo"]},
-    "Looking": {"status": ["status"], "agent": ["whoami"]},
+    "Looking": {
+        "status": ["status"],
+        "doctor": ["doctor"],
+        "team": ["search", "who-has"],
+        "agent": ["whoami"],
+    },
     "Mail": {
         "mail": ["send", "recv", "peek", "wait", "ack", "nack", "seen", "show"],
         "mailbox": ["inbox", "thread", "sent", "group"],
     },
-    "Working": {"task": ["task"], "session": ["session"], "agent": ["serve"]},
-    "The operator's, at a terminal": {"operator": ["release", "undo"]},
+    "Working": {"task": ["task"], "session": ["session"], "team": ["intent"], "agent": ["serve"]},
+    "The operator's, at a terminal": {
+        "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"]
+    },
 }
 _MODULES = {
     name: module for section in SECTIONS.values() for module, names in section.items() for name in names

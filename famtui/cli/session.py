@@ -123,20 +123,23 @@ def render(fam: Fam, slug: str) -> Reply:
     return Reply({"slug": slug, "minutes": text}, text)
 
 
-def _step(name: str, description: str) -> None:
-    def run(operator: Operator, slug: str, yes: bool) -> Reply:
+def _step(name: str, description: str, *, commits: bool = False) -> None:
+    def run(operator: Operator, slug: str, yes: bool, decision: tuple[int, ...] = ()) -> Reply:
         from famstore.oversight import closing
 
-        return carried_out(getattr(closing, name)(operator, [slug]), yes)
+        picked = [[number - 1 for number in decision]] if commits else []
+        return carried_out(getattr(closing, name)(operator, [slug], *picked), yes)
 
     run.__doc__ = description
-    command(Guard.OPERATOR, f"session {name} auth-rework", name=name, under=session)(
-        slug_argument(yes_option(run))
-    )
+    if commits:
+        picking = "Also commit the session's Nth decision as a file under doc/decisions/."
+        click.option("--decision", multiple=True, type=click.IntRange(1), metavar="N", help=picking)(run)
+    declare = command(Guard.OPERATOR, f"session {name} auth-rework", name=name, under=session)
+    declare(slug_argument(yes_option(run)))
 
 
 _step("compact", "Write minutes.md beside the log.")
-_step("promote", "Commit the minutes, and nothing else, in your checkout.")
+_step("promote", "Commit the minutes, and nothing else, in your checkout.", commits=True)
 _step("archive", "Refuse further entries. It asks first if the minutes are not promoted.")
-_step("close", "Compact, promote and archive.")
+_step("close", "Compact, promote and archive.", commits=True)
 _step("reopen", "Let an archived session take entries again.")

@@ -1,15 +1,33 @@
-"""`status`: the console's opening list, for a pipe or an agent."""
+"""`status`: the console's opening screen, for a pipe or an agent."""
 
 from collections.abc import Iterator
 
 from famstore.fam.handles import Fam
+from famstore.fam.settings import Settings
+from famstore.oversight.brief import Brief, Briefer
 from famstore.oversight.finding import MARKS, Finding, id_of
-from famstore.oversight.findings import findings
+from famstore.oversight.findings import review
 from famstore.oversight.observer import Observer
 from famstore.oversight.snapshot import Snapshot
-from famstore.text import count, short, span
+from famstore.oversight.surveying import survey
+from famstore.text import clock_time, count, short, span
 from famtui.cli.commands import Guard, command
 from famtui.cli.output import Reply, columns
+
+_MOST_SHOWN = 8
+
+
+def _vet(settings: Settings) -> list[str]:
+    if not settings.keys and settings.console.theme in ("", "dark", "light"):
+        return []
+    from famtui.console.preferences import problems  # slow to import, and only now needed
+
+    return problems(settings)
+
+
+def look(fam: Fam) -> tuple[Observer, Snapshot]:
+    observer = Observer(fam, _vet)
+    return observer, observer.snapshot(survey(fam))
 
 
 def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
@@ -18,17 +36,30 @@ def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
             MARKS[f.severity],
             f.title,
             f.actor,
-            short(f.id) if len(f.id) == 32 else "",
-            span(now - f.since),
+            short(f.id) * (len(f.id) == 32),
+            span(now - f.since) * bool(f.since),
             f.summary,
         )
         for f in found
     ]
     for finding, line in zip(found, columns(rows, "  "), strict=True):
         yield line
-        yield from columns([[finding.why]], "      ")
-        if len(finding.targets) > 1:  # `release` needs each of them
+        yield from columns([[f"{finding.why} {finding.advice}"]], "      ")
+        if 1 < len(finding.targets) <= _MOST_SHOWN and len(finding.id) == 32:
             yield "      " + " ".join(short(id_of(target)) for target in finding.targets)
+        elif len(finding.targets) > 1 or len(finding.id) != 32:
+            yield from columns([["key:", finding.key]], "      ")
+
+
+def brief_lines(brief: Brief, now: float) -> Iterator[str]:
+    since = f"Since {clock_time(brief.since, now)}" if brief.marked else "In the last 24 hours"
+    yield f"{since}: {', '.join(brief.counts()) or 'nothing new'}"
+    for title, items in brief.sections().items():
+        if items:
+            yield f"  {title}" + (f", the last {_MOST_SHOWN}" if len(items) > _MOST_SHOWN else "")
+            yield from columns(
+                ((clock_time(i.ts, now), i.actor, i.summary) for i in items[-_MOST_SHOWN:]), "    "
+            )
 
 
 def _totals(snapshot: Snapshot) -> dict[str, int]:
@@ -43,28 +74,32 @@ def _totals(snapshot: Snapshot) -> dict[str, int]:
 
 @command(Guard.READ, "status --json")
 def status(fam: Fam) -> Reply:
-    """Show what needs the operator. It changes nothing."""
-    snapshot = Observer(fam).snapshot()
-    now = snapshot.taken_at
-    found, totals = findings(snapshot, now), _totals(snapshot)
+    """Show what happened, and what needs the operator. It changes nothing."""
+    observer, snapshot = look(fam)
+    now, totals, brief = snapshot.taken_at, _totals(snapshot), Briefer(observer).brief(snapshot)
+    found, snoozed = review(snapshot, now)
 
     def text() -> Iterator[str]:
         yield f"{snapshot.name}  {fam.root}"
-        yield (
-            f"{totals['unread']:,} unread, {totals['reserved']:,} reserved, "
-            f"{count(totals['open_tasks'], 'open task')}, {count(totals['leases'], 'lease')}, "
-            f"{count(totals['sessions'], 'open session')}"
-        )
+        tasks = f"{count(totals['open_tasks'], 'open task')}, {count(totals['leases'], 'lease')}"
+        mail = f"{totals['unread']:,} unread, {totals['reserved']:,} reserved"
+        yield f"{mail}, {tasks}, {count(totals['sessions'], 'open session')}"
         if snapshot.read_only:
             yield snapshot.read_only
+        yield ""
+        yield from brief_lines(brief, now)
         yield f"\nNeeds you ({len(found)})" if found else "\nNothing needs you."
         yield from finding_lines(found, now)
+        if snoozed:
+            yield f"{len(snoozed)} snoozed."
 
     data = {
         "root": str(fam.root),
         "name": snapshot.name,
         "read_only": snapshot.read_only or None,
         "totals": totals,
+        "brief": brief,
         "findings": [finding.as_json() for finding in found],
+        "snoozed": [finding.as_json() for finding in snoozed],
     }
     return Reply(data, text)

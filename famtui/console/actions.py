@@ -1,18 +1,23 @@
 """Every action, declared once. This table feeds the keys, the footer, the palette, the help and the docs."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from famstore.errors import Refused
-from famstore.fam.names import suggestion
+from famstore.mail.holds import Reservation
+from famstore.mail.message import NEW, Message
 from famstore.oversight.finding import Target
+from famstore.oversight.records import has_file
 from famstore.oversight.releasing import can_release
+from famstore.oversight.snapshot import Mailbox
+from famstore.oversight.triage import can_dismiss, can_forward
 from famstore.sessions.session import Session
+from famstore.tasks.task import Task
 from famtui.console.content import Selection
-from famtui.console.flows import acting, looking, moving
+from famtui.console.flows import acting, finding, looking, moving, writing
 from famtui.console.views.catalogue import VIEWS
 
 if TYPE_CHECKING:
@@ -44,21 +49,43 @@ class Action:
             return None
         return f"{self.label} needs {self.needs}."
 
+    def is_hinted(self, selection: Selection) -> bool:
+        """On a finding, the footer offers its fixes and not all that is possible."""
+        if selection.fixes is not None and (self.accepts or self.name in ("message", "new")):
+            return self.name in (*selection.fixes, "snooze", "mark")
+        unread = all(isinstance(target, Message) and target.state == NEW for target in selection.targets)
+        return self.hinted and self.why_not(selection) is None and not (self.name == "release" and unread)
+
     def label_for(self, selection: Selection) -> str:
-        reopens = self.name == "archive" and all(map(_is_archived, selection.targets))
-        return "Reopen" if reopens else self.label
+        first = next(iter(selection.targets), None)
+        match self.name, first:
+            case "archive", Session(archived=True):
+                return "Reopen"
+            case "release", Message():
+                return "Deliver"
+            case "message", Message():
+                return "Reply"
+            case "dismiss", Message(mailbox="operator"):
+                return "Ack"
+            case "dismiss", Message(state="expired" | "parked"):
+                return "Let rest"
+            case "dismiss", Message() | Reservation():
+                return "Park"
+            case "dismiss", Task():
+                return "Cancel task"
+        return self.label
 
 
 def _is_session(target: Target) -> bool:
     return isinstance(target, Session)
 
 
-def _is_archived(target: Target) -> bool:
-    return isinstance(target, Session) and target.archived
-
-
 def _is_closable(target: Target) -> bool:
     return isinstance(target, Session) and not (target.archived and target.is_promoted)
+
+
+def _is_agent(target: Target) -> bool:
+    return isinstance(target, Mailbox)
 
 
 def _anything(target: Target) -> bool:
@@ -67,7 +94,7 @@ def _anything(target: Target) -> bool:
 
 # fmt: off
 ACTIONS = (
-    Action("release", ("r",), "Release", "Put a reserved message or a claimed task back",
+    Action("release", ("r",), "Release", "Put stuck or set-aside work back, to be delivered again",
            ACT, acting.release, can_release, "a reserved message or a claimed task", hinted=True),
     Action("close", ("x",), "Close", "Close a session: compact, promote and archive it",
            ACT, acting.close, _is_closable, "a session that is still open", hinted=True),
@@ -77,15 +104,30 @@ ACTIONS = (
            ACT, acting.promote, _is_session, "a session", hinted=True),
     Action("archive", ("a",), "Archive", "Archive a session, or reopen an archived one",
            ACT, acting.archive, _is_session, "a session", hinted=True),
+    Action("message", ("m",), "Message", "Reply, write to agents, or in Sessions add an entry",
+           ACT, writing.message, hinted=True),
+    Action("forward", ("f",), "Forward", "Forward mail to another mailbox",
+           ACT, writing.forward, can_forward, "a message", hinted=True),
+    Action("dismiss", ("d",), "Dismiss", "Ack your mail, park an agent's, cancel a task, set damage aside",
+           ACT, acting.dismiss, can_dismiss, "unfinished mail, a task or a damaged file", hinted=True),
+    Action("new", ("n",), "New", "Post a task, or in Sessions start a discussion", ACT, writing.new, hinted=True),
+    Action("snooze", ("z",), "Snooze", "Snooze a finding until it changes, or wake it",
+           ACT, acting.snooze, _anything, "a finding"),
+    Action("caught_up", (".",), "Caught up", "Start the next brief from what is shown now", ACT, acting.catch_up),
+    Action("unbind", (), "Unbind", "Free the conversations that wrote as this agent",
+           ACT, acting.unbind, _is_agent, "an agent in Team"),
     Action("undo", ("u",), "Undo", "Undo your latest action", ACT, acting.undo, hinted=True),
     Action("mark", ("space",), "Mark", "Mark a row, to act on several at once",
            ACT, moving.mark, _anything, "a row", hinted=True),
     Action("filter", ("/",), "Filter", "Filter this list", LOOK, moving.filter_rows, hinted=True),
+    Action("search", ("s",), "Search", "Search all mail, tasks and sessions", LOOK, finding.search, hinted=True),
+    Action("brief", ("b",), "Brief", "Read all that happened since you last looked", LOOK, looking.whole_brief),
+    Action("snoozed", ("Z",), "Snoozed", "List the snoozed findings", LOOK, moving.snoozed),
     Action("raw", ("v",), "Raw", "Show the file as it is stored",
-           LOOK, looking.raw, _anything, "a row", hinted=True),
+           LOOK, looking.raw, has_file, "a row that is a file", hinted=True),
     Action("copy", ("y",), "Copy", "Copy the id", LOOK, looking.copy, _anything, "a row"),
     Action("log", ("L",), "Log", "Show the log of your actions", LOOK, looking.action_log),
-    Action("palette", (":",), "Commands", "Find a command by name", LOOK, looking.palette, hinted=True),
+    Action("palette", (":",), "Commands", "Find a command, or switch fam", LOOK, finding.palette, hinted=True),
     Action("theme", (), "Theme", "Switch between dark and light", LOOK, looking.switch_theme),
     Action("help", ("?",), "Help", "Show the keys", LOOK, looking.show_help),
     Action("quit", ("q",), "Quit", "Quit", LOOK, moving.leave),
@@ -102,32 +144,6 @@ ACTIONS = (
     Action("previous_place", ("[",), "Previous place", "Show the previous one", MOVE, partial(moving.place, -1)),
 )
 # fmt: on
-
-
-class Keymap:
-    """The keys in force: the defaults, under the operator's own."""
-
-    def __init__(self, chosen: Mapping[str, str] | None = None) -> None:
-        self.problems: list[str] = []
-        self._keys = {action.name: action.keys for action in ACTIONS}
-        for name, key in (chosen or {}).items():
-            if name not in self._keys:
-                self.problems.append(
-                    f"keys.{name} is not an action. {suggestion(name, self._keys, '')}".strip()
-                )
-                continue
-            self._keys = {other: tuple(k for k in keys if k != key) for other, keys in self._keys.items()}
-            self._keys[name] = (key,)
-        self._actions = {key: action for action in ACTIONS for key in self._keys[action.name]}
-
-    def keys(self, name: str) -> tuple[str, ...]:
-        return self._keys[name]
-
-    def key(self, name: str) -> str:
-        return next(iter(self._keys[name]), "")
-
-    def action(self, key: str) -> Action | None:
-        return self._actions.get(key)
 
 
 def available(desk: "Desk") -> list[Action]:

@@ -5,7 +5,9 @@ dialog, so that `4 r` or `x Enter` typed in one burst does what it does when typ
 """
 
 import asyncio
+import os
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,9 +20,8 @@ from textual.screen import Screen
 from famstore.errors import Refused
 from famstore.fam import gate
 from famstore.fam.handles import Fam, Operator
-from famstore.fam.settings import Settings
 from famtui.__main__ import settle_in
-from famtui.console import keys, theme
+from famtui.console import alerts, keys, theme
 from famtui.console.content import BAD, DIM, PLAIN, text_parts
 from famtui.console.desk import Desk
 from famtui.console.dialogs.dialog import Dialog, Reader
@@ -84,12 +85,15 @@ class Console(App[None], inherit_bindings=False):
             before.stop_reading()
         await (self.switch_screen(self.desk) if len(self.screen_stack) > 1 else self.push_screen(self.desk))
 
-    def apply_settings(self, desk: Desk, settings: Settings) -> None:
-        """Called with the first frame, and again when the settings change."""
-
     # Keys.
 
     async def on_event(self, event: events.Event) -> None:
+        if (
+            isinstance(event, events.Paste)
+            and isinstance(self.screen, Dialog)
+            and self.screen.paste(event.text)
+        ):
+            return None
         if not isinstance(event, events.Key) or event.is_forwarded:
             return await super().on_event(event)
         key, screen = keys.name_of(event), self.screen
@@ -169,10 +173,16 @@ class Console(App[None], inherit_bindings=False):
             await asyncio.wrap_future(self._hands.submit(int))
             await self._idle.wait()
         if self.desk:
+            await self.desk.surveyed()
             await self.desk.caught_up(fresh=True)
 
 
 def run(operator: Operator | None, *, read_only: bool = False, why_no_fam: str = "") -> int:
     console = Console(operator, read_only=read_only, why_no_fam=why_no_fam)
-    console.run()
+    print(alerts.SAVE_TITLE, end="", file=sys.stderr, flush=True)  # Textual draws on stderr
+    try:
+        console.run()
+    finally:
+        with suppress(OSError):  # the terminal may have hung up
+            os.write(2, alerts.RESTORE_TITLE.encode())
     return console.return_code or 0

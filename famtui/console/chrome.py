@@ -6,16 +6,20 @@ from famstore.oversight.finding import QUESTION, URGENT
 from famstore.text import local, one_line
 from famtui.console import actions
 from famtui.console.content import BAD, DIM, GOOD, KEY, STRONG, WARN, Cell
+from famtui.console.views import brief
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.widgets.bar import Piece, hint
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
 
+NARROW = 100
+
 
 def draw(desk: "Desk", stale_because: str) -> None:
     _header(desk, stale_because)
     _tabs(desk)
+    _brief(desk)
     _footer(desk)
 
 
@@ -29,6 +33,8 @@ def _header(desk: "Desk", stale_because: str) -> None:
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:
             left.append((needs, BAD if pressing else WARN if number else GOOD))
+            if scene.brief and desk.size.width >= NARROW:
+                left.append((f" · {brief.in_a_line(scene.brief, scene.now)}", DIM))
         state = (" stale since", BAD) if stale_because else (" live", GOOD)
         right += [state, (f" {local(scene.now, '%H:%M')}", DIM)]
     if stale_because:
@@ -55,8 +61,21 @@ def _tabs(desk: "Desk") -> None:
     )
 
 
+def _brief(desk: "Desk") -> None:
+    bar, shown = desk.bars["brief"], desk.frame and desk.frame.scene.brief
+    lines: list[list[Cell]] = []
+    if desk.frame and shown and shown.counts() and desk.listing.view.panes:
+        roomy = desk.size.width >= NARROW
+        lines = brief.lines(shown) if roomy else [[(brief.in_a_line(shown, desk.frame.scene.now), DIM)]]
+    keys = [
+        hint(desk.keymap.key(name), label) for name, label in (("brief", "Brief"), ("caught_up", "Caught up"))
+    ]
+    bar.show(*([Piece(cells)] for cells in lines), right=keys[: 1 if desk.read_only else 2])
+    bar.display, bar.styles.height = bool(lines), len(lines)
+
+
 def _footer(desk: "Desk") -> None:
     keymap, selection = desk.keymap, desk.selection()
-    offered = [a for a in actions.available(desk) if a.hinted and a.why_not(selection) is None]
+    offered = [a for a in actions.available(desk) if a.is_hinted(selection) and keymap.key(a.name)]
     left = [hint(keymap.key(action.name), action.label_for(selection)) for action in offered]
     desk.bars["footer"].show(left, right=[hint(keymap.key("help"), "Help"), hint(keymap.key("quit"), "Quit")])

@@ -8,6 +8,7 @@ import contextvars
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -16,13 +17,17 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from famstore.fam.handles import Operator
+from famstore.fam.settings import Settings
 from famstore.oversight.finding import Finding, Target
 from famtui.console import actions, chrome
+from famtui.console.alerts import Alerts
+from famtui.console.chrome import NARROW
 from famtui.console.content import Detail, Selection, Table, line
+from famtui.console.keymap import Keymap
 from famtui.console.keys import scroll
-from famtui.console.live import FIRST_DEPTH, Frame, Listing, Live, Query
+from famtui.console.live import Frame, Listing, Live, Query
 from famtui.console.views.catalogue import HOME
-from famtui.console.views.view import View
+from famtui.console.views.view import ALL, FIRST_DEPTH, View
 from famtui.console.widgets.bar import Bar, Piece
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.field import Field
@@ -31,7 +36,6 @@ from famtui.console.widgets.rowlist import RowList
 if TYPE_CHECKING:
     from famtui.console.app import Console
 
-NARROW = 100
 _STALE_AFTER = 2.0
 
 
@@ -43,7 +47,9 @@ class Desk(Screen[None]):
         self.console = console
         self.operator = operator
         self.frame: Frame | None = None
-        self.keymap = actions.Keymap()
+        self.keymap = Keymap()
+        self.drafts: dict[tuple[str, ...], dict[str, str]] = {}
+        self._alerts = Alerts(console)
         self.places = RowList("places", "pane", self._place_moved)
         self.rows = RowList("list", "pane", self._cursor_moved)
         self.panes = [RowList(f"pane{number}", "pane", self._cursor_moved) for number in range(4)]
@@ -112,8 +118,9 @@ class Desk(Screen[None]):
         current = self.frame is not None and self.frame.query.listing == self.listing
         items = [row.item for row in self.active.chosen()] if current else []
         found = [item for item in items if isinstance(item, Finding)]
+        stood_for = (getattr(item, "target", item) for item in items)
         targets = [t for finding in found for t in finding.targets] or [
-            i for i in items if isinstance(i, Target)
+            i for i in stood_for if isinstance(i, Target)
         ]
         return Selection(items, targets, frozenset(fix for f in found for fix in f.fixes) if found else None)
 
@@ -198,7 +205,7 @@ class Desk(Screen[None]):
         elif self.listing.filter:
             self._filter_changed("")
         else:
-            self.go(HOME)
+            self.go(HOME, ALL)
 
     async def press(self, key: str) -> bool:
         self._notice_until = min(self._notice_until, time.monotonic() + 1.5)
@@ -224,6 +231,12 @@ class Desk(Screen[None]):
             if self._trouble:
                 return
 
+    async def surveyed(self) -> None:
+        """Wait for git's answer too."""
+        done, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._live.reading.survey_again(partial(loop.call_soon_threadsafe, done.set))
+        await done.wait()
+
     @property
     def changing_list(self) -> bool:
         return self.frame is None or self.frame.query.listing != self.listing
@@ -245,7 +258,10 @@ class Desk(Screen[None]):
         before, self.frame = self.frame, frame
         listing, now = frame.query.listing, frame.scene.now
         if before is None or before.scene.snapshot.settings is not frame.scene.snapshot.settings:
-            self.console.apply_settings(self, frame.scene.snapshot.settings)
+            self._apply(frame.scene.snapshot.settings)
+        self._alerts.update(
+            frame.scene.snapshot.name, frame.scene.findings, frame.scene.snapshot.settings.console.bell
+        )
         relisted = before is None or before.query.listing != listing
         if relisted:
             self.update_classes({"home": listing.view is HOME, "reading": listing.view.for_reading})
@@ -259,6 +275,11 @@ class Desk(Screen[None]):
             self.detail.show(frame.detail, frame.subject)
         if frame.query is self._asked and frame.query.key != self.active.key:
             self._cursor_moved()
+
+    def _apply(self, settings: Settings) -> None:
+        self.keymap = Keymap(settings.keys)
+        if settings.console.theme in self.app.available_themes and not self.app.no_color:
+            self.app.theme = settings.console.theme
 
     def _draw_chrome(self) -> None:
         late = time.monotonic() - self._drawn_at > _STALE_AFTER

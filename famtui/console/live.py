@@ -1,23 +1,19 @@
-"""The thread that reads the fam. It turns the files and the operator's query into frames to draw.
-
-It wakes on the watcher's hints, on a new query, and once a second regardless, because hints get lost.
-"""
+"""The thread that turns the latest look at the fam, and the operator's query, into frames to draw."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from famstore.disk.watch import RECONCILE, Watcher
 from famstore.fam.handles import Fam
+from famstore.oversight.activity import Recent
 from famstore.oversight.observer import Observer
 from famstore.oversight.records import searchable
 from famtui.console.content import Cell, Detail, Table, spanned
-from famtui.console.views import home
+from famtui.console.reading import Look, Reading
+from famtui.console.views import brief, home
 from famtui.console.views.details import detail
-from famtui.console.views.view import ALL, Scene, View
+from famtui.console.views.view import ALL, FIRST_DEPTH, Scene, View
 
-FIRST_DEPTH = 100
 _FILTER_DEPTH = 2000
 
 
@@ -85,7 +81,15 @@ def _lists(scene: Scene, query: Query) -> Frame:
 def _with_detail(frame: Frame, query: Query) -> Frame:
     table = frame.panes[query.pane] if frame.panes and query.pane is not None else frame.table
     if not table.rows:
-        return replace(frame, query=query, detail=Detail(), subject="")
+        news = (
+            frame.scene.brief if query.listing.view.panes else None
+        )  # a quiet morning has room for all of it
+        shown = (
+            Detail(brief.since(news, frame.scene.now).capitalize(), brief.parts(news, frame.scene.now))
+            if news
+            else Detail()
+        )
+        return replace(frame, query=query, detail=shown, subject="")
     row = table.rows[table.position(query.key, query.index)]
     return replace(frame, query=query, detail=detail(row.item, frame.scene), subject=row.key)
 
@@ -94,61 +98,53 @@ class Live:
     """Calls `deliver` from its own thread, with each frame or with what went wrong."""
 
     def __init__(self, fam: Fam, query: Query, deliver: Callable[[Frame | Exception], None]) -> None:
-        self._observer = Observer(fam)
+        self.reading = Reading(fam, self._looked)
+        self._history, self._journal = Observer(fam), Recent(fam)
         self._query = query
+        self._look: Look | None = None
         self._deliver = deliver
         self._wake = threading.Event()
-        self._changed = True
         self._stopping = False
-        self._thread = threading.Thread(target=self._run, name="reader", daemon=True)
 
     def start(self) -> None:
-        self._thread.start()
+        self.reading.start()
+        threading.Thread(target=self._run, name="frames", daemon=True).start()
 
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
-        self._thread.join(2)
+        self.reading.stop()
 
     def ask(self, query: Query) -> None:
-        self._query = query
+        before, self._query = self._query, query
+        if query.fresh != before.fresh:
+            self.reading.look_again(query.fresh)
+        self.reading.git_is_on_screen = query.listing.view.shows_git
+        if query.listing.view.shows_git and not before.listing.view.shows_git:
+            self.reading.survey_again()
         self._wake.set()
 
-    def _hint(self) -> None:
-        self._changed = True
-        self._wake.set()
+    def _looked(self, look: Look | Exception) -> None:
+        if isinstance(look, Exception):
+            self._deliver(look)
+        else:
+            self._look = look
+            self._wake.set()
 
     def _run(self) -> None:
         frame: Frame | None = None
-        watcher = Watcher(lambda: self._observer.watched, self._hint)
-        watching, looked, rest = False, 0.0, 0.0
-        while not self._stopping:
+        while self._wake.wait() and not self._stopping:
             self._wake.clear()
-            query, started = self._query, time.monotonic()
-            # Under a flood of writes, rest for longer than a look takes, so that keys stay quick.
-            due = looked + (min(rest, RECONCILE) if self._changed else RECONCILE)
-            look = (
-                frame is None or query.fresh != frame.query.fresh or (started >= due and query is frame.query)
-            )
+            query, look = self._query, self._look
+            if look is None or look.fresh < query.fresh:
+                continue
             try:
-                if look or frame is None:
-                    self._changed = False
-                    frame = _lists(Scene(self._observer, self._observer.snapshot()), query)
-                    looked = time.monotonic()
-                    rest = 3 * (looked - started)
+                if frame is None or frame.scene.look is not look:
+                    frame = _lists(Scene(self._history, self._journal, look), query)
                 elif (query.listing, query.depth) != (frame.query.listing, frame.query.depth):
                     frame = _lists(frame.scene, query)
-                elif query is frame.query:
-                    self._wake.wait(due - started)
-                    continue
                 frame = _with_detail(frame, query)
                 self._deliver(frame)
             except Exception as error:  # the console says that it is stale, and the next look may succeed
                 frame = None
                 self._deliver(error)
-                self._wake.wait(RECONCILE)
-            if not watching:  # after the first frame, which it would delay
-                watching = True
-                watcher.__enter__()
-        if watching:
-            watcher.__exit__()

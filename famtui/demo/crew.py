@@ -1,7 +1,7 @@
 """Scripted agents who work through the real store while the console is open.
 
-cy and dee are up. ada and bo went down in the night, and each comes back once the operator has released
-what it held, so a release is seen to be picked up.
+cy and dee are up. The others went down in the night, and each comes back a moment after the operator has
+released the last thing that it held, so a release is seen to be picked up.
 """
 
 import threading

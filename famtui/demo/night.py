@@ -1,12 +1,13 @@
 """Last night's work, written through the real store on a clock that is set back."""
 
-import os
+from pathlib import Path
 
 from famstore import mail, sessions, tasks
 from famstore.fam.handles import Agent, Fam, stand_in_agent, stand_in_operator
-from famstore.mail import Match, Message, delivery
+from famstore.mail import addressing
 from famstore.sessions import Handoff
-from famtui.demo.project import AGENTS
+from famstore.team import intent
+from famtui.demo.project import AGENTS, commit
 
 _DONE = (
     ("ada", "Add refresh tokens to the login flow", "Tokens rotate on use. 14 new tests pass."),
@@ -23,7 +24,7 @@ class Night:
         self.fam = Fam(fam.root, clock=self._tick, checkout=fam.checkout)
         self.operator = stand_in_operator(self.fam)
         self.agents = {name: stand_in_agent(self.fam, name) for name in AGENTS}
-        self.ada, self.bo, self.cy, self.dee = self.agents.values()
+        self.ada, self.bo, self.cy, self.dee, self.eli = self.agents.values()
 
     def _tick(self) -> float:
         self._time += 0.25
@@ -60,7 +61,7 @@ class Night:
         self._evening()
         self._auth_rework()
         self._release_planning()
-        self._trouble()
+        self._branches()
 
     def _evening(self) -> None:
         self.at(13)
@@ -115,45 +116,21 @@ class Night:
             self.dee, "release-2-4", "Must: refresh tokens and the importer fix. The rate limiter can wait."
         )
 
-    def _reserved_by_a_server(self, agent: Agent, message: Message) -> None:
-        delivery.reserve(agent, Match(sender=message.sender).accepts, "server")
+    def worktree(self, name: str) -> Path:
+        return self.fam.root.parent / f"wt-{name}"
 
-    def _trouble(self) -> None:
-        self.at(0.01)
-        tasks.claim(self.cy, tasks.post(self.dee, {"title": "Build the Linux wheels"}).id, ttl=150)
-
-        self.at(6.3)
-        migration = tasks.post(
-            self.cy, {"title": "Migrate the auth tables", "description": "As decided in auth-rework."}
+    def _branches(self) -> None:
+        self.at(6.6)
+        addressing.set_group(self.cy, "release", "cy,dee")
+        refresh = "def refresh(token):\n    return rotate(token, grace=30)\n"
+        commit(self.worktree("ada"), {"src/refresh.py": refresh}, "Rotate refresh tokens", self.fam.clock())
+        intent.declare(self.ada, "Migrating the auth tables")
+        self.at(1)
+        commit(
+            self.worktree("cy"),
+            {"CHANGELOG.md": "# 2.4\n\n- Refresh tokens\n"},
+            "Draft the changelog",
+            self.fam.clock(),
         )
-        tasks.claim(self.ada, migration.id, ttl=600)
-        for title in (
-            "Add a rate limit to /orders",
-            "Write the 2.4 upgrade notes",
-            "Drop the Python 3.10 shims",
-        ):
-            tasks.post(self.cy, {"title": title})
-
-        self.at(3.1)
-        request = {
-            "subject": "Review the parser",
-            "body": "`parse()` now returns list[str] and handles quoted commas.\n"
-            "Please check the escapes in src/parser.py.",
-        }
-        self._reserved_by_a_server(self.bo, mail.send(self.ada, "bo", request, type="review-request"))
-
-        torn = self.fam.root / "dee" / "new" / f"{int(self._time * 1e9):020d}-{'5e' * 16}.json"
-        torn.write_text(
-            '{\n  "id": "'
-            + "5e" * 16
-            + '",\n  "from": "cy",\n  "to": "dee",\n  "payload": {"text": "The benchmark num'
-        )
-        os.utime(torn, (self._time, self._time))
-
-        self.at(0.2)
-        sessions.append(self.cy, "release-2-4", "Wheels are green. I'm drafting the changelog now.")
-        self.read_all(self.dee)
-        self.at(0.01)
-        self._reserved_by_a_server(
-            self.cy, mail.send(self.dee, "cy", {"subject": "Changelog draft", "body": "Is anything missing?"})
-        )
+        intent.declare(self.cy, "Building wheels for 2.4")
+        intent.declare(self.dee, "Writing the upgrade notes")

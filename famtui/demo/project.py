@@ -9,7 +9,8 @@ from famstore.fam.handles import Clock, Fam
 from famstore.text import utc
 
 NAME = "acme-api"
-AGENTS = ("ada", "bo", "cy", "dee")
+AGENTS = ("ada", "bo", "cy", "dee", "eli")
+_PROGRAMS = ("claude", "codex", "claude", "gemini", "codex")
 _FILES = {
     "README.md": "# acme-api\n\nOrders and accounts, over HTTP.\n",
     "src/auth.py": "def issue_token(user):\n    return sign(user.id, ttl=3600)\n",
@@ -35,7 +36,7 @@ def commit(top: Path, files: dict[str, str], message: str, when: float) -> None:
 
 
 def create(folder: Path, clock: Clock) -> Fam:
-    top, root = repo.real(folder) / NAME, repo.real(folder) / "fam"
+    top, root = repo.real(folder) / NAME, repo.real(folder) / "fam-acme"
     top.mkdir()
     root.mkdir()
     process.git(top, "init", "-q", "--initial-branch=main", "--template=")
@@ -49,4 +50,11 @@ def create(folder: Path, clock: Clock) -> Fam:
         "object_stores": [f"{top}/.git/objects"],
     }
     (root / "fam.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items()))
+    for name in AGENTS:
+        process.git(top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
+    (root / ".famtui").mkdir()
+    tables = (
+        f'[agents.{name}]\nprogram = "{program}"\n' for name, program in zip(AGENTS, _PROGRAMS, strict=True)
+    )
+    (root / ".famtui" / "settings.toml").write_text("\n".join(tables))
     return Fam(root, clock=clock, found_by="the demo", checkout=repo.checkout_at(top))

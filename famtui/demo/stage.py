@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from famstore.fam import gate
 from famstore.fam.handles import Clock, Fam
-from famtui.demo import project
+from famtui.demo import project, trouble
 from famtui.demo.crew import Crew
 from famtui.demo.night import Night
 
@@ -19,7 +19,9 @@ from famtui.demo.night import Night
 def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]:
     """The fam as the operator finds it in the morning. Its crew has not started yet."""
     fam = project.create(folder, clock)
-    Night(fam).play()
+    night = Night(fam)
+    night.play()
+    trouble.make(night)
     with Crew(fam) as crew:
         yield fam, crew
 

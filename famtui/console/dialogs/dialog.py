@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from famstore.oversight.outcomes import Preview
 from famstore.text import one_line
-from famtui.console.content import DIM, GAP, WARN, Detail, Part, line, text_parts
+from famtui.console.content import DIM, GAP, KEY, WARN, Block, Detail, Part, line, text_parts
 from famtui.console.keys import scroll
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
@@ -39,6 +39,10 @@ class Dialog(ModalScreen[Any]):
     def close(self, answer: Any = None) -> bool:
         self.answer, self.closed = answer, True
         return True
+
+    def paste(self, text: str) -> bool:
+        """Whether it was taken here."""
+        return False
 
     async def press(self, key: str) -> bool:
         """Whether the key was used here. Others go on to the focused widget."""
@@ -72,20 +76,38 @@ class Reader(Dialog):
 
 
 class Confirm(Reader):
-    """Answers True on Enter."""
+    """Answers True on Enter. A preview's options are ticked with their numbers, or with Tab and space."""
 
     def __init__(self, preview: Preview) -> None:
+        self._preview = preview
+        self._cursor = 0
+        self.picked = set(preview.picked)
+        hints = [("enter", preview.verb), ("escape", "Cancel")]
+        hints += [("space", "Pick"), ("tab", "Next")] if preview.options else []
+        super().__init__(
+            preview.title, self._parts(), [*hints, *([("j", "Read on")] if preview.document else [])]
+        )
+
+    def _parts(self) -> list[Part]:
+        preview = self._preview
         parts: list[Part] = [(line(text),) for text in preview.lines]
         if preview.warnings:
             parts += [(GAP,), *((line((f"! {warning}", WARN)),) for warning in preview.warnings)]
-        if preview.document:
-            parts += [(GAP,), *text_parts(preview.document, DIM)]
-        hints = [
-            ("enter", preview.verb),
-            ("escape", "Cancel"),
-            *([("j", "Read on")] if preview.document else []),
-        ]
-        super().__init__(preview.title, parts, hints)
+        if preview.options:
+            parts.append((GAP, line("Decisions to commit as files of their own, under doc/decisions/:")))
+        for index, option in enumerate(preview.options):
+            box = f"{'>' if index == self._cursor else ' '} [{'x' if index in self.picked else ' '}] {index + 1} "
+            parts.append((Block((option,), (box, KEY)),))
+        return [*parts, *([(GAP,), *text_parts(preview.document, DIM)] if preview.document else [])]
 
     async def press(self, key: str) -> bool:
-        return self.close(True) if key == "enter" else await super().press(key)
+        number = len(self._preview.options)
+        if number and key in ("tab", "shift+tab"):
+            self._cursor = (self._cursor + (1 if key == "tab" else -1)) % number
+        elif number and (key == "space" or key in map(str, range(1, number + 1))):
+            self._cursor = self._cursor if key == "space" else int(key) - 1
+            self.picked ^= {self._cursor}
+        else:
+            return self.close(True) if key == "enter" else await super().press(key)
+        self._document.show(Detail(self._preview.title, self._parts()))
+        return True

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from famstore.oversight import closing, releasing
+from famstore.errors import Refused
+from famstore.oversight import closing, releasing, triage
 from famstore.oversight import undo as undoing
+from famstore.oversight.finding import Finding, id_of
 from famstore.oversight.outcomes import Outcome, Preview
 from famstore.sessions.session import Session
 from famstore.text import count
 from famtui.console.content import DIM, GOOD, WARN, Selection
 from famtui.console.dialogs.dialog import Confirm
+from famtui.console.views.home import SNOOZED
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
@@ -20,9 +23,10 @@ async def carry_out(desk: "Desk", step: Callable[[], Outcome]) -> None:
     try:
         outcome = await desk.console.work(step)
         while isinstance(outcome, Preview):
-            if not await desk.console.ask(Confirm(outcome)):
+            if not await desk.console.ask(dialog := Confirm(outcome)):
                 return
-            outcome = await desk.console.work(outcome.proceed)
+            picks = [sorted(dialog.picked)] if outcome.options else []
+            outcome = await desk.console.work(partial(outcome.proceed, *picks))
         desk.active.marks.clear()
     finally:
         await desk.caught_up(fresh=True)
@@ -64,3 +68,25 @@ async def archive(desk: "Desk", selection: Selection) -> None:
 
 async def undo(desk: "Desk", selection: Selection) -> None:
     await carry_out(desk, partial(undoing.undo, desk.operator))
+
+
+async def dismiss(desk: "Desk", selection: Selection) -> None:
+    await carry_out(desk, partial(triage.dismiss, desk.operator, selection.targets))
+
+
+async def snooze(desk: "Desk", selection: Selection) -> None:
+    if not (found := [item for item in selection.items if isinstance(item, Finding)]):
+        raise Refused("Snooze needs a row of Needs you.")
+    await carry_out(desk, partial(triage.snooze, desk.operator, found, wake=desk.listing.place == SNOOZED))
+
+
+async def catch_up(desk: "Desk", selection: Selection) -> None:
+    if not (desk.frame and (shown := desk.frame.scene.brief)):
+        raise Refused("The brief is still being read.")
+    await carry_out(desk, partial(triage.catch_up, desk.operator, shown.until))
+
+
+async def unbind(desk: "Desk", selection: Selection) -> None:
+    await carry_out(
+        desk, partial(triage.forget_conversations, desk.operator, [*map(id_of, selection.targets)])
+    )

@@ -17,12 +17,8 @@ from famtui.console.content import (
     PLAIN,
     STRONG,
     Block,
-    Cell,
-    Column,
     Part,
-    Row,
     Selection,
-    Table,
     fact,
     heading,
     line,
@@ -30,10 +26,10 @@ from famtui.console.content import (
 )
 from famtui.console.dialogs.dialog import Reader
 from famtui.console.keys import SCROLLING
+from famtui.console.views import brief
 from famtui.console.widgets.bar import spelled
 
 if TYPE_CHECKING:
-    from famtui.console.actions import Action
     from famtui.console.desk import Desk
 
 
@@ -85,18 +81,16 @@ async def show_help(desk: "Desk", selection: Selection) -> None:
     await desk.console.ask(Reader("Keys", parts, hints, closing_key=desk.keymap.key("help")))
 
 
-async def palette(desk: "Desk", selection: Selection) -> None:
-    from famtui.console import actions
-    from famtui.console.dialogs.picker import Picker
-
-    def cells(action: "Action", now: float) -> Sequence[Cell]:
-        tone = DIM if action.why_not(selection) else PLAIN
-        return (action.label, tone), (action.help, DIM), (spelled(desk.keymap.key(action.name)), KEY)
-
-    rows = [Row(a.name, a, cells) for a in actions.available(desk) if a.name != "palette"]
-    table = Table("Commands", (Column(15), Column(), Column(9, right=True)), rows)
-    if action := await desk.console.ask(Picker(table, 0, "Type a command", "Run")):
-        await actions.perform(action, desk, selection)
+async def whole_brief(desk: "Desk", selection: Selection) -> None:
+    if desk.frame and (shown := desk.frame.scene.brief):
+        now = desk.frame.scene.now
+        await desk.console.ask(
+            Reader(
+                brief.since(shown, now).capitalize(),
+                brief.parts(shown, now),
+                closing_key=desk.keymap.key("brief"),
+            )
+        )
 
 
 def switch_theme(desk: "Desk", selection: Selection) -> None:

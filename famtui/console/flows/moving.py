@@ -2,12 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+from famstore.fam.journal import Event
 from famtui.console.content import Selection
+from famtui.console.flows import finding
 from famtui.console.views.catalogue import HOME, address_of
-from famtui.console.views.view import View
+from famtui.console.views.home import SNOOZED
+from famtui.console.views.view import ALL, View
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
+
+_KINDS = ("message", "task", "session")
 
 
 def go(view: View, desk: "Desk", selection: Selection) -> None:
@@ -23,7 +28,7 @@ def place(step: int, desk: "Desk", selection: Selection) -> None:
         desk.places.step(step)
 
 
-def open_row(desk: "Desk", selection: Selection) -> None:
+async def open_row(desk: "Desk", selection: Selection) -> None:
     row = desk.active.row
     if desk.focused is desk.places:
         desk.focus_on(desk.rows)
@@ -34,9 +39,15 @@ def open_row(desk: "Desk", selection: Selection) -> None:
         and (address := address_of(row.item))
     ):
         desk.go(*address)
+    elif row and isinstance(event := row.item, Event) and desk.focused is desk.rows and event.kind in _KINDS:
+        await finding.jump(desk, event.kind, event.id, event.whose)
     elif row:
         desk.add_class("zoomed")
         desk.focus_on(desk.detail)
+
+
+def snoozed(desk: "Desk", selection: Selection) -> None:
+    desk.go(HOME, ALL if desk.listing.place == SNOOZED else SNOOZED)
 
 
 def back(desk: "Desk", selection: Selection) -> None:

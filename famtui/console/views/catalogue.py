@@ -1,15 +1,20 @@
 """The views in the order of their keys, and where each kind of item is at home."""
 
+from famstore.disk import files
+from famstore.fam.handles import Fam
+from famstore.mail import message
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight.finding import Finding
-from famstore.oversight.snapshot import Mailbox
+from famstore.oversight.snapshot import Mailbox, Overlap
+from famstore.sessions import session
 from famstore.sessions.session import Session
+from famstore.tasks import task
 from famstore.tasks.task import Task
-from famtui.console.views import home, leases, mail, reservations, sessions
-from famtui.console.views.view import ALL, View
+from famtui.console.views import feed, home, leases, mail, reservations, sessions, team
+from famtui.console.views.view import ALL, FIRST_DEPTH, View
 
-VIEWS = (home.VIEW, mail.VIEW, reservations.VIEW, leases.VIEW, sessions.VIEW)
+VIEWS = (home.VIEW, mail.VIEW, reservations.VIEW, leases.VIEW, sessions.VIEW, team.VIEW, feed.VIEW)
 HOME = home.VIEW
 
 
@@ -20,6 +25,8 @@ def address_of(item: object) -> tuple[View, str, str] | None:
             return address_of(item.targets[0])
         case Mailbox():
             return mail.VIEW, item.actor, ""
+        case Overlap():
+            return team.VIEW, ALL, item.actors[0]
         case Message():
             return mail.VIEW, item.mailbox, mail.key_of(item)
         case Reservation():
@@ -29,3 +36,11 @@ def address_of(item: object) -> tuple[View, str, str] | None:
         case Session():
             return sessions.VIEW, ALL, item.slug
     return None
+
+
+def depth_for(fam: Fam, item: object) -> int:
+    """How much history a list must read to reach the item."""
+    if isinstance(item, Message | Task):
+        path = message.path_of(fam, item) if isinstance(item, Message) else task.path_of(fam, item)
+        return FIRST_DEPTH + sum(name >= item.file_name for name in files.listing(path.parent))
+    return FIRST_DEPTH + len(session.slugs(fam))

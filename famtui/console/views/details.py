@@ -5,19 +5,23 @@ from functools import singledispatch
 
 from famstore.disk import codec
 from famstore.disk.codec import Json
+from famstore.errors import Refused
+from famstore.fam.journal import Event
 from famstore.fam.records import SUMMARY_KEYS
+from famstore.mail import threads
 from famstore.mail.holds import Reservation
 from famstore.mail.message import STATE_WORDS, Message
-from famstore.oversight import closing, timeline
+from famstore.oversight import closing, records, timeline
 from famstore.oversight.finding import Finding, id_of
-from famstore.oversight.findings import holder_state
-from famstore.oversight.snapshot import Damage, Mailbox
+from famstore.oversight.rules.mail import holder_state
+from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
 from famstore.oversight.timeline import Moment
 from famstore.sessions.session import Session
 from famstore.tasks.task import OPEN, Task
-from famstore.text import clock_time, count, local, short, span
-from famtui.console.content import DIM, GAP, STRONG, WARN, Detail, Part, fact, heading, line, text_parts
-from famtui.console.views import home, leases, log, mail
+from famstore.text import clock_time, count, listed, local, short, span
+from famtui.console.content import DIM, GAP, KEY, STRONG, WARN, Detail, Part, fact, heading, line, text_parts
+from famtui.console.views import home, leases, log, mail, team
+from famtui.console.views.conversations import Sent, Thread
 from famtui.console.views.view import Scene
 
 _MOST_LISTED = 50
@@ -67,6 +71,8 @@ def _message(message: Message, scene: Scene, lead: Part = (), reserved_at: float
     ]
     if message.in_reply_to:
         facts.append(fact("Answers", short(message.in_reply_to)))
+    if isinstance(origin := message.stored.get("original_sender"), str):
+        facts.append(fact("Origin", f"forwarded; first sent by {origin}"))
     if message.expires_at:
         facts.append(fact("Expires", local(message.expires_at)))
     parts = [
@@ -136,13 +142,19 @@ def _(mailbox: Mailbox, scene: Scene) -> Detail:
         fact("State", home.liveness(mailbox)),
         fact("Mail", f"{len(mailbox.unread):,} unread, {len(mailbox.reservations):,} reserved"),
     )
-    return Detail(mailbox.actor, [facts, *_listed(mailbox.unread, scene.now)])
+    return Detail(mailbox.actor, [facts, *_listed(mailbox.unread)])
 
 
-def _listed(items: Sequence[object], now: float) -> list[Part]:
+def _listed(items: Sequence[object]) -> list[Part]:
     parts: list[Part] = [(GAP,)]
     for item in items[:_MOST_LISTED]:
-        record = item.message if isinstance(item, Reservation) else item
+        record = (
+            item.message
+            if isinstance(item, Reservation)
+            else item.task
+            if isinstance(item, Stranded)
+            else item
+        )
         if isinstance(record, Message | Task):
             parts.append((fact(short(record.id), record.summary, width=10),))
         elif isinstance(record, Damage):
@@ -152,20 +164,103 @@ def _listed(items: Sequence[object], now: float) -> list[Part]:
     return parts
 
 
+detail.register(team.Member, team.detail)
+
+
+@detail.register
+def _(thread: Thread, scene: Scene) -> Detail:
+    parts: list[Part] = []
+    for one in thread.messages:
+        to = ", ".join(one.recipients) or one.mailbox
+        author = line((f"▍{one.sender}", KEY), (f" to {to}  {clock_time(one.ts, scene.now)}", DIM))
+        parts += [(GAP, author), *payload_parts(one.payload)[1:]]
+    return Detail(thread.messages[0].summary, [parts[0][1:], *parts[1:]])
+
+
+@detail.register
+def _(sent: Sent, scene: Scene) -> Detail:
+    receipts = []
+    for copy in threads.receipt(scene.fam, sent.target).deliveries:
+        times = {"reserved": copy.reserved_at, "acked": copy.acked_at}
+        when = ", ".join(f"{word} {clock_time(ts, scene.now)}" for word, ts in times.items() if ts)
+        receipts.append(fact(copy.actor, (copy.state, STRONG), (" cc" * copy.cc + f"  {when}", DIM)))
+    one = sent.target
+    return Detail(
+        f"{short(one.id)} · {one.summary}",
+        [(fact("Sent", local(one.ts)), *receipts), *payload_parts(one.payload)],
+    )
+
+
+@detail.register
+def _(event: Event, scene: Scene) -> Detail:
+    what = f"{event.actor or 'Someone'} {timeline.past_tense(event.action)} {event.kind}".strip()
+    lead: Part = (line(what, (f"  {local(event.ts)}", DIM)), GAP)
+    try:
+        item = records.resolve(scene.fam, event.kind, event.id, event.whose)
+    except Refused:
+        return Detail(event.action.capitalize(), [lead, *text_parts(event.summary)])
+    if isinstance(item, Session):
+        upto = [
+            i
+            for i, e in enumerate(item.items, 1)
+            if getattr(e, "ts", 0) <= event.ts and event.action == "append"
+        ]
+        return Detail(item.slug, [lead[:1], log.Log(item, scene.now)[upto[-1] if upto else 0]])
+    inner = detail(item, scene)
+    return Detail(inner.title, [lead, *inner.parts])
+
+
+def _history_of(target: object, scene: Scene) -> list[Moment]:
+    match target:
+        case Message():
+            return timeline.of_message(scene.fam, target)
+        case Reservation():
+            return timeline.of_message(scene.fam, target.message, target.since)
+        case Task():
+            return timeline.of_task(scene.fam, target)
+        case Session():
+            return timeline.of_session(target)
+        case Damage() if target.since:
+            return [(target.since, "last written")]
+        case Rival() if target.stranded:
+            return [(target.since, "the first message was stranded")]
+    return []
+
+
 @detail.register
 def _(finding: Finding, scene: Scene) -> Detail:
-    why: Part = (line(finding.why),)
-    target = finding.targets[0]
-    if len(finding.targets) > 1:
-        return Detail(finding.summary, [why, *_listed(finding.targets, scene.now)])
-    if isinstance(target, Session):
-        ends = tuple(line((f"! {end}", WARN)) for end in closing.loose_ends(target))
-        last = log.Log(target, scene.now)[-1:] if target.items else []
-        return Detail(id_of(target), [why + ends, *last])
-    if isinstance(target, Reservation):
-        inner = _message(target.message, scene, reserved_at=target.since)
-    elif isinstance(target, Damage):
-        return Detail(finding.title, [why])
-    else:
-        inner = detail(target, scene)
+    waiting = f" {listed(finding.waiting)} {'is' if len(finding.waiting) == 1 else 'are'} waiting." * bool(
+        finding.waiting
+    )
+    why: Part = (line(finding.why + waiting), *([line((finding.advice, DIM))] if finding.advice else []))
+    target = finding.targets[0] if len(finding.targets) == 1 else None
+    history = _history_of(finding.targets[0], scene)
+    moments = timeline_parts(history, scene.now) if history else []
+    match target:
+        case Reservation():
+            inner = _message(target.message, scene, reserved_at=target.since)
+        case Message() | Task() | Stranded():
+            inner = detail(target.task if isinstance(target, Stranded) else target, scene)
+        case Session():
+            ends = tuple(line((f"! {end}", WARN)) for end in closing.loose_ends(target))
+            last = log.Log(target, scene.now)[-1:] if target.items else []
+            return Detail(id_of(target), [why + ends, *last, *moments])
+        case Rival():
+            return Detail(
+                finding.title,
+                [(*why, GAP, fact("Root", str(target.root))), *_listed(target.stranded), *moments],
+            )
+        case Overlap():
+            work = (w for w in scene.snapshot.survey.work if w.actor in target.actors)
+            changes = [
+                (fact(w.actor, c.path, (f"  {c.how}", DIM)),)
+                for w in work
+                for c in w.changes
+                if {*c.names} & {*target.paths}
+            ]
+            return Detail(finding.title, [(*why, GAP), *changes[: 2 * _MOST_LISTED]])
+        case None:
+            return Detail(finding.summary, [why, *_listed(finding.targets), *moments])
+        case _:
+            return Detail(finding.title, [why, *moments])
     return Detail(inner.title, [(*why, GAP), *inner.parts])

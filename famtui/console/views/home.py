@@ -7,11 +7,12 @@ from famstore.oversight import finding as levels
 from famstore.oversight.finding import MARKS, Finding
 from famstore.oversight.snapshot import Mailbox
 from famstore.tasks.task import CLAIMED
-from famstore.text import count, span
+from famstore.text import count, listed, span
 from famtui.console.content import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN, Cell, Column, Span, Table
 from famtui.console.views import leases, reservations, sessions
 from famtui.console.views.view import AGE, Scene, View, rows_of
 
+SNOOZED = "snoozed"
 SEVERITY_TONES = {levels.QUESTION: KEY, levels.URGENT: BAD, levels.READY: GOOD, levels.WARNING: WARN}
 _LIVENESS = {
     "live": ("● live", GOOD),
@@ -28,31 +29,40 @@ def _finding_cells(finding: Finding, now: float) -> Sequence[Cell]:
         (finding.title, tone),
         finding.actor,
         finding.summary,
-        (span(now - finding.since), DIM),
+        (span(now - finding.since) if finding.since else "", DIM),
     )
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
-    snapshot = scene.snapshot
+    snapshot, snoozed = scene.snapshot, scene.look.snoozed
+    found = snoozed if place == SNOOZED else scene.findings
     checked = (
         count(len(snapshot.mailboxes), "mailbox", "mailboxes"),
         count(len(snapshot.reservations), "reservation"),
         count(len(snapshot.leases), "lease"),
         count(len(snapshot.sessions), "open session"),
+        *([count(len(snapshot.survey.work), "worktree")] if snapshot.survey.work else []),
     )
-    names = max((len(finding.actor) for finding in scene.findings), default=1)
-    titles = max((len(finding.title) for finding in scene.findings), default=1)
+    names = max((len(finding.actor) for finding in found), default=1)
+    titles = max((len(finding.title) for finding in found), default=1)
+    asleep = (
+        f"{count(len(snoozed), 'row is', 'rows are')} snoozed"
+        if snoozed
+        else "nothing is stuck, overdue or damaged"
+    )
+    quiet = f"\n✓ Nothing needs you.\n\nChecked {listed(checked)}: {asleep}."
     return Table(
-        "Needs you",
+        "Snoozed" if place == SNOOZED else "Needs you" + f" · {len(snoozed)} snoozed" * bool(snoozed),
         (Column(2), Column(titles + 1), Column(min(max(names, 1), 12) + 1), Column(), AGE),
-        rows_of(scene.findings, lambda finding: finding.key, _finding_cells),
-        f"\n✓ Nothing needs you.\n\nChecked {', '.join(checked[:-1])} and {checked[-1]}: nothing is stuck, "
-        "overdue or damaged.",
+        rows_of(found, lambda finding: finding.key, _finding_cells),
+        "Nothing is snoozed. A snoozed row waits here until it changes." if place == SNOOZED else quiet,
     )
 
 
 def liveness(mailbox: Mailbox) -> Span:
-    return ("you", DIM) if mailbox.actor == OPERATOR else _LIVENESS[mailbox.liveness]
+    if not mailbox.in_roster:
+        return "! orphan", WARN
+    return ("  you", DIM) if mailbox.actor == OPERATOR else _LIVENESS[mailbox.liveness]
 
 
 def _mailbox_cells(mailbox: Mailbox, now: float) -> Sequence[Cell]:
@@ -88,7 +98,7 @@ def summary(scene: Scene) -> list[list[Cell]]:
     expired = sum(lease.has_expired(now) for lease in snapshot.leases)
     stuck = sum(reservation.is_stuck(now) for reservation in snapshot.reservations)
     ready = sum(session.closeout is not None for session in snapshot.sessions)
-    agents = [mailbox for mailbox in snapshot.mailboxes if mailbox.actor != OPERATOR and mailbox.in_roster]
+    agents = snapshot.agents
     states = [(sum(m.liveness == word for m in agents), word, PLAIN) for word in _LIVENESS]
     return [
         tally("Mailboxes", (sum(len(m.unread) for m in snapshot.mailboxes), "unread", ACCENT), *states),

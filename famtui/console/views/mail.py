@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, repeat
 
+from famstore.errors import Refused
+from famstore.fam.names import OPERATOR
+from famstore.mail import addressing, sending
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, STATE_WORDS, Message
 from famstore.oversight.snapshot import Damage
 from famstore.text import span
 from famtui.console.content import ACCENT, DIM, PLAIN, STRONG, WARN, Cell, Column, Table
+from famtui.console.views import conversations
 from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
 
 Item = Message | Reservation | Damage
@@ -41,11 +45,17 @@ def columns(scene: Scene) -> Sequence[Column]:
     return Column(8), Column(min(2 * scene.name_column.width + 3, 16)), Column(), AGE
 
 
+THREADS, SENT_BY = "*threads", "*sent "
+
+
 def places(scene: Scene) -> Table:
     mailboxes = scene.snapshot.mailboxes
     each = [Place(mailbox.actor, mailbox.actor, len(mailbox.unread), ACCENT) for mailbox in mailboxes]
     everything = Place(ALL, "All mail", sum(len(mailbox.unread) for mailbox in mailboxes), ACCENT)
-    return places_table("Mailboxes", [everything, *each])
+    groups = [Place(f"@{name}", f"@{name}") for name in addressing.group_names(scene.fam)]
+    senders = (*(agent.actor for agent in scene.snapshot.agents), OPERATOR)
+    sent = [Place(SENT_BY + name, f"sent: {'you' if name == OPERATOR else name}") for name in senders]
+    return places_table("Mailboxes", [everything, *each, Place(THREADS, "Threads"), *groups, *sent])
 
 
 def history(scene: Scene, actors: Sequence[str], state: str, depth: int) -> tuple[list[Item], int]:
@@ -68,11 +78,45 @@ def _live(scene: Scene, actors: Sequence[str]) -> Iterator[Item]:
     yield from (damage for damage in scene.snapshot.damage if damage.path.partition("/")[0] in actors)
 
 
+def latest(scene: Scene, depth: int) -> tuple[list[Message], int]:
+    """The newest copies in any mailbox and state, and how many older ones there are."""
+    mailboxes = scene.snapshot.mailboxes
+    found = [message for mailbox in mailboxes for message in mailbox.unread[-depth:]]
+    found += (reservation.message for reservation in scene.snapshot.reservations)
+    total = sum(len(mailbox.unread) + len(mailbox.reservations) for mailbox in mailboxes)
+    for state in (PARKED, EXPIRED, CUR):
+        items, older = history(scene, [mailbox.actor for mailbox in mailboxes], state, depth)
+        found += (item for item in items if isinstance(item, Message))
+        total += len(items) + older
+    return heapq.nlargest(depth, found, key=lambda message: message.file_name), max(total - depth, 0)
+
+
+def _group_table(scene: Scene, place: str, depth: int) -> Table:
+    try:
+        members = addressing.group(scene.fam, place[1:])
+    except Refused as refusal:
+        return Table(place, empty=str(refusal))
+    messages, older = latest(scene, depth * 5)
+    to_all = [m for m in messages if set(members) <= {m.sender, *m.recipients, *m.cc}]
+    return conversations.sent_table(f"To {place}: {', '.join(members)}", to_all, older)
+
+
 def table(scene: Scene, place: str, depth: int) -> Table:
+    if place == THREADS:
+        return conversations.thread_table(*latest(scene, depth * 5))
+    if place.startswith(SENT_BY):
+        (messages, older), sender = latest(scene, depth * 10), place.removeprefix(SENT_BY)
+        return conversations.sent_table(
+            f"Sent by {sender}", [m for m in messages if m.sender == sender], older
+        )
+    if place.startswith("@"):
+        return _group_table(scene, place, depth)
     actors = [mailbox.actor for mailbox in scene.snapshot.mailboxes if place in (ALL, mailbox.actor)]
     items, older = list(_live(scene, actors)), 0
     for state in (PARKED, EXPIRED, CUR):
         found, more = history(scene, actors, state, depth)
+        if state == CUR and place == ALL:  # a notice that was read is no news; its mailbox still lists it
+            found = [item for item in found if not (isinstance(item, Message) and sending.is_notice(item))]
         items, older = items + found, older + more
     title = "All mail" if place == ALL else f"Mail to {place}"
     empty = "No mail yet. Messages appear here as they are sent: unread first, then reserved and acked."

@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from famstore.fam.handles import Fam
+from famstore.oversight.activity import Recent
+from famstore.oversight.brief import Brief
 from famstore.oversight.finding import Finding
-from famstore.oversight.findings import findings
 from famstore.oversight.observer import Observer
 from famstore.oversight.snapshot import Snapshot
 from famtui.console.content import DIM, PLAIN, Cell, Column, Row, Table
+from famtui.console.reading import Look
 
 ALL = "*"
+FIRST_DEPTH = 100
 
 
 @dataclass
@@ -20,7 +23,16 @@ class Scene:
     """One snapshot, with the means to read history on request."""
 
     observer: Observer
-    snapshot: Snapshot
+    journal: Recent
+    look: Look
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.look.snapshot
+
+    @property
+    def brief(self) -> Brief | None:
+        return self.look.brief
 
     @property
     def fam(self) -> Fam:
@@ -30,9 +42,9 @@ class Scene:
     def now(self) -> float:
         return self.snapshot.taken_at
 
-    @cached_property
+    @property
     def findings(self) -> list[Finding]:
-        return findings(self.snapshot, self.now)
+        return self.look.findings
 
     @cached_property
     def name_column(self) -> Column:
@@ -52,6 +64,7 @@ class View(NamedTuple):
     panes: Callable[[Scene], Sequence[Table]] | None = None
     for_reading: bool = False
     """The detail gets more room than the list."""
+    shows_git: bool = False
 
 
 class Place(NamedTuple):

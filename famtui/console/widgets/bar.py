@@ -47,7 +47,8 @@ class Bar(Toned):
             self.refresh()
 
     def _laid_out(self, y: int) -> list[Piece]:
-        room = self.size.width - sum(piece.width for piece in self._right)
+        right = () if y else self._right
+        room = self.size.width - sum(piece.width for piece in right)
         pieces = []
         for piece in self._lines[y] if y < len(self._lines) else ():
             if piece.width > room:
@@ -58,7 +59,7 @@ class Bar(Toned):
                 break
             pieces.append(piece)
             room -= piece.width
-        return [*pieces, Piece([" " * room]), *self._right]
+        return [*pieces, Piece([" " * room]), *right]
 
     def render_line(self, y: int) -> Strip:
         segments: list[Segment] = []

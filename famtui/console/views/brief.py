@@ -1,0 +1,39 @@
+"""The brief: a few lines on Home, and the whole of it on request."""
+
+from famstore.oversight.brief import Brief
+from famstore.text import clock_time
+from famtui.console.content import DIM, GAP, PLAIN, STRONG, Cell, Part, fact, heading, line
+
+_MOST_LISTED = 200
+
+
+def since(brief: Brief, now: float) -> str:
+    return f"since {clock_time(brief.since, now)}" if brief.marked else "last 24h"
+
+
+def in_a_line(brief: Brief, now: float) -> str:
+    return f"{since(brief, now)}: {', '.join(brief.counts()) or 'nothing new'}"
+
+
+def lines(brief: Brief) -> list[list[Cell]]:
+    """Each section's newest items."""
+    found: list[list[Cell]] = []
+    for title, items in brief.sections().items():
+        texts = [item.id if title == "Sessions ended" else item.summary for item in reversed(items[-8:])]
+        cells = [cell for text in texts for cell in ((" · ", DIM), (text, PLAIN))][1:]
+        found += [[(f"{title:<15}", DIM), (f"{len(items):>2}  ", STRONG), *cells]] if items else []
+    return found
+
+
+def parts(brief: Brief, now: float) -> list[Part]:
+    found: list[Part] = [(line(f"{', '.join(brief.counts()) or 'Nothing new'}."),)]
+    for title, items in brief.sections().items():
+        found += [heading(title)] if items else []
+        for item in reversed(items[-_MOST_LISTED:]):
+            where = f" in {item.id}" if len(item.id) != 32 else ""
+            found.append(
+                (fact(clock_time(item.ts, now), item.summary, (f"  {item.actor}{where}", DIM), width=7),)
+            )
+        if len(items) > _MOST_LISTED:
+            found.append((GAP, line((f"and {len(items) - _MOST_LISTED:,} earlier ones", DIM))))
+    return found

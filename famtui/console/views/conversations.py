@@ -1,0 +1,61 @@
+"""Mail as threads, and as each sender sees it, with receipts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from famstore.mail import sending, threads
+from famstore.mail.message import CUR, NEW, STATE_WORDS, Message
+from famstore.text import listed, span
+from famtui.console.content import ACCENT, DIM, GOOD, PLAIN, STRONG, Cell, Column, Row, Table
+from famtui.console.views.view import AGE, rows_of
+
+
+class Thread(NamedTuple):
+    target: Message
+    """The latest message, which a reply answers."""
+    messages: list[Message]
+    unread: bool
+
+
+class Sent(NamedTuple):
+    target: Message
+    copies: list[Message]
+
+
+def _thread_cells(thread: Thread, now: float) -> Sequence[Cell]:
+    people = listed((name for message in thread.messages for name in (message.sender, message.mailbox)), 3)
+    return (
+        (f"{len(thread.messages)}", ACCENT if thread.unread else DIM),
+        (people.replace(" and ", ", "), DIM),
+        ("● " * thread.unread + thread.messages[0].summary, STRONG if thread.unread else PLAIN),
+        (span(now - thread.target.ts), DIM),
+    )
+
+
+def thread_table(messages: list[Message], older: int) -> Table:
+    written = [message for message in messages if not sending.is_notice(message)]
+    unread = {message.id for message in written if message.state == NEW}
+    found = [Thread(t[-1], t, any(m.id in unread for m in t)) for t in threads.conversations(written)]
+    columns = (Column(2, right=True), Column(14), Column(), AGE)
+    empty = "No conversations yet. A message is listed with its replies, across mailboxes."
+    return Table(
+        "Threads", columns, rows_of(found, lambda thread: thread.messages[0].id, _thread_cells), empty, older
+    )
+
+
+def _sent_cells(sent: Sent, now: float) -> Sequence[Cell]:
+    states = [copy.state for copy in sent.copies]
+    receipt = STATE_WORDS[states[0]] if len(set(states)) == 1 else f"{states.count(CUR)}/{len(states)} acked"
+    tone = GOOD if set(states) == {CUR} else ACCENT if NEW in states else PLAIN
+    to = ", ".join(sent.target.recipients) or sent.target.mailbox
+    return (receipt, tone), f"→ {to}", sent.target.summary, (span(now - sent.target.ts), DIM)
+
+
+def sent_table(title: str, messages: list[Message], older: int) -> Table:
+    copies: dict[str, list[Message]] = {}
+    for message in messages:
+        if not sending.is_notice(message):
+            copies.setdefault(message.id, []).append(message)
+    rows = [Row(key, Sent(each[0], each), _sent_cells) for key, each in copies.items()]
+    empty = "Nothing was sent. Sent mail is listed with what each recipient has done with it."
+    return Table(title, (Column(10), Column(12), Column(), AGE), rows, empty, older)

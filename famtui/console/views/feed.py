@@ -1,0 +1,69 @@
+"""Feed: all activity, newest first, including what botfam processes write."""
+
+from collections.abc import Sequence
+
+from famstore.fam.journal import Event
+from famstore.fam.names import OPERATOR
+from famstore.oversight import activity
+from famstore.oversight.timeline import past_tense
+from famstore.tasks.task import DONE
+from famstore.text import local
+from famtui.console.content import ACCENT, DIM, GOOD, PLAIN, WARN, Cell, Column, Table
+from famtui.console.views import mail
+from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+
+_KINDS = {"message": "Mail", "task": "Tasks", "session": "Sessions"}
+_TONES = {"complete": GOOD, "close": GOOD, "send": ACCENT, "append": ACCENT, "post": ACCENT}
+_TONES |= dict.fromkeys(("park", "expire", "sweep", "abandon", "rollback", "nack", "fault"), WARN)
+_ROUTINE = ("reserve", "ack", "heartbeat")
+
+
+def _cells(event: Event, now: float) -> Sequence[Cell]:
+    quiet = event.action in _ROUTINE or event.detail.get("notice")
+    where = (
+        f"{event.id}: "
+        if event.action == "append"
+        else f"→ {event.whose}: "
+        if event.action == "send"
+        else ""
+    )
+    return (
+        (local(event.ts, "%H:%M" if now - event.ts < 20 * 3600 else "%m-%d"), DIM),
+        (event.actor or "–", DIM if quiet else PLAIN),
+        (past_tense(event.action), DIM if quiet else _TONES.get(event.action, PLAIN)),
+        (where + (event.summary or event.id), DIM if quiet else PLAIN),
+    )
+
+
+def places(scene: Scene) -> Table:
+    kinds = (Place(kind, label) for kind, label in _KINDS.items())
+    actors = (
+        Place(f"@{name}", name) for name in (*(agent.actor for agent in scene.snapshot.agents), OPERATOR)
+    )
+    return places_table("Activity", [Place(ALL, "Everything"), *kinds, *actors])
+
+
+def table(scene: Scene, place: str, depth: int) -> Table:
+    snapshot, most = scene.snapshot, depth * (2 if place == ALL else 10)
+    done = scene.observer.tasks(DONE)
+    tasks = (
+        *snapshot.open_tasks[-most:],
+        *snapshot.leases,
+        *done.refresh(scene.observer.history(done)[-most:]),
+    )
+    events = activity.merged(
+        scene.fam, scene.journal.events(most), mail.latest(scene, most)[0], tasks, snapshot.sessions, most
+    )
+    shown = (event for event in events if place in (ALL, event.kind, f"@{event.actor}"))
+    return Table(
+        "Feed",
+        (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(9), Column()),
+        rows_of(
+            shown, lambda event: f"{event.ts} {event.actor} {event.action} {event.id} {event.whose}", _cells
+        ),
+        "Nothing has happened yet. Every send, claim and entry is listed here as it happens.",
+        older=int(len(events) == most),
+    )
+
+
+VIEW = View("Feed", "Feed", table, places)

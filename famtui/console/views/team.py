@@ -1,0 +1,128 @@
+"""Team: who is up, what each says it is doing, what it holds, and what it has changed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from famstore.oversight.activity import sparkline
+from famstore.oversight.rules.mail import how_to_start
+from famstore.oversight.snapshot import Mailbox
+from famstore.tasks.task import Task
+from famstore.team import intent
+from famstore.team.changes import Work
+from famstore.team.intent import Intent
+from famstore.text import count, headline, span
+from famtui.console.content import (
+    ACCENT,
+    DIM,
+    GAP,
+    WARN,
+    Cell,
+    Column,
+    Detail,
+    Part,
+    Table,
+    fact,
+    heading,
+    line,
+)
+from famtui.console.views import home, leases, reservations
+from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+
+_EVENTS = 5000
+_MOST_FILES = 200
+
+
+class Member(NamedTuple):
+    target: Mailbox
+    intent: Intent | None
+    work: Work | None
+    leases: list[Task]
+    last_active: float
+    activity: str
+
+
+def _divergence(work: Work | None) -> str:
+    return f"↑{work.ahead} ↓{work.behind}" if work and not work.problem else ""
+
+
+def _cells(member: Member, now: float) -> Sequence[Cell]:
+    held = [
+        *(lease.summary for lease in member.leases),
+        *(r.message.summary for r in member.target.reservations),
+    ]
+    doing = headline(member.intent.text) if member.intent else (held[0] if held else "", DIM)
+    return (
+        member.target.actor,
+        home.liveness(member.target),
+        (member.activity, ACCENT),
+        doing,
+        (_divergence(member.work), DIM),
+    )
+
+
+def places(scene: Scene) -> Table:
+    agents = scene.snapshot.agents
+    states = (
+        Place(s, s.capitalize(), sum(a.liveness == s for a in agents)) for s in ("live", "asleep", "gone")
+    )
+    return places_table("Agents", [Place(ALL, "Everyone", len(agents)), *states])
+
+
+def table(scene: Scene, place: str, depth: int) -> Table:
+    snapshot, times = scene.snapshot, dict[str, list[float]]()
+    for event in scene.journal.events(_EVENTS):
+        times.setdefault(event.actor, []).append(event.ts)
+    work = {each.actor: each for each in snapshot.survey.work}
+    members = (
+        Member(
+            mailbox,
+            intent.of(scene.fam, mailbox.actor),
+            work.get(mailbox.actor),
+            [lease for lease in snapshot.leases if lease.owner == mailbox.actor],
+            last := snapshot.last_active(mailbox),
+            sparkline(times.get(mailbox.actor, [last]), scene.now, hours=8),
+        )
+        for mailbox in snapshot.agents
+        if place in (ALL, mailbox.liveness)
+    )
+    return Table(
+        "Team",
+        (scene.name_column, Column(9), Column(8), Column(), Column(7, right=True, needs=52)),
+        rows_of(members, lambda member: member.target.actor, _cells),
+        "Nobody here. Each agent on the roster is listed with its work and its branch.",
+    )
+
+
+def _changed_files(work: Work) -> list[Part]:
+    hows: dict[str, list[str]] = {}
+    for change in work.changes:
+        hows.setdefault(" → ".join(reversed(change.names)), []).append(change.how)
+    parts: list[Part] = [heading(f"Changed {count(len(hows), 'file')}")] if hows else []
+    parts += [(line(path, (f"  {', '.join(how)}", DIM)),) for path, how in list(hows.items())[:_MOST_FILES]]
+    return parts
+
+
+def detail(member: Member, scene: Scene) -> Detail:
+    mailbox, work, now = member.target, member.work, scene.now
+    chosen = scene.snapshot.settings.agent(mailbox.actor)
+    active = f"  active {span(now - member.last_active)} ago" if member.last_active else "  never active"
+    facts = [fact("State", home.liveness(mailbox), (active, DIM))]
+    if member.intent:
+        facts.append(fact("Intent", member.intent.text, (f"  {span(now - member.intent.ts)} ago", DIM)))
+    if work and not work.problem:
+        facts.append(fact("Branch", work.branch, (f"  {work.ahead} ahead, {work.behind} behind", DIM)))
+    else:
+        missing = "it has no worktree here" if scene.snapshot.survey.done else "asking git…"
+        facts.append(fact("Branch", (work.problem, WARN) if work else (missing, DIM)))
+    facts.append(fact("Mail", f"{len(mailbox.unread):,} unread"))
+    facts += [fact("Holds", f"{t.summary}  ", leases.state(t, now)) for t in member.leases[:20]]
+    facts += [
+        fact("Holds", f"{r.message.summary}  ", reservations.state(r, now)) for r in mailbox.reservations[:20]
+    ]
+    if mailbox.liveness == "gone":
+        facts += [GAP, line((how_to_start(scene.snapshot, mailbox.actor), DIM))]
+    title = " · ".join(filter(None, [mailbox.actor, chosen.program, chosen.role]))
+    return Detail(title, [tuple(facts), *(_changed_files(work) if work else [])])
+
+
+VIEW = View("Team", "Team", table, places, shows_git=True)
