@@ -61,7 +61,7 @@ class Action:
         match self.name, first:
             case "archive", Session(archived=True):
                 return "Reopen"
-            case "release", Message():
+            case "release", Message(state="new" | "expired" | "parked"):
                 return "Deliver"
             case "message", Message():
                 return "Reply"

@@ -6,7 +6,7 @@ from famstore.oversight.finding import QUESTION, URGENT
 from famstore.text import local, one_line
 from famtui.console import actions
 from famtui.console.content import BAD, DIM, GOOD, KEY, STRONG, WARN, Cell
-from famtui.console.views import brief
+from famtui.console.views import brief, home
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.widgets.bar import Piece, hint
 
@@ -29,12 +29,12 @@ def _header(desk: "Desk", stale_because: str) -> None:
     if desk.frame:
         scene = desk.frame.scene
         number, pressing = len(scene.findings), any(f.severity in (QUESTION, URGENT) for f in scene.findings)
-        needs = f"{number} need{'s' * (number == 1)} you" if number else "all quiet"
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:
-            left.append((needs, BAD if pressing else WARN if number else GOOD))
+            left.append((home.needing(number), BAD if pressing else WARN if number else GOOD))
             if scene.brief and desk.size.width >= NARROW:
-                left.append((f" · {brief.in_a_line(scene.brief, scene.now)}", DIM))
+                said = brief.the_rest if desk.listing.view.panes else brief.in_a_line
+                left.append((f" · {said(scene.brief, scene.now)}", DIM))
         state = (" stale since", BAD) if stale_because else (" live", GOOD)
         right += [state, (f" {local(scene.now, '%H:%M')}", DIM)]
     if stale_because:

@@ -264,7 +264,8 @@ class Desk(Screen[None]):
         )
         relisted = before is None or before.query.listing != listing
         if relisted:
-            self.update_classes({"home": listing.view is HOME, "reading": listing.view.for_reading})
+            view = listing.view
+            self.update_classes({"home": view is HOME, "reading": view.for_reading, "stacked": view.stacked})
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
         if frame.places:
             self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)

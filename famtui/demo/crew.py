@@ -11,9 +11,11 @@ from itertools import cycle
 from famstore import mail, sessions, tasks
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, stand_in_agent
+from famstore.fam.names import OPERATOR
 from famstore.fam.presence import Seat
 from famstore.mail import delivery, sending
 from famstore.mail.message import ANY, PROCESSING, Message, readable
+from famstore.sessions import session
 from famtui.demo.project import AGENTS
 
 BEAT = 1.0
@@ -70,6 +72,13 @@ class Worker:
             mail.ack(self.agent, message.id)
             if (answer := _ANSWERS.get(message.type)) and message.sender in AGENTS:
                 mail.send(self.agent, message.sender, {"text": answer}, in_reply_to=message.id)
+            elif message.sender == OPERATOR:
+                self._heed(message)
+
+    def _heed(self, message: Message) -> None:
+        """A prod about a session, or a new discussion, gets an entry there."""
+        for slug in {*session.slugs(self.agent.fam)} & {*message.summary.replace(":", " ").split()}:
+            sessions.append(self.agent, slug, "I've read it all, and have no objection.")
 
     def _task(self) -> None:
         fam = self.agent.fam

@@ -6,7 +6,7 @@ import pytest
 from famstore import mail, sessions
 from famtui import __version__
 from support.fams import contents
-from support.stories import claimed_task, finished_session, put, stuck_message
+from support.stories import claimed_task, finished_session, put, read_all, stuck_message
 from support.terminal import famtui
 
 READS = [["status"], ["session", "list"], ["session", "read", "auth"], ["session", "render", "auth"]]
@@ -19,12 +19,14 @@ def test_version():
 
 def test_a_quiet_fam_says_so(fam):
     totals = "0 unread, 0 reserved, 0 open tasks, 0 leases, 0 open sessions"
-    assert famtui("status").stdout == f"acme  {fam.root}\n{totals}\n\nNothing needs you.\n"
+    brief = "In the last 24 hours: nothing new"
+    assert famtui("status").stdout == f"acme  {fam.root}\n{totals}\n\n{brief}\n\nNothing needs you.\n"
 
 
 def test_status_reports_trouble_as_json_and_exits_0(fam, ada, bo, cy, tmp_path):
     message, task = stuck_message(ada, cy), claimed_task(ada)
     finished_session(ada, bo)
+    read_all(ada, bo)
     done = famtui("--root", fam.root, "status", "--json", cwd=tmp_path)
     report = json.loads(done.stdout)
     assert (done.returncode, done.stderr, report["root"]) == (0, "", str(fam.root))

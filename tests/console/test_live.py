@@ -64,7 +64,7 @@ async def test_a_root_that_goes_is_reported_and_its_replacement_is_shown(fam, ad
 
 
 async def test_the_header_says_stale_for_as_long_as_the_fam_cannot_be_read(fam, monkeypatch):
-    def broken(observer):
+    def broken(observer, survey):
         raise OSError("the disk went away")
 
     async with console(fam) as pilot:

@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import pytest
 
@@ -24,10 +25,11 @@ def keep_report_folder(report_folder, clean_environment, monkeypatch):
 
 
 @pytest.fixture
-def morning(tmp_path, clock, monkeypatch):
+def morning(clock, monkeypatch):
+    """Staged in the home folder, so that its paths are shown from `~`."""
     digits = random.Random(1)
     monkeypatch.setattr("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex())
-    with staged(tmp_path, clock) as (fam, _):
+    with staged(Path.home(), clock) as (fam, _):
         yield Console(stand_in_operator(fam))
 
 

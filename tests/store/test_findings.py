@@ -4,13 +4,22 @@ from famstore import mail, sessions, tasks
 from famstore.mail.delivery import Receiver
 from famstore.oversight.observer import Observer
 from support.fams import contents, write_manifest
-from support.stories import claimed_task, finished_session, foreign_message, put, stuck_message, trouble
+from support.stories import (
+    claimed_task,
+    finished_session,
+    foreign_message,
+    put,
+    read_all,
+    stuck_message,
+    trouble,
+)
 
 
 def test_each_kind_of_trouble_is_listed_worst_first_with_its_reason(fam, ada, bo, cy, clock):
     stuck_message(ada, cy)
     claimed_task(ada)
     finished_session(ada, bo)
+    read_all(ada, bo)
     put(fam.root / "tasks/open/x.json", "")
     clock.advance(3660)
     assert [(finding.kind, finding.why) for finding in trouble(fam)] == [
@@ -58,7 +67,10 @@ def test_a_message_in_two_folders_is_damage(fam):
     path = foreign_message(fam)
     foreign_message(fam, "cur")
     why = f"bo/new/{path.name}: it is a duplicate of the one in bo/cur/. Nothing was deleted."
-    assert [finding.why for finding in trouble(fam)] == [why]
+    assert [finding.why for finding in trouble(fam)] == [
+        why,
+        "bo has 1 unread message. Nobody is listening: no server or loop of bo's is running.",
+    ]
 
 
 def test_a_message_outside_the_state_folders_is_damage(fam):

@@ -169,8 +169,9 @@ def test_the_next_writer_finishes_a_send_that_crashed_after_its_commit(fam, ada,
     batch = fam.own / "outbox" / sent.file_name
     batch.mkdir()
     (fam.root / "cy/new" / sent.file_name).rename(batch / "cy")
-    assert trouble(fam) == []
+    assert [f.key for f in trouble(fam)] == ["nobody_listening:bo"]
     clock.advance(60)
-    assert [(f.kind, f.actor) for f in trouble(fam)] == [("damaged", "cy")]
+    assert {(f.kind, f.actor) for f in trouble(fam)} == {("damaged", "cy"), ("nobody_listening", "bo")}
     mail.receive(bo)
-    assert (places(fam, sent), trouble(fam)) == (["bo/processing", "cy/new"], [])
+    assert places(fam, sent) == ["bo/processing", "cy/new"]
+    assert [f.key for f in trouble(fam)] == ["nobody_listening:cy"]

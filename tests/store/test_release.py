@@ -1,7 +1,8 @@
 import pytest
 
 from famstore import Refused, mail, tasks
-from famstore.oversight.releasing import locate, release
+from famstore.oversight.holding import locate
+from famstore.oversight.releasing import release
 from famstore.oversight.undo import undo
 from support.stories import claimed_task, foreign_message, places, stuck_message, trouble
 
@@ -9,7 +10,8 @@ from support.stories import claimed_task, foreign_message, places, stuck_message
 def test_a_message_whose_server_is_gone_is_released_at_once(fam, ada, bo, operator):
     message = stuck_message(ada, bo)
     assert release(operator, [message]).summary == "Released “Review the parser” to bo's inbox."
-    assert (trouble(fam), mail.receive(bo).id) == ([], message.id)
+    assert [finding.key for finding in trouble(fam)] == ["nobody_listening:bo"]
+    assert (mail.receive(bo).id, trouble(fam)) == (message.id, [])
 
 
 def test_a_message_that_may_be_in_hand_is_released_only_after_a_yes(fam, ada, bo, operator):

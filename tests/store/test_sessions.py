@@ -4,7 +4,7 @@ from famstore import Refused, sessions
 from famstore.oversight import closing
 from famstore.sessions.session import DamagedLine, Follower, load
 from support.fams import MORNING, contents
-from support.stories import finished_session, put, trouble
+from support.stories import finished_session, put, read_all, trouble
 
 
 def bodies(fam, **filters):
@@ -19,13 +19,14 @@ def test_entries_after_a_very_long_one_are_read(fam, ada):
     assert bodies(fam) == written
 
 
-def test_an_append_after_half_a_line_is_whole_and_the_half_is_damage(fam, ada, bo):
+def test_an_append_after_half_a_line_is_whole_and_the_half_is_damage(fam, ada, bo, cy):
     sessions.start(ada, "auth", opening="first")
     log = fam.root / "sessions/auth/session.jsonl"
     put(log, log.read_bytes() + b'{"actor": "cy", "bo')
     sessions.append(bo, "auth", "after the crash")
     assert bodies(fam) == ["first", "after the crash"]
     assert [line.line for line in load(fam, "auth").damaged_lines] == [2]
+    read_all(ada, bo, cy)
     assert [(f.kind, f.id) for f in trouble(fam)] == [("damaged", "sessions/auth/session.jsonl")]
 
 

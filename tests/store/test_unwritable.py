@@ -45,7 +45,7 @@ def test_a_full_disk_refuses_every_write_and_leaves_no_half_record(fam, writes):
         assert file_contents(fam.root) == before
     with full_disk():
         found = trouble(fam)
-    assert [finding.kind for finding in found] == ["ready_to_close"]
+    assert [finding.kind for finding in found] == ["ready_to_close", *["nobody_listening"] * 2]
 
 
 def test_a_disk_that_fills_during_an_append_leaves_no_half_line(ada, bo):
@@ -85,7 +85,7 @@ def test_a_read_only_store_refuses_writes_and_can_still_be_read(fam, ada, bo):
             path.chmod(0o755)
     assert sent.cause == "Can't write in tmp: Permission denied."
     assert appended.cause == "Can't append to sessions/auth/session.jsonl: Permission denied."
-    assert (found, contents(fam.root)) == (["ready_to_close"], before)
+    assert (found, contents(fam.root)) == (["ready_to_close", *["nobody_listening"] * 2], before)
 
 
 def test_a_newer_format_is_read_only(fam, writes):

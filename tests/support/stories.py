@@ -9,6 +9,7 @@ from famstore import Refused, mail, sessions, tasks
 from famstore.mail.delivery import Receiver
 from famstore.oversight.findings import findings
 from famstore.oversight.observer import Observer
+from famstore.oversight.surveying import survey
 from support.fams import MORNING, contents, git
 
 FOREIGN_ID = "3f9c01ab" * 4
@@ -56,13 +57,32 @@ def finished_session(ada, bo):
     return ada.fam.root / "sessions" / "auth"
 
 
+def read_all(*agents):
+    """Or their notices would wait for agents who are not listening."""
+    for agent in agents:
+        while message := mail.receive(agent):
+            mail.ack(agent, message.id)
+
+
 def places(fam, record):
     """The folders that hold a copy of this message or task."""
     return sorted(fam.relative(path.parent) for path in fam.root.rglob(record.file_name))
 
 
-def trouble(fam):
-    return findings(Observer(fam).snapshot(), fam.clock())
+def trouble(fam, *, git=False):
+    """With `git`, also what takes a look at the worktrees and at other roots."""
+    observer = Observer(fam)
+    return findings(observer.snapshot(survey(fam)) if git else observer.snapshot(), fam.clock())
+
+
+def stored(fam, folder):
+    """The records in a folder such as `bo/new`, oldest first."""
+    return [json.loads(path.read_text()) for path in sorted((fam.root / folder).glob("*.json"))]
+
+
+def worktree(repo, actor):
+    git(repo, "worktree", "add", "-q", "-b", f"agent/{actor}", path := repo.with_name(f"wt-{actor}"))
+    return path
 
 
 def file_contents(root):

@@ -35,11 +35,17 @@ class Searcher(Picker):
         self.add_class("tall")
         self._search = Search(fam)
         self._building = "Indexing…"
+        self._failure = ""
         self._asking: asyncio.Task[None] | None = None
         self.built = asyncio.Event()
 
     def on_mount(self) -> None:
         self.rows.bordered = self.query_one("#box")
+        self._build()
+
+    def _build(self) -> None:
+        self._building = "Indexing…"
+        self.built.clear()
         loop = asyncio.get_running_loop()
 
         def report(state: str) -> None:
@@ -47,8 +53,10 @@ class Searcher(Picker):
                 loop.call_soon_threadsafe(self.call_later, self._progressed, state)
 
         def build() -> None:
-            with suppress(Refused):  # the first query meets it too, and shows it
+            try:
                 self._search.update(lambda done, total: report(f"Indexing {done * 100 // total}%"))
+            except Refused as refusal:
+                self._failure = str(refusal)
             report("")
 
         threading.Thread(target=build, name="index", daemon=True).start()
@@ -68,13 +76,10 @@ class Searcher(Picker):
     async def _find(self, text: str, keep_cursor: bool) -> None:
         try:
             hits = await asyncio.to_thread(self._search.find, text, _MOST, update=False)
-            empty = (
-                _HELP
-                if not text.strip()
-                else "Nothing matches so far."
-                if self._building
-                else "Nothing matches."
-            )
+            if not (self._building or self._failure or await asyncio.to_thread(self._search.is_built)):
+                self._build()  # it was deleted or damaged while the dialog was open
+            nothing = f"Nothing matches{' so far' * bool(self._building)}."
+            empty = self._failure or (nothing if text.strip() else _HELP)
         except Refused as refusal:
             hits, empty = [], str(refusal)
         rows = [Row(f"{hit.id} {hit.recipient} {hit.ts}", hit, _cells) for hit in hits]
@@ -88,8 +93,12 @@ class Searcher(Picker):
 
     async def press(self, key: str) -> bool:
         if key == "enter":  # what was typed in a burst is searched for first
+            await self._answered()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.built.wait(), 1)
-            while self._asking and not self._asking.done():
-                await asyncio.wait([self._asking])
+            await self._answered()
         return await super().press(key)
+
+    async def _answered(self) -> None:
+        while self._asking and not self._asking.done():
+            await asyncio.wait([self._asking])

@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.oversight import records
+from famstore.oversight.finding import from_home
 from famstore.oversight.findings import findings
 from famstore.oversight.observer import Observer
 from famstore.oversight.surveying import survey
 from famtui.console.content import DIM, GOOD, KEY, PLAIN, WARN, Cell, Column, Row, Selection, Table
 from famtui.console.views.catalogue import address_of, depth_for
+from famtui.console.views.home import needing
 from famtui.console.widgets.bar import spelled
 
 if TYPE_CHECKING:
@@ -37,13 +40,10 @@ async def search(desk: "Desk", selection: Selection) -> None:
 def _fam_row(fam: Fam, counts: dict[Fam, int]) -> Row:
     def cells(fam: Fam, now: float) -> Sequence[Cell]:
         number = counts.get(fam)
-        needs = (
-            ("…", DIM) if number is None else (f"{number} need you", WARN) if number else ("all quiet", GOOD)
-        )
-        where = next(iter(repo_paths), str(fam.root))
+        needs = ("…", DIM) if number is None else (needing(number), WARN if number else GOOD)
         return "Switch fam", f"{name}  {where}", needs
 
-    name, repo_paths = fam.name, fam.readable_manifest.repo_paths
+    name, where = fam.name, from_home(Path(next(iter(fam.readable_manifest.repo_paths), fam.root)))
     return Row(str(fam.root), fam, cells)
 
 

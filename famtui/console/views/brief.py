@@ -15,6 +15,13 @@ def in_a_line(brief: Brief, now: float) -> str:
     return f"{since(brief, now)}: {', '.join(brief.counts()) or 'nothing new'}"
 
 
+def the_rest(brief: Brief, now: float) -> str:
+    """What `lines` leaves out."""
+    if not (rest := brief.other_counts()):
+        return since(brief, now) if brief.counts() else in_a_line(brief, now)
+    return f"{since(brief, now)}: {', '.join(rest)}"
+
+
 def lines(brief: Brief) -> list[list[Cell]]:
     """Each section's newest items."""
     found: list[list[Cell]] = []

@@ -12,14 +12,27 @@ from famstore.mail import threads
 from famstore.mail.holds import Reservation
 from famstore.mail.message import STATE_WORDS, Message
 from famstore.oversight import closing, records, timeline
-from famstore.oversight.finding import Finding, id_of
+from famstore.oversight.finding import Finding, from_home, id_of
 from famstore.oversight.rules.mail import holder_state
 from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
 from famstore.oversight.timeline import Moment
 from famstore.sessions.session import Session
 from famstore.tasks.task import OPEN, Task
-from famstore.text import clock_time, count, listed, local, short, span
-from famtui.console.content import DIM, GAP, KEY, STRONG, WARN, Detail, Part, fact, heading, line, text_parts
+from famstore.text import clock_time, count, local, short, span
+from famtui.console.content import (
+    DIM,
+    GAP,
+    KEY,
+    STRONG,
+    WARN,
+    Block,
+    Detail,
+    Part,
+    fact,
+    heading,
+    line,
+    text_parts,
+)
 from famtui.console.views import home, leases, log, mail, team
 from famtui.console.views.conversations import Sent, Thread
 from famtui.console.views.view import Scene
@@ -41,7 +54,8 @@ def payload_parts(payload: Json) -> list[Part]:
     prose = [key for key in SUMMARY_KEYS if isinstance(payload.get(key), str)]
     parts: list[Part] = []
     for key in prose:
-        parts += [(GAP,), *text_parts(payload[key], STRONG if key in ("subject", "title") else "plain")]
+        parts += [(GAP,)] if not parts else []
+        parts += text_parts(payload[key], STRONG if key in ("subject", "title") else "plain")
     rest = {key: as_text(value) for key, value in payload.items() if key not in prose}
     if rest:
         parts += [(GAP,), *text_parts("\n".join(f"{key}: {value}" for key, value in rest.items()), DIM)]
@@ -56,7 +70,14 @@ def _outcome(title: str, value: object) -> list[Part]:
     return [] if value is None else [heading(title), *text_parts(as_text(value))]
 
 
-def _message(message: Message, scene: Scene, lead: Part = (), reserved_at: float = 0) -> Detail:
+def _arranged(why: Part, facts: Sequence[Block], payload: Json) -> list[Part]:
+    """Under a reason the words come first, since a small terminal has room for little else."""
+    if why:
+        return [why, *payload_parts(payload), (GAP, *facts)]
+    return [tuple(facts), *payload_parts(payload)]
+
+
+def _message(message: Message, scene: Scene, why: Part = (), reserved_at: float = 0) -> Detail:
     to = ", ".join(message.recipients) or message.mailbox
     facts = [
         fact(
@@ -76,8 +97,7 @@ def _message(message: Message, scene: Scene, lead: Part = (), reserved_at: float
     if message.expires_at:
         facts.append(fact("Expires", local(message.expires_at)))
     parts = [
-        (*lead, *facts),
-        *payload_parts(message.payload),
+        *_arranged(why, facts, message.payload),
         *_outcome("Outcome", message.outcome),
         *timeline_parts(timeline.of_message(scene.fam, message, reserved_at), scene.now),
     ]
@@ -95,11 +115,10 @@ def _(held: Reservation, scene: Scene) -> Detail:
     why = (
         f"{since} and {'never acked' if held.is_stuck(scene.now) else 'has it in hand'}. {holder_state(held)}"
     )
-    return _message(held.message, scene, (line(why), GAP), held.since)
+    return _message(held.message, scene, (line(why),), held.since)
 
 
-@detail.register
-def _(task: Task, scene: Scene) -> Detail:
+def _task(task: Task, scene: Scene, why: Part = ()) -> Detail:
     facts = [fact("State", leases.state(task, scene.now), (f"  {task.type}", DIM))]
     if task.status != OPEN:
         facts.append(fact("Owner", (task.owner or "nobody", STRONG)))
@@ -112,12 +131,16 @@ def _(task: Task, scene: Scene) -> Detail:
             fact("Earlier", f"abandoned by {task.abandoned_by}", (f"  {task.abandoned_reason[:2000]}", DIM))
         )
     parts = [
-        tuple(facts),
-        *payload_parts(task.payload),
+        *_arranged(why, facts, task.payload),
         *_outcome("Result", task.result),
         *timeline_parts(timeline.of_task(scene.fam, task), scene.now),
     ]
     return Detail(f"{short(task.id)} · {task.summary}", parts)
+
+
+@detail.register
+def _(task: Task, scene: Scene) -> Detail:
+    return _task(task, scene)
 
 
 @detail.register
@@ -229,18 +252,17 @@ def _history_of(target: object, scene: Scene) -> list[Moment]:
 
 @detail.register
 def _(finding: Finding, scene: Scene) -> Detail:
-    waiting = f" {listed(finding.waiting)} {'is' if len(finding.waiting) == 1 else 'are'} waiting." * bool(
-        finding.waiting
-    )
-    why: Part = (line(finding.why + waiting), *([line((finding.advice, DIM))] if finding.advice else []))
+    why: Part = (line(finding.explanation), *([line((finding.advice, DIM))] if finding.advice else []))
     target = finding.targets[0] if len(finding.targets) == 1 else None
     history = _history_of(finding.targets[0], scene)
     moments = timeline_parts(history, scene.now) if history else []
     match target:
         case Reservation():
-            inner = _message(target.message, scene, reserved_at=target.since)
-        case Message() | Task() | Stranded():
-            inner = detail(target.task if isinstance(target, Stranded) else target, scene)
+            return _message(target.message, scene, why, target.since)
+        case Message():
+            return _message(target, scene, why)
+        case Task() | Stranded():
+            return _task(target.task if isinstance(target, Stranded) else target, scene, why)
         case Session():
             ends = tuple(line((f"! {end}", WARN)) for end in closing.loose_ends(target))
             last = log.Log(target, scene.now)[-1:] if target.items else []
@@ -248,7 +270,7 @@ def _(finding: Finding, scene: Scene) -> Detail:
         case Rival():
             return Detail(
                 finding.title,
-                [(*why, GAP, fact("Root", str(target.root))), *_listed(target.stranded), *moments],
+                [(*why, GAP, fact("Root", from_home(target.root))), *_listed(target.stranded), *moments],
             )
         case Overlap():
             work = (w for w in scene.snapshot.survey.work if w.actor in target.actors)
@@ -263,4 +285,3 @@ def _(finding: Finding, scene: Scene) -> Detail:
             return Detail(finding.summary, [why, *_listed(finding.targets), *moments])
         case _:
             return Detail(finding.title, [why, *moments])
-    return Detail(inner.title, [(*why, GAP), *inner.parts])

@@ -15,6 +15,7 @@ from famtui.console.views.view import ALL, Place, Scene, View, places_table, row
 _KINDS = {"message": "Mail", "task": "Tasks", "session": "Sessions"}
 _TONES = {"complete": GOOD, "close": GOOD, "send": ACCENT, "append": ACCENT, "post": ACCENT}
 _TONES |= dict.fromkeys(("park", "expire", "sweep", "abandon", "rollback", "nack", "fault"), WARN)
+_VERBS = {"undo": "undid", "fault": "hit a fault"}  # the usual words are too long for the column
 _ROUTINE = ("reserve", "ack", "heartbeat")
 
 
@@ -30,7 +31,10 @@ def _cells(event: Event, now: float) -> Sequence[Cell]:
     return (
         (local(event.ts, "%H:%M" if now - event.ts < 20 * 3600 else "%m-%d"), DIM),
         (event.actor or "–", DIM if quiet else PLAIN),
-        (past_tense(event.action), DIM if quiet else _TONES.get(event.action, PLAIN)),
+        (
+            _VERBS.get(event.action) or past_tense(event.action),
+            DIM if quiet else _TONES.get(event.action, PLAIN),
+        ),
         (where + (event.summary or event.id), DIM if quiet else PLAIN),
     )
 
@@ -57,7 +61,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     shown = (event for event in events if place in (ALL, event.kind, f"@{event.actor}"))
     return Table(
         "Feed",
-        (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(9), Column()),
+        (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(11), Column()),
         rows_of(
             shown, lambda event: f"{event.ts} {event.actor} {event.action} {event.id} {event.whose}", _cells
         ),

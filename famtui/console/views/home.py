@@ -22,6 +22,10 @@ _LIVENESS = {
 }
 
 
+def needing(number: int) -> str:
+    return f"{number} need{'s' * (number == 1)} you" if number else "all quiet"
+
+
 def _finding_cells(finding: Finding, now: float) -> Sequence[Cell]:
     tone = SEVERITY_TONES[finding.severity]
     return (

@@ -56,6 +56,8 @@ def _cells(member: Member, now: float) -> Sequence[Cell]:
         home.liveness(member.target),
         (member.activity, ACCENT),
         doing,
+        (f"holds {len(held):,}" if held else "", DIM),
+        (member.work.branch if member.work else "", DIM),
         (_divergence(member.work), DIM),
     )
 
@@ -87,7 +89,15 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     )
     return Table(
         "Team",
-        (scene.name_column, Column(9), Column(8), Column(), Column(7, right=True, needs=52)),
+        (
+            scene.name_column,
+            Column(9),
+            Column(8),
+            Column(),
+            Column(9, needs=80),
+            Column(min(max((len(each.branch) for each in work.values()), default=0), 18) or 1, needs=80),
+            Column(7, right=True, needs=52),
+        ),
         rows_of(members, lambda member: member.target.actor, _cells),
         "Nobody here. Each agent on the roster is listed with its work and its branch.",
     )
@@ -125,4 +135,4 @@ def detail(member: Member, scene: Scene) -> Detail:
     return Detail(title, [tuple(facts), *(_changed_files(work) if work else [])])
 
 
-VIEW = View("Team", "Team", table, places, shows_git=True)
+VIEW = View("Team", "Team", table, places, stacked=True, shows_git=True)

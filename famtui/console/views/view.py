@@ -64,6 +64,8 @@ class View(NamedTuple):
     panes: Callable[[Scene], Sequence[Table]] | None = None
     for_reading: bool = False
     """The detail gets more room than the list."""
+    stacked: bool = False
+    """The list is short and wide, so the detail goes below it."""
     shows_git: bool = False
 
 

@@ -104,6 +104,10 @@ class Index:
         listed = list(sources)
         self._mended(lambda db: _update(db, listed, progress))
 
+    def is_built(self) -> bool:
+        """False until an update has finished, and again once the file was deleted or found damaged."""
+        return self._mended(lambda db: bool(db.execute("PRAGMA user_version").fetchone()[0]))
+
     def find(
         self, query: Query, limit: int, sources: Iterable[Source] | None, progress: Progress | None = None
     ) -> list[Document]:
@@ -181,6 +185,8 @@ def _update(db: sqlite3.Connection, sources: list[Source], progress: Progress | 
                 db.execute("REPLACE INTO sources VALUES (?, ?)", (name, stamp if finished else "recent"))
                 db.execute("DELETE FROM sources WHERE name = ? AND stamp IS NULL", (name,))
             done += len(batch)
+    if not db.execute("PRAGMA user_version").fetchone()[0]:
+        db.execute("PRAGMA user_version = 1")
 
 
 def _find(db: sqlite3.Connection, query: Query, limit: int) -> list[Document]:
@@ -189,6 +195,9 @@ def _find(db: sqlite3.Connection, query: Query, limit: int) -> list[Document]:
     for key, value in query.filters.items():
         conditions.append(f"instr(',' || lower({_COLUMNS[key]}) || ',', ?)")
         values.append(f",{value.lower()},")
+    if query.except_types:
+        conditions.append("type NOT GLOB ?")
+        values.append(query.except_types)
     tables, order = "documents", "number"
     if query.match:
         tables, order = "words CROSS JOIN documents ON number = words.rowid", "words.rowid"

@@ -28,6 +28,8 @@ class Query(Struct, frozen=True):
     filters: dict[str, str] = {}
     since: float = 0
     words: tuple[str, ...] = ()
+    except_types: str = ""
+    """A glob."""
 
 
 def indexable(text: str) -> str:

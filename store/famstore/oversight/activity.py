@@ -14,7 +14,7 @@ from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.text import headline
 
-_SPARKS = "▁▂▃▄▅▆▇█"
+_SPARKS = "▁▂▃▄▅▆"  # a taller bar would run into the row above
 
 
 class Recent:
@@ -101,4 +101,4 @@ def sparkline(times: Iterable[float], now: float, hours: int = 12) -> str:
         if 0 <= (back := int(max(now - ts, 0) // 3600)) < hours:
             counts[-1 - back] += 1
     top = max(*counts, 1)
-    return "".join(_SPARKS[-(-number * 7 // top)] for number in counts)
+    return "".join(_SPARKS[-(-number * (len(_SPARKS) - 1) // top)] for number in counts)

@@ -10,6 +10,7 @@ from famstore.disk import codec, files, jsonl
 from famstore.errors import Refused
 from famstore.fam import journal, registry
 from famstore.fam.handles import Fam, Operator
+from famstore.oversight.finding import from_home
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.undo import Undoable, new_batch
 from famstore.sessions import decisions, minutes, promotion, session
@@ -120,7 +121,7 @@ def _preview(
             return _preview(operator, slugs, picked, archive=archive, news=[_ARRIVED])
 
     lines = [f"Commits {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions]
-    lines.append(f"on {branch} in {checkout.top}, and leaves your other changes alone.")
+    lines.append(f"on {branch} in {from_home(checkout.top)}, and leaves your other changes alone.")
     if archive:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
     ends = [end if one else f"{seen.slug}: {end}" for seen in sessions for end in loose_ends(seen)]

@@ -1,6 +1,9 @@
 """A finding: one cause that needs the operator, why, and the names of its fixes."""
 
+import os
+import shlex
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
@@ -12,6 +15,7 @@ from famstore.oversight import marks
 from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
+from famstore.text import listed
 
 T = TypeVar("T")
 
@@ -49,6 +53,12 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def id(self) -> str:
         return id_of(self.targets[0])
+
+    @property
+    def explanation(self) -> str:
+        """Why, and who is waiting."""
+        verb = "is" if len(self.waiting) == 1 else "are"
+        return f"{self.why} {listed(self.waiting)} {verb} waiting." if self.waiting else self.why
 
     @property
     def fingerprint(self) -> str:
@@ -116,6 +126,14 @@ def grouped(items: Iterable[T], cause: Callable[[T], str]) -> dict[str, list[T]]
     for item in items:
         groups.setdefault(cause(item), []).append(item)
     return groups
+
+
+def from_home(path: Path) -> str:
+    """A path as it would be typed in a shell, shortened with `~`."""
+    home = os.path.realpath(os.path.expanduser("~"))
+    if home != "/" and path.is_relative_to(home):
+        return f"~/{shlex.quote(str(path.relative_to(home)))}"
+    return shlex.quote(str(path))
 
 
 def others(names: Iterable[str], actor: str) -> tuple[str, ...]:

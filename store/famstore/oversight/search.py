@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from famstore.disk import files
 from famstore.errors import Damaged
 from famstore.fam.handles import Fam
@@ -11,6 +13,7 @@ from famstore.index import query
 from famstore.index.database import Document, Index, Progress, Source
 from famstore.mail import message
 from famstore.mail.message import STATE_WORDS, STATES
+from famstore.mail.sending import NOTICE
 from famstore.sessions import session
 from famstore.sessions.session import Entry
 from famstore.tasks import task
@@ -87,13 +90,21 @@ class Search:
     def update(self, progress: Progress | None = None) -> None:
         self._index.update(sources(self._fam), progress)
 
+    def is_built(self) -> bool:
+        return self._index.is_built()
+
     def find(
         self, text: str, limit: int = 50, *, update: bool = True, progress: Progress | None = None
     ) -> list[Document]:
-        """Newest first. A message sent to several is found once for each copy."""
+        """Newest first. A message sent to several is found once for each copy.
+
+        A notice only repeats an entry or a task, so it is left out unless `type:` asks for it.
+        """
         parsed = query.parse(text, self._fam.clock())
         if not (parsed.match or parsed.filters or parsed.since):
             return []
+        if "type" not in parsed.filters:
+            parsed = replace(parsed, except_types=f"*:{NOTICE}")
         found = self._index.find(parsed, limit, sources(self._fam) if update else None, progress)
         return [document._replace(text=_excerpt(document, parsed.words)) for document in found]
 

@@ -1,6 +1,5 @@
 """Trouble with mail: questions for the operator, and messages that are not getting through."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from famstore.fam.names import OPERATOR, nearest
@@ -16,6 +15,7 @@ from famstore.oversight.finding import (
     URGENT,
     WARNING,
     Finding,
+    from_home,
     grouped,
     others,
 )
@@ -108,8 +108,9 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 def how_to_start(snapshot: Snapshot, actor: str) -> str:
     program, worktree = snapshot.settings.agent(actor).program, snapshot.survey.worktrees.get(actor)
     if program and worktree:
-        return f"To start {actor}: cd {shlex.quote(str(worktree))} && {program}"
-    return f"To start {actor}, run {program or 'its program'} in {worktree or 'its worktree'}."
+        return f"To start {actor}: cd {from_home(worktree)} && {program}"
+    where = from_home(worktree) if worktree else "its worktree"
+    return f"To start {actor}, run {program or 'its program'} in {where}."
 
 
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
