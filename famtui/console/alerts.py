@@ -5,6 +5,7 @@ from typing import Any
 from textual.app import App
 
 from famstore.oversight.finding import QUESTION, URGENT, Finding, id_of
+from famstore.oversight.snapshot import Rival, Snapshot
 from famstore.text import one_line
 
 SAVE_TITLE, RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
@@ -19,16 +20,20 @@ class Alerts:
     def __init__(self, app: App[Any]) -> None:
         self._app = app
         self._pressing: set[tuple[str, str]] | None = None
+        self._surveyed = False
         self._title = ""
 
-    def update(self, name: str, findings: list[Finding], bell: bool) -> None:
+    def update(self, snapshot: Snapshot, findings: list[Finding]) -> None:
         """What is there when the console opens is no news, and doesn't ring."""
         urgent = [finding for finding in findings if finding.severity in (QUESTION, URGENT)]
         pressing = {(finding.key, id_of(target)) for finding in urgent for target in finding.targets}
-        if bell and self._pressing is not None and pressing - self._pressing:
+        # A second root is first seen by the survey, which ends after the console has opened.
+        late = set() if self._surveyed else {f.key for f in urgent if isinstance(f.targets[0], Rival)}
+        news = pressing - self._pressing if self._pressing is not None else set()
+        if snapshot.settings.console.bell and any(key not in late for key, _ in news):
             self._app.bell()
-        self._pressing = pressing
-        title = f"({len(urgent)}) " * bool(urgent) + f"famtui {one_line(name, 40)}"
+        self._pressing, self._surveyed = pressing, snapshot.survey.done
+        title = f"({len(urgent)}) " * bool(urgent) + f"famtui {one_line(snapshot.name, 40)}"
         if title != self._title:
             self._title = title
             to_terminal(self._app, f"\x1b]2;{title}\x1b\\")

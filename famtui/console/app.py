@@ -47,6 +47,7 @@ class Console(App[None], inherit_bindings=False):
         self._idle = asyncio.Event()
         self._idle.set()
         self._answers: dict[Dialog, asyncio.Future[Any]] = {}
+        self._set_theme, self._own_theme = "", ""
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         wanted = theme.WITHOUT_COLOUR if plain else theme.default_theme()
@@ -84,6 +85,13 @@ class Console(App[None], inherit_bindings=False):
         if before:
             before.stop_reading()
         await (self.switch_screen(self.desk) if len(self.screen_stack) > 1 else self.push_screen(self.desk))
+
+    def use_theme(self, name: str) -> None:
+        """Follow the fam's setting when it changes. Without one, go back to the theme from before."""
+        name = name if name in self.available_themes and not self.no_color else ""
+        if name != self._set_theme:
+            self._own_theme = self._own_theme if self._set_theme else self.theme
+            self._set_theme, self.theme = name, name or self._own_theme
 
     # Keys.
 

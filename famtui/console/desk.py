@@ -259,9 +259,7 @@ class Desk(Screen[None]):
         listing, now = frame.query.listing, frame.scene.now
         if before is None or before.scene.snapshot.settings is not frame.scene.snapshot.settings:
             self._apply(frame.scene.snapshot.settings)
-        self._alerts.update(
-            frame.scene.snapshot.name, frame.scene.findings, frame.scene.snapshot.settings.console.bell
-        )
+        self._alerts.update(frame.scene.snapshot, frame.scene.findings)
         relisted = before is None or before.query.listing != listing
         if relisted:
             view = listing.view
@@ -279,8 +277,7 @@ class Desk(Screen[None]):
 
     def _apply(self, settings: Settings) -> None:
         self.keymap = Keymap(settings.keys)
-        if settings.console.theme in self.app.available_themes and not self.app.no_color:
-            self.app.theme = settings.console.theme
+        self.console.use_theme(settings.console.theme)
 
     def _draw_chrome(self) -> None:
         late = time.monotonic() - self._drawn_at > _STALE_AFTER

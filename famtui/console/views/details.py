@@ -205,8 +205,8 @@ def _(sent: Sent, scene: Scene) -> Detail:
     receipts = []
     for copy in threads.receipt(scene.fam, sent.target).deliveries:
         times = {"reserved": copy.reserved_at, "acked": copy.acked_at}
-        when = ", ".join(f"{word} {clock_time(ts, scene.now)}" for word, ts in times.items() if ts)
-        receipts.append(fact(copy.actor, (copy.state, STRONG), (" cc" * copy.cc + f"  {when}", DIM)))
+        at = f" {clock_time(ts, scene.now)}" if (ts := times.get(copy.state)) else ""
+        receipts.append(fact(copy.actor, (copy.state, STRONG), (at + "  cc" * copy.cc, DIM)))
     one = sent.target
     return Detail(
         f"{short(one.id)} · {one.summary}",

@@ -47,7 +47,8 @@ class Unread:
             except Damaged:
                 continue
             if message:
-                self._passed_over[name] = message
+                if not message.expires_at:  # the operator may lift an expiry, and the name stays the same
+                    self._passed_over[name] = message
                 yield message
 
     def took(self, message: Message) -> None:

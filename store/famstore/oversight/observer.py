@@ -225,11 +225,12 @@ class Observer:
         names: list[str] = self._guarded(self.fam.staging, partial(files.listing, self.fam.staging), [])
         for name in sorted(n for n in names if n.endswith(".tmp") or not files.is_litter(n)):
             left = self._damage_at(self.fam.staging / name, "")
+            if not 0 < left.since < now - _SEND_GRACE:  # a younger one is still being written
+                continue
             try:
                 stranded.append(Stranded(left.path, strays.staged_task(self.fam, name), left.since))
             except Refused as problem:
-                if 0 < left.since < now - _SEND_GRACE:  # a younger one is still being written
-                    self._damage.append(replace(left, cause=problem.cause))
+                self._damage.append(replace(left, cause=problem.cause))
         return tuple(stranded)
 
     def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
