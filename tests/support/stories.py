@@ -66,7 +66,8 @@ def read_all(*agents):
 
 def places(fam, record):
     """The folders that hold a copy of this message or task."""
-    return sorted(fam.relative(path.parent) for path in fam.root.rglob(record.file_name))
+    copies = (path for path in fam.root.rglob(record.file_name) if path.parent.parent.name != "rested")
+    return sorted(fam.relative(path.parent) for path in copies)
 
 
 def trouble(fam, *, git=False):

@@ -1,0 +1,111 @@
+"""One search over mail, tasks and sessions, and its disposable index."""
+
+from pathlib import Path
+
+import pytest
+
+from famstore import mail, sessions, tasks
+from famstore.index.database import path_of
+from famstore.oversight.search import Search
+from support.fams import contents
+from support.stories import foreign_message, put
+
+MAIL, TASK, ENTRY = "Rotate the token?", "Token docs", "Tokens expire"
+
+
+@pytest.fixture
+def find(fam, ada, bo, cy, clock):
+    mail.send(ada, "bo", {"text": MAIL}, type="question")
+    clock.advance(3 * 86400)
+    tasks.post(bo, {"title": TASK}, suggested_owner="cy")
+    clock.advance(60)
+    sessions.start(cy, "auth", "ada,cy", ENTRY)
+    return lambda text: [hit.summary for hit in Search(fam).find(text)]
+
+
+def test_words_phrases_and_filters_narrow_it_newest_first(find):
+    expected = {
+        "TOKEN": [ENTRY, TASK, MAIL],
+        "token rota": [MAIL],
+        '"the token"': [MAIL],
+        '"token the"': [],
+        "token from:ada": [MAIL],
+        "from:@BO": [TASK],
+        "from:ad": [],
+        "to:cy": [ENTRY, TASK],
+        "type:question": [MAIL],
+        "state:unread": [MAIL],
+        "state:new": [MAIL],
+        "state:open": [TASK],
+        "token since:1d": [ENTRY, TASK],
+        "since:2026-06-11": [ENTRY, TASK],
+        "": [],
+    }
+    assert {text: find(text) for text in expected} == expected
+
+
+def test_notices_are_found_only_when_their_type_is_asked_for(find):
+    assert find("expire") == [ENTRY]
+    assert find("expire type:session:notice") == [f"cy started session auth: {ENTRY}"]
+
+
+def test_any_text_is_a_query(find):
+    nothing = [
+        '"',
+        "*",
+        "(",
+        "AND",
+        "NEAR(a b)",
+        "'; DROP TABLE words",
+        "\0",
+        "\udc80",
+        "from:",
+        "since:soon",
+    ]
+    nothing += ["from:\udc80", "since:9e999", "since:0001-01-01T00:00+23:59 x", "x " * 5000, "_", "\u0301"]
+    assert {text: find(text) for text in nothing if find(text)} == {}
+    assert [find(text) for text in ('"rotate', "-rotate", "^rotate*", "{rotate}:")] == [[MAIL]] * 4
+
+
+def test_chinese_japanese_and_accented_text_is_found(fam, ada, find):
+    chinese, japanese = "请检查解析器的错误", "パーサーを修正しました"
+    mail.send(ada, "bo", {"text": chinese})
+    mail.send(ada, "bo", {"text": japanese})
+    foreign_message(fam)
+    queries = ("解析", "错", "析解", "修正", "パーサー", "ﾊﾟｰｻｰ", "cafe")
+    assert list(map(find, queries)) == [[chinese], [chinese], [], *[[japanese]] * 3, ["Café"]]
+
+
+def test_it_follows_a_message_from_state_to_state_and_writes_nothing_in_the_fam(fam, bo, find):
+    assert find("rotate state:unread") == [MAIL]
+    mail.ack(bo, mail.receive(bo).id)
+    before = contents(fam.root)
+    assert (find("rotate state:unread"), find("rotate state:acked")) == ([], [MAIL])
+    assert (contents(fam.root), path_of(fam).parent) == (before, Path.home() / ".cache/famtui")
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        Path.unlink,
+        lambda path: put(path, "not a database" * 100),
+        lambda path: put(path, path.read_bytes()[:5000]),
+        lambda path: put(path, path.read_bytes()[:4096].ljust(path.stat().st_size, b"\xff")),
+    ],
+    ids=["deleted", "overwritten", "cut short", "scrambled"],
+)
+def test_a_lost_index_is_rebuilt(fam, find, harm):
+    find("rotate")
+    harm(path_of(fam))
+    assert (find("rotate"), Search(fam).is_built()) == ([MAIL], True)
+
+
+def test_it_works_without_a_cache_folder(find):
+    put(Path.home() / ".cache", "a file in the way")
+    assert find("rotate") == [MAIL]
+
+
+def test_progress_is_reported_while_it_is_built(fam, find):
+    steps = []
+    Search(fam).update(lambda done, total: steps.append((done, total)))
+    assert (steps[0], steps == sorted(steps)) == ((0, 5), True)
