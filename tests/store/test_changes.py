@@ -69,6 +69,16 @@ def test_an_agent_that_could_not_be_checked_is_named(fam, repo):
     assert "index" in unchecked["bo"]
 
 
+def test_a_git_that_hangs_is_given_up_on(fam, repo, tmp_path, monkeypatch):
+    worktree(repo, "ada")
+    put(tmp_path / "bin/git", "#!/bin/sh\nexec tail -f /dev/null\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    monkeypatch.setattr(changes, "TIMEOUT", 0.1)
+    [work] = changes.survey(fam)
+    assert work.changes == ()
+    assert work.problem.endswith("did not finish within 0.1 s.")
+
+
 def test_a_path_outside_the_repo_is_refused(fam, tmp_path):
     with pytest.raises(Refused, match="is outside the repo"):
         changes.who_has(fam, str(tmp_path / "other.py"))

@@ -76,7 +76,8 @@ class Searcher(Picker):
     async def _find(self, text: str, keep_cursor: bool) -> None:
         try:
             hits = await asyncio.to_thread(self._search.find, text, _MOST, update=False)
-            if not (self._building or self._failure or await asyncio.to_thread(self._search.is_built)):
+            built = await asyncio.to_thread(self._search.is_built)
+            if not (built or self._building or self._failure):
                 self._build()  # it was deleted or damaged while the dialog was open
             nothing = f"Nothing matches{' so far' * bool(self._building)}."
             empty = self._failure or (nothing if text.strip() else _HELP)
