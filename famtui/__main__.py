@@ -1,10 +1,20 @@
 """The `famtui` command."""
 
 import gc
+import os
+import sys
 
 
 def main() -> None:
     gc.disable()  # imports make no garbage; what runs for long turns the collector back on
+    if sys.argv[1:2] == ["hook"] and sys.argv[2:] not in (["--help"], ["-h"]):
+        # Before any option is parsed: a usage error would exit 2, and that rejects the user's prompt.
+        try:
+            from famtui.harness.hook import main as hook
+
+            hook()
+        finally:
+            os._exit(0)
     from famtui.cli.root import famtui
 
     famtui(prog_name="famtui")

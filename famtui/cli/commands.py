@@ -35,6 +35,24 @@ def open_fam() -> Fam:
     return roots.open_fam(click.get_current_context().find_root().params["root"])
 
 
+def fam_if_any() -> Fam | None:
+    """For a command that also works outside a fam."""
+    try:
+        return open_fam()
+    except roots.NoFam:
+        return None
+
+
+def ending_cleanly() -> Callable[[int], bool]:
+    """For a long child process: a signal to us ends it and cleans up, where it would have left it running."""
+    import signal
+
+    signalled: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signalled.append(number))
+    return lambda pid: not signalled
+
+
 def check_writable() -> None:
     if click.get_current_context().find_root().params["read_only"]:
         raise Refused("This command writes, and famtui was started read-only.")

@@ -2,25 +2,36 @@
 
 from collections.abc import Iterator
 
+import click
+
+from famstore.fam import gate, journal
 from famstore.fam.handles import Fam
+from famstore.oversight import brief
 from famstore.oversight.findings import review
-from famstore.text import count
-from famtui.cli.commands import Guard, command
+from famstore.text import clock_time, count, one_line
+from famtui.cli.commands import Guard, check_writable, command
 from famtui.cli.output import Reply
 from famtui.cli.status import finding_lines, look
 
 
 @command(Guard.READ, "doctor")
-def doctor(fam: Fam) -> Reply:
+@click.option("--wake", is_flag=True, help="Also wake each agent once, which costs tokens. For the operator.")
+def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
-    from famtui.harness.checkup import check_agents
+    from famtui.harness.checkup import check_agents, wake_agents
 
+    if wake:
+        check_writable()
+    woken = wake_agents(gate.as_operator(fam)) if wake else {}
     snapshot = look(fam)[1]
+    logged = journal.faults(fam, max(fam.clock() - 86400, brief.mark(fam) or 0))
     faults = [
         finding for group in review(snapshot, snapshot.taken_at) for finding in group if finding.is_fault
     ]
-    agents = check_agents(fam)
-    number = len(faults) + sum(len(agent.problems) for agent in agents) + bool(snapshot.read_only)
+    agents = check_agents(fam, woken)
+    number = (
+        len(faults) + len(logged) + sum(len(agent.problems) for agent in agents) + bool(snapshot.read_only)
+    )
 
     def text() -> Iterator[str]:
         yield f"Fam    {snapshot.name}\nRoot   {fam.root}\n       chosen by {fam.found_by}"
@@ -28,9 +39,17 @@ def doctor(fam: Fam) -> Reply:
             yield f"!      {snapshot.read_only}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
         for agent in agents:
-            about = ", ".join(filter(None, [agent.program, agent.worktree]))
+            about = ", ".join(
+                filter(None, [agent.program, agent.worktree, "woke and acked" * bool(agent.woke)])
+            )
             yield f"  {'!' if agent.problems else '✓' if not agent.notes else '·'} {agent.actor}  {about}".rstrip()
             yield from (f"      {line}" for line in (*agent.problems, *agent.notes))
+        if logged:
+            yield "\nFaults in the journal, from the last 24 hours or since you caught up"
+            yield from (
+                f"  {clock_time(e.ts, snapshot.taken_at)}  {e.kind}: {one_line(e.summary, 400)}"
+                for e in logged
+            )
         if faults:
             yield "\nFaults"
             yield from finding_lines(faults, snapshot.taken_at)
@@ -42,6 +61,7 @@ def doctor(fam: Fam) -> Reply:
         "ok": not number,
         "read_only": snapshot.read_only or None,
         "agents": agents,
+        "journal": logged,
         "findings": [fault.as_json() for fault in faults],
     }
     return Reply(data, text, 1 if number else 0)

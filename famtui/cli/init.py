@@ -65,7 +65,7 @@ def init(
     recruits = [founder.parse_recruit(text) for text in split(agents)]
     founding = founder.plan(recruits, root=root, join=join, separate=separate)
     places, making = worktrees.plan(founding, create=with_worktrees)
-    steps = [*founding.steps, *making, *setup.plan(founding, places)]
+    steps = [*founding.steps, *setup.role_steps(founding), *making, *setup.plan(founding, places)]
     for step in () if dry_run else steps:
         try:
             step.run()

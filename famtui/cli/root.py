@@ -21,8 +21,12 @@ SECTIONS = {
         "mailbox": ["inbox", "thread", "sent", "group"],
     },
     "Working": {"task": ["task"], "session": ["session"], "team": ["intent"], "agent": ["serve"]},
+    "Waking": {"loop": ["loop"], "priming": ["prime", "guide", "context", "hook"]},
+    "Evidence": {"proposal": ["proposal"], "check": ["check"]},
+    "Remembering": {"contract": ["contract"], "drift": ["drift"], "note": ["note", "recall"]},
     "The operator's, at a terminal": {
-        "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"]
+        "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],
+        "loop": ["pause", "resume"],
     },
 }
 _MODULES = {

@@ -47,13 +47,22 @@ def new(writer: Writer, slug: str, text: str | None, participants: str) -> Reply
 @click.option(
     "--handoff", nargs=3, metavar="TASK CONTEXT DELIVERABLE", help="What the next author should do."
 )
+@click.option("--cites", multiple=True, metavar="CHECK", help="A checked claim that backs it.")
 def append(
-    writer: Writer, slug: str, text: str, kind: str | None, handoff: tuple[str, str, str] | None
+    writer: Writer,
+    slug: str,
+    text: str,
+    kind: str | None,
+    handoff: tuple[str, str, str] | None,
+    cites: tuple[str, ...],
 ) -> Reply:
     """Add an entry to a session."""
-    entry = writing.append(
-        writer, slug, text_from(text), kind=kind, handoff=Handoff(*handoff) if handoff else None
-    )
+    body = text_from(text)
+    if cites:
+        from famstore.checks.claims import citation
+
+        body += citation(writer.fam, cites)
+    entry = writing.append(writer, slug, body, kind=kind, handoff=Handoff(*handoff) if handoff else None)
     return Reply(entry.stored, f"Added a {entry.kind} to {slug}.")
 
 

@@ -6,6 +6,7 @@ import click
 
 from famstore.disk import files
 from famstore.fam.handles import Agent, Fam, Writer
+from famstore.notes import recall
 from famstore.tasks import queue
 from famstore.tasks import task as tasks
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
@@ -13,6 +14,7 @@ from famstore.text import count, one_line, short, span
 from famtui.cli import completing
 from famtui.cli.commands import Duration, Guard, command, group, payload_from, text_from
 from famtui.cli.mail import payload_lines
+from famtui.cli.note import hit_lines
 from famtui.cli.output import NOTHING_THERE, Reply, columns
 
 task = group(
@@ -22,6 +24,7 @@ _id = click.argument("task_id", metavar="ID")
 _ttl = click.option(
     "--ttl", type=Duration(), default="10m", show_default=True, help="How long the lease lasts."
 )
+_cites = click.option("--cites", multiple=True, metavar="NOTE", help="A note that you relied on.")
 _LAST_DONE = 20
 
 
@@ -33,9 +36,12 @@ _LAST_DONE = 20
 @click.option("--type", default="task", metavar="T", show_default=True, help="The task's type.")
 @click.option("--payload", metavar="JSON", help="An object. TEXT is added to it as `text`.")
 def post(writer: Writer, text: str | None, owner: str | None, type: str, payload: str | None) -> Reply:
-    """Add a task to the queue."""
+    """Add a task to the queue, and list similar tasks and decisions."""
     posted = queue.post(writer, payload_from(text, payload), type=type, suggested_owner=owner)
-    return Reply(posted.stored, f"Posted task {short(posted.id)}{f' for {owner}' if owner else ''}.")
+    similar = recall.similar_work(writer.fam, posted)
+    lines = [f"Posted task {short(posted.id)}{f' for {owner}' if owner else ''}."]
+    lines += ["Check that it is not the same as:", *hit_lines(similar, "  ")] if similar else []
+    return Reply(posted.stored | {"similar": similar}, "\n".join(lines))
 
 
 @command(Guard.AGENT, "task claim --ttl 30m", under=task)
@@ -77,18 +83,23 @@ def heartbeat(agent: Agent, task_id: str, ttl: float) -> Reply:
 @_id
 @click.argument("text", required=False)
 @click.option("--result", metavar="JSON", help="An object. TEXT is added to it as `text`.")
-def complete(agent: Agent, task_id: str, text: str | None, result: str | None) -> Reply:
+@_cites
+def complete(
+    agent: Agent, task_id: str, text: str | None, result: str | None, cites: tuple[str, ...]
+) -> Reply:
     """Finish a task that you hold."""
-    done = queue.complete(agent, task_id, payload_from(text, result, "result") if text or result else None)
+    outcome = payload_from(text, result, "result") if text or result else None
+    done = recall.finish_citing(agent, cites, lambda: queue.complete(agent, task_id, outcome))
     return Reply(done.stored, f"Completed task {short(done.id)}.")
 
 
 @command(Guard.AGENT, 'task abandon 93020ba0 --reason "Needs the new schema"', under=task)
 @_id
 @click.option("--reason", metavar="TEXT", help="Shown to whoever claims it next.")
-def abandon(agent: Agent, task_id: str, reason: str | None) -> Reply:
+@_cites
+def abandon(agent: Agent, task_id: str, reason: str | None, cites: tuple[str, ...]) -> Reply:
     """Put a task that you hold back in the queue."""
-    reopened = queue.abandon(agent, task_id, text_from(reason))
+    reopened = recall.finish_citing(agent, cites, lambda: queue.abandon(agent, task_id, text_from(reason)))
     return Reply(reopened.stored, f"Task {short(reopened.id)} is back in the queue.")
 
 

@@ -1,18 +1,25 @@
-"""Whether each agent's set-up works. It reads and asks; it starts no server and takes no lock."""
+"""Whether each agent's set-up works. Short of a trial wake, it starts no server and takes no lock."""
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.disk import codec, process
 from famstore.errors import Refused
-from famstore.fam import registry, settings
-from famstore.fam.handles import Fam
+from famstore.fam import identity, registry, settings
+from famstore.fam.handles import Fam, Operator
 from famstore.team.worktrees import Workplace
 from famstore.text import one_line
+from famstore.waking.loop import Loop, Shift
+from famstore.waking.shift import try_round_trip
 from famtui.harness.programs import PROGRAMS, Program, Site, own_command
+from famtui.harness.resuming import runner_for
+
+_WAKE_TIMEOUT = 180.0
 
 
 class Checkup(Struct, frozen=True):
@@ -21,6 +28,7 @@ class Checkup(Struct, frozen=True):
     worktree: str | None
     problems: list[str]
     notes: list[str]
+    woke: bool | None
 
 
 def _identity_problems(fam: Fam, actor: str, top: Path) -> Iterator[str]:
@@ -47,7 +55,25 @@ def _config_problems(program: Program, site: Site) -> Iterator[str]:
             yield f"{path} can't be read: {refusal.cause.rstrip('.')}."
 
 
-def check_agents(fam: Fam) -> list[Checkup]:
+def wake_agents(operator: Operator) -> dict[str, str | None]:
+    """One round trip for each agent, all at once. Gives what went wrong with each, if anything."""
+    usual = settings.load(operator.fam).loop
+    limits = replace(usual, timeout=min(usual.timeout, _WAKE_TIMEOUT))
+
+    def wake(actor: str) -> str | None:
+        try:
+            agent = identity.on_behalf_of(operator, actor)
+            loop = Loop(agent, runner_for(agent, None), limits, Shift(), lambda line: None)
+            return try_round_trip(operator, loop, limits.timeout)
+        except Refused as refusal:
+            return str(refusal)
+
+    actors = operator.fam.agents()
+    with ThreadPoolExecutor(8) as pool:
+        return dict(zip(actors, pool.map(wake, actors), strict=True))
+
+
+def check_agents(fam: Fam, woken: dict[str, str | None]) -> list[Checkup]:
     worktrees, chosen = registry.agent_worktrees(fam), settings.load(fam)
     main = next((c for c in registry.checkouts(fam) if c not in worktrees.values()), None)
     checkups = []
@@ -64,5 +90,8 @@ def check_agents(fam: Fam) -> list[Checkup]:
             notes.append("No program is known, so no program's config was checked.")
         if not os.access(fam.root, os.W_OK):
             problems.append("The fam's folder is not writable.")
-        checkups.append(Checkup(actor, name or None, str(own.top) if own else None, problems, notes))
+        if failure := woken.get(actor):
+            problems.append(f"It could not be woken: {failure}")
+        woke = not failure if actor in woken else None
+        checkups.append(Checkup(actor, name or None, str(own.top) if own else None, problems, notes, woke))
     return checkups

@@ -12,10 +12,14 @@ from typing import NamedTuple
 
 from famstore.disk.codec import Json
 from famstore.team.worktrees import Workplace
-from famtui.harness.merging import Exactly, merge_json, merge_toml
+from famtui.harness.merging import Exactly, Ours, merge_json, merge_toml
 
 SERVER = "famtui"
 _CALL_SECONDS = 600
+_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
+_OUR_HOOK = (
+    r"""^(?!.*"command": .*"command": ).*famtui'? hook\""""  # an entry that runs ours, and nothing else
+)
 
 
 def own_command() -> list[str]:
@@ -36,6 +40,12 @@ class Site(NamedTuple):
 
     def server(self, **more: object) -> Json:
         return {"command": self.command[0], "args": Exactly([*self.command[1:], "serve"]), **more}
+
+    def hooks(self, timeout: int, *events: str) -> Json:
+        entry = {
+            "hooks": [{"type": "command", "command": shlex.join([*self.command, "hook"]), "timeout": timeout}]
+        }
+        return {"hooks": {event: [Ours(entry, _OUR_HOOK)] for event in events}}
 
 
 class Config(NamedTuple):
@@ -64,6 +74,7 @@ def _claude(site: Site) -> list[Config]:
         "enabledMcpjsonServers": [SERVER],
         "permissions": {"allow": [f"mcp__{SERVER}__*"]},
         "sandbox": {"filesystem": {"allowWrite": [str(site.root)]}},
+        **site.hooks(10, *_EVENTS),
     }
     shared = ".claude/settings.json"
     # To spare a tracked file, use the local one. Worktrees read the main checkout's, not their own.
@@ -81,13 +92,18 @@ def _codex(site: Site) -> list[Config]:
         "mcp_servers": {SERVER: server},
         "sandbox_workspace_write": {"writable_roots": [str(site.root)]},
     }
-    return [Config(site.work, ".codex/config.toml", wanted)]
+    # Codex reads a linked worktree's hooks from the main checkout.
+    return [
+        Config(site.work, ".codex/config.toml", wanted),
+        Config(site.main, ".codex/hooks.json", site.hooks(10, *_EVENTS)),
+    ]
 
 
 def _gemini(site: Site) -> list[Config]:
     wanted = {
         "mcpServers": {SERVER: site.server(timeout=_CALL_SECONDS * 1000, trust=True)},
         "tools": {"sandboxAllowedPaths": [str(site.root)]},
+        **site.hooks(10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress"),  # milliseconds here
     }
     return [Config(site.work, ".gemini/settings.json", wanted, comments=True)]
 
@@ -107,7 +123,9 @@ PROGRAMS = {
     "codex": Program(
         "Codex",
         _codex,
-        lambda site: f"Run `codex` once in {_quoted(site.work)} and trust the project.",
+        lambda site: (
+            f"Run `codex` once in {_quoted(site.work)} and trust the project, then its hooks in /hooks."
+        ),
     ),
     "gemini": Program(
         "Gemini CLI",

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from famstore.errors import Refused
 from famstore.fam import repo
+from famstore.fam.names import suggestion
+from famstore.prompting import texts
 from famstore.team.founding import Founding
 from famstore.team.steps import Step, edit, read_existing
 from famstore.team.worktrees import Workplace
+from famstore.text import listed
 from famtui.harness.programs import PROGRAMS, Program, Site, own_command
 
 
@@ -51,3 +55,21 @@ def plan(founding: Founding, places: dict[str, Workplace]) -> list[Step]:
         )
     ]
     return [*excluding, *(step for file_steps in steps.values() for step in file_steps)]
+
+
+def role_steps(founding: Founding) -> list[Step]:
+    """Copy each role in use into the fam, where the operator can edit it."""
+    steps, shipped = [], texts.shipped_roles()
+    for role in dict.fromkeys(agent.role for agent in founding.agents if agent.role):
+        path = texts.role_path(founding.fam, role)
+        if path.exists():
+            continue
+        if role not in shipped:
+            others = f"Use {listed(shipped)}, or write {path} first."
+            raise Refused(f"There is no role {role}.", remedy=suggestion(role, shipped, others))
+        steps += edit(f"what a {role} can and cannot do", path, None, partial(_or, shipped[role]))
+    return steps
+
+
+def _or(default: str, text: str) -> str:
+    return text or default

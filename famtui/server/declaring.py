@@ -91,3 +91,9 @@ def tool(function: Callable[..., Any]) -> Callable[..., Any]:
         name, " ".join((function.__doc__ or "").split()), handle.annotation, parameters, function
     )
     return function
+
+
+def needs(action: str, **arguments: object) -> None:
+    """For a tool with several actions, whose schema can't say which arguments each requires."""
+    if missing := [name for name, value in arguments.items() if not value]:
+        raise Refused(f"{action} needs {' and '.join(missing)}.")

@@ -10,6 +10,7 @@ from famstore.fam.identity import Identity
 from famstore.mail import delivery, message, sending, threads, unread
 from famstore.mail.delivery import Receiver
 from famstore.mail.message import Match, Message
+from famstore.notes import recall
 from famstore.oversight.inbox import read_inbox
 from famstore.sessions import Handoff
 from famstore.tasks import queue
@@ -115,8 +116,9 @@ def sent(agent: Agent, id: str = "", unread: bool = False) -> Json | list[Json]:
 
 @tool
 def post(agent: Agent, payload: Json, type: str = "task") -> Json:
-    """Queue a task. payload.suggested_owner is told."""
-    return queue.post(agent, payload, type=type).stored
+    """Queue a task. payload.suggested_owner is told. similar lists like work."""
+    posted = queue.post(agent, payload, type=type)
+    return posted.stored | {"similar": recall.similar_work(agent.fam, posted)}
 
 
 @tool
@@ -129,9 +131,9 @@ def claim(
 
 
 @tool
-def complete(agent: Agent, task_id: str, result: Json | None = None) -> Json:
-    """Finish a task you hold."""
-    return queue.complete(agent, task_id, result).stored
+def complete(agent: Agent, task_id: str, result: Json | None = None, cites: str = "") -> Json:
+    """Finish a task you hold. cites: ids of notes you used."""
+    return recall.finish_citing(agent, cites, lambda: queue.complete(agent, task_id, result)).stored
 
 
 @tool
@@ -141,9 +143,9 @@ def heartbeat(agent: Agent, task_id: str, lease_ttl: float = DEFAULT_TTL) -> Jso
 
 
 @tool
-def abandon(agent: Agent, task_id: str, reason: str = "") -> Json:
+def abandon(agent: Agent, task_id: str, reason: str = "", cites: str = "") -> Json:
     """Put a task you hold back."""
-    return queue.abandon(agent, task_id, reason).stored
+    return recall.finish_citing(agent, cites, lambda: queue.abandon(agent, task_id, reason)).stored
 
 
 @tool

@@ -27,6 +27,11 @@ def sanitise(text: str) -> str:
     return UNSAFE.sub(_shown, text.replace("\r\n", "\n"))
 
 
+def uncoloured(text: str) -> str:
+    """A program's output without its colour codes. It still needs sanitising."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     """The start of `text` as one safe line. It is cut first, so a huge text costs nothing."""
     line = " ".join(sanitise(text[: limit * 4]).split())

@@ -68,6 +68,12 @@ def take(path: Path) -> int | None:
     return None
 
 
+def release(fd: int) -> None:
+    """Closing alone would leave it held by any process that a run left behind."""
+    fcntl.flock(fd, fcntl.LOCK_UN)
+    os.close(fd)
+
+
 @cache
 def pid_namespace() -> str:
     """Locks held in another PID namespace are invisible from this one."""

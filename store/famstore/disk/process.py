@@ -75,7 +75,8 @@ def run(
                 child.wait(2)
             signal_group(child.pid)
             if isinstance(error, subprocess.TimeoutExpired):
-                raise Refused(f"{' '.join(command[:2])} did not finish within {timeout:g} s.") from None
+                words = [word for word in command if word != "-c" and "=" not in word]
+                raise Refused(f"{' '.join(words[:2])} did not finish within {timeout:g} s.") from None
             raise
     return Finished(child.returncode, os.fsdecode(out), os.fsdecode(err))
 

@@ -15,7 +15,7 @@ from famstore.disk.codec import Json
 from famstore.disk.process import CONVERSATION_IDS
 from famstore.errors import Refused
 from famstore.fam import gate, repo, roots
-from famstore.fam.handles import GRANT, Agent, Fam, Writer
+from famstore.fam.handles import GRANT, Agent, Fam, Operator, Writer
 from famstore.fam.names import OPERATOR
 from famstore.text import one_line
 
@@ -108,6 +108,23 @@ def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Ag
                 fam.write(path, name.encode())
 
     return Agent(GRANT, fam, name, None if serving else bind_conversation)
+
+
+def as_own_loop(fam: Fam, actor: str | None) -> Agent:
+    """Away from the operator's terminal, naming an actor is no proof of being it."""
+    agent = as_agent(fam)
+    if actor not in (None, agent.name):
+        raise Refused(
+            f"You are {agent.name}, and can run only your own loop.", remedy="Leave it to the operator."
+        )
+    return agent
+
+
+def on_behalf_of(operator: Operator, actor: str) -> Agent:
+    """The handle for a loop that the operator starts."""
+    if actor.lower() == OPERATOR:
+        raise Refused("The operator is a person, and has no loop.", remedy="Name an agent.")
+    return Agent(GRANT, operator.fam, operator.fam.check_member(actor))
 
 
 def as_caller(fam: Fam) -> Writer:

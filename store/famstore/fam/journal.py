@@ -6,6 +6,7 @@ describes, and a journal that can't be written does not turn that change into a 
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from famstore.disk import codec, files, jsonl
 from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.records import Time
-from famstore.text import utc
+from famstore.text import one_line, utc
 
 _CREATING = ("send", "post", "start")
 
@@ -47,6 +48,21 @@ def record(
         writer.wrote()
         # Undo depends on the operator's events, so only those are worth a sync.
         jsonl.append(fam.own / "journal" / _day(event.ts), event, sync=isinstance(writer, Operator))
+
+
+def fault(fam: Fam, where: str, what: str) -> None:
+    """For a process that must not fail aloud, and may not know whose it is."""
+    if fam.why_read_only() is None:
+        event = Event(fam.clock(), "", "fault", where, summary=one_line(what, 400))
+        jsonl.append(fam.own / "journal" / _day(event.ts), event, sync=False)
+
+
+def faults(fam: Fam, since: float) -> list[Event]:
+    """The latest of each different fault."""
+    events = (
+        e for e in newest_first(fam, since, '"action":"fault"') if e.action == "fault" and e.ts >= since
+    )
+    return list({event.summary: event for event in reversed(list(islice(events, 200)))}.values())
 
 
 def _day(ts: float) -> str:

@@ -3,7 +3,6 @@
 Liveness is the kernel's word on that lock, never a heartbeat, so a laptop that slept calls nobody gone.
 """
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -50,7 +49,7 @@ class Seat:
         if self.fd is not None:
             with suppress(Refused):
                 files.remove(_namespace_note(self.agent.fam, self.agent.name, self.role))
-            os.close(self.fd)
+            locks.release(self.fd)
             self.fd = None
 
 

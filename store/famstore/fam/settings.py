@@ -4,10 +4,10 @@ A wrong setting never stops mail: it keeps its default, and is listed in `proble
 """
 
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from famstore.errors import Damaged, Refused
 from famstore.fam import names
@@ -33,11 +33,39 @@ class ConsoleSettings(Struct, frozen=True):
 class AgentSettings(Struct, frozen=True):
     program: Literal["", "claude", "codex", "gemini"] = ""
     role: str = ""
+    args: tuple[str, ...] = ()
+    exec: str = ""
+    family: str = ""
+
+
+class ReviewSettings(Struct, frozen=True):
+    timeout: float = 900
+    hasty_within: float = 30
+    sensitive: tuple[str, ...] = ()
+
+
+class Profile(Struct, frozen=True):
+    commands: tuple[str, ...] = ()
+
+
+class ContractSettings(Struct, frozen=True):
+    folders: tuple[str, ...] = ()
+
+
+class LoopSettings(Struct, frozen=True):
+    timeout: float = 1800
+    max_wakes: Annotated[int, Meta(ge=1)] = 30
+    retry_after: float = 1
+    quota_wait: float = 900
 
 
 class Settings(Struct, frozen=True):
     thresholds: Thresholds = Thresholds()
     console: ConsoleSettings = ConsoleSettings()
+    loop: LoopSettings = LoopSettings()
+    review: ReviewSettings = ReviewSettings()
+    profiles: dict[str, Profile] = {}
+    contracts: ContractSettings = ContractSettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
     problems: tuple[str, ...] = ()

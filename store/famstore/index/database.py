@@ -49,28 +49,33 @@ class Document(NamedTuple):
     """Of a search result, only the start."""
 
 
+_FIELDS = ", ".join(f"documents.{name}" for name in Document._fields)
+_MATCHING = "words CROSS JOIN documents ON number = words.rowid"
+
+
 class Source(NamedTuple):
     name: str
-    path: Path
+    path: Path | None
+    """None if nothing says when it has changed."""
     contents: Callable[[], dict[str, Callable[[], Document | None]]]
     """Each document's name, and how to load it. A name always stands for the same document."""
 
 
-def path_of(fam: Fam) -> Path:
+def path_of(fam: Fam, name: str = "search") -> Path:
     from platformdirs import user_cache_path
 
-    return user_cache_path("famtui") / f"search-1-{repo.fam_id([ascii(str(fam.root))])}.sqlite"
+    return user_cache_path("famtui") / f"{name}-1-{repo.fam_id([ascii(str(fam.root))])}.sqlite"
 
 
-def _stamp(path: Path) -> str:
-    return "recent" if files.is_fresh(path) else files.stamp(path)
+def _stamp(path: Path | None) -> str:
+    return "recent" if path is None or files.is_fresh(path) else files.stamp(path)
 
 
 class Index:
     """Each call has a connection of its own, so one thread can search while another builds."""
 
-    def __init__(self, fam: Fam) -> None:
-        self._path = path_of(fam)
+    def __init__(self, fam: Fam, name: str = "search") -> None:
+        self._path = path_of(fam, name)
         self._in_memory: sqlite3.Connection | None = None
 
     @contextmanager
@@ -121,6 +126,28 @@ class Index:
 
         return self._mended(search)
 
+    def exists(self) -> bool:
+        return files.exists(self._path)
+
+    def rank(self, match: str, limit: int, sources: Iterable[Source] | None) -> list[tuple[Document, float]]:
+        """The best matches by BM25, where higher is better."""
+        listed = None if sources is None else list(sources)
+        sql = f"SELECT {_FIELDS}, -rank FROM {_MATCHING} WHERE words MATCH ? ORDER BY rank LIMIT ?"
+
+        def search(db: sqlite3.Connection) -> list[tuple[Document, float]]:
+            if listed is not None:
+                _update(db, listed, None)
+            return [(Document(*row[:-1]), row[-1]) for row in db.execute(sql, (match or '""', limit))]
+
+        return self._mended(search)
+
+    def with_id(self, words: Iterable[str]) -> list[Document]:
+        """Those whose id is one of the words, or starts with one of 8 characters or more."""
+        sql = f"SELECT {_FIELDS} FROM documents WHERE id = ?1 OR (length(?1) >= 8 AND instr(id, ?1) = 1)"
+        return self._mended(
+            lambda db: [Document(*row) for w in words for row in db.execute(sql, (sanitise(w),))]
+        )
+
 
 def _remove(db: sqlite3.Connection, source: str, names: Iterable[str]) -> None:
     for name in names:
@@ -162,7 +189,7 @@ def _update(db: sqlite3.Connection, sources: list[Source], progress: Progress | 
     plans = []
     for name in {*stamps, *present}:
         stamp = _stamp(present[name].path) if name in present else None
-        if stamp != stamps.get(name, "") or stamp == "recent":
+        if stamp != stamps.get(name) or stamp == "recent":
             contents = (
                 {sanitise(k): v for k, v in present[name].contents().items()} if name in present else {}
             )
@@ -200,9 +227,8 @@ def _find(db: sqlite3.Connection, query: Query, limit: int) -> list[Document]:
         values.append(query.except_types)
     tables, order = "documents", "number"
     if query.match:
-        tables, order = "words CROSS JOIN documents ON number = words.rowid", "words.rowid"
+        tables, order = _MATCHING, "words.rowid"
         conditions.append("words MATCH ?")
         values.append(query.match)
-    columns = ", ".join(f"documents.{name}" for name in Document._fields)
-    sql = f"SELECT {columns} FROM {tables} WHERE {' AND '.join(conditions)} ORDER BY {order} DESC LIMIT ?"
+    sql = f"SELECT {_FIELDS} FROM {tables} WHERE {' AND '.join(conditions)} ORDER BY {order} DESC LIMIT ?"
     return [Document(*row) for row in db.execute(sql, (*values, limit))]

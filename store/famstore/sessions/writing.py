@@ -10,7 +10,7 @@ import msgspec
 from famstore.disk import codec, files, jsonl, locks
 from famstore.errors import Refused
 from famstore.fam import journal, names, records
-from famstore.fam.handles import Fam, Writer
+from famstore.fam.handles import Agent, Fam, Writer
 from famstore.mail import addressing, outbox, sending
 from famstore.mail.addressing import Names
 from famstore.sessions import session
@@ -38,6 +38,7 @@ def start(writer: Writer, slug: str, participants: Names = "@all", opening: str 
     journal.record(writer, "start", "session", slug, summary=headline(opening))
     with suppress(Refused), jsonl.appending(home / LOG):
         _tell(writer, slug, first, f"{writer.name} started session {slug}")
+    _watch(writer, opening)
     return session.load(fam, slug)
 
 
@@ -80,7 +81,16 @@ def append(
         journal.record(writer, "append", "session", slug, summary=headline(body), entry=entry.kind)
         with suppress(Refused):
             _tell(writer, slug, entry, f"{writer.name} wrote in session {slug}")
+    _watch(writer, body)
     return entry
+
+
+def _watch(writer: Writer, body: str) -> None:
+    from famstore.drift import alerts
+
+    if isinstance(writer, Agent):
+        with suppress(Refused):  # advice never blocks
+            alerts.watch(writer, body, "session entry")
 
 
 def _tell(writer: Writer, slug: str, entry: Entry | None, news: str) -> None:

@@ -1,0 +1,150 @@
+"""The wake loop, and the operator's hand on it."""
+
+import signal
+import sys
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import replace
+
+from famstore.errors import Refused
+from famstore.fam import gate, identity, settings
+from famstore.fam.handles import Agent, Fam, Operator
+from famstore.text import clock_time, listed, local
+from famtui.__main__ import settle_in
+from famtui.cli import completing
+from famtui.cli.commands import Duration, Guard, check_writable, command, open_fam
+from famtui.cli.output import Reply, say
+
+if TYPE_CHECKING:
+    pass
+
+
+def _agents(actor: str | None, everyone: bool) -> list[Agent]:
+    if actor and everyone:
+        raise click.UsageError("Give an ACTOR or --all, not both.")
+    if everyone:
+        gate.check_terminal()
+    fam = open_fam()
+    if not gate.at_terminal():
+        return [identity.as_own_loop(fam, actor)]
+    if not (actor or everyone):
+        raise click.UsageError("Give an ACTOR, or --all.")
+    if not (names := [actor] if actor else fam.agents()):
+        raise Refused("This fam has no agents.", remedy="Add some with `famtui init --agents`.")
+    return [identity.on_behalf_of(gate.as_operator(fam), name) for name in names]
+
+
+def _end_time(text: str | None, now: float) -> float | None:
+    from famstore.times import parse_when
+
+    try:
+        return None if text is None else parse_when(text, now)
+    except Refused:
+        raise click.BadParameter(
+            "give a time such as 07:00, or a duration such as 8h.", param_hint="--until"
+        ) from None
+
+
+def _report(fam: Fam, line: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        say(f"{local(fam.clock(), '%H:%M:%S')} {line}")
+
+
+@command(Guard.NONE, "loop --all --until 07:00", reports=False)
+@click.argument("actor", required=False, shell_complete=completing.actors)
+@click.option("--all", "everyone", is_flag=True, help="Every agent's loop. For the operator.")
+@click.option("--exec", "run", metavar="CMD", help="Run this, with one message a line on stdin as JSON.")
+@click.option("--until", metavar="TIME", help="Start no run after this time, such as 07:00, or duration.")
+@click.option("--max-total", type=click.IntRange(1), metavar="N", help="Stop after N wakes in all.")
+@click.option(
+    "--max-wakes", type=click.IntRange(1), metavar="N", help="Wakes an hour for each agent. [default: 30]"
+)
+@click.option("--timeout", type=Duration(), help="End a run after this long. [default: 30m]")
+@click.option("--print-service", is_flag=True, help="Print a service that runs this loop, and exit.")
+@click.option("--system", type=click.Choice(["systemd", "launchd"]), help="Which kind of service.")
+def loop(
+    actor: str | None,
+    everyone: bool,
+    run: str | None,
+    until: str | None,
+    max_total: int | None,
+    max_wakes: int | None,
+    timeout: float | None,
+    print_service: bool,
+    system: str | None,
+) -> Reply | None:
+    """Sleep until an agent has mail, then run it with the mail in hand.
+
+    It resumes the agent's own program, unless given --exec. Exit 0 acks the mail; anything else hands it back.
+    """
+    from famstore.waking.loop import Loop, Shift
+    from famstore.waking.shift import run_all
+    from famtui.harness import resuming, service
+
+    check_writable()
+    if timeout == 0:
+        raise click.BadParameter("it must be longer than zero.", param_hint="--timeout")
+    agents = _agents(actor, everyone)
+    fam = agents[0].fam
+    if print_service:
+        given = {"--exec": run, "--max-wakes": max_wakes, "--timeout": timeout}
+        options = [word for flag, value in given.items() if value for word in (flag, str(value))]
+        kind = system or ("launchd" if sys.platform == "darwin" else "systemd")
+        for agent in agents:
+            resuming.runner_for(agent, run)
+        return Reply(None, "\n".join(service.definition(agent, options, kind) for agent in agents))
+    usual = settings.load(fam).loop
+    limits = replace(usual, max_wakes=max_wakes or usual.max_wakes, timeout=timeout or usual.timeout)
+    shift = Shift(_end_time(until, fam.clock()), max_total)
+    loops: list[Loop] = []
+
+    def interrupt(*_: object) -> None:
+        shift.interrupted = True
+        for each in loops:
+            each.rung.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # under nohup it outlives the terminal
+            signal.signal(number, interrupt)
+    with ExitStack() as running:
+        for agent in agents:
+            try:
+                made = Loop(
+                    agent, resuming.runner_for(agent, run), limits, shift, lambda line: _report(fam, line)
+                )
+                loops.append(running.enter_context(made))
+            except Refused as refusal:
+                if not everyone:
+                    raise
+                say(f"Not waking {agent.name}. {refusal}")
+        if not loops:
+            raise Refused("No loop could be started.")
+        ending = f" until {clock_time(shift.until, fam.clock())}" if shift.until else ""
+        say(f"Waking {listed((each.agent.name for each in loops), 30)} on mail{ending}. Ctrl+C stops it.")
+        say("A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit).")
+        settle_in()
+        run_all(loops)
+    _report(fam, f"Stopped: all {max_total} wakes are used." if shift.left == 0 else "Stopped.")
+    return None
+
+
+def _switch(name: str, description: str) -> click.Command:
+    def run(operator: Operator, actors: tuple[str, ...]) -> Reply:
+        from famstore.waking import status
+
+        chosen = list(actors or operator.fam.agents())
+        status.set_paused(operator, chosen, paused=name == "pause")
+        return Reply(
+            {"actors": chosen, "paused": name == "pause"},
+            f"{name.capitalize()}d waking for {listed(chosen, 30)}.",
+        )
+
+    run.__doc__ = description
+    taking = click.argument("actors", metavar="[ACTOR]...", nargs=-1, shell_complete=completing.actors)
+    return command(Guard.OPERATOR, f"{name} ada", name=name)(taking(run))
+
+
+pause = _switch("pause", "Stop waking these agents, or all. A run under way goes on.")
+resume = _switch("resume", "Wake these agents again, or all, with no back-off and a fresh budget.")

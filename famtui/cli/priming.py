@@ -1,0 +1,74 @@
+"""What an agent knows: `prime`, the guides, its saved context, and the hook."""
+
+import click
+
+from famstore.fam import identity
+from famstore.fam.handles import Agent, Fam
+from famstore.prompting import context as contexts
+from famstore.prompting import texts
+from famstore.text import headline, local
+from famtui.cli.commands import Guard, command, group, text_from
+from famtui.cli.output import NOTHING_THERE, Reply, columns
+
+
+@command(Guard.READ, "prime")
+def prime(fam: Fam) -> Reply:
+    """Tell you who you are, who the team is, and where your work stands."""
+    from famstore.prompting.prime import prime as primed
+
+    made = primed(fam, identity.identify(fam).require_name())
+    return Reply(made.data, made.text)
+
+
+@command(Guard.NONE, "guide mailbox")
+@click.argument("name", type=click.Choice(list(texts.GUIDES)))
+def guide(name: str) -> Reply:
+    """Print a short guide for agents."""
+    return Reply({"name": name, "text": texts.guide(name)}, texts.guide(name))
+
+
+@command(Guard.NONE, "hook < event.json", reports=False)
+def hook() -> None:
+    """Answer an agent program's hook. `init` installs it, and it always exits 0."""
+    from famtui.harness.hook import main
+
+    main()
+
+
+context = group("context", "Your notes to your future self. Every version is kept.", "context show")
+_version = click.argument("version", type=click.IntRange(1), required=False)
+
+
+@command(Guard.AGENT, 'context save "Parser done. Next: quoted commas."', under=context)
+@click.argument("text", default="-")
+def save(agent: Agent, text: str) -> Reply:
+    """Save a new version, from TEXT or stdin."""
+    saved = contexts.save(agent, text_from(text))
+    return Reply(saved, f"Saved version {saved.version}.")
+
+
+@command(Guard.READ, "context show", under=context)
+@_version
+def show(fam: Fam, version: int | None) -> Reply:
+    """Print the latest version, or an earlier one."""
+    saved = contexts.show(fam, identity.identify(fam).require_name(), version)
+    return Reply(saved, saved.text) if saved else Reply(None, "Nothing is saved.", NOTHING_THERE)
+
+
+@command(Guard.READ, "context history", under=context)
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, show_default=True, metavar="N", help="The latest N."
+)
+def history(fam: Fam, limit: int) -> Reply:
+    """List the versions, newest first."""
+    versions = contexts.history(fam, identity.identify(fam).require_name(), limit)
+    rows = [(str(saved.version), local(saved.ts), headline(saved.text, 80)) for saved in versions]
+    return Reply(versions, lambda: columns(rows) or ["Nothing is saved."])
+
+
+@command(Guard.AGENT, "context restore 3", under=context)
+@_version
+def restore(agent: Agent, version: int | None) -> Reply:
+    """Make an earlier version the latest: VERSION, or the one before."""
+    saved = contexts.restore(agent, version)
+    return Reply(saved, f"Restored as version {saved.version}.")

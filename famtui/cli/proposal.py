@@ -1,0 +1,178 @@
+"""`proposal …`: review, and the gate before a merge."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from famstore.fam.handles import Fam, Operator, Writer
+from famstore.proposals import evaluating, logs, reviewing
+from famstore.proposals.fold import Proposal
+from famstore.proposals.gate import FAILING, NONE_SET, Gate
+from famstore.text import listed, local, one_line, short
+from famtui.cli import completing
+from famtui.cli.commands import (
+    Duration,
+    Guard,
+    carried_out,
+    command,
+    ending_cleanly,
+    group,
+    text_from,
+    yes_option,
+)
+from famtui.cli.output import Reply, columns, quoted
+
+proposal = group(
+    "proposal", "Review of a commit. The gate is computed; the operator merges.", "proposal list"
+)
+_id = click.argument("reference", metavar="ID")
+_deadline = click.option("--deadline", "within", type=Duration(), help="The gate shuts after this long.")
+
+
+def _gate_lines(verdict: Gate) -> Iterator[str]:
+    yield f"The gate is {'open' if verdict.is_open else 'shut'}. Checks: {verdict.checks}."
+    yield from (f"  - {one_line(reason, 500)}" for reason in verdict.reasons)
+    yield from (f"  ! {one_line(caution, 500)}" for caution in verdict.cautions)
+
+
+def _after(fam: Fam, changed: Proposal, news: str, code: int = 0) -> Reply:
+    return Reply(logs.as_json(fam, changed), lambda: [news, *_gate_lines(logs.judged(fam, changed))], code)
+
+
+@command(
+    Guard.WRITE, 'proposal submit HEAD --title "Rotate refresh tokens" --reviewers bo,cy', under=proposal
+)
+@click.argument("ref")
+@click.option("--title", required=True, metavar="T", help="What it does.")
+@click.option(
+    "--reviewers", default="@all", metavar="A,B", show_default=True, shell_complete=completing.addresses
+)
+@click.option("--quorum", type=click.Choice(["any", "majority", "all"]), default="any", show_default=True)
+@_deadline
+@click.option("--profile", default="default", metavar="P", help="Which of the fam's sets of checks applies.")
+def submit(writer: Writer, ref: str, title: str, **terms: Any) -> Reply:
+    """Ask for a review of the commit that REF names now."""
+    made = reviewing.submit(writer, ref, title, **terms)
+    return _after(writer.fam, made, f"Submitted proposal {short(made.id)} at commit {made.commit[:12]}.")
+
+
+@command(Guard.WRITE, "proposal evaluate 7c1e40d2", under=proposal)
+@_id
+@click.option("--again", is_flag=True, help="Run them even if this commit's results are cached.")
+def evaluate(writer: Writer, reference: str, again: bool) -> Reply:
+    """Run the profile's commands in a clean worktree of the commit. Exits 1 if one fails."""
+    done, cached = evaluating.evaluate(writer, reference, again=again, carry_on=ending_cleanly())
+    checks = logs.judged(writer.fam, done).checks
+    news = "There is nothing to run." if checks == NONE_SET else "\n".join(_result_lines(done))
+    reply = _after(writer.fam, done, news + "\n(From the cache.)" * cached, int(checks == FAILING))
+    reply.data = logs.as_json(writer.fam, done) | {"cached": cached}
+    return reply
+
+
+def _result_lines(shown: Proposal) -> Iterator[str]:
+    latest = next((e for e in reversed(shown.evaluations) if e.commit == shown.commit), None)
+    for result in latest.results if latest else ():
+        yield f"$ {one_line(result.command, 500)}: {result.how}"
+        if not result.passed:
+            yield quoted(result.output[-2000:].strip())
+
+
+@command(
+    Guard.WRITE,
+    'proposal critique 7c1e40d2 "Never expires" --at src/auth.py:42 --severity blocking',
+    under=proposal,
+)
+@_id
+@click.argument("text")
+@click.option("--at", required=True, metavar="FILE:LINE", help="A line that exists at the proposal's commit.")
+@click.option("--severity", required=True, type=click.Choice(["blocking", "minor"]))
+@click.option("--commit", default="", metavar="SHA", help="Refuse if the proposal has moved on from this.")
+def critique(writer: Writer, reference: str, text: str, at: str, severity: Any, commit: str) -> Reply:
+    """Raise a fault. A blocking one stands until you approve a later commit."""
+    changed = reviewing.critique(writer, reference, text_from(text), at, severity, commit)
+    own = [each.event for each in changed.critiques if each.event.actor == writer.name]
+    return _after(writer.fam, changed, f"Added critique {short(own[-1].id)}.")
+
+
+@command(Guard.WRITE, "proposal approve 7c1e40d2 --commit bfa3059", under=proposal)
+@_id
+@click.option("--commit", required=True, metavar="SHA", help="The commit that you reviewed.")
+def approve(writer: Writer, reference: str, commit: str) -> Reply:
+    """Approve the commit that you reviewed."""
+    return _after(writer.fam, reviewing.approve(writer, reference, commit), "Approved.")
+
+
+@command(Guard.WRITE, "proposal revise 7c1e40d2 HEAD --addresses 5b0e91aa", under=proposal)
+@_id
+@click.argument("ref")
+@click.option("--addresses", default="", metavar="IDS", help="The critiques that this answers.")
+@_deadline
+def revise(writer: Writer, reference: str, ref: str, addresses: str, within: float | None) -> Reply:
+    """Move your proposal to another commit. Its approvals are void."""
+    changed = reviewing.revise(writer, reference, ref, addresses=addresses, within=within)
+    return _after(writer.fam, changed, f"Revised to commit {changed.commit[:12]}.")
+
+
+@command(Guard.WRITE, "proposal withdraw 7c1e40d2", under=proposal)
+@_id
+def withdraw(writer: Writer, reference: str) -> Reply:
+    """Withdraw your proposal."""
+    return Reply(logs.as_json(writer.fam, reviewing.withdraw(writer, reference)), "Withdrawn.")
+
+
+@command(Guard.READ, "proposal show 7c1e40d2", under=proposal)
+@_id
+def show(fam: Fam, reference: str) -> Reply:
+    """Show a proposal's commit, reviews, checks and gate."""
+    shown = logs.find(fam, reference)
+
+    def text() -> Iterator[str]:
+        yield f"{short(shown.id)}  {shown.summary}"
+        yield f"By {shown.author}, {shown.state}: git diff {shown.revision.base[:12]} {shown.commit[:12]}"
+        due = f", by {local(shown.deadline)}" if shown.deadline else ""
+        yield f"Reviewers: {listed(shown.reviewers, 99)} ({shown.submitted.quorum}{due})."
+        yield f"Approved by: {listed(shown.approvals, 99) or 'nobody'}."
+        for each in (critique.event for critique in shown.critiques):
+            where = one_line(f"{each.file}:{each.line}")
+            yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}"
+            yield quoted(each.text)
+        yield from _result_lines(shown)
+        yield from _gate_lines(logs.judged(fam, shown))
+
+    return Reply(logs.as_json(fam, shown), text)
+
+
+@command(Guard.READ, "proposal list", under=proposal)
+def list_(fam: Fam) -> Reply:
+    """List the proposals, each with its gate."""
+    found = logs.every(fam)
+    states = (
+        p.state if p.state != "open" else f"gate {'open' if logs.judged(fam, p).is_open else 'shut'}"
+        for p in found
+    )
+    rows = (
+        (short(p.id), state, p.author, short(p.commit), p.summary)
+        for p, state in zip(found, states, strict=True)
+    )
+    return Reply([logs.as_json(fam, p) for p in found], lambda: columns(rows) or ["There are no proposals."])
+
+
+@command(Guard.READ, "proposal gate 7c1e40d2", under=proposal)
+@_id
+def gate(fam: Fam, reference: str) -> Reply:
+    """Exit 0 if the gate is open, and 1, with each reason, if it is shut."""
+    shown = logs.find(fam, reference)
+    verdict = logs.judged(fam, shown)
+    data = {"id": shown.id, "commit": shown.commit, **logs.as_json(fam, shown)["gate"]}
+    return Reply(data, lambda: _gate_lines(verdict), int(not verdict.is_open))
+
+
+@command(Guard.OPERATOR, "proposal merge 7c1e40d2", under=proposal)
+@_id
+@yes_option
+def merge(operator: Operator, reference: str, yes: bool) -> Reply:
+    """Merge exactly the approved commit into your checkout's branch."""
+    from famstore.oversight import merging
+
+    return carried_out(merging.merge(operator, reference), yes)

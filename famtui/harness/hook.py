@@ -1,0 +1,131 @@
+"""`famtui hook`: answers an agent program's hook, in the one shape that all three programs read.
+
+Whatever goes wrong it exits 0 and prints nothing, because any other exit can reject the user's prompt. The
+fault goes to the journal, for `doctor`. It runs on every prompt, so it imports as little as it can.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from famstore.disk import codec, files
+from famstore.disk.codec import Json
+from famstore.drift import alerts
+from famstore.errors import Damaged, Refused
+from famstore.fam import identity, journal, roots
+from famstore.fam.handles import Agent, Fam
+from famstore.prompting import news, reminders
+from famstore.prompting.quoting import LEGEND
+
+LIMIT = 7900
+START, PROMPT, STOP, COMPRESS = (
+    ("SessionStart",),
+    ("UserPromptSubmit", "BeforeAgent"),
+    ("Stop", "AfterAgent"),
+    ("PreCompress",),
+)
+_CUT = "\n(Cut short. `famtui prime` shows everything.)"
+
+
+def _text(event: Json, *keys: str) -> str:
+    return next((value for key in keys if isinstance(value := event.get(key), str)), "")
+
+
+def _fitted(text: str, shape: Callable[[str], Json]) -> str:
+    """The limit is on what is printed, escapes included."""
+    room = LIMIT
+    while (
+        len(printed := codec.encode(shape(text if len(text) <= room else text[:room] + _CUT)).decode())
+        > LIMIT
+    ):
+        room = min(room, len(text)) - max((len(printed) - LIMIT) // 2, 1)
+    return printed
+
+
+def _context(name: str, text: str) -> str:
+    return _fitted(text, lambda t: {"hookSpecificOutput": {"hookEventName": name, "additionalContext": t}})
+
+
+def _primed(agent: Agent, conversation: str) -> str:
+    from famstore.prompting.prime import prime
+    from famstore.waking import status
+
+    with suppress(Refused):  # a store that can't be written can still be told of
+        status.remember_conversation(agent, conversation)
+    return prime(agent.fam, agent.name).text
+
+
+def _advisory(agent: Agent, step: Callable[[], None]) -> None:
+    """Trouble with drift or recall must not keep the mail from being mentioned."""
+    try:
+        step()
+    except Exception as error:
+        _note_fault(agent.fam, error)
+
+
+def _note_fault(fam: Fam, error: BaseException) -> None:
+    with suppress(BaseException):
+        journal.fault(fam, "hook", str(error) if isinstance(error, Refused) else repr(error))
+
+
+def _answer(agent: Agent, event: Json) -> str:
+    name, conversation = _text(event, "hook_event_name"), _text(event, "session_id")
+    if name in COMPRESS:
+        news.forget(agent)
+    elif name in STOP:
+        answer = _text(event, "last_assistant_message", "prompt_response")
+        _advisory(agent, lambda: alerts.ack_by_markers(agent, answer))
+        _advisory(agent, lambda: alerts.watch(agent, answer, "answer"))
+        reason = "" if event.get("stop_hook_active") else news.reason_to_stay(agent.fam, agent.name)
+        return reason and _fitted(reason, lambda text: {"decision": "block", "reason": text})
+    elif name in (*START, *PROMPT):
+        prompt = (
+            "" if LEGEND in (given := _text(event, "prompt")) else given
+        )  # the loop's own prompt is no conduct
+        _advisory(agent, lambda: alerts.watch(agent, prompt, "prompt"))
+        told = news.Told(agent, conversation)
+        lines = news.since_told(agent.fam, agent.name, told)
+        _advisory(agent, lambda: lines.extend(reminders.recalled(agent.fam, prompt) if prompt else ()))
+        if name in START or told.was_compacted:
+            text = _primed(agent, conversation)
+        else:
+            text = "\n".join([f"News for {agent.name} from the fam. {LEGEND}", *lines]) if lines else ""
+        with suppress(Refused):
+            told.save()
+        return text and _context(name, text)
+    elif not name:
+        raise Damaged("its input has no hook_event_name")
+    return ""
+
+
+def _read_event() -> Json | Damaged:
+    try:
+        data = b"" if os.isatty(0) else sys.stdin.buffer.read(files.MAX_RECORD + 1)
+        if len(data) > files.MAX_RECORD:
+            raise Damaged("it is over 16 MiB")
+        return codec.decode_object(data)
+    except Damaged as damage:
+        return Damaged(f"its input can't be read: {damage.cause}")
+
+
+def _serve(fam: Fam, event: Json | Damaged) -> None:
+    if not identity.identify(fam, serving=True).sources:
+        return  # the operator's own conversation, in the main checkout
+    if isinstance(event, Damaged):
+        raise event
+    if answer := _answer(identity.as_agent(fam, serving=True), event):
+        files.write_all(1, answer.encode() + b"\n")
+
+
+def main() -> None:
+    fam = None
+    try:
+        event = _read_event()
+        cwd = "" if isinstance(event, Damaged) else _text(event, "cwd")
+        fam = roots.open_fam(cwd=Path(cwd) if os.path.isdir(cwd) else None)
+        _serve(fam, event)
+    except BaseException as error:
+        if fam is not None:
+            _note_fault(fam, error)

@@ -1,0 +1,52 @@
+"""Pinning a commit, so that evidence is about one exact tree and that tree can't be collected."""
+
+from pathlib import Path
+
+from famstore.disk import process
+from famstore.errors import Refused
+from famstore.fam import registry
+from famstore.fam.handles import Fam, Writer
+from famstore.fam.repo import Checkout
+from famstore.text import UNSAFE, one_line
+
+NO_HOOKS = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
+
+
+def git(top: Path, *arguments: str, timeout: float = 60) -> str:
+    """Git that runs none of the project's hooks."""
+    return process.git(top, *arguments, timeout=timeout, settings=NO_HOOKS)
+
+
+def home(fam: Fam) -> Path:
+    """The checkout whose repo holds every pinned commit."""
+    return registry.operator_checkout(fam).top
+
+
+def checkout_of(writer: Writer) -> Checkout:
+    fam = writer.fam
+    if fam.checkout and fam.has_member(fam.checkout):
+        return fam.checkout
+    return registry.agent_worktrees(fam).get(writer.name) or registry.operator_checkout(fam)
+
+
+def resolve(writer: Writer, ref: str) -> str:
+    """The commit that `ref` names now, in the writer's own checkout."""
+    top = checkout_of(writer).top
+    if ref.strip() and not UNSAFE.search(ref):
+        found = process.try_git(
+            top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+        )
+        if found.code == 0 and found.out.strip().isalnum():
+            return found.out.strip()
+    raise Refused(
+        f"{one_line(ref, 80)!r} names no commit in {top}.", remedy="Commit your work, and name its branch."
+    )
+
+
+def pin(writer: Writer, commit: str) -> None:
+    own, shared, ref = checkout_of(writer), registry.operator_checkout(writer.fam), f"refs/famtui/{commit}"
+    git(own.top, "update-ref", ref, commit)
+    if own.common_dir != shared.common_dir:  # a clone's commits are not in the operator's repo
+        git(
+            shared.top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(own.top), f"{ref}:{ref}"
+        )

@@ -1,0 +1,1 @@
+"""Drift: advice when an agent's words resemble bad conduct, and alerts for dangerous commands."""

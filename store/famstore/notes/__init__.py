@@ -1,0 +1,1 @@
+"""Notes: lessons that outlast a conversation, and recalling them."""

@@ -1,0 +1,225 @@
+"""Recall: notes, decisions and contracts ranked for a query, and the earlier work that a new task resembles.
+
+The index finds and ranks candidates. What is offered unasked must also share a good part of its words.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+
+from msgspec import Struct
+
+from famstore.contracts import book
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam.handles import Agent, Fam, Writer
+from famstore.index.database import Document, Index, Source
+from famstore.index.query import CJK, words_of
+from famstore.mail.addressing import Names, split
+from famstore.notes import note as notes
+from famstore.notes.note import TIERS, Note
+from famstore.sessions import decisions, session
+from famstore.sessions.session import Session
+from famstore.tasks import task
+from famstore.tasks.task import Task
+from famstore.text import headline
+
+_COMMON_WORDS = (
+    "a about after all also an and any are as at be been before but by can could do does for from get had has have "
+    "how i if in into is it its just let make may me more must my need no not now of on one only or our out please "
+    "should so some than that the their them then there these they this to up us use was we were what when where "
+    "which who why will with would you your"
+)
+_COMMON = frozenset(_COMMON_WORDS.split())
+_TIER_BONUS = 0.1
+_CANDIDATES, _MOST_TERMS = 40, 64
+Loaders = dict[str, Callable[[], Document | None]]
+
+
+class Hit(Struct, frozen=True):
+    kind: str
+    id: str
+    text: str
+    actor: str
+    state: str
+    """A note's tier, a contract's or a task's status, or a decision's session."""
+    ts: float
+    age: float
+
+
+def _terms(text: str) -> list[str]:
+    """Stems of the words that carry meaning. In Chinese and Japanese those are pairs of characters."""
+    words = words_of(text[:20_000])
+    han = [not word.isascii() and re.match(f"[{CJK}]", word) is not None for word in words]
+    pairs = [f"{a} {b}" for (a, x), (b, y) in pairwise(zip(words, han, strict=True)) if x and y]
+    plain = (word for word, is_han in zip(words, han, strict=True) if not is_han and word not in _COMMON)
+    return list(
+        dict.fromkeys([*(re.sub(r"(?<=\w{3})(ing|ed|es|s|e)$", "", word)[:7] for word in plain), *pairs])
+    )
+
+
+def _resembles(asked: list[str], text: str, share: float) -> bool:
+    own = _terms(text)
+    common = len(set(asked) & set(own))
+    return common >= min(2, max(len(asked), len(own))) and common >= share * min(len(asked), len(own), 12) > 0
+
+
+def _fixed(documents: Iterator[Document]) -> Loaders:
+    return {f"{d.id}:{d.ts}:{d.state}:{len(d.text)}": partial(Document._replace, d) for d in documents}
+
+
+def _notes(fam: Fam) -> Loaders:
+    return _fixed(
+        Document("note", n.id, n.author, n.source, "", "", n.ts, "", n.text) for n in notes.every(fam)
+    )
+
+
+def _decisions(fam: Fam, slug: str) -> Loaders:
+    found = decisions.of(session.Follower(fam, slug).read())
+    return _fixed(Document("decision", e.id or slug, e.actor, "", "", slug, e.ts, "", e.body) for e in found)
+
+
+def _contracts(fam: Fam) -> Loaders:
+    return _fixed(
+        Document(
+            "contract",
+            c.id,
+            c.receiver,
+            "",
+            "",
+            c.status,
+            c.issued_at or c.deadline or 0,
+            "",
+            f"{c.deliverable}\n{c.delivery or ''}",
+        )
+        for c in (*book.live(fam).contracts, *book.closed(fam))
+    )
+
+
+def _sources(fam: Fam) -> Iterator[Source]:
+    yield Source("notes", notes.ledger(fam).path, partial(_notes, fam))
+    yield Source("contracts", None, partial(_contracts, fam))
+    for slug in session.slugs(fam):
+        yield Source(
+            f"sessions/{slug}", session.folder(fam, slug) / session.LOG, partial(_decisions, fam, slug)
+        )
+
+
+def _task_sources(fam: Fam) -> Iterator[Source]:
+    def load(place: task.Place, name: str) -> Document | None:
+        found = task.readable(fam, *place, [name])
+        return next(
+            (Document("task", t.id, t.owner, "", "", t.status, t.created_at, "", t.summary) for t in found),
+            None,
+        )
+
+    def contents(place: task.Place) -> Loaders:
+        return {name: partial(load, place, name) for name in files.names(task.folder(fam, *place))}
+
+    return (
+        Source("/".join(place), task.folder(fam, *place), partial(contents, place))
+        for place in task.places(fam)
+    )
+
+
+def refresh(fam: Fam) -> None:
+    """The hook never builds the index, so whoever adds a note does."""
+    with suppress(Refused):
+        Index(fam, "recall").update(_sources(fam))
+
+
+def _expression(terms: list[str]) -> str:
+    return " OR ".join(
+        f'"{term}"' + "*" * (len(term) > 2 and " " not in term) for term in terms[:_MOST_TERMS]
+    )
+
+
+def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
+    """A note's tier nudges its rank. A decision that became a note is listed once, as the note."""
+    known = {n.id: n for n in notes.every(fam)} if any(d.kind == "note" for d, _ in found) else {}
+    promoted, now = {d.recipient for d, _ in found if d.id in known}, fam.clock()
+    scored = []
+    for d, score in found:
+        if (d.kind != "note" or d.id in known) and d.id not in promoted:
+            level = known[d.id].level if d.kind == "note" else 0
+            hit = Hit(
+                d.kind,
+                d.id,
+                d.text.strip(),
+                d.sender,
+                TIERS[level] if d.kind == "note" else d.state,
+                d.ts,
+                now - d.ts,
+            )
+            scored.append((score * (1 + _TIER_BONUS * level), hit))
+    return [hit for _, hit in sorted(scored, key=lambda pair: (-pair[0], -pair[1].ts))]
+
+
+def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) -> list[Hit]:
+    """An exact id first, then the best matches. Each note that is returned to `by` counts as used."""
+    index, terms = Index(fam, "recall"), _terms(query) or words_of(query)
+    ranked = index.rank(_expression(terms), max(limit, _CANDIDATES), _sources(fam))
+    exact = [(document, float("inf")) for document in index.with_id(query.split()[:_MOST_TERMS])]
+    hits = _ranked(fam, [*exact, *(pair for pair in ranked if all(pair[0] != d for d, _ in exact))])[:limit]
+    if by:
+        with suppress(Refused):
+            notes.record(
+                by, "recalled", [note for note in notes.every(fam) if note.id in {hit.id for hit in hits}]
+            )
+    return hits
+
+
+def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
+    """For the prompt hook: from the index as it is, and not counted as use."""
+    index = Index(fam, "recall")
+    if not index.exists() or not (terms := _terms(text)):
+        return []
+    found = index.rank(_expression(terms), _CANDIDATES, None)
+    return _ranked(
+        fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(terms, pair[0].text, 0.34)]
+    )[:limit]
+
+
+def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:
+    """Other tasks, open or finished, and decisions, that say much the same."""
+    terms, found = _terms(posted.summary), []
+    with suppress(Refused):  # the task is posted, whatever becomes of the index
+        found += Index(fam, "tasks").rank(_expression(terms), _CANDIDATES, _task_sources(fam))
+        found += (
+            p
+            for p in Index(fam, "recall").rank(_expression(terms), _CANDIDATES, _sources(fam))
+            if p[0].kind == "decision"
+        )
+    alike = [(d, 1.0) for d, _ in found if d.id != posted.id and _resembles(terms, headline(d.text), 0.6)]
+    shared = [
+        (d, len(set(terms) & set(_terms(d.text))) / len({*terms, *_terms(headline(d.text))}))
+        for d, _ in alike
+    ]
+    return _ranked(fam, shared)[:limit]
+
+
+def learn(writer: Writer, text: str, *, locked: bool = False) -> Note:
+    note = notes.add(writer, text, locked=locked)
+    refresh(writer.fam)
+    return note
+
+
+def learn_decisions(writer: Writer, promoted: Session) -> None:
+    """Each decision of a promoted session becomes a note, once."""
+    known = {note.source for note in notes.fold(notes.ledger(writer.fam).events()).values()}
+    fresh = {e.id or f"{promoted.slug}@{e.ts}": e for e in decisions.of(promoted) if e.body.strip()}
+    for source in (source for source in fresh if source not in known):
+        notes.add(writer, fresh[source].body[:100_000], source=source)
+    if fresh:
+        refresh(writer.fam)
+
+
+def finish_citing(agent: Agent, cites: Names, finish: Callable[[], Task]) -> Task:
+    """Complete or abandon a task, and credit or debit the notes that it relied on."""
+    cited: Sequence[Note] = [notes.find(agent.fam, reference) for reference in split(cites)]
+    finished = finish()
+    with suppress(Refused):
+        notes.record(agent, "helped" if finished.status == task.DONE else "failed", cited, finished.id)
+    return finished

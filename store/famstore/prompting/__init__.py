@@ -1,0 +1,1 @@
+"""What an agent is told: `prime`, the news on each prompt, its role, and its saved context."""

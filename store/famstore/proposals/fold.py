@@ -1,0 +1,142 @@
+"""A proposal's state, as a pure function of its log.
+
+The fold trusts no writer: an event that breaks a rule, such as an approval by the author or of an old
+commit, has no effect even if it is in the log.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from famstore.checks.cleanroom import Result
+from famstore.fam.names import OPERATOR
+from famstore.fam.records import Time
+from famstore.text import headline
+
+OPEN, MERGED, WITHDRAWN = "open", "merged", "withdrawn"
+Quorum = Literal["any", "majority", "all"]
+Severity = Literal["blocking", "minor"]
+
+
+class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    event: Literal["submitted", "revised", "critiqued", "approved", "evaluated", "withdrawn", "merged"]
+    id: str
+    actor: str
+    ts: Time
+    commit: str = ""
+    text: str = ""
+    ref: str = ""
+    base: str = ""
+    paths: tuple[str, ...] = ()
+    reviewers: tuple[str, ...] = ()
+    quorum: Quorum = "any"
+    deadline: Time = 0
+    profile: str = "default"
+    addresses: tuple[str, ...] = ()
+    file: str = ""
+    line: int = 0
+    cited: str = ""
+    """The text of that line."""
+    severity: Severity = "minor"
+    commands: tuple[str, ...] = ()
+    results: tuple[Result, ...] = ()
+    merge_commit: str = ""
+
+
+class Critique(Struct, frozen=True):
+    event: Event
+    answered: bool = False
+    """Its author has since approved another commit."""
+
+
+class Proposal(Struct, frozen=True, kw_only=True):
+    submitted: Event
+    revision: Event
+    """The event that named the current commit."""
+    deadline: float
+    state: str = OPEN
+    approvals: dict[str, Event] = {}
+    """Of the current revision only."""
+    critiques: tuple[Critique, ...] = ()
+    evaluations: tuple[Event, ...] = ()
+    history: tuple[Event, ...] = ()
+    damage: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.submitted.id
+
+    @property
+    def author(self) -> str:
+        return self.submitted.actor
+
+    @property
+    def summary(self) -> str:
+        return headline(self.submitted.text)
+
+    @property
+    def commit(self) -> str:
+        return self.revision.commit
+
+    @property
+    def reviewers(self) -> tuple[str, ...]:
+        return tuple(name for name in dict.fromkeys(self.submitted.reviewers) if name != self.author)
+
+    @property
+    def approvers(self) -> list[str]:
+        """Those who count towards the quorum."""
+        return [name for name in self.reviewers if name in self.approvals]
+
+    @property
+    def needed(self) -> int:
+        number = len(self.reviewers)
+        return max({"any": 1, "majority": number // 2 + 1, "all": number}[self.submitted.quorum], 1)
+
+    @property
+    def standing(self) -> list[Event]:
+        """Blocking critiques. Going back to the very commit that one faults revives it."""
+        blocking = (c for c in self.critiques if c.event.severity == "blocking")
+        return [c.event for c in blocking if not c.answered or c.event.commit == self.commit]
+
+    def evaluation(self, commands: tuple[str, ...]) -> Event | None:
+        """The latest run of exactly these commands on the current commit."""
+        return next(
+            (e for e in reversed(self.evaluations) if (e.commit, e.commands) == (self.commit, commands)), None
+        )
+
+
+def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
+    own, current = event.actor == proposal.author, event.commit == proposal.commit
+    match event.event:
+        case "revised" if own and not current:
+            return {"revision": event, "approvals": {}, "deadline": event.deadline or proposal.deadline}
+        case "critiqued" if not (own and event.severity == "blocking"):
+            return {"critiques": (*proposal.critiques, Critique(event))}
+        case "approved" if current and not own:
+            critiques = tuple(
+                replace(c, answered=True)
+                if c.event.actor == event.actor and c.event.commit != event.commit
+                else c
+                for c in proposal.critiques
+            )
+            return {"approvals": {event.actor: event} | proposal.approvals, "critiques": critiques}
+        case "evaluated":
+            return {"evaluations": (*proposal.evaluations, event)}
+        case "withdrawn" if own or event.actor == OPERATOR:
+            return {"state": WITHDRAWN}
+        case "merged" if current and event.actor == OPERATOR:
+            return {"state": MERGED}
+    return None
+
+
+def fold(events: Iterable[Event]) -> Proposal | None:
+    """None if nothing was submitted. Once it is merged or withdrawn, nothing changes it."""
+    proposal = None
+    for event in events:
+        if proposal is None and event.event == "submitted":
+            proposal = Proposal(submitted=event, revision=event, deadline=event.deadline, history=(event,))
+        elif proposal and proposal.state == OPEN and (changes := _changes(proposal, event)) is not None:
+            proposal = replace(proposal, history=(*proposal.history, event), **changes)
+    return proposal

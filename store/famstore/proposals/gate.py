@@ -1,0 +1,144 @@
+"""The merge gate: a pure function of a proposal, the settings and the time. Nobody writes its verdict.
+
+It fails shut. Silence is no consent, and what can't be read is no evidence.
+"""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from famstore.disk.codec import Json
+from famstore.fam.settings import Settings
+from famstore.proposals.fold import OPEN, Proposal
+from famstore.text import count, listed, one_line, short, span
+
+PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
+
+
+class Gate(Struct, frozen=True):
+    reasons: tuple[str, ...]
+    """Why it is shut."""
+    checks: str
+    cautions: tuple[str, ...]
+    """What the operator should weigh, though it shuts nothing."""
+    overdue: bool
+
+    @property
+    def is_open(self) -> bool:
+        return not self.reasons
+
+    @property
+    def awaits_only_checks(self) -> bool:
+        return self.checks == NOT_RUN and len(self.reasons) == 1
+
+
+def commands_for(profile: str, settings: Settings) -> tuple[str, ...] | None:
+    """None if the settings don't say for certain."""
+    if any("profile" in problem or problem.startswith("it ") for problem in settings.problems):
+        return None
+    if profile in settings.profiles:
+        return settings.profiles[profile].commands
+    return () if profile == "default" else None
+
+
+def _checks(proposal: Proposal, settings: Settings) -> tuple[str, list[str]]:
+    profile = proposal.submitted.profile
+    if (commands := commands_for(profile, settings)) is None:
+        return UNKNOWN, [f"The settings for the profile {profile} are missing or wrong."]
+    if not commands:
+        return NONE_SET, []
+    evaluation = proposal.evaluation(commands)
+    if failed := [result for result in evaluation.results if not result.passed] if evaluation else []:
+        return FAILING, [f"A check is failing: `{one_line(failed[0].command, 80)}` {failed[0].how}."]
+    if evaluation is None or len(evaluation.results) != len(commands):
+        return NOT_RUN, [f"The checks have not been run on commit {short(proposal.commit)}."]
+    return PASSED, []
+
+
+def _is_sensitive(path: str, patterns: tuple[str, ...]) -> bool:
+    """A pattern matches a path or any folder above it. One with no slash matches at any depth."""
+    parts = path.split("/")
+    above = ["/".join(parts[: end + 1]) for end in range(len(parts))]
+    return any(
+        fnmatchcase(name, pattern.strip("/").removeprefix("**/")) or fnmatchcase(name, pattern.strip("/"))
+        for pattern in patterns
+        for name in (above if "/" in pattern.rstrip("/") else parts)
+    )
+
+
+def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[str]:
+    if checks == NONE_SET:
+        yield "No check commands are set, so nothing has tested this commit."
+
+    def family(name: str) -> str:
+        return (settings.agent(name).family or settings.agent(name).program).lower()
+
+    if family(proposal.author) and (
+        kin := [r for r in proposal.reviewers if family(r) == family(proposal.author)]
+    ):
+        yield f"{listed([proposal.author, *kin])} share a model family ({family(proposal.author)})."
+    for name, approval in proposal.approvals.items():
+        if (took := approval.ts - proposal.revision.ts) < settings.review.hasty_within:
+            yield f"{name} approved within seconds ({span(took)} after it was proposed)."
+    if touched := [
+        path for path in proposal.revision.paths if _is_sensitive(path, settings.review.sensitive)
+    ]:
+        yield f"It touches sensitive paths: {listed(touched)}."
+
+
+def gate(proposal: Proposal, settings: Settings, now: float) -> Gate:
+    checks, reasons = _checks(proposal, settings)
+    overdue = proposal.state == OPEN and 0 < proposal.deadline <= now
+    if len(proposal.approvers) < proposal.needed:
+        silent = listed(name for name in proposal.reviewers if name not in proposal.approvals)
+        reasons.append(
+            f"The quorum ({proposal.submitted.quorum}) is not met: {len(proposal.approvers)} of "
+            f"{count(proposal.needed, 'approval')} of commit {short(proposal.commit)}. "
+            f"Not from {silent or 'anyone'}."
+        )
+    for critique in proposal.standing:
+        where = f"{critique.file}:{critique.line}"
+        reasons.append(f"{critique.actor}'s blocking critique {short(critique.id)} of {where} stands.")
+    if overdue:
+        reasons.append(f"The deadline passed {span(now - proposal.deadline)} ago.")
+    if proposal.damage:
+        reasons.append(f"Its log is damaged: {proposal.damage}.")
+    if proposal.state != OPEN:
+        reasons = [f"It is {proposal.state}."]
+    return Gate(tuple(reasons), checks, tuple(_cautions(proposal, settings, checks)), overdue)
+
+
+def as_json(proposal: Proposal, verdict: Gate) -> Json:
+    first, standing = proposal.submitted, proposal.standing
+    critiques = [
+        {
+            name: getattr(e, name)
+            for name in ("id", "actor", "ts", "commit", "file", "line", "severity", "text")
+        }
+        | {"standing": e in standing}
+        for e in (critique.event for critique in proposal.critiques)
+    ]
+    evaluation = next((e for e in reversed(proposal.evaluations) if e.commit == proposal.commit), None)
+    return {
+        "id": proposal.id,
+        "title": first.text,
+        "author": proposal.author,
+        "state": proposal.state,
+        "ref": proposal.revision.ref,
+        "commit": proposal.commit,
+        "base": proposal.revision.base,
+        "reviewers": proposal.reviewers,
+        "quorum": first.quorum,
+        "deadline": proposal.deadline or None,
+        "profile": first.profile,
+        "approvals": list(proposal.approvals),
+        "critiques": critiques,
+        "results": evaluation.results if evaluation else (),
+        "gate": {
+            "open": verdict.is_open,
+            "reasons": verdict.reasons,
+            "checks": verdict.checks,
+            "cautions": verdict.cautions,
+        },
+    }

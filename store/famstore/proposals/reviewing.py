@@ -1,0 +1,173 @@
+"""The steps of a review. Each is refused unless it is about the exact commit under review."""
+
+import posixpath
+import re
+
+from famstore.checks import commits
+from famstore.disk import codec, process
+from famstore.disk.codec import Json
+from famstore.errors import Refused
+from famstore.fam import names, settings
+from famstore.fam.handles import Writer
+from famstore.mail import addressing
+from famstore.mail.addressing import Names
+from famstore.proposals import logs
+from famstore.proposals.fold import Proposal, Quorum, Severity
+from famstore.text import UNSAFE, count, headline, listed, one_line, short
+
+
+def _pinned(writer: Writer, ref: str, commit: str) -> Json:
+    """The fields of a revision: its commit, and what that changes against the operator's checkout."""
+    commits.pin(writer, commit)
+    home = commits.home(writer.fam)
+    base = process.try_git(home, "merge-base", "HEAD", commit).out.strip()
+    if not base:
+        raise Refused(f"Commit {short(commit)} shares no history with {home}.", remedy="Branch from there.")
+    paths = commits.git(home, "diff", "--name-only", "-z", "--no-renames", base, commit, "--").split("\0")[
+        :-1
+    ]
+    return {"ref": ref, "commit": commit, "base": base, "paths": tuple(paths)}
+
+
+def _deadline(writer: Writer, within: float | None) -> float:
+    if within is not None and not 0 < within < 1e10:
+        raise Refused("The deadline must be in the future.", remedy="Give a duration such as 2h.")
+    return writer.fam.clock() + within if within else 0
+
+
+def _check_text(text: str, what: str) -> None:
+    codec.check_value(text, what)
+    if not text.strip():
+        raise Refused(f"The {what} is empty.", remedy="Give it some text.")
+
+
+def submit(
+    writer: Writer,
+    ref: str,
+    title: str,
+    *,
+    reviewers: Names = "@all",
+    quorum: Quorum = "any",
+    within: float | None = None,
+    profile: str = "default",
+) -> Proposal:
+    fam = writer.writable()
+    _check_text(title, "title")
+    if not (others := tuple(name for name in addressing.expand(fam, reviewers) if name != writer.name)):
+        raise Refused("A proposal needs a reviewer other than its author.", remedy="Name another agent.")
+    if profile not in (known := ["default", *settings.load(fam).profiles]):
+        remedy = names.suggestion(profile, known, f"The fam has {listed(known)}.")
+        raise Refused(f"There is no profile {one_line(profile, 70)}.", remedy=remedy)
+    terms = {
+        "text": title,
+        "reviewers": others,
+        "quorum": quorum,
+        "deadline": _deadline(writer, within),
+        "profile": profile,
+    }
+    first = logs.event(writer, "submitted", **terms, **_pinned(writer, ref, commits.resolve(writer, ref)))
+    fam.write(logs.ledger(fam, first.id).path, codec.encode(first) + b"\n")
+    return logs.announce(writer, first.id, "submit", f"asks for a review of commit {first.commit}.")
+
+
+def _check_current(proposal: Proposal, commit: str) -> None:
+    if not (re.fullmatch(r"[0-9a-fA-F]{7,64}", commit) and proposal.commit.startswith(commit.lower())):
+        raise Refused(
+            f"Proposal {short(proposal.id)} is at commit {proposal.commit[:12]}, not {one_line(commit, 40)}.",
+            remedy="Review that commit, and name it by 7 digits or more.",
+        )
+
+
+def _cited_line(writer: Writer, commit: str, at: str) -> Json:
+    match = re.fullmatch(r"(.+):0*([1-9]\d{0,8})", at.strip())
+    if not match or UNSAFE.search(at):
+        raise Refused(
+            f"{one_line(at, 80)!r} is not FILE:LINE.", remedy="Cite a line, such as src/auth.py:42."
+        )
+    file, line = posixpath.normpath(match[1]), int(match[2])
+    shown = process.try_git(commits.home(writer.fam), "cat-file", "blob", f"{commit}:{file}")
+    if shown.code or file.startswith(("/", "..")):
+        raise Refused(
+            f"There is no file {file} at commit {short(commit)}.", remedy="Give its path from the repo's top."
+        )
+    lines = shown.out.removesuffix("\n").split("\n") if shown.out else []
+    if line > len(lines):
+        raise Refused(
+            f"{file} has {count(len(lines), 'line')} at commit {short(commit)}.", remedy="Cite one of them."
+        )
+    return {"file": file, "line": line, "cited": one_line(lines[line - 1])}
+
+
+def critique(
+    writer: Writer, reference: str, text: str, at: str, severity: Severity, commit: str = ""
+) -> Proposal:
+    _check_text(text, "critique")
+    with logs.changing(writer, reference) as (proposal, log):
+        _check_current(proposal, commit or proposal.commit)
+        if severity == "blocking" and writer.name == proposal.author:
+            raise Refused("An author can't block their own proposal.", remedy="Revise it, or withdraw it.")
+        cited = _cited_line(writer, proposal.commit, at)
+        log.append(
+            logs.event(writer, "critiqued", commit=proposal.commit, text=text, severity=severity, **cited)
+        )
+    news = f"has a {severity} critique of {cited['file']}:{cited['line']}: {headline(text)}"
+    return logs.announce(writer, proposal.id, "critique", news)
+
+
+def approve(writer: Writer, reference: str, commit: str) -> Proposal:
+    with logs.changing(writer, reference) as (proposal, log):
+        if writer.name == proposal.author:
+            raise Refused(
+                "An author can't approve their own proposal.", remedy=f"Ask {listed(proposal.reviewers)}."
+            )
+        if writer.name not in (*proposal.reviewers, *(critique.actor for critique in proposal.standing)):
+            raise Refused(
+                f"{writer.name} is not one of its reviewers.",
+                remedy=f"Leave it to {listed(proposal.reviewers)}.",
+            )
+        _check_current(proposal, commit)
+        if writer.name in proposal.approvals:
+            return proposal
+        log.append(logs.event(writer, "approved", commit=proposal.commit))
+    return logs.announce(writer, proposal.id, "approve", f"approved commit {short(proposal.commit)}.")
+
+
+def _critique_ids(proposal: Proposal, references: Names) -> tuple[str, ...]:
+    found = []
+    for reference in addressing.split(references):
+        matches = [c.event.id for c in proposal.critiques if c.event.id.startswith(reference)]
+        if len(matches) != 1:
+            raise Refused(
+                f"{one_line(reference, 40)} is not the id of one of its critiques.",
+                remedy="Look at the proposal.",
+            )
+        found += matches
+    return tuple(found)
+
+
+def revise(
+    writer: Writer, reference: str, ref: str, *, addresses: Names = (), within: float | None = None
+) -> Proposal:
+    """Every approval is void. Saying that a critique is addressed tells its author, and doesn't lift it."""
+    with logs.changing(writer, reference) as (proposal, log):
+        if writer.name != proposal.author:
+            raise Refused(f"Only its author, {proposal.author}, can revise it.", remedy="Write a critique.")
+        if (commit := commits.resolve(writer, ref)) == proposal.commit:
+            raise Refused(f"It is already at commit {short(commit)}.", remedy="Commit your changes first.")
+        terms = {"addresses": _critique_ids(proposal, addresses), "deadline": _deadline(writer, within)}
+        log.append(revision := logs.event(writer, "revised", **terms, **_pinned(writer, ref, commit)))
+    answering = f" It addresses {listed(map(short, revision.addresses))}." if revision.addresses else ""
+    return logs.announce(
+        writer,
+        proposal.id,
+        "revise",
+        f"revised it to commit {commit}. Earlier approvals are void.{answering}",
+    )
+
+
+def withdraw(writer: Writer, reference: str) -> Proposal:
+    with logs.changing(writer, reference) as (proposal, log):
+        if writer.name not in (proposal.author, names.OPERATOR):
+            raise Refused(f"Only its author, {proposal.author}, can withdraw it.", remedy="Write a critique.")
+        log.append(logs.event(writer, "withdrawn"))
+    return logs.announce(writer, proposal.id, "withdraw", "withdrew it.")

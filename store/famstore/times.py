@@ -1,0 +1,89 @@
+"""Dates as people write them. What could mean two things is refused, never guessed."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone, tzinfo
+
+from famstore.errors import Refused
+from famstore.text import one_line, parse_duration
+
+_OFFSETS = (  # CST and IST are left out: each names several zones
+    {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3}
+    | {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+    | {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+)
+_WHEN = re.compile(
+    r"(?P<day>\d{4}[-/.]\d\d?[-/.]\d\d?|[a-z]+\.? \d\d?,? \d{4}|\d\d? [a-z]+\.?,? \d{4})"
+    r"(?:(?:T|,? |,? at )(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,]\d+)?)?(?: ?(?P<half>[ap]m))?)?"
+    r" ?(?P<zone>\S+)?",
+    re.IGNORECASE,
+)
+_DAYS = ("%Y %m %d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
+_REMEDY = "Write it like 2026-06-05 or 2026-06-05 18:00+02:00."
+
+
+def _zone(name: str) -> tzinfo:
+    if name.upper() in _OFFSETS:
+        return timezone(timedelta(hours=_OFFSETS[name.upper()]))
+    if match := re.fullmatch(r"(?:UTC|GMT)?([+-])(\d\d?)(?::?([0-5]\d))?", name):
+        return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3] or 0)))
+    if "/" in name:
+        from zoneinfo import ZoneInfo
+
+        with suppress(KeyError, OSError):
+            return ZoneInfo(name)
+    raise ValueError(f"the time zone {name} is unknown or ambiguous")
+
+
+def _day(text: str) -> datetime:
+    for pattern in _DAYS:
+        with suppress(ValueError):
+            return datetime.strptime(" ".join(re.split(r"[-/., ]+", text)), pattern)
+    raise ValueError("there is no such day")
+
+
+def parse_time(text: str, *, day_ends: bool = True) -> float:
+    """A bare date means the end of that day. With no zone, the time is local."""
+    text = " ".join(text.split())
+    try:
+        if not (match := _WHEN.fullmatch(text)):
+            swappable = re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", text)
+            raise ValueError(
+                "it is ambiguous, as day and month could be either way round"
+                if swappable
+                else "it is not a date"
+            )
+        if match["h"]:
+            hour = (
+                int(match["h"]) % 12 + 12 * (match["half"].lower() == "pm")
+                if match["half"]
+                else int(match["h"])
+            )
+            clock = (hour, int(match["m"]), int(match["s"] or 0))
+        else:
+            clock = (23, 59, 59) if day_ends else (0, 0, 0)
+        zone = _zone(match["zone"]) if match["zone"] else None
+        return (
+            _day(match["day"])
+            .replace(hour=clock[0], minute=clock[1], second=clock[2], tzinfo=zone)
+            .timestamp()
+        )
+    except (ValueError, OverflowError) as error:
+        raise Refused(f"{one_line(text, 60)!r} can't be read: {error}.", remedy=_REMEDY) from None
+
+
+def next_occurrence(text: str, now: float) -> float | None:
+    """For `07:00`, the next time that the local clock reads that."""
+    if not (match := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip())):
+        return None
+    today = datetime.fromtimestamp(now).replace(
+        hour=int(match[1]), minute=int(match[2]), second=0, microsecond=0
+    )
+    return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+
+
+def parse_when(text: str, now: float) -> float:
+    """A duration from now, a time of day, or a date."""
+    with suppress(Refused):
+        return now + parse_duration(text)
+    return next_occurrence(text, now) or parse_time(text)

@@ -1,0 +1,135 @@
+"""What a loop is doing, for the console; the operator's pause; and each run's output.
+
+Only the holder of an actor's loop lock writes its status. A pause is a file, so it outlasts the loop.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.disk import codec, files
+from famstore.errors import Damaged, Refused
+from famstore.fam import journal, repo
+from famstore.fam.handles import Fam, Operator, Writer
+from famstore.fam.records import Time
+from famstore.text import clock_time, span
+
+WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
+    "waiting",
+    "running",
+    "backing off",
+    "out of quota",
+    "over budget",
+    "stopped",
+)
+RUNS_KEPT = 20
+_CONVERSATION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")  # never taken for a flag
+
+
+class Status(Struct, frozen=True):
+    state: str = STOPPED
+    since: Time = 0
+    next_try: Time = 0
+    reason: str = ""
+    failures: int = 0
+    """Runs that have failed in a row."""
+    troubled_since: Time = 0
+    timed_out: bool = False
+    run_pid: int = 0
+    run_deadline: Time = 0
+    wakes: tuple[Time, ...] = ()
+    """Those of the last hour."""
+
+
+class LoopView(Struct, frozen=True):
+    actor: str
+    status: Status
+    paused: bool
+    alive: bool
+
+    def in_words(self, now: float) -> str:
+        status = self.status
+        if self.paused:
+            return "paused"
+        if not self.alive:
+            return STOPPED
+        if status.state == RUNNING:
+            return f"running for {span(now - status.since)}"
+        return status.state + (
+            f", next try {clock_time(status.next_try, now)}" if status.next_try > now else ""
+        )
+
+
+def folder(fam: Fam, actor: str) -> Path:
+    return fam.own / "loops" / actor
+
+
+def pause_path(fam: Fam, actor: str) -> Path:
+    return folder(fam, actor) / "paused"
+
+
+def read(fam: Fam, actor: str) -> Status | None:
+    with suppress(Damaged):
+        if data := files.read(folder(fam, actor) / "status.json"):
+            return codec.shaped(codec.decode_object(data), Status)
+    return None
+
+
+def write(fam: Fam, actor: str, status: Status) -> None:
+    with suppress(Refused):  # a full disk must not stop a run from being settled
+        fam.write(folder(fam, actor) / "status.json", codec.encode(status), sync=False)
+
+
+def view(fam: Fam, actor: str, alive: bool) -> LoopView | None:
+    """None for an agent that has never had a loop."""
+    if not files.exists(folder(fam, actor)):
+        return None
+    status, paused = read(fam, actor), files.exists(pause_path(fam, actor))
+    return LoopView(actor, status or Status(), paused, alive) if status or paused else None
+
+
+def set_paused(operator: Operator, actors: Sequence[str], paused: bool) -> None:
+    """A run under way goes on. Resuming also ends a back-off, and starts the wake budget afresh."""
+    fam = operator.writable()
+    for actor in [fam.check_member(actor) for actor in actors]:
+        if paused:
+            fam.write(pause_path(fam, actor), b"")
+        else:
+            fam.write(folder(fam, actor) / "resumed", repr(fam.clock()).encode())
+            files.remove(pause_path(fam, actor))
+        journal.record(operator, "pause" if paused else "resume", "agent", actor, summary=f"{actor}'s loop")
+
+
+def resumed_at(fam: Fam, actor: str) -> float:
+    with suppress(ValueError):
+        return float(repo.read_line(folder(fam, actor) / "resumed"))
+    return 0
+
+
+def runs(fam: Fam, actor: str) -> list[Path]:
+    """The kept outputs, oldest first. Each is named for the time that it began."""
+    where = folder(fam, actor) / "runs"
+    return [where / name for name in files.names(where) if re.fullmatch(r"\d{20}\.log", name)]
+
+
+def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, str]]:
+    """When each kept run began, and what it printed. Newest first."""
+    texts = ((path, files.read(path) or b"") for path in reversed(runs(fam, actor)[-most:]))
+    return [(int(path.stem) / 1e9, data.decode(errors="replace")) for path, data in texts]
+
+
+def conversation(fam: Fam, actor: str) -> str:
+    """The id of the agent program's last conversation, if one is known."""
+    known = repo.read_line(folder(fam, actor) / "conversation")
+    return known if _CONVERSATION.fullmatch(known) else ""
+
+
+def remember_conversation(writer: Writer, conversation_id: str) -> None:
+    """An empty id forgets it."""
+    fam = writer.fam
+    valid = not conversation_id or _CONVERSATION.fullmatch(conversation_id)
+    if valid and conversation_id != conversation(fam, writer.name):
+        writer.writable().write(folder(fam, writer.name) / "conversation", conversation_id.encode())
