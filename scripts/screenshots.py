@@ -26,6 +26,8 @@ SHOTS = {
     "sessions": (WIDE, "dark", "5"),
     "team": (WIDE, "dark", "6"),
     "feed": (WIDE, "dark", "7"),
+    "proposals": (WIDE, "dark", "8j"),
+    "contracts": (WIDE, "dark", "9"),
     "close": (WIDE, "dark", "5x"),
 }
 

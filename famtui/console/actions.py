@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from famstore.checks.claims import Claim
+from famstore.contracts.contract import Contract
+from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.mail.holds import Reservation
 from famstore.mail.message import NEW, Message
@@ -14,10 +17,12 @@ from famstore.oversight.records import has_file
 from famstore.oversight.releasing import can_release
 from famstore.oversight.snapshot import Mailbox
 from famstore.oversight.triage import can_dismiss, can_forward
+from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
+from famstore.waking.status import LoopView
 from famtui.console.content import Selection
-from famtui.console.flows import acting, finding, looking, moving, writing
+from famtui.console.flows import acting, finding, looking, moving, overseeing, writing
 from famtui.console.views.catalogue import VIEWS
 
 if TYPE_CHECKING:
@@ -73,6 +78,14 @@ class Action:
                 return "Park"
             case "dismiss", Task():
                 return "Cancel task"
+            case "dismiss", Alert() | Mailbox():
+                return "Ack alert"
+            case "dismiss", Proposal() | Contract():
+                return "Withdraw" if isinstance(first, Proposal) else "Cancel"
+            case "close", Proposal():
+                return "Merge"
+            case "pause", Mailbox(loop=LoopView(paused=True)):
+                return "Resume"
         return self.label
 
 
@@ -81,11 +94,29 @@ def _is_session(target: Target) -> bool:
 
 
 def _is_closable(target: Target) -> bool:
+    if isinstance(target, Proposal):
+        return target.state == OPEN
     return isinstance(target, Session) and not (target.archived and target.is_promoted)
 
 
+def _is_dismissable(target: Target) -> bool:
+    return (
+        can_dismiss(target)
+        or isinstance(target, Alert)
+        or (isinstance(target, Mailbox) and bool(target.alerts))
+    )
+
+
+def _is_runnable(target: Target) -> bool:
+    return isinstance(target, Claim) or (isinstance(target, Proposal) and target.state == OPEN)
+
+
+def _has_run(target: Target) -> bool:
+    return isinstance(target, LoopView) or (isinstance(target, Mailbox) and target.loop is not None)
+
+
 def _is_agent(target: Target) -> bool:
-    return isinstance(target, Mailbox)
+    return isinstance(target, LoopView) or (isinstance(target, Mailbox) and target.actor != "operator")
 
 
 def _anything(target: Target) -> bool:
@@ -96,8 +127,8 @@ def _anything(target: Target) -> bool:
 ACTIONS = (
     Action("release", ("r",), "Release", "Put stuck or set-aside work back, to be delivered again",
            ACT, acting.release, can_release, "a reserved message or a claimed task", hinted=True),
-    Action("close", ("x",), "Close", "Close a session: compact, promote and archive it",
-           ACT, acting.close, _is_closable, "a session that is still open", hinted=True),
+    Action("close", ("x",), "Close", "Compact, promote and archive a session; or merge a proposal",
+           ACT, overseeing.close, _is_closable, "an open session or proposal", hinted=True),
     Action("compact", ("c",), "Compact", "Write a session's minutes beside its log",
            ACT, acting.compact, _is_session, "a session", hinted=True),
     Action("promote", ("p",), "Promote", "Commit a session's minutes in your checkout",
@@ -108,9 +139,16 @@ ACTIONS = (
            ACT, writing.message, hinted=True),
     Action("forward", ("f",), "Forward", "Forward mail to another mailbox",
            ACT, writing.forward, can_forward, "a message", hinted=True),
-    Action("dismiss", ("d",), "Dismiss", "Ack your mail, park an agent's, cancel a task, set damage aside",
-           ACT, acting.dismiss, can_dismiss, "unfinished mail, a task or a damaged file", hinted=True),
-    Action("new", ("n",), "New", "Post a task, or in Sessions start a discussion", ACT, writing.new, hinted=True),
+    Action("dismiss", ("d",), "Dismiss", "Ack your mail or an alert, park, cancel, or set damage aside",
+           ACT, overseeing.dismiss, _is_dismissable, "something unfinished", hinted=True),
+    Action("evaluate", ("e",), "Run checks", "Run a proposal's checks, or a claim's command",
+           ACT, overseeing.evaluate, _is_runnable, "an open proposal or a claim", hinted=True),
+    Action("pause", ("w",), "Pause", "Pause or resume waking an agent",
+           ACT, overseeing.pause, _is_agent, "an agent in Team", hinted=True),
+    Action("pause_all", ("W",), "Pause all", "Pause or resume waking every agent", ACT, overseeing.pause_all),
+    Action("output", ("o",), "Output", "Read the output of an agent's runs",
+           LOOK, overseeing.output, _has_run, "an agent that has a loop", hinted=True),
+    Action("new", ("n",), "New", "Post a task, or start a discussion or a contract", ACT, writing.new, hinted=True),
     Action("snooze", ("z",), "Snooze", "Snooze a finding until it changes, or wake it",
            ACT, acting.snooze, _anything, "a finding"),
     Action("caught_up", (".",), "Caught up", "Start the next brief from what is shown now", ACT, acting.catch_up),

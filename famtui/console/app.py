@@ -161,9 +161,15 @@ class Console(App[None], inherit_bindings=False):
         self._count(-1)
         return await answer
 
-    async def work(self, step: Callable[[], T]) -> T:
-        """Run a step that writes. They run one at a time, in order, off the UI thread."""
-        running, desk = asyncio.wrap_future(self._hands.submit(step)), self.desk
+    async def work(self, step: Callable[[], T], *, aside: bool = False) -> T:
+        """Run a step that writes. They run one at a time, in order, off the UI thread.
+
+        One that may take minutes goes `aside`, so that the others don't queue behind it.
+        """
+        running, desk = (
+            asyncio.get_running_loop().run_in_executor(None if aside else self._hands, step),
+            self.desk,
+        )
         if desk and not (await asyncio.wait([running], timeout=_SLOW))[0]:
             desk.say(("Working…", DIM))
             if not (await asyncio.wait([running], timeout=_KEY_PATIENCE - _SLOW))[0]:

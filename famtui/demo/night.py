@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from famstore import mail, sessions, tasks
+from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam, stand_in_agent, stand_in_operator
 from famstore.mail import addressing
 from famstore.sessions import Handoff
@@ -23,8 +24,11 @@ class Night:
         self._morning = self._time = fam.clock()
         self.fam = Fam(fam.root, clock=self._tick, checkout=fam.checkout)
         self.operator = stand_in_operator(self.fam)
-        self.agents = {name: stand_in_agent(self.fam, name) for name in AGENTS}
+        self.agents = {name: stand_in_agent(self._seen_from(name), name) for name in AGENTS}
         self.ada, self.bo, self.cy, self.dee, self.eli = self.agents.values()
+
+    def _seen_from(self, name: str) -> Fam:
+        return Fam(self.fam.root, clock=self._tick, checkout=repo.checkout_at(self.worktree(name)))
 
     def _tick(self) -> float:
         self._time += 0.25

@@ -15,8 +15,11 @@ _FILES = {
     "README.md": "# acme-api\n\nOrders and accounts, over HTTP.\n",
     "src/auth.py": "def issue_token(user):\n    return sign(user.id, ttl=3600)\n",
     "src/parser.py": "def parse(line):\n    return line.split(',')\n",
+    "tests/run.sh": "grep -q 'ttl=[0-9]' src/auth.py || { echo 'FAILED tokens expire'; exit 1; }\n"
+    "echo '12 passed'\n",
     "src/limits.py": "REQUESTS_PER_MINUTE = 600\n",
 }
+_REVIEW = '[profiles.default]\ncommands = ["sh tests/run.sh"]\n\n[review]\nsensitive = ["src/auth.py"]\n'
 # Whatever the user's own git settings are, commits here need no key, hook or name of theirs.
 _CONFIG = {
     "user.name": "Demo operator",
@@ -56,5 +59,5 @@ def create(folder: Path, clock: Clock) -> Fam:
     tables = (
         f'[agents.{name}]\nprogram = "{program}"\n' for name, program in zip(AGENTS, _PROGRAMS, strict=True)
     )
-    (root / ".famtui" / "settings.toml").write_text("\n".join(tables))
+    (root / ".famtui" / "settings.toml").write_text("\n".join([_REVIEW, *tables]))
     return Fam(root, clock=clock, found_by="the demo", checkout=repo.checkout_at(top))

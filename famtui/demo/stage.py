@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from famstore.fam import gate
 from famstore.fam.handles import Clock, Fam
-from famtui.demo import project, trouble
+from famtui.demo import project, review, trouble
 from famtui.demo.crew import Crew
 from famtui.demo.night import Night
 
@@ -21,6 +21,7 @@ def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]
     fam = project.create(folder, clock)
     night = Night(fam)
     night.play()
+    review.make(night)
     trouble.make(night)
     with Crew(fam) as crew:
         yield fam, crew

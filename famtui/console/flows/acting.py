@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from famtui.console.desk import Desk
 
 
-async def carry_out(desk: "Desk", step: Callable[[], Outcome]) -> None:
+async def carry_out(desk: "Desk", step: Callable[[], Outcome], *, aside: bool = False) -> None:
     try:
         outcome = await desk.console.work(step)
         while isinstance(outcome, Preview):
             if not await desk.console.ask(dialog := Confirm(outcome)):
                 return
             picks = [sorted(dialog.picked)] if outcome.options else []
-            outcome = await desk.console.work(partial(outcome.proceed, *picks))
+            outcome = await desk.console.work(partial(outcome.proceed, *picks), aside=aside)
         desk.active.marks.clear()
     finally:
         await desk.caught_up(fresh=True)

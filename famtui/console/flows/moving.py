@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from famstore.fam.journal import Event
+from famstore.oversight.records import FINDERS
 from famtui.console.content import Selection
 from famtui.console.flows import finding
 from famtui.console.views.catalogue import HOME, address_of
@@ -11,8 +12,6 @@ from famtui.console.views.view import ALL, View
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
-
-_KINDS = ("message", "task", "session")
 
 
 def go(view: View, desk: "Desk", selection: Selection) -> None:
@@ -39,7 +38,7 @@ async def open_row(desk: "Desk", selection: Selection) -> None:
         and (address := address_of(row.item))
     ):
         desk.go(*address)
-    elif row and isinstance(event := row.item, Event) and desk.focused is desk.rows and event.kind in _KINDS:
+    elif row and isinstance(event := row.item, Event) and desk.focused is desk.rows and event.kind in FINDERS:
         await finding.jump(desk, event.kind, event.id, event.whose)
     elif row:
         desk.add_class("zoomed")

@@ -12,7 +12,7 @@ from famstore.oversight.outcomes import Outcome
 from famstore.sessions.session import Session
 from famtui.console.content import Selection
 from famtui.console.flows.acting import carry_out
-from famtui.console.views import sessions
+from famtui.console.views import contracts, sessions
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
@@ -61,6 +61,9 @@ async def new(desk: "Desk", selection: Selection) -> None:
     if desk.listing.view is sessions.VIEW:
         submit = partial(composing.start_discussion, desk.operator)
         await fill_in(desk, "New discussion", "Start", {"Topic": "", "With": "@all", "Text": ""}, submit)
+    elif desk.listing.view is contracts.VIEW:
+        submit = partial(composing.open_contract, desk.operator)
+        await fill_in(desk, "New contract", "Open", {"To": "", "Due": "4h", "Text": ""}, submit)
     else:
         await fill_in(
             desk, "New task", "Post", {"For": "", "Text": ""}, partial(composing.post_task, desk.operator)

@@ -1,20 +1,46 @@
 """The views in the order of their keys, and where each kind of item is at home."""
 
+from famstore.checks.claims import Claim
+from famstore.contracts.contract import Contract
 from famstore.disk import files
+from famstore.drift.alerts import Alert
 from famstore.fam.handles import Fam
 from famstore.mail import message
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight.finding import Finding
 from famstore.oversight.snapshot import Mailbox, Overlap
+from famstore.proposals.fold import Proposal
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import Task
-from famtui.console.views import feed, home, leases, mail, reservations, sessions, team
+from famstore.waking.status import LoopView
+from famtui.console.views import (
+    alerts,
+    contracts,
+    feed,
+    home,
+    leases,
+    mail,
+    proposals,
+    reservations,
+    sessions,
+    team,
+)
 from famtui.console.views.view import ALL, FIRST_DEPTH, View
 
-VIEWS = (home.VIEW, mail.VIEW, reservations.VIEW, leases.VIEW, sessions.VIEW, team.VIEW, feed.VIEW)
+VIEWS = (
+    home.VIEW,
+    mail.VIEW,
+    reservations.VIEW,
+    leases.VIEW,
+    sessions.VIEW,
+    team.VIEW,
+    feed.VIEW,
+    proposals.VIEW,
+    contracts.VIEW,
+)
 HOME = home.VIEW
 
 
@@ -27,6 +53,14 @@ def address_of(item: object) -> tuple[View, str, str] | None:
             return mail.VIEW, item.actor, ""
         case Overlap():
             return team.VIEW, ALL, item.actors[0]
+        case LoopView():
+            return team.VIEW, ALL, item.actor
+        case Alert():
+            return team.VIEW, alerts.PLACE, item.id
+        case Proposal() | Claim():
+            return proposals.VIEW, ALL, item.id
+        case Contract():
+            return contracts.VIEW, ALL, item.id
         case Message():
             return mail.VIEW, item.mailbox, mail.key_of(item)
         case Reservation():

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from functools import singledispatch
 
+from famstore.checks.claims import Claim
+from famstore.contracts.contract import Contract, Problem
 from famstore.disk import codec
 from famstore.disk.codec import Json
+from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.fam.journal import Event
 from famstore.fam.records import SUMMARY_KEYS
@@ -16,9 +19,11 @@ from famstore.oversight.finding import Finding, from_home, id_of
 from famstore.oversight.rules.mail import holder_state
 from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
 from famstore.oversight.timeline import Moment
+from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import OPEN, Task
 from famstore.text import clock_time, count, local, short, span
+from famstore.waking.status import LoopView
 from famtui.console.content import (
     DIM,
     GAP,
@@ -33,7 +38,7 @@ from famtui.console.content import (
     line,
     text_parts,
 )
-from famtui.console.views import home, leases, log, mail, team
+from famtui.console.views import alerts, contracts, home, leases, log, mail, proposals, team
 from famtui.console.views.conversations import Sent, Thread
 from famtui.console.views.view import Scene
 
@@ -178,7 +183,7 @@ def _listed(items: Sequence[object]) -> list[Part]:
             if isinstance(item, Stranded)
             else item
         )
-        if isinstance(record, Message | Task):
+        if isinstance(record, Message | Task | Contract | Alert):
             parts.append((fact(short(record.id), record.summary, width=10),))
         elif isinstance(record, Damage):
             parts.append((line(record.path),))
@@ -188,6 +193,12 @@ def _listed(items: Sequence[object]) -> list[Part]:
 
 
 detail.register(team.Member, team.detail)
+detail.register(Alert, alerts.detail)
+detail.register(Claim, proposals.claim_detail)
+detail.register(proposals.Judged, proposals.proposal_detail)
+detail.register(Proposal, lambda proposal, scene: detail(proposals.judged(proposal, scene), scene))
+detail.register(Problem, contracts.problem_detail)
+detail.register(Contract, contracts.contract_detail)
 
 
 @detail.register
@@ -264,7 +275,9 @@ def _(finding: Finding, scene: Scene) -> Detail:
         case Task() | Stranded():
             return _task(target.task if isinstance(target, Stranded) else target, scene, why)
         case Session():
-            ends = tuple(line((f"! {end}", WARN)) for end in closing.loose_ends(target))
+            ends = tuple(
+                line((f"! {end}", WARN)) for end in closing.loose_ends(target, scene.snapshot.claims)
+            )
             last = log.Log(target, scene.now)[-1:] if target.items else []
             return Detail(id_of(target), [why + ends, *last, *moments])
         case Rival():
@@ -281,6 +294,11 @@ def _(finding: Finding, scene: Scene) -> Detail:
                 if {*c.names} & {*target.paths}
             ]
             return Detail(finding.title, [(*why, GAP), *changes[: 2 * _MOST_LISTED]])
+        case Proposal() | Claim() | Contract() | Alert():
+            inner = detail(target, scene)
+            return Detail(inner.title, [(*why, GAP), *inner.parts])
+        case LoopView():
+            return Detail(finding.title, [why, *team.last_run(scene, target.actor)])
         case None:
             return Detail(finding.summary, [why, *_listed(finding.targets), *moments])
         case _:

@@ -10,7 +10,8 @@ from famstore.tasks.task import Task
 from famstore.team import intent
 from famstore.team.changes import Work
 from famstore.team.intent import Intent
-from famstore.text import count, headline, span
+from famstore.text import count, headline, span, uncoloured
+from famstore.waking import status
 from famtui.console.content import (
     ACCENT,
     DIM,
@@ -24,8 +25,9 @@ from famtui.console.content import (
     fact,
     heading,
     line,
+    text_parts,
 )
-from famtui.console.views import home, leases, reservations
+from famtui.console.views import alerts, home, leases, reservations
 from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
 
 _EVENTS = 5000
@@ -50,13 +52,16 @@ def _cells(member: Member, now: float) -> Sequence[Cell]:
         *(lease.summary for lease in member.leases),
         *(r.message.summary for r in member.target.reservations),
     ]
-    doing = headline(member.intent.text) if member.intent else (held[0] if held else "", DIM)
+    doing: Cell = headline(member.intent.text) if member.intent else (held[0] if held else "", DIM)
+    if (loop := member.target.loop) and (loop.paused or (loop.alive and loop.status.state != status.WAITING)):
+        doing = (loop.in_words(now), ACCENT if loop.status.state == status.RUNNING else WARN)
+    unacked = sum(alert.outcome is None for alert in member.target.alerts)
     return (
         member.target.actor,
         home.liveness(member.target),
         (member.activity, ACCENT),
         doing,
-        (f"holds {len(held):,}" if held else "", DIM),
+        (count(unacked, "alert"), WARN) if unacked else (f"holds {len(held):,}" if held else "", DIM),
         (member.work.branch if member.work else "", DIM),
         (_divergence(member.work), DIM),
     )
@@ -67,10 +72,15 @@ def places(scene: Scene) -> Table:
     states = (
         Place(s, s.capitalize(), sum(a.liveness == s for a in agents)) for s in ("live", "asleep", "gone")
     )
-    return places_table("Agents", [Place(ALL, "Everyone", len(agents)), *states])
+    unacked = sum(alert.outcome is None for alert in scene.snapshot.alerts)
+    return places_table(
+        "Agents", [Place(ALL, "Everyone", len(agents)), *states, Place(alerts.PLACE, "Alerts", unacked, WARN)]
+    )
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
+    if place == alerts.PLACE:
+        return alerts.table(scene.snapshot.alerts, scene.now)
     snapshot, times = scene.snapshot, dict[str, list[float]]()
     for event in scene.journal.events(_EVENTS):
         times.setdefault(event.actor, []).append(event.ts)
@@ -88,7 +98,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         if place in (ALL, mailbox.liveness)
     )
     return Table(
-        "Team",
+        " · alerts ".join(filter(None, ["Team", alerts.rates(snapshot.alerts, scene.now)])),
         (
             scene.name_column,
             Column(9),
@@ -112,6 +122,15 @@ def _changed_files(work: Work) -> list[Part]:
     return parts
 
 
+def last_run(scene: Scene, actor: str) -> list[Part]:
+    for began, text in status.outputs(scene.fam, actor, most=1):
+        return [
+            heading(f"Last run, {span(scene.now - began)} ago"),
+            *text_parts(uncoloured(text).strip()[-1500:], DIM),
+        ]
+    return []
+
+
 def detail(member: Member, scene: Scene) -> Detail:
     mailbox, work, now = member.target, member.work, scene.now
     chosen = scene.snapshot.settings.agent(mailbox.actor)
@@ -129,10 +148,18 @@ def detail(member: Member, scene: Scene) -> Detail:
     facts += [
         fact("Holds", f"{r.message.summary}  ", reservations.state(r, now)) for r in mailbox.reservations[:20]
     ]
+    if loop := mailbox.loop:
+        facts.append(fact("Loop", loop.in_words(now), (f"  {loop.status.reason}", DIM)))
+    facts += [
+        fact("Alert", (alert.excerpt, WARN), (f"  {alert.outcome or 'open'}", DIM))
+        for alert in mailbox.alerts[-5:]
+    ]
     if mailbox.liveness == "gone":
         facts += [GAP, line((how_to_start(scene.snapshot, mailbox.actor), DIM))]
     title = " · ".join(filter(None, [mailbox.actor, chosen.program, chosen.role]))
-    return Detail(title, [tuple(facts), *(_changed_files(work) if work else [])])
+    return Detail(
+        title, [tuple(facts), *(_changed_files(work) if work else []), *last_run(scene, mailbox.actor)]
+    )
 
 
 VIEW = View("Team", "Team", table, places, stacked=True, shows_git=True)

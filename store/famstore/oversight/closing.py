@@ -5,11 +5,15 @@ If the commit fails, nothing is archived. The log itself is never changed.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from famstore.checks import claims
+from famstore.checks.claims import Claim
 from famstore.disk import codec, files, jsonl
 from famstore.errors import Refused
 from famstore.fam import journal, registry
 from famstore.fam.handles import Fam, Operator
+from famstore.notes import recall
 from famstore.oversight.finding import from_home
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.undo import Undoable, new_batch
@@ -41,7 +45,7 @@ def compact(operator: Operator, slugs: Sequence[str]) -> Report:
     return for_each(slugs, compact_one, "Compacted", undoable=False)
 
 
-def loose_ends(seen: Session) -> list[str]:
+def loose_ends(seen: Session, claimed: Sequence[Claim]) -> list[str]:
     ends = ["Nobody wrote a closeout."] if seen.closeout is None else []
     if seen.since_closeout:
         ends.append(f"{count(seen.since_closeout, 'entry', 'entries')} came after the closeout.")
@@ -50,6 +54,9 @@ def loose_ends(seen: Session) -> list[str]:
             ends.append(f"Nobody followed up {entry.actor}'s handoff: {one_line(entry.handoff.task, 100)}")
     if silent := seen.silent_participants():
         ends.append(f"{listed(silent)} never wrote.")
+    doubtful = [claim for claim in claimed if claim.state != claims.HELD]
+    for claim in claims.cited_in((entry.body for entry in seen.entries), doubtful) if doubtful else ():
+        ends.append(f"The cited claim {short(claim.id)} is {claim.state}: {claim.summary}")
     if seen.damaged_lines:
         ends.append(f"The log has {count(len(seen.damaged_lines), 'damaged line')}, marked in the minutes.")
     return ends
@@ -97,6 +104,8 @@ def _preview(
             files.move(ready, session.folder(fam, slug) / MINUTES)
         record = Promotion(commit, path, fam.clock(), seen.log_size)
         fam.write(session.promotion_path(fam, slug), codec.encode(record))
+        with suppress(Refused):  # the commit is made, whatever becomes of the notes
+            recall.learn_decisions(operator, seen)
         journal.record(operator, "promote", "session", slug, summary=slug, commit=commit)
         if archive and not (seen.archived and files.exists(session.folder(fam, slug) / TOMBSTONE)):
             _archive(
@@ -124,7 +133,11 @@ def _preview(
     lines.append(f"on {branch} in {from_home(checkout.top)}, and leaves your other changes alone.")
     if archive:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
-    ends = [end if one else f"{seen.slug}: {end}" for seen in sessions for end in loose_ends(seen)]
+    ends = [
+        end if one else f"{seen.slug}: {end}"
+        for seen in sessions
+        for end in loose_ends(seen, claims.every(fam))
+    ]
     title = f"{verb} {slugs[0] if one else count(len(slugs), 'session')}?"
     options = tuple(headline(entry.body) for _, entry in decided)
     go = "Commit and archive" if archive else "Commit"

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from famstore import sessions
+from famstore.checks.claims import Claim
+from famstore.contracts import book
+from famstore.contracts.contract import Contract
 from famstore.disk.locks import LockTable
+from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.fam import names, presence
 from famstore.fam.handles import Fam, Operator
@@ -18,11 +22,13 @@ from famstore.oversight import triage
 from famstore.oversight.finding import Finding, Target
 from famstore.oversight.outcomes import Report
 from famstore.oversight.snapshot import Mailbox, Overlap
+from famstore.proposals.fold import Proposal
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import queue
 from famstore.tasks.task import Task
 from famstore.text import count, listed, short
+from famstore.waking.status import LoopView
 
 
 class Draft(Struct, frozen=True):
@@ -49,8 +55,14 @@ def _concerned(target: Target) -> Sequence[str]:
             return target.meta.participants
         case Overlap():
             return target.actors
-        case Mailbox():
+        case Mailbox() | LoopView() | Alert():
             return [target.actor]
+        case Proposal():
+            return [target.author, *(name for name in target.reviewers if name not in target.approvals)]
+        case Claim():
+            return [target.author]
+        case Contract():
+            return [target.receiver]
     return []
 
 
@@ -62,6 +74,8 @@ def _opening(finding: Finding) -> str:
             )
         case Session(slug=slug) if finding.kind == "idle_session":
             return f"Session {slug} has gone quiet. Please go on with it, or write a closeout."
+        case Proposal() | Claim() | Contract() | Alert() as target:
+            return f"About “{target.summary}” ({finding.title.lower()}): "
         case Task(summary=what) | Reservation(message=Message(summary=what)):
             return f"Are you still working on “{what}”?"
     return ""
@@ -144,3 +158,8 @@ def start_discussion(operator: Operator, topic: str, participants: str, text: st
 def add_entry(operator: Operator, slug: str, text: str) -> Report:
     sessions.append(operator, slug, text)
     return Report(f"Added your entry to {slug}.")
+
+
+def open_contract(operator: Operator, receiver: str, deadline: str, text: str) -> Report:
+    made = book.open_contract(operator, receiver, text, deadline)
+    return Report(f"Opened contract {made.label}: {made.receiver} has {made.standing(operator.fam.clock())}.")

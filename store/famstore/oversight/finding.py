@@ -8,14 +8,19 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from famstore.checks.claims import Claim
+from famstore.contracts.contract import Contract, Problem
 from famstore.disk.codec import Json
+from famstore.drift.alerts import Alert
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight import marks
-from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
+from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Snapshot, Stranded
+from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.text import listed
+from famstore.waking.status import LoopView
 
 T = TypeVar("T")
 
@@ -24,7 +29,25 @@ QUESTION, URGENT, READY, WARNING = SEVERITIES = ("question", "urgent", "ready", 
 MARKS = {QUESTION: "?", URGENT: "!!", READY: "✓", WARNING: "!"}
 RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 
-Target = Message | Reservation | Task | Session | Damage | Stranded | Rival | Overlap | Mailbox
+PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
+
+Acceptable = LoopView | Claim | Problem
+"""Trouble that has no file to move, and is dismissed by a mark."""
+Target = (
+    Message
+    | Reservation
+    | Task
+    | Session
+    | Damage
+    | Stranded
+    | Rival
+    | Overlap
+    | Mailbox
+    | Proposal
+    | Contract
+    | Alert
+    | Acceptable
+)
 """What an action can be applied to, as the operator saw it."""
 
 
@@ -63,7 +86,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def fingerprint(self) -> str:
         """Changes when the finding does, and not as it ages."""
-        return f"{marks.digest(self.key)}-{marks.digest(sorted(map(_version_of, self.targets)))}"
+        return f"{marks.digest(self.key)}-{marks.digest(sorted(map(version_of, self.targets)))}"
 
     def as_json(self) -> Json:
         fields = (
@@ -84,8 +107,10 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 def id_of(target: Target) -> str:
     match target:
-        case Message() | Task():
+        case Message() | Task() | Proposal() | Claim() | Contract() | Alert():
             return target.id
+        case Problem():
+            return target.file
         case Reservation():
             return target.message.id
         case Session():
@@ -98,11 +123,11 @@ def id_of(target: Target) -> str:
             return str(target.root)
         case Overlap():
             return target.paths[0]
-        case Mailbox():
+        case Mailbox() | LoopView():
             return target.actor
 
 
-def _version_of(target: Target) -> str:
+def version_of(target: Target) -> str:
     more: object = ""
     match target:
         case Reservation():
@@ -111,13 +136,25 @@ def _version_of(target: Target) -> str:
             more = target.claimed_at
         case Session():
             more = target.log_size
-        case Damage():
+        case Damage() | Problem():
             more = target.cause
         case Rival():
             more = [message.id for message in target.stranded]
         case Overlap():
             more = target.paths
+        case LoopView():
+            more = target.status.troubled_since
+        case Proposal():
+            more = len(target.history)
+        case Claim():
+            more = len(target.runs)
+        case Alert():
+            more = target.count
     return f"{id_of(target)} {more}"
+
+
+def is_accepted(snapshot: Snapshot, target: Acceptable) -> bool:
+    return marks.digest(version_of(target)) in snapshot.accepted
 
 
 def grouped(items: Iterable[T], cause: Callable[[T], str]) -> dict[str, list[T]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from famstore.oversight import marks
 from famstore.oversight.finding import SEVERITIES, Finding
-from famstore.oversight.rules import mail, store, work
+from famstore.oversight.rules import conduct, evidence, loops, mail, store, work
 from famstore.oversight.snapshot import Snapshot
 
 RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
@@ -18,6 +18,12 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     work.ready_to_close,
     work.idle_sessions,
     work.file_overlaps,
+    loops.loops,
+    evidence.proposals,
+    evidence.failed_checks,
+    conduct.overdue_contracts,
+    conduct.unreadable_contracts,
+    conduct.dangerous_commands,
     store.damaged,
     store.stranded_files,
     store.split_brains,

@@ -26,9 +26,13 @@ def rested(fam: Fam, message: Message) -> Path:
     return resting(fam, message.mailbox) / message.file_name
 
 
+def acceptances(fam: Fam) -> Path:
+    return fam.own / "accepted"
+
+
 def accepted(fam: Fam, *what: object) -> Path:
     """For trouble that can't be moved away, such as a damaged line of a log."""
-    return fam.own / "accepted" / digest(*what)
+    return acceptances(fam) / digest(*what)
 
 
 def caught_up(fam: Fam) -> Path:

@@ -11,9 +11,11 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from famstore.contracts.scanning import Scan
 from famstore.disk import files
 from famstore.disk.folders import Listing, Records
 from famstore.disk.locks import LockTable
+from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.fam import manifest, presence, settings
 from famstore.fam.handles import Fam
@@ -23,12 +25,14 @@ from famstore.fam.settings import Settings
 from famstore.mail import holds, message, outbox
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
 from famstore.oversight import marks, strays
+from famstore.oversight.ledgers import Ledgers
 from famstore.oversight.snapshot import Damage, Mailbox, Snapshot, Stranded, Survey
 from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import listed, one_line
+from famstore.waking import status as loops
 
 T = TypeVar("T")
 
@@ -41,6 +45,7 @@ class Observer:
         """`vet` says what is wrong with the settings that only a front end understands."""
         self.fam = fam
         self._vet = vet
+        self.ledgers = Ledgers(fam, self._damaged_log)
         self.watched: list[Path] = [fam.root]
         """The folders in which a change would alter the last snapshot."""
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
@@ -62,13 +67,17 @@ class Observer:
         current = self._read_settings()
         table = LockTable()
         actors: list[str] = self._guarded(fam.root, fam.mailboxes, [])
-        mailboxes = tuple(self._mailbox(actor, current.thresholds.stuck_after, table) for actor in actors)
+        alerts: tuple[Alert, ...] = self._guarded(fam.own / "drift", self.ledgers.alerts, ())
+        mailboxes = tuple(
+            self._mailbox(actor, current.thresholds.stuck_after, table, alerts) for actor in actors
+        )
         open_tasks, leases = self._tasks()
         sessions, archived = self._sessions()
         stranded = self._staging(taken_at)
         rivals = (strays.rival(fam, root, is_the_repos) for root, is_the_repos in survey.rivals.items())
         snoozed = frozenset(self._names(fam.relative(marks.snoozes(fam))))
-        self.watched = self._watching
+        accepted = frozenset(self._names(fam.relative(marks.acceptances(fam))))
+        self.watched = self._watching + self.ledgers.folders()
         return Snapshot(
             root=fam.root,
             name=fam.name,
@@ -84,6 +93,11 @@ class Observer:
             rivals=self._guarded(fam.root, lambda: tuple(filter(None, rivals)), ()),
             survey=survey,
             snoozed=snoozed,
+            accepted=accepted,
+            proposals=self._guarded(fam.own / "proposals", self.ledgers.proposals, ()),
+            claims=self.ledgers.claims(),
+            contracts=self._guarded(fam.own / "contracts", partial(self.ledgers.contracts, current), Scan()),
+            alerts=alerts,
             damage=tuple(dict.fromkeys(self._damage)),
         )
 
@@ -135,6 +149,11 @@ class Observer:
 
     def _damaged(self, path: Path, cause: str, actor: str = "", line: int = 0) -> None:
         self._damage.append(self._damage_at(path, cause, actor, line))
+
+    def _damaged_log(self, path: Path, cause: str, line: int) -> None:
+        """A log is never changed, so the operator can only accept its damage."""
+        if not files.exists(marks.accepted(self.fam, self.fam.relative(path), cause)):
+            self._damaged(path, cause, line=line)
 
     def _guarded(self, path: Path, read: Callable[[], T], otherwise: T) -> T:
         """What can't be read becomes damage, and the rest of the fam is still shown."""
@@ -193,7 +212,7 @@ class Observer:
             self._damaged(path, " ".join(problems).removesuffix("."))
         return self._settings[1]
 
-    def _mailbox(self, actor: str, stuck_after: float, table: LockTable) -> Mailbox:
+    def _mailbox(self, actor: str, stuck_after: float, table: LockTable, alerts: Sequence[Alert]) -> Mailbox:
         fam = self.fam
         self._check_strays(actor, actor)
         unread = self._live(self.messages(actor, NEW), actor)
@@ -207,6 +226,8 @@ class Observer:
             unread=unread,
             reservations=tuple(holds.reservation(fam, held, stuck_after, table) for held in reserved),
             set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),
+            loop=loops.view(fam, actor, alive=seats[1] is not False),
+            alerts=tuple(a for a in alerts if a.actor == actor and a.operator_outcome is None),
             last_wrote=found.st_mtime if (found := files.status(fam.last_wrote(actor))) else 0,
         )
 
@@ -283,7 +304,5 @@ class Observer:
             if lines := current.damaged_lines:
                 more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
                 cause = f"line {lines[0].line} can't be read, because {lines[0].cause}{more}"
-                damage = self._damage_at(home / session.LOG, cause, line=lines[0].line)
-                if not files.exists(marks.accepted(self.fam, damage.path, cause)):
-                    self._damage.append(damage)
+                self._damaged_log(home / session.LOG, cause, lines[0].line)
         return tuple(active), tuple(archived)

@@ -1,21 +1,41 @@
 """An item as it is stored, for the raw view and for filtering."""
 
+from collections.abc import Callable
+from pathlib import Path
+
+from famstore.checks import claims
+from famstore.checks.claims import Claim
+from famstore.contracts import book
+from famstore.contracts.contract import Contract, Problem
 from famstore.disk import codec, files
+from famstore.drift.alerts import Alert
 from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam.handles import Fam
 from famstore.mail import message
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
-from famstore.oversight.finding import Finding, Target
+from famstore.oversight.finding import Finding, Target, id_of
 from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
+from famstore.proposals import logs
+from famstore.proposals.fold import Proposal
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import Task
+from famstore.waking.status import LoopView
+
+FINDERS: dict[str, Callable[[Fam, str], Target]] = {
+    "message": message.show,
+    "task": task.find,
+    "session": session.load,
+    "proposal": logs.find,
+    "check": claims.find,
+    "contract": book.find,
+}
 
 
 def has_file(target: Target) -> bool:
-    return not isinstance(target, Rival | Overlap | Mailbox)
+    return not isinstance(target, Rival | Overlap | Mailbox | LoopView)
 
 
 def raw(fam: Fam, target: Target) -> tuple[str, str]:
@@ -26,8 +46,14 @@ def raw(fam: Fam, target: Target) -> tuple[str, str]:
         case Message() | Task():
             path = message.path_of(fam, target) if isinstance(target, Message) else task.path_of(fam, target)
             return fam.relative(path), codec.encode(target.stored, indent=2).decode()
-        case Rival() | Overlap() | Mailbox():
+        case Rival() | Overlap() | Mailbox() | LoopView():
             raise Refused("This row is not one file.")
+        case Claim() | Contract() | Alert():
+            return id_of(target), codec.encode(target, indent=2).decode()
+        case Proposal():
+            path = logs.ledger(fam, target.id).path
+        case Problem():
+            path = Path(target.file)
         case Session():
             path = session.folder(fam, target.slug) / session.LOG
         case Damage() | Stranded():
@@ -37,7 +63,7 @@ def raw(fam: Fam, target: Target) -> tuple[str, str]:
         text = "(The file is gone.)" if data is None else data.decode(errors="surrogateescape")
     except Damaged as damage:
         text = f"(It can't be shown: {damage.cause}.)"
-    return fam.relative(path), text or "(The file is empty.)"
+    return fam.relative(path) if path.is_relative_to(fam.root) else str(path), text or "(The file is empty.)"
 
 
 def searchable(item: object) -> str:
@@ -58,8 +84,6 @@ def resolve(fam: Fam, kind: str, record_id: str, whose: str = "") -> Target:
     """The item that an event or a search hit is about, as it is now."""
     if kind == "message":
         return message.show(fam, record_id, prefer=whose.partition(",")[0])
-    if kind == "task":
-        return task.find(fam, record_id)
-    if kind == "session":
-        return session.load(fam, record_id)
-    raise NotFound("This is not about a message, a task or a session.")
+    if kind not in FINDERS:
+        raise NotFound("This is not about an item that can be opened.")
+    return FINDERS[kind](fam, record_id)

@@ -4,13 +4,18 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from famstore.checks.claims import Claim
+from famstore.contracts.scanning import Scan
+from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
+from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
+from famstore.waking.status import LoopView
 
 
 class Damage(Struct, frozen=True):
@@ -67,6 +72,9 @@ class Mailbox(Struct, frozen=True):
     set_aside: tuple[Message, ...] = ()
     """Expired and parked mail that the operator has not yet let rest."""
     last_wrote: float = 0
+    loop: LoopView | None = None
+    alerts: tuple[Alert, ...] = ()
+    """Those that the operator has not acked."""
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -86,6 +94,13 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     stranded: tuple[Stranded, ...]
     rivals: tuple[Rival, ...]
     survey: Survey
+    proposals: tuple[Proposal, ...]
+    """Those that are open."""
+    claims: tuple[Claim, ...]
+    contracts: Scan
+    alerts: tuple[Alert, ...]
+    accepted: frozenset[str]
+    """The marks of trouble that the operator has dismissed where it stands."""
     snoozed: frozenset[str]
     """The fingerprints of snoozed findings."""
 

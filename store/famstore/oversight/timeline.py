@@ -23,6 +23,8 @@ _IRREGULAR = {
     "submit": "submitted",
     "cancel": "cancelled",
     "wake": "woke",
+    "run": "was",
+    "assert": "claimed",
     "intend": "is on",
     "group": "set",
     "fault": "hit a fault:",

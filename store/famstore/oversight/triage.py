@@ -5,9 +5,14 @@ is moved to `.famtui/damaged/`.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from famstore.checks.claims import FAILED, Claim
+from famstore.contracts import book
+from famstore.contracts.contract import OUTSTANDING, Contract
 from famstore.disk import files
+from famstore.drift.alerts import Alert
 from famstore.errors import NotFound, Refused
 from famstore.fam import identity, journal, manifest, settings
 from famstore.fam.handles import Operator
@@ -17,11 +22,13 @@ from famstore.mail.addressing import Names
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, PARKED, Message
 from famstore.oversight import brief, marks
-from famstore.oversight.finding import Finding, Target
+from famstore.oversight.finding import Acceptable, Finding, Target, id_of, version_of
 from famstore.oversight.holding import as_it_is, change_task, subject_of, taking
-from famstore.oversight.outcomes import Outcome, Report, for_each
+from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.snapshot import Damage
 from famstore.oversight.undo import Undoable, new_batch
+from famstore.proposals import reviewing
+from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
 from famstore.tasks.task import DONE, Task
 from famstore.text import clock_time, count, listed
@@ -53,13 +60,29 @@ def forward(operator: Operator, targets: Sequence[Target], to: Names) -> Outcome
 def can_dismiss(target: Target) -> bool:
     if isinstance(target, Message | Task):
         return (target.state if isinstance(target, Message) else target.status) not in (CUR, DONE)
-    return isinstance(target, Reservation | Damage)
+    if isinstance(target, Proposal | Contract | Claim):
+        return (target.status if isinstance(target, Contract) else target.state) in (
+            OPEN,
+            OUTSTANDING,
+            FAILED,
+        )
+    return isinstance(target, Reservation | Damage | Acceptable)
 
 
 def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
     def dismiss_one(one: Target, batch: str) -> str:
         if not can_dismiss(one):
+            if isinstance(one, Alert):
+                raise Refused("An alert needs its outcome.", remedy="Use `famtui drift ack`.")
             raise Refused("That is already finished, so there is nothing to dismiss.")
+        if isinstance(one, Proposal):
+            return f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”."
+        if isinstance(one, Contract):
+            return f"Cancelled “{book.cancel(operator, one.id).summary}”."
+        if isinstance(one, Acceptable):
+            mark, what = marks.accepted(operator.fam, version_of(one)), getattr(one, "summary", id_of(one))
+            _leave_mark(operator, batch, mark, "", "dismiss", ("finding", "", "", what))
+            return "Dismissed. It comes back if there is more of it."
         if isinstance(one, Message):
             return _dismiss_message(operator, one, batch)
         if isinstance(one, Damage):
@@ -69,7 +92,14 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
         change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
         return f"Cancelled “{one.summary}”."
 
-    return taking(operator, targets, dismiss_one, "Dismiss", "Dismissed")
+    final = [target for target in targets if isinstance(target, Proposal | Contract)]
+    proceed = partial(taking, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=not final)
+    if not final:
+        return proceed()
+    lines = (f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final)
+    return Preview(
+        "End this for good?", "End it", (*lines, "Those concerned are told, and it can't be undone."), proceed
+    )
 
 
 def _dismiss_message(operator: Operator, one: Message, batch: str) -> str:
@@ -114,7 +144,7 @@ def _set_aside(operator: Operator, damage: Damage, batch: str) -> str:
     path = fam.root / damage.path
     if damage.line:
         _leave_mark(operator, batch, marks.accepted(fam, damage.path, damage.cause), "", "dismiss", subject)
-        return "The damaged line stays in the log, and is marked in the minutes."
+        return "The damaged line stays in its log, and is no longer listed."
     if path in (fam.root, fam.root / manifest.FILE, settings.path(fam)) or path.name == LOG:
         remedy = "`famtui config` opens it." if path == settings.path(fam) else "Correct it where it is."
         raise Refused(f"The fam needs {damage.path}, so it can't be set aside.", remedy=remedy)

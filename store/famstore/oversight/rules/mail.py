@@ -19,6 +19,7 @@ from famstore.oversight.finding import (
     grouped,
     others,
 )
+from famstore.oversight.rules.loops import explains_backlog
 from famstore.oversight.snapshot import Mailbox, Snapshot
 from famstore.text import clock_time, count, span
 
@@ -117,11 +118,15 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     """A gone agent's old mail is one cause, so it is one row."""
     too_old = now - snapshot.settings.thresholds.backlog_after
     for mailbox in snapshot.agents:
+        if explains_backlog(snapshot, mailbox, now):
+            continue
         actor, gone = mailbox.actor, mailbox.liveness == "gone"
         waiting = [message for message in _deliverable(mailbox, now) if actor not in message.cc]
         old = [message for message in waiting if message.ts < too_old]
         nobody = f"Nobody is listening: no server or loop of {actor}'s is running."
         advice = how_to_start(snapshot, actor) if gone else ""
+        if mailbox.loop and mailbox.loop.alive:
+            advice = f"Its loop is {mailbox.loop.in_words(now)}."
         if old:
             why = f"{actor} has left {count(len(old), 'message')} unread for up to {span(now - old[0].ts)}. "
             why += nobody if gone else f"{actor} is {mailbox.liveness}, but is not taking its mail."

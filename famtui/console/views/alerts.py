@@ -1,0 +1,55 @@
+"""Drift alerts, as Team lists them."""
+
+from collections.abc import Sequence
+
+from famstore.drift import alerts
+from famstore.drift.alerts import Alert
+from famstore.text import local, span
+from famtui.console.content import BAD, DIM, GAP, PLAIN, STRONG, WARN, Cell, Column, Detail, Table, fact, line
+from famtui.console.views.view import AGE, Scene, rows_of
+
+PLACE = "alerts"
+
+
+def rates(found: Sequence[Alert], now: float) -> str:
+    day, week = alerts.report(list(found), now).values()
+    return (
+        f"acted on {day.rate_text} (24h), {week.rate_text} (7d), target {alerts.TARGET:.0f}%"
+        if week.fired
+        else ""
+    )
+
+
+def cells(alert: Alert, now: float) -> Sequence[Cell]:
+    tone = DIM if alert.outcome else BAD if alert.is_danger else WARN
+    times = f"×{alert.count} " * (alert.count > 1)
+    excerpt = (times + alert.excerpt, DIM if alert.outcome else PLAIN)
+    return (
+        alert.actor,
+        (alert.rule.replace("_", " "), tone),
+        excerpt,
+        (alert.outcome or "open", tone),
+        (span(now - alert.ts), DIM),
+    )
+
+
+def table(found: Sequence[Alert], now: float) -> Table:
+    ordered = sorted(found, key=lambda alert: (alert.outcome is not None, -alert.ts))
+    return Table(
+        " · ".join(filter(None, ["Alerts", rates(found, now)])),
+        (Column(6), Column(11), Column(), Column(11, needs=66), AGE),
+        rows_of(ordered, lambda alert: alert.id, cells),
+        "No alerts. Words that resemble bad conduct, and dangerous commands, are listed here.",
+    )
+
+
+def detail(alert: Alert, scene: Scene) -> Detail:
+    facts = (
+        fact("Fired", local(alert.ts)),
+        fact("You", alert.operator_outcome or ("not acked", DIM)),
+        fact("Agent", alert.agent_outcome or ("not acked", DIM)),
+    )
+    why = (line(alert.why), GAP) if not alert.is_danger else ()
+    return Detail(
+        f"{alert.id} · {alert.rule.replace('_', ' ')}", [(*why, line((alert.excerpt, STRONG)), GAP, *facts)]
+    )
