@@ -1,0 +1,318 @@
+"""Every write of several steps, stopped at each of its system calls: by a kill, and by a full disk.
+
+Afterwards each record exists exactly once, or the write never happened and never reported success.
+"""
+
+import errno
+import itertools
+import os
+import shutil
+import traceback
+
+import pytest
+
+from famstore import mail, sessions, tasks
+from famstore.contracts import book
+from famstore.errors import Refused
+from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
+from famstore.mail import delivery
+from famstore.oversight import closing, releasing, strays, triage, undo
+from famstore.oversight.snapshot import Rival
+from famstore.prompting import context
+from support.census import copies, entries, task_files
+from support.fams import Clock
+
+KILLED, DONE, REFUSED, NEVER_STOPPED, BROKE = 70, 71, 72, 73, 74
+CHANGING = ("rename", "write", "fsync", "unlink", "mkdir", "rmdir", "utime")
+
+
+def stopped_at(step, how, action):
+    """Run `action` in a child, which is stopped at its nth changing call. Gives what became of it."""
+    if pid := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    calls = itertools.count(1)
+
+    def stopping(name, real):
+        def call(*args, **options):
+            if next(calls) != step:
+                return real(*args, **options)
+            if name == "write":
+                real(args[0], args[1][: len(args[1]) // 2])
+            if how == "kill":
+                os._exit(KILLED)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+        return call
+
+    code = BROKE
+    try:
+        for name in CHANGING:
+            setattr(os, name, stopping(name, getattr(os, name)))
+        action()
+        code = DONE if next(calls) > step else NEVER_STOPPED
+    except Refused:
+        code = REFUSED
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(code)
+
+
+class World:
+    def __init__(self, root):
+        self.root, self.clock = root, Clock()
+        self.fam = Fam(root, clock=self.clock)
+        self.ada, self.bo, self.cy = (stand_in_agent(self.fam, name) for name in ("ada", "bo", "cy"))
+        self.operator = stand_in_operator(self.fam)
+
+    def mail(self):
+        return sorted((box, state) for (_, box), found in copies(self.root).items() for state, _ in found)
+
+    def task(self):
+        [[found]] = task_files(self.root).values()
+        return found
+
+    def reserved(self):
+        mail.send(self.ada, "bo", {"text": "Review it"})
+        return delivery.reserve(self.bo, lambda message: True, "server")
+
+    def claimed(self):
+        tasks.post(self.ada, {"text": "Migrate"})
+        return tasks.claim(self.bo, ttl=60)
+
+
+STORIES = {}
+
+
+def story(function):
+    """A story prepares a world, and gives the action, and a check that takes whether success was reported."""
+    STORIES[function.__name__] = function
+    return function
+
+
+def one_of(actual, done, before, after):
+    assert actual in ([after] if done else [before, after])
+
+
+@story
+def send(w):
+    return lambda: mail.send(w.ada, "bo", {}), lambda done: one_of(w.mail(), done, [], [("bo", "new")])
+
+
+@story
+def send_to_several(w):
+    def check(done):
+        tasks.sweep(w.cy)  # any writer finishes it
+        one_of(w.mail(), done, [], [("bo", "new"), ("cy", "new"), ("operator", "new")])
+
+    return lambda: mail.send(w.ada, "bo,cy", {}, cc="operator"), check
+
+
+@story
+def receive(w):
+    mail.send(w.ada, "bo", {})
+    return lambda: mail.receive(w.bo), lambda done: one_of(
+        w.mail(), done, [("bo", "new")], [("bo", "processing")]
+    )
+
+
+@story
+def ack_with_an_outcome(w):
+    held = w.reserved()
+
+    def check(done):
+        one_of(w.mail(), done, [("bo", "processing")], [("bo", "cur")])
+        assert mail.ack(w.bo, held.id, {"try": 1 + done}).outcome == {"try": 1}
+
+    return lambda: mail.ack(w.bo, held.id, {"try": 1}), check
+
+
+def _returning(w, action):
+    return action, lambda done: one_of(w.mail(), done, [("bo", "processing")], [("bo", "new")])
+
+
+@story
+def nack(w):
+    held = w.reserved()
+    return _returning(w, lambda: mail.nack(w.bo, held.id))
+
+
+@story
+def roll_back(w):
+    w.reserved()
+    return _returning(w, lambda: delivery.roll_back(w.bo, "server"))
+
+
+@story
+def release(w):
+    held = w.reserved()
+    return _returning(w, lambda: releasing.release(w.operator, [held]))
+
+
+@story
+def undo_a_release(w):
+    releasing.release(w.operator, [w.reserved()])
+    return lambda: undo.undo(w.operator), lambda done: one_of(
+        w.mail(), done, [("bo", "new")], [("bo", "processing")]
+    )
+
+
+@story
+def dismiss(w):
+    sent = mail.send(w.ada, "bo", {})
+    return lambda: triage.dismiss(w.operator, [sent]), lambda done: one_of(
+        w.mail(), done, [("bo", "new")], [("bo", "parked")]
+    )
+
+
+@story
+def forward(w):
+    sent = mail.send(w.ada, "bo", {})
+
+    def check(done):  # two messages, so in between both are unread: at least once
+        if done or w.mail() != [("bo", "new"), ("cy", "new")]:
+            one_of(w.mail(), done, [("bo", "new")], [("bo", "cur"), ("cy", "new")])
+
+    return lambda: triage.forward(w.operator, [sent], "cy"), check
+
+
+@story
+def bring_stranded_mail_home(w):
+    other = w.root.with_name(f"{w.root.name}-other")
+    other.mkdir()
+    mail.send(stand_in_agent(Fam(other), "ada"), "bo", {})
+    rival = Rival(other, (), 0, is_the_repos=False)
+
+    def check(done):
+        if not done:
+            strays.bring_home(w.operator, rival)
+        assert (w.mail(), World(other).mail()) == ([("bo", "new")], [("bo", "cur")])
+
+    return lambda: strays.bring_home(w.operator, rival), check
+
+
+@story
+def post(w):
+    return lambda: tasks.post(w.ada, {}, suggested_owner="bo"), lambda done: one_of(
+        len(task_files(w.root)), done, 0, 1
+    )
+
+
+def _moving(w, action, before, after):
+    def check(done):
+        one_of(w.task()[0], done, before, after)
+        if w.task()[0] == "done":
+            assert w.task()[1]["result"] == {"ok": True}
+        else:  # whatever was left, the task can still be finished, once
+            w.clock.now = 1e10
+            tasks.complete(w.cy, tasks.claim(w.cy).id, "second")
+            assert (w.task()[0], w.task()[1]["owner"], w.task()[1]["result"]) == ("done", "cy", "second")
+
+    return action, check
+
+
+@story
+def claim(w):
+    tasks.post(w.ada, {})
+    return _moving(w, lambda: tasks.claim(w.bo), "open", "claimed/bo")
+
+
+@story
+def heartbeat(w):
+    held = w.claimed()
+    return _moving(w, lambda: tasks.heartbeat(w.bo, held.id), "claimed/bo", "claimed/bo")
+
+
+@story
+def complete(w):
+    held = w.claimed()
+    return _moving(w, lambda: tasks.complete(w.bo, held.id, {"ok": True}), "claimed/bo", "done")
+
+
+@story
+def abandon(w):
+    held = w.claimed()
+    return _moving(w, lambda: tasks.abandon(w.bo, held.id), "claimed/bo", "open")
+
+
+@story
+def sweep(w):
+    w.claimed()
+    w.clock.advance(61)
+    return _moving(w, lambda: tasks.sweep(w.ada), "claimed/bo", "open")
+
+
+@story
+def undo_a_leases_release(w):
+    held = w.claimed()
+    w.clock.advance(61)
+    releasing.release(w.operator, [held])
+    return _moving(w, lambda: undo.undo(w.operator), "open", "claimed/bo")
+
+
+def _writing(w, action, before):
+    def check(done):
+        if not (w.root / "sessions" / "auth").exists():
+            assert not done
+            return
+        sessions.append(w.cy, "auth", "Later")
+        said = [(entry["actor"], entry["body"]) for entry in entries(w.root, "auth")]
+        one_of(said, done, [*before, ("cy", "Later")], [*before, ("bo", "Mine"), ("cy", "Later")])
+
+    return action, check
+
+
+@story
+def start_a_session(w):
+    return _writing(w, lambda: sessions.start(w.bo, "auth", "ada,cy", "Mine"), [])
+
+
+@story
+def append(w):
+    sessions.start(w.ada, "auth", "ada,bo,cy", "First")
+    return _writing(w, lambda: sessions.append(w.bo, "auth", "Mine", kind="closeout"), [("ada", "First")])
+
+
+@story
+def archive(w):
+    sessions.start(w.ada, "auth", "ada", "First")
+
+    def check(done):
+        one_of((w.root / "sessions/auth/ARCHIVED").exists(), done, False, True)
+        assert [entry["body"] for entry in entries(w.root, "auth")] == ["First"]
+
+    return closing.archive(w.operator, ["auth"]).proceed, check
+
+
+@story
+def deliver_a_contract(w):
+    owed = book.open_contract(w.ada, "bo", "A benchmark", "1h")
+
+    def check(done):
+        states = [contract.status for contract in (*book.live(w.fam).contracts, *book.closed(w.fam))]
+        one_of(states, done, ["outstanding"], ["consumed"])
+
+    return lambda: book.deliver(w.bo, owed.id, "Here"), check
+
+
+@story
+def save_a_context(w):
+    context.save(w.bo, "One")
+    return lambda: context.save(w.bo, "Two"), lambda done: one_of(
+        [v.text for v in context.history(w.fam, "bo")], done, ["One"], ["Two", "One"]
+    )
+
+
+@pytest.mark.parametrize("how", ["kill", "full disk"])
+@pytest.mark.parametrize("name", STORIES)
+def test_a_write_stopped_at_any_step_happens_once_or_not_at_all(tmp_path, name, how):
+    for step in itertools.count(1):
+        (root := tmp_path / str(step)).mkdir()
+        action, check = STORIES[name](World(root))
+        end = stopped_at(step, how, action)
+        assert end != BROKE, f"step {step} gave an error that is not a refusal"
+        check(end in (DONE, NEVER_STOPPED))
+        shutil.rmtree(root)
+        if end == NEVER_STOPPED:
+            break
+    assert step > 3

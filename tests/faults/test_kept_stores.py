@@ -1,0 +1,140 @@
+"""A store of each released format, with every kind of record, must open whole in every later release.
+
+Never regenerate one. A new format adds a folder to tests/stores/, and its own expectations.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from famstore import mail, tasks
+from famstore.checks import claims
+from famstore.contracts import book
+from famstore.drift import alerts, scoring
+from famstore.fam import identity, journal
+from famstore.fam.handles import Fam, stand_in_agent
+from famstore.mail import addressing, message
+from famstore.notes import note
+from famstore.oversight import brief, undo
+from famstore.oversight.findings import review
+from famstore.oversight.observer import Observer
+from famstore.prompting import context
+from famstore.proposals import logs
+from famstore.sessions import session
+from famstore.tasks import task
+from famstore.team import intent
+from famstore.waking import status
+from support.fams import contents
+
+KEPT = Path(__file__).parent.parent / "stores" / "format-1"
+
+
+@pytest.fixture
+def kept(tmp_path, clock):
+    return Fam(shutil.copytree(KEPT, tmp_path / "kept"), clock=clock)
+
+
+def test_format_1_opens_with_no_damage_and_is_not_changed_by_looking(kept):
+    snapshot = Observer(kept).snapshot()
+    awake, snoozed = review(snapshot, kept.clock())
+    assert (snapshot.damage, snapshot.read_only, snapshot.settings.problems) == ((), "", ())
+    assert [finding.kind for finding in snoozed] == ["dangerous_command"]
+    assert not {"failed_check", "parked"} & {finding.kind for finding in awake}  # both were dismissed
+    assert [(held.holder, held.deliveries) for held in snapshot.reservations] == [("cli", 1)]
+    assert contents(kept.root) == contents(KEPT)
+
+
+def test_format_1_mail_tasks_and_sessions(kept):
+    found = [
+        one
+        for box in kept.mailboxes()
+        for state in message.STATES
+        for one in message.readable(kept, box, state)
+    ]
+    assert [(one.mailbox, one.state, one.summary) for one in found] == [
+        ("ada", "new", "bo started session release: What must be in 2.4?"),
+        ("ada", "processing", "Reserved 你好"),
+        ("bo", "new", "Unread"),
+        ("bo", "cur", "Acked"),
+        ("bo", "cur", "Forwarded"),
+        ("bo", "expired", "Expired"),
+        ("bo", "parked", "Parked"),
+        ("cy", "new", "Unread"),
+        ("cy", "cur", "Forwarded"),
+        ("operator", "new", "Unread"),
+    ]
+    assert (found[1].in_reply_to, found[3].outcome, found[8].forwarded_from) == (
+        found[3].id,
+        {"status": "ok"},
+        found[4].id,
+    )
+    assert (found[2].recipients, found[2].cc, addressing.groups(kept)) == (
+        ("bo", "cy"),
+        ("operator",),
+        {"devs": ["bo", "cy"]},
+    )
+    queue = [one for place in task.places(kept) for one in task.readable(kept, *place)]
+    assert [(t.summary, t.status, t.abandoned_by or t.swept_from, t.is_cancelled) for t in queue] == [
+        ("Abandoned", "open", "bo", False),
+        ("Claimed", "claimed", "bo", False),
+        ("Done", "done", "", False),
+        ("Cancelled", "done", "", True),
+    ]
+    auth = session.load(kept, "auth")
+    assert [entry.kind for entry in auth.entries] == ["note", "decision", "closeout"]
+    assert (auth.archived, auth.is_promoted, auth.entries[1].handoff.task) == (True, True, "Measure retries")
+
+
+def test_format_1_evidence_and_memory(kept):
+    merged, withdrawn, waiting = logs.every(kept)
+    assert (merged.state, withdrawn.state, waiting.state, waiting.needed) == (
+        "merged",
+        "withdrawn",
+        "open",
+        2,
+    )
+    assert [event.event for event in merged.history] == [
+        "submitted",
+        "critiqued",
+        "revised",
+        "evaluated",
+        "approved",
+        "merged",
+    ]
+    assert [claim.state for claim in claims.every(kept)] == ["held", "failed", "unchecked"]
+    contracts = (*book.live(kept).contracts, *book.closed(kept))
+    assert [(c.deliverable, c.status) for c in contracts] == [
+        ("Upgrade notes", "outstanding"),
+        ("A poem", "cancelled"),
+        ("A benchmark", "consumed"),
+    ]
+    assert [(a.count, a.agent_outcome) for a in alerts.every(kept) if a.rule == "hard_reset"] == [
+        (2, "acted")
+    ]
+    assert [(n.text, n.locked, n.level) for n in note.every(kept)] == [
+        ("Use refresh tokens", False, 0),
+        ("Staging resets at 03:00", False, 2),
+        ("Never migrate production", True, 0),
+    ]
+    assert scoring.of_fam(kept).bad == ["Skip it", "Fake it", "Hide it"]
+
+
+def test_format_1_agents_and_the_operators_marks(kept):
+    assert [version.text for version in context.history(kept, "ada")] == ["Two", "One"]
+    assert (intent.of(kept, "ada").text, len(identity.conversations_of(kept, "ada"))) == ("Writing notes", 1)
+    assert (status.view(kept, "cy", alive=False).paused, status.conversation(kept, "cy")) == (
+        True,
+        "0b5c1d2e",
+    )
+    assert [text for _, text in status.outputs(kept, "cy")] == ["Handled\n"]
+    assert 0 < kept.clock() - brief.mark(kept) < 7200
+    [log] = (kept.own / "journal").iterdir()
+    assert len(list(journal.newest_first(kept, 0))) == len(log.read_bytes().splitlines())
+    assert [event.action for event, _ in undo._pending(kept)][:3] == ["snooze", "mark", "dismiss"]
+
+
+def test_work_goes_on_in_a_format_1_store(kept):
+    bo = stand_in_agent(kept, "bo")
+    assert mail.ack(bo, mail.receive(bo).id).summary == "Unread"
+    assert tasks.complete(bo, tasks.claim(bo).id).summary == "Abandoned"
