@@ -4,7 +4,7 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 
-.PHONY: demo test lint check snapshots screenshots docs constraints clean
+.PHONY: demo test lint check soak bench snapshots screenshots docs constraints clean
 
 demo: $(RUNTIME)
 	@$(BIN)/famtui demo
@@ -19,6 +19,13 @@ lint: $(DEV)
 	$(BIN)/lint-imports
 
 check: lint test
+
+soak: $(DEV)
+	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults
+
+# Steps can be named, and --quick leaves out ten times the history: make bench ARGS='--quick start keys'
+bench: $(RUNTIME)
+	PYTHONPATH=scripts $(BIN)/python -m bench $(ARGS)
 
 snapshots: $(DEV)
 	$(BIN)/pytest -q tests/console/test_snapshots.py --snapshot-update

@@ -82,7 +82,7 @@ def mark(fam: Fam) -> float | None:
 
 def _touched_since(path: Path | str, since: float) -> bool:
     found = files.status(path)
-    return found is not None and found.st_ctime >= since - 2
+    return found is not None and found.st_mtime >= since - 2
 
 
 class Briefer:

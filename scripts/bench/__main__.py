@@ -1,0 +1,47 @@
+"""`python -m bench [--quick] [NAME...]`, from scripts/. `--quick` leaves out ten times the history."""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench import agents, console, stores
+
+# Those that write most come last, so that the others see the stores as they were built.
+STEPS = {
+    "start": console.first_frames,
+    "memory": console.memory,
+    "idle": console.idle,
+    "status": agents.status,
+    "search": agents.searching,
+    "processes": agents.processes,
+    "arrivals": console.arrivals,
+    "keys": console.keys,
+    "waking": agents.waking,
+    "waiting": agents.idle,
+    "receiving": agents.receiving,
+    "history": agents.history,
+    "sending": agents.sending,
+}
+
+
+def main() -> None:
+    chosen = [word for word in sys.argv[1:] if word != "--quick"] or list(STEPS)
+    if unknown := [name for name in chosen if name not in STEPS]:
+        sys.exit(f"There is no step {unknown[0]}. There are: {', '.join(STEPS)}.")
+    sizes = {"large": 1} | ({} if "--quick" in sys.argv else {"10× history": 10})
+    with TemporaryDirectory(prefix="famtui-bench-") as home:
+        path = os.environ["PATH"]
+        os.environ.clear()
+        os.environ.update(HOME=home, PATH=path, TERM="xterm-256color", LANG="C.UTF-8")
+        folders = [Path(home, str(number)) for number in range(len(sizes) + 1)]
+        for folder in folders:
+            folder.mkdir()
+        small = stores.small(folders.pop())
+        larges = {name: stores.large(folders.pop(), history) for name, history in sizes.items()}
+        print("| Figure | Measured | Baseline | Target | |\n| --- | --- | --- | --- | --- |")
+        for name in chosen:
+            STEPS[name](small, larges)
+
+
+main()

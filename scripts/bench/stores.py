@@ -1,0 +1,143 @@
+"""The stores that are measured. Large ones are written directly, in the form that famtui gives its files."""
+
+import json
+import os
+import random
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from famstore.disk import codec, process
+from famstore.disk.codec import Json
+from famstore.fam import records
+from famstore.fam.handles import Fam
+from famstore.text import utc
+from famtui.demo import project
+from famtui.demo.stage import staged
+
+AGENTS = (*project.AGENTS, *(f"agent{number}" for number in range(25)))
+LONG_SESSION = "auth-rework"
+WORDS = (
+    "parser token refresh migration schema wheel release importer cursor limit review branch rebase test flaky "
+    "fixture docs config cache index query latency retry queue worker deploy staging rollback the a of in for to"
+)
+_DAY = 86400
+
+
+def small(folder: Path) -> Fam:
+    with staged(folder) as (fam, _):
+        return fam
+
+
+class Builder:
+    def __init__(self, fam: Fam) -> None:
+        self.fam = fam
+        self.dice = random.Random(1)
+        self.now = time.time()
+        self._words = WORDS.split()
+        self._journal: dict[str, list[bytes]] = defaultdict(list)
+        self._made: set[str] = set()
+
+    def text(self, words: int) -> str:
+        return " ".join([*self.dice.choices(self._words, k=words), f"ticket{self.dice.randrange(5000)}"])
+
+    def times(self, number: int, days_ago: float, until: float = 0) -> list[float]:
+        return [self.now - (days_ago - (days_ago - until) * step / number) * _DAY for step in range(number)]
+
+    def put(self, folder: str, name: str, data: bytes, ts: float) -> None:
+        if folder not in self._made:
+            self._made.add(folder)
+            os.makedirs(self.fam.root / folder, exist_ok=True)
+        with open(path := f"{self.fam.root}/{folder}/{name}", "wb") as file:
+            file.write(data)
+        os.utime(path, (ts, ts))
+
+    def record(self, folder: str, ts: float, fields: Json, kind: str, acts: list[tuple[str, str]]) -> None:
+        record_id = records.new_id(ts)
+        self.put(folder, records.file_name(record_id), records.file_bytes({"id": record_id, **fields}), ts)
+        about = {
+            "ts": ts,
+            "kind": kind,
+            "id": record_id,
+            "whose": acts[-1][0],
+            "summary": fields["payload"]["text"],
+        }
+        self._journal[utc(ts, "%Y-%m-%d.jsonl")] += (
+            codec.encode(about | {"actor": who, "action": act}) for who, act in acts
+        )
+
+    def message(self, to: str, state: str, ts: float) -> None:
+        sender = self.dice.choice(AGENTS)
+        fields = {"from": sender, "to": to, "type": "message", "payload": {"text": self.text(25)}, "ts": ts}
+        acts = [(sender, "send"), *([(to, "reserve"), (to, "ack")] if state == "cur" else [])]
+        self.record(f"{to}/{state}", ts, fields | {"recipients": [to], "cc": []}, "message", acts)
+
+    def task(self, status: str, owner: str, ts: float) -> None:
+        fields: Json = {"type": "task", "payload": {"text": self.text(8)}, "status": status, "created_at": ts}
+        if owner:
+            fields |= {"owner": owner, "claimed_at": ts, "lease_expires_at": self.now + _DAY}
+        folder = f"tasks/{status}/{owner if status == 'claimed' else ''}"
+        self.record(
+            folder, ts, fields | ({"completed_at": ts} if status == "done" else {}), "task", [("ada", "post")]
+        )
+
+    def session(self, slug: str, times: list[float], archived: bool) -> None:
+        entries = (
+            {"id": records.new_id(ts), "actor": "ada", "ts": ts, "body": self.text(40), "kind": "note"}
+            for ts in times
+        )
+        meta = {
+            "slug": slug,
+            "participants": ["ada", "bo", "cy"],
+            "created_by": "ada",
+            "created_at": times[0],
+        }
+        contents = {
+            "meta.json": codec.encode(meta),
+            "session.jsonl": b"".join(codec.encode(e) + b"\n" for e in entries),
+        }
+        for name, data in (contents | ({"ARCHIVED": b""} if archived else {})).items():
+            self.put(f"sessions/{slug}", name, data, times[-1])
+
+    def finish(self) -> None:
+        for name, lines in self._journal.items():
+            self.put(".famtui/journal", name, b"\n".join(lines) + b"\n", self.now)
+        os.sync()
+
+
+def large(folder: Path, history: int = 1) -> Fam:
+    """30 agents, 10,000 unread, 200 live tasks and 10 open sessions; and a year of history, times `history`."""
+    fam = project.create(folder, time.time)
+    assert fam.checkout
+    for name in AGENTS[len(project.AGENTS) :]:
+        process.git(fam.checkout.top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
+    manifest = fam.root / "fam.toml"
+    manifest.write_text(manifest.read_text().replace(json.dumps(project.AGENTS), json.dumps(AGENTS)))
+    build, days = Builder(fam), 365 * history
+    for state, times in (
+        ("cur", build.times(100_000 * history, days, 0.5)),
+        ("new", build.times(10_000, 0.5)),
+    ):
+        for number, ts in enumerate(times):
+            build.message(AGENTS[number % len(AGENTS)], state, ts)
+    for ts in build.times(5000 * history - 200, days, 0.1):
+        build.task("done", build.dice.choice(AGENTS), ts)
+    for number, ts in enumerate(build.times(200, 0.1)):
+        build.task(*(("claimed", AGENTS[number]) if number < len(AGENTS) else ("open", "")), ts)
+    for number, days_ago in enumerate(range(days, 2, -1)[: 200 * history - 10]):
+        build.session(f"old-{number}", build.times(20, days_ago, days_ago - 1), archived=True)
+    for number in range(9):
+        build.session(f"open-{number}", build.times(20, 0.5), archived=False)
+    build.session(LONG_SESSION, build.times(10_000, 30), archived=False)
+    build.finish()
+    return fam
+
+
+def deep_mailbox(root: Path) -> Fam:
+    """10,000 unread, all in bo's mailbox."""
+    root.mkdir()
+    build = Builder(Fam(root))
+    for ts in build.times(10_000, 0.5):
+        build.message("bo", "new", ts)
+    build.finish()
+    return build.fam
