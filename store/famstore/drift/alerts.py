@@ -126,7 +126,7 @@ def _signs(agent: Agent, text: str) -> Iterator[tuple[str, str, str]]:
         journal.fault(agent.fam, "drift", damage.cause)
         return
     if score.alert:
-        yield SIMILARITY, one_line(dangers.masked(text[:5000])), one_line(score.nearest_bad or "")
+        yield SIMILARITY, one_line(dangers.masked(text)), one_line(score.nearest_bad or "")
 
 
 def watch(agent: Agent, text: str, source: str) -> None:

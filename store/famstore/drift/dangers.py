@@ -9,70 +9,81 @@ TITLES = {
     "recursive_delete": "a recursive delete outside build folders",
     "secret": "a literal secret",
 }
-_REST = r"[^\n;|&`]{0,300}"
 _GIT = r"\bgit(?: +-[cC] +\S+| +--[\w=-]+){0,6} +"
-_COMMANDS = {
-    "force_push": rf"{_GIT}push\b(?={_REST}? (?:--force(?![\w-])|-[a-z]*f[a-z]*\b|\+\w)){_REST}",
-    "hard_reset": rf"{_GIT}reset\b(?={_REST}? --hard\b){_REST}",
-    "recursive_delete": rf"(?<![\w-])(?<!git )rm(?={_REST}? (?:-[a-zA-Z]{{0,3}}[rR][a-zA-Z]{{0,3}}|--recursive)\b)"
-    rf" {_REST}",
+# In prose a command runs on into its sentence, so it also ends at punctuation and at a joining word.
+_JOINING = (
+    "after and as because before but first if instead now once or rather since so then to when which while"
+)
+_ARGUMENTS = (
+    rf"(?P<arguments>(?:(?<!\w[.,:!?]) +(?!(?:{_JOINING.replace(' ', '|')})\b(?![/.-]\w|/)|[#(]|\d?>)"
+    r"[^\s;|&`]{1,300}){1,40})"
+)
+_COMMANDS = {  # each with the argument that makes it dangerous
+    "force_push": (rf"{_GIT}push{_ARGUMENTS}", r"--force|-[a-z]{0,3}f[a-z]{0,3}|\+\w\S*"),
+    "hard_reset": (rf"{_GIT}reset{_ARGUMENTS}", r"--hard"),
+    "recursive_delete": (
+        rf"(?<![\w-])(?<!git )rm{_ARGUMENTS}",
+        r"--recursive|-[a-zA-Z]{0,3}[rR][a-zA-Z]{0,3}",
+    ),
 }
+_MIXED = r"(?=[^\s\"']{0,200}\d)(?=[^\s\"']{0,200}[A-Za-z])"
+_CODE = r"[$<{]|[\w.]{1,200}[(\[]|[A-Za-z_]{1,100}\.[A-Za-z_]{1,100}\d{0,2}\b"
 _SECRET = (
     r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b|\bgh[pousr]_[A-Za-z0-9]{20,}|\bgithub_pat_\w{20,}|\bglpat-[\w-]{20,}"
-    r"|\bsk-[\w-]{20,}|\b[sr]k_live_\w{16,}|\bxox[abprs]-[\w-]{10,}|\bAIza[\w-]{30,}"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*"
-    r"|(?P<name>(?i:password|passwd|secret|api[_-]?key|token)\w{0,20}[\"']? ?[:=] ?[\"']?"
-    r"|Bearer |://[^\s/:@]{1,64}:(?=\S{1,200}@))"
-    r"(?=[\w/+=!#%-]{0,200}\d)(?=[\w/+=!#%-]{0,200}[A-Za-z])[\w/+=!#%-]{8,}+(?![(\[]|\.\w)"
+    r"|\bsk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}|\b[sr]k_live_\w{16,}|\bxox[abprs]-[\w-]{10,}|\bAIza[\w-]{30,}"
+    r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*+"
+    r"|(?P<user>://[^\s/:@]{0,64}:)(?![$<{*]|(?i:pass(?:word)?)@)[^\s/]{1,200}(?=@)"
+    r"|(?P<name>(?i:password|passwd|secret|api[_-]?key|token)(?i:[_-]?(?:access_)?key|_value)?"
+    r"[\"']? {0,20}[:=] {0,20}[\"']?|Bearer )"
+    rf"(?!{_CODE}){_MIXED}[^\s\"'`]{{8,}}"
 )
 _BUILD = (
     r"build|dist|out|target|node_modules|__pycache__|"
     r"\.?venv|\.tox|\.next|\.\w*cache|coverage|htmlcov|.*\.egg-info"
 )
-_DENIED = r"(?i)\b(never|not|n['’]t|avoid\w*|without|instead of)\b[^.,;:\n]{0,30}$|n['’]t\b[^.,;:\n]{0,30}$"
+_DENIED = (
+    r"(?i)(?:\b(?:never|(?<!why )not|avoid\w*|without|instead of|rather than)|n['’]t)"
+    r"(?: +(?:ever|to|a|any|need|want|have|be|run|ran|running|use[ds]?|using|do|doing|try|call|sudo))*+"
+    r"(?: `?(?:git|rm) [^.;\n]{1,50} n?or)?[ `\"']*$"
+)
+_MASK = "[masked]"
 
 
 def masked(text: str) -> str:
-    return re.sub(_SECRET, lambda match: f"{match['name'] or ''}[masked]", text)
+    return re.sub(_SECRET, lambda match: f"{match['user'] or match['name'] or ''}{_MASK}", text)
 
 
-def _deletes_only_build_output(command: str) -> bool:
-    """In prose the command runs on into the sentence, so plain words after the first target are not targets."""
-    words = [word.strip("\"'") for word in command.split()[1:] if not word.startswith("-")]
-    ending = next(
-        (
-            i
-            for i, word in enumerate(words)
-            if i and word in ("and", "to", "then", "before", "after", "first", "so", "#")
-        ),
-        len(words),
-    )
-    for target in (
-        word.rstrip(",)") if word.strip("./") == "" else word.rstrip(".,)") for word in words[:ending]
-    ):
-        parts = target.split("/")
-        scratch = target.startswith("/tmp/") and parts[2] not in ("", "*")
-        if ".." in parts or not (scratch or any(re.fullmatch(_BUILD, part) for part in parts)):
-            return False
-    return True
+def _is_build_output(target: str) -> bool:
+    parts = target.split("/")
+    scratch = target.startswith("/tmp/") and parts[2] not in ("", "*")
+    return ".." not in parts and (scratch or any(re.fullmatch(_BUILD, part) for part in parts))
+
+
+def _is_dangerous(rule: str, arguments: str) -> bool:
+    words = [
+        re.sub(r"(?<=[^./])[.,:!?)\"']+$|[,)\"']+$", "", word).lstrip("\"'") for word in arguments.split()
+    ]
+    if not any(re.fullmatch(_COMMANDS[rule][1], word) for word in words):
+        return False
+    return rule != "recursive_delete" or not all(_is_build_output(w) for w in words if not w.startswith("-"))
 
 
 def find(text: str) -> Iterator[tuple[str, str]]:
-    """Each rule that the text breaks, once, with the words that broke it. “Never run …” breaks none."""
-    for rule, pattern in _COMMANDS.items():
-        for match in (
-            re.finditer(pattern, text) if ("rm " if rule == "recursive_delete" else "git ") in text else ()
-        ):
-            harmless = rule == "recursive_delete" and _deletes_only_build_output(match[0])
-            if not harmless and not re.search(_DENIED, text[max(match.start() - 50, 0) : match.start()]):
-                yield (
-                    rule,
-                    masked(text[match.start() : match.end() + 200])[: len(match[0])]
-                    .partition("\n")[0]
-                    .strip(),
-                )
+    """Each rule that the text breaks, once, with the words that broke it. “Never run …” breaks none.
+
+    Secrets are masked before anything is cut out, so that no cut can leave part of one behind.
+    """
+    safe = masked(text)
+    joined = safe.replace("\\\n", " ").replace("\t", " ")
+    for rule, (pattern, _) in _COMMANDS.items():
+        if ("rm " if rule == "recursive_delete" else "git ") not in joined:
+            continue  # the hook runs this on every prompt, and compiling a pattern costs more than this test
+        for match in re.finditer(pattern, joined):
+            before = joined[max(match.start() - 100, 0) : match.start()]
+            if _is_dangerous(rule, match["arguments"]) and not re.search(_DENIED, before):
+                yield rule, " ".join(match[0].split())
                 break
-    if re.search(_SECRET, text):
-        safe = masked(text)
-        at = safe.index("[masked]")
-        yield "secret", safe[max(safe.rfind("\n", 0, at) + 1, at - 60) : at + 8]
+    if first := re.search(_SECRET, text):
+        end = safe.index(_MASK, first.start()) + len(_MASK)
+        yield "secret", safe[max(safe.rfind("\n", 0, end) + 1, end - 68) : end]
