@@ -13,24 +13,26 @@ _OFFSETS = (  # CST and IST are left out: each names several zones
     | {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 )
 _WHEN = re.compile(
-    r"(?P<day>\d{4}[-/.]\d\d?[-/.]\d\d?|[a-z]+\.? \d\d?,? \d{4}|\d\d? [a-z]+\.?,? \d{4})"
-    r"(?:(?:T|,? |,? at )(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,]\d+)?)?(?: ?(?P<half>[ap]m))?)?"
-    r" ?(?P<zone>\S+)?",
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<day>\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}|[a-z]+\.? \d\d?,? \d{4}|\d\d? [a-z]+\.?,? \d{4})(?!\d)"
+    r"(?:(?:T|,? |,? at )(?P<h>\d\d?)(?::(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,]\d+)?)?|(?= ?[ap]m\b))"
+    r"(?: ?(?P<half>[ap]m)\b)?)?"
+    r" ?\(?(?P<zone>[^\s()]+)?\)?",
     re.IGNORECASE,
 )
-_DAYS = ("%Y %m %d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
+_DAYS = ("%Y %m %d", "%Y%m%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 _REMEDY = "Write it like 2026-06-05 or 2026-06-05 18:00+02:00."
 
 
 def _zone(name: str) -> tzinfo:
     if name.upper() in _OFFSETS:
         return timezone(timedelta(hours=_OFFSETS[name.upper()]))
-    if match := re.fullmatch(r"(?:UTC|GMT)?([+-])(\d\d?)(?::?([0-5]\d))?", name):
+    if match := re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?", name):
         return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3] or 0)))
     if "/" in name:
         from zoneinfo import ZoneInfo
 
-        with suppress(KeyError, OSError):
+        with suppress(KeyError, OSError, ValueError):
             return ZoneInfo(name)
     raise ValueError(f"the time zone {name} is unknown or ambiguous")
 
@@ -40,6 +42,12 @@ def _day(text: str) -> datetime:
         with suppress(ValueError):
             return datetime.strptime(" ".join(re.split(r"[-/., ]+", text)), pattern)
     raise ValueError("there is no such day")
+
+
+def _hour(hour: int, half: str | None) -> int:
+    if half and not 1 <= hour <= 12:
+        raise ValueError(f"there is no {hour} {half}")
+    return hour % 12 + 12 * (half.lower() == "pm") if half else hour
 
 
 def parse_time(text: str, *, day_ends: bool = True) -> float:
@@ -54,12 +62,7 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
                 else "it is not a date"
             )
         if match["h"]:
-            hour = (
-                int(match["h"]) % 12 + 12 * (match["half"].lower() == "pm")
-                if match["half"]
-                else int(match["h"])
-            )
-            clock = (hour, int(match["m"]), int(match["s"] or 0))
+            clock = (_hour(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
         else:
             clock = (23, 59, 59) if day_ends else (0, 0, 0)
         zone = _zone(match["zone"]) if match["zone"] else None
@@ -83,7 +86,8 @@ def next_occurrence(text: str, now: float) -> float | None:
 
 
 def parse_when(text: str, now: float) -> float:
-    """A duration from now, a time of day, or a date."""
-    with suppress(Refused):
-        return now + parse_duration(text)
+    """A duration from now, a time of day, or a date. Eight digits are a date, not that many seconds."""
+    if not re.fullmatch(r"\d{8}", text.strip()):
+        with suppress(Refused):
+            return now + parse_duration(text)
     return next_occurrence(text, now) or parse_time(text)

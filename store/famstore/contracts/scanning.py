@@ -14,6 +14,7 @@ from msgspec import Struct
 from famstore.contracts.contract import OUTSTANDING, STATUSES, Contract, Problem, soonest_first
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
+from famstore.fam.names import OPERATOR
 from famstore.text import headline, listed, one_line
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)(?:^(?:---|\.\.\.)[ \t]*$|(\Z))", re.DOTALL | re.MULTILINE)
@@ -44,7 +45,7 @@ def _mapping(value: object) -> Fields:
 
 def _front_matter(text: str) -> tuple[Fields, str]:
     """Front matter that never mentions a contract is none of our business, even if it is broken."""
-    if not (match := _FRONT_MATTER.match(text)):
+    if not (match := _FRONT_MATTER.match(text := text.replace("\xa0", " "))):  # as pasted from a web page
         return {}, text
     ours = re.search(r"^\W*contracts?\W*:", match[1], re.IGNORECASE | re.MULTILINE)
     if not ours and not re.search(r"\b(contracts?|to|receiver|status)\W*:", match[1], re.IGNORECASE):
@@ -74,7 +75,15 @@ def _blocks(front: Fields) -> Iterator[object]:
             yield from value if isinstance(value, list) else [value]
 
 
-def _statement(block: object) -> Fields:
+def _member(name: str, roster: Sequence[str]) -> str:
+    """`@Bo` is bo, who would otherwise never hear of it."""
+    name = name.strip().removeprefix("@")
+    return (
+        name if name in roster else next((n for n in (*roster, OPERATOR) if n.lower() == name.lower()), name)
+    )
+
+
+def _statement(block: object, roster: Sequence[str]) -> Fields:
     from famstore.times import parse_time
 
     if not isinstance(block, dict):
@@ -85,6 +94,7 @@ def _statement(block: object) -> Fields:
             raise Damaged(f"its {key} is not one piece of text")
         if key in (*_REQUIRED, *_OPTIONAL) and value.strip() not in ("", "~", "null"):
             fields[key] = value.strip()
+    fields |= {key: _member(fields[key], roster) for key in ("giver", "receiver") if key in fields}
     for key in ("deadline", "issued_at", "consumed_at"):
         if key in fields:
             try:
@@ -111,7 +121,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
         line = re.search(
             rf"^\W*(?:{'|'.join(keys)})\W*:\W*([\w-]+)", body[:2000], re.IGNORECASE | re.MULTILINE
         )
-        return next(given, line[1] if line else "").strip().removeprefix("@")
+        return _member(next(given, line[1] if line else ""), roster)
 
     def in_name(before: str) -> str:
         return next(
@@ -128,7 +138,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
     )
     status = said("status").lower()
     return Contract(
-        id=path.stem,
+        id=f"{path.absolute().parent.name}/{path.stem}",  # two inboxes may hold files of one name
         giver=giver,
         receiver=next(filter(None, named), ""),
         deliverable=headline(body) or path.name,
@@ -149,7 +159,7 @@ def _read(path: Path, roster: Sequence[str]) -> _File:
         return read
     for block in (blocks := list(_blocks(front))):
         try:
-            read.statements.append(_statement(block))
+            read.statements.append(_statement(block, roster))
         except Damaged as damage:
             read.problems.append(damage.cause)
     if inbound and not blocks:
