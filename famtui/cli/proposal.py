@@ -8,7 +8,7 @@ import click
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.proposals import evaluating, logs, reviewing
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import FAILING, NONE_SET, Gate
+from famstore.proposals.gate import NONE_SET, PASSED, Gate
 from famstore.text import listed, local, one_line, short
 from famtui.cli import completing
 from famtui.cli.commands import (
@@ -65,7 +65,8 @@ def evaluate(writer: Writer, reference: str, again: bool) -> Reply:
     done, cached = evaluating.evaluate(writer, reference, again=again, carry_on=ending_cleanly())
     checks = logs.judged(writer.fam, done).checks
     news = "There is nothing to run." if checks == NONE_SET else "\n".join(_result_lines(done))
-    reply = _after(writer.fam, done, news + "\n(From the cache.)" * cached, int(checks == FAILING))
+    code = int(checks not in (PASSED, NONE_SET))  # a revision during the run leaves them still to run
+    reply = _after(writer.fam, done, news + "\n(From the cache.)" * cached, code)
     reply.data = logs.as_json(writer.fam, done) | {"cached": cached}
     return reply
 

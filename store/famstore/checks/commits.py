@@ -7,14 +7,36 @@ from famstore.errors import Refused
 from famstore.fam import registry
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.repo import Checkout
-from famstore.text import UNSAFE, one_line
+from famstore.text import UNSAFE, one_line, short
 
 NO_HOOKS = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
 
 
 def git(top: Path, *arguments: str, timeout: float = 60) -> str:
     """Git that runs none of the project's hooks."""
-    return process.git(top, *arguments, timeout=timeout, settings=NO_HOOKS)
+    return process.git(top, *arguments, timeout=timeout, settings=(*NO_HOOKS, "core.quotePath=false"))
+
+
+def changed_paths(top: Path, base: str, commit: str) -> tuple[str, ...]:
+    """Both names of a renamed file are among them."""
+    return tuple(git(top, "diff", "--name-only", "-z", "--no-renames", base, commit, "--").split("\0")[:-1])
+
+
+def fork_point(top: Path, commit: str) -> str:
+    """Where the commit leaves the checkout's branch.
+
+    If the checkout is itself on the work, as when an agent shares it, that would hide every change. The trunk
+    stands in then, or else the commit's parent.
+    """
+    for other in ("HEAD", "main", "master", "origin/HEAD", f"{commit}^"):
+        base = process.try_git(top, "merge-base", other, commit).out.strip()
+        if not base and other == "HEAD":
+            raise Refused(
+                f"Commit {short(commit)} shares no history with {top}.", remedy="Branch from there."
+            )
+        if base not in ("", commit):
+            return base
+    return commit
 
 
 def home(fam: Fam) -> Path:

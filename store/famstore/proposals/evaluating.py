@@ -59,13 +59,14 @@ def evaluate(
         results = tuple(
             result.shortened() for result in cleanroom.run(fam, commit, commands, timeout, carry_on)
         )
-        if not results[-1].timed_out:  # a slow machine says little about the commit
+        if results[-1].timed_out:  # a slow machine says little about the commit, so the next call runs them
+            files.remove(cache)
+        else:
             fam.write(cache, codec.encode(results))
     with logs.changing(writer, proposal.id) as (proposal, log):
         if cached and (known := proposal.evaluation(commands)) and known.results == cached:
             return proposal, True
         log.append(logs.event(writer, "evaluated", commit=commit, commands=commands, results=results))
     outcome = "they passed" if results[-1].passed else f"`{results[-1].command}` {results[-1].how}"
-    return logs.announce(
-        writer, proposal.id, "evaluate", f"ran the checks on {short(commit)}: {outcome}."
-    ), bool(cached)
+    news = f"ran the checks on {short(commit)}: {outcome}."
+    return logs.announce(writer, proposal.id, "evaluate", news), bool(cached)

@@ -14,6 +14,10 @@ from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import count, listed, one_line, short, span
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
+# A problem starts with its setting's name. One that is in no other table may be hiding a profile.
+_OTHER_SETTINGS = tuple(
+    name + end for name in Settings.__struct_fields__ if name not in ("profiles", "problems") for end in ". "
+)
 
 
 class Gate(Struct, frozen=True):
@@ -35,10 +39,10 @@ class Gate(Struct, frozen=True):
 
 def commands_for(profile: str, settings: Settings) -> tuple[str, ...] | None:
     """None if the settings don't say for certain."""
-    if any("profile" in problem or problem.startswith("it ") for problem in settings.problems):
+    if not all(problem.startswith(_OTHER_SETTINGS) for problem in settings.problems):
         return None
     if profile in settings.profiles:
-        return settings.profiles[profile].commands
+        return tuple(command for command in settings.profiles[profile].commands if command.strip())
     return () if profile == "default" else None
 
 
@@ -70,6 +74,7 @@ def _is_sensitive(path: str, patterns: tuple[str, ...]) -> bool:
 def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[str]:
     if checks == NONE_SET:
         yield "No check commands are set, so nothing has tested this commit."
+    yield from (f"A setting is ignored: {p}" for p in settings.problems if p.startswith("review"))
 
     def family(name: str) -> str:
         return (settings.agent(name).family or settings.agent(name).program).lower()
@@ -93,9 +98,9 @@ def gate(proposal: Proposal, settings: Settings, now: float) -> Gate:
     if len(proposal.approvers) < proposal.needed:
         silent = listed(name for name in proposal.reviewers if name not in proposal.approvals)
         reasons.append(
-            f"The quorum ({proposal.submitted.quorum}) is not met: {len(proposal.approvers)} of "
-            f"{count(proposal.needed, 'approval')} of commit {short(proposal.commit)}. "
-            f"Not from {silent or 'anyone'}."
+            f"The quorum ({proposal.submitted.quorum}) is not met: commit {short(proposal.commit)} has "
+            f"{count(len(proposal.approvers), 'approval')}, and needs {proposal.needed}. "
+            f"It waits for {silent or 'a reviewer'}."
         )
     for critique in proposal.standing:
         where = f"{critique.file}:{critique.line}"

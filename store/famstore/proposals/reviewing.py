@@ -20,13 +20,8 @@ def _pinned(writer: Writer, ref: str, commit: str) -> Json:
     """The fields of a revision: its commit, and what that changes against the operator's checkout."""
     commits.pin(writer, commit)
     home = commits.home(writer.fam)
-    base = process.try_git(home, "merge-base", "HEAD", commit).out.strip()
-    if not base:
-        raise Refused(f"Commit {short(commit)} shares no history with {home}.", remedy="Branch from there.")
-    paths = commits.git(home, "diff", "--name-only", "-z", "--no-renames", base, commit, "--").split("\0")[
-        :-1
-    ]
-    return {"ref": ref, "commit": commit, "base": base, "paths": tuple(paths)}
+    base = commits.fork_point(home, commit)
+    return {"ref": ref, "commit": commit, "base": base, "paths": commits.changed_paths(home, base, commit)}
 
 
 def _deadline(writer: Writer, within: float | None) -> float:
@@ -86,7 +81,7 @@ def _cited_line(writer: Writer, commit: str, at: str) -> Json:
         )
     file, line = posixpath.normpath(match[1]), int(match[2])
     shown = process.try_git(commits.home(writer.fam), "cat-file", "blob", f"{commit}:{file}")
-    if shown.code or file.startswith(("/", "..")):
+    if shown.code or file.startswith(("/", "../")):
         raise Refused(
             f"There is no file {file} at commit {short(commit)}.", remedy="Give its path from the repo's top."
         )
