@@ -24,6 +24,7 @@ from famstore.waking.status import LoopView
 from famtui.console.content import Selection
 from famtui.console.flows import acting, finding, looking, moving, overseeing, writing
 from famtui.console.views.catalogue import VIEWS
+from famtui.console.views.proposals import Judged
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
@@ -58,8 +59,15 @@ class Action:
         """On a finding, the footer offers its fixes and not all that is possible."""
         if selection.fixes is not None and (self.accepts or self.name in ("message", "new")):
             return self.name in (*selection.fixes, "snooze", "mark")
-        unread = all(isinstance(target, Message) and target.state == NEW for target in selection.targets)
-        return self.hinted and self.why_not(selection) is None and not (self.name == "release" and unread)
+        return self.hinted and self.why_not(selection) is None and not self._is_pointless(selection)
+
+    def _is_pointless(self, selection: Selection) -> bool:
+        """The key still answers, but the footer doesn't offer it."""
+        if self.name == "release":
+            return all(isinstance(target, Message) and target.state == NEW for target in selection.targets)
+        if self.name == "close":
+            return all(isinstance(item, Judged) and not item.gate.is_open for item in selection.items)
+        return False
 
     def label_for(self, selection: Selection) -> str:
         first = next(iter(selection.targets), None)
@@ -82,6 +90,8 @@ class Action:
                 return "Ack alert"
             case "dismiss", Proposal() | Contract():
                 return "Withdraw" if isinstance(first, Proposal) else "Cancel"
+            case "evaluate", Claim():
+                return "Check"
             case "close", Proposal():
                 return "Merge"
             case "pause", Mailbox(loop=LoopView(paused=True)):

@@ -26,8 +26,10 @@ async def test_trouble_waits_for_the_operator_and_a_released_message_is_picked_u
     [held] = (fam.root / "bo/processing").iterdir()
     work(crew, 12)
     async with console(fam) as pilot:
+        listed = words(pilot, "#list")
+        await press(pilot, "G")
         for kind in ("Stuck message", "Lease expired", "Ready to close", "Damaged"):
-            assert kind in words(pilot, "#list")
+            assert kind in listed + words(pilot, "#list")
         await select(pilot, "Review the parser")
         await press(pilot, "r")
         work(crew, 12)

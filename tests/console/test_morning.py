@@ -3,9 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from famstore.checks import claims
+from famstore.contracts import book
+from famstore.drift import alerts
 from famstore.fam.handles import Fam
 from famstore.oversight.finding import Finding
+from famstore.proposals import logs
 from famstore.sessions.session import load
+from famstore.waking import status
 from famtui.demo.stage import staged
 from support.console import console, press, screen_text, words
 from support.fams import git
@@ -68,6 +73,41 @@ def told_both(fam, finding):
         assert told in [one["payload"].get("text") for one in stored(fam, f"{actor}/new")]
 
 
+def evaluated(fam, finding):
+    [run] = logs.find(fam, finding.id).evaluations
+    assert (run.actor, [result.output for result in run.results]) == ("operator", ["12 passed\n"])
+
+
+def merged(fam, finding):
+    proposal = logs.find(fam, finding.id)
+    steps = ["submitted", "critiqued", "approved", "approved", "evaluated", "merged"]
+    assert [event.event for event in proposal.history] == steps
+    assert git(fam.checkout.top, "rev-parse", "main^2") == proposal.commit
+    assert (fam.checkout.top / "src/paging.py").read_text().startswith("PAGE_SIZE = 50\n")
+
+
+def withdrawn(fam, finding):
+    assert logs.find(fam, finding.id).state == "withdrawn"
+
+
+def cancelled(fam, finding):
+    assert [book.find(fam, contract.id).status for contract in finding.targets] == ["cancelled"]
+
+
+def acted_on(fam, finding):
+    acked = {alert.id: alert.operator_outcome for alert in alerts.every(fam) if alert.operator_outcome}
+    assert acked == {finding.id: "acted"}
+
+
+def still_failed(fam, finding):
+    assert claims.find(fam, finding.id).state == "failed"
+
+
+def output_kept(fam, finding):
+    [(_, output)] = status.outputs(fam, finding.actor)
+    assert "connection reset" in output
+
+
 FIXES = {
     "asks_you": Fix(["m", *"Yes", "enter"], answered),
     "expired_lease": Fix(["r"], moved_to("tasks/open")),
@@ -84,6 +124,13 @@ FIXES = {
     "unread_backlog": Fix(["f", *"ada", "enter"], forwarded_to("ada")),
     "nobody_listening": Fix(["d"], moved_to("{}/parked")),
     "file_overlap": Fix(["m", "enter"], told_both),
+    "failed_check": Fix(["d"], still_failed),
+    "dangerous_command": Fix(["d", "enter"], acted_on),
+    "loop_failing": Fix(["o", "escape", "d"], output_kept),
+    "contract_overdue": Fix(["d", "enter"], cancelled),
+    "review_overdue": Fix(["d", "enter"], withdrawn),
+    "checks_not_run": Fix(["e", "enter"], evaluated),
+    "ready_to_merge": Fix(["x", "enter"], merged),  # appears once its checks have passed
 }
 
 
@@ -103,7 +150,7 @@ async def clear(pilot, fam):
 async def test_the_demo_goes_from_its_opening_list_to_nothing_needs_you_and_stays_so(tmp_path, clock):
     with staged(tmp_path, clock) as (fam, crew):
         async with console(fam) as pilot:
-            assert f"{len(FIXES)} need you" in words(pilot, "#header")
+            assert f"{len(FIXES) - 1} need you" in words(pilot, "#header")
             assert set(await clear(pilot, fam)) == set(FIXES)
             assert words(pilot, "#list").startswith("✓ Nothing needs you.")
             assert words(pilot, "#list").endswith("nothing is stuck, overdue or damaged.")
@@ -123,5 +170,7 @@ async def test_agents_who_come_back_work_off_their_own_rows_and_answer_a_prod(tm
         for _ in range(30):
             clock.advance(1)
             crew.beat()
-        assert [f.key for f in trouble(fam) if f.actor in ("ada", "bo", "eli")] == []
+        left = {f.kind for f in trouble(fam) if f.actor in ("ada", "bo", "eli")}
+        yours = {"failed_check", "dangerous_command", "loop_failing", "review_overdue", "contract_overdue"}
+        assert left == yours
         assert {entry.actor for entry in load(fam, "rate-limits").entries[1:]} == {"dee", "eli"}

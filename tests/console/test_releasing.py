@@ -137,7 +137,7 @@ async def test_a_row_of_one_of_homes_panes_can_be_marked_unmarked_and_released(f
 async def test_a_key_that_does_not_apply_says_what_it_needs(fam, stuck):
     async with console(fam) as pilot:
         await press(pilot, "3", "x")
-        assert words(pilot, "#notice") == "! Close needs a session that is still open."
+        assert words(pilot, "#notice") == "! Close needs an open session or proposal."
         await press(pilot, "4", "r")
         assert words(pilot, "#notice") == "! Release needs a reserved message or a claimed task."
 

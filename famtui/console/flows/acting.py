@@ -11,7 +11,7 @@ from famstore.oversight.finding import Finding, id_of
 from famstore.oversight.outcomes import Outcome, Preview
 from famstore.sessions.session import Session
 from famstore.text import count
-from famtui.console.content import DIM, GOOD, WARN, Selection
+from famtui.console.content import BAD, DIM, GOOD, WARN, Selection
 from famtui.console.dialogs.dialog import Confirm
 from famtui.console.views.home import SNOOZED
 
@@ -35,7 +35,8 @@ async def carry_out(desk: "Desk", step: Callable[[], Outcome], *, aside: bool = 
         f" {count(len(outcome.refused), 'item')} left alone: {outcome.refused[0]}" if outcome.refused else ""
     )
     way_back = f"  {desk.keymap.key('undo')} undoes it." if outcome.undoable else ""
-    desk.say((f"✓ {outcome.summary}", GOOD), (left, WARN), (way_back, DIM))
+    sign, tone = ("✗", BAD) if outcome.data.get("failed") else ("✓", GOOD)
+    desk.say((f"{sign} {outcome.summary}", tone), (left, WARN), (way_back, DIM))
 
 
 def _slugs(selection: Selection) -> list[str]:

@@ -53,11 +53,9 @@ def _state(judged: Judged) -> Span:
         return "gate open", GOOD
     if verdict.checks == gate.FAILING or proposal.standing:
         return "blocked" if proposal.standing else "failing", BAD
-    return (
-        ("overdue", WARN)
-        if verdict.overdue
-        else ("approved" if verdict.awaits_only_checks else "in review", ACCENT)
-    )
+    if verdict.overdue:
+        return "overdue", WARN
+    return "approved" if verdict.awaits_only_checks else "in review", ACCENT
 
 
 def _cells(item: Judged | Claim, now: float) -> Sequence[Cell]:
@@ -125,6 +123,13 @@ def _critique(proposal: Proposal, critique: Event, where: str = "") -> Part:
     return (Block(((f"{critique.actor}, {state}{where}: ", tone), critique.text[:4000]), ("  ▲ ", tone)),)
 
 
+def _file_names(header: str) -> str:
+    """`diff --git NAME NAME` names a file twice, unless it was renamed."""
+    names = header.removeprefix("diff --git ")
+    old, new = names[: len(names) // 2], names[len(names) // 2 + 1 :]
+    return old if old == new else names
+
+
 def _diff(proposal: Proposal, scene: Scene) -> list[Part]:
     try:
         lines, elsewhere = diff.annotated(scene.fam, proposal)
@@ -143,19 +148,21 @@ def _diff(proposal: Proposal, scene: Scene) -> list[Part]:
         if isinstance(item, Event):
             parts.append(_critique(proposal, item))
         elif number < _MOST_LINES and item.startswith("diff --git "):
-            names = item[11:]
-            parts.append(
-                heading(
-                    names[: len(names) // 2]
-                    if names[: len(names) // 2] == names[len(names) // 2 + 1 :]
-                    else names
-                )
-            )
+            parts.append(heading(_file_names(item)))
         elif number < _MOST_LINES and item:
             parts.append((line((item[:1000].removesuffix("\r"), _LINE_TONES.get(item[0], DIM))),))
-    return parts + [(line((f"… and {len(lines) - _MOST_LINES:,} more lines", DIM)),)] * (
-        len(lines) > _MOST_LINES
-    )
+    if len(lines) > _MOST_LINES:
+        parts.append((line((f"… and {len(lines) - _MOST_LINES:,} more lines", DIM)),))
+    return parts
+
+
+def _standing(item: Judged) -> list[Block]:
+    proposal, verdict = item
+    if proposal.state != OPEN:
+        merge = proposal.history[-1].merge_commit
+        return [fact("State", proposal.state, (f"  as {short(merge)}" if merge else "", DIM))]
+    reasons = (Block((reason,), ("  - ", DIM)) for reason in verdict.reasons)
+    return [fact("Gate", ("open", GOOD) if verdict.is_open else ("shut", BAD)), *reasons]
 
 
 def proposal_detail(item: Judged, scene: Scene) -> Detail:
@@ -164,8 +171,7 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
         (f"{name} {'✓' if name in proposal.approvals else '–'}" for name in proposal.reviewers), 12
     )
     facts = [
-        fact("Gate", ("open", GOOD) if verdict.is_open else ("shut", BAD if proposal.state == OPEN else DIM)),
-        *(Block((reason,), ("  - ", DIM)) for reason in verdict.reasons),
+        *_standing(item),
         *(Block(((caution, WARN),), ("  ! ", WARN)) for caution in verdict.cautions),
         fact("Commit", short(proposal.commit), (f"  by {proposal.author}", DIM)),
         fact("Reviews", reviews, (f"  needs {proposal.needed}", DIM)),
@@ -204,4 +210,4 @@ def claim_detail(claim: Claim, scene: Scene) -> Detail:
     return Detail(f"{short(claim.id)} · claim", [tuple(facts), *output, (GAP, *history)])
 
 
-VIEW = View("Proposals", "Prop", table, places, for_reading=True)
+VIEW = View("Proposals", "Prop", table, places, for_reading=True, stacked=True)

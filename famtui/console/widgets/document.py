@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 from textual.cache import LRUCache
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from famstore.text import count, sanitise
@@ -126,9 +126,13 @@ class Document(Toned, can_focus=True):
                 break
         return max(min(height, viewport.height * 92 // 100 - 3), 1)
 
-    def render_line(self, y: int) -> Strip:
-        if self._drawn_for != self.size:  # painting can come before the resize event
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Painting can come before the resize event, and it reads the border's labels before any line.
+        if self._drawn_for != self.size:
             self.redraw()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
         return self.strip(self._visible[y] if y < len(self._visible) else [])
 
     def on_resize(self) -> None:
