@@ -1,0 +1,197 @@
+"""A bad proposal is stopped at each point of its review."""
+
+import pytest
+
+from famstore import Refused
+from famstore.oversight import merging
+from famstore.proposals import diff, evaluating, logs, reviewing
+from support.fams import git
+from support.review import approved, commit, configure, findings, gate_of, news, proposed, steps
+from support.stories import put
+
+
+def test_an_author_can_neither_approve_nor_be_the_only_reviewer(fam, ada, tree):
+    made = proposed(ada, tree, reviewers="ada,bo")
+    with pytest.raises(Refused, match="An author can't approve their own proposal"):
+        reviewing.approve(ada, made.id, made.commit)
+    with pytest.raises(Refused, match="needs a reviewer other than its author"):
+        reviewing.submit(ada, "HEAD", "Again", reviewers="ada")
+    assert (logs.ids(fam), steps(fam, made), gate_of(fam, made).is_open) == ([made.id], ["submitted"], False)
+
+
+def test_only_a_reviewer_approves_and_only_the_author_revises_or_withdraws(fam, ada, bo, cy, tree):
+    made = proposed(ada, tree)
+    with pytest.raises(Refused, match="cy is not one of its reviewers"):
+        reviewing.approve(cy, made.id, made.commit)
+    with pytest.raises(Refused, match="Only its author, ada, can revise it"):
+        reviewing.revise(bo, made.id, "main")
+    with pytest.raises(Refused, match="Only its author, ada, can withdraw it"):
+        reviewing.withdraw(bo, made.id)
+    reviewing.withdraw(ada, made.id)
+    with pytest.raises(Refused, match="is withdrawn"):
+        reviewing.approve(bo, made.id, made.commit)
+    assert gate_of(fam, made).reasons == ("It is withdrawn.",)
+
+
+def test_a_critique_must_cite_a_line_that_exists_at_the_proposed_commit(fam, ada, bo, tree):
+    made = proposed(ada, tree)
+    commit(tree, {"src/paging.py": "1\n2\n3\n", "later.py": "1\n"})
+    for at, cause in {
+        "src/paging.py:3": "src/paging.py has 2 lines",
+        "later.py:1": "There is no file later.py",
+        "src:1": "There is no file src",
+        "../acme/README.md:1": "There is no file",
+        "src/paging.py:0": "is not FILE:LINE",
+        "src/paging.py": "is not FILE:LINE",
+    }.items():
+        with pytest.raises(Refused, match=cause):
+            reviewing.critique(bo, made.id, "Wrong", at, "blocking")
+    [critique] = reviewing.critique(bo, made.id, "Wrong", "./src/paging.py:2", "blocking").standing
+    assert (critique.file, critique.line, critique.cited) == ("src/paging.py", 2, "FIRST = 1")
+    assert steps(fam, made) == ["submitted", "critiqued"]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "café menu.txt", "..notes"])
+def test_the_diff_shows_a_critique_under_the_line_that_it_cites(fam, ada, bo, tree, name):
+    made = proposed(ada, tree, {name: "one\ntwo\nthree\n"})
+    reviewing.critique(bo, made.id, "Spell it 2", f"{name}:2", "minor")
+    changed = reviewing.critique(bo, made.id, "Say so here", "README.md:1", "minor")
+    lines, elsewhere = diff.annotated(fam, changed)
+    assert [getattr(line, "text", line) for line in lines[-4:]] == ["+one", "+two", "Spell it 2", "+three"]
+    assert [critique.text for critique in elsewhere] == ["Say so here"]
+
+
+def test_a_revision_voids_approvals_and_the_old_commit_can_no_longer_be_approved(fam, ada, bo, tree):
+    made = approved(ada, bo, tree)
+    assert gate_of(fam, made).is_open
+    second = commit(tree, {"extra.py": "1\n"})
+    reviewing.revise(ada, made.id, "HEAD")
+    with pytest.raises(Refused, match=f"is at commit {second[:12]}, not {made.commit}"):
+        reviewing.approve(bo, made.id, made.commit)
+    assert gate_of(fam, made).reasons == (
+        f"The quorum (any) is not met: commit {second[:8]} has 0 approvals, and needs 1. It waits for bo.",
+    )
+    reviewing.revise(ada, made.id, made.commit)
+    assert not gate_of(fam, made).is_open
+
+
+def test_a_blocking_critique_stands_until_its_own_author_approves_a_later_commit(fam, ada, bo, cy, tree):
+    made = proposed(ada, tree, reviewers="bo,cy")
+    [critique] = reviewing.critique(cy, made.id, "Too many", "src/paging.py:1", "blocking").standing
+    stands = (f"cy's blocking critique {critique.id[:8]} of src/paging.py:1 stands.",)
+    reviewing.approve(cy, made.id, made.commit)
+    assert gate_of(fam, made).reasons == stands
+    second = commit(tree, {"src/paging.py": "SIZE = 20\n"})
+    reviewing.revise(ada, made.id, "HEAD", addresses=critique.id[:8])
+    reviewing.approve(bo, made.id, second)
+    assert gate_of(fam, made).reasons == stands
+    reviewing.approve(cy, made.id, second[:7])
+    assert gate_of(fam, made).is_open
+    reviewing.revise(ada, made.id, made.commit)
+    reviewing.approve(bo, made.id, made.commit)
+    assert gate_of(fam, made).reasons == stands
+
+
+@pytest.mark.parametrize(("quorum", "needed"), [("any", 1), ("majority", 2), ("all", 3)])
+def test_the_gate_opens_with_the_last_approval_that_the_quorum_needs(
+    fam, ada, bo, cy, operator, tree, quorum, needed
+):
+    made = proposed(ada, tree, reviewers="bo,cy,operator", quorum=quorum)
+    for reviewer in (bo, cy, operator)[:needed]:
+        with pytest.raises(Refused, match=rf"The quorum \({quorum}\) is not met"):
+            merging.merge(operator, made.id)
+        for _ in range(2):  # saying it twice is one approval
+            reviewing.approve(reviewer, made.id, made.commit)
+    assert (gate_of(fam, made).is_open, steps(fam, made).count("approved")) == (True, needed)
+
+
+def test_a_deadline_that_passes_shuts_the_gate_until_a_revision_sets_another(fam, ada, bo, tree, clock):
+    made = approved(ada, bo, tree, within=7200)
+    assert [finding.kind for finding in findings(fam)] == ["ready_to_merge"]
+    clock.advance(7200)
+    assert gate_of(fam, made).reasons == ("The deadline passed 1m ago.",)
+    assert [finding.kind for finding in findings(fam)] == ["review_overdue"]
+    second = commit(tree, {"extra.py": "1\n"})
+    reviewing.revise(ada, made.id, "HEAD", within=3600)
+    reviewing.approve(bo, made.id, second)
+    assert gate_of(fam, made).is_open
+
+
+def test_the_finding_follows_the_proposal_from_approval_to_merge(fam, ada, bo, operator, tree):
+    def found():
+        return [(finding.kind, finding.id) for finding in findings(fam)]
+
+    configure(fam, "true")
+    made = proposed(ada, tree)
+    assert found() == []
+    reviewing.approve(bo, made.id, made.commit)
+    assert found() == [("checks_not_run", made.id)]
+    evaluating.evaluate(bo, made.id)
+    assert found() == [("ready_to_merge", made.id)]
+    merging.merge(operator, made.id).proceed()
+    assert found() == []
+
+
+def test_a_log_with_a_line_that_cannot_be_read_shuts_the_gate(fam, ada, bo, tree):
+    made = approved(ada, bo, tree)
+    path = logs.ledger(fam, made.id).path
+    put(path, path.read_text() + '{"event": "critiqued", "actor": \n')
+    [reason] = gate_of(fam, made).reasons
+    assert reason.startswith("Its log is damaged: line 3 can't be read")
+
+
+def test_the_operator_is_cautioned_and_the_gate_stays_open(fam, ada, bo, cy, tree, clock):
+    families = '[agents]\nada.program = "codex"\nbo.family = "Codex"\ncy.program = "gemini"\n'
+    configure(fam, more=families + '[review]\nsensitive = ["src/auth", "*.sql"]')
+    commit(tree, dict.fromkeys(["src/auth/token.py", "db/2.sql", "src/author.py"], "1\n"))
+    made = reviewing.submit(ada, "HEAD", "Tokens")
+    for reviewer, wait in ((bo, 4), (cy, 300)):
+        clock.advance(wait)
+        reviewing.approve(reviewer, made.id, made.commit)
+    assert gate_of(fam, made).is_open
+    assert gate_of(fam, made).cautions == (
+        "No check commands are set, so nothing has tested this commit.",
+        "ada and bo share a model family (codex).",
+        "bo approved within seconds (4s after it was proposed).",
+        "It touches sensitive paths: db/2.sql and src/auth/token.py.",
+    )
+
+
+def test_a_wrong_list_of_sensitive_paths_is_not_passed_over_in_silence(fam, ada, tree):
+    configure(fam, "true", more='[review]\nsensitive = "src"')
+    [caution] = gate_of(fam, proposed(ada, tree)).cautions
+    assert caution.startswith("A setting is ignored: review.sensitive is wrong.")
+
+
+def test_work_on_a_branch_of_the_operators_own_checkout_is_compared_with_the_trunk(ada, repo):
+    start = git(repo, "rev-parse", "HEAD")
+    git(repo, "switch", "-qc", "feature")
+    commit(repo, {"first.py": "1\n"})
+    made = proposed(ada, repo)
+    assert (made.revision.base, made.revision.paths) == (start, ("first.py", "src/paging.py"))
+
+
+def test_the_others_hear_of_each_step_by_mail(fam, ada, bo, cy, operator, tree, clock):
+    configure(fam, "true")
+    made = proposed(ada, tree, reviewers="bo,cy")
+    second = commit(tree, {"extra.py": "1\n"})
+    for step in (
+        lambda: reviewing.critique(bo, made.id, "Too many", "src/paging.py:1", "minor"),
+        lambda: reviewing.revise(ada, made.id, "HEAD"),
+        lambda: evaluating.evaluate(bo, made.id),
+        lambda: reviewing.approve(bo, made.id, second),
+        lambda: merging.merge(operator, made.id).proceed(),
+    ):
+        clock.advance(1)
+        step()
+    told = [
+        f"ada asks for a review of commit {made.commit}.",
+        "bo has a minor critique of src/paging.py:1: Too many",
+        f"ada revised it to commit {second}. Earlier approvals are void.",
+        f"bo ran the checks on {second[:8]}: they passed.",
+        f"bo approved commit {second[:8]}.",
+        "operator merged it into main.",
+    ]
+    for actor in ("ada", "bo", "cy"):
+        others = [f"Proposal {made.id[:8]} (Page the list): {t}" for t in told if not t.startswith(actor)]
+        assert news(fam, actor) == others

@@ -1,0 +1,151 @@
+"""The merge takes exactly the approved commit, or leaves the repo as it was."""
+
+import pytest
+
+from famstore import Refused
+from famstore.fam import repo as repos
+from famstore.fam.handles import Fam, stand_in_agent
+from famstore.oversight import merging
+from famstore.proposals import evaluating, logs, reviewing
+from famstore.sessions import promotion
+from support.fams import git
+from support.review import approved, commit, configure, gate_of, steps
+from support.stories import put, repo_state
+
+
+def hook(repo, name, script):
+    put(repo / ".git/hooks" / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+
+def refused_and_unchanged(operator, proposal, repo, cause):
+    before = repo_state(repo)
+    with pytest.raises(Refused, match=cause):
+        merging.merge(operator, proposal.id).proceed()
+    assert (repo_state(repo), (repo / ".git/MERGE_HEAD").exists()) == (before, False)
+    assert gate_of(operator.fam, proposal).is_open
+
+
+def test_what_the_author_committed_after_the_approval_is_not_merged(fam, ada, bo, operator, repo, tree):
+    start, made = git(repo, "rev-parse", "HEAD"), approved(ada, bo, tree)
+    commit(tree, {"unreviewed.py": "1\n"})
+    report = merging.merge(operator, made.id).proceed()
+    assert git(repo, "log", "-1", "--format=%H %P").split() == [
+        report.data["merge_commit"],
+        start,
+        made.commit,
+    ]
+    assert (
+        git(repo, "log", "-1", "--format=%B")
+        == "Merge: Page the list\n\nProposed by ada, and approved by bo.\n"
+    )
+    assert git(repo, "ls-files").split() == ["README.md", "src/paging.py"]
+    with pytest.raises(Refused, match="It is merged"):
+        merging.merge(operator, made.id)
+
+
+def test_the_commit_outlives_its_branch_and_garbage_collection(ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree)
+    git(repo, "worktree", "remove", tree)
+    git(repo, "branch", "-D", "agent/ada")
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "-q", "--prune=now")
+    merging.merge(operator, made.id).proceed()
+    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+
+
+def test_a_commit_from_a_shared_clone_is_checked_and_merged_after_the_clone_is_gone(fam, bo, operator, repo):
+    git(repo, "clone", "-q", "--shared", repo, clone := repo.with_name("wt-ada"))
+    ada = stand_in_agent(Fam(fam.root, clock=fam.clock, checkout=repos.checkout_at(clone)), "ada")
+    configure(fam, "test -e src/paging.py")
+    made = approved(ada, bo, clone)
+    clone.rename(repo.with_name("gone"))
+    evaluating.evaluate(bo, made.id)
+    merging.merge(operator, made.id).proceed()
+    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+
+
+def test_a_conflict_leaves_the_repo_as_it_was(ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree, {"README.md": "ada's\n", "new.py": "1\n"})
+    commit(repo, {"README.md": "mine\n"})
+    put(repo / "scratch.txt", "untracked\n")
+    refused_and_unchanged(operator, made, repo, "Merge conflict in README.md")
+
+
+def test_uncommitted_changes_stop_the_merge(ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree)
+    put(repo / "README.md", "half a thought\n")
+    refused_and_unchanged(operator, made, repo, "has uncommitted changes: README.md")
+
+
+@pytest.mark.parametrize("ignored", ["", "*.py\n"], ids=["untracked", "ignored"])
+def test_a_file_of_the_operators_that_git_does_not_track_is_not_overwritten(
+    ada, bo, operator, repo, tree, ignored
+):
+    made = approved(ada, bo, tree)
+    put(repo / ".git/info/exclude", ignored)
+    put(repo / "src/paging.py", "mine\n")
+    refused_and_unchanged(operator, made, repo, "overwrite what git does not track: src/paging.py")
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [("pre-merge-commit", ""), ("commit-msg", ""), ("pre-merge-commit", "echo tidied >> src/paging.py")],
+)
+def test_a_failing_hook_leaves_the_repo_as_it_was(ada, bo, operator, repo, tree, name, script):
+    made = approved(ada, bo, tree)
+    hook(repo, name, f"{script}\necho Lint failed; exit 1")
+    refused_and_unchanged(operator, made, repo, "Lint failed")
+
+
+def test_a_hook_that_hangs_leaves_the_repo_as_it_was(ada, bo, operator, repo, tree, monkeypatch):
+    made = approved(ada, bo, tree)
+    hook(repo, "pre-merge-commit", "exec sleep 600")
+    monkeypatch.setattr(promotion, "HOOK_TIMEOUT", 1)
+    refused_and_unchanged(operator, made, repo, "did not finish")
+
+
+def test_a_merge_that_was_committed_is_recorded_though_git_then_died(fam, ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree)
+    hook(repo, "post-merge", "kill $PPID")
+    merging.merge(operator, made.id).proceed()
+    assert (git(repo, "rev-parse", "HEAD^2"), logs.find(fam, made.id).state) == (made.commit, "merged")
+
+
+def test_a_critique_or_a_revision_after_the_preview_stops_the_merge(fam, ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree)
+    preview, before = merging.merge(operator, made.id), repo_state(repo)
+    reviewing.critique(bo, made.id, "Wait", "src/paging.py:1", "blocking")
+    with pytest.raises(Refused, match="blocking critique"):
+        preview.proceed()
+    reviewing.revise(ada, made.id, second := commit(tree, {"extra.py": "1\n"}))
+    reviewing.approve(bo, made.id, second)
+    with pytest.raises(Refused, match="changed since the preview"):
+        preview.proceed()
+    assert (repo_state(repo), steps(fam, made)[-1]) == (before, "approved")
+
+
+def test_the_preview_warns_of_what_neither_checks_nor_reviewers_saw(fam, ada, bo, operator, repo, tree):
+    configure(fam, "true", more='[review]\nsensitive = ["*.sql"]')
+    git(repo, "branch", "release")
+    git(tree, "merge", "-q", commit(repo, {"drop.sql": "1\n"}))
+    made = approved(ada, bo, tree)
+    evaluating.evaluate(bo, made.id)
+    assert merging.merge(operator, made.id).warnings == ()
+    git(repo, "switch", "-q", "release")
+    commit(repo, {"fix.py": "1\n"})
+    assert merging.merge(operator, made.id).warnings == (
+        "It touches sensitive paths: drop.sql.",
+        "It also brings changes that were not in the reviewed diff: drop.sql.",
+        "release has 1 commit that the checks did not see.",
+    )
+
+
+def test_a_commit_that_was_merged_by_hand_is_only_recorded(fam, ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree)
+    git(repo, "merge", "-q", made.commit)
+    preview = merging.merge(operator, made.id)
+    assert (
+        preview.warnings[-1] == "main already has this commit, so this only records the proposal as merged."
+    )
+    preview.proceed()
+    assert (git(repo, "rev-parse", "HEAD"), logs.find(fam, made.id).state) == (made.commit, "merged")
