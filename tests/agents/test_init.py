@@ -38,7 +38,8 @@ def test_a_dry_run_shows_the_plan_that_the_first_run_follows_and_a_second_change
     assert (root / ".famtui/settings.toml").read_text().startswith("#")
     for name in ("ada", "codex", "bo"):
         assert git(homes / f"wt-{name}", "status", "--porcelain", "--branch") == f"## agent/{name}"
-    assert f"Run `codex` once in {homes}/wt-codex and trust the project." in plan["next"]
+    trust = f"Run `codex` once in {homes}/wt-codex and trust the project, then its hooks in /hooks."
+    assert trust in plan["next"]
 
     before = contents(tmp_path)
     for place in (repo, homes / "wt-ada"):
