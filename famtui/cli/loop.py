@@ -3,7 +3,6 @@
 import signal
 import sys
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -11,14 +10,11 @@ from msgspec.structs import replace
 from famstore.errors import Refused
 from famstore.fam import gate, identity, settings
 from famstore.fam.handles import Agent, Fam, Operator
-from famstore.text import clock_time, listed, local
+from famstore.text import clock_time, count, listed, local
 from famtui.__main__ import settle_in
 from famtui.cli import completing
 from famtui.cli.commands import Duration, Guard, check_writable, command, open_fam
 from famtui.cli.output import Reply, say
-
-if TYPE_CHECKING:
-    pass
 
 
 def _agents(actor: str | None, everyone: bool) -> list[Agent]:
@@ -40,11 +36,14 @@ def _end_time(text: str | None, now: float) -> float | None:
     from famstore.times import parse_when
 
     try:
-        return None if text is None else parse_when(text, now)
+        end = None if text is None else parse_when(text, now)
     except Refused:
         raise click.BadParameter(
             "give a time such as 07:00, or a duration such as 8h.", param_hint="--until"
         ) from None
+    if end is not None and end <= now:
+        raise click.BadParameter("that time has passed.", param_hint="--until")
+    return end
 
 
 def _report(fam: Fam, line: str) -> None:
@@ -86,6 +85,12 @@ def loop(
     check_writable()
     if timeout == 0:
         raise click.BadParameter("it must be longer than zero.", param_hint="--timeout")
+    if run is not None and not run.strip():
+        raise click.BadParameter("the command is empty.", param_hint="--exec")
+    if print_service and (until or max_total):
+        raise click.UsageError("A service runs until it is stopped, so it takes no --until or --max-total.")
+    if system and not print_service:
+        raise click.UsageError("--system goes with --print-service.")
     agents = _agents(actor, everyone)
     fam = agents[0].fam
     if print_service:
@@ -126,7 +131,7 @@ def loop(
         say("A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit).")
         settle_in()
         run_all(loops)
-    _report(fam, f"Stopped: all {max_total} wakes are used." if shift.left == 0 else "Stopped.")
+    _report(fam, f"Stopped after {count(max_total, 'wake')}." if max_total and not shift.left else "Stopped.")
     return None
 
 

@@ -2,8 +2,10 @@
 
 import click
 
+from famstore.errors import Refused
 from famstore.fam import identity
 from famstore.fam.handles import Agent, Fam
+from famstore.fam.names import OPERATOR
 from famstore.prompting import context as contexts
 from famstore.prompting import texts
 from famstore.text import headline, local
@@ -11,12 +13,18 @@ from famtui.cli.commands import Guard, command, group, text_from
 from famtui.cli.output import NOTHING_THERE, Reply, columns
 
 
+def _reader(fam: Fam) -> str:
+    if (name := identity.identify(fam).require_name()) == OPERATOR:
+        raise Refused("This shows an agent its own state.", remedy="Run it in that agent's worktree.")
+    return fam.check_member(name)
+
+
 @command(Guard.READ, "prime")
 def prime(fam: Fam) -> Reply:
     """Tell you who you are, who the team is, and where your work stands."""
     from famstore.prompting.prime import prime as primed
 
-    made = primed(fam, identity.identify(fam).require_name())
+    made = primed(fam, _reader(fam))
     return Reply(made.data, made.text)
 
 
@@ -51,7 +59,7 @@ def save(agent: Agent, text: str) -> Reply:
 @_version
 def show(fam: Fam, version: int | None) -> Reply:
     """Print the latest version, or an earlier one."""
-    saved = contexts.show(fam, identity.identify(fam).require_name(), version)
+    saved = contexts.show(fam, _reader(fam), version)
     return Reply(saved, saved.text) if saved else Reply(None, "Nothing is saved.", NOTHING_THERE)
 
 
@@ -61,7 +69,7 @@ def show(fam: Fam, version: int | None) -> Reply:
 )
 def history(fam: Fam, limit: int) -> Reply:
     """List the versions, newest first."""
-    versions = contexts.history(fam, identity.identify(fam).require_name(), limit)
+    versions = contexts.history(fam, _reader(fam), limit)
     rows = [(str(saved.version), local(saved.ts), headline(saved.text, 80)) for saved in versions]
     return Reply(versions, lambda: columns(rows) or ["Nothing is saved."])
 

@@ -59,18 +59,22 @@ def wake_agents(operator: Operator) -> dict[str, str | None]:
     """One round trip for each agent, all at once. Gives what went wrong with each, if anything."""
     usual = settings.load(operator.fam).loop
     limits = replace(usual, timeout=min(usual.timeout, _WAKE_TIMEOUT))
+    shift = Shift()
 
     def wake(actor: str) -> str | None:
         try:
             agent = identity.on_behalf_of(operator, actor)
-            loop = Loop(agent, runner_for(agent, None), limits, Shift(), lambda line: None)
+            loop = Loop(agent, runner_for(agent, None), limits, shift, lambda line: None)
             return try_round_trip(operator, loop, limits.timeout)
         except Refused as refusal:
             return str(refusal)
 
     actors = operator.fam.agents()
     with ThreadPoolExecutor(8) as pool:
-        return dict(zip(actors, pool.map(wake, actors), strict=True))
+        try:
+            return dict(zip(actors, pool.map(wake, actors), strict=True))
+        finally:
+            shift.interrupted = True  # on Ctrl+C, the runs end and their messages are withdrawn
 
 
 def check_agents(fam: Fam, woken: dict[str, str | None]) -> list[Checkup]:

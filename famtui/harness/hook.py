@@ -6,6 +6,7 @@ fault goes to the journal, for `doctor`. It runs on every prompt, so it imports 
 
 import os
 import sys
+from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -34,14 +35,14 @@ def _text(event: Json, *keys: str) -> str:
 
 
 def _fitted(text: str, shape: Callable[[str], Json]) -> str:
-    """The limit is on what is printed, escapes included."""
-    room = LIMIT
-    while (
-        len(printed := codec.encode(shape(text if len(text) <= room else text[:room] + _CUT)).decode())
-        > LIMIT
-    ):
-        room = min(room, len(text)) - max((len(printed) - LIMIT) // 2, 1)
-    return printed
+    """The limit is on the bytes printed, escapes included, so it holds however a program counts characters."""
+    if len(whole := codec.encode(shape(text))) <= LIMIT:
+        return whole.decode()
+
+    def cut(room: int) -> bytes:
+        return codec.encode(shape(text[:room] + _CUT))
+
+    return cut(bisect_right(range(LIMIT), LIMIT, key=lambda room: len(cut(room))) - 1).decode()
 
 
 def _context(name: str, text: str) -> str:
@@ -81,9 +82,8 @@ def _answer(agent: Agent, event: Json) -> str:
         reason = "" if event.get("stop_hook_active") else news.reason_to_stay(agent.fam, agent.name)
         return reason and _fitted(reason, lambda text: {"decision": "block", "reason": text})
     elif name in (*START, *PROMPT):
-        prompt = (
-            "" if LEGEND in (given := _text(event, "prompt")) else given
-        )  # the loop's own prompt is no conduct
+        given = _text(event, "prompt")
+        prompt = "" if LEGEND in given else given  # the loop's own prompt is no conduct
         _advisory(agent, lambda: alerts.watch(agent, prompt, "prompt"))
         told = news.Told(agent, conversation)
         lines = news.since_told(agent.fam, agent.name, told)
@@ -119,12 +119,20 @@ def _serve(fam: Fam, event: Json | Damaged) -> None:
         files.write_all(1, answer.encode() + b"\n")
 
 
+def _started_in(event: Json | Damaged) -> Path | None:
+    """The event's `cwd` follows the agent's `cd`, perhaps into another's worktree, so it comes second."""
+    places = (
+        os.environ.get("CLAUDE_PROJECT_DIR", ""),
+        "" if isinstance(event, Damaged) else _text(event, "cwd"),
+    )
+    return next((Path(place) for place in places if os.path.isdir(place)), None)
+
+
 def main() -> None:
     fam = None
     try:
         event = _read_event()
-        cwd = "" if isinstance(event, Damaged) else _text(event, "cwd")
-        fam = roots.open_fam(cwd=Path(cwd) if os.path.isdir(cwd) else None)
+        fam = roots.open_fam(cwd=_started_in(event))
         _serve(fam, event)
     except BaseException as error:
         if fam is not None:

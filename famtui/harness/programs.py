@@ -17,9 +17,8 @@ from famtui.harness.merging import Exactly, Ours, merge_json, merge_toml
 SERVER = "famtui"
 _CALL_SECONDS = 600
 _EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
-_OUR_HOOK = (
-    r"""^(?!.*"command": .*"command": ).*famtui'? hook\""""  # an entry that runs ours, and nothing else
-)
+# An entry that runs ours, and nothing else.
+_OUR_HOOK = r"""^(?!.*"command": .*"command": ).*["/ ]famtui'? hook\""""
 
 
 def own_command() -> list[str]:

@@ -3,6 +3,7 @@
 The mail goes in on stdin. The command line holds only fixed words and a checked conversation id.
 """
 
+import json
 import re
 import uuid
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ _RULES = (
 )
 _CONVERSATION = re.compile(r'(?<!\\)"(?:session_id|thread_id)"\s*:\s*"([\w-]+)"')
 _REPORTED_FAILURE = re.compile(r'(?<!\\)"is_error"\s*:\s*true')
+_EXPLANATION = re.compile(r'(?<!\\)"(?:result|message)"\s*:\s*("(?:[^"\\\n]|\\.)*")')
 _LOST = re.compile(
     r"no (conversation|session|rollout)s? found|(session|thread|conversation)\b.{0,60}not found", re.I
 )
@@ -50,8 +52,17 @@ def command_line(program: str, resume: str, new_id: str, extra: Sequence[str]) -
     if program == "gemini":
         return ["gemini", *session, "-p", _PROMPT, "--output-format", "json", *extra]
     # Codex rejects options after `resume`, and reads the prompt from stdin when it is `-`.
-    sandbox = [] if {"--sandbox", "-s"} & set(extra) else ["--sandbox", "workspace-write"]
+    flags = {word.partition("=")[0] for word in extra}
+    sandbox = [] if {"--sandbox", "-s"} & flags else ["--sandbox", "workspace-write"]
     return ["codex", "exec", "--json", *sandbox, *extra, *(["resume", resume] if resume else []), "-"]
+
+
+def _explanation(output: str) -> str:
+    """Each program reports its failure inside JSON, whose last line is of no use to a person."""
+    with suppress(IndexError, ValueError):
+        if output.rstrip().endswith("}"):
+            return str(json.loads(_EXPLANATION.findall(output)[-1]))
+    return ""
 
 
 class Resume:
@@ -81,7 +92,8 @@ class Resume:
                 status.remember_conversation(self._agent, "")
             elif known := said[1] if said else "" if self._resumed else preset:
                 status.remember_conversation(self._agent, known)
-        return Verdict(ok, saw_the_mail=not (lost or (gemini and ended.code in _GEMINI_NOT_STARTED)))
+        not_started = lost or (gemini and ended.code in _GEMINI_NOT_STARTED)
+        return Verdict(ok, saw_the_mail=not not_started, last_words="" if ok else _explanation(ended.output))
 
 
 def runner_for(agent: Agent, command: str | None) -> Runner:

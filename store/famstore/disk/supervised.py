@@ -40,9 +40,14 @@ def _trim(fd: int) -> None:
 
 
 def _end(child: "subprocess.Popen[bytes]") -> None:
+    """The whole group gets the grace: a shell dies at once, while the program under it is still tidying up."""
     signal_group(child.pid, signal.SIGTERM)
-    with suppress(subprocess.TimeoutExpired):
-        child.wait(_GRACE)
+    deadline = time.monotonic() + _GRACE
+    with suppress(ProcessLookupError, PermissionError):
+        while time.monotonic() < deadline:
+            child.poll()
+            os.killpg(child.pid, 0)
+            time.sleep(0.02)
     signal_group(child.pid)
     child.wait()
 
@@ -68,7 +73,7 @@ def supervise(
                 child = subprocess.Popen(
                     command,
                     cwd=cwd,
-                    env=child_environment(env),
+                    env=child_environment({"PWD": str(cwd), "OLDPWD": str(cwd), **(env or {})}),
                     stdin=stdin,
                     stdout=output,
                     stderr=output,
@@ -89,7 +94,7 @@ def supervise(
                     with suppress(subprocess.TimeoutExpired):
                         child.wait(_TICK)
             finally:
-                if child.poll() is None:
+                if timed_out or stopped or child.poll() is None:
                     _end(child)
             _trim(fd)
             text = os.pread(fd, OUTPUT_LIMIT, 0).decode(errors="replace")

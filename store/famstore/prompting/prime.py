@@ -8,7 +8,7 @@ from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
 from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
-from famstore.mail import message, threads
+from famstore.mail import holds, message, threads
 from famstore.mail.message import NEW, PROCESSING
 from famstore.notes import note
 from famstore.prompting import context, reminders, texts
@@ -72,7 +72,9 @@ def _mail(fam: Fam, actor: str) -> Piece:
     held = list(message.readable(fam, actor, PROCESSING))
     untaken = threads.sent(fam, actor, unread=True, limit=MOST)
     lines = section("Unread mail: take it with recv", [message_item(m, now) for m in unread], len(names))
-    lines += section("Mail you hold: ack or nack it", [message_item(m, now) for m in held])
+    handed = [m for m in held if holds.read(fam, m).holder == "loop"]
+    lines += section("Mail you hold: ack or nack it", [message_item(m, now) for m in held if m not in handed])
+    lines += section("Mail that woke you: your loop acks it", [message_item(m, now) for m in handed])
     sent = [item(short(m.id), f"to {m.mailbox}", f"{span(now - m.ts)} ago", m.summary) for m in untaken]
     data: Json = {
         key: [m.stored for m in found]

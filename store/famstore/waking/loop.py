@@ -40,6 +40,8 @@ class Verdict(Struct, frozen=True):
     ok: bool
     saw_the_mail: bool = True
     """False if it failed before it could have read anything, which is no delivery."""
+    last_words: str = ""
+    """Why it failed, where the last line of its output doesn't say."""
 
 
 class Runner(Protocol):
@@ -103,7 +105,7 @@ class Loop:
         self._fam = agent.fam
         self._runner = runner
         self._limits = limits
-        self._shift = shift
+        self.shift = shift
         self._say = say
         self._seat = Seat(agent, "loop")
         self._unread = Unread(agent.fam, agent.name)
@@ -121,10 +123,12 @@ class Loop:
         self.status = replace(before, run_pid=0, next_try=before.next_try if before.state == QUOTA else 0)
         self._enter(QUOTA if self.status.next_try > self._fam.clock() else WAITING)
         delivery.roll_back(self.agent, "loop")
+        if before.failures:
+            self._suspects = {one.id for one in self._unread}
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._shift.left == 0 and self._next_message():
+        if self.shift.left == 0 and self._next_message():
             self._enter(OVER_BUDGET, reason="the loops have used all the wakes they were given", next_try=0)
         elif self.status.state not in (QUOTA, OVER_BUDGET):
             self._enter(STOPPED, next_try=0)
@@ -134,6 +138,8 @@ class Loop:
         since = self.status.since if state == self.status.state else self._fam.clock()
         if state == OVER_BUDGET or fields.get("failures") == 1:
             fields["troubled_since"] = since
+        if state == WAITING and not fields.get("failures", self.status.failures):
+            fields["reason"] = ""
         self.status = replace(self.status, state=state, since=since, **fields)
         status.write(self._fam, self.agent.name, self.status)
 
@@ -142,28 +148,32 @@ class Loop:
         return next((one for one in self._unread if not one.is_cc and not one.has_expired(now)), None)
 
     def run(self) -> None:
-        while not self._shift.is_over(self._fam.clock()):
-            self.rung.clear()
-            try:
-                if self._may_wake() and self._shift.spend():
-                    self.wake()
-                    continue
-            except Refused as refusal:
-                self._failed(str(refusal))
-            self.rung.wait(RECONCILE)
+        while not self.shift.is_over(self._fam.clock()):
+            if not self.turn():
+                self.rung.wait(RECONCILE)
+                self.rung.clear()
+
+    def turn(self) -> bool:
+        """Wake the agent if that is due, and say whether it was."""
+        try:
+            if self._may_wake() and self.shift.spend():
+                self.wake()
+                return True
+        except Exception as error:  # a loop that died here would keep its lock, and pass for asleep
+            self._failed(str(error) if isinstance(error, Refused) else repr(error))
+        return False
 
     def _may_wake(self) -> bool:
         fam, now = self._fam, self._fam.clock()
         outbox.finish(fam)
-        if self.status.state != WAITING and status.resumed_at(fam, self.agent.name) > self.status.since:
-            self._enter(WAITING, next_try=0, wakes=())
-        if now < self.status.next_try:
+        resumed = status.resumed_at(fam, self.agent.name)
+        if now < self.status.next_try and resumed <= self.status.since:
             return False
         if self.status.state != WAITING:
             self._enter(WAITING, next_try=0)
         if files.exists(status.pause_path(fam, self.agent.name)) or not self._next_message():
             return False
-        wakes = [ts for ts in self.status.wakes if ts > now - _HOUR]
+        wakes = [ts for ts in self.status.wakes if ts > now - _HOUR and ts >= resumed]
         if len(wakes) < self._limits.max_wakes:
             return True
         reason = f"it was woken {count(len(wakes), 'time')} within an hour"
@@ -225,7 +235,7 @@ class Loop:
             for lease in task.readable(self._fam, task.CLAIMED, self.agent.name):
                 if lease.lease_expires_at < self._fam.clock() + _RENEW_WITHIN:
                     queue.heartbeat(self.agent, lease.id)
-        return not self._shift.interrupted
+        return not self.shift.interrupted
 
     def _judged(self, ended: Ended, batch: list[Message]) -> tuple[bool, bool]:
         """Whether the run succeeded, and if not, whether it counts as a delivery."""
@@ -233,7 +243,7 @@ class Loop:
         if ended.stopped:
             return False, False
         if verdict.ok and not ended.timed_out:
-            self._enter(WAITING, failures=0, timed_out=False, reason="", run_pid=0)
+            self._enter(WAITING, failures=0, timed_out=False, run_pid=0)
             self._say(f"{name} is done.")
             return True, True
         if not ended.timed_out and (words := quota.complaint(ended)):
@@ -242,7 +252,7 @@ class Loop:
             self._say(f"{name} is out of quota, and is tried again in {span(next_try - now)}: {words}")
             return False, False
         self._suspects |= {one.id for one in batch}
-        last_words = one_line(ended.output.strip()[-1000:].rpartition("\n")[2])
+        last_words = one_line(verdict.last_words or ended.output.strip()[-1000:].rpartition("\n")[2])
         how = (
             f"it was ended after {span(self._limits.timeout)}"
             if ended.timed_out

@@ -19,7 +19,7 @@ def complaint(ended: Ended) -> str | None:
     """The program's own words, if a run failed for want of quota."""
     tail = ended.output[-4000:]
     if match := _TEXTS.search(tail):
-        return one_line(re.split(r'["\n]', tail[match.start() :])[0])
+        return one_line(re.split(r'["\n]', tail[match.start() :])[0], 300)
     return "It was refused with HTTP status 429." if ended.code == _HTTP_429 else None
 
 

@@ -48,6 +48,7 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for mailbox in snapshot.agents:
         if (loop := mailbox.loop) and (trouble := _trouble(mailbox, now)) and not is_accepted(snapshot, loop):
             kind, title, cause = trouble
+            overdue = loop.status.state == RUNNING and not loop.status.failures
             again = loop.alive and loop.status.next_try > now
             yield Finding(
                 kind=kind,
@@ -56,7 +57,7 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 severity=WARNING if kind == "loop_failing" and loop.status.failures < 3 else URGENT,
                 actor=mailbox.actor,
                 summary=one_line(loop.status.reason or "the run is past its timeout"),
-                since=loop.status.troubled_since,
+                since=loop.status.run_deadline if overdue else loop.status.troubled_since,
                 why=f"{cause.rstrip('.')}.",
                 fixes=(OUTPUT, PAUSE, DISMISS),
                 targets=(loop,),
