@@ -1,0 +1,95 @@
+"""Wake loops, in this process or as real ones, and an agent whose runs end when the test says so."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+from famstore import mail
+from famstore.fam import settings
+from famstore.fam.settings import LoopSettings
+from famstore.waking.loop import Exec, Loop, Shift
+from support.stories import put, stored
+from support.terminal import EXECUTABLE, PATIENCE
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "Gave up waiting."
+        time.sleep(0.01)
+    return found
+
+
+def tell(sender, to, text, **options):
+    return mail.send(sender, to, {"text": text}, **options)
+
+
+def texts(fam, folder):
+    return [record["payload"]["text"] for record in stored(fam, folder)]
+
+
+def configure(fam, text):
+    put(settings.path(fam), text)
+
+
+def loop_of(agent, runner, shift=None, **limits):
+    """A loop that the test enters, and moves one `turn` at a time. `runner` may be a shell command."""
+    runner = Exec(runner) if isinstance(runner, str) else runner
+    return Loop(agent, runner, LoopSettings(**limits), shift or Shift(), lambda line: None)
+
+
+def is_running(pid):
+    """A zombie is not, and where nothing reaps orphans it stays one."""
+    state = subprocess.run(["/bin/ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+@contextmanager
+def looping(project, actor, *args):
+    """An agent's own `famtui loop`, once it is listening."""
+    command = [EXECUTABLE, "loop", actor, *map(str, args)]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=project.worktrees[actor], text=True, **pipes) as process:
+        try:
+            assert (first := process.stdout.readline()).startswith(f"Waking {actor} on mail"), first
+            yield process
+        finally:
+            process.terminate()
+
+
+class Puppet:
+    """`command` notes its mail, and then runs until the test gives it an exit status."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self._pids = []
+        folder.mkdir()
+        self.command = (
+            f"cd {shlex.quote(str(folder))}; cat > $$.part; mv $$.part $$.mail; "
+            "until [ -s $$.exit ]; do sleep 0.02; done; exit $(cat $$.exit)"
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for pid in filter(is_running, self.runs()):
+            with suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
+
+    def runs(self):
+        return {int(path.stem) for path in self._folder.glob("*.mail")}
+
+    def woken(self):
+        """Wait for the next run, and give the texts of its mail."""
+        (self.pid,) = wait_until(lambda: self.runs() - set(self._pids))
+        self._pids.append(self.pid)
+        lines = (self._folder / f"{self.pid}.mail").read_text().splitlines()
+        return [json.loads(line)["payload"]["text"] for line in lines]
+
+    def exit(self, code=0):
+        (self._folder / f"{self.pid}.exit").write_text(str(code))
