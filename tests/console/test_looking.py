@@ -30,9 +30,8 @@ async def test_empty_panes_say_what_would_appear_there(fam):
 
 async def test_every_key_is_harmless_in_every_view_of_an_empty_fam_in_a_tiny_terminal(fam):
     before = contents(fam.root)
-    harmless = (
-        a for a in actions.ACTIONS if a.name not in ("quit", "caught_up", "pause_all")
-    )  # which need no row
+    writing = ("caught_up", "pause", "pause_all")  # which need no row, or only the roster
+    harmless = (a for a in actions.ACTIONS if a.name not in ("quit", *writing))
     keys = [a.keys[0] for a in harmless if a.keys and not a.keys[0].isdigit()]
     async with console(fam, (20, 6)) as pilot:
         for number in range(1, len(VIEWS) + 1):

@@ -159,10 +159,10 @@ def spot_check(operator: Operator, reference: str, carry_on: CarryOn = cleanroom
             f"The claim {claim.state}. {claim.verdict}", data={"failed": claim.state == claims.FAILED}
         )
 
-    lines = (f"In a clean worktree of commit {short(seen.commit)}, as you:", f"  $ {seen.command}")
-    if (height := seen.command.count("\n") + 1) > 1 or len(
-        seen.command
-    ) > 200:  # its end may be off the screen
+    lines = [f"In a clean worktree of commit {short(seen.commit)}, as you:", f"  $ {seen.command}"]
+    height = seen.command.count("\n") + 1
+    if height > 1 or len(seen.command) > 200:  # its end may be off the screen
         size = f"{count(height, 'line')} and {count(len(seen.command), 'character')}"
-        lines = (f"The command has {size}. Read it to its end.", *lines)
-    return Preview(f"Check “{seen.summary}”?", "Run", lines, proceed, (f"{seen.author} wrote this command.",))
+        lines.insert(0, f"The command has {size}. Read it to its end.")
+    warning = f"{seen.author} wrote this command."
+    return Preview(f"Check “{seen.summary}”?", "Run", tuple(lines), proceed, (warning,))
