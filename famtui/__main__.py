@@ -22,7 +22,9 @@ def main() -> None:
 
 def settle_in() -> None:
     """Called by a long-running command once its imports are done."""
+    sys.setswitchinterval(0.001)  # a key, or a call, waits less behind a thread that is reading
     gc.freeze()
+    gc.set_threshold(50_000)  # long lists of rows make no cycles, and collecting them stalls a key
     gc.enable()
 
 

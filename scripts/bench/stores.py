@@ -9,7 +9,7 @@ from pathlib import Path
 
 from famstore.disk import codec, process
 from famstore.disk.codec import Json
-from famstore.fam import records
+from famstore.fam import records, repo
 from famstore.fam.handles import Fam
 from famstore.text import utc
 from famtui.demo import project
@@ -26,7 +26,14 @@ _DAY = 86400
 
 def small(folder: Path) -> Fam:
     with staged(folder) as (fam, _):
-        return fam
+        return _pointed(fam)
+
+
+def _pointed(fam: Fam) -> Fam:
+    """As `init` leaves it, so that commands find it from a worktree."""
+    assert fam.checkout
+    (fam.checkout.common_dir / repo.POINTER).write_text(f"{fam.root}\n")
+    return fam
 
 
 class Builder:
@@ -107,7 +114,7 @@ class Builder:
 
 def large(folder: Path, history: int = 1) -> Fam:
     """30 agents, 10,000 unread, 200 live tasks and 10 open sessions; and a year of history, times `history`."""
-    fam = project.create(folder, time.time)
+    fam = _pointed(project.create(folder, time.time))
     assert fam.checkout
     for name in AGENTS[len(project.AGENTS) :]:
         process.git(fam.checkout.top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")

@@ -82,7 +82,7 @@ def merge_under_way(repo):
     [
         (failing_hook, "lint says no"),
         (no_identity, "Please tell me who you are"),
-        (merge_under_way, "cannot do a partial commit during a merge"),
+        (merge_under_way, "A merge is under way"),
         (lambda repo: git(repo, "checkout", "-q", "--detach"), "detached HEAD"),
         (lambda repo: put(repo / ".git/index.lock", ""), "index.lock"),
         (lambda repo: put(repo / MINUTES, "My own notes"), "would be overwritten"),

@@ -18,6 +18,7 @@ T = TypeVar("T")
 MAX_VALUE = 2**20
 MAX_DEPTH = 64
 _READ_DEPTH = 2 * MAX_DEPTH  # room for the record around a payload, and for other writers
+_NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 
 
 def decode_text(data: bytes) -> str:
@@ -37,7 +38,7 @@ def decode(data: bytes) -> Any:
             value = _decode_leniently(data)
     except RecursionError:
         raise Damaged("it is nested too deeply") from None
-    if len(data) > 2 * _READ_DEPTH and data.count(b"[") + data.count(b"{") > _READ_DEPTH:
+    if len(data) > 2 * _READ_DEPTH and len(data.translate(None, _NOT_OPENING)) > _READ_DEPTH:
         levels = sum(1 for _ in zip(_levels(value), range(_READ_DEPTH + 1), strict=False))
         if levels > _READ_DEPTH:
             raise Damaged("it is nested too deeply")
@@ -69,9 +70,12 @@ def decode_object(data: bytes) -> Json:
 
 def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
     """`fields` as a typed record. A null is a missing field, since Go writes an empty map that way."""
-    present = {key: value for key, value in fields.items() if value is not None and key.isascii()}
     try:
-        return msgspec.convert(present | known, kind)
+        try:
+            return msgspec.convert(fields | known, kind)
+        except (msgspec.ValidationError, UnicodeError):
+            present = {key: value for key, value in fields.items() if value is not None and key.isascii()}
+            return msgspec.convert(present | known, kind)
     except (msgspec.ValidationError, UnicodeError, OverflowError) as error:
         problem = str(error).replace("`$.", "`").replace("Object missing", "missing")
         raise Damaged(f"it is not a valid {kind.__name__.lower()} ({problem})") from error

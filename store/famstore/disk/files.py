@@ -62,7 +62,8 @@ def listing(folder: AnyPath) -> list[str]:
 
 def names(folder: AnyPath) -> list[str]:
     """The sorted names in a folder, less litter."""
-    return sorted(name for name in listing(folder) if not is_litter(name))
+    # Nearly every name is a record's, and those are let through without a call.
+    return sorted([n for n in listing(folder) if (n[0] == "0" and n[-5:] == ".json") or not is_litter(n)])
 
 
 def subfolders(folder: AnyPath) -> list[str]:

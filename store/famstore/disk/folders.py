@@ -5,10 +5,13 @@ coarse, so one that was very recent when it was read is not trusted the next tim
 """
 
 import os
+import random
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from famstore.disk import files
 from famstore.errors import Damaged
@@ -20,27 +23,29 @@ _FEW = 24  # in a folder this small every file is checked, so even an edit in pl
 
 
 class Listing:
-    """The sorted names in a folder. `names()` returns the same object until they change."""
+    """The sorted names in a folder, listed again only when it has changed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.version = 0
         """Goes up each time the folder is listed again."""
+        self.known: list[str] = []
+        """The names as they were last listed."""
+        self.total = 0
         self._path = str(folder)
         self._seen: tuple[int, int] | None = None
-        self._names: list[str] = []
 
-    def names(self) -> list[str]:
+    def names(self, last: int = sys.maxsize) -> list[str]:
+        """At least the `last` ones. No more are kept, so a long history takes no memory."""
         found = files.status(self._path)
         seen = (found.st_ino, found.st_ctime_ns) if found else (0, 0)
-        if seen != self._seen:
+        if seen != self._seen or len(self.known) < min(last, self.total):
             settled = abs(time.time_ns() - seen[1]) > _RECENT_NS
             names = files.names(self._path)
             self._seen = seen if settled else None
             self.version += 1
-            if names != self._names:
-                self._names = names
-        return self._names
+            self.known, self.total = names[-max(last, len(self.known)) :], len(names)
+        return self.known
 
 
 class Records(Generic[T]):
@@ -62,25 +67,69 @@ class Records(Generic[T]):
         if same and len(names) > _FEW and not self.bad:
             return self.good
         self._version = self.listing.version
-        cache = {name: self._entry(name) for name in names}
-        if cache != self._cache:
+        known, inodes = self._cache, self._inodes(len(names))
+        cache = {}
+        for name in names:
+            stamp = (name not in self.bad and inodes.get(name)) or self._stamp(name)
+            entry = known.get(name)
+            cache[name] = entry if entry and entry[0] == stamp else (stamp, self._parsed(name))
+        if cache != known:
             self._cache = cache
-            items = [(name, item) for name, (_, item) in cache.items() if item is not None]
-            self.good = tuple(item for _, item in items if not isinstance(item, Damaged))
-            self.bad = {name: item.cause for name, item in items if isinstance(item, Damaged)}
+            self.bad = {name: item.cause for name, (_, item) in cache.items() if isinstance(item, Damaged)}
+            self.good = tuple(
+                [item for _, item in cache.values() if item is not None and not isinstance(item, Damaged)]
+            )
         return self.good
 
-    def _entry(self, name: str) -> tuple[int, T | Damaged | None]:
+    def _inodes(self, wanted: int) -> dict[str, int]:
+        """A rewrite gives a file a new inode, and listing those costs far less than a `stat` for each."""
+        if wanted > max(_FEW, self.listing.total // 4):
+            with suppress(OSError), os.scandir(self._prefix) as found:
+                return {entry.name: entry.inode() for entry in found}
+        return {}
+
+    def _stamp(self, name: str) -> int:
         try:
             found = os.lstat(self._prefix + name)
-        except FileNotFoundError:
-            return 0, None
-        except OSError as error:
-            return 0, Damaged(f"it can't be read ({error.strerror})")
-        stamp = found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
-        if (known := self._cache.get(name)) and known[0] == stamp:
-            return known
+        except OSError:
+            return 0
+        return found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
+
+    def _parsed(self, name: str) -> T | Damaged | None:
         try:
-            return stamp, self._load(name)
+            return self._load(name)
         except Damaged as damage:
-            return stamp, Damaged(damage.cause)
+            return Damaged(damage.cause)
+
+
+class Twins:
+    """Finds a file that is in two folders at once, as botfam can leave one. The history is never listed."""
+
+    def __init__(self) -> None:
+        self._seen: object = None
+        self._due = 0.0
+        self._found: list[tuple[Path, Path]] = []
+
+    def find(self, live: list[Records[Any]], history: Path) -> list[tuple[Path, Path]]:
+        """Each twin, and the later folder that also holds it.
+
+        Deep folders are checked every 5 to 10 s, so that those of one fam don't all fall due at once.
+        """
+        seen = ([records.listing.version for records in live], files.stamp(history))
+        if self._found or (seen != self._seen and time.monotonic() >= self._due):
+            deep = sum(len(records.good) for records in live) > 4 * _FEW
+            self._seen, self._due = seen, time.monotonic() + deep * random.uniform(5, 10)
+            self._found = list(self._search(live, str(history)))
+        return self._found
+
+    def _search(self, live: list[Records[Any]], history: str) -> Iterator[tuple[Path, Path]]:
+        later: dict[str, str] = {}
+        for records in reversed(live):
+            folder = str(records.listing.folder)
+            for name in (name for name in records.listing.known if name not in records.bad):
+                other = f"{later.setdefault(name, history)}/{name}"
+                # A file that moves between two looks is seen in both places, but not a third time.
+                if files.exists(other) and files.exists(f"{folder}/{name}") and files.exists(other):
+                    yield Path(folder, name), Path(later[name])
+                else:
+                    later[name] = folder

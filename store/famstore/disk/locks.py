@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from famstore.disk import files
@@ -84,10 +84,11 @@ def pid_namespace() -> str:
 
 
 class LockTable:
-    """The flocks held at one moment."""
+    """The flocks held at one moment: when it is first asked about a file that exists."""
 
-    def __init__(self) -> None:
-        self._devices: dict[int, set[int]] | None = _read_proc_locks()
+    @cached_property
+    def _devices(self) -> dict[int, set[int]] | None:
+        return _read_proc_locks()
 
     def is_held(self, path: Path) -> bool | None:
         """None if this system won't say."""
@@ -104,8 +105,9 @@ class LockTable:
 
 def _read_proc_locks() -> dict[int, set[int]] | None:
     try:
-        # The kernel lists a page at a time, and skips a line if an earlier lock goes meanwhile. So read twice.
-        lines = {line for _ in range(2) for line in Path("/proc/locks").read_text().splitlines()}
+        lines = Path("/proc/locks").read_text().splitlines()
+        if len(lines) > 30:  # the kernel lists a page at a time, and skips a line if a lock goes in between
+            lines += Path("/proc/locks").read_text().splitlines()
     except OSError:
         return None
     devices: dict[int, set[int]] = {}

@@ -20,7 +20,11 @@ RECONCILE = 1.0
 class Watcher:
     """Calls `hint` from its own thread. `folders` is asked again whenever the set may have changed."""
 
-    def __init__(self, folders: Callable[[], Iterable[Path]], hint: Callable[[], None]) -> None:
+    def __init__(
+        self, folders: Callable[[], Iterable[Path]], hint: Callable[[], None], step: int = 15
+    ) -> None:
+        """A hint takes one to two `step`s, in milliseconds. Each step costs an idle process a wake-up."""
+        self._step = step
         self._folders = folders
         self._hint = hint
         self._stop = threading.Event()
@@ -34,8 +38,8 @@ class Watcher:
         self._stop.set()
         self._thread.join()
 
-    def _present(self) -> dict[Path, int]:
-        return {path: found.st_ino for path in self._folders() if (found := files.status(path))}
+    def _present(self) -> dict[str, int]:
+        return {str(path): found.st_ino for path in self._folders() if (found := files.status(path))}
 
     def _run(self) -> None:
         while not self._stop.is_set():
@@ -45,7 +49,7 @@ class Watcher:
                 self._hint()
                 self._stop.wait(RECONCILE / 4)
 
-    def _watch(self, folders: dict[Path, int]) -> None:
+    def _watch(self, folders: dict[str, int]) -> None:
         from watchfiles import watch
 
         if not folders:
@@ -56,9 +60,9 @@ class Watcher:
             watch_filter=None,  # the default hides any path with .git or .venv in it
             recursive=False,  # a recursive watch walks all of history
             debounce=50,
-            step=10,
+            step=self._step,
             stop_event=self._stop,
-            rust_timeout=100,
+            rust_timeout=200,
             yield_on_timeout=True,
             raise_interrupt=False,
         )

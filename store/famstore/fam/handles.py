@@ -7,6 +7,7 @@ terminal gate. Making a handle changes nothing on disk.
 import os
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from famstore.disk import codec, files
@@ -18,6 +19,13 @@ from famstore.text import listed
 
 FORMAT_VERSION = 1
 Clock = Callable[[], float]
+
+
+@lru_cache(maxsize=8)
+def _agents_in(roster: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(
+        name for name in dict.fromkeys(roster) if names.is_actor_name(name) and name != names.OPERATOR
+    )
 
 
 class Fam:
@@ -64,8 +72,7 @@ class Fam:
     @property
     def roster(self) -> tuple[str, ...]:
         """The agents named in `fam.toml`."""
-        listed_names = dict.fromkeys(self.readable_manifest.roster)
-        return tuple(n for n in listed_names if names.is_actor_name(n) and n != names.OPERATOR)
+        return _agents_in(self.readable_manifest.roster)
 
     def mailboxes(self) -> list[str]:
         """The roster, then every other folder that may be a mailbox."""

@@ -6,7 +6,9 @@ describes, and a journal that can't be written does not turn that change into a 
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -79,9 +81,13 @@ def days(fam: Fam, since: float) -> list[str]:
 
 def newest_first(fam: Fam, since: float, containing: str = "\n") -> Iterator[Event]:
     for name in reversed(days(fam, since)):
-        for fields in jsonl.newest_first(fam.own / "journal" / name, containing.encode(errors="replace")):
-            with suppress(Damaged):
-                yield codec.shaped(fields, Event)
+        yield from _events(fam.own / "journal" / name, containing)
+
+
+def _events(path: Path, containing: str) -> Iterator[Event]:
+    for fields in jsonl.newest_first(path, containing.encode(errors="replace")):
+        with suppress(Damaged):
+            yield codec.shaped(fields, Event)
 
 
 def by_actor(fam: Fam, actor: str, since: float) -> Iterator[Event]:
@@ -91,11 +97,24 @@ def by_actor(fam: Fam, actor: str, since: float) -> Iterator[Event]:
 
 
 def about(fam: Fam, record_id: str, since: float) -> list[Event]:
-    """The history of one message, task or session, oldest first."""
-    events = []
-    for event in newest_first(fam, since, f'"id":"{record_id}"'):
-        if event.id == record_id:
-            events.append(event)
-            if event.action in _CREATING:
-                break
+    """The history of one message, task or session, oldest first.
+
+    Only the week from `since` and the last week are read, so an old item costs no more than a new one.
+    """
+    names, events = days(fam, since), list[Event]()
+    for path in (fam.own / "journal" / name for name in sorted({*names[:7], *names[-7:]}, reverse=True)):
+        events += _mentions(path, files.stamp(path), record_id)
+        if events and events[-1].action in _CREATING:
+            break
     return events[::-1]
+
+
+@lru_cache(maxsize=256)
+def _mentions(path: Path, stamp: str, record_id: str) -> list[Event]:
+    """Newest first, as far back as the item's creation."""
+    found = []
+    for event in _events(path, f'"id":"{record_id}"'):
+        found += [event] if event.id == record_id else []
+        if found and found[-1].action in _CREATING:
+            break
+    return found

@@ -4,6 +4,7 @@ Liveness is the kernel's word on that lock, never a heartbeat, so a laptop that 
 """
 
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -17,10 +18,12 @@ Role = Literal["server", "loop"]
 Liveness = Literal["live", "asleep", "gone", "unknown"]
 
 
+@lru_cache(maxsize=1024)
 def _lock(fam: Fam, actor: str, role: Role) -> Path:
     return fam.root / actor / ".lock" if role == "server" else fam.own / "presence" / f"{actor}.loop.lock"
 
 
+@lru_cache(maxsize=1024)
 def _namespace_note(fam: Fam, actor: str, role: Role) -> Path:
     return fam.own / "presence" / f"{actor}.{role}"
 
@@ -56,7 +59,8 @@ class Seat:
 def is_seated(fam: Fam, actor: str, role: Role, table: LockTable) -> bool | None:
     """None when the holder is in another PID namespace, where its lock can't be seen."""
     held = table.is_held(_lock(fam, actor, role))
-    if held is False and repo.read_line(_namespace_note(fam, actor, role)) not in ("", locks.pid_namespace()):
+    note = _namespace_note(fam, actor, role)
+    if held is False and files.exists(note) and repo.read_line(note) not in ("", locks.pid_namespace()):
         return None
     return held
 

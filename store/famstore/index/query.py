@@ -16,7 +16,6 @@ from famstore.text import UNSAFE, parse_duration
 
 FILTERS = ("from", "to", "type", "state")
 CJK = "\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-_CJK_CHARACTER = re.compile(f"[{CJK}]")
 _TERM = re.compile(r'(?:(\w+):)?(?:"([^"]*)"|(\S+))')
 _FOLDER_NAMES = {"new": "unread", "processing": "reserved", "cur": "acked"}
 _MOST_TERMS, _MOST_WORDS = 32, 200
@@ -34,7 +33,7 @@ class Query(Struct, frozen=True):
 
 def indexable(text: str) -> str:
     text = UNSAFE.sub(" ", text)
-    return text if text.isascii() else _CJK_CHARACTER.sub(r" \g<0> ", unicodedata.normalize("NFKC", text))
+    return text if text.isascii() else re.sub(f"[{CJK}]", r" \g<0> ", unicodedata.normalize("NFKC", text))
 
 
 def words_of(text: str) -> list[str]:

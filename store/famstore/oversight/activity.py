@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
 from famstore.disk import files
+from famstore.drift import dangers
 from famstore.fam import journal, records
 from famstore.fam.handles import Fam
 from famstore.fam.journal import Event
@@ -24,8 +25,12 @@ class Recent:
         self._fam = fam
         self._events: list[Event] = []
         self._most = 0
+        self.hurried = False
+        """While set, nothing is read."""
 
     def events(self, most: int) -> list[Event]:
+        if self.hurried:
+            return self._events[:most]
         known = self._events if most <= self._most else []
         self._most = max(most, self._most)
         newest = journal.newest_first(self._fam, 0)
@@ -83,7 +88,7 @@ def merged(
             "session",
             one.slug,
             "",
-            headline(entry.body),
+            headline(dangers.masked(entry.body[:4000])),
             {"entry": entry.kind},
         )
         for one in sessions

@@ -97,6 +97,7 @@ class Briefer:
         known = self._recent.get(folder)
         if known is None or known[0] != stamp or first < known[1] or files.is_fresh(folder):
             names: list[str] = []
+            self._observer.breathe()
             with suppress(Refused):  # the snapshot reports a folder that can't be listed
                 names = [name for name in files.listing(folder) if name >= first and len(name) == 58]
             known = self._recent[folder] = ("" if files.is_fresh(folder) else stamp, first, names)

@@ -4,6 +4,7 @@ An observer remembers what it has parsed, so the next snapshot costs a `stat` fo
 change. It belongs to one thread.
 """
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from famstore.contracts.scanning import Scan
 from famstore.disk import files
-from famstore.disk.folders import Listing, Records
+from famstore.disk.folders import Listing, Records, Twins
 from famstore.disk.locks import LockTable
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
@@ -44,6 +45,10 @@ class Observer:
     def __init__(self, fam: Fam, vet: Callable[[Settings], list[str]] | None = None) -> None:
         """`vet` says what is wrong with the settings that only a front end understands."""
         self.fam = fam
+        self.hurried = False
+        """While set, history is given as it was last read, and none is read."""
+        self.breathe: Callable[[], None] = lambda: None
+        """Called between folders, so that whoever is looking can let more urgent work go first."""
         self._vet = vet
         self.ledgers = Ledgers(fam, self._damaged_log)
         self.watched: list[Path] = [fam.root]
@@ -51,8 +56,9 @@ class Observer:
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
         self._listings: dict[str, Listing] = {}
         self._followers: dict[str, Follower] = {}
-        self._twins: dict[str, tuple[object, list[Damage]]] = {}
+        self._twins: dict[str, Twins] = {}
         self._settings = ("", settings.Settings())
+        self._archived: list[Session] = []
         self._damage: list[Damage] = []
         self._watching: list[Path] = []
 
@@ -123,9 +129,12 @@ class Observer:
             self._followers[slug] = Follower(self.fam, slug)
         return self._followers[slug]
 
-    def history(self, records: Records[Any]) -> list[str]:
-        """The names in a folder of finished work. One that can't be listed has none."""
-        return self._guarded(records.listing.folder, records.listing.names, [])
+    def history(self, records: Records[Any], last: int = sys.maxsize) -> list[str]:
+        """At least the `last` names in a folder of finished work. One that can't be listed has none."""
+        if self.hurried:
+            return records.listing.known
+        self.breathe()
+        return self._guarded(records.listing.folder, partial(records.listing.names, last), [])
 
     def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
         """Those written to last."""
@@ -134,7 +143,11 @@ class Observer:
             found = files.status(f"{self.fam.root}/sessions/{slug}/{session.LOG}")
             return found.st_mtime if found else 0
 
-        return [self.follower(slug).read() for slug in sorted(slugs, key=written_at, reverse=True)[:most]]
+        if not self.hurried:
+            self._archived = [
+                self.follower(s).read() for s in sorted(slugs, key=written_at, reverse=True)[:most]
+            ]
+        return [one for one in self._archived if one.slug in slugs]
 
     def damage_in(self, records: Records[Any], actor: str = "") -> Iterator[Damage]:
         for name, cause in records.bad.items():
@@ -265,27 +278,10 @@ class Observer:
         return open_tasks, leases
 
     def _check_twins(self, key: str, folders: list[Records[Any]], actor: str = "") -> None:
-        """botfam can leave one record in two folders. The last folder is history, and is never listed."""
-        *live, history = folders
-        finished = str(history.listing.folder)
-        seen = ([records.listing.version for records in live], files.stamp(finished))
-        if key not in self._twins or self._twins[key][0] != seen or self._twins[key][1]:
-            twins: list[Damage] = []
-            later: dict[str, str] = {}
-            for records in reversed(live):
-                for name in (record.file_name for record in records.good):
-                    other = f"{later.get(name, finished)}/{name}"
-                    # A file that moves between two looks is seen in both places, but not a third time.
-                    if files.exists(other) and files.exists(path := records.listing.folder / name):
-                        if files.exists(other):
-                            where = self.fam.relative(Path(other).parent)
-                            twins.append(
-                                self._damage_at(path, f"it is a duplicate of the one in {where}/", actor)
-                            )
-                    else:
-                        later[name] = str(records.listing.folder)
-            self._twins[key] = (seen, twins)
-        self._damage += self._twins[key][1]
+        if key not in self._twins:
+            self._twins[key] = Twins()
+        for path, other in self._twins[key].find(folders[:-1], folders[-1].listing.folder):
+            self._damaged(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
 
     def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
         active, archived = [], []

@@ -27,7 +27,7 @@ def branch_to_commit_on(checkout: Checkout) -> str:
     for sign, operation in _UNDER_WAY.items():
         if files.exists(checkout.git_dir / sign):
             raise Refused(
-                f"Git cannot do a partial commit during a {operation}, and one is under way in {checkout.top}.",
+                f"A {operation} is under way in {checkout.top}, so git cannot take another commit.",
                 remedy=f"Finish or abort the {operation} first.",
             )
     finished = process.try_git(checkout.top, "symbolic-ref", "--short", "HEAD")

@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from famstore.disk import codec, files, jsonl, locks
+from famstore.drift import alerts, dangers
 from famstore.errors import Refused
 from famstore.fam import journal, names, records
 from famstore.fam.handles import Agent, Fam, Writer
@@ -35,7 +36,7 @@ def start(writer: Writer, slug: str, participants: Names = "@all", opening: str 
         with files.staged_folder(fam.staging, home) as staging:
             files.create(staging / META, records.file_bytes(meta))
             files.create(staging / LOG, codec.encode(first.stored) + b"\n" if first else b"")
-    journal.record(writer, "start", "session", slug, summary=headline(opening))
+    journal.record(writer, "start", "session", slug, summary=_gist(opening))
     with suppress(Refused), jsonl.appending(home / LOG):
         _tell(writer, slug, first, f"{writer.name} started session {slug}")
     _watch(writer, opening)
@@ -78,16 +79,19 @@ def append(
         _check_open(fam, slug)
         entry = _entry(writer, body, kind, handoff)  # stamped under the lock, so times rise down the log
         log.append(entry.stored)
-        journal.record(writer, "append", "session", slug, summary=headline(body), entry=entry.kind)
+        journal.record(writer, "append", "session", slug, summary=_gist(body), entry=entry.kind)
         with suppress(Refused):
             _tell(writer, slug, entry, f"{writer.name} wrote in session {slug}")
     _watch(writer, body)
     return entry
 
 
-def _watch(writer: Writer, body: str) -> None:
-    from famstore.drift import alerts
+def _gist(body: str, limit: int = 200) -> str:
+    """For the journal and for notices, which must not spread a secret that an entry let slip."""
+    return headline(dangers.masked(body[:4000]), limit)
 
+
+def _watch(writer: Writer, body: str) -> None:
     if isinstance(writer, Agent):
         with suppress(Refused):  # advice never blocks
             alerts.watch(writer, body, "session entry")
@@ -97,7 +101,7 @@ def _tell(writer: Writer, slug: str, entry: Entry | None, news: str) -> None:
     fam = writer.fam
     closing = fam.own / "notices" / "closing" / slug  # spares each append a search of the log for a closeout
     if not files.exists(closing) or (entry and entry.handoff):
-        text = f"{news}: {headline(entry.body, 120)}" if entry else news
+        text = f"{news}: {_gist(entry.body, 120)}" if entry else news
         participants = session.read_meta(fam, slug).participants
         sending.notify(writer, participants, "session", {"text": text, "session": slug}, once_per=slug)
     if entry and entry.kind == CLOSEOUT:

@@ -24,7 +24,7 @@ def run_all(loops: Sequence[Loop]) -> None:
             loop.rung.set()
 
     threads = [threading.Thread(target=loop.run, name=loop.agent.name) for loop in loops]
-    with Watcher(lambda: folders, ring):
+    with Watcher(lambda: folders, ring, step=50):
         for thread in threads:
             thread.start()
         for thread in threads:

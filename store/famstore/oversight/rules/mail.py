@@ -1,6 +1,7 @@
 """Trouble with mail: questions for the operator, and messages that are not getting through."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from famstore.fam.names import OPERATOR, nearest
 from famstore.mail.delivery import MAX_DELIVERIES
@@ -41,11 +42,11 @@ def _about(
         severity=WARNING,
         actor=actor,
         summary=messages[0].summary if len(messages) == 1 else f"{len(messages):,} messages {several}",
-        since=min(message.ts for message in messages),
+        since=min(map(attrgetter("ts"), messages)),
         why=why,
         fixes=fixes,
         targets=tuple(messages),
-        waiting=others((message.sender for message in messages), actor),
+        waiting=others(map(attrgetter("sender"), messages), actor),
         advice=advice,
     )
 
@@ -109,7 +110,7 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 def how_to_start(snapshot: Snapshot, actor: str) -> str:
     program, worktree = snapshot.settings.agent(actor).program, snapshot.survey.worktrees.get(actor)
     if program and worktree:
-        return f"To start {actor}: cd {from_home(worktree)} && {program}"
+        return f"To start {actor}: cd {from_home(worktree)} && {program}  (or: famtui loop {actor})"
     where = from_home(worktree) if worktree else "its worktree"
     return f"To start {actor}, run {program or 'its program'} in {where}."
 
