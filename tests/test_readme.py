@@ -1,0 +1,57 @@
+"""The README's commands do what it says, and the manual's links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.terminal import Terminal
+
+TOP = Path(__file__).parent.parent
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+BLOCKS = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+COMMANDS = [shlex.split(line, comments=True) for block in BLOCKS for line in block.splitlines()]
+
+
+def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo):
+    screens = []
+    for command in (command for command in COMMANDS if command[0] == "famtui"):
+        with Terminal(*command[1:], cwd=repo) as terminal:
+            if command == ["famtui"]:
+                terminal.wait_for("Please review src/parser.py")
+                terminal.press("q")
+            assert terminal.finish() == 0, terminal.text
+            screens.append(terminal.text)
+    made, sent, status, _ = screens
+    assert (
+        "Open the console: famtui" in made
+        and (repo.parent / "acme.agents/wt-codex/.codex/config.toml").exists()
+    )
+    assert re.fullmatch(r"Sent \w{8} to codex\.", sent)
+    assert "Not listening  codex" in status
+
+
+def test_the_readmes_make_targets_run_what_it_says():
+    """Running them whole would install packages, and run these tests inside themselves."""
+    planned = {
+        command[1]: subprocess.check_output(
+            ["make", "--dry-run", "--always-make", command[1]], cwd=TOP, text=True
+        )
+        for command in COMMANDS
+        if command[0] == "make"
+    }
+    assert all("-m venv" in plan and "pip install" in plan for plan in planned.values())
+    assert planned["demo"].rstrip().endswith("famtui demo") and "pytest" in planned["test"].splitlines()[-1]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_in_the_manual_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings),
+        ], anchor
