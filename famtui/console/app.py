@@ -51,8 +51,8 @@ class Console(App[None], inherit_bindings=False):
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         wanted = theme.WITHOUT_COLOUR if plain else theme.default_theme()
-        self.theme = wanted if wanted in self.available_themes else theme.DARK.name
-        # Textual starts with TEXTUAL_THEME's name before ours are registered, and so sees no change above.
+        # Plain assignment would have the style sheet parsed a second time, just after the first frame.
+        self.set_reactive(App.theme, wanted if wanted in self.available_themes else theme.DARK.name)
         self.stylesheet.set_variables(self.get_css_variables())
 
     def get_default_screen(self) -> Screen[Any]:

@@ -13,8 +13,6 @@ from famtui.console.widgets.bar import Piece, hint
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
 
-NARROW = 100
-
 
 def draw(desk: "Desk", stale_because: str) -> None:
     _header(desk, stale_because)
@@ -32,7 +30,7 @@ def _header(desk: "Desk", stale_because: str) -> None:
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:
             left.append((home.needing(number), BAD if pressing else WARN if number else GOOD))
-            if scene.brief and desk.size.width >= NARROW:
+            if scene.brief and not desk.narrow:
                 said = brief.the_rest if desk.listing.view.panes else brief.in_a_line
                 left.append((f" · {said(scene.brief, scene.now)}", DIM))
         state = (" stale since", BAD) if stale_because else (" live", GOOD)
@@ -47,7 +45,7 @@ def _tabs(desk: "Desk") -> None:
         pieces = []
         for view in VIEWS:
             key, gap = desk.keymap.key(view.name.lower()), " " if short else "  "
-            if view is desk.listing.view:
+            if view is (desk.frame.query.listing if desk.frame else desk.listing).view:
                 pieces.append(Piece([(f"[{key} {view.name}]", KEY), gap], key))
             else:
                 pieces.append(
@@ -65,7 +63,7 @@ def _brief(desk: "Desk") -> None:
     bar, shown = desk.bars["brief"], desk.frame and desk.frame.scene.brief
     lines: list[list[Cell]] = []
     if desk.frame and shown and shown.counts() and desk.listing.view.panes:
-        roomy = desk.size.width >= NARROW
+        roomy = not desk.narrow
         lines = brief.lines(shown) if roomy else [[(brief.in_a_line(shown, desk.frame.scene.now), DIM)]]
     keys = [
         hint(desk.keymap.key(name), label) for name, label in (("brief", "Brief"), ("caught_up", "Caught up"))

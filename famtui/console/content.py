@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from famstore.oversight.finding import Target
 
-PLAIN, DIM, STRONG, ACCENT, GOOD, WARN, BAD, KEY = TONES = (
+PLAIN, DIM, STRONG, ACCENT, GOOD, WARN, BAD, KEY = (
     "plain",
     "dim",
     "strong",

@@ -19,9 +19,8 @@ from textual.screen import Screen
 from famstore.fam.handles import Operator
 from famstore.fam.settings import Settings
 from famstore.oversight.finding import Finding, Target
-from famtui.console import actions, chrome
+from famtui.console import actions, chrome, layout
 from famtui.console.alerts import Alerts
-from famtui.console.chrome import NARROW
 from famtui.console.content import Detail, Selection, Table, line
 from famtui.console.keymap import Keymap
 from famtui.console.keys import scroll
@@ -43,7 +42,8 @@ class Desk(Screen[None]):
     AUTO_FOCUS = "#list"
 
     def __init__(self, console: "Console", operator: Operator) -> None:
-        super().__init__(classes="home")
+        super().__init__()
+        self.zoomed = False
         self.console = console
         self.operator = operator
         self.frame: Frame | None = None
@@ -54,6 +54,8 @@ class Desk(Screen[None]):
         self.rows = RowList("list", "pane", self._cursor_moved)
         self.panes = [RowList(f"pane{number}", "pane", self._cursor_moved) for number in range(4)]
         self.detail = Document("detail", "pane")
+        self.pair = Container(self.rows, self.detail, id="pair")
+        self.grid = Container(*self.panes, id="panes")
         self.filter = Field("filter", "Type to filter. Enter keeps it, Esc clears it.", self._filter_changed)
         self.bars = {name: Bar(name) for name in ("header", "tabs", "brief", "summary", "footer")}
         self.notice = Document("notice")
@@ -77,15 +79,16 @@ class Desk(Screen[None]):
     def compose(self) -> ComposeResult:
         bars = self.bars
         yield from (bars["header"], bars["tabs"], bars["brief"])
-        yield Container(self.places, Container(self.rows, self.detail, id="pair"), id="body")
-        yield Container(*self.panes, id="panes")
-        yield from (bars["summary"], bars["footer"], self.filter, self.notice)
+        yield Container(self.places, self.pair, id="body")
+        yield from (self.grid, bars["summary"], bars["footer"], self.filter, self.notice)
 
-    def on_mount(self) -> None:
-        self.set_class(self.app.size.width < NARROW, "narrow")
+    async def on_mount(self) -> None:
+        self._arrange()
         self.rows.show(Table("", empty="Reading…"), 0)
         self._live.start()
         self.set_interval(0.5, self._tick)
+        with suppress(TimeoutError):  # painting an empty screen first would only delay the real one
+            await asyncio.wait_for(self.caught_up(), 0.5)
 
     def on_unmount(self) -> None:
         self.stop_reading()
@@ -93,9 +96,9 @@ class Desk(Screen[None]):
     def stop_reading(self) -> None:
         self._live.stop()
 
-    def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width < NARROW, "narrow")
-        if self.has_class("narrow") and self.active in self.panes:
+    def on_resize(self) -> None:
+        self._arrange()
+        if self.narrow and self.active in self.panes:
             self.focus_on(self.rows)
         self._draw_chrome()
 
@@ -138,7 +141,7 @@ class Desk(Screen[None]):
         if listing == self.listing and key:
             self.rows.move_to(self.rows.table.position(key, self.rows.index))
         self._ask(Query(listing, depth, key=last_key if key is None else key, fresh=self._asked.fresh))
-        self.remove_class("zoomed")
+        self.zoom(False)
         self.set_focus(self.rows)
 
     def _relist(self, listing: Listing) -> None:
@@ -158,6 +161,15 @@ class Desk(Screen[None]):
         if rows.table.older and rows.index >= len(rows.table.rows) - 20:
             depth = max(depth, self.frame.query.depth * 4)
         self._ask(replace(self._asked, key=rows.key, index=rows.index, depth=depth))
+
+    @property
+    def narrow(self) -> bool:
+        return self.app.size.width < layout.NARROW
+
+    def zoom(self, zoomed: bool) -> None:
+        if zoomed != self.zoomed:
+            self.zoomed = zoomed
+            self._arrange()
 
     def focus_on(self, widget: RowList | Document) -> None:
         self.set_focus(widget)
@@ -180,15 +192,15 @@ class Desk(Screen[None]):
         order: list[RowList | Document] = [self.rows, self.detail]
         if self.listing.view.places:
             order.insert(0, self.places)
-        elif not self.has_class("narrow"):
+        elif not self.narrow:
             order += self.panes
         index = next((i for i, widget in enumerate(order) if widget is self.focused), 0) + step
-        self.remove_class("zoomed")
+        self.zoom(False)
         self.focus_on(order[index % len(order) if wrap else min(max(index, 0), len(order) - 1)])
 
     def start_filter(self) -> None:
         self.focus_on(self.rows)
-        self.remove_class("zoomed")
+        self.zoom(False)
         self.filter.value = self.listing.filter
         self.filter.cursor_position = len(self.filter.value)
         self.add_class("filtering")
@@ -200,7 +212,7 @@ class Desk(Screen[None]):
             self.active.marks.clear()
             self.active.redraw()
         elif self.focused is not self.rows:
-            self.remove_class("zoomed")
+            self.zoom(False)
             self.focus_on(self.rows)
         elif self.listing.filter:
             self._filter_changed("")
@@ -262,8 +274,7 @@ class Desk(Screen[None]):
         self._alerts.update(frame.scene.snapshot, frame.scene.findings)
         relisted = before is None or before.query.listing != listing
         if relisted:
-            view = listing.view
-            self.update_classes({"home": view is HOME, "reading": view.for_reading, "stacked": view.stacked})
+            self._arrange()
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
         if frame.places:
             self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)
@@ -274,6 +285,9 @@ class Desk(Screen[None]):
             self.detail.show(frame.detail, frame.subject)
         if frame.query is self._asked and frame.query.key != self.active.key:
             self._cursor_moved()
+
+    def _arrange(self) -> None:
+        layout.arrange(self, self.frame.query.listing.view if self.frame else HOME)
 
     def _apply(self, settings: Settings) -> None:
         self.keymap = Keymap(settings.keys)

@@ -1,6 +1,7 @@
 """The thread that turns the latest look at the fam, and the operator's query, into frames to draw."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +10,7 @@ from famstore.oversight.activity import Recent
 from famstore.oversight.observer import Observer
 from famstore.oversight.records import searchable
 from famtui.console.content import Cell, Detail, Table, spanned
-from famtui.console.reading import Look, Reading
+from famtui.console.reading import PAINT, Look, Reading
 from famtui.console.views import brief, home
 from famtui.console.views.details import detail
 from famtui.console.views.view import ALL, FIRST_DEPTH, Scene, View
@@ -94,6 +95,10 @@ def _with_detail(frame: Frame, query: Query) -> Frame:
     return replace(frame, query=query, detail=detail(row.item, frame.scene), subject=row.key)
 
 
+class _Superseded(Exception):
+    """Another key came, so the frame under way is no longer wanted. What it has read stays cached."""
+
+
 class Live:
     """Calls `deliver` from its own thread, with each frame or with what went wrong."""
 
@@ -104,7 +109,9 @@ class Live:
         self._look: Look | None = None
         self._deliver = deliver
         self._wake = threading.Event()
-        self._stopping = False
+        self._asked = threading.Event()
+        self._frame: Frame | None = None
+        self._provisional = self._stopping = False
 
     def start(self) -> None:
         self.reading.start()
@@ -119,6 +126,8 @@ class Live:
         before, self._query = self._query, query
         if query.fresh != before.fresh:
             self.reading.look_again(query.fresh)
+        self.reading.give_way()
+        self._asked.set()
         self.reading.git_is_on_screen = query.listing.view.shows_git
         if query.listing.view.shows_git and not before.listing.view.shows_git:
             self.reading.survey_again()
@@ -132,19 +141,58 @@ class Live:
             self._wake.set()
 
     def _run(self) -> None:
-        frame: Frame | None = None
+        self._history.breathe = self._check_asked
         while self._wake.wait() and not self._stopping:
             self._wake.clear()
+            self._asked.clear()
             query, look = self._query, self._look
             if look is None or look.fresh < query.fresh:
                 continue
             try:
-                if frame is None or frame.scene.look is not look:
-                    frame = _lists(Scene(self._history, self._journal, look), query)
-                elif (query.listing, query.depth) != (frame.query.listing, frame.query.depth):
-                    frame = _lists(frame.scene, query)
-                frame = _with_detail(frame, query)
-                self._deliver(frame)
+                self._answer(Scene(self._history, self._journal, look), query)
+            except _Superseded:
+                continue
             except Exception as error:  # the console says that it is stale, and the next look may succeed
-                frame = None
+                self._frame = None
                 self._deliver(error)
+
+    def _check_asked(self) -> None:
+        if self._asked.is_set():
+            raise _Superseded
+
+    def _show(self, frame: Frame, query: Query) -> None:
+        self._frame = _with_detail(frame, query)
+        self._deliver(self._frame)
+
+    def _answer(self, scene: Scene, query: Query) -> None:
+        """A key is answered first from what is already known, and history is read again after that."""
+        frame = self._frame
+        if (
+            frame
+            and query is not frame.query
+            and (query.fresh, query.depth) == (frame.query.fresh, frame.query.depth)
+        ):
+            if query.listing == frame.query.listing:
+                self._show(frame, query)
+                if frame.scene.look is scene.look and not self._provisional:
+                    return
+            elif (
+                query.depth == FIRST_DEPTH
+                and not query.listing.filter
+                and (quick := self._hurried(scene, query)).table.rows
+            ):
+                self._show(quick, query)
+                self._provisional = True
+            if self._frame is not frame and self._asked.wait(PAINT):
+                return
+        started = time.thread_time()
+        self._show(_lists(scene, query), query)
+        self._provisional = False
+        self._asked.wait(min(2 * (time.thread_time() - started), 1))
+
+    def _hurried(self, scene: Scene, query: Query) -> Frame:
+        self._history.hurried = self._journal.hurried = True
+        try:
+            return _lists(scene, query)
+        finally:
+            self._history.hurried = self._journal.hurried = False

@@ -20,6 +20,8 @@ from famstore.oversight.snapshot import Snapshot, Survey
 from famstore.oversight.surveying import survey
 from famtui.console import preferences
 
+PAINT = 0.06
+
 
 @dataclass(frozen=True)
 class Look:
@@ -37,6 +39,8 @@ class Reading:
     def __init__(self, fam: Fam, deliver: Callable[[Look | Exception], None]) -> None:
         self.git_is_on_screen = False
         self._observer = Observer(fam, preferences.problems)
+        self._observer.breathe = self._breathe
+        self._quiet_until = self._look_began = 0.0
         self._deliver = deliver
         self._survey = Survey()
         self._fresh = 0
@@ -61,29 +65,40 @@ class Reading:
         self._urgent.set()
         self._changed.set()
 
+    def give_way(self) -> None:
+        """A key was pressed. Threads share one interpreter, so looking stands still while it is painted."""
+        self._quiet_until = time.monotonic() + PAINT
+
+    def _breathe(self) -> None:
+        while not self._urgent.is_set() and (now := time.monotonic()) < min(
+            self._quiet_until, self._look_began + 0.5
+        ):
+            self._urgent.wait(self._quiet_until - now)
+
     def survey_again(self, then: Callable[[], object] | None = None) -> None:
         self._surveyed += [then] if then else []
         self._survey_due.set()
 
     def _look_forever(self) -> None:
-        briefer, brief, brief_due = Briefer(Observer(self._observer.fam)), None, 0.0
-        answered, first = 0, True
+        briefer, brief, brief_due = Briefer(history := Observer(self._observer.fam)), None, 0.0
+        history.breathe, answered, first = self._breathe, 0, True
         with ExitStack() as later:
             while not self._stopping:
                 self._changed.clear()
                 self._urgent.clear()
-                fresh, started = self._fresh, time.monotonic()
+                fresh, started = self._fresh, time.thread_time()
+                self._look_began = time.monotonic() if fresh == answered else 0
                 try:
                     snapshot = self._observer.snapshot(self._survey)
                     found, snoozed = review(snapshot, snapshot.taken_at)
-                    cost = time.monotonic() - started
+                    cost = time.thread_time() - started
                     # The brief lists history, so a look that is waited for doesn't wait for it.
                     if fresh == answered:
                         self._deliver(Look(snapshot, found, snoozed, brief, fresh))
                     if fresh != answered or time.monotonic() >= brief_due:
-                        before, begun = brief, time.monotonic()
+                        before, begun = brief, time.thread_time()
                         brief = briefer.brief(snapshot)
-                        brief_due = time.monotonic() + min(200 * (time.monotonic() - begun), 10)
+                        brief_due = time.monotonic() + min(500 * (time.thread_time() - begun), 20)
                         if fresh != answered or before is None or before.counts() != brief.counts():
                             self._deliver(Look(snapshot, found, snoozed, brief, fresh))
                     answered = fresh
@@ -92,7 +107,7 @@ class Reading:
                     cost = RECONCILE
                 if first:  # after the first frame, which they would delay
                     first = False
-                    later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set))
+                    later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set, step=20))
                     threading.Thread(target=self._survey_forever, name="git", daemon=True).start()
                 rest = min(3 * cost, RECONCILE)
                 self._urgent.wait(rest)

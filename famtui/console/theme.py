@@ -1,8 +1,14 @@
 """The console's colours. Every state also has a word or a symbol, so none depends on them."""
 
 import os
+from typing import Any
 
+from rich.style import Style
+from textual.app import App
+from textual.color import Color
 from textual.theme import Theme
+
+from famtui.console.content import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 
 DARK = Theme(
     name="dark",
@@ -33,6 +39,43 @@ LIGHT = Theme(
     dark=False,
 )
 WITHOUT_COLOUR = "ansi-dark"  # the terminal's own foreground and background
+
+
+CURSOR, BLURRED_CURSOR = "cursor", "blurred cursor"
+_styles: dict[tuple[str, bool], dict[str, Style]] = {}
+
+
+def styles(app: App[Any]) -> dict[str, Style]:
+    """The style of each tone. A style sheet would match them anew at each change of view."""
+    if (key := (app.theme, app.no_color)) not in _styles:
+        _styles[key] = _from_theme(app.current_theme, bare=app.no_color or app.current_theme.ansi)
+    return _styles[key]
+
+
+def _from_theme(theme: Theme, bare: bool) -> dict[str, Style]:
+    variables = theme.to_color_system().generate()
+    names = ("foreground", "background", "primary", "accent", "success", "warning", "error")
+    text, ground, primary, accent, success, warning, error = (Color.parse(variables[name]) for name in names)
+    colours = {
+        PLAIN: text,
+        STRONG: text,
+        ACCENT: accent,
+        GOOD: success,
+        WARN: warning,
+        BAD: error,
+        KEY: primary,
+    }
+    tones = {
+        tone: Style(color=colour.rich_color, bold=tone in (STRONG, BAD, KEY))
+        for tone, colour in colours.items()
+    }
+    if bare:  # the terminal's own colours can't be blended
+        return tones | {DIM: tones[PLAIN], CURSOR: Style(reverse=True), BLURRED_CURSOR: Style()}
+    return tones | {
+        DIM: Style(color=ground.blend(text, 0.62).rich_color),
+        CURSOR: Style(bgcolor=ground.blend(primary, 0.26).rich_color),
+        BLURRED_CURSOR: Style(bgcolor=ground.blend(text, 0.07).rich_color),
+    }
 
 
 def wants_no_colour() -> bool:

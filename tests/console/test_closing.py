@@ -114,7 +114,7 @@ def merge_under_way(repo):
     git(repo, "commit", "-q", "--allow-empty", "-m", "Side")
     git(repo, "switch", "-q", "main")
     git(repo, "merge", "-q", "--no-ff", "--no-commit", "side")
-    return "Git cannot do a partial commit during a merge"
+    return "A merge is under way"
 
 
 @pytest.mark.parametrize("obstacle", [failing_hook, no_identity, merge_under_way])

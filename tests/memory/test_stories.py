@@ -42,14 +42,14 @@ async def test_a_drifting_prompt_goes_from_alert_to_ack_to_a_changed_rate(fam, t
     alerts.watch(bo, DRIFTING, "answer")
     async with console(fam) as pilot:
         await press(pilot, "6")
-        await until(pilot, lambda: "acted on 0.00% (24h)" in screen_text(pilot))
+        await until(pilot, lambda: "acted on 0% in 24h" in screen_text(pilot))
         assert answered(ada, f"I ran them after all. [drift-ack {alert.id} acted]") == ""
-        await until(pilot, lambda: "acted on 50.00% (24h)" in screen_text(pilot))
+        await until(pilot, lambda: "acted on 50% in 24h" in screen_text(pilot))
         await select(pilot, "bo")
         await press(pilot, "d")
         assert "false-alarm" in words(pilot, "#box")
         await press(pilot, "enter")
-        await until(pilot, lambda: "acted on 100.00% (24h)" in screen_text(pilot))
+        await until(pilot, lambda: "acted on 100% in 24h" in screen_text(pilot))
     day = run_json(ada, "drift", "report")["24h"]
     assert (day["fired"], day["acked_by_operator"], day["acked_by_agent"], day["rate"]) == (2, 1, 1, 100)
 

@@ -41,7 +41,7 @@ async def open_row(desk: "Desk", selection: Selection) -> None:
     elif row and isinstance(event := row.item, Event) and desk.focused is desk.rows and event.kind in FINDERS:
         await finding.jump(desk, event.kind, event.id, event.whose)
     elif row:
-        desk.add_class("zoomed")
+        desk.zoom(True)
         desk.focus_on(desk.detail)
 
 

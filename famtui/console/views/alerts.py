@@ -12,12 +12,9 @@ PLACE = "alerts"
 
 
 def rates(found: Sequence[Alert], now: float) -> str:
-    day, week = alerts.report(list(found), now).values()
-    return (
-        f"acted on {day.rate_text} (24h), {week.rate_text} (7d), target {alerts.TARGET:.0f}%"
-        if week.fired
-        else ""
-    )
+    windows = alerts.report(list(found), now)
+    shares = (f"{tally.rate:.0f}% in {name}" for name, tally in windows.items() if tally.rate is not None)
+    return f"acted on {', '.join(shares)} (aim {alerts.TARGET:.0f}%)" if windows["7d"].fired else ""
 
 
 def cells(alert: Alert, now: float) -> Sequence[Cell]:

@@ -76,5 +76,6 @@ def depth_for(fam: Fam, item: object) -> int:
     """How much history a list must read to reach the item."""
     if isinstance(item, Message | Task):
         path = message.path_of(fam, item) if isinstance(item, Message) else task.path_of(fam, item)
-        return FIRST_DEPTH + sum(name >= item.file_name for name in files.listing(path.parent))
+        above = len(files.listing(path.parent.with_name(message.NEW)))  # unread mail is listed first
+        return FIRST_DEPTH + above + sum(name >= item.file_name for name in files.listing(path.parent))
     return FIRST_DEPTH + len(session.slugs(fam))

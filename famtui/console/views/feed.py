@@ -53,7 +53,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     tasks = (
         *snapshot.open_tasks[-most:],
         *snapshot.leases,
-        *done.refresh(scene.observer.history(done)[-most:]),
+        *done.refresh(scene.observer.history(done, most)[-most:]),
     )
     events = activity.merged(
         scene.fam, scene.journal.events(most), mail.latest(scene, most)[0], tasks, snapshot.sessions, most

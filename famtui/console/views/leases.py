@@ -43,7 +43,8 @@ def places(scene: Scene) -> Table:
     snapshot = scene.snapshot
     expired = any(lease.has_expired(scene.now) for lease in snapshot.leases)
     claimed, waiting = len(snapshot.leases), len(snapshot.open_tasks)
-    done = len(scene.observer.history(scene.observer.tasks(DONE)))
+    scene.observer.history(finished := scene.observer.tasks(DONE), 1)
+    done = finished.listing.total
     return places_table(
         "Tasks",
         [
@@ -66,10 +67,10 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
         items += snapshot.open_tasks
     if place in (ALL, DONE):
         records = scene.observer.tasks(DONE)
-        names = scene.observer.history(records)
+        names = scene.observer.history(records, depth)
         done = sorted(records.refresh(names[-depth:]), key=lambda task: -task.completed_at)
         items += [*scene.observer.damage_in(records), *done]
-        older = max(len(names) - depth, 0)
+        older = max(records.listing.total - depth, 0)
     empty = {
         CLAIMED: "No task is claimed. A lease is listed while an agent works on a task.",
         OPEN: "The queue is empty. A posted task waits here until an agent claims it.",

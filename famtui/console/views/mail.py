@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice, repeat
 
 from famstore.errors import Refused
@@ -17,6 +17,7 @@ from famtui.console.views import conversations
 from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
 
 Item = Message | Reservation | Damage
+_UNREAD_DEPTH = 10
 TONES = {NEW: ACCENT, PROCESSING: PLAIN, CUR: DIM, EXPIRED: WARN, PARKED: WARN}
 
 
@@ -61,27 +62,40 @@ def places(scene: Scene) -> Table:
 def history(scene: Scene, actors: Sequence[str], state: str, depth: int) -> tuple[list[Item], int]:
     """The newest `depth` messages in that state, and how many older ones there are."""
     folders = {actor: scene.observer.messages(actor, state) for actor in actors}
-    names = {actor: scene.observer.history(records) for actor, records in folders.items()}
+    names = {actor: scene.observer.history(records, depth) for actor, records in folders.items()}
     newest = heapq.merge(*(zip(reversed(names[actor]), repeat(actor)) for actor in actors), reverse=True)
     wanted = Counter(actor for _, actor in islice(newest, depth))
     messages = [m for actor, number in wanted.items() for m in folders[actor].refresh(names[actor][-number:])]
     damage = [damage for actor in wanted for damage in scene.observer.damage_in(folders[actor], actor)]
-    older = sum(map(len, names.values())) - wanted.total()
+    older = sum(records.listing.total for records in folders.values()) - wanted.total()
     return [*damage, *sorted(messages, key=lambda message: message.file_name, reverse=True)], older
 
 
-def _live(scene: Scene, actors: Sequence[str]) -> Iterator[Item]:
-    mailboxes = [mailbox for mailbox in scene.snapshot.mailboxes if mailbox.actor in actors]
-    unread = (message for mailbox in mailboxes for message in mailbox.unread)
-    yield from sorted(unread, key=lambda message: message.file_name, reverse=True)
-    yield from (reservation for mailbox in mailboxes for reservation in mailbox.reservations)
-    yield from (damage for damage in scene.snapshot.damage if damage.path.partition("/")[0] in actors)
+def _every_state(scene: Scene, place: str, depth: int) -> tuple[list[Item], int]:
+    """Unread first, then reserved, damaged and the rest. Under a flood of unread mail, only its top."""
+    mailboxes = [mailbox for mailbox in scene.snapshot.mailboxes if place in (ALL, mailbox.actor)]
+    actors, most = [mailbox.actor for mailbox in mailboxes], depth * _UNREAD_DEPTH
+    unread = (reversed(mailbox.unread) for mailbox in mailboxes)
+    items: list[Item] = list(islice(heapq.merge(*unread, key=lambda one: one.file_name, reverse=True), most))
+    if older := sum(len(mailbox.unread) for mailbox in mailboxes) - len(items):
+        return items, older
+    items += (reservation for mailbox in mailboxes for reservation in mailbox.reservations)
+    items += (damage for damage in scene.snapshot.damage if damage.path.partition("/")[0] in actors)
+    for state in (PARKED, EXPIRED, CUR):
+        found, more = history(scene, actors, state, depth)
+        if state == CUR and place == ALL:  # a notice that was read is no news; its mailbox still lists it
+            found = [item for item in found if not (isinstance(item, Message) and sending.is_notice(item))]
+        items, older = items + found, older + more
+    return items, older
 
 
 def latest(scene: Scene, depth: int) -> tuple[list[Message], int]:
     """The newest copies in any mailbox and state, and how many older ones there are."""
     mailboxes = scene.snapshot.mailboxes
-    found = [message for mailbox in mailboxes for message in mailbox.unread[-depth:]]
+    unread = heapq.merge(
+        *(reversed(m.unread) for m in mailboxes), key=lambda one: one.file_name, reverse=True
+    )
+    found = list(islice(unread, depth))
     found += (reservation.message for reservation in scene.snapshot.reservations)
     total = sum(len(mailbox.unread) + len(mailbox.reservations) for mailbox in mailboxes)
     for state in (PARKED, EXPIRED, CUR):
@@ -111,13 +125,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         )
     if place.startswith("@"):
         return _group_table(scene, place, depth)
-    actors = [mailbox.actor for mailbox in scene.snapshot.mailboxes if place in (ALL, mailbox.actor)]
-    items, older = list(_live(scene, actors)), 0
-    for state in (PARKED, EXPIRED, CUR):
-        found, more = history(scene, actors, state, depth)
-        if state == CUR and place == ALL:  # a notice that was read is no news; its mailbox still lists it
-            found = [item for item in found if not (isinstance(item, Message) and sending.is_notice(item))]
-        items, older = items + found, older + more
+    items, older = _every_state(scene, place, depth)
     title = "All mail" if place == ALL else f"Mail to {place}"
     empty = "No mail yet. Messages appear here as they are sent: unread first, then reserved and acked."
     return Table(title, columns(scene), rows_of(items, key_of, cells), empty, older)

@@ -23,7 +23,7 @@ class Document(Toned, can_focus=True):
     def __init__(self, id: str, classes: str = "", detail: Detail | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.detail = detail or Detail()
-        self._subject = ""
+        self._subject = self._theme = ""
         self._top: Position = (0, 0)
         self._following = False
         self._parts_seen = 0
@@ -40,8 +40,10 @@ class Document(Toned, can_focus=True):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._laid_out.clear()
-        self.call_later(self.redraw)
+        if self._theme != self.app.theme:
+            self._theme = self.app.theme
+            self._laid_out.clear()
+            self.call_later(self.redraw)
 
     def _lines(self, index: int, width: int = 0) -> list[Line]:
         key = (self.detail.parts[index], max(width or self.size.width, 4))

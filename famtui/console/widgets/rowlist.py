@@ -2,15 +2,16 @@
 
 import textwrap
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
+from textual.cache import LRUCache
 from textual.geometry import Size
 from textual.strip import Strip
 
-from famtui.console.content import ACCENT, DIM, KEY, Row, Table, spanned
+from famtui.console.content import ACCENT, DIM, KEY, Cell, Column, Row, Table, spanned
+from famtui.console.theme import BLURRED_CURSOR, CURSOR
 from famtui.console.widgets.toned import Toned, fitted
 
 
@@ -25,6 +26,7 @@ class RowList(Toned, can_focus=True):
         self.quiet = False
         """Hide the cursor unless focused."""
         self._on_move = on_move
+        self._strips: LRUCache[object, Strip] = LRUCache(300)
         self._top = 0
         self._now = 0.0
         self._drawn: list[object] = []
@@ -102,27 +104,23 @@ class RowList(Toned, can_focus=True):
             )
         if index >= len(rows):
             return self.strip([])
-        row, width = rows[index], self.size.width
-        current = index == self.index and (self.has_focus or not self.quiet)
-        shown = [
-            pair
-            for pair in zip(self.table.columns, row.cells(row.item, self._now), strict=True)
-            if pair[0].needs <= width
-        ]
+        row, width, cursor = rows[index], self.columns, ""
+        if index == self.index and (self.has_focus or not self.quiet):
+            cursor = CURSOR if self.has_focus or not self.can_focus else BLURRED_CURSOR
+        cells = tuple(zip(self.table.columns, row.cells(row.item, self._now), strict=True))
+        key = (cells, width, cursor, row.key in self.marks, self.app.theme)
+        if (strip := self._strips.get(key)) is None:
+            strip = self._strips[key] = self._laid_out(*key[:-1])
+        return strip
+
+    def _laid_out(self, cells: Sequence[tuple[Column, Cell]], width: int, cursor: str, marked: bool) -> Strip:
+        shown = [pair for pair in cells if pair[0].needs <= width]
         rest = max(width - 2 - sum(column.width + 1 for column, _ in shown), 0)
-        segments = self.segments(
-            [(">" if current else " ", KEY), ("●" if row.key in self.marks else " ", ACCENT)]
-        )
+        segments = self.segments([(">" if cursor else " ", KEY), ("●" if marked else " ", ACCENT)])
         for column, cell in shown:
             text, tone = spanned(cell)
             segments.append(Segment(fitted(text, column.width or rest, column.right) + " ", self.tone(tone)))
-        return self.strip(segments, self._cursor_style() if current else None)
-
-    def _cursor_style(self) -> Style:
-        active = self.has_focus or not self.can_focus
-        if self.app.no_color or self.app.current_theme.ansi:
-            return Style(reverse=active)
-        return Style(bgcolor=self.get_component_rich_style("cursor" if active else "cursor--blurred").bgcolor)
+        return self.strip(segments, self.tone(cursor) if cursor else None)
 
     def on_resize(self) -> None:
         self.redraw()

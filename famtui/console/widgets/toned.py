@@ -1,17 +1,18 @@
 """The base of the console's widgets: the one place where text becomes segments for the terminal."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from famstore.text import one_line, sanitise
-from famtui.console.content import TONES, Cell, spanned
+from famtui.console import theme
+from famtui.console.content import Cell, spanned
 
 _BLANKS = str.maketrans("\t\n", "  ")
 
@@ -25,32 +26,31 @@ def fitted(text: str, width: int, right: bool = False) -> str:
 
 
 class Toned(Widget):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"cursor", "cursor--blurred", *(f"tone--{t}" for t in TONES)}
     ALLOW_SELECT = False
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.bordered: Widget = self
         """Whose border shows the labels."""
-        self._tones: dict[str, Style] = {}
+        self.columns, self._base = 0, Style()
         self._labels = ("", "")
 
-    def notify_style_update(self) -> None:
-        self._tones = {}
-        super().notify_style_update()
-
     def tone(self, name: str) -> Style:
-        if name not in self._tones:
-            style = self.get_component_rich_style(f"tone--{name}")
-            self._tones[name] = Style(color=style.color, bold=style.bold)
-        return self._tones[name]
+        return theme.styles(self.app)[name]
 
     def segments(self, cells: Iterable[Cell]) -> list[Segment]:
-        return [Segment(sanitise(t).translate(_BLANKS), self.tone(tone)) for t, tone in map(spanned, cells)]
+        styles = theme.styles(self.app)
+        return [
+            Segment(sanitise(text).translate(_BLANKS), styles[tone]) for text, tone in map(spanned, cells)
+        ]
 
     def strip(self, segments: Iterable[Segment], background: Style | None = None) -> Strip:
-        style = self.rich_style + background if background else self.rich_style
-        return Strip(segments).apply_style(style).adjust_cell_length(self.size.width, style)
+        style = self._base + background if background else self._base
+        return Strip(segments).apply_style(style).adjust_cell_length(self.columns, style)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base, self.columns = self.rich_style, self.size.width  # both are slow to ask for at each line
+        return super().render_lines(crop)
 
     def label(self, title: str, subtitle: str = "") -> None:
         if (title, subtitle) != self._labels:
