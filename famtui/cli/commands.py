@@ -4,7 +4,8 @@ The guard decides which handle the command's function is given, so a command can
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +13,10 @@ import click
 
 from famstore.disk import codec
 from famstore.errors import Damaged, Refused
-from famstore.fam import gate, identity, roots
+from famstore.fam import gate, identity, names, roots
 from famstore.fam.handles import Fam
 from famstore.fam.records import check_payload
-from famstore.text import parse_duration
+from famstore.text import one_line, parse_duration
 from famtui.cli.output import Reply, fail, warn
 
 if TYPE_CHECKING:
@@ -58,6 +59,14 @@ def check_writable() -> None:
         raise Refused("This command writes, and famtui was started read-only.")
 
 
+def misspelling(fam: Fam, name: str | None) -> Refused | None:
+    """What to raise if a filter on this name finds nothing. botfam lets names off the roster write too."""
+    known = [*fam.agents(), names.OPERATOR] if name else []
+    if not name or name in known or not (near := names.nearest(name, known)):
+        return None
+    return Refused(f"{one_line(name, 70)} is not in this fam.", remedy=f"Did you mean {near}?")
+
+
 def wants_json() -> bool:
     return bool(click.get_current_context().meta["json"])
 
@@ -79,10 +88,32 @@ def _handle(guard: Guard) -> list[object]:
     return [fam]
 
 
+@contextmanager
+def _placing_options(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.NoSuchOption as error:
+        usage = {"--root": "--root DIR", "--read-only": "--read-only"}.get(error.option_name)
+        if usage is None:
+            raise
+        words = ctx.command_path.removeprefix(ctx.find_root().command_path)
+        ctx.fail(f"{error.option_name} goes before the command: famtui {usage}{words}")
+
+
+class _Group(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _placing_options(ctx):
+            return super().parse_args(ctx, args)
+
+
 class Command(click.Command):
     guard: Guard
     example: str
     nested = False
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _placing_options(ctx):
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         as_json = ctx.meta["json"] = ctx.params.pop("json", False)
@@ -124,7 +155,7 @@ def command(
 
 
 def group(name: str, description: str, example: str) -> click.Group:
-    return click.Group(name, help=description, epilog=f"\b\nExample:\n  famtui {example}")
+    return _Group(name, help=description, epilog=f"\b\nExample:\n  famtui {example}")
 
 
 class Duration(click.ParamType[float]):

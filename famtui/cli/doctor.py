@@ -38,11 +38,13 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         if snapshot.read_only:
             yield f"!      {snapshot.read_only}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
+        width = max((len(agent.actor) for agent in agents), default=0)
         for agent in agents:
             about = ", ".join(
                 filter(None, [agent.program, agent.worktree, "woke and acked" * bool(agent.woke)])
             )
-            yield f"  {'!' if agent.problems else '✓' if not agent.notes else '·'} {agent.actor}  {about}".rstrip()
+            mark = "!" if agent.problems else "·" if agent.notes else "✓"
+            yield f"  {mark} {agent.actor:{width}}  {about}".rstrip()
             yield from (f"      {line}" for line in (*agent.problems, *agent.notes))
         if logged:
             yield "\nFaults in the journal, from the last 24 hours or since you caught up"

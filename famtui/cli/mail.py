@@ -13,7 +13,7 @@ from famstore.mail import delivery, message, sending, unread
 from famstore.mail.message import STATE_WORDS, Match, Message
 from famstore.text import one_line, short, utc
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, command, json_from, payload_from, wants_json
+from famtui.cli.commands import Duration, Guard, command, json_from, misspelling, payload_from, wants_json
 from famtui.cli.output import NOTHING_THERE, Reply, quoted
 
 id_argument = click.argument("reference", metavar="ID")
@@ -59,6 +59,20 @@ def match_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def _waited(fam: Fam, sender: str, timeout: float, look: Callable[[float], Message | None]) -> Message | None:
+    """Nobody is kept waiting for mail from a misspelt name."""
+    refusal = misspelling(fam, sender)
+    found = look(0 if refusal else timeout)
+    if refusal and found is None:
+        raise refusal
+    return found
+
+
+def _peeked(fam: Fam, match: Match, timeout: float) -> Reply:
+    name = identity.identify(fam).require_name()
+    return _shown(_waited(fam, match.sender, timeout, lambda t: unread.peek(fam, name, match, timeout=t)))
+
+
 def _timeout(default: int) -> Callable[[Any], Any]:
     return click.option(
         "--timeout", type=Duration(), default=default, show_default=True, help="How long to wait."
@@ -102,7 +116,9 @@ def send(
 @_timeout(0)
 def recv(writer: Writer, timeout: float, **match: str) -> Reply | None:
     """Take your oldest unread message. It stays reserved until you ack it."""
-    if (taken := delivery.receive(writer, Match(**match), timeout=timeout)) is None:
+    wanted = Match(**match)
+    taken = _waited(writer.fam, wanted.sender, timeout, lambda t: delivery.receive(writer, wanted, timeout=t))
+    if taken is None:
         return _shown(None)
     try:
         _shown(taken, f"When it is handled: famtui ack {short(taken.id)}").print(wants_json())
@@ -117,7 +133,7 @@ def recv(writer: Writer, timeout: float, **match: str) -> Reply | None:
 @_timeout(0)
 def peek(fam: Fam, timeout: float, **match: str) -> Reply:
     """Show your oldest unread message, and leave it unread."""
-    return _shown(unread.peek(fam, identity.identify(fam).require_name(), Match(**match), timeout=timeout))
+    return _peeked(fam, Match(**match), timeout)
 
 
 @command(Guard.READ, "wait --reply-to 3f9c01ab --timeout 10m")
@@ -125,7 +141,7 @@ def peek(fam: Fam, timeout: float, **match: str) -> Reply:
 @_timeout(50)
 def wait(fam: Fam, timeout: float, **match: str) -> Reply:
     """Wait until you have unread mail, and leave it unread."""
-    return _shown(unread.peek(fam, identity.identify(fam).require_name(), Match(**match), timeout=timeout))
+    return _peeked(fam, Match(**match), timeout)
 
 
 @command(Guard.WRITE, """ack 3f9c01ab --outcome '{"status": "fixed"}'""")

@@ -12,7 +12,7 @@ from famstore.mail.threads import Receipt
 from famstore.oversight.inbox import read_inbox
 from famstore.text import clock_time, short, span
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, command, group
+from famtui.cli.commands import Duration, Guard, command, group, misspelling
 from famtui.cli.mail import id_argument, match_options, message_lines
 from famtui.cli.output import Reply, columns
 
@@ -26,6 +26,8 @@ _since = click.option(
 def inbox(fam: Fam, **match: str) -> Reply:
     """List your unread, reserved and last acked messages."""
     found, now = read_inbox(fam, identity.identify(fam).require_name(), Match(**match)), fam.clock()
+    if not any(found.folders.values()) and (refusal := misspelling(fam, match["sender"])):
+        raise refusal
 
     def text() -> Iterator[str]:
         rows = [

@@ -10,7 +10,7 @@ from famstore.sessions import writing
 from famstore.sessions.session import KINDS, NOTE, DamagedLine, Entry, Handoff, Session
 from famstore.text import count, listed, one_line, span, utc
 from famtui.cli import completing
-from famtui.cli.commands import Guard, carried_out, command, group, text_from, yes_option
+from famtui.cli.commands import Guard, carried_out, command, group, misspelling, text_from, yes_option
 from famtui.cli.output import Reply, columns, quoted, warn
 
 session = group("session", "Discussions: append-only logs that end as minutes in the repo.", "session list")
@@ -108,6 +108,8 @@ def read(fam: Fam, slug: str, author: str | None, since_ts: float | None, limit:
     """Print a session's entries."""
     whole = sessions.load(fam, slug)
     entries = sessions.select(whole, author, since_ts, limit)
+    if (refusal := misspelling(fam, author)) and not sessions.select(whole, author, None, None):
+        raise refusal
     chosen = set(map(id, entries))
 
     def text() -> Iterator[str]:

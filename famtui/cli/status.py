@@ -44,7 +44,7 @@ def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
     ]
     for finding, line in zip(found, columns(rows, "  "), strict=True):
         yield line
-        yield from columns([[f"{finding.explanation} {finding.advice}"]], "      ")
+        yield from columns([[text] for text in (finding.explanation, finding.advice) if text], "      ")
         if 1 < len(finding.targets) <= _MOST_SHOWN and len(finding.id) == 32:
             yield "      " + " ".join(short(id_of(target)) for target in finding.targets)
         elif len(finding.targets) > 1 or len(finding.id) != 32:

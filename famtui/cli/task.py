@@ -12,7 +12,7 @@ from famstore.tasks import task as tasks
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import count, one_line, short, span
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, command, group, payload_from, text_from
+from famtui.cli.commands import Duration, Guard, command, group, misspelling, payload_from, text_from
 from famtui.cli.mail import payload_lines
 from famtui.cli.note import hit_lines
 from famtui.cli.output import NOTHING_THERE, Reply, columns
@@ -55,6 +55,8 @@ def claim(agent: Agent, task_id: str | None, type: str | None, owner: str | None
     """Lease a task: the named one, or the oldest that matches."""
     claimed = queue.claim(agent, task_id, type=type, suggested_owner=owner, ttl=ttl)
     if claimed is None:
+        if refusal := misspelling(agent.fam, owner):
+            raise refusal
         return Reply(None, "No task to claim.", NOTHING_THERE)
 
     def text() -> Iterator[str]:

@@ -97,3 +97,52 @@ def test_wrong_usage_exits_2(command, hint):
     done = famtui(command)
     assert (done.returncode, done.stdout) == (2, "")
     assert hint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "advice"),
+    [
+        ("status --root x", "--root goes before the command: famtui --root DIR status"),
+        ("session list --root=x", "--root goes before the command: famtui --root DIR session list"),
+        ("session --root x list", "--root goes before the command: famtui --root DIR session"),
+        ("status --read-only", "--read-only goes before the command: famtui --read-only status"),
+    ],
+)
+def test_a_misplaced_option_is_told_where_it_goes(args, advice):
+    done = famtui(*args.split())
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (2, f"Error: {advice}")
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        "recv --timeout 1d --from",
+        "peek --from",
+        "wait --timeout 1d --from",
+        "inbox --from",
+        "task claim --for",
+        "session read auth --from",
+    ],
+)
+def test_a_misspelt_name_in_a_filter_is_refused_without_waiting(ada, bo, monkeypatch, args):
+    finished_session(ada, bo)
+    monkeypatch.setenv("COLLAB_ACTOR", "bo")
+    done = famtui(*args.split(), "adda")
+    assert (done.returncode, done.stderr) == (1, "famtui: adda is not in this fam. Did you mean ada?\n")
+
+
+def test_a_sender_off_the_roster_can_be_asked_for(fam, monkeypatch):
+    stored = {"id": "a" * 32, "from": "adda", "to": "bo", "type": "message", "payload": {}, "ts": fam.clock()}
+    put(fam.root / "bo/new" / f"{int(fam.clock() * 1e9)}-{stored['id']}.json", json.dumps(stored))
+    monkeypatch.setenv("COLLAB_ACTOR", "bo")
+    assert [famtui(name, "--from", "adda").returncode for name in ("peek", "inbox", "recv")] == [0, 0, 0]
+    assert famtui("peek", "--from", "stranger").returncode == 3
+
+
+def test_doctor_aligns_its_agents_and_gives_advice_a_line_of_its_own(fam, ada, repo):
+    assert famtui("init", "--agents", "ada,bo", "--worktrees").returncode == 0
+    mail.send(ada, "bo", {"text": "Hello"})
+    lines = famtui("doctor").stdout.splitlines()
+    agents = lines[lines.index("Agents") + 1 : lines.index("Faults")]
+    assert len({line.index("/") for line in agents if re.match(r"  \S \w+ +/", line)}) == 1
+    assert any(line.startswith("      To start bo") for line in lines)
