@@ -52,6 +52,8 @@ def test_only_the_giver_or_the_operator_cancels(fam, ada, bo, cy, operator):
         ("zed", "A benchmark", "4h", "zed"),
         ("bo", "A benchmark", "2026-06-09", "already passed"),
         ("bo", "A benchmark", "05/07/2026", "ambiguous"),
+        ("bo", "A benchmark", "999999999999d", "too far off"),
+        ("bo", "A benchmark", "9999-01-01", "too far off"),
     ],
 )
 def test_a_contract_that_makes_no_sense_is_refused(fam, ada, receiver, text, deadline, cause):

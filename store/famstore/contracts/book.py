@@ -21,6 +21,8 @@ from famstore.fam.handles import Fam, Writer
 from famstore.fam.names import OPERATOR
 from famstore.text import headline, local, one_line, span
 
+_FURTHEST = 1e10  # seconds, as for a lease or a review
+
 
 def folder(fam: Fam, which: str) -> Path:
     return fam.own / "contracts" / which
@@ -112,6 +114,11 @@ def open_contract(writer: Writer, receiver: str, deliverable: str, deadline: str
     if (due := parse_when(deadline, now)) <= now:
         raise Refused(
             f"The deadline {local(due)} has already passed.", remedy="Give a later one, such as 2h."
+        )
+    if due - now >= _FURTHEST:
+        raise Refused(
+            f"The deadline {one_line(deadline, 40)} is too far off.",
+            remedy="Give an earlier one, such as 3d.",
         )
     contract = Contract(
         id=records.new_id(now),
