@@ -5,7 +5,7 @@ import os
 import pytest
 
 from famstore import Refused, mail, sessions, tasks
-from famstore.oversight import closing
+from famstore.oversight import closing, triage
 from famstore.oversight.observer import Observer
 from famstore.oversight.releasing import release
 from famstore.oversight.undo import undo
@@ -86,6 +86,27 @@ def test_a_read_only_store_refuses_writes_and_can_still_be_read(fam, ada, bo):
     assert sent.cause == "Can't write in tmp: Permission denied."
     assert appended.cause == "Can't append to sessions/auth/session.jsonl: Permission denied."
     assert (found, contents(fam.root)) == (["ready_to_close", *["nobody_listening"] * 2], before)
+
+
+def test_an_action_that_the_journal_missed_does_not_offer_undo(fam, ada, bo, operator):
+    finished_session(ada, bo)
+    first, second = claimed_task(ada), claimed_task(bo)
+    assert release(operator, [first]).proceed().undoable
+    (log,) = (fam.own / "journal").iterdir()
+    log.unlink()
+    log.mkdir()
+    reports = [
+        release(operator, [second]).proceed(),
+        triage.snooze(operator, trouble(fam)[:1]),
+        triage.catch_up(operator, fam.clock()),
+        closing.archive(operator, ["auth"]).proceed(),
+        closing.reopen(operator, ["auth"]),
+        closing.close(operator, ["auth"]).proceed(),
+    ]
+    for report in reports:
+        assert not report.undoable
+        assert report.summary.endswith("The journal can't be written, so this can't be undone.")
+    assert len(Observer(fam).snapshot().open_tasks) == 2
 
 
 def test_a_newer_format_is_read_only(fam, writes):

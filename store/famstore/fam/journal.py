@@ -43,13 +43,16 @@ def record(
     whose: str = "",
     summary: str = "",
     **detail: Any,
-) -> None:
+) -> bool:
+    """False if the event could not be written."""
     fam = writer.fam
     event = Event(fam.clock(), writer.name, action, kind, id, whose, summary, detail)
     with suppress(Refused):
         writer.wrote()
         # Undo depends on the operator's events, so only those are worth a sync.
         jsonl.append(fam.own / "journal" / _day(event.ts), event, sync=isinstance(writer, Operator))
+        return True
+    return False
 
 
 def fault(fam: Fam, where: str, what: str) -> None:
@@ -114,7 +117,8 @@ def _mentions(path: Path, stamp: str, record_id: str) -> list[Event]:
     """Newest first, as far back as the item's creation."""
     found = []
     for event in _events(path, f'"id":"{record_id}"'):
-        found += [event] if event.id == record_id else []
+        if event.id == record_id:
+            found.append(event)
         if found and found[-1].action in _CREATING:
             break
     return found

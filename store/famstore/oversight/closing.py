@@ -16,7 +16,7 @@ from famstore.fam.handles import Fam, Operator
 from famstore.notes import recall
 from famstore.oversight.finding import from_home
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
-from famstore.oversight.undo import Undoable, new_batch
+from famstore.oversight.undo import Batch, Undoable
 from famstore.sessions import decisions, minutes, promotion, session
 from famstore.sessions.decisions import minutes_path
 from famstore.sessions.session import LOG, MINUTES, TOMBSTONE, Promotion, Session
@@ -91,7 +91,7 @@ def _preview(
 
     decided = [(seen, entry) for seen in sessions for entry in decisions.of(seen)]
 
-    def finish(seen: Session, batch: str, picked: Sequence[int]) -> str:
+    def finish(seen: Session, batch: Batch, picked: Sequence[int]) -> str:
         slug, path = seen.slug, minutes_path(seen.slug)
         _check_unchanged(fam, seen)
         subject = f"Add the minutes of session {slug}"
@@ -115,7 +115,7 @@ def _preview(
         return f"{verb}d {slug}: the minutes{also} are in commit {short(commit)} on {branch}."
 
     def proceed(picked: Sequence[int] = preset) -> Outcome:
-        batch = new_batch()
+        batch = Batch()
         operator.writable()
         if not all(0 <= index < len(decided) for index in picked):
             raise Refused(
@@ -125,7 +125,9 @@ def _preview(
             for seen in sessions:
                 _check_unchanged(fam, seen)
             undoable = archive and not all(seen.archived for seen in sessions)
-            return for_each(sessions, lambda seen: finish(seen, batch, picked), f"{verb}d", undoable=undoable)
+            return batch.checked(
+                for_each(sessions, lambda seen: finish(seen, batch, picked), f"{verb}d", undoable=undoable)
+            )
         except _Grew:
             return _preview(operator, slugs, picked, archive=archive, news=[_ARRIVED])
 
@@ -152,7 +154,7 @@ def _check_unchanged(fam: Fam, seen: Session) -> None:
         raise _Grew(f"A new entry arrived in {seen.slug}, so it is still open.", remedy="Try again.")
 
 
-def _archive(operator: Operator, seen: Session, action: str, batch: str, caveat: str = "") -> str:
+def _archive(operator: Operator, seen: Session, action: str, batch: Batch, caveat: str = "") -> str:
     fam = operator.fam
     home = session.folder(fam, seen.slug)
     with jsonl.appending(home / LOG):  # appends check for the tombstone under this lock
@@ -171,10 +173,12 @@ def archive(operator: Operator, slugs: Sequence[str], news: Sequence[str] = ()) 
         raise Refused(f"Session {archived[0]} is already archived.")
 
     def proceed() -> Outcome:
-        batch = new_batch()
+        batch = Batch()
         operator.writable()
         try:
-            return for_each(sessions, lambda seen: _archive(operator, seen, "archive", batch), "Archived")
+            return batch.checked(
+                for_each(sessions, lambda seen: _archive(operator, seen, "archive", batch), "Archived")
+            )
         except _Grew:
             return archive(operator, slugs, [_ARRIVED])
 
@@ -189,7 +193,7 @@ def archive(operator: Operator, slugs: Sequence[str], news: Sequence[str] = ()) 
 
 
 def reopen(operator: Operator, slugs: Sequence[str]) -> Report:
-    fam, batch = operator.writable(), new_batch()
+    fam, batch = operator.writable(), Batch()
 
     def reopen_one(slug: str) -> str:
         tombstone = session.check_exists(fam, slug) / TOMBSTONE
@@ -200,4 +204,4 @@ def reopen(operator: Operator, slugs: Sequence[str]) -> Report:
         undoable.record("reopen", ("session", slug, "", slug))
         return f"Reopened {slug}."
 
-    return for_each(slugs, reopen_one, "Reopened")
+    return batch.checked(for_each(slugs, reopen_one, "Reopened"))

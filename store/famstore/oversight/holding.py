@@ -16,7 +16,7 @@ from famstore.mail.holds import Reservation
 from famstore.mail.message import PROCESSING, STATE_WORDS, Message
 from famstore.oversight.finding import Target
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
-from famstore.oversight.undo import Undoable, new_batch
+from famstore.oversight.undo import Batch, Undoable
 from famstore.tasks import queue, task
 from famstore.tasks.task import CLAIMED, Task
 from famstore.text import count, span
@@ -81,7 +81,7 @@ def _lock(fam: Fam, target: Target) -> AbstractContextManager[None]:
 def taking(
     operator: Operator,
     targets: Sequence[Target],
-    act: Callable[[Target, str], str],
+    act: Callable[[Target, Batch], str],
     verb: str,
     past: str,
     *,
@@ -98,7 +98,7 @@ def taking(
         with suppress(Refused):  # reported below, where it is met again
             cautions |= _caution(_now(fam, target, stuck_after), fam.clock())
 
-    def take(target: Target, batch: str) -> str:
+    def take(target: Target, batch: Batch) -> str:
         with _lock(fam, target):
             held = _now(fam, target, stuck_after)
             for grip, reason in _caution(held, fam.clock()).items():
@@ -108,8 +108,8 @@ def taking(
 
     def proceed() -> Report:
         outbox.finish(operator.writable())
-        batch = new_batch()
-        return for_each(targets, lambda target: take(target, batch), past, undoable=undoable)
+        batch = Batch()
+        return batch.checked(for_each(targets, lambda target: take(target, batch), past, undoable=undoable))
 
     if not cautions:
         return proceed()
@@ -124,7 +124,9 @@ def subject_of(item: Message | Task) -> tuple[str, str, str, str]:
     return "message", item.id, item.mailbox, item.summary
 
 
-def change_task(operator: Operator, held: Task, changes: dict[str, object], action: str, batch: str) -> None:
+def change_task(
+    operator: Operator, held: Task, changes: dict[str, object], action: str, batch: Batch
+) -> None:
     """The caller holds the queue's lock."""
     fam = operator.fam
     undoable = Undoable(operator, batch, task.path_of(fam, held))

@@ -18,7 +18,7 @@ from famstore.oversight.finding import Target
 from famstore.oversight.holding import change_task, subject_of, taking
 from famstore.oversight.outcomes import Outcome, Preview
 from famstore.oversight.snapshot import Rival, Stranded
-from famstore.oversight.undo import Undoable
+from famstore.oversight.undo import Batch, Undoable
 from famstore.tasks import queue
 from famstore.tasks.task import CLAIMED, Task
 from famstore.text import count
@@ -54,7 +54,7 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
             f"Deliver to {near}?", "Deliver", lines, lambda: triage.forward(operator, targets, near)
         )
 
-    def release_one(one: Target, batch: str) -> str:
+    def release_one(one: Target, batch: Batch) -> str:
         match one:
             case Message():
                 return (_put_back if one.state == PROCESSING else _deliver_again)(operator, one, batch)
@@ -73,7 +73,7 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
     return taking(operator, targets, release_one, "Release", "Released", undoable=undoable)
 
 
-def _put_back(operator: Operator, held: Message, batch: str) -> str:
+def _put_back(operator: Operator, held: Message, batch: Batch) -> str:
     fam = operator.fam
     undoable = Undoable(operator, batch, message.path_of(fam, held), holds.path(fam, held))
     if not (returned := delivery.put_back(fam, held, may_park=False)):
@@ -82,7 +82,7 @@ def _put_back(operator: Operator, held: Message, batch: str) -> str:
     return f"Released “{held.summary}” to {held.mailbox}'s inbox."
 
 
-def _deliver_again(operator: Operator, one: Message, batch: str) -> str:
+def _deliver_again(operator: Operator, one: Message, batch: Batch) -> str:
     """It loses its expiry and its count of deliveries, or it would only be set aside again."""
     fam, expired = operator.fam, one.has_expired(operator.fam.clock())
     if one.state == CUR or (one.state == NEW and not expired):

@@ -13,7 +13,7 @@ from famstore.mail import delivery, message
 from famstore.mail.message import NEW, PROCESSING
 from famstore.oversight import marks
 from famstore.oversight.snapshot import Rival, Stranded
-from famstore.oversight.undo import Undoable
+from famstore.oversight.undo import Batch, Undoable
 from famstore.tasks import queue, task
 from famstore.tasks.task import DONE, OPEN, Task
 from famstore.text import count
@@ -84,7 +84,7 @@ def staged_task(fam: Fam, name: str) -> Task:
     return found
 
 
-def requeue(operator: Operator, seen: Stranded, batch: str) -> str:
+def requeue(operator: Operator, seen: Stranded, batch: Batch) -> str:
     fam, origin = operator.fam, operator.fam.root / seen.path
     files.make_folder(fam.root / "tasks")
     with queue.queue_lock(fam):

@@ -26,7 +26,7 @@ from famstore.oversight.finding import Acceptable, Finding, Target, id_of, versi
 from famstore.oversight.holding import as_it_is, change_task, subject_of, taking
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.snapshot import Damage
-from famstore.oversight.undo import Undoable, new_batch
+from famstore.oversight.undo import Batch, Undoable
 from famstore.proposals import reviewing
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
@@ -43,7 +43,7 @@ def forward(operator: Operator, targets: Sequence[Target], to: Names) -> Outcome
     fam = operator.writable()
     recipients, _ = addressing.resolve(fam, OPERATOR, to, (), ())
 
-    def forward_one(one: Target, batch: str) -> str:
+    def forward_one(one: Target, batch: Batch) -> str:
         if not isinstance(one, Message):
             raise Refused("Only a message can be forwarded.")
         origin = {"forwarded_from": one.id, "in_reply_to": one.id, "original_sender": one.sender}
@@ -58,19 +58,22 @@ def forward(operator: Operator, targets: Sequence[Target], to: Names) -> Outcome
 
 
 def can_dismiss(target: Target) -> bool:
-    if isinstance(target, Message | Task):
-        return (target.state if isinstance(target, Message) else target.status) not in (CUR, DONE)
-    if isinstance(target, Proposal | Contract | Claim):
-        return (target.status if isinstance(target, Contract) else target.state) in (
-            OPEN,
-            OUTSTANDING,
-            FAILED,
-        )
+    match target:
+        case Message():
+            return target.state != CUR
+        case Task():
+            return target.status != DONE
+        case Proposal():
+            return target.state == OPEN
+        case Contract():
+            return target.status == OUTSTANDING
+        case Claim():
+            return target.state == FAILED
     return isinstance(target, Reservation | Damage | Acceptable)
 
 
 def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
-    def dismiss_one(one: Target, batch: str) -> str:
+    def dismiss_one(one: Target, batch: Batch) -> str:
         if not can_dismiss(one):
             if isinstance(one, Alert):
                 raise Refused("An alert needs its outcome.", remedy="Use `famtui drift ack`.")
@@ -102,7 +105,7 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
     )
 
 
-def _dismiss_message(operator: Operator, one: Message, batch: str) -> str:
+def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
     fam, rested = operator.fam, marks.rested(operator.fam, one)
     if one.state in (EXPIRED, PARKED):
         if files.exists(rested):
@@ -125,7 +128,7 @@ def _dismiss_message(operator: Operator, one: Message, batch: str) -> str:
 
 def _leave_mark(
     operator: Operator,
-    batch: str,
+    batch: Batch,
     path: Path,
     text: str | None,
     action: str,
@@ -139,7 +142,7 @@ def _leave_mark(
     undoable.record(action, subject)
 
 
-def _set_aside(operator: Operator, damage: Damage, batch: str) -> str:
+def _set_aside(operator: Operator, damage: Damage, batch: Batch) -> str:
     fam, subject = operator.fam, ("file", "", damage.actor, damage.path)
     path = fam.root / damage.path
     if damage.line:
@@ -150,11 +153,11 @@ def _set_aside(operator: Operator, damage: Damage, batch: str) -> str:
         raise Refused(f"The fam needs {damage.path}, so it can't be set aside.", remedy=remedy)
     if files.stamp(path) != damage.stamp:
         raise Refused(f"{damage.path} has changed since it was shown, so it was left alone.")
-    undoable, target = Undoable(operator, batch, path), fam.own / "damaged" / batch / damage.path
+    undoable, target = Undoable(operator, batch, path), fam.own / "damaged" / batch.id / damage.path
     if not files.move(path, target):
         raise Refused(f"{damage.path} is gone.")
     undoable.record("dismiss", subject, moved_to=target)
-    return f"Moved the damaged file to .famtui/damaged/{batch}/."
+    return f"Moved the damaged file to .famtui/damaged/{batch.id}/."
 
 
 def accept(operator: Operator, findings: Sequence[Finding]) -> None:
@@ -165,7 +168,7 @@ def accept(operator: Operator, findings: Sequence[Finding]) -> None:
 
 def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = False) -> Report:
     """Hide each until it changes, or with `wake` put each back on the list."""
-    fam, batch = operator.writable(), new_batch()
+    fam, batch = operator.writable(), Batch()
 
     def snooze_one(finding: Finding) -> str:
         path, subject = (
@@ -182,23 +185,17 @@ def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = Fals
             else f"Snoozed “{finding.summary}” until it changes."
         )
 
-    return for_each(findings, snooze_one, "Woke" if wake else "Snoozed")
+    return batch.checked(for_each(findings, snooze_one, "Woke" if wake else "Snoozed"))
 
 
 def catch_up(operator: Operator, until: float) -> Report:
     """Move the mark to the end of the brief that was shown."""
-    fam = operator.writable()
+    fam, batch = operator.writable(), Batch()
     until = max(until, brief.mark(fam) or 0)
     when = clock_time(until, fam.clock())
-    _leave_mark(
-        operator,
-        new_batch(),
-        marks.caught_up(fam),
-        repr(until),
-        "mark",
-        ("mark", "", "", f"caught up to {when}"),
-    )
-    return Report(f"Caught up to {when}.", undoable=True, data={"until": until})
+    subject = ("mark", "", "", f"caught up to {when}")
+    _leave_mark(operator, batch, marks.caught_up(fam), repr(until), "mark", subject)
+    return batch.checked(Report(f"Caught up to {when}.", undoable=True, data={"until": until}))
 
 
 def forget_conversations(operator: Operator, actors: Sequence[str]) -> Report:

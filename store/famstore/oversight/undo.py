@@ -43,10 +43,26 @@ class Change(Struct, frozen=True, omit_defaults=True):
     caveat: str = ""
 
 
+class Batch:
+    """The changes of one keystroke, which are undone together."""
+
+    def __init__(self) -> None:
+        self.id = records.random_digits()
+        self.journalled = True
+        """Whether the way back from every change so far was written."""
+
+    def checked(self, report: Report) -> Report:
+        """Undo is not offered for what the journal lacks, since it would reach the action before."""
+        if self.journalled or not report.undoable:
+            return report
+        summary = f"{report.summary} The journal can't be written, so this can't be undone."
+        return msgspec.structs.replace(report, summary=summary, undoable=False)
+
+
 class Undoable:
     """Notes how things are before an action, and then journals the way back."""
 
-    def __init__(self, operator: Operator, batch: str, path: Path, *notes: Path) -> None:
+    def __init__(self, operator: Operator, batch: Batch, path: Path, *notes: Path) -> None:
         self._operator = operator
         self._batch = batch
         self._origin = path
@@ -68,14 +84,10 @@ class Undoable:
         origin = fam.relative(self._origin) if moved_to else ""
         stamps = files.stamp(path), self._stamp
         change = Change(
-            self._batch, fam.relative(path), *stamps, origin, lock, fields or {}, self._notes, caveat
+            self._batch.id, fam.relative(path), *stamps, origin, lock, fields or {}, self._notes, caveat
         )
-        journal.record(self._operator, action, *subject, undo=change)
-
-
-def new_batch() -> str:
-    """The changes of one keystroke share a batch, and are undone together."""
-    return records.random_digits()
+        if not journal.record(self._operator, action, *subject, undo=change):
+            self._batch.journalled = False
 
 
 def _text(path: Path) -> str | None:
