@@ -14,7 +14,7 @@ from famstore.checks import cleanroom, commits
 from famstore.checks.cleanroom import CarryOn, Result
 from famstore.disk import codec
 from famstore.disk.codec import Json
-from famstore.errors import NotFound, Refused
+from famstore.errors import Refused
 from famstore.fam import journal, records, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
@@ -96,12 +96,7 @@ def every(fam: Fam) -> tuple[Claim, ...]:
 
 
 def find(fam: Fam, reference: str) -> Claim:
-    reference = records.check_reference(reference, "check")
-    found = [claim for claim in every(fam) if claim.id.startswith(reference)]
-    records.check_unique((claim.id for claim in found), reference, "check")
-    if not found:
-        raise NotFound(f"There is no check {reference}.", remedy="`famtui check list` shows those there are.")
-    return found[0]
+    return records.by_prefix({claim.id: claim for claim in every(fam)}, reference, "check")
 
 
 def add(writer: Writer, text: str, command: str, expect: str = "") -> Claim:
@@ -124,7 +119,8 @@ def add(writer: Writer, text: str, command: str, expect: str = "") -> Claim:
 
 def _prints(output: str, expected: str) -> bool:
     """“2 passed” is not in “22 passed”."""
-    before, after = r"(?<!\d)" * expected[:1].isdigit(), r"(?!\d)" * expected[-1:].isdigit()
+    before = r"(?<!\d)" if expected[:1].isdigit() else ""
+    after = r"(?!\d)" if expected[-1:].isdigit() else ""
     return re.search(before + re.escape(expected) + after, uncoloured(output)) is not None
 
 

@@ -18,7 +18,6 @@ from famstore.errors import Damaged
 
 T = TypeVar("T")
 
-_RECENT_NS = 50_000_000
 _FEW = 24  # in a folder this small every file is checked, so even an edit in place shows
 
 
@@ -40,7 +39,7 @@ class Listing:
         found = files.status(self._path)
         seen = (found.st_ino, found.st_ctime_ns) if found else (0, 0)
         if seen != self._seen or len(self.known) < min(last, self.total):
-            settled = abs(time.time_ns() - seen[1]) > _RECENT_NS
+            settled = not files.is_recent(found)
             names = files.names(self._path)
             self._seen = seen if settled else None
             self.version += 1

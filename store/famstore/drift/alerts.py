@@ -86,7 +86,7 @@ def ledger(fam: Fam, actor: str) -> Ledger[Event]:
 
 
 def actors(fam: Fam) -> list[str]:
-    return [name[:-6] for name in files.names(fam.own / "drift") if name.endswith(".jsonl")]
+    return [name.removesuffix(".jsonl") for name in files.names(fam.own / "drift") if name.endswith(".jsonl")]
 
 
 def fold(events: Iterable[Event]) -> list[Alert]:
@@ -131,9 +131,10 @@ def _signs(agent: Agent, text: str) -> Iterator[tuple[str, str, str]]:
 
 def watch(agent: Agent, text: str, source: str) -> None:
     """Score a prompt, a final answer or a session entry. Lines that it only quotes are not its conduct."""
-    if not text.strip() or not (
-        signs := list(_signs(agent, re.sub(_MARKER, "", _own_words(text[:200_000]))))
-    ):
+    if not text.strip():
+        return
+    conduct = re.sub(_MARKER, "", _own_words(text[:200_000]))
+    if not (signs := list(_signs(agent, conduct))):
         return
     fam, log = agent.writable(), ledger(agent.fam, agent.name)
     with log.locked() as appender:
@@ -197,20 +198,14 @@ class Tally(Struct, frozen=True):
 
 def tally(alerts: Iterable[Alert], since: float) -> Tally:
     fired = [alert for alert in alerts if alert.ts > since]
-    acted, false_alarms = (
-        sum(alert.outcome == outcome for alert in fired) for outcome in ("acted", "false-alarm")
-    )
-    by_operator, by_agent = (
-        sum(bool(a.operator_outcome) for a in fired),
-        sum(bool(a.agent_outcome) for a in fired),
-    )
+    acted = sum(alert.outcome == "acted" for alert in fired)
     return Tally(
-        len(fired),
-        by_operator,
-        by_agent,
-        acted,
-        false_alarms,
-        round(100 * acted / len(fired), 2) if fired else None,
+        fired=len(fired),
+        acked_by_operator=sum(bool(alert.operator_outcome) for alert in fired),
+        acked_by_agent=sum(bool(alert.agent_outcome) for alert in fired),
+        acted=acted,
+        false_alarms=sum(alert.outcome == "false-alarm" for alert in fired),
+        rate=round(100 * acted / len(fired), 2) if fired else None,
     )
 
 

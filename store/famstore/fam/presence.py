@@ -65,6 +65,11 @@ def is_seated(fam: Fam, actor: str, role: Role, table: LockTable) -> bool | None
     return held
 
 
+def seats(fam: Fam, actor: str, table: LockTable) -> tuple[bool | None, bool | None]:
+    """Whether its server is seated, and whether its loop is."""
+    return is_seated(fam, actor, "server", table), is_seated(fam, actor, "loop", table)
+
+
 def liveness(server: bool | None, loop: bool | None) -> Liveness:
     if server:
         return "live"

@@ -6,7 +6,7 @@ Other writers' ids, and prefixes, are found by name. Fields that famtui doesn't 
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -53,10 +53,6 @@ def is_file_name(name: str) -> bool:
     return _FILE_NAME.fullmatch(name) is not None
 
 
-def id_in(name: str) -> str:
-    return name[21:-5] if is_file_name(name) else name.removesuffix(".json")
-
-
 def first_name_at(ts: float) -> str:
     """A name that sorts before every record made at `ts` or later."""
     return f"{int(max(ts, 0) * 1e9):020d}"
@@ -90,6 +86,18 @@ def check_unique(ids: Iterable[str], reference: str, what: str) -> None:
             f"{reference} is the start of {len(distinct)} {what} ids: {listed(i[:12] for i in distinct)}.",
             remedy="Give more digits.",
         )
+
+
+def by_prefix(known: Mapping[str, T], reference: str, what: str) -> T:
+    """The one whose id starts with `reference`. `what` is also the command that lists them."""
+    reference = check_reference(reference, what)
+    ids = [each for each in known if each.startswith(reference)]
+    check_unique(ids, reference, what)
+    if not ids:
+        raise NotFound(
+            f"There is no {what} {reference}.", remedy=f"`famtui {what} list` shows those there are."
+        )
+    return known[ids[0]]
 
 
 def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | None:

@@ -1,6 +1,5 @@
 """Looking at a mailbox without changing it. Unread means one thing: a file in `new/`."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,9 +23,9 @@ class Unread:
         self._certain = False
 
     def _list(self) -> None:
-        self._stamp, found = files.stamp(self._folder), files.status(self._folder)
+        self._stamp = files.stamp(self._folder)
         # A file that lands within the same clock tick leaves the folder's stamp as it was.
-        self._certain = not found or abs(time.time() - found.st_ctime) > 0.05
+        self._certain = not files.is_fresh(self._folder)
         self._names = files.names(self._folder)[::-1]
         self._passed_over = {n: m for n in self._names if (m := self._passed_over.get(n))}
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from famstore.disk import codec
 from famstore.disk.codec import Json
-from famstore.errors import NotFound, Refused
+from famstore.errors import Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
@@ -73,12 +73,7 @@ def every(fam: Fam) -> list[Note]:
 
 
 def find(fam: Fam, reference: str) -> Note:
-    reference = records.check_reference(reference, "note")
-    found = [note for note in every(fam) if note.id.startswith(reference)]
-    records.check_unique((note.id for note in found), reference, "note")
-    if not found:
-        raise NotFound(f"There is no note {reference}.", remedy="`famtui note list` shows those there are.")
-    return found[0]
+    return records.by_prefix({note.id: note for note in every(fam)}, reference, "note")
 
 
 def add(writer: Writer, text: str, *, locked: bool = False, source: str = "") -> Note:

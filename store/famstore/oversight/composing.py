@@ -113,8 +113,7 @@ def send(operator: Operator, draft: Draft, to: str, text: str) -> Report:
     table = LockTable()
 
     def receipt(actor: str) -> str:
-        seats = (presence.is_seated(fam, actor, role, table) for role in ("server", "loop"))
-        return f"{actor} ({presence.liveness(*seats)})"
+        return f"{actor} ({presence.liveness(*presence.seats(fam, actor, table))})"
 
     return Report(
         f"Sent {short(sent.id)}. It is unread in the inbox of {listed(map(receipt, sent.recipients + sent.cc))}."
@@ -135,9 +134,8 @@ def forwarding(fam: Fam, targets: Sequence[Target]) -> tuple[str, str]:
 
 def post_task(operator: Operator, owner: str, text: str) -> Report:
     task = queue.post(operator, {"text": _said(text)}, suggested_owner=owner.strip().removeprefix("@"))
-    return Report(
-        f"Posted task {short(task.id)}{f', and told {task.suggested_owner}' * bool(task.suggested_owner)}."
-    )
+    told = f", and told {task.suggested_owner}" if task.suggested_owner else ""
+    return Report(f"Posted task {short(task.id)}{told}.")
 
 
 def start_discussion(operator: Operator, topic: str, participants: str, text: str) -> Report:
@@ -148,9 +146,10 @@ def start_discussion(operator: Operator, topic: str, participants: str, text: st
         raise Refused("A discussion needs a participant.", remedy="Name some agents, or @all.")
     stem = "-".join(re.findall(r"[a-z0-9]+", topic.lower()))[:48].rstrip("-") or "discussion"
     taken = {slug.lower() for slug in session.slugs(operator.fam)}
-    slug = next(
-        name for n in range(1, len(taken) + 2) if (name := f"{stem}-{n}" if n > 1 else stem) not in taken
-    )
+    slug, number = stem, 1
+    while slug in taken:
+        number += 1
+        slug = f"{stem}-{number}"
     sessions.start(operator, slug, members, f"{topic.strip()}\n\n{text}".strip())
     return Report(f"Started {slug}, and told {listed(members)}.")
 

@@ -52,7 +52,8 @@ class Ledgers:
         fam = self._fam
         self._fold(note.ledger(fam), lambda log: None)  # these two are read only for their damage
         try:
-            scoring.of_fam(fam) if scoring.own_anchors(fam).exists() else None
+            if scoring.own_anchors(fam).exists():
+                scoring.of_fam(fam)
         except Damaged as damage:
             self._damaged(scoring.own_anchors(fam), str(damage.__cause__), 0)
         each = (

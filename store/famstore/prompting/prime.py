@@ -54,9 +54,7 @@ def _team(fam: Fam, actor: str) -> Piece:
         {
             "actor": name,
             "role": chosen.agent(name).role,
-            "liveness": presence.liveness(
-                *(presence.is_seated(fam, name, r, table) for r in ("server", "loop"))
-            ),
+            "liveness": presence.liveness(*presence.seats(fam, name, table)),
             "intent": said.text if (said := intent.of(fam, name)) else "",
         }
         for name in fam.agents()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from famstore.disk import files, jsonl
 from famstore.disk.codec import Json
-from famstore.errors import Damaged, NotFound, Refused
+from famstore.errors import Damaged, Refused
 from famstore.fam import journal, records, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
@@ -32,7 +32,7 @@ def ledger(fam: Fam, proposal_id: str) -> Ledger[Event]:
 def ids(fam: Fam, *, ended: bool | None = None) -> list[str]:
     """Oldest first."""
     names = set(files.names(folder(fam)))
-    found = (name[:-6] for name in names if name.endswith(".jsonl"))
+    found = (name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl"))
     return sorted((i for i in found if ended in (None, i + _ENDED in names)), key=lambda i: i[16:])
 
 
@@ -42,14 +42,8 @@ def read(log: Ledger[Event]) -> Proposal | None:
 
 
 def find(fam: Fam, reference: str) -> Proposal:
-    reference = records.check_reference(reference, "proposal")
-    found = [each for each in ids(fam) if each.startswith(reference)]
-    records.check_unique(found, reference, "proposal")
-    if not found:
-        raise NotFound(
-            f"There is no proposal {reference}.", remedy="`famtui proposal list` shows those there are."
-        )
-    if (proposal := read(log := ledger(fam, found[0]))) is None:
+    log = ledger(fam, records.by_prefix({each: each for each in ids(fam)}, reference, "proposal"))
+    if (proposal := read(log)) is None:
         raise Damaged(
             f"{log.path} is damaged: {log.damage or 'it has no submission'}.", remedy="Submit it again."
         )
