@@ -17,27 +17,25 @@ from famstore.disk import files
 from famstore.disk.folders import Listing, Records, Twins
 from famstore.disk.locks import LockTable
 from famstore.drift.alerts import Alert
-from famstore.errors import Refused
-from famstore.fam import manifest, presence, settings
+from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
-from famstore.fam.names import OPERATOR, is_actor_name
-from famstore.fam.records import first_name_at, is_file_name
+from famstore.fam.names import OPERATOR
+from famstore.fam.records import is_file_name
 from famstore.fam.settings import Settings
-from famstore.mail import holds, message, outbox
+from famstore.mail import holds, message
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
 from famstore.oversight import marks, strays
+from famstore.oversight.damage import DamageList
 from famstore.oversight.ledgers import Ledgers
-from famstore.oversight.snapshot import Damage, Mailbox, Snapshot, Stranded, Survey
+from famstore.oversight.snapshot import Damage, Mailbox, Snapshot, Survey
 from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
-from famstore.text import listed, one_line
 from famstore.waking import status as loops
 
 T = TypeVar("T")
 
-_SEND_GRACE = 10.0
 _NO_SURVEY = Survey()
 
 
@@ -50,7 +48,8 @@ class Observer:
         self.breathe: Callable[[], None] = lambda: None
         """Called between folders, so that whoever is looking can let more urgent work go first."""
         self._vet = vet
-        self.ledgers = Ledgers(fam, self._damaged_log)
+        self._damage = DamageList(fam)
+        self.ledgers = Ledgers(fam, self._damage.add_log)
         self.watched: list[Path] = [fam.root]
         """The folders in which a change would alter the last snapshot."""
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
@@ -59,27 +58,27 @@ class Observer:
         self._twins: dict[str, Twins] = {}
         self._settings = ("", settings.Settings())
         self._archived: list[Session] = []
-        self._damage: list[Damage] = []
         self._watching: list[Path] = []
 
     def snapshot(self, survey: Survey = _NO_SURVEY) -> Snapshot:
         fam = self.fam
         taken_at = fam.clock()
-        self._damage, self._watching = [], [fam.root, fam.own]
+        self._damage.found.clear()
+        self._watching = [fam.root, fam.own]
         if not files.exists(fam.root):
-            self._damaged(fam.root, "the fam's folder is gone")
-        self._check_manifest()
-        self._check_outbox(taken_at)
+            self._damage.add(fam.root, "the fam's folder is gone")
+        self._damage.check_manifest()
+        self._damage.check_outbox(taken_at)
         current = self._read_settings()
         table = LockTable()
-        actors: list[str] = self._guarded(fam.root, fam.mailboxes, [])
-        alerts: tuple[Alert, ...] = self._guarded(fam.own / "drift", self.ledgers.alerts, ())
+        actors: list[str] = self._damage.guarded(fam.root, fam.mailboxes, [])
+        alerts: tuple[Alert, ...] = self._damage.guarded(fam.own / "drift", self.ledgers.alerts, ())
         mailboxes = tuple(
             self._mailbox(actor, current.thresholds.stuck_after, table, alerts) for actor in actors
         )
         open_tasks, leases = self._tasks()
         sessions, archived = self._sessions()
-        stranded = self._staging(taken_at)
+        stranded = self._damage.check_staging(taken_at)
         rivals = (strays.rival(fam, root, is_the_repos) for root, is_the_repos in survey.rivals.items())
         snoozed = frozenset(self._names(fam.relative(marks.snoozes(fam))))
         accepted = frozenset(self._names(fam.relative(marks.acceptances(fam))))
@@ -96,15 +95,17 @@ class Observer:
             sessions=sessions,
             archived=archived,
             stranded=stranded,
-            rivals=self._guarded(fam.root, lambda: tuple(filter(None, rivals)), ()),
+            rivals=self._damage.guarded(fam.root, lambda: tuple(filter(None, rivals)), ()),
             survey=survey,
             snoozed=snoozed,
             accepted=accepted,
-            proposals=self._guarded(fam.own / "proposals", self.ledgers.proposals, ()),
+            proposals=self._damage.guarded(fam.own / "proposals", self.ledgers.proposals, ()),
             claims=self.ledgers.claims(),
-            contracts=self._guarded(fam.own / "contracts", partial(self.ledgers.contracts, current), Scan()),
+            contracts=self._damage.guarded(
+                fam.own / "contracts", partial(self.ledgers.contracts, current), Scan()
+            ),
             alerts=alerts,
-            damage=tuple(dict.fromkeys(self._damage)),
+            damage=tuple(dict.fromkeys(self._damage.found)),
         )
 
     # History, on request.
@@ -134,7 +135,7 @@ class Observer:
         if self.hurried:
             return records.listing.known
         self.breathe()
-        return self._guarded(records.listing.folder, partial(records.listing.names, last), [])
+        return self._damage.guarded(records.listing.folder, partial(records.listing.names, last), [])
 
     def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
         """Those written to last."""
@@ -151,39 +152,14 @@ class Observer:
 
     def damage_in(self, records: Records[Any], actor: str = "") -> Iterator[Damage]:
         for name, cause in records.bad.items():
-            yield self._damage_at(records.listing.folder / name, cause, actor)
+            yield self._damage.at(records.listing.folder / name, cause, actor)
 
     # The parts of a snapshot.
 
-    def _damage_at(self, path: Path, cause: str, actor: str = "", line: int = 0) -> Damage:
-        found = files.status(path)
-        since = min(found.st_mtime, self.fam.clock()) if found else 0
-        return Damage(self.fam.relative(path), cause, since, actor, line, files.stamp(path))
-
-    def _damaged(self, path: Path, cause: str, actor: str = "", line: int = 0) -> None:
-        self._damage.append(self._damage_at(path, cause, actor, line))
-
-    def _damaged_log(self, path: Path, cause: str, line: int) -> None:
-        """A log is never changed, so the operator can only accept its damage."""
-        if not files.exists(marks.accepted(self.fam, self.fam.relative(path), cause)):
-            self._damaged(path, cause, line=line)
-
-    def _guarded(self, path: Path, read: Callable[[], T], otherwise: T) -> T:
-        """What can't be read becomes damage, and the rest of the fam is still shown."""
-        try:
-            return read()
-        except Refused as refusal:
-            reason = refusal.__cause__
-            if isinstance(reason, OSError):
-                self._damaged(path, f"it can't be read ({reason.strerror})")
-            else:
-                self._damaged(path, reason.cause if isinstance(reason, Refused) else refusal.cause)
-            return otherwise
-
     def _live(self, records: Records[T], actor: str = "") -> tuple[T, ...]:
         self._watching.append(records.listing.folder)
-        found: tuple[T, ...] = self._guarded(records.listing.folder, records.refresh, ())
-        self._damage += self.damage_in(records, actor)
+        found: tuple[T, ...] = self._damage.guarded(records.listing.folder, records.refresh, ())
+        self._damage.found += self.damage_in(records, actor)
         return found
 
     def _names(self, relative: str) -> list[str]:
@@ -191,29 +167,13 @@ class Observer:
             self._listings[relative] = Listing(self.fam.root / relative)
         listing = self._listings[relative]
         self._watching.append(listing.folder)
-        return self._guarded(listing.folder, listing.names, [])
-
-    def _check_manifest(self) -> None:
-        path = self.fam.root / manifest.FILE
-        roster: tuple[str, ...] = self._guarded(path, lambda: self.fam.manifest.roster, ())
-        if invalid := [repr(one_line(name, 70)) for name in roster if not is_actor_name(name)]:
-            self._damaged(path, f"its roster has {listed(invalid)}, which no agent can be called")
-
-    def _check_outbox(self, now: float) -> None:
-        """A send passes through the outbox in an instant. What stays there has reached nobody's inbox."""
-        folder = outbox.outbox(self.fam)
-        batches: list[str] = self._guarded(folder, partial(files.names, folder), [])
-        for batch in (folder / name for name in batches if name < first_name_at(now - _SEND_GRACE)):
-            waiting: list[str] = self._guarded(batch, partial(files.names, batch), [])
-            for actor in waiting:
-                cause = f"it was sent but has not reached {actor}'s inbox; the next write tries again"
-                self._damaged(batch / actor, cause, actor)
+        return self._damage.guarded(listing.folder, listing.names, [])
 
     def _check_strays(self, relative: str, actor: str = "") -> None:
         """A record beside the state folders has no state, so nobody would ever get it."""
         for name in self._names(relative):
             if is_file_name(name):
-                self._damaged(self.fam.root / relative / name, "it is outside every state's folder", actor)
+                self._damage.add(self.fam.root / relative / name, "it is outside every state's folder", actor)
 
     def _read_settings(self) -> settings.Settings:
         path = settings.path(self.fam)
@@ -222,7 +182,7 @@ class Observer:
             more = self._vet(loaded) if self._vet else []
             self._settings = (stamp, replace(loaded, problems=(*loaded.problems, *more)))
         if problems := self._settings[1].problems:
-            self._damaged(path, " ".join(problems).removesuffix("."))
+            self._damage.add(path, " ".join(problems).removesuffix("."))
         return self._settings[1]
 
     def _mailbox(self, actor: str, stuck_after: float, table: LockTable, alerts: Sequence[Alert]) -> Mailbox:
@@ -231,15 +191,15 @@ class Observer:
         unread = self._live(self.messages(actor, NEW), actor)
         reserved = self._live(self.messages(actor, PROCESSING), actor)
         self._check_twins(actor, [self.messages(actor, state) for state in (NEW, PROCESSING, CUR)], actor)
-        seats = [presence.is_seated(fam, actor, role, table) for role in ("server", "loop")]
+        server, loop = presence.seats(fam, actor, table)
         return Mailbox(
             actor,
             in_roster=actor == OPERATOR or not fam.roster or actor in fam.roster,
-            liveness=presence.liveness(*seats),
+            liveness=presence.liveness(server, loop),
             unread=unread,
             reservations=tuple(holds.reservation(fam, held, stuck_after, table) for held in reserved),
             set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),
-            loop=loops.view(fam, actor, alive=seats[1] is not False),
+            loop=loops.view(fam, actor, alive=loop is not False),
             alerts=tuple(a for a in alerts if a.actor == actor and a.operator_outcome is None),
             last_wrote=found.st_mtime if (found := files.status(fam.last_wrote(actor))) else 0,
         )
@@ -251,21 +211,8 @@ class Observer:
             return ()
         rested = set(self._names(self.fam.relative(marks.resting(self.fam, actor))))
         found = records.refresh([name for name in names if name not in rested])
-        self._damage += self.damage_in(records, actor)
+        self._damage.found += self.damage_in(records, actor)
         return found
-
-    def _staging(self, now: float) -> tuple[Stranded, ...]:
-        stranded = []
-        names: list[str] = self._guarded(self.fam.staging, partial(files.listing, self.fam.staging), [])
-        for name in sorted(n for n in names if n.endswith(".tmp") or not files.is_litter(n)):
-            left = self._damage_at(self.fam.staging / name, "")
-            if not 0 < left.since < now - _SEND_GRACE:  # a younger one is still being written
-                continue
-            try:
-                stranded.append(Stranded(left.path, strays.staged_task(self.fam, name), left.since))
-            except Refused as problem:
-                self._damage.append(replace(left, cause=problem.cause))
-        return tuple(stranded)
 
     def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
         self._check_strays("tasks")
@@ -281,7 +228,7 @@ class Observer:
         if key not in self._twins:
             self._twins[key] = Twins()
         for path, other in self._twins[key].find(folders[:-1], folders[-1].listing.folder):
-            self._damaged(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
+            self._damage.add(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
 
     def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
         active, archived = [], []
@@ -291,14 +238,14 @@ class Observer:
                 continue
             home = session.folder(self.fam, slug)
             if not home.is_dir():
-                self._damaged(home, "it is not a session's folder")
+                self._damage.add(home, "it is not a session's folder")
                 continue
             self._watching.append(home)
             active.append(current := self.follower(slug).read())
             for name, cause in current.problems.items():
-                self._damaged(home / name, cause)
+                self._damage.add(home / name, cause)
             if lines := current.damaged_lines:
                 more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
                 cause = f"line {lines[0].line} can't be read, because {lines[0].cause}{more}"
-                self._damaged_log(home / session.LOG, cause, lines[0].line)
+                self._damage.add_log(home / session.LOG, cause, lines[0].line)
         return tuple(active), tuple(archived)
