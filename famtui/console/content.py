@@ -115,4 +115,4 @@ def text_parts(text: str, tone: str = PLAIN) -> list[Part]:
 
 def gauge(fraction: float, width: int = 6) -> str:
     filled = min(max(round(fraction * width + 0.49), 0), width)
-    return "█" * filled + "░" * (width - filled)
+    return "━" * filled + "┄" * (width - filled)

@@ -261,7 +261,8 @@ class Desk(Screen[None]):
         if isinstance(result, Exception):
             self._trouble = f"{type(result).__name__}: {result}"
         elif result.query.listing == self.listing:
-            self._trouble, self._drawn_at = "", time.monotonic()
+            if self.frame is None or result.scene.look is not self.frame.scene.look:  # a key proves nothing
+                self._trouble, self._drawn_at = "", time.monotonic()
             self._draw(result)
         self._draw_chrome()
         self._arrived.set()

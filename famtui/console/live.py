@@ -15,6 +15,7 @@ from famtui.console.views import brief, home
 from famtui.console.views.details import detail
 from famtui.console.views.view import ALL, FIRST_DEPTH, Scene, View
 
+_LAG = 0.5  # how far behind the lists may fall while a key is held down
 _FILTER_DEPTH = 2000
 
 
@@ -96,7 +97,7 @@ def _with_detail(frame: Frame, query: Query) -> Frame:
 
 
 class _Superseded(Exception):
-    """Another key came, so the frame under way is no longer wanted. What it has read stays cached."""
+    """Another list was asked for, so the frame under way is no longer wanted. What it has read stays cached."""
 
 
 class Live:
@@ -105,13 +106,15 @@ class Live:
     def __init__(self, fam: Fam, query: Query, deliver: Callable[[Frame | Exception], None]) -> None:
         self.reading = Reading(fam, self._looked)
         self._history, self._journal = Observer(fam), Recent(fam)
-        self._query = query
+        self._query, self._listing = query, query.listing
         self._look: Look | None = None
         self._deliver = deliver
         self._wake = threading.Event()
         self._asked = threading.Event()
         self._frame: Frame | None = None
-        self._provisional = self._stopping = False
+        self._built_from: Look | None = None
+        self._built_at = 0.0
+        self._stopping = False
 
     def start(self) -> None:
         self.reading.start()
@@ -149,15 +152,17 @@ class Live:
             if look is None or look.fresh < query.fresh:
                 continue
             try:
+                self._listing = query.listing
                 self._answer(Scene(self._history, self._journal, look), query)
             except _Superseded:
-                continue
+                self._built_from = None
             except Exception as error:  # the console says that it is stale, and the next look may succeed
                 self._frame = None
                 self._deliver(error)
 
     def _check_asked(self) -> None:
-        if self._asked.is_set():
+        """Only another list makes the one under way useless. A cursor's move waits for it."""
+        if self._query.listing != self._listing:
             raise _Superseded
 
     def _show(self, frame: Frame, query: Query) -> None:
@@ -166,29 +171,31 @@ class Live:
 
     def _answer(self, scene: Scene, query: Query) -> None:
         """A key is answered first from what is already known, and history is read again after that."""
+        if quick := self._quick(scene, query):
+            self._show(quick, query)
+            more_keys = self._asked.wait(PAINT)
+            if self._built_from is scene.look or (more_keys and time.monotonic() < self._built_at + _LAG):
+                return
+        started, self._built_at = time.thread_time(), time.monotonic()
+        self._show(_lists(scene, query), query)
+        self._built_from = scene.look
+        self._asked.wait(min(2 * (time.thread_time() - started), 1))
+
+    def _quick(self, scene: Scene, query: Query) -> Frame | None:
         frame = self._frame
         if (
-            frame
-            and query is not frame.query
-            and (query.fresh, query.depth) == (frame.query.fresh, frame.query.depth)
+            not frame
+            or query is frame.query
+            or (query.fresh, query.depth) != (frame.query.fresh, frame.query.depth)
         ):
-            if query.listing == frame.query.listing:
-                self._show(frame, query)
-                if frame.scene.look is scene.look and not self._provisional:
-                    return
-            elif (
-                query.depth == FIRST_DEPTH
-                and not query.listing.filter
-                and (quick := self._hurried(scene, query)).table.rows
-            ):
-                self._show(quick, query)
-                self._provisional = True
-            if self._frame is not frame and self._asked.wait(PAINT):
-                return
-        started = time.thread_time()
-        self._show(_lists(scene, query), query)
-        self._provisional = False
-        self._asked.wait(min(2 * (time.thread_time() - started), 1))
+            return None
+        if query.listing == frame.query.listing:
+            return frame
+        self._built_from = None
+        if query.depth != FIRST_DEPTH or query.listing.filter:
+            return None
+        hurried = self._hurried(scene, query)
+        return hurried if hurried.table.rows else None  # an empty list would say that there is nothing
 
     def _hurried(self, scene: Scene, query: Query) -> Frame:
         self._history.hurried = self._journal.hurried = True

@@ -4,11 +4,12 @@ Snapshots are taken on the watcher's hints, and once a second regardless, becaus
 of work rests for a multiple of the time it took, so a flood of writes or a huge repo can't take the machine.
 """
 
+import itertools
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from famstore.disk.watch import RECONCILE, Watcher
 from famstore.fam.handles import Fam
@@ -39,11 +40,13 @@ class Reading:
     def __init__(self, fam: Fam, deliver: Callable[[Look | Exception], None]) -> None:
         self.git_is_on_screen = False
         self._observer = Observer(fam, preferences.problems)
-        self._observer.breathe = self._breathe
-        self._quiet_until = self._look_began = 0.0
+        self._briefer = Briefer(history := Observer(fam))
+        self._observer.breathe = history.breathe = self._breathe
+        self._brief: Brief | None = None
+        self._quiet_until = self._look_began = self._brief_due = 0.0
         self._deliver = deliver
         self._survey = Survey()
-        self._fresh = 0
+        self._fresh = self._answered = 0
         self._changed = threading.Event()
         self._urgent = threading.Event()
         self._survey_due = threading.Event()
@@ -80,38 +83,42 @@ class Reading:
         self._survey_due.set()
 
     def _look_forever(self) -> None:
-        briefer, brief, brief_due = Briefer(history := Observer(self._observer.fam)), None, 0.0
-        history.breathe, answered, first = self._breathe, 0, True
         with ExitStack() as later:
-            while not self._stopping:
+            for number in itertools.count():
                 self._changed.clear()
                 self._urgent.clear()
-                fresh, started = self._fresh, time.thread_time()
-                self._look_began = time.monotonic() if fresh == answered else 0
                 try:
-                    snapshot = self._observer.snapshot(self._survey)
-                    found, snoozed = review(snapshot, snapshot.taken_at)
-                    cost = time.thread_time() - started
-                    # The brief lists history, so a look that is waited for doesn't wait for it.
-                    if fresh == answered:
-                        self._deliver(Look(snapshot, found, snoozed, brief, fresh))
-                    if fresh != answered or time.monotonic() >= brief_due:
-                        before, begun = brief, time.thread_time()
-                        brief = briefer.brief(snapshot)
-                        brief_due = time.monotonic() + min(500 * (time.thread_time() - begun), 20)
-                        if fresh != answered or before is None or before.counts() != brief.counts():
-                            self._deliver(Look(snapshot, found, snoozed, brief, fresh))
-                    answered = fresh
+                    cost = self._look()
                 except Exception as error:  # the console says that it is stale, and the next look may succeed
                     self._deliver(error)
                     cost = RECONCILE
-                if first:  # after the first frame, which they would delay
-                    first = False
+                if number == 0:  # after the first frame, which they would delay
                     later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set, step=20))
                     threading.Thread(target=self._survey_forever, name="git", daemon=True).start()
                 rest = min(3 * cost, RECONCILE)
-                self._urgent.wait(rest)
-                self._changed.wait(RECONCILE - rest)
+                if not self._stopping:
+                    self._urgent.wait(rest)
+                    self._changed.wait(RECONCILE - rest)
+                if self._stopping:
+                    return
+
+    def _look(self) -> float:
+        """Gives what the snapshot cost. The brief lists history, so it is renewed less often, and afterwards."""
+        fresh, started = self._fresh, time.thread_time()
+        requested = fresh != self._answered
+        self._look_began = 0 if requested else time.monotonic()
+        snapshot = self._observer.snapshot(self._survey)
+        look = Look(snapshot, *review(snapshot, snapshot.taken_at), self._brief, fresh)
+        cost = time.thread_time() - started
+        if not requested:
+            self._deliver(look)
+        if requested or time.monotonic() >= self._brief_due:
+            self._brief = brief = self._briefer.brief(snapshot)
+            self._brief_due = time.monotonic() + min(500 * (time.thread_time() - started - cost), 20)
+            if requested or look.brief is None or look.brief.counts() != brief.counts():
+                self._deliver(replace(look, brief=brief))
+        self._answered = fresh
+        return cost
 
     def _survey_forever(self) -> None:
         while not self._stopping:

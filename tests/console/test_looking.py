@@ -65,7 +65,7 @@ async def test_leases_lists_the_expired_then_the_live_the_open_and_the_done(fam,
     clock.advance(120)
     async with console(fam) as pilot:
         await press(pilot, "4")
-        assert [line.replace("░", "").replace("█", "").split() for line in lines(pilot)] == [
+        assert [line.replace("┄", "").replace("━", "").split() for line in lines(pilot)] == [
             [">", "ada", "Late", "expired", "1m"],
             ["bo", "Live", "13m", "left"],
             ["Open", "open", "2m"],

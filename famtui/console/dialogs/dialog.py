@@ -84,9 +84,7 @@ class Confirm(Reader):
         self.picked = set(preview.picked)
         hints = [("enter", preview.verb), ("escape", "Cancel")]
         hints += [("space", "Pick"), ("tab", "Next")] if preview.options else []
-        super().__init__(
-            preview.title, self._parts(), [*hints, *([("j", "Read on")] if preview.document else [])]
-        )
+        super().__init__(preview.title, self._parts(), hints)
 
     def _parts(self) -> list[Part]:
         preview = self._preview

@@ -77,8 +77,7 @@ async def show_help(desk: "Desk", selection: Selection) -> None:
         parts += [heading(group)[0 if parts else 1 :]] if bound else []
         parts += [_key_line(desk.keymap.keys(action.name), action.help) for action in bound]
     parts += [_key_line(keys, words) for keys, words in SCROLLING]
-    hints = [("escape", "Close"), ("j", "Read on")]
-    await desk.console.ask(Reader("Keys", parts, hints, closing_key=desk.keymap.key("help")))
+    await desk.console.ask(Reader("Keys", parts, closing_key=desk.keymap.key("help")))
 
 
 async def whole_brief(desk: "Desk", selection: Selection) -> None:
