@@ -117,6 +117,12 @@ def test_a_deadline_that_passes_shuts_the_gate_until_a_revision_sets_another(fam
     assert gate_of(fam, made).is_open
 
 
+@pytest.mark.parametrize(("within", "cause"), [(0, "must be in the future"), (1e16, "too far off")])
+def test_a_deadline_that_makes_no_sense_is_refused_for_the_right_reason(ada, tree, within, cause):
+    with pytest.raises(Refused, match=cause):
+        reviewing.submit(ada, "HEAD", "A change", within=within)
+
+
 def test_the_finding_follows_the_proposal_from_approval_to_merge(fam, ada, bo, operator, tree):
     def found():
         return [(finding.kind, finding.id) for finding in findings(fam)]

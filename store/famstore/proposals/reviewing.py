@@ -25,7 +25,9 @@ def _pinned(writer: Writer, ref: str, commit: str) -> Json:
 
 
 def _deadline(writer: Writer, within: float | None) -> float:
-    if within is not None and not 0 < within < 1e10:
+    if within is not None and within >= 1e10:
+        raise Refused("The deadline is too far off.", remedy="Give a duration such as 2h.")
+    if within is not None and not within > 0:
         raise Refused("The deadline must be in the future.", remedy="Give a duration such as 2h.")
     return writer.fam.clock() + within if within else 0
 
