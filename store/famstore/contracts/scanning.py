@@ -134,7 +134,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
         said("to", "receiver"),
         in_name("(to|for)[_-]"),
         in_name("^inbound_"),
-        path.parent.name * (path.parent.name in roster),
+        path.parent.name if path.parent.name in roster else "",
     )
     status = said("status").lower()
     return Contract(

@@ -131,11 +131,6 @@ class Tail:
         return restarted, lines
 
 
-def read_all(path: Path) -> list[Line]:
-    tail = Tail(path)
-    return tail.read()[1] + tail.unfinished
-
-
 def newest_first(path: Path, needle: bytes = b"\n") -> Iterator[codec.Json]:
     """The readable lines that contain `needle`, from the end. Other lines are never parsed."""
     with suppress(OSError), open(path, "rb") as file:

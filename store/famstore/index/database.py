@@ -53,11 +53,14 @@ _FIELDS = ", ".join(f"documents.{name}" for name in Document._fields)
 _MATCHING = "words CROSS JOIN documents ON number = words.rowid"
 
 
+Loaders = dict[str, Callable[[], Document | None]]
+
+
 class Source(NamedTuple):
     name: str
     path: Path | None
     """None if nothing says when it has changed."""
-    contents: Callable[[], dict[str, Callable[[], Document | None]]]
+    contents: Callable[[], Loaders]
     """Each document's name, and how to load it. A name always stands for the same document."""
 
 

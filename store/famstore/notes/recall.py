@@ -15,7 +15,7 @@ from famstore.contracts import book
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
-from famstore.index.database import Document, Index, Source
+from famstore.index.database import Document, Index, Loaders, Source
 from famstore.index.query import CJK, words_of
 from famstore.mail.addressing import Names, split
 from famstore.notes import note as notes
@@ -35,7 +35,6 @@ _COMMON_WORDS = (
 _COMMON = frozenset(_COMMON_WORDS.split())
 _TIER_BONUS = 0.1
 _CANDIDATES, _MOST_TERMS = 40, 64
-Loaders = dict[str, Callable[[], Document | None]]
 
 
 class Hit(Struct, frozen=True):

@@ -145,9 +145,8 @@ class Briefer:
                 Item(e.ts, e.actor, one.slug, headline(e.body)) for e in recent if e.kind == DECISION
             ]
             handoffs += [Item(e.ts, e.actor, one.slug, headline(e.handoff.task)) for e in recent if e.handoff]
-            ended += [Item(e.ts, e.actor, one.slug, headline(e.body)) for e in recent if e.kind == CLOSEOUT][
-                -1:
-            ]
+            closeouts = [entry for entry in recent if entry.kind == CLOSEOUT]
+            ended += [Item(e.ts, e.actor, one.slug, headline(e.body)) for e in closeouts[-1:]]
         finished = [t for t in done if since < t.completed_at <= until and not t.is_cancelled]
         return Brief(
             since=since,

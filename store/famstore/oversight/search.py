@@ -10,7 +10,7 @@ from famstore.disk import files
 from famstore.errors import Damaged
 from famstore.fam.handles import Fam
 from famstore.index import query
-from famstore.index.database import Document, Index, Progress, Source
+from famstore.index.database import Document, Index, Loaders, Progress, Source
 from famstore.mail import message
 from famstore.mail.message import STATE_WORDS, STATES
 from famstore.mail.sending import NOTICE
@@ -18,8 +18,6 @@ from famstore.sessions import session
 from famstore.sessions.session import Entry
 from famstore.tasks import task
 from famstore.text import headline, one_line
-
-Loaders = dict[str, Callable[[], Document | None]]
 
 
 def _words(value: object) -> str:

@@ -26,6 +26,5 @@ def as_file(session: Session, decision: Entry) -> tuple[str, str]:
     credit = f"Decided by {minutes.literal(decision.actor)} at {utc(decision.ts)}, in session {link}."
     rest = decision.body.strip().partition("\n")[2] if not title.endswith("…") else decision.body
     parts = (f"# {minutes.literal(title)}", credit, minutes.contained(rest))
-    return f"{FOLDER}/{utc(decision.ts, '%Y-%m-%d')}-{words}-{tag}.md", "\n\n".join(
-        filter(None, parts)
-    ) + "\n"
+    path = f"{FOLDER}/{utc(decision.ts, '%Y-%m-%d')}-{words}-{tag}.md"
+    return path, "\n\n".join(filter(None, parts)) + "\n"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from famstore.oversight.finding import DISMISS, OUTPUT, PAUSE, URGENT, WARNING, Finding, is_accepted, others
 from famstore.oversight.snapshot import Mailbox, Snapshot
 from famstore.text import clock_time, count, one_line
-from famstore.waking.status import OVER_BUDGET, RUNNING
+from famstore.waking.status import OVER_BUDGET, RUNNING, LoopView
 
 _ENDING_TAKES = 10.0
 
@@ -44,12 +44,19 @@ def explains_backlog(snapshot: Snapshot, mailbox: Mailbox, now: float) -> bool:
     )
 
 
+def _advice(loop: LoopView, now: float) -> str:
+    if not loop.alive:
+        return "The loop has stopped."
+    if loop.status.next_try > now:
+        return f"The next try is at {clock_time(loop.status.next_try, now)}. Pause and resume to try now."
+    return ""
+
+
 def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for mailbox in snapshot.agents:
         if (loop := mailbox.loop) and (trouble := _trouble(mailbox, now)) and not is_accepted(snapshot, loop):
             kind, title, cause = trouble
             overdue = loop.status.state == RUNNING and not loop.status.failures
-            again = loop.alive and loop.status.next_try > now
             yield Finding(
                 kind=kind,
                 cause=mailbox.actor,
@@ -62,9 +69,5 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 fixes=(OUTPUT, PAUSE, DISMISS),
                 targets=(loop,),
                 waiting=others((one.sender for one in mailbox.unread if not one.is_cc), mailbox.actor),
-                advice=f"The next try is at {clock_time(loop.status.next_try, now)}. Pause and resume to try now."
-                if again
-                else ""
-                if loop.alive
-                else "The loop has stopped.",
+                advice=_advice(loop, now),
             )

@@ -12,6 +12,8 @@ def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         first = group[0]
         folder, _, name = first.path.rpartition("/")
         several = f"{len(group):,} files in {folder}/" if len(group) > 1 else ""
+        where = f"Each of {several}" if several else first.path
+        stop = "?" if first.cause.endswith("?") else "."
         yield Finding(
             kind="damaged",
             cause=first.path,
@@ -20,8 +22,7 @@ def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             actor=first.actor,
             summary=one_line(several or (f"{folder}/…{name[20:29]}" if len(name) == 58 else first.path)),
             since=first.since,
-            why=f"{f'Each of {several}' if several else first.path}: {first.cause.rstrip('.?')}"
-            f"{'?' if first.cause.endswith('?') else '.'} Nothing was deleted.",
+            why=f"{where}: {first.cause.rstrip('.?')}{stop} Nothing was deleted.",
             fixes=(SHOW, DISMISS),
             targets=tuple(group),
         )
