@@ -7,7 +7,8 @@ from famstore.fam.settings import LoopSettings
 from famstore.mail import sending
 from famstore.notes import note
 from famstore.proposals import reviewing
-from famstore.waking.loop import Exec, Loop, Shift
+from famstore.waking.loop import Loop, Shift
+from famstore.waking.runners import Exec
 from famtui.demo.night import Night
 from famtui.demo.project import commit
 

@@ -18,7 +18,7 @@ from famstore.mail.message import Message
 from famstore.prompting.prime import prime
 from famstore.prompting.quoting import LEGEND, quote
 from famstore.waking import status
-from famstore.waking.loop import Exec, Runner, Verdict
+from famstore.waking.runners import Exec, Runner, Verdict
 from famtui.harness.programs import SERVER
 
 _PROMPT = "Fam mail has arrived for you, and comes with this prompt. Handle it, then stop."

@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from famstore import mail
 from famstore.fam import settings
 from famstore.fam.settings import LoopSettings
-from famstore.waking.loop import Exec, Loop, Shift
+from famstore.waking.loop import Loop, Shift
+from famstore.waking.runners import Exec
 from support.stories import put, stored
 from support.terminal import EXECUTABLE, PATIENCE
 

@@ -5,12 +5,11 @@ a dead loop left reserved, the next one returns first. CC copies ride along, and
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore.disk import codec, files
@@ -27,6 +26,7 @@ from famstore.mail.unread import Unread
 from famstore.tasks import queue, task
 from famstore.text import count, one_line, span
 from famstore.waking import quota, status
+from famstore.waking.runners import Runner
 from famstore.waking.status import BACKING_OFF, OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
 
 _HOUR = 3600.0
@@ -34,36 +34,6 @@ _LONGEST_BACK_OFF = 900.0
 _MOST_MESSAGES, _MOST_BYTES = 50, 4 * 2**20
 _RENEW_WITHIN = 60.0
 _NOT_STARTED = (126, 127)
-
-
-class Verdict(Struct, frozen=True):
-    ok: bool
-    saw_the_mail: bool = True
-    """False if it failed before it could have read anything, which is no delivery."""
-    last_words: str = ""
-    """Why it failed, where the last line of its output doesn't say."""
-
-
-class Runner(Protocol):
-    def launch(self, messages: Sequence[Message]) -> tuple[list[str], bytes]:
-        """The command, and its stdin. No message's text is ever in the command."""
-
-    def judge(self, ended: Ended) -> Verdict: ...
-
-
-class Exec:
-    """The operator's own command. It gets one message a line, as JSON."""
-
-    def __init__(self, command: str) -> None:
-        self._command = command
-
-    def launch(self, messages: Sequence[Message]) -> tuple[list[str], bytes]:
-        return ["/bin/sh", "-c", self._command], b"".join(
-            codec.encode(one.stored) + b"\n" for one in messages
-        )
-
-    def judge(self, ended: Ended) -> Verdict:
-        return Verdict(ended.code == 0)
 
 
 class Shift:
