@@ -91,6 +91,23 @@ class Store(RuleBasedStateMachine):
                     self.change(expected := key, place="processing", deliveries=item.deliveries + 1)
         got = mail.receive(self.agents[name])
         assert (got and (got.id, name)) == expected
+        self.taken = expected
+
+    @rule(name=names, times=st.integers(1, 6))
+    def crash_on_the_next_message(self, name, times):
+        for _ in range(times):
+            self.receive(name)
+            if self.taken:
+                self.nack([key for key in self.items if key[1]].index(self.taken))
+
+    @rule(name=names, crashes=st.integers(0, 1))
+    def release_and_think_again(self, name, crashes):
+        """A message that is taken and handed back in between is in the same folder, and yet was acted on."""
+        self.send([name], 0)
+        self.receive(name)
+        self.release(list(self.items).index(self.taken))
+        self.crash_on_the_next_message(name, crashes)
+        self.undo()
 
     @precondition(lambda self: self.has(task=False))
     @rule(number=picks)
