@@ -41,10 +41,10 @@ def _header(desk: "Desk", stale_because: str) -> None:
 
 
 def _tabs(desk: "Desk") -> None:
-    def tabs(short: bool) -> list[Piece]:
+    def tabs(short: bool, gap: str) -> list[Piece]:
         pieces = []
         for view in VIEWS:
-            key, gap = desk.keymap.key(view.name.lower()), " " if short else "  "
+            key = desk.keymap.key(view.name.lower())
             if view is (desk.frame.query.listing if desk.frame else desk.listing).view:
                 pieces.append(Piece([(f"[{key} {view.name}]", KEY), gap], key))
             else:
@@ -53,10 +53,11 @@ def _tabs(desk: "Desk") -> None:
                 )
         return pieces
 
-    full = tabs(short=False)
-    desk.bars["tabs"].show(
-        full if sum(piece.width for piece in full) <= desk.size.width - 2 else tabs(short=True)
-    )
+    for short, gap in ((False, "  "), (False, " "), (True, "  "), (True, " ")):
+        pieces = tabs(short, gap)
+        if sum(piece.width for piece in pieces) <= desk.size.width - 2:
+            break
+    desk.bars["tabs"].show(pieces)
 
 
 def _brief(desk: "Desk") -> None:

@@ -29,7 +29,8 @@ async def test_close_previews_then_commits_and_archives_and_undo_keeps_the_commi
     async with console(fam) as pilot:
         await select(pilot, "Ready to close")
         await press(pilot, "x")
-        assert f"Commits {MINUTES} (3 entries)" in words(pilot, "#box")
+        assert "Commits only this on main in" in words(pilot, "#box")
+        assert f"{MINUTES} (3 entries)" in words(pilot, "#box")
         assert commits(repo) == [START]
         await press(pilot, "enter")
         commit = git(repo, "rev-parse", "HEAD")[:8]

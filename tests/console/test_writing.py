@@ -48,7 +48,10 @@ async def test_pasted_lines_are_text_and_not_keys(fam):
 
 @pytest.mark.parametrize(
     ("script", "shown", "sent"),
-    [("printf ', ship it\\n' > \"$1\"", ", ship it", ", ship it"), ("exit 1", "Editing failed", "Yes")],
+    [
+        ("printf ', ship it\\n' > \"$1\"", ", ship it", ", ship it"),
+        ("exit 1", "Your text is unchanged.", "Yes"),
+    ],
     ids=["saves", "fails"],
 )
 def test_the_editor_replaces_the_text_unless_it_fails(fam, repo, ada, tmp_path, script, shown, sent):

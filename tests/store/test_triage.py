@@ -73,7 +73,10 @@ def test_a_gone_agents_mail_is_one_row_that_says_how_to_start_it(fam, repo, ada,
     put(settings.path(fam), '[agents.bo]\nprogram = "codex"\n')
     mail.send(ada, "bo", {})
     finding = only(fam, git=True)
-    assert (finding.key, finding.advice) == ("nobody_listening:bo", f"To start bo: cd {top} && codex  (or: famtui loop bo)")
+    assert (finding.key, finding.advice) == (
+        "nobody_listening:bo",
+        f"To start bo: cd {top} && codex  (or: famtui loop bo)",
+    )
     clock.advance(3600)
     mail.send(ada, "bo", {})
     assert (only(fam).key, only(fam).summary) == ("unread_backlog:bo", "2 messages waiting")

@@ -112,13 +112,11 @@ class Form(Dialog):
         edited, failure = None, ""
         try:
             with self.app.suspend():
+                # An error that left this block would leave the console suspended.
                 try:
                     edited = click.edit(self._text.text, extension=".md")
-                except (
-                    click.ClickException,
-                    UnicodeError,
-                ) as error:  # raised inside, it would leave us suspended
-                    failure = str(error)
+                except (click.ClickException, UnicodeError) as error:
+                    failure = f"Your text is unchanged. {error}"
         except SuspendNotSupported:
             failure = "This terminal can't be handed to an editor"
         if edited is not None:

@@ -55,7 +55,7 @@ def places(scene: Scene) -> Table:
     everything = Place(ALL, "All mail", sum(len(mailbox.unread) for mailbox in mailboxes), ACCENT)
     groups = [Place(f"@{name}", f"@{name}") for name in addressing.group_names(scene.fam)]
     senders = (*(agent.actor for agent in scene.snapshot.agents), OPERATOR)
-    sent = [Place(SENT_BY + name, f"sent: {'you' if name == OPERATOR else name}") for name in senders]
+    sent = [Place(SENT_BY + name, f"by {'you' if name == OPERATOR else name}") for name in senders]
     return places_table("Mailboxes", [everything, *each, Place(THREADS, "Threads"), *groups, *sent])
 
 

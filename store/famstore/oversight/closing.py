@@ -131,8 +131,8 @@ def _preview(
         except _Grew:
             return _preview(operator, slugs, picked, archive=archive, news=[_ARRIVED])
 
-    lines = [f"Commits {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions]
-    lines.append(f"on {branch} in {from_home(checkout.top)}, and leaves your other changes alone.")
+    lines = [f"Commits only this on {branch} in {from_home(checkout.top)}:"]
+    lines += (f"  {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions)
     if archive:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
     ends = [

@@ -31,7 +31,7 @@ def _parser() -> "MarkdownIt":
 
 def literal(text: str) -> str:
     """One line that Markdown shows as it is."""
-    return re.sub(r"[\\`*\[\]<&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(sanitise(text).split()))
+    return re.sub(r"[\\`*\[\]<]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(sanitise(text).split()))
 
 
 def _is_contained(body: str) -> bool:

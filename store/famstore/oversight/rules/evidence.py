@@ -28,7 +28,7 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             kind, title, severity, fixes = "ready_to_merge", "Ready to merge", READY, (CLOSE,)
             why = f"{approved}, and no critique stands. Checks: {verdict.checks}."
         elif verdict.awaits_only_checks:
-            kind, title, severity, fixes = "checks_not_run", "Checks not run", READY, (EVALUATE,)
+            kind, title, severity, fixes = "checks_not_run", "Checks not run", WARNING, (EVALUATE,)
             why = f"{approved}, but nobody has run its checks."
         elif verdict.overdue:
             kind, title, severity, fixes = "review_overdue", "Review overdue", WARNING, (MESSAGE, DISMISS)
