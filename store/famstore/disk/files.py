@@ -11,6 +11,7 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from famstore.errors import Damaged, DiskFault
@@ -44,6 +45,12 @@ def explained(verb: str, path: AnyPath) -> Iterator[None]:
         yield
     except OSError as error:
         raise fault(verb, path, error) from error
+
+
+@lru_cache(maxsize=2048)
+def inside(folder: Path, *names: str) -> Path:
+    """For the paths that every look at a fam needs. Making a `Path` takes longer than a `stat` of it."""
+    return folder.joinpath(*names)
 
 
 def is_litter(name: str) -> bool:

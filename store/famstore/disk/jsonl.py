@@ -120,13 +120,14 @@ class Tail:
             while oversized and data and not data.endswith(b"\n"):
                 data = file.readline(2**20)
             whole = data.endswith(b"\n")
-            if oversized or data.removeprefix(codecs.BOM_UTF8).strip():
+            if oversized or data.startswith(b"{") or data.removeprefix(codecs.BOM_UTF8).strip():
                 record = Damaged("it is over the 16 MiB limit for a record") if oversized else _parsed(data)
                 (lines if whole else self.unfinished).append((self._number + 1, record))
             if not whole:
                 break
             self._number += 1
-            self._offset, self._anchor = file.tell(), data[-_ANCHOR:]
+            self._offset = file.tell() if oversized else self._offset + len(data)
+            self._anchor = data[-_ANCHOR:]
         self.size = file.tell()
         return restarted, lines
 

@@ -123,7 +123,7 @@ class Fam:
 
     def last_wrote(self, actor: str) -> Path:
         """An empty file whose mtime is when the actor last changed anything."""
-        return self.own.joinpath("presence", f"{actor}.wrote")
+        return files.inside(self.own, "presence", f"{actor}.wrote")
 
     def relative(self, path: Path) -> str:
         return str(path.relative_to(self.root))

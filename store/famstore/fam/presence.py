@@ -20,12 +20,14 @@ Liveness = Literal["live", "asleep", "gone", "unknown"]
 
 @lru_cache(maxsize=1024)
 def _lock(fam: Fam, actor: str, role: Role) -> Path:
-    return fam.root / actor / ".lock" if role == "server" else fam.own / "presence" / f"{actor}.loop.lock"
+    if role == "server":
+        return files.inside(fam.root, actor, ".lock")
+    return files.inside(fam.own, "presence", f"{actor}.loop.lock")
 
 
 @lru_cache(maxsize=1024)
 def _namespace_note(fam: Fam, actor: str, role: Role) -> Path:
-    return fam.own / "presence" / f"{actor}.{role}"
+    return files.inside(fam.own, "presence", f"{actor}.{role}")
 
 
 class Seat:

@@ -24,7 +24,7 @@ Time = Annotated[float, Meta(ge=-1e300, le=1e300)]  # the bounds keep NaN and in
 SUMMARY_KEYS = ("subject", "title", "summary", "text", "body", "message", "task", "description")
 _TAG = "fa3701"
 _OWN_ID = re.compile(rf"[0-9a-f]{{10}}{_TAG}[0-9a-f]{{16}}")
-_FILE_NAME = re.compile(r"\d{20}-[0-9a-f]{32}\.json")
+_FILE_NAME = re.compile(rf"[0-9]{{20}}-[0-9a-f]{{10}}(?:{_TAG}([0-9a-f]{{16}})|[0-9a-f]{{22}})\.json")
 _last_ns = 0
 
 
@@ -102,7 +102,7 @@ def by_prefix(known: Mapping[str, T], reference: str, what: str) -> T:
 
 def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | None:
     """The record in a file, or None if it has moved. Raises `Damaged`."""
-    standard = is_file_name(name)
+    standard = _FILE_NAME.fullmatch(name)
     if not standard and UNSAFE.search(name):
         raise Damaged("its name is not plain UTF-8 text")
     data = files.read(f"{folder}/{name}")
@@ -117,7 +117,8 @@ def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | N
             raise Damaged("the id inside it is not the id in its name")
         if not is_name(fields["id"]):
             raise Damaged("its id is not made of letters and digits")
-    if is_own_id(fields["id"]) and name != file_name(fields["id"]):  # it could be taken, but never finished
+    misnamed = standard[1] and int(name[:20]) != int(standard[1], 16) if standard else is_own_id(fields["id"])
+    if misnamed:  # it could be taken, but never finished
         raise Damaged(f"it is a copy of {file_name(fields['id'])}, or was renamed from that")
     return record
 

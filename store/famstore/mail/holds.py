@@ -48,7 +48,7 @@ def path(fam: Fam, message: Message) -> Path:
 
 def read(fam: Fam, message: Message) -> Hold:
     with suppress(Damaged):
-        if data := files.read(path(fam, message)):
+        if data := files.read(f"{fam.own}/held/{message.mailbox}/{message.id}"):
             return codec.shaped(codec.decode_object(data), Hold)
     return Hold()
 

@@ -79,7 +79,7 @@ ANY = Match()
 
 
 def folder(fam: Fam, actor: str, state: str) -> Path:
-    return fam.root.joinpath(actor, state)
+    return files.inside(fam.root, actor, state)
 
 
 def path_of(fam: Fam, message: Message, state: str = "") -> Path:

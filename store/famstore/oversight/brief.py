@@ -4,7 +4,6 @@ It is read from the records, so it includes botfam's work. Messages are counted 
 hold their times, and none is opened.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +20,7 @@ from famstore.oversight.observer import Observer
 from famstore.oversight.snapshot import Snapshot
 from famstore.sessions import session
 from famstore.sessions.session import CLOSEOUT, DECISION, Session
+from famstore.tasks import task
 from famstore.tasks.task import DONE, Task
 from famstore.text import count, headline
 
@@ -91,6 +91,7 @@ class Briefer:
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._recent: dict[Path, tuple[str, str, list[str]]] = {}
+        self._finished: tuple[str, float, tuple[Task, ...]] = ("", 0, ())
 
     def _names_since(self, folder: Path, since: float) -> list[str]:
         first, stamp = records.first_name_at(since), files.stamp(folder)
@@ -104,18 +105,23 @@ class Briefer:
         return known[2]
 
     def _done(self, since: float) -> tuple[Task, ...]:
-        done = self._observer.tasks(DONE)
-        folder = os.fspath(done.listing.folder)
+        """A task's name holds when it was posted, so only its file's time says when it was done."""
+        fam = self._observer.fam
+        folder = str(task.folder(fam, DONE))
         if not _touched_since(folder, since):
             return ()
-        return done.refresh(
-            [n for n in self._observer.history(done) if _touched_since(f"{folder}/{n}", since)]
-        )
+        stamp, earliest, _ = self._finished
+        if stamp != files.stamp(folder) or since < earliest:
+            stamp, names = "" if files.is_fresh(folder) else files.stamp(folder), []
+            with suppress(Refused):
+                names = [name for name in files.names(folder) if _touched_since(f"{folder}/{name}", since)]
+            self._finished = (stamp, since, tuple(task.readable(fam, DONE, "", names)))
+        return self._finished[2]
 
     def _sessions(self, snapshot: Snapshot, since: float) -> Iterator[Session]:
         yield from snapshot.sessions
         for slug in snapshot.archived:
-            if _touched_since(session.folder(self._observer.fam, slug) / session.LOG, since):
+            if _touched_since(f"{self._observer.fam.root}/sessions/{slug}/{session.LOG}", since):
                 yield self._observer.follower(slug).read()
 
     def brief(self, snapshot: Snapshot) -> Brief:

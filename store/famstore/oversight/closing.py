@@ -107,7 +107,7 @@ def _preview(
         with suppress(Refused):  # the commit is made, whatever becomes of the notes
             recall.learn_decisions(operator, seen)
         journal.record(operator, "promote", "session", slug, summary=slug, commit=commit)
-        if archive and not (seen.archived and files.exists(session.folder(fam, slug) / TOMBSTONE)):
+        if archive and not (seen.archived and session.is_archived(fam, slug)):
             _archive(
                 operator, seen, "close", batch, f"The session is open again; commit {short(commit)} stays."
             )

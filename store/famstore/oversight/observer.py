@@ -233,7 +233,7 @@ class Observer:
     def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
         active, archived = [], []
         for slug in self._names("sessions"):
-            if self.follower(slug).is_archived():
+            if session.is_archived(self.fam, slug):
                 archived.append(slug)
                 continue
             home = session.folder(self.fam, slug)

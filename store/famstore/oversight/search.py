@@ -76,7 +76,7 @@ def sources(fam: Fam) -> Iterator[Source]:
         yield _folder(fam, task.folder(fam, *place), partial(_task, fam, *place))
     for slug in session.slugs(fam):
         home = session.folder(fam, slug)
-        state = session.ARCHIVED if files.exists(home / session.TOMBSTONE) else session.ACTIVE
+        state = session.ARCHIVED if session.is_archived(fam, slug) else session.ACTIVE
         yield Source(f"sessions/{slug}/{state}", home / session.LOG, partial(_entries, fam, slug, state))
 
 

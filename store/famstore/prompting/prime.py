@@ -99,8 +99,8 @@ def _tasks(fam: Fam, actor: str) -> Piece:
 
 
 def _sessions(fam: Fam, actor: str) -> Piece:
-    followers = (session.Follower(fam, slug) for slug in session.slugs(fam))
-    active = [one for follower in followers if not follower.is_archived() and (one := follower.read())]
+    slugs = (slug for slug in session.slugs(fam) if not session.is_archived(fam, slug))
+    active = [session.Follower(fam, slug).read() for slug in slugs]
     own = sorted(
         (s for s in active if actor in s.meta.participants or not s.meta.participants),
         key=lambda s: -s.last_activity,

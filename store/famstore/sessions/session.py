@@ -122,11 +122,15 @@ class Session(Struct, frozen=True, kw_only=True):
 
 
 def folder(fam: Fam, slug: str) -> Path:
-    return fam.root.joinpath("sessions", slug)
+    return files.inside(fam.root, "sessions", slug)
 
 
 def promotion_path(fam: Fam, slug: str) -> Path:
     return fam.own / "promoted" / f"{slug}.json"
+
+
+def is_archived(fam: Fam, slug: str) -> bool:
+    return files.exists(f"{fam.root}/sessions/{slug}/{TOMBSTONE}")
 
 
 def slugs(fam: Fam) -> list[str]:
@@ -178,9 +182,6 @@ class Follower:
         self._stamps: list[str] = []
         self._items: list[Entry | DamagedLine] = []
         self._session: Session | None = None
-
-    def is_archived(self) -> bool:
-        return files.exists(self._others[1])
 
     def read(self) -> Session:
         stamps = [files.stamp(path) for path in self._others]

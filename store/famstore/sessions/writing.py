@@ -15,7 +15,7 @@ from famstore.fam.handles import Agent, Fam, Writer
 from famstore.mail import addressing, outbox, sending
 from famstore.mail.addressing import Names
 from famstore.sessions import session
-from famstore.sessions.session import CLOSEOUT, KINDS, LOG, META, TOMBSTONE, Entry, Handoff, Session
+from famstore.sessions.session import CLOSEOUT, KINDS, LOG, META, Entry, Handoff, Session
 from famstore.text import headline
 
 
@@ -62,7 +62,7 @@ def _entry(writer: Writer, body: str, kind: str | None, handoff: Handoff | None)
 
 
 def _check_open(fam: Fam, slug: str) -> None:
-    if files.exists(session.folder(fam, slug) / TOMBSTONE):
+    if session.is_archived(fam, slug):
         raise Refused(f"Session {slug} is archived.", remedy="Start a new session.")
 
 

@@ -57,7 +57,7 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def folder(fam: Fam, status: str, owner: str = "") -> Path:
-    return fam.root.joinpath("tasks", status, owner if status == CLAIMED else "")
+    return files.inside(fam.root, "tasks", status, owner if status == CLAIMED else "")
 
 
 def path_of(fam: Fam, task: Task) -> Path:

@@ -64,7 +64,7 @@ class LoopView(Struct, frozen=True):
 
 
 def folder(fam: Fam, actor: str) -> Path:
-    return fam.own / "loops" / actor
+    return files.inside(fam.own, "loops", actor)
 
 
 def pause_path(fam: Fam, actor: str) -> Path:
