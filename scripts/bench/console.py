@@ -23,6 +23,7 @@ class Empty(App):
     def compose(self): yield Static("need you")
 Empty().run()
 """
+_WITH_ROWS_TO_MARK = ("Home", "Mail", "Leases", "Sessions", "Team")
 IDLE_SECONDS = 20
 
 
@@ -99,14 +100,14 @@ def keys(small: Fam, larges: dict[str, Fam]) -> None:
             for _, number in itertools.product(range(8), (*range(2, len(VIEWS) + 1), 1)):
                 switches.append(_visit(screen, number))
                 screen.rest(0.1 + dice.random() / 10)
+                screen.press("g", "")
+                screen.rest(0.15)
                 # Marking moves the cursor too, and unlike a plain move it paints words that can be waited for.
-                for marked in (
-                    (1, 2, 3)
-                    if VIEWS[number - 1].name in ("Home", "Mail", "Leases", "Sessions", "Team")
-                    else ()
-                ):
-                    moves.append(screen.press(" ", f"{marked} marked"))
-                    screen.rest(0.1 + dice.random() / 10)
+                for _ in range(3 if VIEWS[number - 1].name in _WITH_ROWS_TO_MARK else 0):
+                    moves.append(screen.press(" ", "1 marked"))
+                    screen.rest(0.1)
+                    screen.press("\x1b", "")
+                    screen.rest(0.2 + dice.random() / 10)
         within(f"Key to paint within a view, p95, 200 writes a second, {name}", p95(moves), 50)
         within(f"The same, for a key that changes view, {name}", p95(switches), 50)
 
