@@ -158,7 +158,7 @@ class Desk(Screen[None]):
         if self.frame is None or self.frame.query.listing != self.listing:
             return
         rows, depth = self.active, self._asked.depth
-        if rows.table.older and rows.index >= len(rows.table.rows) - 20:
+        if rows.nears_older:
             depth = max(depth, self.frame.query.depth * 4)
         self._ask(replace(self._asked, key=rows.key, index=rows.index, depth=depth))
 
@@ -276,15 +276,20 @@ class Desk(Screen[None]):
         relisted = before is None or before.query.listing != listing
         if relisted:
             self._arrange()
+        index = self.rows.index
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
+        pushed = (
+            self.rows.index > index and self.rows.nears_older
+        )  # arrivals must not push its row off the end
         if frame.places:
+            layout.fit_places(self, frame.places)
             self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)
         for pane, table in zip(self.panes, frame.panes, strict=False):
             pane.show(table, now)
         self.bars["summary"].show(*([Piece(cells)] for cells in frame.summary))
         if frame.subject == self.active.key:
             self.detail.show(frame.detail, frame.subject)
-        if frame.query is self._asked and frame.query.key != self.active.key:
+        if frame.query is self._asked and (frame.query.key != self.active.key or pushed):
             self._cursor_moved()
 
     def _arrange(self) -> None:

@@ -6,12 +6,20 @@ view, which takes longer than drawing the view does.
 
 from typing import TYPE_CHECKING
 
+from famtui.console.content import Table
 from famtui.console.views.view import View
 
 if TYPE_CHECKING:
     from famtui.console.desk import Desk
 
 NARROW = 100
+_PLACES, _WIDEST_PLACES = 18, 28
+
+
+def fit_places(desk: "Desk", places: Table) -> None:
+    """Where there is room, long names and large counts widen the pane, so that names stay distinct."""
+    wanted = max((len(row.item.label) for row in places.rows), default=0) + places.columns[-1].width + 6
+    desk.places.styles.width = _PLACES if desk.narrow else min(max(wanted, _PLACES), _WIDEST_PLACES)
 
 
 def arrange(desk: "Desk", view: View) -> None:

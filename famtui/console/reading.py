@@ -11,6 +11,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from famstore.disk.watch import RECONCILE, Watcher
 from famstore.fam.handles import Fam
 from famstore.oversight.brief import Brief, Briefer
@@ -43,7 +45,9 @@ class Reading:
         self._briefer = Briefer(history := Observer(fam))
         self._observer.breathe = history.breathe = self._breathe
         self._brief: Brief | None = None
-        self._quiet_until = self._look_began = self._brief_due = 0.0
+        self._reviewed: Snapshot | None = None
+        self._found: tuple[list[Finding], list[Finding]] = ([], [])
+        self._quiet_until = self._look_began = self._brief_due = self._stands_for = 0.0
         self._deliver = deliver
         self._survey = Survey()
         self._fresh = self._answered = 0
@@ -93,7 +97,7 @@ class Reading:
                     self._deliver(error)
                     cost = RECONCILE
                 if number == 0:  # after the first frame, which they would delay
-                    later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set, step=20))
+                    later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set, step=25))
                     threading.Thread(target=self._survey_forever, name="git", daemon=True).start()
                 rest = min(3 * cost, RECONCILE)
                 if not self._stopping:
@@ -108,7 +112,8 @@ class Reading:
         requested = fresh != self._answered
         self._look_began = 0 if requested else time.monotonic()
         snapshot = self._observer.snapshot(self._survey)
-        look = Look(snapshot, *review(snapshot, snapshot.taken_at), self._brief, fresh)
+        self._breathe()
+        look = Look(snapshot, *self._review(snapshot, requested), self._brief, fresh)
         cost = time.thread_time() - started
         if not requested:
             self._deliver(look)
@@ -119,6 +124,20 @@ class Reading:
                 self._deliver(replace(look, brief=brief))
         self._answered = fresh
         return cost
+
+    def _review(self, snapshot: Snapshot, requested: bool) -> tuple[list[Finding], list[Finding]]:
+        """While only the clock moves, findings that took long to work out stand for a few seconds."""
+        now, before = snapshot.taken_at, self._reviewed
+        if (
+            requested
+            or before is None
+            or not 0 <= now - before.taken_at < self._stands_for
+            or structs.replace(before, taken_at=now) != snapshot
+        ):
+            started = time.thread_time()
+            self._reviewed, self._found = snapshot, review(snapshot, now)
+            self._stands_for = min(1000 * (time.thread_time() - started), 5)
+        return self._found
 
     def _survey_forever(self) -> None:
         while not self._stopping:
@@ -133,5 +152,5 @@ class Reading:
                 self._surveyed.pop(0)()
             cost = time.monotonic() - started
             self._survey_due.wait(
-                max(2, 5 * cost) if self.git_is_on_screen else min(max(10, 200 * cost), 300)
+                max(2, 5 * cost) if self.git_is_on_screen else min(max(10, 500 * cost), 300)
             )

@@ -6,7 +6,9 @@ import watchfiles
 
 from famstore import mail, sessions
 from famstore.oversight.observer import Observer
-from support.console import console, lines, press, screen_text, settled, until, words
+from support.console import console, current_row, lines, press, screen_text, settled, until, words
+from support.fams import write_manifest
+from support.troubles import lease
 
 
 async def test_a_log_is_followed_until_it_is_scrolled_and_then_counts_what_is_new(fam, ada, bo):
@@ -82,3 +84,31 @@ async def test_a_damaged_file_is_a_finding_and_is_kept(fam, stuck):
         await press(pilot, "/", *"damaged", "enter")
         assert words(pilot, "#detail").startswith("bo/new/torn.json: it is not JSON")
     assert torn.read_text() == '{"id": '
+
+
+async def test_a_flood_of_arrivals_does_not_push_the_selected_message_out_of_the_list(fam, ada, monkeypatch):
+    monkeypatch.setattr("famtui.console.views.mail._UNREAD_DEPTH", 1)
+    for number in range(101):
+        mail.send(ada, "bo", {"subject": f"Early {number}."})
+    async with console(fam) as pilot:
+        await press(pilot, "2")
+        for _ in range(6):
+            for _ in range(20):
+                mail.send(ada, "bo", {"subject": "Later"})
+            await settled(pilot)
+        assert "Early 100." in current_row(pilot)
+
+
+async def test_a_lease_expires_on_screen_though_no_file_changes(fam, ada, clock):
+    lease(ada, "Migrate auth tables", ttl=60)
+    async with console(fam) as pilot:
+        assert "Nothing needs you" in words(pilot, "#list")
+        clock.advance(61)
+        await until(pilot, lambda: "Lease expired" in words(pilot, "#list"))
+
+
+async def test_the_places_widen_for_long_names(fam, repo):
+    write_manifest(fam.root, ["frontend-reviewer-1", "frontend-reviewer-2"], repo)
+    async with console(fam) as pilot:
+        await press(pilot, "2")
+        assert "frontend-reviewer-1 frontend-reviewer-2" in " ".join(words(pilot, "#places").split())

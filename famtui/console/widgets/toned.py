@@ -1,6 +1,6 @@
 """The base of the console's widgets: the one place where text becomes segments for the terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -25,6 +25,15 @@ def fitted(text: str, width: int, right: bool = False) -> str:
     return " " * (width - length) + text if right else text + " " * (width - length)
 
 
+class _Line(Strip):
+    """An undivided Strip caches itself, and collecting screenfuls of such cycles stalls a key."""
+
+    __slots__ = ()
+
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        return [self] if (cuts := list(cuts)) == [self.cell_length] else super().divide(cuts)
+
+
 class Toned(Widget):
     ALLOW_SELECT = False
 
@@ -34,6 +43,8 @@ class Toned(Widget):
         """Whose border shows the labels."""
         self.columns, self._base = 0, Style()
         self._labels = ("", "")
+        self._first: Strip | None = None
+        self._painted: list[Strip] = []
 
     def tone(self, name: str) -> Style:
         return theme.styles(self.app)[name]
@@ -46,11 +57,38 @@ class Toned(Widget):
 
     def strip(self, segments: Iterable[Segment], background: Style | None = None) -> Strip:
         style = self._base + background if background else self._base
-        return Strip(segments).apply_style(style).adjust_cell_length(self.columns, style)
+        styled = list(Segment.apply_style(segments, style))  # a Strip is slow to make, so make only one
+        return Strip(Segment.adjust_line_length(styled, self.columns, style), self.columns)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base, self.columns = self.rich_style, self.size.width  # both are slow to ask for at each line
-        return super().render_lines(crop)
+        lines = self._all_lines()[crop.y : crop.bottom]
+        whole = crop.column_span == (0, self.outer_size.width)
+        return lines if whole else [line.crop(*crop.column_span) for line in lines]
+
+    def _all_lines(self) -> list[Strip]:
+        """Textual works out the border and the padding anew for each line, which is most of a paint.
+
+        So it draws only the edges and the first line, and the other lines get that one's sides.
+        """
+        (width, height), gutter = self.outer_size, self.gutter
+        if height <= gutter.height + 1 or width <= gutter.width:
+            return super().render_lines(Region(0, 0, width, height))
+        *top, first = super().render_lines(Region(0, 0, width, gutter.top + 1))
+        if first is not self._first or len(self._painted) != height:  # it keeps a line until it is outdated
+            left, right = first.crop(0, gutter.left), first.crop(width - gutter.right, width)
+            rest = [list(self.render_line(y)) for y in range(1, height - gutter.height)]
+            for each in self.get_line_filters():
+                background = self.background_colors[1]
+                rest = [each.apply(segments, background) for segments in rest]
+            bottom = super().render_lines(Region(0, height - gutter.bottom, width, gutter.bottom))
+            lines = [
+                *map(list, (*top, first)),
+                *([*left, *line, *right] for line in rest),
+                *map(list, bottom),
+            ]
+            self._first, self._painted = first, [_Line(line, width) for line in lines]
+        return self._painted
 
     def label(self, title: str, subtitle: str = "") -> None:
         if (title, subtitle) != self._labels:
