@@ -17,7 +17,10 @@ def main() -> None:
             os._exit(0)
     from famtui.cli.root import famtui
 
-    famtui(prog_name="famtui")
+    try:
+        famtui(prog_name="famtui")
+    finally:
+        gc.freeze()  # or the interpreter would walk every object on its way out
 
 
 def settle_in() -> None:
