@@ -4,6 +4,7 @@ It feeds timelines, receipts and undo, and never decides state. So an event is w
 describes, and a journal that can't be written does not turn that change into a failure.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -76,10 +77,17 @@ def _day(ts: float) -> str:
 
 def days(fam: Fam, since: float) -> list[str]:
     """The names of the logs from that time on, oldest first."""
+    folder = fam.own / "journal"
     try:
-        return [name for name in files.names(fam.own / "journal") if name >= _day(since)]
+        names = files.names(folder) if files.is_fresh(folder) else _listed(folder, files.stamp(folder))
     except Refused:
         return []
+    return names[bisect_left(names, _day(since)) :]
+
+
+@lru_cache(maxsize=1)
+def _listed(folder: Path, stamp: str) -> list[str]:
+    return files.names(folder)
 
 
 def newest_first(fam: Fam, since: float, containing: str = "\n") -> Iterator[Event]:

@@ -1,7 +1,7 @@
 """The fams on this machine, and the checkouts of one fam."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from famstore.disk import files
@@ -55,9 +55,12 @@ def checkouts(fam: Fam) -> list[Checkout]:
     return [checkout for checkout in dict.fromkeys(found) if fam.has_member(checkout)]
 
 
-def agent_worktrees(fam: Fam) -> dict[str, Checkout]:
+def agent_worktrees(fam: Fam, among: Sequence[Checkout] = ()) -> dict[str, Checkout]:
+    """`among` is the fam's checkouts, from a caller that has found them already."""
     roster = fam.roster
-    return {actor: checkout for checkout in reversed(checkouts(fam)) if (actor := checkout.actor(roster))}
+    return {
+        actor: checkout for checkout in reversed(among or checkouts(fam)) if (actor := checkout.actor(roster))
+    }
 
 
 def operator_checkout(fam: Fam) -> Checkout:

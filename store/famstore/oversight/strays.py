@@ -1,6 +1,6 @@
 """Work that is outside the fam's folders: in a second root for the same repo, or left in `tmp/`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +19,12 @@ from famstore.tasks.task import DONE, OPEN, Task
 from famstore.text import count
 
 
-def rival_roots(fam: Fam) -> dict[Path, bool]:
+def rival_roots(fam: Fam, checkouts: Sequence[repo.Checkout]) -> dict[Path, bool]:
     """Other roots for this fam's repos, and for each whether a repo's pointer leads there."""
     stores = {repo.real(store) for store in fam.readable_manifest.object_stores if files.exists(store)}
     if not stores:
         return {}
-    pointed = {checkout.pointer() for checkout in registry.checkouts(fam)}
+    pointed = {checkout.pointer() for checkout in {c.common_dir: c for c in checkouts}.values()}
     botfams = roots.botfam_home() / f"fam-{repo.fam_id(list(fam.readable_manifest.root_set))}"
     rivals = {}
     for other in registry.known_fams(beside=fam.root):

@@ -12,6 +12,8 @@ from famstore.team import changes
 
 def survey(fam: Fam, *, git: bool = True) -> Survey:
     with suppress(Refused):  # the snapshot reports a fam that can't be read
-        worktrees = {actor: checkout.top for actor, checkout in registry.agent_worktrees(fam).items()}
-        return Survey(changes.survey(fam) if git else (), worktrees, strays.rival_roots(fam), done=True)
+        checkouts = registry.checkouts(fam)
+        worktrees = {actor: own.top for actor, own in registry.agent_worktrees(fam, checkouts).items()}
+        work = changes.survey(fam, checkouts) if git else ()
+        return Survey(work, worktrees, strays.rival_roots(fam, checkouts), done=True)
     return Survey(done=True)

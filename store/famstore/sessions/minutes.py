@@ -4,7 +4,6 @@ A body stays as it was written unless it could pass for another entry or swallow
 log always gives the same bytes, so promoting twice makes one commit.
 """
 
-import html
 import re
 from functools import cache
 from typing import TYPE_CHECKING
@@ -62,6 +61,8 @@ def _mended(body: str) -> str:
 
 
 def contained(body: str) -> str:
+    import html  # its table of entities would delay the console's start
+
     body = _HEADER_LIKE.sub(r"\1\\\2", sanitise(body).strip("\n").rstrip())
     body = _ENTITY.sub(lambda m: f"&amp;{m[0][1:]}" if UNSAFE.search(html.unescape(m[0])) else m[0], body)
     if _PLAIN.fullmatch(body):

@@ -4,7 +4,7 @@ untracked. Git runs with a timeout and takes no index lock. Where it fails, that
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -82,14 +82,15 @@ def _work(actor: str, checkout: Checkout, base: str) -> Work:
     return Work(actor, str(top), branch, ahead, behind, changes)
 
 
-def survey(fam: Fam) -> tuple[Work, ...]:
+def survey(fam: Fam, checkouts: Sequence[Checkout] = ()) -> tuple[Work, ...]:
     """Each agent's worktree against the operator's checkout."""
     from concurrent.futures import ThreadPoolExecutor
 
-    if not (worktrees := registry.agent_worktrees(fam)):
+    checkouts = checkouts or registry.checkouts(fam)
+    if not (worktrees := registry.agent_worktrees(fam, checkouts)):
         return ()
     try:
-        main = next((c for c in registry.checkouts(fam) if c not in worktrees.values()), None)
+        main = next((c for c in checkouts if c not in worktrees.values()), None)
         base = _git(main.top, "rev-parse", "HEAD") if main else "HEAD"
     except Refused as refusal:
         return tuple(
