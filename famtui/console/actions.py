@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from famstore.checks.claims import Claim
 from famstore.contracts.contract import Contract
@@ -33,8 +34,7 @@ ACT, LOOK, MOVE = GROUPS = ("Act", "Look", "Move")
 _REACTION = 0.4  # a key this soon after a row vanished was meant for that row
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     name: str
     keys: tuple[str, ...]
     label: str

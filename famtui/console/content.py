@@ -1,8 +1,10 @@
 """What views hand to widgets: plain text with a tone. Nothing here is ever read as markup."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from famstore.oversight.finding import Target
 
@@ -39,8 +41,7 @@ class Row(NamedTuple):
     """Called with the item and the time, and only for rows that are on screen."""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True, dict=True):
     title: str
     columns: Sequence[Column] = (Column(),)
     rows: Sequence[Row] = ()
@@ -48,10 +49,10 @@ class Table:
     """What would appear here."""
     older: int = 0
     """How many more rows there are in history that was not read yet."""
-    positions: dict[str, int] = field(init=False, compare=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "positions", {row.key: index for index, row in enumerate(self.rows)})
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {row.key: index for index, row in enumerate(self.rows)}
 
     def position(self, key: str, otherwise: int) -> int:
         """The cursor follows its row. If that is gone, it stays where it was."""
@@ -70,8 +71,7 @@ Part = tuple[Block, ...]
 GAP = Block()
 
 
-@dataclass(frozen=True)
-class Detail:
+class Detail(Struct, frozen=True):
     title: str = ""
     parts: Sequence[Part] = ()
     """Each is laid out only when it scrolls into view."""
@@ -79,8 +79,7 @@ class Detail:
     """A log: start at its end, and stay there as it grows."""
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """What the row under the cursor, or the marked rows, stand for."""
 
     items: Sequence[object] = ()

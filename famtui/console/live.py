@@ -3,7 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.fam.handles import Fam
 from famstore.oversight.activity import Recent
@@ -17,10 +19,10 @@ from famtui.console.views.view import ALL, FIRST_DEPTH, Scene, View
 
 _LAG = 0.5  # how far behind the lists may fall while a key is held down
 _FILTER_DEPTH = 2000
+_NO_DETAIL = Detail()
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True):
     """Which list is on screen. When this changes, the cursor and the marks start afresh."""
 
     view: View
@@ -28,8 +30,7 @@ class Listing:
     filter: str = ""
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     listing: Listing
     depth: int = FIRST_DEPTH
     pane: int | None = None
@@ -41,15 +42,14 @@ class Query:
     """Raised to ask for a new snapshot."""
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Struct, frozen=True):
     query: Query
     scene: Scene
     table: Table
     places: Table | None
     panes: Sequence[Table]
     summary: Sequence[Sequence[Cell]]
-    detail: Detail = field(default_factory=Detail)
+    detail: Detail = _NO_DETAIL
     subject: str = ""
 
 
@@ -89,7 +89,7 @@ def _with_detail(frame: Frame, query: Query) -> Frame:
         shown = (
             Detail(brief.since(news, frame.scene.now).capitalize(), brief.parts(news, frame.scene.now))
             if news
-            else Detail()
+            else _NO_DETAIL
         )
         return replace(frame, query=query, detail=shown, subject="")
     row = table.rows[table.position(query.key, query.index)]

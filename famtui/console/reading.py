@@ -9,9 +9,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.disk.watch import RECONCILE, Watcher
 from famstore.fam.handles import Fam
@@ -26,8 +26,7 @@ from famtui.console import preferences
 PAINT = 0.06
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(Struct, frozen=True):
     snapshot: Snapshot
     findings: list[Finding]
     snoozed: list[Finding]
@@ -132,7 +131,7 @@ class Reading:
             requested
             or before is None
             or not 0 <= now - before.taken_at < self._stands_for
-            or structs.replace(before, taken_at=now) != snapshot
+            or replace(before, taken_at=now) != snapshot
         ):
             started = time.thread_time()
             self._reviewed, self._found = snapshot, review(snapshot, now)

@@ -1,8 +1,8 @@
 """Type to narrow a list, and pick one row of it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
+from msgspec.structs import replace
 from textual.widget import Widget
 
 from famtui.console.content import Table, spanned

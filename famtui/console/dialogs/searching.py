@@ -4,7 +4,8 @@ import asyncio
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from famstore.errors import Refused
 from famstore.fam.handles import Fam
