@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
+# The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint check soak bench snapshots screenshots docs constraints clean
 
@@ -53,5 +55,5 @@ $(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
 	@touch $@
 
 $(DEV): pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
 	@touch $@ $(RUNTIME)
