@@ -63,3 +63,8 @@ def cy(fam):
 @pytest.fixture
 def operator(fam):
     return stand_in_operator(fam)
+
+
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for another process, so one worker a core would leave cores idle."""
+    return min((os.cpu_count() or 1) + 1, 8)
