@@ -1,6 +1,7 @@
 import pytest
 
-from support.troubles import finished_session, lease, stuck_message
+from famstore import sessions
+from support.stories import claimed_task, stuck_message
 
 
 @pytest.fixture
@@ -12,7 +13,7 @@ def stuck(ada, bo):
 @pytest.fixture
 def expired(ada, clock):
     """A task whose lease ada let run out an hour ago."""
-    task = lease(ada, "Migrate the tables")
+    task = claimed_task(ada, text="Migrate the tables")
     clock.advance(3660)
     return task
 
@@ -20,5 +21,7 @@ def expired(ada, clock):
 @pytest.fixture
 def auth(fam, ada, bo):
     """The folder of the session `auth`, which is ready to close."""
-    finished_session(ada, bo, "auth")
+    sessions.start(ada, "auth", "ada,bo", "Longer tokens, or refresh tokens?")
+    sessions.append(bo, "auth", "Use **refresh** tokens", kind="decision")
+    sessions.append(ada, "auth", "Agreed, nothing is open.", kind="closeout")
     return fam.root / "sessions" / "auth"

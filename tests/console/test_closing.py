@@ -8,7 +8,8 @@ from famstore import sessions
 from famtui.console import app
 from support.console import console, current_row, press, screen_text, select, send, settled, until, words
 from support.fams import contents, git
-from support.troubles import finished_session
+from support.obstacles import failing_hook, hook, merge_under_way, no_identity
+from support.stories import finished_session
 
 MINUTES = "doc/collab/sessions/auth/session.md"
 START, ADDED = "Start", "Add the minutes of session auth"
@@ -16,13 +17,6 @@ START, ADDED = "Start", "Add the minutes of session auth"
 
 def commits(repo):
     return git(repo, "log", "--format=%s").splitlines()
-
-
-def hook(repo, script):
-    path = repo / ".git" / "hooks" / "pre-commit"
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
 
 
 async def test_close_previews_then_commits_and_archives_and_undo_keeps_the_commit(fam, repo, auth):
@@ -99,25 +93,6 @@ async def test_a_session_whose_participants_never_answered_can_be_closed(fam, re
     assert (fam.root / "sessions/auth/ARCHIVED").exists()
 
 
-def failing_hook(repo):
-    hook(repo, "echo 'lint: [/bad] line' >&2; echo 'second line' >&2; exit 1")
-    return "lint: [/bad] line"
-
-
-def no_identity(repo):
-    git(repo, "config", "--global", "--remove-section", "user")
-    git(repo, "config", "user.useConfigOnly", "true")
-    return "Please tell me who you are"
-
-
-def merge_under_way(repo):
-    git(repo, "switch", "-qc", "side")
-    git(repo, "commit", "-q", "--allow-empty", "-m", "Side")
-    git(repo, "switch", "-q", "main")
-    git(repo, "merge", "-q", "--no-ff", "--no-commit", "side")
-    return "A merge is under way"
-
-
 @pytest.mark.parametrize("obstacle", [failing_hook, no_identity, merge_under_way])
 async def test_when_git_refuses_its_reason_is_shown_and_nothing_changes(fam, repo, auth, obstacle):
     reason, before = obstacle(repo), contents(fam.root)
@@ -131,7 +106,7 @@ async def test_when_git_refuses_its_reason_is_shown_and_nothing_changes(fam, rep
 async def test_the_operator_can_look_around_while_a_git_hook_runs(fam, repo, auth, tmp_path, monkeypatch):
     monkeypatch.setattr(app, "_SLOW", 0)
     os.mkfifo(gate := tmp_path / "gate")
-    hook(repo, f"read line < '{gate}'")
+    hook(repo, "pre-commit", f"read line < '{gate}'")
     async with console(fam) as pilot:
         await press(pilot, "5", "x")
         monkeypatch.setattr(app, "_KEY_PATIENCE", 0.1)

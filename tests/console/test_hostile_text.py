@@ -5,7 +5,7 @@ import pytest
 from famstore import sessions
 from famstore.text import UNSAFE
 from support.console import console, current_row, press, screen_text, words
-from support.troubles import lease, stuck_message
+from support.stories import claimed_task, stuck_message
 
 TEXTS = [
     ("[/tmp/x] list[str]", "[/tmp/x] list[str]"),
@@ -18,7 +18,7 @@ TEXTS = [
 @pytest.mark.parametrize(("typed", "shown"), TEXTS, ids=["brackets", "markup", "controls", "entities"])
 async def test_text_is_literal_in_lists_details_titles_dialogs_and_notices(fam, ada, bo, typed, shown):
     message = stuck_message(ada, bo, typed)
-    lease(ada, typed)
+    claimed_task(ada, text=typed)
     sessions.start(ada, "auth", "ada", typed)
 
     async def shows(keys, selector):

@@ -8,7 +8,7 @@ from famtui.console import actions, live, theme
 from famtui.console.views.catalogue import VIEWS
 from support.console import SMALL, console, current_row, lines, press, screen_text, select, settled, words
 from support.fams import contents
-from support.troubles import folders_of, lease
+from support.stories import claimed_task, places
 
 
 async def click(pilot, text):
@@ -58,10 +58,10 @@ async def test_mail_lists_each_state_and_shows_the_body(fam, ada, bo, stuck):
 
 
 async def test_leases_lists_the_expired_then_the_live_the_open_and_the_done(fam, ada, bo, clock):
-    tasks.complete(ada, lease(ada, "Done").id)
+    tasks.complete(ada, claimed_task(ada, text="Done").id)
     tasks.post(ada, {"title": "Open"})
-    lease(bo, "Live", ttl=900)
-    lease(ada, "Late")
+    claimed_task(bo, text="Live", ttl=900)
+    claimed_task(ada, text="Late")
     clock.advance(120)
     async with console(fam) as pilot:
         await press(pilot, "4")
@@ -104,7 +104,7 @@ async def test_a_click_on_a_tab_leaves_the_filter_and_a_click_on_a_hint_acts(fam
         await click(pilot, "3 Reserv")
         assert "[3 Reserv" in words(pilot, "#tabs")
         await click(pilot, "r Release")
-    assert folders_of(fam, stuck) == ["bo/new"]
+    assert places(fam, stuck) == ["bo/new"]
 
 
 async def test_raw_shows_the_file_and_copy_shows_the_whole_id(fam, stuck):
@@ -121,7 +121,7 @@ async def test_raw_shows_the_file_and_copy_shows_the_whole_id(fam, stuck):
 async def test_the_palette_runs_a_command_on_the_selected_row(fam, stuck):
     async with console(fam) as pilot:
         await press(pilot, "3", ":", *"relea", "enter")
-        assert folders_of(fam, stuck) == ["bo/new"]
+        assert places(fam, stuck) == ["bo/new"]
         await press(pilot, ":", *"theme", "enter")
         assert pilot.app.screen.styles.background.hex.lower() == theme.LIGHT.background
 
@@ -172,7 +172,7 @@ async def test_a_known_fam_opens_from_the_welcome_screen(fam, stuck, monkeypatch
     async with console(None) as pilot:
         assert current_row(pilot, "#fams").startswith("> acme ")
         await press(pilot, "enter", "3", "r")
-    assert folders_of(fam, stuck) == ["bo/new"]
+    assert places(fam, stuck) == ["bo/new"]
 
 
 async def test_the_welcome_screen_returns_with_the_reason_when_a_fam_is_refused(fam, monkeypatch):

@@ -8,7 +8,7 @@ from famstore import mail, tasks
 from famtui.console import actions
 from support.console import console, current_row, lines, press, screen_text, select, settled, words
 from support.fams import contents
-from support.troubles import folders_of, lease, stuck_message
+from support.stories import claimed_task, places, stuck_message
 
 
 async def test_a_stuck_message_says_why_and_is_released_then_put_back(fam, stuck):
@@ -17,11 +17,11 @@ async def test_a_stuck_message_says_why_and_is_released_then_put_back(fam, stuck
         assert "bo reserved this at 08:42 and never acked. bo's server is gone." in words(pilot, "#detail")
         await press(pilot, "r")
         assert words(pilot, "#notice") == "✓ Released “Review the parser” to bo's inbox. u undoes it."
-        assert folders_of(fam, stuck) == ["bo/new"]
+        assert places(fam, stuck) == ["bo/new"]
         assert "Stuck message" not in words(pilot, "#list")
         await press(pilot, "u")
         assert words(pilot, "#notice") == "✓ Undid the release of “Review the parser”."
-        assert folders_of(fam, stuck) == ["bo/processing"]
+        assert places(fam, stuck) == ["bo/processing"]
         await press(pilot, "u")
         assert words(pilot, "#notice") == "! There is nothing to undo."
 
@@ -32,7 +32,7 @@ async def test_an_expired_lease_goes_back_to_the_queue_and_into_the_log(fam, exp
         assert current_row(pilot) == "> Migrate the tables open 1h"
         await press(pilot, "L")
         assert lines(pilot, "#text") == ["Jun 10 09:43:00 released Migrate the tables ada"]
-    assert folders_of(fam, expired) == ["tasks/open"]
+    assert places(fam, expired) == ["tasks/open"]
 
 
 async def test_undo_leaves_a_message_that_was_taken_since(fam, bo, stuck):
@@ -41,7 +41,7 @@ async def test_undo_leaves_a_message_that_was_taken_since(fam, bo, stuck):
         mail.ack(bo, mail.receive(bo).id)
         await press(pilot, "u")
         assert words(pilot, "#notice").startswith("! Can't undo the release of “Review the parser”:")
-    assert folders_of(fam, stuck) == ["bo/cur"]
+    assert places(fam, stuck) == ["bo/cur"]
 
 
 async def test_undo_names_whoever_has_taken_the_message_since(fam, bo, stuck):
@@ -59,9 +59,9 @@ async def test_a_lease_renewed_since_it_was_drawn_is_released_only_after_a_yes(f
         await press(pilot, "r")
         assert "ada still holds “Migrate the tables”, for 2m more." in words(pilot, "#box")
         await press(pilot, "escape")
-        assert folders_of(fam, expired) == ["tasks/claimed/ada"]
+        assert places(fam, expired) == ["tasks/claimed/ada"]
         await press(pilot, "r", "enter")
-    assert folders_of(fam, expired) == ["tasks/open"]
+    assert places(fam, expired) == ["tasks/open"]
 
 
 async def test_marked_rows_are_released_and_undone_together(fam, ada, bo, clock):
@@ -74,9 +74,9 @@ async def test_marked_rows_are_released_and_undone_together(fam, ada, bo, clock)
         assert "2 marked" in screen_text(pilot)
         await press(pilot, "r")
         assert words(pilot, "#notice") == "✓ Released 2 items. u undoes it."
-        assert [folders_of(fam, m) for m in held] == [["bo/new"], ["bo/processing"], ["bo/new"]]
+        assert [places(fam, m) for m in held] == [["bo/new"], ["bo/processing"], ["bo/new"]]
         await press(pilot, "u")
-    assert [folders_of(fam, m) for m in held] == [["bo/processing"]] * 3
+    assert [places(fam, m) for m in held] == [["bo/processing"]] * 3
 
 
 async def test_one_key_releases_everything_that_one_dead_receiver_held(fam, ada, bo):
@@ -84,26 +84,26 @@ async def test_one_key_releases_everything_that_one_dead_receiver_held(fam, ada,
     async with console(fam) as pilot:
         await select(pilot, "5 messages reserved")
         await press(pilot, "r")
-    assert [folders_of(fam, message) for message in held] == [["bo/new"]] * 5
+    assert [places(fam, message) for message in held] == [["bo/new"]] * 5
 
 
 async def test_a_marked_row_that_a_filter_hides_is_not_touched(fam, ada, bo):
     hidden, shown = stuck_message(ada, bo, "Parser"), stuck_message(ada, bo, "Wheels")
     async with console(fam) as pilot:
         await press(pilot, "3", "space", "space", "/", *"wheels", "enter", "r")
-    assert (folders_of(fam, hidden), folders_of(fam, shown)) == (["bo/processing"], ["bo/new"])
+    assert (places(fam, hidden), places(fam, shown)) == (["bo/processing"], ["bo/new"])
 
 
 async def test_the_selected_row_is_released_though_others_arrive_above_it(fam, cy, clock, expired):
     async with console(fam) as pilot:
         await press(pilot, "4")
         clock.advance(-7200)
-        older = lease(cy, "Build the wheels")
+        older = claimed_task(cy, text="Build the wheels")
         clock.advance(7200)
         await settled(pilot)
         assert "Build the wheels" in lines(pilot)[0]
         await press(pilot, "r")
-    assert (folders_of(fam, expired), folders_of(fam, older)) == (["tasks/open"], ["tasks/claimed/cy"])
+    assert (places(fam, expired), places(fam, older)) == (["tasks/open"], ["tasks/claimed/cy"])
 
 
 @pytest.mark.parametrize("marking", [(), ("space", "G")], ids=["under the cursor", "marked"])
@@ -121,7 +121,7 @@ async def test_a_key_meant_for_a_row_that_just_vanished_spares_the_next(
         await settled(pilot)
         await press(pilot, "r")
         assert "went away just now, so nothing was done." in words(pilot, "#notice")
-    assert folders_of(fam, other) == ["bo/processing"]
+    assert places(fam, other) == ["bo/processing"]
 
 
 async def test_a_row_of_one_of_homes_panes_can_be_marked_unmarked_and_released(fam, expired):
@@ -131,7 +131,7 @@ async def test_a_row_of_one_of_homes_panes_can_be_marked_unmarked_and_released(f
         await press(pilot, "escape")
         assert "1 marked" not in screen_text(pilot)
         await press(pilot, "r")
-    assert folders_of(fam, expired) == ["tasks/open"]
+    assert places(fam, expired) == ["tasks/open"]
 
 
 async def test_a_key_that_does_not_apply_says_what_it_needs(fam, stuck):

@@ -11,9 +11,8 @@ from famstore.mail import addressing
 from famstore.team import intent
 from support.console import SMALL, console, current_row, lines, press, settled, until, words
 from support.fams import git_repo, write_manifest
-from support.stories import foreign_message, put, read_all, worktree
+from support.stories import claimed_task, foreign_message, places, put, read_all, worktree
 from support.terminal import Terminal
-from support.troubles import folders_of, lease
 
 
 def bells(terminal):
@@ -27,7 +26,7 @@ async def go_to_place(pilot, label):
 
 
 async def test_the_brief_outlasts_quitting_and_ends_with_a_full_stop(fam, ada, clock):
-    tasks.complete(ada, lease(ada, "Lint").id)
+    tasks.complete(ada, claimed_task(ada, text="Lint").id)
     clock.advance(60)
     async with console(fam) as pilot:
         assert words(pilot, "#brief").startswith("Tasks done 1 Lint")
@@ -58,7 +57,7 @@ async def test_a_snoozed_row_is_listed_apart_and_can_be_woken(fam, stuck):
         assert words(pilot, "#list").endswith("1 row is snoozed.")
         await press(pilot, "Z", "z", "Z")
         assert lines(pilot) == ["> !! Stuck message bo Review the parser 0s"]
-    assert folders_of(fam, stuck) == ["bo/processing"]
+    assert places(fam, stuck) == ["bo/processing"]
 
 
 def test_a_new_question_rings_once_and_is_counted_in_the_title(fam, repo, ada, stuck):
@@ -78,10 +77,10 @@ async def test_a_theme_and_a_key_apply_at_once_and_end_with_their_setting(fam, s
         put(settings.path(fam), '[console]\ntheme = "nord"\n[keys]\nrelease = "R"\n')
         await settled(pilot)
         await press(pilot, "r")
-        assert (pilot.app.theme, folders_of(fam, stuck)) == ("nord", ["bo/processing"])
+        assert (pilot.app.theme, places(fam, stuck)) == ("nord", ["bo/processing"])
         assert words(pilot, "#footer").startswith("R Release")
         await press(pilot, "R")
-        assert folders_of(fam, stuck) == ["bo/new"]
+        assert places(fam, stuck) == ["bo/new"]
         settings.path(fam).unlink()
         await settled(pilot)
         assert pilot.app.theme == "dark"
@@ -118,7 +117,7 @@ async def test_mail_is_read_as_threads_by_group_and_by_sender_with_receipts(fam,
 
 async def test_team_shows_intent_work_held_branch_and_changed_files(fam, repo, ada):
     put(worktree(repo, "ada") / "src/new.py", "")
-    lease(ada, "Migrate the tables")
+    claimed_task(ada, text="Migrate the tables")
     intent.declare(ada, "Moving the sessions to the new tables")
     async with console(fam) as pilot:
         await press(pilot, "6")

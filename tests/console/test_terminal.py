@@ -8,8 +8,8 @@ import pytest
 from famstore import mail, sessions
 from famstore.disk.process import AGENT_MARKERS
 from support.fams import Clock, contents, git
+from support.stories import places, stuck_message
 from support.terminal import Terminal, famtui
-from support.troubles import folders_of, stuck_message
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_each_stuck_message_and_expired_lease_is_shown_and_released(fam, opened,
         for subject, (record, folder) in homes.items():
             terminal.press(f"/\x15!! {subject}\rr")  # ctrl+u empties the filter
             terminal.wait_for(f"Released “{subject}”")
-            assert folders_of(fam, record) == [folder]
+            assert places(fam, record) == [folder]
 
 
 def test_x_then_enter_commits_the_minutes_alone_and_archives(fam, repo, opened, ada, bo):

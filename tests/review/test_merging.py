@@ -9,12 +9,9 @@ from famstore.oversight import merging
 from famstore.proposals import evaluating, logs, reviewing
 from famstore.sessions import promotion
 from support.fams import git
+from support.obstacles import hook
 from support.review import approved, commit, configure, gate_of, steps
 from support.stories import put, repo_state
-
-
-def hook(repo, name, script):
-    put(repo / ".git/hooks" / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
 
 
 def refused_and_unchanged(operator, proposal, repo, cause):

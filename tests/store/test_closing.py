@@ -7,6 +7,7 @@ from famstore.oversight import closing
 from famstore.oversight.undo import undo
 from famstore.sessions.session import load
 from support.fams import contents, git
+from support.obstacles import failing_hook, merge_under_way, no_identity
 from support.stories import MINUTES, finished_session, put, repo_state
 
 
@@ -61,26 +62,10 @@ def test_promoting_twice_makes_one_commit_and_archiving_then_needs_no_question(f
     assert closing.archive(operator, ["auth"]).summary == "Archived auth."
 
 
-def failing_hook(repo):
-    put(repo / ".git/hooks/pre-commit", "#!/bin/sh\necho 'lint says no' >&2\nexit 1\n").chmod(0o755)
-
-
-def no_identity(repo):
-    git(repo, "config", "--global", "--remove-section", "user")
-    git(repo, "config", "user.useConfigOnly", "true")
-
-
-def merge_under_way(repo):
-    git(repo, "checkout", "-qb", "side")
-    git(repo, "commit", "-qm", "Side")
-    git(repo, "checkout", "-q", "main")
-    git(repo, "merge", "--no-ff", "--no-commit", "side")
-
-
 @pytest.mark.parametrize(
     ("obstacle", "reason"),
     [
-        (failing_hook, "lint says no"),
+        (failing_hook, "second line"),
         (no_identity, "Please tell me who you are"),
         (merge_under_way, "A merge is under way"),
         (lambda repo: git(repo, "checkout", "-q", "--detach"), "detached HEAD"),

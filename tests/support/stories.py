@@ -1,4 +1,4 @@
-"""Situations that the store's and the CLI's tests start from."""
+"""Situations that tests start from."""
 
 import json
 import multiprocessing
@@ -50,11 +50,11 @@ def claimed_task(agent, ttl=60, text="Migrate auth tables"):
     return tasks.claim(agent, tasks.post(agent, {"text": text}).id, ttl=ttl)
 
 
-def finished_session(ada, bo):
-    sessions.start(ada, "auth", "ada,bo", "Tokens or cookies?")
-    sessions.append(bo, "auth", "Use tokens", kind="decision")
-    sessions.append(ada, "auth", "CLOSEOUT: tokens it is")
-    return ada.fam.root / "sessions" / "auth"
+def finished_session(ada, bo, slug="auth"):
+    sessions.start(ada, slug, "ada,bo", "Tokens or cookies?")
+    sessions.append(bo, slug, "Use tokens", kind="decision")
+    sessions.append(ada, slug, "CLOSEOUT: tokens it is")
+    return ada.fam.root / "sessions" / slug
 
 
 def read_all(*agents):
