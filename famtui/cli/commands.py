@@ -214,7 +214,10 @@ def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
 
     while isinstance(outcome, Preview):
         if not yes:
-            warn("\n".join([*outcome.lines, *(f"  ! {warning}" for warning in outcome.warnings)]))
+            picked = (
+                f"Picked: {each}" for index, each in enumerate(outcome.options) if index in outcome.picked
+            )
+            warn("\n".join([*outcome.lines, *picked, *(f"  ! {warning}" for warning in outcome.warnings)]))
             warn(f"{outcome.title} [y/N] ", end="")
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise Refused("Cancelled.")

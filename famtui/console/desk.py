@@ -158,7 +158,7 @@ class Desk(Screen[None]):
         if self.frame is None or self.frame.query.listing != self.listing:
             return
         rows, depth = self.active, self._asked.depth
-        if rows.nears_older:
+        if rows.table.older and rows.index >= len(rows.table.rows) - 20:
             depth = max(depth, self.frame.query.depth * 4)
         self._ask(replace(self._asked, key=rows.key, index=rows.index, depth=depth))
 
@@ -276,11 +276,7 @@ class Desk(Screen[None]):
         relisted = before is None or before.query.listing != listing
         if relisted:
             self._arrange()
-        index = self.rows.index
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
-        pushed = (
-            self.rows.index > index and self.rows.nears_older
-        )  # arrivals must not push its row off the end
         if frame.places:
             layout.fit_places(self, frame.places)
             self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)
@@ -289,7 +285,7 @@ class Desk(Screen[None]):
         self.bars["summary"].show(*([Piece(cells)] for cells in frame.summary))
         if frame.subject == self.active.key:
             self.detail.show(frame.detail, frame.subject)
-        if frame.query is self._asked and (frame.query.key != self.active.key or pushed):
+        if frame.query is self._asked and frame.query.key != self.active.key:
             self._cursor_moved()
 
     def _arrange(self) -> None:

@@ -67,9 +67,13 @@ def _filtered(table: Table, text: str, now: float) -> Table:
     )
 
 
-def _lists(scene: Scene, query: Query) -> Frame:
+def _depth(query: Query) -> int:
+    return max(query.depth, _FILTER_DEPTH if query.listing.filter else 0)
+
+
+def _lists(scene: Scene, query: Query, at_least: int = 0) -> Frame:
     listing, view = query.listing, query.listing.view
-    table = view.table(scene, listing.place, max(query.depth, _FILTER_DEPTH if listing.filter else 0))
+    table = view.table(scene, listing.place, max(_depth(query), at_least))
     return Frame(
         query,
         scene,
@@ -114,6 +118,7 @@ class Live:
         self._frame: Frame | None = None
         self._built_from: Look | None = None
         self._built_at = 0.0
+        self._deepened = 0
         self._stopping = False
 
     def start(self) -> None:
@@ -152,7 +157,8 @@ class Live:
             if look is None or look.fresh < query.fresh:
                 continue
             try:
-                self._listing = query.listing
+                if query.listing != self._listing:
+                    self._listing, self._deepened = query.listing, 0
                 self._answer(Scene(self._history, self._journal, look), query)
             except _Superseded:
                 self._built_from = None
@@ -177,9 +183,25 @@ class Live:
             if self._built_from is scene.look or (more_keys and time.monotonic() < self._built_at + _LAG):
                 return
         started, self._built_at = time.thread_time(), time.monotonic()
-        self._show(_lists(scene, query), query)
+        self._show(self._keeping_the_cursor(scene, query), query)
         self._built_from = scene.look
         self._asked.wait(min(2 * (time.thread_time() - started), 1))
+
+    def _keeping_the_cursor(self, scene: Scene, query: Query) -> Frame:
+        """Arrivals can push the cursor's row past the part of the list that is read. Then more of it is."""
+        before = self._frame
+        if before is None or before.query.listing != query.listing:
+            return _lists(scene, query)
+        frame = _lists(scene, query, self._deepened)
+        if (
+            frame.table.older
+            and query.key in before.table.positions
+            and query.key not in frame.table.positions
+        ):
+            depth = 2 * max(_depth(query), self._deepened)
+            if query.key in (deeper := _lists(scene, query, depth)).table.positions:
+                self._deepened, frame = depth, deeper
+        return frame
 
     def _quick(self, scene: Scene, query: Query) -> Frame | None:
         frame = self._frame

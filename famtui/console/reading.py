@@ -96,6 +96,7 @@ class Reading:
                     self._deliver(error)
                     cost = RECONCILE
                 if number == 0:  # after the first frame, which they would delay
+                    self._urgent.wait(PAINT)
                     later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set, step=25))
                     threading.Thread(target=self._survey_forever, name="git", daemon=True).start()
                 rest = min(3 * cost, RECONCILE)
@@ -116,6 +117,8 @@ class Reading:
         cost = time.thread_time() - started
         if not requested:
             self._deliver(look)
+            if self._brief is None and cost > PAINT:  # in a fam this large, the first frame goes first
+                self._urgent.wait(2 * PAINT)
         if requested or time.monotonic() >= self._brief_due:
             self._brief = brief = self._briefer.brief(snapshot)
             self._brief_due = time.monotonic() + min(500 * (time.thread_time() - started - cost), 20)

@@ -70,3 +70,11 @@ def test_read_only_refuses_an_operator_command(fam, ada, bo):
 def test_an_editors_terminal_is_not_taken_for_an_agents(fam, ada, bo):
     message = stuck_message(ada, bo)
     assert at_terminal("release", message.id, env={"CLAUDECODE": "1"})[0] == 0
+
+
+def test_the_close_preview_names_the_decisions_that_will_be_committed(ada, bo):
+    finished_session(ada, bo)
+    with Terminal("session", "close", "auth", "--decision", "1", size=(200, 36)) as terminal:
+        terminal.wait_for("[y/N]")
+        assert "and a file in doc/decisions/ for each decision" in terminal.text
+        assert "Picked: Use tokens" in terminal.text

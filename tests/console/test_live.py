@@ -8,7 +8,7 @@ from famstore import mail, sessions
 from famstore.oversight.observer import Observer
 from support.console import console, current_row, lines, press, screen_text, settled, until, words
 from support.fams import write_manifest
-from support.troubles import lease
+from support.stories import claimed_task
 
 
 async def test_a_log_is_followed_until_it_is_scrolled_and_then_counts_what_is_new(fam, ada, bo):
@@ -92,15 +92,15 @@ async def test_a_flood_of_arrivals_does_not_push_the_selected_message_out_of_the
         mail.send(ada, "bo", {"subject": f"Early {number}."})
     async with console(fam) as pilot:
         await press(pilot, "2")
-        for _ in range(6):
-            for _ in range(20):
+        for _ in range(3):
+            for _ in range(75):
                 mail.send(ada, "bo", {"subject": "Later"})
             await settled(pilot)
         assert "Early 100." in current_row(pilot)
 
 
 async def test_a_lease_expires_on_screen_though_no_file_changes(fam, ada, clock):
-    lease(ada, "Migrate auth tables", ttl=60)
+    claimed_task(ada, text="Migrate auth tables", ttl=60)
     async with console(fam) as pilot:
         assert "Nothing needs you" in words(pilot, "#list")
         clock.advance(61)

@@ -1,11 +1,13 @@
 """Since you last looked."""
 
 from famstore import mail, sessions, tasks
+from famstore.disk import files
 from famstore.oversight.brief import Briefer
 from famstore.oversight.observer import Observer
 from famstore.oversight.triage import catch_up, dismiss
 from famstore.oversight.undo import undo
 from famstore.sessions import Handoff
+from support.loops import wait_until
 from support.stories import claimed_task, foreign_message, put
 
 
@@ -58,3 +60,15 @@ def test_without_a_readable_mark_it_covers_a_day(fam, ada, clock):
     assert (brief(fam).marked, brief(fam).counts()) == (False, ["1 message"])
     clock.advance(2)
     assert brief(fam).counts() == []
+
+
+def test_a_done_task_that_is_mended_in_place_joins_the_brief(fam, ada):
+    done = tasks.complete(ada, claimed_task(ada).id)
+    path = fam.root / "tasks/done" / done.file_name
+    whole, observer = path.read_bytes(), Observer(fam)
+    path.write_bytes(whole[:20])
+    briefer = Briefer(observer)
+    wait_until(lambda: not files.is_fresh(path.parent))
+    assert briefer.brief(observer.snapshot()).tasks_done == []
+    path.write_bytes(whole)
+    assert [item.id for item in briefer.brief(observer.snapshot()).tasks_done] == [done.id]

@@ -39,12 +39,6 @@ class RowList(Toned, can_focus=True):
     def key(self) -> str:
         return self.row.key if self.row else ""
 
-    @property
-    def nears_older(self) -> bool:
-        """Whether the cursor is close to the rows that were not read yet."""
-        rows = len(self.table.rows)
-        return bool(self.table.older) and self.index >= rows - max(20, rows // 4)
-
     def chosen(self) -> list[Row]:
         """The marked rows, or else the one under the cursor."""
         positions = self.table.positions

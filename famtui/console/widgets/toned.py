@@ -69,7 +69,8 @@ class Toned(Widget):
     def _all_lines(self) -> list[Strip]:
         """Textual works out the border and the padding anew for each line, which is most of a paint.
 
-        So it draws only the edges and the first line, and the other lines get that one's sides.
+        So it draws only the edges and the first line, and the other lines get that one's sides. CSS
+        `tint` and `opacity` would not reach them.
         """
         (width, height), gutter = self.outer_size, self.gutter
         if height <= gutter.height + 1 or width <= gutter.width:

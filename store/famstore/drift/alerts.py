@@ -77,10 +77,6 @@ class Alert(Struct, frozen=True):
         return asdict(self) | {"outcome": self.outcome}
 
 
-def marker(alert_id: str, outcome: Outcome) -> str:
-    return f"[drift-ack {alert_id} {outcome}]"
-
-
 def ledger(fam: Fam, actor: str) -> Ledger[Event]:
     return Ledger(fam.own / "drift" / f"{actor}.jsonl", Event)
 

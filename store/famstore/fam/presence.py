@@ -4,7 +4,6 @@ Liveness is the kernel's word on that lock, never a heartbeat, so a laptop that 
 """
 
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,14 +17,12 @@ Role = Literal["server", "loop"]
 Liveness = Literal["live", "asleep", "gone", "unknown"]
 
 
-@lru_cache(maxsize=1024)
 def _lock(fam: Fam, actor: str, role: Role) -> Path:
     if role == "server":
         return files.inside(fam.root, actor, ".lock")
     return files.inside(fam.own, "presence", f"{actor}.loop.lock")
 
 
-@lru_cache(maxsize=1024)
 def _namespace_note(fam: Fam, actor: str, role: Role) -> Path:
     return files.inside(fam.own, "presence", f"{actor}.{role}")
 

@@ -43,12 +43,12 @@ class Reservation(Struct, frozen=True):
 
 
 def path(fam: Fam, message: Message) -> Path:
-    return fam.own.joinpath("held", message.mailbox, message.id)
+    return files.inside(fam.own, "held", message.mailbox, message.id)
 
 
 def read(fam: Fam, message: Message) -> Hold:
     with suppress(Damaged):
-        if data := files.read(f"{fam.own}/held/{message.mailbox}/{message.id}"):
+        if data := files.read(path(fam, message)):
             return codec.shaped(codec.decode_object(data), Hold)
     return Hold()
 

@@ -99,7 +99,7 @@ def merged(
     return heapq.nlargest(most, events, key=lambda event: event.ts)
 
 
-def sparkline(times: Iterable[float], now: float, hours: int = 12) -> str:
+def sparkline(times: Iterable[float], now: float, hours: int) -> str:
     """One bar an hour, the last for this one."""
     counts = [0] * hours
     for ts in times:

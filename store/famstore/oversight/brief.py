@@ -4,6 +4,7 @@ It is read from the records, so it includes botfam's work. Messages are counted 
 hold their times, and none is opened.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,12 +21,12 @@ from famstore.oversight.observer import Observer
 from famstore.oversight.snapshot import Snapshot
 from famstore.sessions import session
 from famstore.sessions.session import CLOSEOUT, DECISION, Session
-from famstore.tasks import task
 from famstore.tasks.task import DONE, Task
 from famstore.text import count, headline
 
 UNMARKED = 86400.0
 """How far back it looks before the operator has ever caught up."""
+_SLACK = 2.0  # files' times are coarser than the clock
 
 
 class Item(Struct, frozen=True):
@@ -82,7 +83,7 @@ def mark(fam: Fam) -> float | None:
 
 def _touched_since(path: Path | str, since: float) -> bool:
     found = files.status(path)
-    return found is not None and found.st_mtime >= since - 2
+    return found is not None and found.st_mtime >= since - _SLACK
 
 
 class Briefer:
@@ -91,7 +92,7 @@ class Briefer:
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._recent: dict[Path, tuple[str, str, list[str]]] = {}
-        self._finished: tuple[str, float, tuple[Task, ...]] = ("", 0, ())
+        self._finished: tuple[int, float, list[str]] = (0, 0, [])
 
     def _names_since(self, folder: Path, since: float) -> list[str]:
         first, stamp = records.first_name_at(since), files.stamp(folder)
@@ -106,22 +107,20 @@ class Briefer:
 
     def _done(self, since: float) -> tuple[Task, ...]:
         """A task's name holds when it was posted, so only its file's time says when it was done."""
-        fam = self._observer.fam
-        folder = str(task.folder(fam, DONE))
+        done = self._observer.tasks(DONE)
+        folder = os.fspath(done.listing.folder)
         if not _touched_since(folder, since):
             return ()
-        stamp, earliest, _ = self._finished
-        if stamp != files.stamp(folder) or since < earliest:
-            stamp, names = "" if files.is_fresh(folder) else files.stamp(folder), []
-            with suppress(Refused):
-                names = [name for name in files.names(folder) if _touched_since(f"{folder}/{name}", since)]
-            self._finished = (stamp, since, tuple(task.readable(fam, DONE, "", names)))
-        return self._finished[2]
+        names, (version, earliest, recent) = self._observer.history(done), self._finished
+        if version != done.listing.version or since < earliest:
+            recent = [name for name in names if _touched_since(f"{folder}/{name}", since)]
+            self._finished = (done.listing.version, since, recent)
+        return done.refresh(recent)
 
     def _sessions(self, snapshot: Snapshot, since: float) -> Iterator[Session]:
         yield from snapshot.sessions
         for slug in snapshot.archived:
-            if _touched_since(f"{self._observer.fam.root}/sessions/{slug}/{session.LOG}", since):
+            if session.written_at(self._observer.fam, slug) >= since - _SLACK:
                 yield self._observer.follower(slug).read()
 
     def brief(self, snapshot: Snapshot) -> Brief:

@@ -133,6 +133,8 @@ def _preview(
 
     lines = [f"Commits only this on {branch} in {from_home(checkout.top)}:"]
     lines += (f"  {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions)
+    if decided:
+        lines.append(f"  and a file in {decisions.FOLDER}/ for each decision that you pick")
     if archive:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
     ends = [

@@ -139,15 +139,9 @@ class Observer:
 
     def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
         """Those written to last."""
-
-        def written_at(slug: str) -> float:
-            found = files.status(f"{self.fam.root}/sessions/{slug}/{session.LOG}")
-            return found.st_mtime if found else 0
-
         if not self.hurried:
-            self._archived = [
-                self.follower(s).read() for s in sorted(slugs, key=written_at, reverse=True)[:most]
-            ]
+            latest = sorted(slugs, key=partial(session.written_at, self.fam), reverse=True)
+            self._archived = [self.follower(slug).read() for slug in latest[:most]]
         return [one for one in self._archived if one.slug in slugs]
 
     def damage_in(self, records: Records[Any], actor: str = "") -> Iterator[Damage]:

@@ -10,10 +10,10 @@ from famstore.oversight.snapshot import Survey
 from famstore.team import changes
 
 
-def survey(fam: Fam, *, git: bool = True) -> Survey:
+def survey(fam: Fam) -> Survey:
     with suppress(Refused):  # the snapshot reports a fam that can't be read
         checkouts = registry.checkouts(fam)
         worktrees = {actor: own.top for actor, own in registry.agent_worktrees(fam, checkouts).items()}
-        work = changes.survey(fam, checkouts) if git else ()
+        work = changes.survey(fam, checkouts)
         return Survey(work, worktrees, strays.rival_roots(fam, checkouts), done=True)
     return Survey(done=True)

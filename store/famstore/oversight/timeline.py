@@ -12,6 +12,8 @@ from famstore.tasks.task import Task
 
 Moment = tuple[float, str]
 
+REACH = 30 * 86400
+"""How far back the operator's actions are listed, and can be undone."""
 _IRREGULAR = {
     "send": "sent",
     "nack": "handed back",
@@ -80,5 +82,5 @@ def of_session(session: Session) -> list[Moment]:
 
 
 def operator_actions(fam: Fam, most: int = 500) -> list[Event]:
-    """Newest first, from the last 30 days."""
-    return list(islice(journal.by_actor(fam, OPERATOR, fam.clock() - 30 * 86400), most))
+    """Newest first."""
+    return list(islice(journal.by_actor(fam, OPERATOR, fam.clock() - REACH), most))

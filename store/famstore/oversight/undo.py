@@ -19,10 +19,8 @@ from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
 from famstore.oversight.outcomes import Report, for_each
-from famstore.oversight.timeline import past_tense
+from famstore.oversight.timeline import REACH, past_tense
 from famstore.text import clock_time
-
-REACH = 30 * 86400
 
 
 class Change(Struct, frozen=True, omit_defaults=True):

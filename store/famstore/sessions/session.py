@@ -133,6 +133,11 @@ def is_archived(fam: Fam, slug: str) -> bool:
     return files.exists(f"{fam.root}/sessions/{slug}/{TOMBSTONE}")
 
 
+def written_at(fam: Fam, slug: str) -> float:
+    found = files.status(f"{fam.root}/sessions/{slug}/{LOG}")
+    return found.st_mtime if found else 0
+
+
 def slugs(fam: Fam) -> list[str]:
     return files.subfolders(fam.root / "sessions")
 
