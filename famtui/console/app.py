@@ -44,6 +44,7 @@ class Console(App[None], inherit_bindings=False):
         self._why_no_fam = why_no_fam
         self._hands = ThreadPoolExecutor(1, "action")
         self._busy = self._overdue = 0
+        self._leaving = False
         self._idle = asyncio.Event()
         self._idle.set()
         self._answers: dict[Dialog, asyncio.Future[Any]] = {}
@@ -66,8 +67,13 @@ class Console(App[None], inherit_bindings=False):
             self.start(self._welcome())
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+                asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
             self.call_after_refresh(settle_in)
+
+    def _signalled(self, number: int) -> None:
+        """The key under way is finished first, since no dialog opens or closes once the app is exiting."""
+        self._leaving = True
+        self.call_later(self.exit, None, 128 + number)
 
     async def _welcome(self) -> None:
         from famtui.console.dialogs.welcome import Welcome, known_fams
@@ -104,6 +110,8 @@ class Console(App[None], inherit_bindings=False):
             return None
         if not isinstance(event, events.Key) or event.is_forwarded:
             return await super().on_event(event)
+        if self._leaving or self.return_code is not None:  # keys typed ahead neither act nor delay the exit
+            return None
         key, screen = keys.name_of(event), self.screen
         if key == "ctrl+c":
             return self.exit()

@@ -38,6 +38,14 @@ def test_each_stuck_message_and_expired_lease_is_shown_and_released(fam, opened,
             assert places(fam, record) == [folder]
 
 
+def test_keys_typed_after_quit_do_nothing(fam, opened, stuck):
+    with opened() as terminal:
+        terminal.wait_for("Stuck message")
+        terminal.press("qr" + "?" * 60)
+        assert terminal.finish() == 0
+    assert places(fam, stuck) == ["bo/processing"]
+
+
 def test_x_then_enter_commits_the_minutes_alone_and_archives(fam, repo, opened, ada, bo):
     sessions.start(ada, "parity", "ada,bo", "Point 1")
     for number in range(2, 8):
