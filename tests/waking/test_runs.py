@@ -124,6 +124,17 @@ def test_two_agents_who_thank_each_other_are_stopped_by_the_budget(fam, ada, bo,
         assert loop_findings(fam) == []
 
 
+@pytest.mark.parametrize("budget", ["hourly", "total"])
+def test_runs_that_fail_until_the_budget_is_used_are_reported_as_failing(fam, ada, bo, clock, budget):
+    tell(ada, "bo", "Hello")
+    limit = {"max_wakes": 2} if budget == "hourly" else {"shift": Shift(max_total=2)}
+    with loop_of(bo, "echo boom; exit 3", **limit) as loop:
+        while loop.turn():
+            clock.advance(10)
+    why = "bo has had 2 failed runs in a row: it exited with status 3: boom."
+    assert loop_findings(fam) == [("loop_failing", "bo", why)]
+
+
 @pytest.mark.parametrize("mail_waits", [True, False])
 def test_resuming_starts_the_budget_afresh(fam, ada, bo, operator, clock, mail_waits):
     with loop_of(bo, "true", max_wakes=1) as loop:

@@ -98,7 +98,7 @@ class Loop:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.shift.left == 0 and self._next_message():
+        if self.shift.left == 0 and not self.status.failures and self._next_message():
             self._enter(OVER_BUDGET, reason="the loops have used all the wakes they were given", next_try=0)
         elif self.status.state not in (QUOTA, OVER_BUDGET):
             self._enter(STOPPED, next_try=0)
@@ -106,7 +106,7 @@ class Loop:
 
     def _enter(self, state: str, **fields: Any) -> None:
         since = self.status.since if state == self.status.state else self._fam.clock()
-        if state == OVER_BUDGET or fields.get("failures") == 1:
+        if (state == OVER_BUDGET and not self.status.failures) or fields.get("failures") == 1:
             fields["troubled_since"] = since
         if state == WAITING and not fields.get("failures", self.status.failures):
             fields["reason"] = ""
@@ -147,7 +147,8 @@ class Loop:
         if len(wakes) < self._limits.max_wakes:
             return True
         reason = f"it was woken {count(len(wakes), 'time')} within an hour"
-        self._enter(OVER_BUDGET, reason=reason, next_try=wakes[-self._limits.max_wakes] + _HOUR)
+        cause = self.status.reason if self.status.failures else reason  # a larger budget would not mend those
+        self._enter(OVER_BUDGET, reason=cause, next_try=wakes[-self._limits.max_wakes] + _HOUR)
         self._say(f"{self.agent.name} is over budget: {reason}.")
         return False
 
@@ -242,7 +243,8 @@ class Loop:
             next_try=self._fam.clock() + wait,
             run_pid=0,
         )
-        self._say(f"{self.agent.name} failed, and is tried again in {span(wait)}: {reason}")
+        retry = "" if self.shift.is_over(self.status.next_try) else f", and is tried again in {span(wait)}"
+        self._say(f"{self.agent.name} failed{retry}: {reason}")
 
     def _settle(self, ok: bool, counted: bool) -> None:
         """Only what the loop still holds. The agent or the operator may have dealt with some of it."""

@@ -21,8 +21,6 @@ def _trouble(mailbox: Mailbox, now: float) -> tuple[str, str, str] | None:
             "Loop hung",
             f"{actor}'s run (process group {status.run_pid}) is past its timeout, and its loop has not ended it",
         )
-    if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now):
-        return "loop_over_budget", "Over budget", f"{actor} is not being woken, because {status.reason}"
     if status.failures and status.timed_out:
         return "loop_hung", "Loop hung", f"{actor}'s last run did not finish: {status.reason}"
     if status.failures:
@@ -31,6 +29,8 @@ def _trouble(mailbox: Mailbox, now: float) -> tuple[str, str, str] | None:
             "Loop failing",
             f"{actor} has had {count(status.failures, 'failed run')} in a row: {status.reason}",
         )
+    if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now):
+        return "loop_over_budget", "Over budget", f"{actor} is not being woken, because {status.reason}"
     return None
 
 
