@@ -30,7 +30,7 @@ def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo):
         and (repo.parent / "acme.agents/wt-codex/.codex/config.toml").exists()
     )
     assert re.fullmatch(r"Sent \w{8} to codex\.", sent)
-    assert "Not listening  codex" in status
+    assert "Not listening  codex" in status and "You are waiting." in " ".join(status.split())
 
 
 def test_the_readmes_make_targets_run_what_it_says():

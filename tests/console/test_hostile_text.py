@@ -12,10 +12,13 @@ TEXTS = [
     ("[@click=app.quit]q[/]", "[@click=app.quit]q[/]"),
     ("\x1b[2J\x9b\x00\u202e", r"\x1b[2J\x9b\x00\u202e"),
     ("&#x202e;&#27;", "&#x202e;&#27;"),
+    ("⚠\ufe0f 👍\U0001f3fd 👩\u200d💻 क्\u200dष", "⚠ 👍 👩💻 क्\u200dष"),
 ]
 
 
-@pytest.mark.parametrize(("typed", "shown"), TEXTS, ids=["brackets", "markup", "controls", "entities"])
+@pytest.mark.parametrize(
+    ("typed", "shown"), TEXTS, ids=["brackets", "markup", "controls", "entities", "emoji"]
+)
 async def test_text_is_literal_in_lists_details_titles_dialogs_and_notices(fam, ada, bo, typed, shown):
     message = stuck_message(ada, bo, typed)
     claimed_task(ada, text=typed)

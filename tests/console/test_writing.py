@@ -7,7 +7,7 @@ from famstore import mail, sessions
 from famstore.mail import addressing
 from famstore.sessions import Handoff
 from famstore.sessions.session import load
-from support.console import SMALL, console, lines, press, settled, words
+from support.console import SMALL, console, lines, press, settled, until, words
 from support.fams import git
 from support.stories import put, stored
 from support.terminal import Terminal
@@ -25,6 +25,16 @@ async def test_names_and_groups_are_completed_and_the_receipt_is_shown(fam, ada)
         )
         assert words(pilot, "#notice").endswith("in the inbox of ada (gone), bo (gone) and cy (gone).")
     assert [texts(fam, actor) for actor in ("ada", "bo", "cy")] == [["Ask @cy\nok"]] * 3
+
+
+async def test_an_answered_question_names_its_answer(fam, ada):
+    mail.send(ada, "operator", {"text": "Ship?"})
+    async with console(fam) as pilot:
+        await press(pilot, "m", *"Yes", "enter", "2")
+        await until(pilot, lambda: "Ship?" in words(pilot, "#list"))
+        await press(pilot, "G")
+        [answer] = stored(fam, "ada/new")
+        assert f"Answered in message {answer['id'][:8]}." in words(pilot, "#detail")
 
 
 async def test_a_draft_survives_a_refusal_and_escape(fam):

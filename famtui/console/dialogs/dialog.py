@@ -15,6 +15,7 @@ from famtui.console.content import DIM, GAP, KEY, WARN, Block, Detail, Part, lin
 from famtui.console.keys import scroll
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
+from famtui.console.widgets.toned import drawable
 
 
 class Dialog(ModalScreen[Any]):
@@ -33,7 +34,7 @@ class Dialog(ModalScreen[Any]):
     def compose(self) -> ComposeResult:
         keys = Bar("keys", [hint(key, label) for key, label in self.hints])
         box = Vertical(*self.body(), keys, id="box")
-        box.border_title = Content(one_line(self.heading))
+        box.border_title = Content(drawable(one_line(self.heading)))
         yield box
 
     def close(self, answer: Any = None) -> bool:

@@ -65,9 +65,9 @@ async def new(desk: "Desk", selection: Selection) -> None:
         submit = partial(composing.open_contract, desk.operator)
         await fill_in(desk, "New contract", "Open", {"To": "", "Due": "4h", "Text": ""}, submit)
     else:
-        await fill_in(
-            desk, "New task", "Post", {"For": "", "Text": ""}, partial(composing.post_task, desk.operator)
-        )
+        submit = partial(composing.post_task, desk.operator)
+        note = "Say what is to be done. Leave For empty if anyone may take it."
+        await fill_in(desk, "New task", "Post", {"For": "", "Text": ""}, submit, note)
 
 
 async def forward(desk: "Desk", selection: Selection) -> None:

@@ -43,7 +43,8 @@ def cells(item: Item, now: float) -> Sequence[Cell]:
 
 
 def columns(scene: Scene) -> Sequence[Column]:
-    return Column(8), Column(min(2 * scene.name_column.width + 3, 16)), Column(), AGE
+    width = scene.name_column.width
+    return Column(8), Column(min(max(width, len(OPERATOR)) + width + 3, 17)), Column(), AGE
 
 
 THREADS, SENT_BY = "*threads", "*sent "

@@ -52,7 +52,14 @@ def timeline_parts(moments: Sequence[Moment], now: float) -> list[Part]:
 
 
 def _outcome(title: str, value: object) -> list[Part]:
-    return [] if value is None else [heading(title), *text_parts(as_text(value))]
+    match value:
+        case None:
+            return []
+        case {"answered_by": str(answer), **rest} if not rest:
+            value = f"Answered in message {short(answer)}."
+        case {"forwarded_to": str(names), "forwarded_as": str(copy), **rest} if not rest:
+            value = f"Forwarded to {names} as message {short(copy)}."
+    return [heading(title), *text_parts(as_text(value))]
 
 
 def _arranged(why: Part, facts: Sequence[Block], payload: Json) -> list[Part]:

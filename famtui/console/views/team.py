@@ -156,7 +156,7 @@ def detail(member: Member, scene: Scene) -> Detail:
     ]
     if mailbox.liveness == "gone":
         facts += [GAP, line((how_to_start(scene.snapshot, mailbox.actor), DIM))]
-    title = " · ".join(filter(None, [mailbox.actor, chosen.program, chosen.role]))
+    title = " · ".join(dict.fromkeys(filter(None, [mailbox.actor, chosen.program, chosen.role])))
     return Detail(
         title, [tuple(facts), *(_changed_files(work) if work else []), *last_run(scene, mailbox.actor)]
     )

@@ -10,9 +10,9 @@ from textual.cache import LRUCache
 from textual.geometry import Region, Size
 from textual.strip import Strip
 
-from famstore.text import count, sanitise
+from famstore.text import count
 from famtui.console.content import ACCENT, DIM, Block, Detail, Part, spanned
-from famtui.console.widgets.toned import Toned
+from famtui.console.widgets.toned import Toned, drawable
 
 Line = list[Segment]
 Position = tuple[int, int]
@@ -58,7 +58,7 @@ class Document(Toned, can_focus=True):
         return [
             [
                 *(label if number == 0 else [Segment(" " * indent)]),
-                *(Segment(sanitise(s.text), s.style) for s in line),
+                *(Segment(drawable(s.text), s.style) for s in line),
             ]
             for number, line in enumerate(lines)
         ]
@@ -69,8 +69,8 @@ class Document(Toned, can_focus=True):
             from famtui.console.widgets import markdown
 
             with _RICH.use_theme(markdown.theme(self.tone(ACCENT), self.tone(DIM))):
-                return _RICH.render_lines(markdown.Prose(sanitise(block.markdown)), options, pad=False)
-        spans = ((sanitise(text), self.tone(tone)) for text, tone in map(spanned, block.cells))
+                return _RICH.render_lines(markdown.Prose(drawable(block.markdown)), options, pad=False)
+        spans = ((drawable(text), self.tone(tone)) for text, tone in map(spanned, block.cells))
         return _RICH.render_lines(Text.assemble(*spans, tab_size=4), options, pad=False)
 
     def _moved(self, position: Position, lines: int) -> Position:

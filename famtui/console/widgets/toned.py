@@ -1,5 +1,6 @@
 """The base of the console's widgets: the one place where text becomes segments for the terminal."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
@@ -15,11 +16,20 @@ from famtui.console import theme
 from famtui.console.content import Cell, spanned
 
 _BLANKS = str.maketrans("\t\n", "  ")
+_PICTURE = "[\u2600-\u2bff\U0001f300-\U0001faff]"
+# The emoji form of a symbol, a skin tone, and the joiner between two pictures.
+_EMOJI_TRIMMINGS = re.compile(f"\ufe0f|(?<={_PICTURE})[\U0001f3fb-\U0001f3ff]|\u200d(?={_PICTURE})")
+
+
+def drawable(text: str) -> str:
+    """Sanitised, with each emoji in its plain form. Terminals disagree on the others' widths, which tears panes."""
+    text = sanitise(text)
+    return text if text.isascii() else _EMOJI_TRIMMINGS.sub("", text)
 
 
 def fitted(text: str, width: int, right: bool = False) -> str:
     """Safe text of exactly this many cells."""
-    text = sanitise(text[: width * 4 + 4]).translate(_BLANKS)
+    text = drawable(text[: width * 4 + 4]).translate(_BLANKS)
     if (length := cell_len(text)) > width:
         return set_cell_size(text, width - 1) + "…" if width > 0 else ""
     return " " * (width - length) + text if right else text + " " * (width - length)
@@ -52,7 +62,7 @@ class Toned(Widget):
     def segments(self, cells: Iterable[Cell]) -> list[Segment]:
         styles = theme.styles(self.app)
         return [
-            Segment(sanitise(text).translate(_BLANKS), styles[tone]) for text, tone in map(spanned, cells)
+            Segment(drawable(text).translate(_BLANKS), styles[tone]) for text, tone in map(spanned, cells)
         ]
 
     def strip(self, segments: Iterable[Segment], background: Style | None = None) -> Strip:
@@ -94,5 +104,5 @@ class Toned(Widget):
     def label(self, title: str, subtitle: str = "") -> None:
         if (title, subtitle) != self._labels:
             self._labels = (title, subtitle)
-            self.bordered.border_title = Content(one_line(title)) if title else None
+            self.bordered.border_title = Content(drawable(one_line(title))) if title else None
             self.bordered.border_subtitle = Content(one_line(subtitle)) if subtitle else None

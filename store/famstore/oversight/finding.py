@@ -12,6 +12,7 @@ from famstore.checks.claims import Claim
 from famstore.contracts.contract import Contract, Problem
 from famstore.disk.codec import Json
 from famstore.drift.alerts import Alert
+from famstore.fam.names import OPERATOR
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight import marks
@@ -80,8 +81,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def explanation(self) -> str:
         """Why, and who is waiting."""
-        verb = "is" if len(self.waiting) == 1 else "are"
-        return f"{self.why} {listed(self.waiting)} {verb} waiting." if self.waiting else self.why
+        names = ["You"] * (OPERATOR in self.waiting) + [name for name in self.waiting if name != OPERATOR]
+        verb = "is" if len(names) == 1 and OPERATOR not in self.waiting else "are"
+        return f"{self.why} {listed(names)} {verb} waiting." if names else self.why
 
     @property
     def fingerprint(self) -> str:
