@@ -186,9 +186,9 @@ def processes(small: Fam, larges: dict[str, Fam]) -> None:
 def status(small: Fam, larges: dict[str, Fam]) -> None:
     fams = (small, *larges.values())
     whole = medians(
-        9, *(partial(run, FAMTUI, "--root", str(fam.root), "status", cwd=fam.root) for fam in fams)
+        21, *(partial(run, FAMTUI, "--root", str(fam.root), "status", cwd=fam.root) for fam in fams)
     )
-    git = medians(9, *(partial(timed, partial(changes.survey, fam)) for fam in fams))
+    git = medians(21, *(partial(timed, partial(changes.survey, fam)) for fam in fams))
     for name, total, asked in zip(larges, whole[1:], git[1:], strict=True):
         against(
             f"`famtui status`, less git's {asked:.0f} ms, {name}",

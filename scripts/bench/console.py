@@ -40,7 +40,9 @@ def _first_frame(fam: Fam | None) -> float:
 
 
 def first_frames(small: Fam, larges: dict[str, Fam]) -> None:
-    empty, little, *big = medians(9, *(partial(_first_frame, fam) for fam in (None, small, *larges.values())))
+    empty, little, *big = medians(
+        21, *(partial(_first_frame, fam) for fam in (None, small, *larges.values()))
+    )
     against("Console, exec to first frame, small", little, empty, "empty app", 1.5)
     for name, value in zip(larges, big, strict=True):
         against(f"The same, {name}", value, little, "small", 1.25)
