@@ -49,7 +49,7 @@ def commands() -> str:
         arguments = command.collect_usage_pieces(click.Context(command))[1:]
         flags = [p.opts[0] for p in command.params if isinstance(p, click.Option) and p.name != "json"]
         usage = " ".join([name, *arguments])
-        rows.append((f"`{usage}`", _codes(flags), command.guard.value, command.get_short_help_str(200)))
+        rows.append((f"`{usage}`", _codes(flags), command.who, command.get_short_help_str(200)))
     return _table(("Command", "Options", "Who", "What it does"), rows)
 
 

@@ -11,7 +11,7 @@ from famtui.cli.commands import Guard, check_writable, command
 from famtui.cli.output import Reply
 
 
-@command(Guard.READ, "whoami")
+@command(Guard.READ, "whoami", who=Guard.WRITE.value)
 def whoami(fam: Fam) -> Reply:
     """Say who you are in this fam, and why."""
     found = identity.identify(fam)

@@ -110,6 +110,8 @@ class Command(click.Command):
     guard: Guard
     example: str
     nested = False
+    who = ""
+    """Who may run it, for the manual. Some commands check more than their guard does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _placing_options(ctx):
@@ -139,11 +141,12 @@ def command(
     name: str | None = None,
     under: click.Group | None = None,
     reports: bool = True,
+    who: str = "",
 ) -> Callable[[Callable[..., Reply | None]], Command]:
     def declare(function: Callable[..., Reply | None]) -> Command:
         own_name = name or function.__name__.strip("_").replace("_", "-")
         made = click.command(own_name, cls=Command, epilog=f"\b\nExample:\n  famtui {example}")(function)
-        made.guard, made.example = guard, example
+        made.guard, made.example, made.who = guard, example, who or guard.value
         if reports:
             made.params.append(click.Option(["--json"], is_flag=True, help="Print one JSON document."))
         if under:

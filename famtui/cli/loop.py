@@ -51,7 +51,7 @@ def _report(fam: Fam, line: str) -> None:
         say(f"{local(fam.clock(), '%H:%M:%S')} {line}")
 
 
-@command(Guard.NONE, "loop --all --until 07:00", reports=False)
+@command(Guard.NONE, "loop --all --until 07:00", reports=False, who="an agent for itself, or the operator")
 @click.argument("actor", required=False, shell_complete=completing.actors)
 @click.option("--all", "everyone", is_flag=True, help="Every agent's loop. For the operator.")
 @click.option("--exec", "run", metavar="CMD", help="Run this, with one message a line on stdin as JSON.")

@@ -128,7 +128,7 @@ def recv(writer: Writer, timeout: float, **match: str) -> Reply | None:
     return None
 
 
-@command(Guard.READ, "peek --from ada")
+@command(Guard.READ, "peek --from ada", who=Guard.WRITE.value)
 @match_options
 @_timeout(0)
 def peek(fam: Fam, timeout: float, **match: str) -> Reply:
@@ -136,7 +136,7 @@ def peek(fam: Fam, timeout: float, **match: str) -> Reply:
     return _peeked(fam, Match(**match), timeout)
 
 
-@command(Guard.READ, "wait --reply-to 3f9c01ab --timeout 10m")
+@command(Guard.READ, "wait --reply-to 3f9c01ab --timeout 10m", who=Guard.WRITE.value)
 @match_options
 @_timeout(50)
 def wait(fam: Fam, timeout: float, **match: str) -> Reply:
@@ -165,7 +165,7 @@ def nack(writer: Writer, reference: str) -> Reply:
     )
 
 
-@command(Guard.READ, "seen 3f9c01ab")
+@command(Guard.READ, "seen 3f9c01ab", who=Guard.WRITE.value)
 @id_argument
 def seen(fam: Fam, reference: str) -> Reply:
     """Say whether you have acked a message. Exits 3 if not."""

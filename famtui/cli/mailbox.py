@@ -21,7 +21,7 @@ _since = click.option(
 )
 
 
-@command(Guard.READ, "inbox --type question")
+@command(Guard.READ, "inbox --type question", who=Guard.WRITE.value)
 @match_options
 def inbox(fam: Fam, **match: str) -> Reply:
     """List your unread, reserved and last acked messages."""
@@ -68,7 +68,7 @@ def _receipt_lines(receipt: Receipt, now: float) -> Iterator[str]:
     yield from columns(rows, "    ")
 
 
-@command(Guard.READ, "sent --unread")
+@command(Guard.READ, "sent --unread", who=Guard.WRITE.value)
 @click.argument("reference", metavar="[ID]", required=False)
 @click.option("--unread", is_flag=True, help="Only those that someone has yet to take.")
 @click.option(

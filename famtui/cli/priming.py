@@ -19,7 +19,7 @@ def _reader(fam: Fam) -> str:
     return fam.check_member(name)
 
 
-@command(Guard.READ, "prime")
+@command(Guard.READ, "prime", who=Guard.AGENT.value)
 def prime(fam: Fam) -> Reply:
     """Tell you who you are, who the team is, and where your work stands."""
     from famstore.prompting.prime import prime as primed
@@ -55,7 +55,7 @@ def save(agent: Agent, text: str) -> Reply:
     return Reply(saved, f"Saved version {saved.version}.")
 
 
-@command(Guard.READ, "context show", under=context)
+@command(Guard.READ, "context show", under=context, who=Guard.AGENT.value)
 @_version
 def show(fam: Fam, version: int | None) -> Reply:
     """Print the latest version, or an earlier one."""
@@ -63,7 +63,7 @@ def show(fam: Fam, version: int | None) -> Reply:
     return Reply(saved, saved.text) if saved else Reply(None, "Nothing is saved.", NOTHING_THERE)
 
 
-@command(Guard.READ, "context history", under=context)
+@command(Guard.READ, "context history", under=context, who=Guard.AGENT.value)
 @click.option(
     "--limit", type=click.IntRange(1), default=50, show_default=True, metavar="N", help="The latest N."
 )
