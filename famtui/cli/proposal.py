@@ -8,7 +8,7 @@ import click
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.proposals import evaluating, logs, reviewing
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import NONE_SET, PASSED, Gate
+from famstore.proposals.gate import NONE_SET, PASSED, Gate, as_json
 from famstore.text import listed, local, one_line, short
 from famtui.cli import completing
 from famtui.cli.commands import (
@@ -36,8 +36,9 @@ def _gate_lines(verdict: Gate) -> Iterator[str]:
     yield from (f"  ! {one_line(caution, 500)}" for caution in verdict.cautions)
 
 
-def _after(fam: Fam, changed: Proposal, news: str, code: int = 0) -> Reply:
-    return Reply(logs.as_json(fam, changed), lambda: [news, *_gate_lines(logs.judged(fam, changed))], code)
+def _after(fam: Fam, changed: Proposal, news: str) -> Reply:
+    verdict = logs.judged(fam, changed)
+    return Reply(as_json(changed, verdict), lambda: [news, *_gate_lines(verdict)])
 
 
 @command(
@@ -63,17 +64,15 @@ def submit(writer: Writer, ref: str, title: str, **terms: Any) -> Reply:
 def evaluate(writer: Writer, reference: str, again: bool) -> Reply:
     """Run the profile's commands in a clean worktree of the commit. Exits 1 if one fails."""
     done, cached = evaluating.evaluate(writer, reference, again=again, carry_on=ending_cleanly())
-    checks = logs.judged(writer.fam, done).checks
-    news = "There is nothing to run." if checks == NONE_SET else "\n".join(_result_lines(done))
-    code = int(checks not in (PASSED, NONE_SET))  # a revision during the run leaves them still to run
-    reply = _after(writer.fam, done, news + "\n(From the cache.)" * cached, code)
-    reply.data = logs.as_json(writer.fam, done) | {"cached": cached}
-    return reply
+    verdict = logs.judged(writer.fam, done)
+    news = "There is nothing to run." if verdict.checks == NONE_SET else "\n".join(_result_lines(done))
+    code = int(verdict.checks not in (PASSED, NONE_SET))  # a revision during the run leaves them still to run
+    lines = [news + "\n(From the cache.)" * cached, *_gate_lines(verdict)]
+    return Reply(as_json(done, verdict) | {"cached": cached}, lambda: lines, code)
 
 
 def _result_lines(shown: Proposal) -> Iterator[str]:
-    latest = next((e for e in reversed(shown.evaluations) if e.commit == shown.commit), None)
-    for result in latest.results if latest else ():
+    for result in shown.results:
         yield f"$ {one_line(result.command, 500)}: {result.how}"
         if not result.passed:
             yield quoted(result.output[-2000:].strip())
@@ -127,6 +126,7 @@ def withdraw(writer: Writer, reference: str) -> Reply:
 def show(fam: Fam, reference: str) -> Reply:
     """Show a proposal's commit, reviews, checks and gate."""
     shown = logs.find(fam, reference)
+    verdict = logs.judged(fam, shown)
 
     def text() -> Iterator[str]:
         yield f"{short(shown.id)}  {shown.summary}"
@@ -139,24 +139,21 @@ def show(fam: Fam, reference: str) -> Reply:
             yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}"
             yield quoted(each.text)
         yield from _result_lines(shown)
-        yield from _gate_lines(logs.judged(fam, shown))
+        yield from _gate_lines(verdict)
 
-    return Reply(logs.as_json(fam, shown), text)
+    return Reply(as_json(shown, verdict), text)
 
 
 @command(Guard.READ, "proposal list", under=proposal)
 def list_(fam: Fam) -> Reply:
     """List the proposals, each with its gate."""
-    found = logs.every(fam)
-    states = (
-        p.state if p.state != "open" else f"gate {'open' if logs.judged(fam, p).is_open else 'shut'}"
-        for p in found
-    )
-    rows = (
-        (short(p.id), state, p.author, short(p.commit), p.summary)
-        for p, state in zip(found, states, strict=True)
-    )
-    return Reply([logs.as_json(fam, p) for p in found], lambda: columns(rows) or ["There are no proposals."])
+    found = [(p, logs.judged(fam, p)) for p in logs.every(fam)]
+
+    def state(p: Proposal, verdict: Gate) -> str:
+        return p.state if p.state != "open" else f"gate {'open' if verdict.is_open else 'shut'}"
+
+    rows = ((short(p.id), state(p, verdict), p.author, short(p.commit), p.summary) for p, verdict in found)
+    return Reply([as_json(*each) for each in found], lambda: columns(rows) or ["There are no proposals."])
 
 
 @command(Guard.READ, "proposal gate 7c1e40d2", under=proposal)
@@ -165,7 +162,7 @@ def gate(fam: Fam, reference: str) -> Reply:
     """Exit 0 if the gate is open, and 1, with each reason, if it is shut."""
     shown = logs.find(fam, reference)
     verdict = logs.judged(fam, shown)
-    data = {"id": shown.id, "commit": shown.commit, **logs.as_json(fam, shown)["gate"]}
+    data = {"id": shown.id, "commit": shown.commit, **as_json(shown, verdict)["gate"]}
     return Reply(data, lambda: _gate_lines(verdict), int(not verdict.is_open))
 
 

@@ -12,6 +12,8 @@ from famstore.errors import Refused
 
 # C0 but for tab and newline, DEL, C1, direction marks and overrides, line separators, lone surrogates.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+LONGEST_WAIT = 1e10
+"""Seconds. No lease or deadline is this far off."""
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LAST_DATE = 253402128000.0  # the year 9999
 

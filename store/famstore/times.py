@@ -44,7 +44,7 @@ def _day(text: str) -> datetime:
     raise ValueError("there is no such day")
 
 
-def _hour(hour: int, half: str | None) -> int:
+def hour_of_day(hour: int, half: str | None) -> int:
     if half and not 1 <= hour <= 12:
         raise ValueError(f"there is no {hour} {half}")
     return hour % 12 + 12 * (half.lower() == "pm") if half else hour
@@ -62,7 +62,7 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
                 else "it is not a date"
             )
         if match["h"]:
-            clock = (_hour(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
+            clock = (hour_of_day(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
         else:
             clock = (23, 59, 59) if day_ends else (0, 0, 0)
         zone = _zone(match["zone"]) if match["zone"] else None

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, repeat
 
 from famstore.errors import Refused
@@ -10,7 +10,7 @@ from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, sending
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, STATE_WORDS, Message
-from famstore.oversight.snapshot import Damage
+from famstore.oversight.snapshot import Damage, Mailbox
 from famstore.text import span
 from famtui.console.content import ACCENT, DIM, PLAIN, STRONG, WARN, Cell, Column, Table
 from famtui.console.views import conversations
@@ -72,12 +72,16 @@ def history(scene: Scene, actors: Sequence[str], state: str, depth: int) -> tupl
     return [*damage, *sorted(messages, key=lambda message: message.file_name, reverse=True)], older
 
 
+def _newest_unread(mailboxes: Sequence[Mailbox], most: int) -> Iterator[Message]:
+    each = (reversed(mailbox.unread) for mailbox in mailboxes)
+    return islice(heapq.merge(*each, key=lambda one: one.file_name, reverse=True), most)
+
+
 def _every_state(scene: Scene, place: str, depth: int) -> tuple[list[Item], int]:
     """Unread first, then reserved, damaged and the rest. Under a flood of unread mail, only its top."""
     mailboxes = [mailbox for mailbox in scene.snapshot.mailboxes if place in (ALL, mailbox.actor)]
     actors, most = [mailbox.actor for mailbox in mailboxes], depth * _UNREAD_DEPTH
-    unread = (reversed(mailbox.unread) for mailbox in mailboxes)
-    items: list[Item] = list(islice(heapq.merge(*unread, key=lambda one: one.file_name, reverse=True), most))
+    items: list[Item] = list(_newest_unread(mailboxes, most))
     if older := sum(len(mailbox.unread) for mailbox in mailboxes) - len(items):
         return items, older
     items += (reservation for mailbox in mailboxes for reservation in mailbox.reservations)
@@ -93,10 +97,7 @@ def _every_state(scene: Scene, place: str, depth: int) -> tuple[list[Item], int]
 def latest(scene: Scene, depth: int) -> tuple[list[Message], int]:
     """The newest copies in any mailbox and state, and how many older ones there are."""
     mailboxes = scene.snapshot.mailboxes
-    unread = heapq.merge(
-        *(reversed(m.unread) for m in mailboxes), key=lambda one: one.file_name, reverse=True
-    )
-    found = list(islice(unread, depth))
+    found = list(_newest_unread(mailboxes, depth))
     found += (reservation.message for reservation in scene.snapshot.reservations)
     total = sum(len(mailbox.unread) + len(mailbox.reservations) for mailbox in mailboxes)
     for state in (PARKED, EXPIRED, CUR):

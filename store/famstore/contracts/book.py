@@ -19,9 +19,7 @@ from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam import journal, records, registry, repo, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.names import OPERATOR
-from famstore.text import headline, local, one_line, span
-
-_FURTHEST = 1e10  # seconds, as for a lease or a review
+from famstore.text import LONGEST_WAIT, headline, local, one_line, span
 
 
 def folder(fam: Fam, which: str) -> Path:
@@ -115,7 +113,7 @@ def open_contract(writer: Writer, receiver: str, deliverable: str, deadline: str
         raise Refused(
             f"The deadline {local(due)} has already passed.", remedy="Give a later one, such as 2h."
         )
-    if due - now >= _FURTHEST:
+    if due - now >= LONGEST_WAIT:
         raise Refused(
             f"The deadline {one_line(deadline, 40)} is too far off.",
             remedy="Give an earlier one, such as 3d.",

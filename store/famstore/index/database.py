@@ -108,9 +108,24 @@ class Index:
                     self._in_memory.executescript(_SCHEMA)
         raise Refused(f"The search index can't be built: {failure}.", remedy="Python's SQLite needs FTS5.")
 
+    def _updated(
+        self,
+        sources: Iterable[Source] | None,
+        progress: Progress | None,
+        read: Callable[[sqlite3.Connection], T],
+    ) -> T:
+        """Both in one attempt, so that an index found damaged by the read is built again."""
+        listed = None if sources is None else list(sources)
+
+        def use(db: sqlite3.Connection) -> T:
+            if listed is not None:
+                _update(db, listed, progress)
+            return read(db)
+
+        return self._mended(use)
+
     def update(self, sources: Iterable[Source], progress: Progress | None = None) -> None:
-        listed = list(sources)
-        self._mended(lambda db: _update(db, listed, progress))
+        self._updated(sources, progress, lambda db: None)
 
     def is_built(self) -> bool:
         """False until an update has finished, and again once the file was deleted or found damaged."""
@@ -120,29 +135,19 @@ class Index:
         self, query: Query, limit: int, sources: Iterable[Source] | None, progress: Progress | None = None
     ) -> list[Document]:
         """Newest first. With `sources`, the index is brought up to date first."""
-        listed = None if sources is None else list(sources)
-
-        def search(db: sqlite3.Connection) -> list[Document]:
-            if listed is not None:
-                _update(db, listed, progress)
-            return _find(db, query, limit)
-
-        return self._mended(search)
+        return self._updated(sources, progress, lambda db: _find(db, query, limit))
 
     def exists(self) -> bool:
         return files.exists(self._path)
 
     def rank(self, match: str, limit: int, sources: Iterable[Source] | None) -> list[tuple[Document, float]]:
         """The best matches by BM25, where higher is better."""
-        listed = None if sources is None else list(sources)
         sql = f"SELECT {_FIELDS}, -rank FROM {_MATCHING} WHERE words MATCH ? ORDER BY rank LIMIT ?"
 
         def search(db: sqlite3.Connection) -> list[tuple[Document, float]]:
-            if listed is not None:
-                _update(db, listed, None)
             return [(Document(*row[:-1]), row[-1]) for row in db.execute(sql, (match or '""', limit))]
 
-        return self._mended(search)
+        return self._updated(sources, None, search)
 
     def with_id(self, words: Iterable[str]) -> list[Document]:
         """Those whose id is one of the words, or starts with one of 8 characters or more."""

@@ -191,10 +191,9 @@ def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:
             for p in Index(fam, "recall").rank(_expression(terms), _CANDIDATES, _sources(fam))
             if p[0].kind == "decision"
         )
-    alike = [(d, 1.0) for d, _ in found if d.id != posted.id and _resembles(terms, headline(d.text), 0.6)]
+    alike = [d for d, _ in found if d.id != posted.id and _resembles(terms, headline(d.text), 0.6)]
     shared = [
-        (d, len(set(terms) & set(_terms(d.text))) / len({*terms, *_terms(headline(d.text))}))
-        for d, _ in alike
+        (d, len(set(terms) & set(_terms(d.text))) / len({*terms, *_terms(headline(d.text))})) for d in alike
     ]
     return _ranked(fam, shared)[:limit]
 

@@ -137,11 +137,8 @@ def _preview(
         lines.append(f"  and a file in {decisions.FOLDER}/ for each decision that you pick")
     if archive:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
-    ends = [
-        end if one else f"{seen.slug}: {end}"
-        for seen in sessions
-        for end in loose_ends(seen, claims.every(fam))
-    ]
+    claimed = claims.every(fam)
+    ends = [end if one else f"{seen.slug}: {end}" for seen in sessions for end in loose_ends(seen, claimed)]
     title = f"{verb} {slugs[0] if one else count(len(slugs), 'session')}?"
     options = tuple(headline(entry.body) for _, entry in decided)
     go = "Commit and archive" if archive else "Commit"

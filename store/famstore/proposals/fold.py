@@ -100,6 +100,11 @@ class Proposal(Struct, frozen=True, kw_only=True):
         blocking = (c for c in self.critiques if c.event.severity == "blocking")
         return [c.event for c in blocking if not c.answered or c.event.commit == self.commit]
 
+    @property
+    def results(self) -> tuple[Result, ...]:
+        """Of the latest run on the current commit, whatever its commands."""
+        return next((e.results for e in reversed(self.evaluations) if e.commit == self.commit), ())
+
     def evaluation(self, commands: tuple[str, ...]) -> Event | None:
         """The latest run of exactly these commands on the current commit."""
         return next(

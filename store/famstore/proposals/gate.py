@@ -124,7 +124,6 @@ def as_json(proposal: Proposal, verdict: Gate) -> Json:
         | {"standing": e in standing}
         for e in (critique.event for critique in proposal.critiques)
     ]
-    evaluation = next((e for e in reversed(proposal.evaluations) if e.commit == proposal.commit), None)
     return {
         "id": proposal.id,
         "title": first.text,
@@ -139,7 +138,7 @@ def as_json(proposal: Proposal, verdict: Gate) -> Json:
         "profile": first.profile,
         "approvals": list(proposal.approvals),
         "critiques": critiques,
-        "results": evaluation.results if evaluation else (),
+        "results": proposal.results,
         "gate": {
             "open": verdict.is_open,
             "reasons": verdict.reasons,

@@ -13,7 +13,7 @@ from famstore.mail import addressing
 from famstore.mail.addressing import Names
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal, Quorum, Severity
-from famstore.text import UNSAFE, count, headline, listed, one_line, short
+from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_line, short
 
 
 def _pinned(writer: Writer, ref: str, commit: str) -> Json:
@@ -25,7 +25,7 @@ def _pinned(writer: Writer, ref: str, commit: str) -> Json:
 
 
 def _deadline(writer: Writer, within: float | None) -> float:
-    if within is not None and within >= 1e10:
+    if within is not None and within >= LONGEST_WAIT:
         raise Refused("The deadline is too far off.", remedy="Give a duration such as 2h.")
     if within is not None and not within > 0:
         raise Refused("The deadline must be in the future.", remedy="Give a duration such as 2h.")

@@ -16,7 +16,7 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.mail import outbox, sending
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases, path_of, readable
-from famstore.text import one_line, short
+from famstore.text import LONGEST_WAIT, one_line, short
 
 DEFAULT_TTL = 120.0
 _UNFINISHED: Json = {"result": None, "completed_at": None, "cancelled_by": None}
@@ -61,7 +61,7 @@ def post(writer: Writer, payload: Json, *, type: str = "task", suggested_owner: 
 
 
 def _lease_end(fam: Fam, ttl: float) -> float:
-    if not 0 < ttl < 1e10:
+    if not 0 < ttl < LONGEST_WAIT:
         raise Refused(f"A lease can't last {ttl:g} seconds.", remedy="Give a positive length, such as 120.")
     return fam.clock() + ttl
 

@@ -4,7 +4,7 @@ import re
 
 from famstore.disk.supervised import Ended
 from famstore.text import one_line
-from famstore.times import next_occurrence
+from famstore.times import hour_of_day, next_occurrence
 
 _TEXTS = re.compile(
     r"You['’]ve hit your (?:\w+ )?limit|Request rejected \(429\)|Credit balance is too low|Quota exceeded"
@@ -26,6 +26,6 @@ def complaint(ended: Ended) -> str | None:
 def reset_time(words: str, now: float) -> float | None:
     if (match := _RESETS.search(words)) is None or not 1 <= int(match[1]) <= 12:
         return None
-    at = next_occurrence(f"{int(match[1]) % 12 + 12 * (match[3].lower() == 'pm')}:{match[2] or '00'}", now)
+    at = next_occurrence(f"{hour_of_day(int(match[1]), match[3])}:{match[2] or '00'}", now)
     # Further off than a session limit lasts, it has just passed or is in another zone.
     return at + 60 if at and at - now < 6 * 3600 else None
