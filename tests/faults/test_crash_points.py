@@ -1,4 +1,4 @@
-"""Every write of several steps, stopped at each of its system calls: by a kill, and by a full disk.
+"""The store's writes of several steps, stopped at each of its system calls: by a kill, and by a full disk.
 
 Afterwards each record exists exactly once, or the write never happened and never reported success.
 """
@@ -16,11 +16,15 @@ from famstore.contracts import book
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail import delivery
-from famstore.oversight import closing, releasing, strays, triage, undo
+from famstore.oversight import closing, merging, releasing, strays, triage, undo
 from famstore.oversight.snapshot import Rival
 from famstore.prompting import context
+from famstore.proposals import logs, reviewing
+from famstore.sessions import minutes, session
 from support.census import copies, entries, task_files
-from support.fams import Clock
+from support.fams import Clock, git, git_repo, write_manifest
+from support.review import PAGING, commit
+from support.stories import MINUTES
 
 KILLED, DONE, REFUSED, NEVER_STOPPED, BROKE = 70, 71, 72, 73, 74
 CHANGING = ("rename", "write", "fsync", "unlink", "mkdir", "rmdir", "utime")
@@ -75,6 +79,18 @@ class World:
     def reserved(self):
         mail.send(self.ada, "bo", {"text": "Review it"})
         return delivery.reserve(self.bo, lambda message: True, "server")
+
+    def checkout(self):
+        top = git_repo(self.root.with_name(f"{self.root.name}-checkout"))
+        write_manifest(self.root, ["ada", "bo", "cy"], top)
+        return top
+
+    def branch(self):
+        """A checkout, and a commit that it lacks."""
+        git(top := self.checkout(), "switch", "-qc", "work")
+        made = commit(top, PAGING)
+        git(top, "switch", "-q", "main")
+        return top, made
 
     def claimed(self):
         tasks.post(self.ada, {"text": "Migrate"})
@@ -282,6 +298,65 @@ def archive(w):
         assert [entry["body"] for entry in entries(w.root, "auth")] == ["First"]
 
     return closing.archive(w.operator, ["auth"]).proceed, check
+
+
+@story
+def compact(w):
+    sessions.start(w.ada, "auth", "ada", "First")
+    path, whole = w.root / "sessions/auth/minutes.md", minutes.render(session.load(w.fam, "auth"))
+    return lambda: closing.compact(w.operator, ["auth"]), lambda done: one_of(
+        path.exists() and path.read_text(), done, False, whole
+    )
+
+
+@story
+def close(w):
+    top = w.checkout()
+    sessions.start(w.ada, "auth", "ada", "First")
+
+    def check(done):
+        if not (w.root / "sessions/auth/ARCHIVED").exists():
+            assert not done
+            closing.close(w.operator, ["auth"]).proceed()
+        assert git(top, "log", "--format=%s") == "Add the minutes of session auth\nStart"
+        assert "First" in git(top, "show", f"HEAD:{MINUTES}")
+
+    return closing.close(w.operator, ["auth"]).proceed, check
+
+
+@story
+def submit_a_proposal(w):
+    _, made = w.branch()
+    return lambda: reviewing.submit(w.ada, made, "Paging", reviewers="bo"), lambda done: one_of(
+        [logs.find(w.fam, each).commit for each in logs.ids(w.fam)], done, [], [made]
+    )
+
+
+@story
+def merge(w):
+    top, made = w.branch()
+    proposal = reviewing.submit(w.ada, made, "Paging", reviewers="bo")
+    reviewing.approve(w.bo, proposal.id, made)
+
+    def check(done):
+        left = logs.find(w.fam, proposal.id)
+        one_of(left.state, done, "open", "merged")
+        if left.damage:  # the torn line could have been a critique, so the gate stays shut
+            assert "Its log is damaged" in " ".join(logs.judged(w.fam, left).reasons)
+            assert reviewing.withdraw(w.operator, proposal.id).state == "withdrawn"
+        elif left.state == "open":
+            merging.merge(w.operator, proposal.id).proceed()
+            assert logs.find(w.fam, proposal.id).state == "merged"
+        assert git(top, "rev-list", "--merges", "--count", "HEAD") == "1"
+
+    return merging.merge(w.operator, proposal.id).proceed, check
+
+
+@story
+def open_a_contract(w):
+    return lambda: book.open_contract(w.ada, "bo", "A benchmark", "1h"), lambda done: one_of(
+        (len((live := book.live(w.fam)).contracts), live.problems), done, (0, ()), (1, ())
+    )
 
 
 @story

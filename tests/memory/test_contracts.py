@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from famstore import Refused
@@ -121,6 +123,14 @@ def test_a_request_with_no_contract_reaches_its_addressee_once(fam, repo, bo, cy
     assert heading == "## You owe: finish each with `contract deliver`"
     assert request.startswith("> mail/inbound_review · to ada · no deadline · Review the parser · /")
     assert prompted(bo) == prompted(cy) == []
+
+
+def test_a_contract_in_a_file_forty_days_old_is_still_shown(fam, repo, bo):
+    path = contract_file(repo / "contracts/bench.md")
+    os.utime(path, (MORNING - 40 * 86400,) * 2)
+    watch_folders(fam, "contracts")
+    assert "A benchmark of the parser" in prime(fam, "bo").text
+    assert "A benchmark of the parser" in run(bo, "contract", "list").stdout
 
 
 def test_requests_of_one_name_in_two_inboxes_are_delivered_separately(fam, repo, bo):
