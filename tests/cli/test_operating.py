@@ -1,15 +1,12 @@
 import json
 import sys
 
+import pytest
+
 from famstore import mail
 from support.fams import contents, git
 from support.stories import MINUTES, claimed_task, finished_session, places, put, stuck_message
-from support.terminal import Terminal
-
-
-def at_terminal(*args, env=None):
-    with Terminal(*args, env=env, size=(200, 36)) as terminal:
-        return terminal.finish(), terminal.text
+from support.terminal import Terminal, at_terminal
 
 
 def test_release_returns_a_message_and_a_lease_and_undo_puts_both_back(fam, ada, bo):
@@ -45,9 +42,10 @@ def test_a_session_is_closed_step_by_step_and_reopened(repo, ada, bo):
     assert not (home / "ARCHIVED").exists()
 
 
-def test_close_works_in_a_repo_with_its_own_store_module_and_so_do_its_hooks(repo, ada, bo):
+@pytest.mark.parametrize("module", ["store.py", "store/__init__.py"])
+def test_close_works_in_a_repo_with_its_own_store_module_and_so_do_its_hooks(repo, ada, bo, module):
     home = finished_session(ada, bo)
-    put(repo / "store.py", "print('the shop')")
+    put(repo / module, "print('the shop')")
     hook = (
         f"#!/bin/sh\n'{sys.executable}' -c 'import store' > hook.txt && '{sys.executable}' -m famtui status\n"
     )

@@ -9,30 +9,30 @@ from support.fams import git_repo
 from support.mcp_client import server
 from support.project import Project, reported
 from support.stories import claimed_task, places, put, stored, stuck_message, worktree
-from support.terminal import Terminal, famtui
+from support.terminal import at_terminal, famtui
 
 
-def at_terminal(*args):
-    with Terminal(*args, size=(200, 36)) as terminal:
-        assert terminal.finish() == 0, terminal.text
-        return terminal.text
+def succeeding(*args):
+    code, text = at_terminal(*args)
+    assert code == 0, text
+    return text
 
 
 def test_status_prints_the_brief_until_the_operator_has_caught_up(ada):
     tasks.complete(ada, claimed_task(ada).id)
     assert "In the last 24 hours: 1 task done, 1 task posted\n  Tasks done\n" in famtui("status").stdout
     assert [item["summary"] for item in reported("status")["brief"]["tasks_done"]] == ["Migrate auth tables"]
-    assert "ada  Migrate auth tables\nCaught up to " in at_terminal("caught-up")
+    assert "ada  Migrate auth tables\nCaught up to " in succeeding("caught-up")
     assert ": nothing new\n" in famtui("status").stdout
 
 
 def test_a_findings_key_is_snoozed_forwarded_and_dismissed(fam, ada):
     sent = mail.send(ada, "bo", {"text": "Hello"})
     assert "is running. ada is waiting.\n      To start bo, run its program" in famtui("status").stdout
-    assert at_terminal("snooze", "unread_backlog:bo") == "Snoozed “Hello” until it changes."
+    assert succeeding("snooze", "unread_backlog:bo") == "Snoozed “Hello” until it changes."
     assert famtui("status").stdout.endswith("Nothing needs you.\n1 snoozed.\n")
-    assert at_terminal("forward", "unread_backlog:bo", "cy") == "Forwarded “Hello” to cy."
-    assert at_terminal("dismiss", "nobody_listening:cy") == "Parked “Hello” in cy/parked/."
+    assert succeeding("forward", "unread_backlog:bo", "cy") == "Forwarded “Hello” to cy."
+    assert succeeding("dismiss", "nobody_listening:cy") == "Parked “Hello” in cy/parked/."
     assert (places(fam, sent), len(stored(fam, "cy/parked"))) == (["bo/cur"], 1)
 
 

@@ -9,9 +9,8 @@ from famtui.console import app
 from support.console import console, current_row, press, screen_text, select, send, settled, until, words
 from support.fams import contents, git
 from support.obstacles import failing_hook, hook, merge_under_way, no_identity
-from support.stories import finished_session
+from support.stories import MINUTES, finished_session
 
-MINUTES = "doc/collab/sessions/auth/session.md"
 START, ADDED = "Start", "Add the minutes of session auth"
 
 

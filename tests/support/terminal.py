@@ -122,3 +122,9 @@ class Terminal:
         self.raw += data
         self._stream.feed(data)
         return bool(data)
+
+
+def at_terminal(*args, size=(200, 36), **options):
+    """Run to the end on a pty. Gives the exit code and the screen."""
+    with Terminal(*args, size=size, **options) as terminal:
+        return terminal.finish(), terminal.text

@@ -11,7 +11,7 @@ from support.loops import configure, is_running, looping, tell, texts, wait_unti
 from support.mcp_client import server
 from support.project import reported
 from support.stories import stored
-from support.terminal import EXECUTABLE, PATIENCE, Terminal, famtui
+from support.terminal import EXECUTABLE, PATIENCE, Terminal, at_terminal, famtui
 
 
 async def test_the_agents_own_server_leaves_what_the_loop_holds(project, puppet):
@@ -114,8 +114,7 @@ def test_a_loop_ends_by_itself_at_the_time_given(project):
 
 def test_a_paused_loop_wakes_nobody_until_it_is_resumed(project, puppet):
     def operator(*args):
-        with Terminal(*args, cwd=project.repo) as terminal:
-            return terminal.finish(), terminal.text
+        return at_terminal(*args, cwd=project.repo)
 
     assert operator("pause") == (0, "Paused waking for ada and bo.")
     tell(project.agent("ada"), "bo", "While paused")
@@ -147,8 +146,7 @@ def test_the_launchd_job_runs_as_it_is_printed(project):
 
 
 def doctor_wake(project):
-    with Terminal("doctor", "--wake", cwd=project.repo, size=(240, 60)) as terminal:
-        return terminal.finish(), terminal.text
+    return at_terminal("doctor", "--wake", cwd=project.repo, size=(240, 60))
 
 
 def test_doctor_wakes_each_agent_once_and_leaves_other_mail_alone(project):
