@@ -16,6 +16,7 @@ def clean_environment(tmp_path, monkeypatch):
     home.mkdir()
     (home / ".gitconfig").write_text(
         "[user]\nname = Operator\nemail = operator@example.invalid\n[init]\ndefaultBranch = main\n"
+        "[maintenance]\nauto = false\n"  # or each commit starts one more git
     )
     for name in set(os.environ) - {"PATH", "TMPDIR", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"}:
         monkeypatch.delenv(name)

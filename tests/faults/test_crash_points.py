@@ -24,6 +24,7 @@ from famstore.sessions import minutes, session
 from support.census import copies, entries, task_files
 from support.fams import Clock, git, git_repo, write_manifest
 from support.review import PAGING, commit
+from support.scale import scaled
 from support.stories import MINUTES
 
 KILLED, DONE, REFUSED, NEVER_STOPPED, BROKE = 70, 71, 72, 73, 74
@@ -98,6 +99,7 @@ class World:
 
 
 STORIES = {}
+WITH_GIT = ("close", "submit_a_proposal", "merge")  # a repo for each step is slow, so these are the soak's
 
 
 def story(function):
@@ -379,7 +381,7 @@ def save_a_context(w):
 
 
 @pytest.mark.parametrize("how", ["kill", "full disk"])
-@pytest.mark.parametrize("name", STORIES)
+@pytest.mark.parametrize("name", scaled([name for name in STORIES if name not in WITH_GIT], list(STORIES)))
 def test_a_write_stopped_at_any_step_happens_once_or_not_at_all(tmp_path, name, how):
     for step in itertools.count(1):
         (root := tmp_path / str(step)).mkdir()
