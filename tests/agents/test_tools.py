@@ -3,7 +3,7 @@
 import json
 import re
 
-from famstore import mail, tasks
+from famstore import mail, sessions, tasks
 from support.fams import contents
 from support.mcp_client import eventually, server
 
@@ -83,6 +83,18 @@ async def test_tasks_are_leased_and_sessions_are_written_and_read(project):
         assert await ada.call("session_read", session="auth", limit=1) == [entry]
         assert await ada.call("session_read", session="auth", since_ts=opening["ts"]) == [entry]
         assert await ada.call("session_read", session="auth", **{"from": "bo"}) == []
+
+
+async def test_a_result_that_is_no_object_comes_with_one_as_its_structured_content(project):
+    sessions.start(project.agent("ada"), "auth", "ada,bo", "Tokens?")
+    log = project.root / "sessions/auth/session.jsonl"
+    log.write_text(log.read_text().replace("Tokens?", r"Half \ud83d"))
+    async with server(project.worktrees["bo"]) as bo:
+        nothing = await bo.client.call_tool("claim", {})
+        entries = await bo.client.call_tool("session_read", {"session": "auth"})
+    assert (nothing.content[0].text, nothing.structured_content) == ("null", {"result": None})
+    assert [entry["body"] for entry in entries.structured_content["result"]] == ["Half ?"]
+    assert json.loads(entries.content[0].text)[0]["body"] == "Half \ud83d"
 
 
 async def test_bad_calls_are_refused_with_their_cause_and_write_nothing(project):
