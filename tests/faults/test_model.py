@@ -177,7 +177,7 @@ class Store(RuleBasedStateMachine):
         item = self.items[key := self.pick(number)]
         expired, after = 0 < item.until <= self.clock(), {}
         if item.place.startswith("claimed") or item.place == "processing":
-            after = {"place": "new" if key[1] else "open"}
+            after = {"place": "new" if key[1] else "open", "deliveries": min(item.deliveries, 4)}
         elif item.place in ("parked", "expired") or (item.place == "new" and expired):
             after = {"place": "new", "deliveries": 0, "until": 0 if expired else item.until}
         self.operate(key, releasing.release, **after)

@@ -14,6 +14,15 @@ def test_a_message_whose_server_is_gone_is_released_at_once(fam, ada, bo, operat
     assert (mail.receive(bo).id, trouble(fam)) == (message.id, [])
 
 
+def test_a_message_released_on_its_fifth_delivery_is_delivered(fam, ada, bo, operator):
+    sent = mail.send(ada, "bo", {})
+    for _ in range(4):
+        mail.nack(bo, mail.receive(bo).id)
+    release(operator, [mail.receive(bo)]).proceed()
+    assert mail.receive(bo).id == sent.id
+    assert mail.nack(bo, sent.id).state == "parked"
+
+
 def test_a_message_that_may_be_in_hand_is_released_only_after_a_yes(fam, ada, bo, operator):
     mail.send(ada, "bo", {"text": "Draft"})
     message = mail.receive(bo)

@@ -140,7 +140,9 @@ def put_back(fam: Fam, message: Message, *, counted: bool = True, may_park: bool
     """Return a reserved message, under the mailbox's lock. Its delivery count is kept."""
     hold = holds.read(fam, message)
     deliveries = max(hold.deliveries + (0 if hold.at else 1) - (0 if counted else 1), 0)
-    returned = move(fam, message, PARKED if may_park and deliveries >= MAX_DELIVERIES else NEW)
+    if not may_park:
+        deliveries = min(deliveries, MAX_DELIVERIES - 1)  # or the next receive would park it unseen
+    returned = move(fam, message, PARKED if deliveries >= MAX_DELIVERIES else NEW)
     if returned:
         with suppress(DiskFault):  # on a full disk the message still goes back
             holds.write(fam, message, Hold(deliveries=deliveries))
