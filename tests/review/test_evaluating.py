@@ -8,8 +8,8 @@ from famstore import Refused
 from famstore.fam import settings
 from famstore.oversight import merging
 from famstore.proposals import evaluating, reviewing
-from support.fams import git
-from support.review import approved, commit, configure, findings, gate_of, proposed, steps
+from support.fams import contents, git
+from support.review import PAGING, approved, commit, configure, findings, gate_of, proposed, steps
 from support.stories import put
 
 
@@ -46,6 +46,14 @@ def test_commands_come_from_the_fams_profile_and_never_from_the_proposal(fam, ad
     assert outputs(evaluating.evaluate(ada, made.id)) == ["docs\n"]
     with pytest.raises(Refused, match="There is no profile true"):
         reviewing.submit(ada, "HEAD", "Again", profile="true")
+
+
+def test_checks_run_in_a_checkout_of_the_commit_and_write_nothing_in_the_repo(fam, ada, repo, tree):
+    configure(fam, "git rev-parse HEAD; git status --porcelain; cat src/paging.py")
+    made = proposed(ada, tree)
+    before = contents(repo)
+    assert outputs(evaluating.evaluate(ada, made.id)) == [f"{made.commit}\n{PAGING['src/paging.py']}"]
+    assert contents(repo) == before
 
 
 def test_results_are_cached_by_commit_and_commands(fam, ada, tree, tmp_path):

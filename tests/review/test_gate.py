@@ -177,6 +177,30 @@ def test_work_on_a_branch_of_the_operators_own_checkout_is_compared_with_the_tru
     assert (made.revision.base, made.revision.paths) == (start, ("first.py", "src/paging.py"))
 
 
+@pytest.mark.parametrize(
+    "kind", ["no commit", "empty commit", "reverted", "already merged", "trunk moved on"]
+)
+def test_a_commit_with_nothing_new_is_refused_and_wakes_nobody(fam, ada, repo, tree, kind):
+    git(repo, "switch", "-qc", "develop")
+    if kind == "empty commit":
+        git(tree, "commit", "-qm", "Nothing", "--allow-empty")
+    elif kind == "trunk moved on":
+        commit(repo, {"later.py": "1\n"})
+    elif kind != "no commit":
+        commit(tree, {"a.py": "1\n"})
+        git(tree, "revert", "--no-edit", "HEAD") if kind == "reverted" else git(repo, "merge", "agent/ada")
+    with pytest.raises(Refused, match="has no change that the operator's branch lacks"):
+        reviewing.submit(ada, "HEAD", "Nothing new")
+    assert (logs.ids(fam), news(fam, "bo"), git(repo, "for-each-ref", "refs/famtui")) == ([], [], "")
+
+
+def test_a_revision_with_nothing_new_is_refused(fam, ada, tree):
+    made = proposed(ada, tree)
+    with pytest.raises(Refused, match="has no change"):
+        reviewing.revise(ada, made.id, "HEAD^")
+    assert steps(fam, made) == ["submitted"]
+
+
 def test_the_others_hear_of_each_step_by_mail(fam, ada, bo, cy, operator, tree, clock):
     configure(fam, "true")
     made = proposed(ada, tree, reviewers="bo,cy")

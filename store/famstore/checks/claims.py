@@ -110,6 +110,7 @@ def add(writer: Writer, text: str, command: str, expect: str = "") -> Claim:
             "The command is over 2,000 characters, or holds control characters.", remedy="Commit a script."
         )
     commit, now = commits.resolve(writer, "HEAD"), fam.clock()
+    commits.share(writer, commit)
     commits.pin(writer, commit)
     event = Event("added", records.new_id(now), writer.name, now, text, commit, command, expect)
     ledger(fam).append(event)

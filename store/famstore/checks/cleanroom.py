@@ -1,15 +1,17 @@
 """Running commands in a clean, detached worktree of one commit, where nothing uncommitted can help them."""
 
+import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
 from famstore.checks import commits
+from famstore.disk import files
 from famstore.disk.supervised import supervise
 from famstore.errors import Refused
+from famstore.fam import registry
 from famstore.fam.handles import Fam
 
 KEPT_OUTPUT = 16_000
@@ -40,24 +42,40 @@ class Result(Struct, frozen=True):
         return Result(self.command, self.code, self.timed_out, self.output[-KEPT_OUTPUT:])
 
 
+def _check_out(common_dir: Path, commit: str, folder: Path) -> Path:
+    """A linked worktree whose own git dir is beside it, not in the repo.
+
+    So nothing is written in the repo: an agent's sandbox needs no grant there, and a kill leaves nothing there.
+    """
+    tree, git_dir = folder / "tree", folder / "git"
+    links = {
+        tree / ".git": f"gitdir: {git_dir}",
+        git_dir / "gitdir": str(tree / ".git"),
+        git_dir / "commondir": str(common_dir),
+        git_dir / "HEAD": commit,
+    }
+    for path, line in links.items():
+        files.create(path, os.fsencode(f"{line}\n"), sync=False)
+    if files.exists(common_dir / "reftable"):
+        files.make_folder(git_dir / "reftable")
+    commits.git(tree, "update-ref", "--no-deref", "HEAD", commit)
+    commits.git(tree, "read-tree", "-u", "--reset", "--no-recurse-submodules", commit, timeout=600)
+    return tree
+
+
 def run(
     fam: Fam, commit: str, commands: Sequence[str], timeout: float, carry_on: CarryOn = always
 ) -> list[Result]:
     """Each in turn, until one fails. The timeout is for each."""
-    home, results = commits.home(fam), []
+    results = []
     with TemporaryDirectory(prefix="famtui-check-", ignore_cleanup_errors=True) as folder:
-        tree = Path(folder) / "tree"
-        commits.git(home, "worktree", "add", "--quiet", "--detach", str(tree), commit, timeout=600)
-        try:
-            for number, command in enumerate(commands):
-                log = Path(folder) / f"{number}.log"
-                ended = supervise(["/bin/sh", "-c", command], tree, log, timeout=timeout, carry_on=carry_on)
-                if ended.stopped:
-                    raise Refused("The run was interrupted, so it proves nothing.", remedy="Run it again.")
-                results.append(Result(command, ended.code, ended.timed_out, ended.output))
-                if not results[-1].passed:
-                    break
-        finally:
-            with suppress(Refused):
-                commits.git(home, "worktree", "remove", "--force", "--force", str(tree), timeout=600)
+        tree = _check_out(registry.operator_checkout(fam).common_dir, commit, Path(folder))
+        for number, command in enumerate(commands):
+            log = Path(folder) / f"{number}.log"
+            ended = supervise(["/bin/sh", "-c", command], tree, log, timeout=timeout, carry_on=carry_on)
+            if ended.stopped:
+                raise Refused("The run was interrupted, so it proves nothing.", remedy="Run it again.")
+            results.append(Result(command, ended.code, ended.timed_out, ended.output))
+            if not results[-1].passed:
+                break
     return results

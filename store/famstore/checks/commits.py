@@ -9,6 +9,7 @@ from famstore.fam.handles import Fam, Writer
 from famstore.fam.repo import Checkout
 from famstore.text import UNSAFE, one_line, short
 
+PINS = "refs/famtui"
 NO_HOOKS = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
 
 
@@ -20,6 +21,12 @@ def git(top: Path, *arguments: str, timeout: float = 60) -> str:
 def changed_paths(top: Path, base: str, commit: str) -> tuple[str, ...]:
     """Both names of a renamed file are among them."""
     return tuple(git(top, "diff", "--name-only", "-z", "--no-renames", base, commit, "--").split("\0")[:-1])
+
+
+def is_on_branch(top: Path, commit: str) -> bool:
+    """Whether the checkout's branch has the commit. A detached one may only be trying it out."""
+    asked = (("symbolic-ref", "--quiet", "HEAD"), ("merge-base", "--is-ancestor", commit, "HEAD"))
+    return all(process.try_git(top, *arguments).code == 0 for arguments in asked)
 
 
 def fork_point(top: Path, commit: str) -> str:
@@ -65,10 +72,13 @@ def resolve(writer: Writer, ref: str) -> str:
     )
 
 
+def share(writer: Writer, commit: str) -> None:
+    """Bring a clone's commit into the operator's repo. A worktree's is there already."""
+    own, shared = checkout_of(writer), registry.operator_checkout(writer.fam)
+    if own.common_dir != shared.common_dir:
+        git(shared.top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(own.top), commit)
+
+
 def pin(writer: Writer, commit: str) -> None:
-    own, shared, ref = checkout_of(writer), registry.operator_checkout(writer.fam), f"refs/famtui/{commit}"
-    git(own.top, "update-ref", ref, commit)
-    if own.common_dir != shared.common_dir:  # a clone's commits are not in the operator's repo
-        git(
-            shared.top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(own.top), f"{ref}:{ref}"
-        )
+    """The commit has been shared."""
+    git(home(writer.fam), "update-ref", f"{PINS}/{commit}", commit)

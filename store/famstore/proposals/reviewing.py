@@ -18,10 +18,16 @@ from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_lin
 
 def _pinned(writer: Writer, ref: str, commit: str) -> Json:
     """The fields of a revision: its commit, and what that changes against the operator's checkout."""
+    own, home = commits.checkout_of(writer).top, commits.home(writer.fam)
+    commits.share(writer, commit)
+    base = commit if own != home and commits.is_on_branch(home, commit) else commits.fork_point(home, commit)
+    if not (paths := commits.changed_paths(home, base, commit)):
+        raise Refused(
+            f"Commit {short(commit)} has no change that the operator's branch lacks.",
+            remedy="Commit your work first.",
+        )
     commits.pin(writer, commit)
-    home = commits.home(writer.fam)
-    base = commits.fork_point(home, commit)
-    return {"ref": ref, "commit": commit, "base": base, "paths": commits.changed_paths(home, base, commit)}
+    return {"ref": ref, "commit": commit, "base": base, "paths": paths}
 
 
 def _deadline(writer: Writer, within: float | None) -> float:
