@@ -164,10 +164,11 @@ def test_a_message_saved_by_an_editor_reads_the_same(fam, bo, saved):
     assert mail.receive(bo).stored == clean.stored
 
 
-def test_the_next_writer_finishes_a_send_that_crashed_after_its_commit(fam, ada, bo, clock):
+@pytest.mark.parametrize("place", ["tmp/.famtui-outbox-{}", ".famtui/outbox/{}"])
+def test_the_next_writer_finishes_a_send_that_crashed_after_its_commit(fam, ada, bo, clock, place):
     sent = mail.send(ada, "bo,cy", {})
-    batch = fam.own / "outbox" / sent.file_name
-    batch.mkdir()
+    batch = fam.root / place.format(sent.file_name)
+    batch.mkdir(parents=True)
     (fam.root / "cy/new" / sent.file_name).rename(batch / "cy")
     assert [f.key for f in trouble(fam)] == ["nobody_listening:bo"]
     clock.advance(60)

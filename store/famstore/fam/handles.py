@@ -119,7 +119,9 @@ class Fam:
         )
 
     def write(self, path: Path, data: bytes, *, sync: bool = True) -> None:
-        files.write(self.staging, path, data, sync=sync)
+        """In an agent's sandbox `.famtui/` is a mount of its own, and no rename leads in or out of it."""
+        own = str(path).startswith(f"{self.own}/")
+        files.write(files.inside(self.own, "tmp") if own else self.staging, path, data, sync=sync)
 
     def last_wrote(self, actor: str) -> Path:
         """An empty file whose mtime is when the actor last changed anything."""

@@ -61,9 +61,8 @@ class DamageList:
 
     def check_outbox(self, now: float) -> None:
         """A send passes through the outbox in an instant. What stays there has reached nobody's inbox."""
-        folder = outbox.outbox(self.fam)
-        batches: list[str] = self.guarded(folder, partial(files.names, folder), [])
-        for batch in (folder / name for name in batches if name < first_name_at(now - _SEND_GRACE)):
+        batches: dict[str, Path] = self.guarded(self.fam.staging, partial(outbox.committed, self.fam), {})
+        for batch in (path for name, path in batches.items() if name < first_name_at(now - _SEND_GRACE)):
             waiting: list[str] = self.guarded(batch, partial(files.names, batch), [])
             for actor in waiting:
                 cause = f"it was sent but has not reached {actor}'s inbox; the next write tries again"
