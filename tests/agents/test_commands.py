@@ -114,6 +114,19 @@ def test_a_conversation_stays_who_it_first_wrote_as(project):
     assert reported("send", "cy", "Hi", cwd=project.repo, **talk)["from"] == "ada"
 
 
+def test_a_conversation_id_that_the_operators_shell_carries_binds_nobody(project):
+    stray = {"CLAUDE_CODE_SESSION_ID": "7c1e"}
+    project.json("ada", "send", "operator", "Hi", env=stray)
+    markers = {"ada": {"GEMINI_CLI": 1}, "bo": {"CODEX_THREAD_ID": "01a2"}, "cy": {"OPENCODE": 1}}
+    for actor, marker in markers.items():
+        assert project.json(actor, "send", "operator", "Hi", env=stray | marker)["from"] == actor
+    with Terminal("send", "bo", "Hi", cwd=project.repo, env=stray) as terminal:
+        assert terminal.finish() == 0
+    assert mail.receive(project.agent("bo")).sender == "operator"
+    inside_claude = stray | {"CLAUDE_CODE_CHILD_SESSION": 1, "CODEX_THREAD_ID": "77b0"}
+    assert "Identity conflict" in project.json("bo", "send", "cy", "Hi", env=inside_claude, code=1)["cause"]
+
+
 def test_a_person_writes_as_operator_except_in_an_agents_worktree(project):
     with Terminal("send", "bo", "Hi", cwd=project.worktrees["ada"]) as terminal:
         assert terminal.finish() == 1

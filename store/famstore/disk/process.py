@@ -9,22 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.errors import Refused
+from famstore.programs import AGENT_MARKERS, CONVERSATION_IDS, LOOP_RUN
 
-AGENT_MARKERS = (
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CODEX_THREAD_ID",
-    "CODEX_CI",
-    "GEMINI_CLI",
-    "OPENCODE",
-    "CURSOR_AGENT",
-    "ANTIGRAVITY_AGENT",
-)
-CONVERSATION_IDS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 # Inside a git hook these would point a child's git at the parent's repo and index.
 _GIT_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_NOT_INHERITED = frozenset(
-    ("COLLAB_ACTOR", "COLLAB_ROOT", "CLAUDE_PROJECT_DIR", *AGENT_MARKERS, *CONVERSATION_IDS, *_GIT_LOCATION)
-)
+_IDENTITY = ("COLLAB_ACTOR", "COLLAB_ROOT", "CLAUDE_PROJECT_DIR", LOOP_RUN, *AGENT_MARKERS, *CONVERSATION_IDS)
+_NOT_INHERITED = frozenset((*_IDENTITY, *_GIT_LOCATION))
 
 
 class Finished(Struct, frozen=True):

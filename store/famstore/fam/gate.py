@@ -6,24 +6,24 @@ shell a pty. Nothing turns it off. It stops accidents; it does not authenticate 
 
 import os
 
-from famstore.disk.process import AGENT_MARKERS
 from famstore.errors import Refused
 from famstore.fam import roots
 from famstore.fam.handles import GRANT, Fam, Operator
 from famstore.fam.names import OPERATOR
+from famstore.programs import AGENT_MARKERS
 
 
-def _in_agent_program() -> bool:
+def in_agent_program() -> bool:
     return any(os.environ.get(marker) for marker in AGENT_MARKERS)
 
 
 def at_terminal() -> bool:
-    return os.isatty(0) and not _in_agent_program()
+    return os.isatty(0) and not in_agent_program()
 
 
 def check_terminal() -> None:
     if not at_terminal():
-        where = "it was started by an agent program" if _in_agent_program() else "this is not a terminal"
+        where = "it was started by an agent program" if in_agent_program() else "this is not a terminal"
         raise Refused(
             f"This is for the human operator at a terminal, and {where}.",
             remedy="If you are an agent, write your closeout entry and hand back to the operator. "

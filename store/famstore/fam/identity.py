@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from famstore.disk import files
 from famstore.disk.codec import Json
-from famstore.disk.process import CONVERSATION_IDS
 from famstore.errors import Refused
 from famstore.fam import gate, repo, roots
 from famstore.fam.handles import GRANT, Agent, Fam, Operator, Writer
 from famstore.fam.names import OPERATOR
+from famstore.programs import CONVERSATION_IDS
 from famstore.text import one_line
 
 _WORDING = {
@@ -68,7 +68,16 @@ class Identity(Struct, frozen=True):
 
 
 def _conversations(fam: Fam) -> list[Path]:
-    ids = (os.environ.get(variable, "") for variable in CONVERSATION_IDS)
+    """A person's shell can carry a stray id, and hands it to every agent started there.
+
+    So an id is no conversation at their terminal, nor under another program than the one that makes such ids.
+    """
+    needs_marker = os.isatty(0) or gate.in_agent_program()
+    ids = (
+        os.environ.get(variable, "")
+        for variable, marker in CONVERSATION_IDS.items()
+        if os.environ.get(marker) or not needs_marker
+    )
     return [fam.own / "conversations" / os.fsencode(value).hex()[-200:] for value in ids if value]
 
 

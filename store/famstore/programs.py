@@ -1,0 +1,24 @@
+"""The agent programs by name, and how each marks the commands that it runs.
+
+Each name here has a module of that name in `famtui.harness.programs`.
+"""
+
+NAMES = ("claude", "codex", "gemini")
+
+AGENT_MARKERS = (
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CODEX_THREAD_ID",
+    "CODEX_CI",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "CURSOR_AGENT",
+    "ANTIGRAVITY_AGENT",
+)
+CONVERSATION_IDS = {
+    "CLAUDE_CODE_SESSION_ID": "CLAUDE_CODE_CHILD_SESSION",
+    "CODEX_THREAD_ID": "CODEX_THREAD_ID",
+}
+"""The variables that hold a conversation's id, each with its own program's marker."""
+
+LOOP_RUN = "FAMTUI_LOOP_RUN"
+"""Set for a program that a loop has woken, and so for its hooks and its server."""
