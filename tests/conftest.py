@@ -6,11 +6,27 @@ import time
 import pytest
 
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
+from famstore.programs import NAMES
 from support.fams import Clock, git_repo, write_manifest
+
+REAL_PROGRAMS = os.environ.get("FAMTUI_TEST_PROGRAMS")
+collect_ignore = [] if REAL_PROGRAMS else ["programs"]  # `make test-programs` runs those, isolated
+
+
+@pytest.fixture(scope="session")
+def search_path(tmp_path_factory):
+    """`doctor` asks each agent program its version. It must never reach one that this machine's user installed."""
+    if REAL_PROGRAMS:
+        return os.environ["PATH"]
+    folder = tmp_path_factory.mktemp("programs")
+    for name in NAMES:
+        (folder / name).write_text("#!/bin/sh\necho 99.0.0\n")
+        (folder / name).chmod(0o755)
+    return f"{folder}{os.pathsep}{os.environ['PATH']}"
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(tmp_path, monkeypatch):
+def clean_environment(tmp_path, monkeypatch, search_path):
     """No agent marker, conversation id, git or XDG setting of the caller's reaches famtui."""
     home = tmp_path / "home"
     home.mkdir()
@@ -21,7 +37,7 @@ def clean_environment(tmp_path, monkeypatch):
     for name in set(os.environ) - {"PATH", "TMPDIR", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"}:
         monkeypatch.delenv(name)
     clean = {"HOME": str(home), "TERM": "xterm-256color", "LANG": "C.UTF-8", "TZ": "UTC"}
-    for name, value in (clean | {"GIT_CONFIG_NOSYSTEM": "1"}).items():
+    for name, value in (clean | {"GIT_CONFIG_NOSYSTEM": "1", "PATH": search_path}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
     time.tzset()

@@ -15,7 +15,7 @@ from famtui.cli.status import finding_lines, look
 
 
 @command(Guard.READ, "doctor")
-@click.option("--wake", is_flag=True, help="Also wake each agent once, which costs tokens. For the operator.")
+@click.option("--wake", is_flag=True, help="Also have each agent call a tool and commit, which costs tokens.")
 def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
     from famtui.harness.checkup import check_agents, wake_agents
@@ -40,10 +40,13 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         yield "\nAgents" if agents else "\nThere are no agents yet."
         width = max((len(agent.actor) for agent in agents), default=0)
         for agent in agents:
-            about = ", ".join(
-                filter(None, [agent.program, agent.worktree, "woke and acked" * bool(agent.woke)])
-            )
-            mark = "!" if agent.problems else "·" if agent.notes else "✓"
+            proof = {
+                "woke and acked": agent.woke,
+                "called a tool": agent.called_a_tool,
+                "committed": agent.committed,
+            }
+            about = ", ".join(filter(None, [agent.program, agent.worktree, *filter(proof.get, proof)]))
+            mark = "!" if agent.problems else "✓" if agent.woke or (agent.program and agent.worktree) else "·"
             yield f"  {mark} {agent.actor:{width}}  {about}".rstrip()
             yield from (f"      {line}" for line in (*agent.problems, *agent.notes))
         if logged:

@@ -9,6 +9,7 @@ import click
 from famstore.errors import Refused
 from famstore.fam import settings
 from famstore.fam.handles import Operator
+from famstore.programs import NAMES
 from famstore.text import listed
 from famtui.cli.commands import Guard, check_writable, command
 from famtui.cli.output import Reply
@@ -19,12 +20,23 @@ if TYPE_CHECKING:
 
 
 def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterator[str]:
-    from famtui.harness import setup
-    from famtui.harness.programs import own_command
+    from famstore.waking.autonomy import Grants
+    from famtui.harness import programs, readiness, setup
+    from famtui.harness.site import own_command
 
+    chosen = settings.load(founding.fam)
     if not founding.agents:
         yield "Add agents: famtui init --agents claude,codex --worktrees"
-    yield from dict.fromkeys(program.trust(site) for program, site in setup.sites(founding, places))
+    for agent, site in setup.sites(founding, places):
+        yield from readiness.botfam_servers(site)
+        if agent.program:
+            program = programs.load(agent.program)
+            trust = program.trust(site, Grants("", chosen.agent(agent.name).allow))
+            yield from filter(
+                None, [readiness.missing(program), trust.step if trust and trust.is_needed else None]
+            )
+    if founding.how == "adopted":
+        yield "Before any loop, switch each agent from botfam's MCP server to famtui's: they can't share a mailbox."
     if unknown := [agent.name for agent in founding.agents if not agent.program]:
         yield (
             f"No program is known for {listed(unknown)}. Name one (famtui init --agents {unknown[0]}:claude), or "
@@ -32,9 +44,27 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
         )
     if homeless := [agent.name for agent in founding.agents if agent.name not in places]:
         yield f"A worktree is what tells agents apart. Give {listed(homeless)} one: famtui init --worktrees"
-    if places:
-        yield "Start each agent in its own worktree."
+    levels = {a.name: a.autonomy or chosen.agent(a.name).autonomy for a in founding.agents if a.program}
+    if unset := [name for name, level in levels.items() if not level]:
+        granting = f"famtui init --agents {','.join(unset)} --autonomy work"
+        yield f"To let {listed(unset)} edit, test and commit: {granting}"
+    if "work" in levels.values() and not (
+        founding.checks or any(p.commands for p in chosen.profiles.values())
+    ):
+        yield "Name your test command under [profiles.default], so that agents may run it: famtui config"
+    if levels:
+        yield "Prove that each agent can work: famtui doctor --wake"
     yield "Open the console: famtui"
+
+
+def _granted_lines(founding: "Founding") -> Iterator[str]:
+    may = {"work": "edit, test and commit alone, in its own worktree", "mail": "use only famtui's tools"}
+    for level, words in may.items():
+        if names := [name for name, granted in founding.granted.items() if granted == level]:
+            yield f'{listed(names, 12)} may {"each " * (len(names) > 1)}{words} (autonomy = "{level}").'
+    if founding.checks:
+        commands = listed(f"`{command}`" for command in founding.checks)
+        yield f"Proposals are checked with {commands}. `famtui config` changes that."
 
 
 @command(Guard.NONE, "init --agents ada:claude,bo:codex --worktrees")
@@ -42,14 +72,24 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
     "--agents",
     multiple=True,
     metavar="NAME[:PROGRAM[:ROLE]],...",
-    help="Add these. Programs: claude, codex, gemini.",
+    help=f"Add these. Programs: {', '.join(NAMES)}.",
 )
 @click.option("--worktrees", "with_worktrees", is_flag=True, help="Give each agent a worktree and a branch.")
+@click.option(
+    "--autonomy",
+    type=click.Choice(["work", "mail"]),
+    help="What these agents may do alone. [default for a new one: work]",
+)
 @click.option("--join", is_flag=True, help="Add this copy of the repo to its fam. For the operator.")
 @click.option("--separate", metavar="NAME", help="Give this copy of the repo a fam of its own.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 def init(
-    agents: tuple[str, ...], with_worktrees: bool, join: bool, separate: str | None, dry_run: bool
+    agents: tuple[str, ...],
+    with_worktrees: bool,
+    autonomy: str | None,
+    join: bool,
+    separate: str | None,
+    dry_run: bool,
 ) -> Reply:
     """Start this repo's fam, or add to it. A second run changes nothing."""
     from famstore.mail.addressing import split
@@ -63,7 +103,7 @@ def init(
         check_writable()
     root = click.get_current_context().find_root().params["root"]
     recruits = [founder.parse_recruit(text) for text in split(agents)]
-    founding = founder.plan(recruits, root=root, join=join, separate=separate)
+    founding = founder.plan(recruits, root=root, join=join, separate=separate, autonomy=autonomy)
     places, making = worktrees.plan(founding, create=with_worktrees)
     steps = [*founding.steps, *setup.role_steps(founding), *making, *setup.plan(founding, places)]
     for step in () if dry_run else steps:
@@ -73,7 +113,7 @@ def init(
             raise Refused(
                 refusal.cause, remedy="Mend that and run init again, which goes on from here."
             ) from refusal
-    afterwards = list(_next_steps(founding, places))
+    afterwards = list(dict.fromkeys(_next_steps(founding, places)))
 
     def text() -> Iterator[str]:
         how = "Using" if founding.how == "kept" else founding.how.capitalize()
@@ -85,6 +125,8 @@ def init(
         if tracked := [step.path for step in steps if step.tracked]:
             yield "\nGit tracks these, and the change holds this machine's paths, so think before you commit it:"
             yield from (f"  {path}" for path in tracked)
+        if granted := list(_granted_lines(founding)):
+            yield "\n".join(["", *granted])
         yield "\nNext:"
         yield from (f"  {number}. {step}" for number, step in enumerate(afterwards, 1))
 
@@ -94,12 +136,14 @@ def init(
         "dry_run": dry_run,
         "agents": [
             {"name": a.name, "program": a.program or None, "role": a.role or None}
+            | {"autonomy": a.autonomy or settings.load(founding.fam).agent(a.name).autonomy or None}
             | {"worktree": str(places[a.name].top) if a.name in places else None}
             for a in founding.agents
         ],
         "changes": [
             {"action": s.action, "path": str(s.path), "what": s.what, "tracked": s.tracked} for s in steps
         ],
+        "checks": founding.checks,
         "next": afterwards,
     }
     return Reply(data, text)

@@ -2,7 +2,9 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -15,6 +17,9 @@ from famtui.__main__ import settle_in
 from famtui.cli import completing
 from famtui.cli.commands import Duration, Guard, check_writable, command, open_fam
 from famtui.cli.output import Reply, say
+
+if TYPE_CHECKING:
+    from famstore.waking.loop import Loop
 
 
 def _agents(actor: str | None, everyone: bool) -> list[Agent]:
@@ -33,13 +38,13 @@ def _agents(actor: str | None, everyone: bool) -> list[Agent]:
 
 
 def _end_time(text: str | None, now: float) -> float | None:
-    from famstore.times import parse_when
+    from famstore.times import parse_end
 
     try:
-        end = None if text is None else parse_when(text, now)
+        end = None if text is None else parse_end(text, now)
     except Refused:
         raise click.BadParameter(
-            "give a time such as 07:00, or a duration such as 8h.", param_hint="--until"
+            "give a time such as 07:00 or 7am, or a duration such as 8h.", param_hint="--until"
         ) from None
     if end is not None and end <= now:
         raise click.BadParameter("that time has passed.", param_hint="--until")
@@ -51,11 +56,46 @@ def _report(fam: Fam, line: str) -> None:
         say(f"{local(fam.clock(), '%H:%M:%S')} {line}")
 
 
+def _say_who_can_work(fam: Fam, loops: Sequence["Loop"]) -> None:
+    """A program that looks unready is tried all the same, since the operator may yet mend it."""
+    from famtui.harness.checkup import obstacles
+    from famtui.harness.runner import ProgramRunner
+
+    startable, programs = False, {}
+    for each in loops:
+        try:
+            place = each.find_workplace()
+            if isinstance(each.runner, ProgramRunner):
+                if refusal := each.runner.program.why_no_tools(place.top):
+                    raise refusal
+                programs[each.agent.name] = place
+            startable = True
+        except Refused as refusal:
+            each.fail(refusal)
+    if not startable:
+        raise Refused("No agent can be run.")
+    for actor, found in obstacles(fam, programs).items():
+        for obstacle in found:
+            say(f"{actor} can't work yet. {obstacle}")
+
+
+def _say_who_is_woken(fam: Fam, names: Sequence[str], until: float | None) -> None:
+    from famstore.waking import status
+
+    paused = [name for name in names if status.pause_path(fam, name).exists()]
+    ending = f" until {clock_time(until, fam.clock())}" if until else ""
+    if awake := [name for name in names if name not in paused]:
+        say(f"Waking {listed(awake, 30)} on mail{ending}. Ctrl+C stops it.")
+    for name in paused:
+        say(f"Waking {name} on mail only after `famtui resume {name}`: it is paused.")
+    say("A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit).")
+
+
 @command(Guard.NONE, "loop --all --until 07:00", reports=False, who="an agent for itself, or the operator")
 @click.argument("actor", required=False, shell_complete=completing.actors)
 @click.option("--all", "everyone", is_flag=True, help="Every agent's loop. For the operator.")
 @click.option("--exec", "run", metavar="CMD", help="Run this, with one message a line on stdin as JSON.")
-@click.option("--until", metavar="TIME", help="Start no run after this time, such as 07:00, or duration.")
+@click.option("--until", metavar="TIME", help="Start no run after this time, such as 7am, or duration.")
 @click.option("--max-total", type=click.IntRange(1), metavar="N", help="Stop after N wakes in all.")
 @click.option(
     "--max-wakes", type=click.IntRange(1), metavar="N", help="Wakes an hour for each agent. [default: 30]"
@@ -76,11 +116,13 @@ def loop(
 ) -> Reply | None:
     """Sleep until an agent has mail, then run it with the mail in hand.
 
-    It resumes the agent's own program, unless given --exec. Exit 0 acks the mail; anything else hands it back.
+    It resumes the agent's own program, unless given --exec. The mail is acked only if the run is done. It exits 1
+    if it made runs and none succeeded.
     """
-    from famstore.waking.loop import Loop, Shift
-    from famstore.waking.shift import run_all
-    from famtui.harness import resuming, service
+    from famstore.waking.loop import Loop, run_all
+    from famstore.waking.shift import Shift
+    from famtui.harness import service
+    from famtui.harness.runner import runner_for
 
     check_writable()
     if timeout == 0:
@@ -98,9 +140,12 @@ def loop(
         options = [word for flag, value in given.items() if value for word in (flag, str(value))]
         kind = system or ("launchd" if sys.platform == "darwin" else "systemd")
         for agent in agents:
-            resuming.runner_for(agent, run)
+            runner_for(agent, run)
         return Reply(None, "\n".join(service.definition(agent, options, kind) for agent in agents))
-    usual = settings.load(fam).loop
+    chosen = settings.load(fam)
+    for problem in chosen.problems:
+        say(f"A setting is ignored: {problem}")
+    usual = chosen.loop
     limits = replace(usual, max_wakes=max_wakes or usual.max_wakes, timeout=timeout or usual.timeout)
     shift = Shift(_end_time(until, fam.clock()), max_total)
     loops: list[Loop] = []
@@ -116,9 +161,7 @@ def loop(
     with ExitStack() as running:
         for agent in agents:
             try:
-                made = Loop(
-                    agent, resuming.runner_for(agent, run), limits, shift, lambda line: _report(fam, line)
-                )
+                made = Loop(agent, runner_for(agent, run), limits, shift, lambda line: _report(fam, line))
                 loops.append(running.enter_context(made))
             except Refused as refusal:
                 if not everyone:
@@ -126,12 +169,13 @@ def loop(
                 say(f"Not waking {agent.name}. {refusal}")
         if not loops:
             raise Refused("No loop could be started.")
-        ending = f" until {clock_time(shift.until, fam.clock())}" if shift.until else ""
-        say(f"Waking {listed((each.agent.name for each in loops), 30)} on mail{ending}. Ctrl+C stops it.")
-        say("A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit).")
+        _say_who_can_work(fam, loops)
+        _say_who_is_woken(fam, [each.agent.name for each in loops], shift.until)
         settle_in()
         run_all(loops)
     _report(fam, f"Stopped after {count(max_total, 'wake')}." if max_total and not shift.left else "Stopped.")
+    if shift.any_failed and not shift.any_succeeded:
+        raise Refused("No run succeeded.", remedy="`famtui status` says why.")
     return None
 
 

@@ -62,6 +62,19 @@ def brief_lines(brief: Brief, now: float) -> Iterator[str]:
             )
 
 
+def _loops(snapshot: Snapshot) -> list[dict[str, str]]:
+    return [
+        {
+            "actor": loop.actor,
+            "state": loop.in_words(snapshot.taken_at),
+            "reason": loop.status.reason,
+            "remedy": loop.status.remedy,
+        }
+        for mailbox in snapshot.agents
+        if (loop := mailbox.loop)
+    ]
+
+
 def _totals(snapshot: Snapshot) -> dict[str, int]:
     return {
         "unread": sum(len(mailbox.unread) for mailbox in snapshot.mailboxes),
@@ -78,6 +91,7 @@ def status(fam: Fam) -> Reply:
     observer, snapshot = look(fam)
     now, totals, brief = snapshot.taken_at, _totals(snapshot), Briefer(observer).brief(snapshot)
     found, snoozed = review(snapshot, now)
+    loops = _loops(snapshot)
 
     def text() -> Iterator[str]:
         yield f"{snapshot.name}  {fam.root}"
@@ -88,6 +102,9 @@ def status(fam: Fam) -> Reply:
             yield snapshot.read_only
         yield ""
         yield from brief_lines(brief, now)
+        if loops:
+            yield "\nLoops"
+            yield from columns(((each["actor"], each["state"], each["reason"]) for each in loops), "  ")
         yield f"\nNeeds you ({len(found)})" if found else "\nNothing needs you."
         yield from finding_lines(found, now)
         if snoozed:
@@ -99,6 +116,7 @@ def status(fam: Fam) -> Reply:
         "read_only": snapshot.read_only or None,
         "totals": totals,
         "brief": brief,
+        "loops": loops,
         "findings": [finding.as_json() for finding in found],
         "snoozed": [finding.as_json() for finding in snoozed],
     }

@@ -7,8 +7,9 @@ from famstore.fam.settings import LoopSettings
 from famstore.mail import sending
 from famstore.notes import note
 from famstore.proposals import reviewing
-from famstore.waking.loop import Loop, Shift
+from famstore.waking.loop import Loop
 from famstore.waking.runners import Exec
+from famstore.waking.shift import Shift
 from famtui.demo.night import Night
 from famtui.demo.project import commit
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,10 +15,15 @@ from famstore.fam import identity, registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.team.worktrees import Workplace
 from famstore.text import one_line
-from famstore.waking.loop import Loop, Shift
-from famstore.waking.shift import try_round_trip
-from famtui.harness.programs import PROGRAMS, Program, Site, own_command
-from famtui.harness.resuming import runner_for
+from famstore.waking import autonomy, workplace
+from famstore.waking.loop import Loop
+from famstore.waking.shift import Shift
+from famstore.waking.trial import Trial, wake_once
+from famtui.harness import programs, readiness
+from famtui.harness.programs.base import Program
+from famtui.harness.runner import ProgramRunner, runner_for
+from famtui.harness.setup import site_of
+from famtui.harness.site import Site, own_command
 
 _WAKE_TIMEOUT = 180.0
 
@@ -29,6 +35,8 @@ class Checkup(Struct, frozen=True):
     problems: list[str]
     notes: list[str]
     woke: bool | None
+    called_a_tool: bool | None = None
+    committed: bool | None = None
 
 
 def _identity_problems(fam: Fam, actor: str, top: Path) -> Iterator[str]:
@@ -49,25 +57,56 @@ def _config_problems(program: Program, site: Site) -> Iterator[str]:
         try:
             text = codec.decode_text(config.place.read(config.path) or b"")
             if config.merged(text) != text:
-                lacks = "lacks famtui's entries, or has another famtui's path" if text else "is missing"
+                lacks = "is out of date, or has another famtui's path" if text else "is missing"
                 yield f"{path} {lacks}. Run `famtui init`."
         except Refused as refusal:
             yield f"{path} can't be read: {refusal.cause.rstrip('.')}."
 
 
-def wake_agents(operator: Operator) -> dict[str, str | None]:
-    """One round trip for each agent, all at once. Gives what went wrong with each, if anything."""
+def _site(fam: Fam, place: workplace.Workplace) -> Site | None:
+    with suppress(Refused):
+        main = registry.operator_checkout(fam)
+        work, home = (Workplace(c.top, c.common_dir) for c in (place.own or main, main))
+        return site_of(fam, work, home)
+    return None
+
+
+def _obstacles(program: Program, site: Site, grants: autonomy.Grants) -> list[str]:
+    """Why a loop's run would fail."""
+    trust = program.trust(site, grants)
+    installed = readiness.missing(program) or readiness.too_old(program, site)
+    return [
+        *filter(None, [installed, trust.step if trust and trust.is_needed else None]),
+        *readiness.botfam_servers(site),
+    ]
+
+
+def obstacles(fam: Fam, places: dict[str, workplace.Workplace]) -> dict[str, list[str]]:
+    """The same, for these agents whose programs a loop is about to run."""
+    chosen = settings.load(fam)
+
+    def of(actor: str) -> list[str]:
+        place = places[actor]
+        site, program = _site(fam, place), programs.load(chosen.agent(actor).program)
+        return _obstacles(program, site, autonomy.of(chosen, actor, place)) if site else []
+
+    with ThreadPoolExecutor(8) as pool:
+        return dict(zip(places, pool.map(of, places), strict=True))
+
+
+def wake_agents(operator: Operator) -> dict[str, Trial]:
+    """One trial for each agent, all at once."""
     usual = settings.load(operator.fam).loop
     limits = replace(usual, timeout=min(usual.timeout, _WAKE_TIMEOUT))
     shift = Shift()
 
-    def wake(actor: str) -> str | None:
+    def wake(actor: str) -> Trial:
         try:
             agent = identity.on_behalf_of(operator, actor)
-            loop = Loop(agent, runner_for(agent, None), limits, shift, lambda line: None)
-            return try_round_trip(operator, loop, limits.timeout)
+            loop = Loop(agent, runner := runner_for(agent, None), limits, shift, lambda line: None)
+            return wake_once(operator, loop, limits.timeout, is_program=isinstance(runner, ProgramRunner))
         except Refused as refusal:
-            return str(refusal)
+            return Trial(f"It could not be woken: {refusal}")
 
     actors = operator.fam.agents()
     with ThreadPoolExecutor(8) as pool:
@@ -77,25 +116,38 @@ def wake_agents(operator: Operator) -> dict[str, str | None]:
             shift.interrupted = True  # on Ctrl+C, the runs end and their messages are withdrawn
 
 
-def check_agents(fam: Fam, woken: dict[str, str | None]) -> list[Checkup]:
-    worktrees, chosen = registry.agent_worktrees(fam), settings.load(fam)
-    main = next((c for c in registry.checkouts(fam) if c not in worktrees.values()), None)
-    checkups = []
-    for actor in fam.agents():
-        name, own = chosen.agent(actor).program, worktrees.get(actor)
-        problems = list(_identity_problems(fam, actor, own.top)) if own else []
-        notes = [] if own else ["It has no worktree here, so it must name itself."]
-        if name and main:
-            places = (Workplace(c.top, c.common_dir) for c in (own or main, main))
-            problems += _config_problems(
-                PROGRAMS[name], Site(next(places), next(places), fam.root, own_command())
-            )
-        else:
-            notes.append("No program is known, so no program's config was checked.")
-        if not os.access(fam.root, os.W_OK):
-            problems.append("The fam's folder is not writable.")
-        if failure := woken.get(actor):
-            problems.append(f"It could not be woken: {failure}")
-        woke = not failure if actor in woken else None
-        checkups.append(Checkup(actor, name or None, str(own.top) if own else None, problems, notes, woke))
-    return checkups
+def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None) -> Checkup:
+    agent, problems, notes = chosen.agent(actor), list[str](), list[str]()
+    try:
+        place = workplace.find(fam, actor)
+    except Refused as refusal:
+        return Checkup(actor, agent.program or None, None, [str(refusal)], [], False if trial else None)
+    if place.own:
+        problems += _identity_problems(fam, actor, place.top)
+    else:
+        notes.append("It has no worktree here, so it must name itself, and `work` lets it edit nothing.")
+    site = _site(fam, place)
+    if agent.program and site:
+        program, grants = programs.load(agent.program), autonomy.of(chosen, actor, place)
+        problems += [] if agent.exec else _obstacles(program, site, grants)
+        problems += _config_problems(program, site)
+        if not agent.autonomy and not agent.exec:
+            notes.append(autonomy.how_to_grant_work(actor))
+        if (trust := program.trust(site, grants)) and not trust.is_needed:
+            notes.append(trust.step)
+    else:
+        problems += readiness.botfam_servers(site) if site else []
+        notes.append("No program is known, so no program's config was checked.")
+    if not os.access(fam.root, os.W_OK):
+        problems.append("The fam's folder is not writable.")
+    problems += [trial.problem] if trial and trial.problem else []
+    proof = (trial.woke, trial.called_a_tool, trial.committed) if trial else (None, None, None)
+    return Checkup(
+        actor, agent.program or None, str(place.top) if place.own else None, problems, notes, *proof
+    )
+
+
+def check_agents(fam: Fam, trials: dict[str, Trial]) -> list[Checkup]:
+    chosen = settings.load(fam)
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(lambda actor: _check(fam, actor, chosen, trials.get(actor)), fam.agents()))

@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from famstore.disk import codec, files
 from famstore.disk.codec import Json
@@ -17,8 +18,13 @@ from famstore.drift import alerts
 from famstore.errors import Damaged, Refused
 from famstore.fam import identity, journal, roots
 from famstore.fam.handles import Agent, Fam
+from famstore.fam.names import is_name
+from famstore.programs import LOOP_RUN
 from famstore.prompting import news, reminders
 from famstore.prompting.quoting import LEGEND
+
+if TYPE_CHECKING:
+    from famtui.harness.programs.base import Program
 
 LIMIT = 7900
 START, PROMPT, STOP, COMPRESS = (
@@ -49,13 +55,34 @@ def _context(name: str, text: str) -> str:
     return _fitted(text, lambda t: {"hookSpecificOutput": {"hookEventName": name, "additionalContext": t}})
 
 
-def _primed(agent: Agent, conversation: str) -> str:
+def _program(agent: Agent) -> "Program | None":
+    from famstore.fam import settings
+    from famtui.harness import programs
+
+    name = settings.load(agent.fam).agent(agent.name).program
+    return programs.load(name) if name else None
+
+
+def _priming(agent: Agent, event: Json, told: news.Told) -> str:
+    """`prime`, if this conversation has not had it since its start or its last compaction."""
+    name = _text(event, "hook_event_name")
+    if not (name in START or name == "BeforeAgent" or told.was_compacted):
+        return ""
     from famstore.prompting.prime import prime
     from famstore.waking import status
 
-    with suppress(Refused):  # a store that can't be written can still be told of
-        status.remember_conversation(agent, conversation)
-    return prime(agent.fam, agent.name).text
+    program = _program(agent)
+    compaction = program.last_compaction(told.conversation) if program and is_name(told.conversation) else ""
+    if name in START:
+        with suppress(Refused):  # a store that can't be written can still be told of
+            status.remember_conversation(agent, told.conversation)
+        due = _text(event, "source") != "resume" or told.primed != compaction
+    else:
+        due = told.was_compacted or told.primed not in (None, compaction)
+    if not due:
+        return ""
+    told.primed, text = compaction, prime(agent.fam, agent.name).text
+    return program.literal(text) if program and program.expands_hook_text and name in START else text
 
 
 def _advisory(agent: Agent, step: Callable[[], None]) -> None:
@@ -74,7 +101,8 @@ def _note_fault(fam: Fam, error: BaseException) -> None:
 def _answer(agent: Agent, event: Json) -> str:
     name, conversation = _text(event, "hook_event_name"), _text(event, "session_id")
     if name in COMPRESS:
-        news.forget(agent)
+        if _text(event, "trigger") == "manual":  # the automatic one fires before every model call
+            news.forget(agent)
     elif name in STOP:
         answer = _text(event, "last_assistant_message", "prompt_response")
         _advisory(agent, lambda: alerts.ack_by_markers(agent, answer))
@@ -82,15 +110,17 @@ def _answer(agent: Agent, event: Json) -> str:
         reason = "" if event.get("stop_hook_active") else news.reason_to_stay(agent.fam, agent.name)
         return reason and _fitted(reason, lambda text: {"decision": "block", "reason": text})
     elif name in (*START, *PROMPT):
+        if os.environ.get(LOOP_RUN) and _text(event, "source") != "compact":
+            return ""  # the loop's own prompt has it all
         given = _text(event, "prompt")
-        prompt = "" if LEGEND in given else given  # the loop's own prompt is no conduct
+        prompt = "" if LEGEND in given else given  # famtui's own words are no conduct
         _advisory(agent, lambda: alerts.watch(agent, prompt, "prompt"))
         told = news.Told(agent, conversation)
         lines = news.since_told(agent.fam, agent.name, told)
         _advisory(agent, lambda: lines.extend(reminders.recalled(agent.fam, prompt) if prompt else ()))
-        if name in START or told.was_compacted:
-            text = _primed(agent, conversation)
-        else:
+        if not (text := _priming(agent, event, told)):
+            if name in START:
+                return ""  # the news comes with the prompt
             text = "\n".join([f"News for {agent.name} from the fam. {LEGEND}", *lines]) if lines else ""
         with suppress(Refused):
             told.save()

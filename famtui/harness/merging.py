@@ -36,6 +36,12 @@ class Ours(NamedTuple):
     sign: str
 
 
+class Without(NamedTuple):
+    """An item to take out of a list, if the list is there. An earlier release put it in."""
+
+    item: Any
+
+
 class _Edit(NamedTuple):
     path: tuple[str | int, ...]
     value: Any
@@ -50,8 +56,17 @@ def plain(wanted: Any) -> Any:
     return [plain(item) for item in wanted] if isinstance(wanted, list) else wanted
 
 
+def _only_takes_out(wanted: Any) -> bool:
+    return isinstance(wanted, Without) or (
+        isinstance(wanted, dict) and bool(wanted) and all(map(_only_takes_out, wanted.values()))
+    )
+
+
 def _edits(present: Any, wanted: Any, path: tuple[str | int, ...] = ()) -> Iterator[_Edit]:
-    if not isinstance(wanted, dict | list) or present is None:
+    if isinstance(wanted, Without):
+        if isinstance(present, list) and wanted.item in present:
+            yield _Edit(path, [item for item in present if item != wanted.item], new=False)
+    elif not isinstance(wanted, dict | list) or present is None:
         if present != plain(wanted):
             yield _Edit(path, plain(wanted), new=False)
     elif not isinstance(present, type(wanted)):
@@ -61,7 +76,7 @@ def _edits(present: Any, wanted: Any, path: tuple[str | int, ...] = ()) -> Itera
         for key, value in wanted.items():
             if key in present:
                 yield from _edits(present[key], value, (*path, key))
-            else:
+            elif not _only_takes_out(value):
                 yield _Edit((*path, key), plain(value), new=True)
     else:
         for item in (item for item in wanted if plain(item) not in present):
@@ -125,6 +140,11 @@ def _parse_json(text: str, comments: bool) -> tuple[str, Any]:
         return bare, json.loads(bare)
     except (ValueError, RecursionError) as error:
         raise Damaged(f"it is not JSON ({error})") from error
+
+
+def read_json(text: str) -> Any:
+    """It may hold comments. Raises `Damaged`."""
+    return _parse_json(text, comments=True)[1]
 
 
 def _members(bare: str, start: int) -> Iterator[tuple[str | int, int, int]]:

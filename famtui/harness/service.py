@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from famstore.fam.handles import Agent
-from famstore.waking.loop import workplace
-from famtui.harness.programs import own_command
+from famstore.waking import workplace
+from famtui.harness.site import own_command
 
 
 def _quoted(word: str) -> str:
@@ -15,7 +15,7 @@ def _quoted(word: str) -> str:
 
 
 def definition(agent: Agent, options: Sequence[str], system: str) -> str:
-    fam, folder = agent.fam, str(workplace(agent))
+    fam, folder = agent.fam, str(workplace.find(agent.fam, agent.name).top)
     name = f"famtui-{re.sub(r'[^A-Za-z0-9_]+', '-', fam.name)}-{agent.name}"
     command = [*own_command(), "loop", agent.name, *options]
     env = {

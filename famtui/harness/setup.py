@@ -6,55 +6,47 @@ from pathlib import Path
 
 from famstore.errors import Refused
 from famstore.fam import repo
+from famstore.fam.handles import Fam
 from famstore.fam.names import suggestion
 from famstore.prompting import texts
-from famstore.team.founding import Founding
-from famstore.team.steps import Step, edit, read_existing
+from famstore.team import excluding
+from famstore.team.founding import Founding, Recruit
+from famstore.team.steps import Step, edit
 from famstore.team.worktrees import Workplace
 from famstore.text import listed
-from famtui.harness.programs import PROGRAMS, Program, Site, own_command
+from famtui.harness import programs
+from famtui.harness.site import Site
 
 
-def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Program, Site]]:
+def site_of(fam: Fam, work: Workplace, main: Workplace) -> Site:
+    """An agent may work in another member copy of the repo, which has a main checkout of its own."""
+    if work.common_dir != main.common_dir:
+        first = next(iter(repo.worktrees(work.common_dir)), work)
+        main = Workplace(first.top, first.common_dir)
+    return Site(fam, work, main)
+
+
+def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Recruit, Site]]:
     """An agent with no worktree works in the main checkout."""
     main = Workplace(founding.main.top, founding.main.common_dir)
-    for agent in founding.agents:
-        if program := PROGRAMS.get(agent.program):
-            work = places.get(agent.name, main)
-            home = main if work.common_dir == main.common_dir else _main_of(work)
-            yield program, Site(work, home, founding.fam.root, own_command())
-
-
-def _main_of(work: Workplace) -> Workplace:
-    """For an agent who works in another member copy of the repo."""
-    first = next(iter(repo.worktrees(work.common_dir)), work)
-    return Workplace(first.top, first.common_dir)
-
-
-def _excluding(paths: list[str], text: str) -> str:
-    missing = [f"/{path}" for path in dict.fromkeys(paths) if f"/{path}" not in text.splitlines()]
-    return "\n".join([*text.splitlines(), "# famtui init", *missing, ""]) if missing else text
+    return ((agent, site_of(founding.fam, places.get(agent.name, main), main)) for agent in founding.agents)
 
 
 def plan(founding: Founding, places: dict[str, Workplace]) -> list[Step]:
     steps: dict[Path, list[Step]] = {}
     new_files: dict[Path, list[str]] = {}
-    for program, site in sites(founding, places):
+    for program, site in (
+        (programs.load(a.program), site) for a, site in sites(founding, places) if a.program
+    ):
         for config in program.configs(site):
             place, path = config.place, config.path
             before, tracked = place.read(path), place.is_tracked(path)
             what = f"{program.title}'s settings"
             steps[place.top / path] = edit(what, place.top / path, before, config.merged, tracked=tracked)
             if before is None and not tracked:
-                new_files.setdefault(place.common_dir / "info" / "exclude", []).append(path)
-    excluding = [
-        step
-        for path, names in new_files.items()
-        for step in edit(
-            "keeps the new files out of git", path, read_existing(path), partial(_excluding, names)
-        )
-    ]
-    return [*excluding, *(step for file_steps in steps.values() for step in file_steps)]
+                new_files.setdefault(place.common_dir, []).append(path)
+    excluded = (step for common_dir, names in new_files.items() for step in excluding.plan(common_dir, names))
+    return [*excluded, *(step for file_steps in steps.values() for step in file_steps)]
 
 
 def role_steps(founding: Founding) -> list[Step]:

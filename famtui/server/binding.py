@@ -10,6 +10,8 @@ from famstore.fam import identity, roots
 from famstore.fam.handles import Fam
 from famstore.fam.identity import Identity
 from famstore.mail.delivery import Receiver
+from famstore.programs import LOOP_RUN
+from famstore.waking import status
 
 
 def _home_fam() -> Fam:
@@ -57,6 +59,12 @@ class Binding:
             with suppress(Refused):  # a store that can't be written can still be read
                 self._receiver.seat.take()
             return self._receiver
+
+    def note_tools_listed(self) -> None:
+        """A loop's proof that its program got the tools, for one that doesn't say."""
+        if self._receiver and (run := os.environ.get(LOOP_RUN)):
+            with suppress(Refused):
+                status.note_served(self._receiver.agent, run)
 
     def close(self) -> None:
         if self._receiver:

@@ -77,12 +77,13 @@ class Calls:
             return types.CallToolResult(content=[types.TextContent(text=cause)], is_error=True)
         return _answer(text)
 
-
-async def _list_tools(context: Any, request: Any) -> types.ListToolsResult:
-    listed = [
-        types.Tool(name=t.name, description=t.description, input_schema=t.schema()) for t in TOOLS.values()
-    ]
-    return types.ListToolsResult(tools=listed)
+    async def list_tools(self, context: Any, request: Any) -> types.ListToolsResult:
+        self._binding.note_tools_listed()
+        listed = [
+            types.Tool(name=t.name, description=t.description, input_schema=t.schema())
+            for t in TOOLS.values()
+        ]
+        return types.ListToolsResult(tools=listed)
 
 
 async def _serve(binding: Binding) -> None:
@@ -93,7 +94,7 @@ async def _serve(binding: Binding) -> None:
             "famtui",
             version=__version__,
             instructions=INSTRUCTIONS,
-            on_list_tools=_list_tools,
+            on_list_tools=calls.list_tools,
             on_call_tool=calls.call_tool,
         )
         async with stdio_server() as (reading, writing):

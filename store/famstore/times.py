@@ -44,7 +44,7 @@ def _day(text: str) -> datetime:
     raise ValueError("there is no such day")
 
 
-def hour_of_day(hour: int, half: str | None) -> int:
+def _hour_of_day(hour: int, half: str | None) -> int:
     if half and not 1 <= hour <= 12:
         raise ValueError(f"there is no {hour} {half}")
     return hour % 12 + 12 * (half.lower() == "pm") if half else hour
@@ -62,7 +62,7 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
                 else "it is not a date"
             )
         if match["h"]:
-            clock = (hour_of_day(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
+            clock = (_hour_of_day(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
         else:
             clock = (23, 59, 59) if day_ends else (0, 0, 0)
         zone = _zone(match["zone"]) if match["zone"] else None
@@ -76,11 +76,19 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
 
 
 def next_occurrence(text: str, now: float) -> float | None:
-    """For `07:00`, the next time that the local clock reads that."""
-    if not (match := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip())):
+    """For `07:00`, `0700`, `7am` or `7.30 p.m.`, the next time that the local clock reads that."""
+    text = {"noon": "12:00", "midnight": "00:00"}.get(text := text.strip().lower(), text)
+    match = re.fullmatch(r"(\d\d?)(?:[:.h]?([0-5]\d))? ?(?:([ap])\.?m\.?)?", text)
+    if not match or not (match[3] or (match[2] and len(text) >= 4)):
+        return None
+    hour = int(match[1])
+    if not (1 <= hour <= 12 if match[3] else hour < 24):
         return None
     today = datetime.fromtimestamp(now).replace(
-        hour=int(match[1]), minute=int(match[2]), second=0, microsecond=0
+        hour=_hour_of_day(hour, match[3] and f"{match[3]}m"),
+        minute=int(match[2] or 0),
+        second=0,
+        microsecond=0,
     )
     return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
 
@@ -91,3 +99,8 @@ def parse_when(text: str, now: float) -> float:
         with suppress(Refused):
             return now + parse_duration(text)
     return next_occurrence(text, now) or parse_time(text)
+
+
+def parse_end(text: str, now: float) -> float:
+    """The same, for when something stops. What reads as a time of day is one: `2330` is not that many seconds."""
+    return next_occurrence(text, now) or parse_when(text, now)

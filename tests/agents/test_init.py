@@ -32,14 +32,17 @@ def test_a_dry_run_shows_the_plan_that_the_first_run_follows_and_a_second_change
     assert (root.name, root.is_relative_to(Path.home())) == (fam_folder(repo), True)
     assert toml(root / "fam.toml")["roster"] == ["ada", "codex", "bo"]
     assert toml(root / ".famtui/settings.toml")["agents"] == {
-        "ada": {"program": "claude", "role": "reviewer"},
-        "codex": {"program": "codex"},
+        "ada": {"program": "claude", "role": "reviewer", "autonomy": "work"},
+        "codex": {"program": "codex", "autonomy": "work"},
+        "bo": {"autonomy": "work"},
     }
     assert (root / ".famtui/settings.toml").read_text().startswith("#")
     for name in ("ada", "codex", "bo"):
         assert git(homes / f"wt-{name}", "status", "--porcelain", "--branch") == f"## agent/{name}"
-    trust = f"Run `codex` once in {homes}/wt-codex and trust the project, then its hooks in /hooks."
-    assert trust in plan["next"]
+    assert plan["next"][-2:] == [
+        "Prove that each agent can work: famtui doctor --wake",
+        "Open the console: famtui",
+    ]
 
     before = contents(tmp_path)
     for place in (repo, homes / "wt-ada"):
@@ -70,8 +73,8 @@ def test_another_copy_of_the_repo_is_outside_until_it_joins_or_separates(project
         assert terminal.finish() == 0
         assert "Joined the fam acme" in terminal.text
     assert reported("whoami", cwd=clone, env={"COLLAB_ACTOR": "ada"})["root"] == str(project.root)
-    trust = reported("init", "--agents", "ada:claude", cwd=clone)["next"][0]
-    assert trust.startswith(f"Run `claude` once in {repo} ")  # the repo that ada's worktree belongs to
+    reported("init", "--agents", "ada:codex", cwd=clone)
+    assert (repo / ".codex/hooks.json").exists()  # in the repo that ada's worktree belongs to
 
     own = reported("init", "--separate", "spike", "--agents", "ada", "--worktrees", cwd=copy)
     assert own["root"] == f"{project.root}-spike"

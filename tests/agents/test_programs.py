@@ -17,32 +17,50 @@ from support.terminal import EXECUTABLE, famtui
 COMMAND = {"command": EXECUTABLE, "args": ["serve"]}
 
 
-def test_each_program_gets_the_server_its_tools_and_the_store_and_no_identity(repo):
+def test_each_program_gets_the_server_and_its_tools_and_no_identity(repo):
     project = Project(repo, "zora:claude,yuri:codex,xena:gemini")
     zora, yuri, xena = project.worktrees.values()
-    store = [str(project.root)]
+    own = project.root / ".famtui"
 
     assert json.loads((zora / ".mcp.json").read_text())["mcpServers"]["famtui"].items() >= COMMAND.items()
     claude = json.loads((zora / ".claude/settings.json").read_text())
     assert claude["enabledMcpjsonServers"] == ["famtui"]
     assert "mcp__famtui__*" in claude["permissions"]["allow"]
-    assert claude["sandbox"]["filesystem"]["allowWrite"] == store
+    assert claude["sandbox"]["filesystem"]["allowWrite"] == [str(project.root), str(own)]
+    assert str(own / "settings.toml") in claude["sandbox"]["filesystem"]["denyWrite"]
 
     codex = tomllib.loads((yuri / ".codex/config.toml").read_text())
     assert (
         codex["mcp_servers"]["famtui"].items()
         >= (COMMAND | {"default_tools_approval_mode": "approve"}).items()
     )
-    assert codex["sandbox_workspace_write"]["writable_roots"] == store
 
     gemini = json.loads((xena / ".gemini/settings.json").read_text())
     assert gemini["mcpServers"]["famtui"].items() >= (COMMAND | {"trust": True}).items()
-    assert gemini["tools"]["sandboxAllowedPaths"] == store
+    assert str(project.root) not in repr([codex, gemini])
 
     for place in (repo, zora, yuri, xena):
         assert git(place, "status", "--porcelain") == ""
         for name in git(place, "ls-files", "--others").splitlines():
             assert not re.search("zora|yuri|xena|COLLAB_", (place / name).read_text())
+
+
+def test_a_sandboxs_grant_of_the_whole_fam_from_an_earlier_release_is_a_fault_that_init_takes_out(repo):
+    project = Project(repo, "codex,gemini")
+    codex, gemini = (
+        project.worktrees["codex"] / ".codex/config.toml",
+        project.worktrees["gemini"] / ".gemini/settings.json",
+    )
+    roots = ["/theirs", str(project.root)]
+    put(codex, f"{codex.read_text()}\n[sandbox_workspace_write]\nwritable_roots = {json.dumps(roots)}\n")
+    put(gemini, json.dumps(json.loads(gemini.read_text()) | {"tools": {"sandboxAllowedPaths": roots}}))
+    for agent in reported("doctor", code=1, cwd=repo)["agents"]:
+        assert agent["problems"][-1].endswith(
+            "is out of date, or has another famtui's path. Run `famtui init`."
+        )
+    reported("init", cwd=repo)
+    assert tomllib.loads(codex.read_text())["sandbox_workspace_write"] == {"writable_roots": ["/theirs"]}
+    assert json.loads(gemini.read_text())["tools"] == {"sandboxAllowedPaths": ["/theirs"]}
 
 
 def test_tracked_files_are_merged_into_and_listed(repo):

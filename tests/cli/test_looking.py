@@ -6,6 +6,7 @@ import pytest
 from famstore import mail, sessions
 from famtui import __version__
 from support.fams import contents
+from support.loops import loop_of
 from support.stories import claimed_task, finished_session, put, read_all, stuck_message
 from support.terminal import famtui
 
@@ -139,10 +140,13 @@ def test_a_sender_off_the_roster_can_be_asked_for(fam, monkeypatch):
     assert famtui("peek", "--from", "stranger").returncode == 3
 
 
-def test_doctor_aligns_its_agents_and_gives_advice_a_line_of_its_own(fam, ada, repo):
+def test_doctor_aligns_its_agents_and_gives_advice_a_line_of_its_own(fam, ada, bo, repo):
     assert famtui("init", "--agents", "ada,bo", "--worktrees").returncode == 0
     mail.send(ada, "bo", {"text": "Hello"})
+    assert famtui("doctor").stdout.endswith("No fault found.\n")  # that bo has not been started is none
+    with loop_of(bo, "exit 1") as loop:
+        loop.turn()
     lines = famtui("doctor").stdout.splitlines()
     agents = lines[lines.index("Agents") + 1 : lines.index("Faults")]
     assert len({line.index("/") for line in agents if re.match(r"  \S \w+ +/", line)}) == 1
-    assert any(line.startswith("      To start bo") for line in lines)
+    assert "      The loop has stopped." in lines

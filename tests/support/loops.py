@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from famstore import mail
 from famstore.fam import settings
 from famstore.fam.settings import LoopSettings
-from famstore.waking.loop import Loop, Shift
+from famstore.waking.loop import Loop
 from famstore.waking.runners import Exec
+from famstore.waking.shift import Shift
 from support.stories import put, stored
 from support.terminal import EXECUTABLE, PATIENCE
 

@@ -40,12 +40,14 @@ def famtui(*args, cwd=None, env=None, input=None):
 
 def _take_terminal():
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it, and passes that on
 
 
 class Terminal:
     """famtui with a pty as its controlling terminal, and the screen that a person would see there."""
 
-    def __init__(self, *args, cwd=None, env=None, size=(120, 36)):
+    def __init__(self, *args, cwd=None, env=None, size=(120, 36), patience=PATIENCE):
+        self._patience = patience
         self.raw = b""
         self.screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self.screen)
@@ -102,7 +104,7 @@ class Terminal:
         return self.process.returncode
 
     def _wait(self, predicate, what):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + self._patience
         while True:
             ended = self._hung_up and self.process.poll() is not None
             if predicate():

@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -82,13 +83,36 @@ def test_the_installed_hook_primes_tells_news_once_and_holds_a_stop_once(repo, p
     )
     assert fire(stop, stop_hook_active=True) is None
 
+    assert [fire(start, source="resume"), fire(prompt, prompt="Back again")] == [None, None]
     if program == "gemini":
-        assert fire("PreCompress", trigger="auto") is None
+        assert [fire("PreCompress", trigger="auto"), fire(prompt, prompt="Go on")] == [None, None]
+        dropped = '{"$patch":{"removeIds":["f072efd4"]}}\n'
+        put(Path.home() / ".gemini/tmp/wt-bo/chats/session-2026-06-10T08-42-talk-1.jsonl", dropped)
+        assert injected(fire(prompt, prompt="Go on"), prompt).startswith("You are bo")
+        assert [fire(prompt, prompt="Go on"), fire("PreCompress", trigger="manual")] == [None, None]
         assert injected(fire(prompt, prompt="Go on"), prompt).startswith("You are bo")
         assert fire(prompt, prompt="And on") is None
     else:
         assert injected(fire(start, source="compact"), start).startswith("You are bo")
     assert (project.ids("bo/new"), journal.faults(project.fam, 0)) == ([sent.id], [])
+
+
+def test_in_a_loops_run_it_primes_only_after_a_compaction(project):
+    work, in_run = project.worktrees["bo"], {"FAMTUI_LOOP_RUN": "1"}
+    tell(project.agent("ada"), "bo", "Hello")
+    assert [hook(work, "SessionStart", in_run, source=source) for source in ("startup", "resume")] == [
+        None,
+        None,
+    ]
+    assert hook(work, "UserPromptSubmit", in_run, prompt="Go") is None
+    assert injected(hook(work, "SessionStart", in_run, source="compact"), "SessionStart").startswith(
+        "You are bo"
+    )
+
+
+def test_a_resumed_conversation_that_was_never_primed_is(project):
+    primed = hook(project.worktrees["bo"], "SessionStart", source="resume")
+    assert injected(primed, "SessionStart").startswith("You are bo")
 
 
 def test_unacked_mail_holds_a_stop_but_copies_and_the_loops_mail_do_not(project):
@@ -166,4 +190,4 @@ def test_init_keeps_other_hooks_and_replaces_a_moved_famtuis(repo):
 
     path.write_text(json.dumps({"hooks": before}))
     problems = reported("doctor", code=1, cwd=repo)["agents"][0]["problems"]
-    assert problems == [f"{path} lacks famtui's entries, or has another famtui's path. Run `famtui init`."]
+    assert problems[1:] == [f"{path} is out of date, or has another famtui's path. Run `famtui init`."]

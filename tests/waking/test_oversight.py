@@ -52,7 +52,7 @@ async def test_team_shows_why_a_loop_waits_and_its_output_and_resuming_tries_aga
         async with console(fam) as pilot:
             await press(pilot, TEAM)
             await select(pilot, "bo")
-            assert "out of quota, next try 11:01" in current_row(pilot)
+            assert "out of quota, next try 11:00" in current_row(pilot)
             assert "You've hit your limit · resets 11am" in words(pilot, "#detail")
             await press(pilot, "o")
             assert "bo's runs, newest first" in screen_text(pilot)

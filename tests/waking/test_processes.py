@@ -2,14 +2,18 @@
 
 import plistlib
 import shlex
+import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from famstore.mail import holds
+from famstore.text import local
+from famstore.times import parse_end
 from famstore.waking import status
 from support.loops import configure, is_running, looping, tell, texts, wait_until
 from support.mcp_client import server
-from support.project import reported
+from support.project import Project, reported
 from support.stories import stored
 from support.terminal import EXECUTABLE, PATIENCE, Terminal, at_terminal, famtui
 
@@ -175,3 +179,89 @@ def test_doctor_goes_through_a_loop_that_is_up(project, command, paused, verdict
             status.pause_path(project.fam, "bo").touch()
         assert verdict in doctor_wake(project)[1]
     assert texts(project.fam, "bo/new") == []
+
+
+def test_what_a_killed_loops_run_left_behind_is_ended_and_the_next_loop_starts(project, puppet):
+    tell(project.agent("ada"), "bo", "Hello")
+    daemon = project.worktrees["bo"] / "daemon"
+    with looping(project, "bo", "--exec", f"sleep 600 & echo $! > daemon; {puppet.command}") as loop:
+        puppet.woken()
+        wait_until(lambda: status.read(project.fam, "bo").run_pid)
+        loop.kill()
+    puppet.exit()
+    wait_until(lambda: not is_running(puppet.pid))
+    assert project.run("bo", "loop", "--exec", "true", "--max-total", 1).returncode == 0
+    assert (is_running(int(daemon.read_text())), texts(project.fam, "bo/cur")) == (False, ["Hello"])
+
+
+def test_a_killed_loops_run_that_overruns_is_a_row_and_the_next_loop_ends_it(project, puppet):
+    tell(project.agent("ada"), "bo", "Hello")
+    with looping(project, "bo", "--exec", puppet.command) as loop:
+        puppet.woken()
+        wait_until(lambda: status.read(project.fam, "bo").run_pid)
+        loop.kill()
+    status.write(
+        project.fam, "bo", replace(status.read(project.fam, "bo"), run_deadline=1, run_deadline_uptime=0)
+    )
+    (row,) = project.json("ada", "status")["findings"]
+    assert (row["kind"], f"process group {puppet.pid}" in row["why"]) == ("loop_hung", True)
+    assert project.run("bo", "loop", "--exec", "true", "--max-total", 1).returncode == 0
+    assert (is_running(puppet.pid), texts(project.fam, "bo/cur")) == (False, ["Hello"])
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("0700", "07:00"),
+        ("7am", "07:00"),
+        ("7 AM", "07:00"),
+        ("7:30p.m.", "19:30"),
+        ("2330", "23:30"),
+        ("7.15", "07:15"),
+        ("noon", "12:00"),
+        ("12am", "00:00"),
+        ("600", "08:52"),
+        ("7h", "15:42"),
+    ],
+)
+def test_until_reads_a_time_of_day_as_people_write_it(clock, given, meant):
+    end = parse_end(given, clock())
+    assert (local(end, "%H:%M"), 0 < end - clock() <= 86400) == (meant, True)
+
+
+def test_a_loop_whose_runs_all_fail_exits_1_and_status_says_why(project):
+    tell(project.agent("ada"), "bo", "Hello")
+    done = project.run("bo", "loop", "--exec", "echo boom; exit 3", "--max-total", 1)
+    assert (done.returncode, "No run succeeded." in done.stderr) == (1, True)
+    shown = project.json("ada", "status")
+    assert shown["loops"] == [
+        {"actor": "bo", "state": "stopped", "reason": "it exited with status 3: boom", "remedy": ""}
+    ]
+    assert [row["kind"] for row in shown["findings"]] == ["loop_failing"]
+
+
+def test_before_it_starts_a_loop_says_what_is_ignored_who_is_paused_and_who_cannot_work(repo):
+    project = Project(repo, "ada:claude,bo:codex,cy:gemini")
+    path = project.root / ".famtui/settings.toml"
+    path.write_text(
+        path.read_text().replace("# max_wakes = 30", 'max_wakes = "1"') + '[agents.Ada]\nexec = "true"\n'
+    )
+    shutil.rmtree(project.worktrees["bo"])
+    assert at_terminal("pause", "cy", cwd=repo)[0] == 0
+    _, screen = at_terminal("loop", "--all", "--until", "1s", cwd=repo, size=(300, 40))
+    before, _, after = screen.partition("Waking ")
+    for line in (
+        "A setting is ignored: loop.max_wakes is wrong.",
+        "A setting is ignored: agents.Ada is not on the roster. Did you mean ada?",
+        "ada can't work yet. Claude Code is missing",
+        "bo's worktree is gone.",
+        "cy can't work yet. Run `gemini` once in",
+    ):
+        assert line in before
+    assert "Waking cy on mail only after `famtui resume cy`: it is paused." in after
+    shown = famtui("status", cwd=repo).stdout
+    assert ("agents.Ada is not on the roster" in shown, "cy paused" in " ".join(shown.split())) == (
+        True,
+        True,
+    )
+    assert at_terminal("loop", "bo", cwd=repo)[0] == 1

@@ -15,6 +15,7 @@ from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import Task
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 from famtui.console.views import (
     alerts,
@@ -53,7 +54,7 @@ def address_of(item: object) -> tuple[View, str, str] | None:
             return mail.VIEW, item.actor, ""
         case Overlap():
             return team.VIEW, ALL, item.actors[0]
-        case LoopView():
+        case LoopView() | Request():
             return team.VIEW, ALL, item.actor
         case Alert():
             return team.VIEW, alerts.PLACE, item.id

@@ -19,6 +19,7 @@ from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.text import clock_time, count, local, short
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 from famtui.console.content import (
     DIM,
@@ -202,8 +203,10 @@ def _(finding: Finding, scene: Scene) -> Detail:
         case Proposal() | Claim() | Contract() | Alert():
             inner = detail(target, scene)
             return Detail(inner.title, [(*why, GAP), *inner.parts])
-        case LoopView():
+        case LoopView() | Request():
             return Detail(finding.title, [why, *team.last_run(scene, target.actor)])
+        case None if isinstance(first := finding.targets[0], LoopView):
+            return Detail(finding.title, [why, *team.last_run(scene, first.actor)])
         case None:
             return Detail(finding.summary, [why, *_listed(finding.targets), *moments])
         case _:

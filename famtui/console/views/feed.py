@@ -14,7 +14,7 @@ from famtui.console.views.view import ALL, Place, Scene, View, places_table, row
 
 _KINDS = {"message": "Mail", "task": "Tasks", "session": "Sessions"}
 _TONES = {"complete": GOOD, "close": GOOD, "send": ACCENT, "append": ACCENT, "post": ACCENT}
-_TONES |= dict.fromkeys(("park", "expire", "sweep", "abandon", "rollback", "nack", "fault"), WARN)
+_TONES |= dict.fromkeys(("park", "expire", "sweep", "abandon", "rollback", "nack", "fault", "lack"), WARN)
 _VERBS = {"undo": "undid", "fault": "hit a fault"}  # the usual words are too long for the column
 _ROUTINE = ("reserve", "ack", "heartbeat")
 

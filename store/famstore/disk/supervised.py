@@ -1,25 +1,26 @@
-"""A long child process: its own process group, a timeout that ends all of it, and bounded output.
+"""A long child process: a timeout, bounded output, and nothing of it left when it ends.
 
 Its input and output are files, not pipes, so it runs on unharmed if its parent is killed.
 """
 
 import os
-import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import files
-from famstore.disk.process import child_environment, signal_group
+from famstore.disk import files, leftovers
+from famstore.disk.following import following
+from famstore.disk.process import child_environment
 
 OUTPUT_LIMIT = 256 * 1024
 _HEAD = 16 * 1024
-_TICK, _GRACE = 0.25, 3.0
+_TICK = 0.25
+_LONGEST_TICK = 5.0  # a longer gap was a suspended machine, and is not the run's time
 
 
 class Ended(Struct, frozen=True):
@@ -28,6 +29,20 @@ class Ended(Struct, frozen=True):
     timed_out: bool = False
     stopped: bool = False
     """The caller ended it."""
+    started: bool = True
+
+
+class Timer:
+    """Counts down only while this process runs."""
+
+    def __init__(self, seconds: float) -> None:
+        self._left = seconds
+        self._last = time.monotonic()
+
+    def left(self) -> float:
+        now = time.monotonic()
+        self._left, self._last = self._left - min(now - self._last, _LONGEST_TICK), now
+        return self._left
 
 
 def _trim(fd: int) -> None:
@@ -39,19 +54,6 @@ def _trim(fd: int) -> None:
         files.write_all(fd, b"\n[... output cut ...]\n" + tail)
 
 
-def _end(child: "subprocess.Popen[bytes]") -> None:
-    """The whole group gets the grace: a shell dies at once, while the program under it is still tidying up."""
-    signal_group(child.pid, signal.SIGTERM)
-    deadline = time.monotonic() + _GRACE
-    with suppress(ProcessLookupError, PermissionError):
-        while time.monotonic() < deadline:
-            child.poll()
-            os.killpg(child.pid, 0)
-            time.sleep(0.02)
-    signal_group(child.pid)
-    child.wait()
-
-
 def supervise(
     command: Sequence[str],
     cwd: Path,
@@ -61,41 +63,52 @@ def supervise(
     feed: bytes = b"",
     env: Mapping[str, str] | None = None,
     inherit: Sequence[int] = (),
+    mark: Path | None = None,
+    follow: Callable[[bytes], None] | None = None,
     carry_on: Callable[[int], bool] = lambda pid: True,
 ) -> Ended:
-    """Run to the end, appending to `log`. `carry_on` is called several times a second, and may stop it."""
-    with files.explained("write", log), tempfile.TemporaryFile() as stdin:
+    """Run to the end, appending to `log`. `carry_on` is called several times a second, and may stop it.
+
+    With `follow`, that gets each line of the standard output, and `log` only the errors. `mark` is the file by
+    which `leftovers` knows the run's processes.
+    """
+    mark = mark or log.with_suffix(".mark")
+    with files.explained("write", log), ExitStack() as opened:
+        opened.callback(os.close, fd := files.open_creating(log, os.O_RDWR | os.O_APPEND))
+        opened.callback(os.close, marked := files.open_creating(mark, os.O_RDONLY))
+        stdin = opened.enter_context(tempfile.TemporaryFile())
         stdin.write(feed)
         stdin.seek(0)
-        with open(files.open_creating(log, os.O_RDWR | os.O_APPEND), "r+b", buffering=0) as output:
-            fd, timed_out, stopped = output.fileno(), False, False
-            try:
-                child = subprocess.Popen(
-                    command,
-                    cwd=cwd,
-                    env=child_environment({"PWD": str(cwd), "OLDPWD": str(cwd), **(env or {})}),
-                    stdin=stdin,
-                    stdout=output,
-                    stderr=output,
-                    pass_fds=inherit,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                reason = f"Can't run {command[0]} in {cwd}: {error.strerror}."
-                output.write(os.fsencode(reason + "\n"))
-                return Ended(127, reason)  # as a shell would say it
-            deadline = time.monotonic() + timeout
-            try:
-                while child.poll() is None:
-                    timed_out, stopped = time.monotonic() > deadline, not carry_on(child.pid)
-                    if timed_out or stopped:
-                        break
-                    _trim(fd)
-                    with suppress(subprocess.TimeoutExpired):
-                        child.wait(_TICK)
-            finally:
-                if timed_out or stopped or child.poll() is None:
-                    _end(child)
-            _trim(fd)
-            text = os.pread(fd, OUTPUT_LIMIT, 0).decode(errors="replace")
-            return Ended(child.returncode, text, timed_out, stopped)
+        stdout = opened.enter_context(tempfile.TemporaryFile(dir=log.parent)).fileno() if follow else fd
+        if follow:
+            opened.enter_context(following(stdout, follow))
+        own = {"PWD": str(cwd), "OLDPWD": str(cwd), leftovers.variable(mark): "1"}
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=child_environment({**own, **(env or {})}),
+                stdin=stdin,
+                stdout=stdout,
+                stderr=fd,
+                pass_fds=(*inherit, marked),
+                start_new_session=True,
+            )
+        except OSError as error:
+            reason = f"Can't run {command[0]} in {cwd}: {error.strerror}."
+            files.write_all(fd, os.fsencode(reason + "\n"))
+            return Ended(127, reason, started=False)  # as a shell would say it
+        timer, pause, timed_out, stopped = Timer(timeout), 0.002, False, False
+        try:
+            while child.poll() is None:
+                timed_out, stopped = timer.left() < 0, not carry_on(child.pid)
+                if timed_out or stopped:
+                    break
+                _trim(fd)
+                time.sleep(pause := min(pause * 1.2, _TICK))  # a short run's end is seen at once
+        finally:
+            leftovers.end(mark, child.pid)
+            child.wait()
+        _trim(fd)
+        text = os.pread(fd, OUTPUT_LIMIT, 0).decode(errors="replace")
+        return Ended(child.returncode, text, timed_out, stopped)

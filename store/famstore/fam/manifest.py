@@ -24,10 +24,14 @@ class Manifest(Struct, frozen=True):
 
 def read_toml(path: Path) -> dict[str, Any]:
     """A TOML file's tables. A missing file has none. Raises `Damaged`."""
+    return toml_tables(files.read(path) or b"")
+
+
+def toml_tables(data: bytes) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(codec.decode_text(files.read(path) or b""))
+        return tomllib.loads(codec.decode_text(data))
     except (ValueError, RecursionError) as error:
         raise Damaged(f"it is not TOML ({error})") from error
 

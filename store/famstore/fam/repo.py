@@ -17,6 +17,10 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
+def branch_of(actor: str) -> str:
+    return f"agent/{actor}"
+
+
 def read_line(path: Path) -> str:
     try:
         return os.fsdecode(files.read(path) or b"").removeprefix("\ufeff").strip("\r\n")

@@ -3,17 +3,22 @@
 A wrong setting never stops mail: it keeps its default, and is listed in `problems` for the operator.
 """
 
+import re
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
+from famstore import programs
+from famstore.disk import files
 from famstore.errors import Damaged, Refused
 from famstore.fam import names
 from famstore.fam.handles import Fam
-from famstore.fam.manifest import read_toml
-from famstore.text import parse_duration
+from famstore.fam.manifest import toml_tables
+from famstore.text import listed, one_line, parse_duration
 
 S = TypeVar("S", bound=Struct)
 
@@ -23,6 +28,7 @@ class Thresholds(Struct, frozen=True):
     backlog_after: float = 1800
     silent_after: float = 1800
     idle_after: float = 1800
+    failing_after: float = 300
 
 
 class ConsoleSettings(Struct, frozen=True):
@@ -30,9 +36,30 @@ class ConsoleSettings(Struct, frozen=True):
     bell: bool = True
 
 
+def _program(name: str) -> str:
+    if name and name not in programs.NAMES:
+        remedy = names.suggestion(name, programs.NAMES, f"It knows {listed(programs.NAMES)}.")
+        raise Refused(f"famtui knows no program {one_line(name, 70)!r}.", remedy=remedy)
+    return name
+
+
+def _first_words(commands: tuple[str, ...]) -> tuple[str, ...]:
+    """A closing `*`, as agent programs' own lists have, says nothing more."""
+    plain = tuple(" ".join(re.sub(r"[ :]\*\s*$", "", command).split()) for command in commands)
+    for command in plain:
+        if not re.fullmatch(r"[^;&|<>()$`*?'\"\\\x00-\x1f]+", command):
+            raise Refused(
+                f"{one_line(command, 70)!r} is not a command's first words.",
+                remedy='Give plain ones, such as "npm install".',
+            )
+    return plain
+
+
 class AgentSettings(Struct, frozen=True):
-    program: Literal["", "claude", "codex", "gemini"] = ""
+    program: Annotated[str, _program] = ""
     role: str = ""
+    autonomy: Literal["", "work", "mail"] = ""
+    allow: Annotated[tuple[str, ...], _first_words] = ()
     args: tuple[str, ...] = ()
     exec: str = ""
     family: str = ""
@@ -80,17 +107,32 @@ def path(fam: Fam) -> Path:
 
 def load(fam: Fam) -> Settings:
     try:
-        tables = read_toml(path(fam))
+        return _parsed(files.read(path(fam)) or b"", fam.roster)
     except Damaged as damage:
         return Settings(problems=(damage.cause,))
-    problems: list[str] = []
+
+
+@lru_cache(maxsize=1)
+def _parsed(data: bytes, roster: tuple[str, ...]) -> Settings:
+    tables, problems = toml_tables(data), list[str]()
     settings = _section(Settings, tables, "", problems)
-    return msgspec.structs.replace(settings, problems=tuple(problems))
+    agents = dict(settings.agents)
+    for name in settings.agents:
+        if roster and name not in roster:
+            hint = names.suggestion(name, roster, f"The fam has {listed(roster, 12)}.")
+            problems.append(f"agents.{one_line(name, 70)} is not on the roster. {hint}")
+        elif not agents[name].autonomy and tables["agents"][name].get("autonomy", "") != "":
+            agents[name] = replace(agents[name], autonomy="mail")  # a slip must not grant more than was meant
+    return replace(settings, agents=agents, problems=tuple(problems))
+
+
+@cache
+def _types(kind: type[Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(kind) if field.name != "problems"}
 
 
 def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[str]) -> S:
-    types = {field.name: field.type for field in msgspec.structs.fields(kind) if field.name != "problems"}
-    values = {}
+    types, values = _types(kind), {}
     for key, value in table.items():
         if key not in types:
             hint = names.suggestion(key, types, f"The choices are {', '.join(types)}.")
@@ -99,12 +141,15 @@ def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[s
         try:
             values[key] = _value(types[key], value, prefix + key, problems)
         except (Refused, msgspec.ValidationError) as error:
-            problems.append(f"{prefix}{key} is wrong. {str(error).rstrip('.')}.")
+            cause = str(error).rstrip(".")
+            problems.append(f"{prefix}{key} is wrong. {cause}{'' if cause.endswith('?') else '.'}")
     return kind(**values)
 
 
 def _value(kind: Any, value: object, where: str, problems: list[str]) -> object:
-    """Every float setting is a duration."""
+    """Every float setting is a duration. A setting that is annotated with a function goes through it."""
+    if callable(check := getattr(kind, "__metadata__", [None])[0]):
+        return check(msgspec.convert(value, kind.__origin__))
     if kind is float:
         if (seconds := parse_duration(str(value))) <= 0:
             raise Refused("It must be longer than zero.")

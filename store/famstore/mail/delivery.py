@@ -166,7 +166,10 @@ def roll_back(agent: Agent, holder: Holder) -> None:
     fam = agent.writable()
     with mailbox_lock(fam, agent.name):
         for message in readable(fam, agent.name, PROCESSING):
-            if holds.read(fam, message).holder == holder and (returned := put_back(fam, message)):
+            counted = holder != "loop"  # that a loop was killed says nothing against its mail
+            if holds.read(fam, message).holder == holder and (
+                returned := put_back(fam, message, counted=counted)
+            ):
                 log(agent, "park" if returned.state == PARKED else "rollback", message)
 
 

@@ -39,7 +39,10 @@ class Reservation(Struct, frozen=True):
     """None when nothing can tell: a CLI call has no lasting process."""
 
     def is_stuck(self, now: float) -> bool:
-        return self.holder_alive is False or now - self.since > self.limit
+        """A living loop ends its own run. By the wall clock that may be late, since a machine can sleep."""
+        if self.holder_alive is False or (self.holder_alive and self.holder == "loop"):
+            return not self.holder_alive
+        return now - self.since > self.limit
 
 
 def path(fam: Fam, message: Message) -> Path:

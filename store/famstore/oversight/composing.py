@@ -28,6 +28,7 @@ from famstore.sessions.session import Session
 from famstore.tasks import queue
 from famstore.tasks.task import Task
 from famstore.text import count, listed, short
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
 
@@ -55,7 +56,7 @@ def _concerned(target: Target) -> Sequence[str]:
             return target.meta.participants
         case Overlap():
             return target.actors
-        case Mailbox() | LoopView() | Alert():
+        case Mailbox() | LoopView() | Alert() | Request():
             return [target.actor]
         case Proposal():
             return [target.author, *(name for name in target.reviewers if name not in target.approvals)]
@@ -74,7 +75,7 @@ def _opening(finding: Finding) -> str:
             )
         case Session(slug=slug) if finding.kind == "idle_session":
             return f"Session {slug} has gone quiet. Please go on with it, or write a closeout."
-        case Proposal() | Claim() | Contract() | Alert() as target:
+        case Proposal() | Claim() | Contract() | Alert() | Request() as target:
             return f"About “{target.summary}” ({finding.title.lower()}): "
         case Task(summary=what) | Reservation(message=Message(summary=what)):
             return f"Are you still working on “{what}”?"

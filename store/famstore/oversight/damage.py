@@ -1,6 +1,8 @@
 """What a look at a fam finds wrong with its files. Nothing that can't be read is skipped silently."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -52,6 +54,13 @@ class DamageList:
             else:
                 self.add(path, reason.cause if isinstance(reason, Refused) else refusal.cause)
             return otherwise
+
+    def check_room(self) -> None:
+        """A loop can't write that the disk is full, so it is asked of the disk."""
+        with suppress(OSError):
+            disk = os.statvfs(self.fam.root)
+            if disk.f_blocks and not (disk.f_bfree if os.geteuid() == 0 else disk.f_bavail):
+                self.add(self.fam.root, "the disk is full, so no mail can be sent or taken")
 
     def check_manifest(self) -> None:
         path = self.fam.root / manifest.FILE

@@ -21,6 +21,7 @@ from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.text import listed
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
 T = TypeVar("T")
@@ -47,6 +48,7 @@ Target = (
     | Proposal
     | Contract
     | Alert
+    | Request
     | Acceptable
 )
 """What an action can be applied to, as the operator saw it."""
@@ -109,7 +111,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 def id_of(target: Target) -> str:
     match target:
-        case Message() | Task() | Proposal() | Claim() | Contract() | Alert():
+        case Message() | Task() | Proposal() | Claim() | Contract() | Alert() | Request():
             return target.id
         case Problem():
             return target.file
@@ -152,6 +154,8 @@ def version_of(target: Target) -> str:
             more = len(target.runs)
         case Alert():
             more = target.count
+        case Request():
+            more = target.times
     return f"{id_of(target)} {more}"
 
 

@@ -19,6 +19,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     work.idle_sessions,
     work.file_overlaps,
     loops.loops,
+    loops.refused_tools,
     evidence.proposals,
     evidence.failed_checks,
     conduct.overdue_contracts,

@@ -32,6 +32,7 @@ from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
+from famstore.waking import permissions
 from famstore.waking import status as loops
 
 T = TypeVar("T")
@@ -57,6 +58,7 @@ class Observer:
         self._followers: dict[str, Follower] = {}
         self._twins: dict[str, Twins] = {}
         self._settings = ("", settings.Settings())
+        self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
         self._archived: list[Session] = []
         self._watching: list[Path] = []
 
@@ -67,6 +69,7 @@ class Observer:
         self._watching = [fam.root, fam.own]
         if not files.exists(fam.root):
             self._damage.add(fam.root, "the fam's folder is gone")
+        self._damage.check_room()
         self._damage.check_manifest()
         self._damage.check_outbox(taken_at)
         current = self._read_settings()
@@ -82,6 +85,7 @@ class Observer:
         rivals = (strays.rival(fam, root, is_the_repos) for root, is_the_repos in survey.rivals.items())
         snoozed = frozenset(self._names(fam.relative(marks.snoozes(fam))))
         accepted = frozenset(self._names(fam.relative(marks.acceptances(fam))))
+        requests = self._live(self._requests)
         self.watched = self._watching + self.ledgers.folders()
         return Snapshot(
             root=fam.root,
@@ -105,6 +109,7 @@ class Observer:
                 fam.own / "contracts", partial(self.ledgers.contracts, current), Scan()
             ),
             alerts=alerts,
+            requests=requests,
             damage=tuple(dict.fromkeys(self._damage.found)),
         )
 
@@ -171,7 +176,7 @@ class Observer:
 
     def _read_settings(self) -> settings.Settings:
         path = settings.path(self.fam)
-        if (stamp := files.stamp(path)) != self._settings[0]:
+        if (stamp := f"{files.stamp(path)} {self.fam.roster}") != self._settings[0]:
             loaded = settings.load(self.fam)
             more = self._vet(loaded) if self._vet else []
             self._settings = (stamp, replace(loaded, problems=(*loaded.problems, *more)))

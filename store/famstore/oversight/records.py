@@ -22,6 +22,7 @@ from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import Task
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
 FINDERS: dict[str, Callable[[Fam, str], Target]] = {
@@ -48,7 +49,7 @@ def raw(fam: Fam, target: Target) -> tuple[str, str]:
             return fam.relative(path), codec.encode(target.stored, indent=2).decode()
         case Rival() | Overlap() | Mailbox() | LoopView():
             raise Refused("This row is not one file.")
-        case Claim() | Contract() | Alert():
+        case Claim() | Contract() | Alert() | Request():
             return id_of(target), codec.encode(target, indent=2).decode()
         case Proposal():
             path = logs.ledger(fam, target.id).path

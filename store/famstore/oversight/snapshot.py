@@ -15,6 +15,7 @@ from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
 
@@ -99,6 +100,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     claims: tuple[Claim, ...]
     contracts: Scan
     alerts: tuple[Alert, ...]
+    requests: tuple[Request, ...]
+    """Refused tool calls that are open."""
     accepted: frozenset[str]
     """The marks of trouble that the operator has dismissed where it stands."""
     snoozed: frozenset[str]
@@ -111,6 +114,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def agents(self) -> list[Mailbox]:
         return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
+
+    def is_being_run(self, actor: str) -> bool:
+        """Its loop has a run under way, and so renews its leases and will end it in time."""
+        mailbox = self.mailbox(actor)
+        return bool(mailbox and mailbox.loop and mailbox.loop.is_running)
 
     def mailbox(self, actor: str) -> Mailbox | None:
         return next((mailbox for mailbox in self.mailboxes if mailbox.actor == actor), None)

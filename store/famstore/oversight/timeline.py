@@ -31,6 +31,7 @@ _IRREGULAR = {
     "group": "set",
     "fault": "hit a fault:",
     "free": "freed",
+    "lack": "was refused",
 }
 
 

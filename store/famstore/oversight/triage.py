@@ -32,6 +32,8 @@ from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
 from famstore.tasks.task import DONE, Task
 from famstore.text import clock_time, count, listed
+from famstore.waking import permissions
+from famstore.waking.permissions import Request
 
 
 def can_forward(target: Target) -> bool:
@@ -69,7 +71,7 @@ def can_dismiss(target: Target) -> bool:
             return target.status == OUTSTANDING
         case Claim():
             return target.state == FAILED
-    return isinstance(target, Reservation | Damage | Acceptable)
+    return isinstance(target, Reservation | Damage | Request | Acceptable)
 
 
 def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
@@ -90,6 +92,8 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
             return _dismiss_message(operator, one, batch)
         if isinstance(one, Damage):
             return _set_aside(operator, one, batch)
+        if isinstance(one, Request):
+            return _close_request(operator, one, batch)
         assert isinstance(one, Task)
         ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
         change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
@@ -124,6 +128,17 @@ def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
         "ack" if own else "dismiss", subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox
     )
     return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}” in {one.mailbox}/{state}/."
+
+
+def _close_request(operator: Operator, request: Request, batch: Batch) -> str:
+    path, closed = (
+        permissions.path(operator.fam, request.id, state) for state in (permissions.OPEN, permissions.CLOSED)
+    )
+    undoable = Undoable(operator, batch, path)
+    if not files.move(path, closed):
+        raise Refused(f"“{request.summary}” has been dealt with already.")
+    undoable.record("dismiss", ("permission", request.id, request.actor, request.summary), moved_to=closed)
+    return f"Dismissed. It comes back if {request.actor} is refused it again."
 
 
 def _leave_mark(

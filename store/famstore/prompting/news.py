@@ -12,7 +12,7 @@ from famstore.mail.message import NEW, PROCESSING
 from famstore.prompting import reminders
 from famstore.prompting.quoting import LEGEND, MOST, message_item, section
 
-_FORGOTTEN = "forgotten"
+_FORGOTTEN, _PRIMED = "forgotten", "primed:"
 
 
 def _told_path(agent: Agent) -> Path:
@@ -23,20 +23,26 @@ class Told:
     """What this conversation has already heard of."""
 
     def __init__(self, agent: Agent, conversation: str) -> None:
+        self.conversation = conversation
         self._agent = agent
-        self._heading = ascii(conversation[:200])
-        heading, *known = repo.read_line(_told_path(agent)).split("\n")
+        self._text = repo.read_line(_told_path(agent))
+        heading, *known = self._text.split("\n")
         self.was_compacted = heading == _FORGOTTEN
-        self._known = set(known) if heading == self._heading else set()
+        self._known = set(known) if heading == ascii(conversation[:200]) else set()
         self._current: set[str] = set()
+        self.primed = next(
+            (key.removeprefix(_PRIMED) for key in self._known if key.startswith(_PRIMED)), None
+        )
+        """The compaction after which it was last given `prime`: empty for its start, and None for never."""
 
     def new(self, keys: list[str]) -> list[str]:
         self._current.update(keys)
         return [key for key in keys if key not in self._known]
 
     def save(self) -> None:
-        if self._current != self._known or self.was_compacted:
-            text = "\n".join([self._heading, *self._current])
+        primed = [] if self.primed is None else [f"{_PRIMED}{self.primed}"]
+        text = "\n".join([ascii(self.conversation[:200]), *primed, *sorted(self._current)])
+        if text != self._text:
             self._agent.writable().write(
                 _told_path(self._agent), text.encode(errors="surrogateescape"), sync=False
             )
@@ -55,9 +61,12 @@ def _new_mail(fam: Fam, actor: str, told: Told) -> list[str]:
 
 
 def since_told(fam: Fam, actor: str, told: Told) -> list[str]:
+    return _new_mail(fam, actor, told) + duties_since_told(fam, actor, told)
+
+
+def duties_since_told(fam: Fam, actor: str, told: Told) -> list[str]:
     """When one contract is new, nearly due or overdue, all are shown, so that their order means something."""
-    now, contracts = fam.clock(), reminders.contracts_of(fam, actor)
-    lines = _new_mail(fam, actor, told)
+    now, contracts, lines = fam.clock(), reminders.contracts_of(fam, actor), []
     if told.new([reminders.contract_key(contract, now) for contract in contracts]):
         lines += reminders.contract_lines(contracts, actor, now)
     return lines + reminders.alert_lines(

@@ -159,7 +159,8 @@ def _spot_checks(fam: Fam, actor: str) -> Piece:
 PIECES = (_who, _constraints, _duties, _mail, _tasks, _sessions, _spot_checks, _team, _context)
 
 
-def prime(fam: Fam, actor: str) -> Prime:
-    pieces = [piece(fam, actor) for piece in PIECES]
+def prime(fam: Fam, actor: str, *, may_check: bool = True) -> Prime:
+    """`may_check` is false for an agent that would be refused `check run`."""
+    pieces = [piece(fam, actor) for piece in PIECES if may_check or piece is not _spot_checks]
     data = {key: value for fields, _ in pieces for key, value in fields.items()}
     return Prime(data, "\n".join(line for _, lines in pieces for line in lines))

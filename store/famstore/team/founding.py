@@ -13,16 +13,20 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import gate, manifest, names, registry, repo, roots, settings
 from famstore.fam.handles import FORMAT_VERSION, Fam
 from famstore.fam.repo import Checkout
+from famstore.programs import LOOP_RUN
+from famstore.programs import NAMES as PROGRAMS
+from famstore.team import testing
 from famstore.team.steps import Step, edit, parse_toml, read_existing
 from famstore.text import listed, utc
 
-PROGRAMS = ("claude", "codex", "gemini")
+_NO_COMMANDS = "# commands = []\n"
 
 
 class Recruit(Struct, frozen=True):
     name: str
     program: str = ""
     role: str = ""
+    autonomy: str = ""
 
 
 def parse_recruit(text: str) -> Recruit:
@@ -45,6 +49,10 @@ class Founding(Struct, frozen=True):
     agents: tuple[Recruit, ...]
     """The whole roster, as it will be."""
     steps: list[Step]
+    granted: dict[str, str]
+    """The autonomy that this run sets, for each agent."""
+    checks: tuple[str, ...]
+    """The repo's test commands, if this run makes them the default profile."""
 
 
 def _intended(root: str | None, checkout: Checkout, commits: list[str], separate: str | None) -> Fam:
@@ -71,7 +79,12 @@ def _intended(root: str | None, checkout: Checkout, commits: list[str], separate
 
 
 def plan(
-    recruits: Sequence[Recruit], *, root: str | None = None, join: bool = False, separate: str | None = None
+    recruits: Sequence[Recruit],
+    *,
+    root: str | None = None,
+    join: bool = False,
+    separate: str | None = None,
+    autonomy: str | None = None,
 ) -> Founding:
     if join:
         gate.check_terminal()
@@ -97,13 +110,15 @@ def plan(
         raise Refused("There is no fam for this repo to join.", remedy="Start one with `famtui init`.")
     main = _main_checkout(fam, checkout)
     name = fam.manifest.name or separate or main.top.name
-    agents = _roster(fam, recruits)
+    granted = _granted(fam, recruits, autonomy)
+    agents = _roster(fam, recruits, granted)
+    checks = () if exists or files.exists(settings.path(fam)) else testing.commands(main.top)
     pointed = checkout.pointer() == fam.root
-    steps = _manifest_steps(fam, name, main, commits, agents) + _settings_steps(fam, agents)
+    steps = _manifest_steps(fam, name, main, commits, agents) + _settings_steps(fam, agents, checks)
     if not pointed:
         steps.append(_pointer_step(fam, checkout))
     how = "joined" if outsider else "created" if not exists else "kept" if pointed else "adopted"
-    return Founding(fam, name, main, how, agents, steps)
+    return Founding(fam, name, main, how, agents, steps, granted, checks)
 
 
 def _main_checkout(fam: Fam, checkout: Checkout) -> Checkout:
@@ -114,7 +129,21 @@ def _main_checkout(fam: Fam, checkout: Checkout) -> Checkout:
     return next((c for c in candidates if c.git_dir == c.common_dir), known[0])
 
 
-def _roster(fam: Fam, recruits: Sequence[Recruit]) -> tuple[Recruit, ...]:
+def _granted(fam: Fam, recruits: Sequence[Recruit], autonomy: str | None) -> dict[str, str]:
+    """A new agent may work, unless an agent is adding it. Others change only on the operator's word."""
+    known, present = settings.load(fam), fam.agents()
+    by_agent = gate.in_agent_program() or bool(os.environ.get(LOOP_RUN) or os.environ.get("COLLAB_ACTOR"))
+    granted = {}
+    for name in [recruit.name for recruit in recruits] or fam.roster:
+        before, usual = known.agent(name).autonomy, "" if name in present else "mail" if by_agent else "work"
+        if (level := autonomy or before or usual) != before:
+            granted[name] = level
+    if autonomy and any(name in present or (by_agent and autonomy == "work") for name in granted):
+        gate.check_terminal()
+    return granted
+
+
+def _roster(fam: Fam, recruits: Sequence[Recruit], granted: dict[str, str]) -> tuple[Recruit, ...]:
     """What is given now wins over the settings, and those over what a name implies."""
     known = settings.load(fam)
     agents: dict[str, Recruit] = {}
@@ -123,7 +152,7 @@ def _roster(fam: Fam, recruits: Sequence[Recruit]) -> tuple[Recruit, ...]:
         names.check_case(name, [*agents, *files.listing(fam.root)])
         before = agents.get(name) or known.agent(name)
         program = recruit.program or before.program or (name if name in PROGRAMS else "")
-        agents[name] = Recruit(name, program, recruit.role or before.role)
+        agents[name] = Recruit(name, program, recruit.role or before.role, granted.get(name, ""))
     return tuple(agents.values())
 
 
@@ -146,13 +175,12 @@ def _manifest_steps(
     return edit("the roster and the member repos", path, read_existing(path), change)
 
 
-def _settings_steps(fam: Fam, agents: Sequence[Recruit]) -> list[Step]:
+def _settings_steps(fam: Fam, agents: Sequence[Recruit], checks: Sequence[str]) -> list[Step]:
     def change(text: str) -> str:
-        text = text or settings_template()
+        commands = tomlkit.dumps({"commands": list(checks)}) if checks else _NO_COMMANDS
+        text = text or settings_template().replace(_NO_COMMANDS, commands)
         for agent in agents:
-            wanted = {
-                key: value for key, value in (("program", agent.program), ("role", agent.role)) if value
-            }
+            wanted = {key: value for key in ("program", "role", "autonomy") if (value := getattr(agent, key))}
             document = parse_toml(text)
             known = document.get("agents", {})
             if not isinstance(known, dict) or not isinstance(known.get(agent.name, {}), dict):

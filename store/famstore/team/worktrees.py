@@ -12,7 +12,7 @@ from msgspec import Struct
 from famstore.disk import files, process
 from famstore.errors import Refused
 from famstore.fam import registry, repo
-from famstore.fam.repo import Checkout
+from famstore.fam.repo import Checkout, branch_of
 from famstore.team.founding import Founding
 from famstore.team.steps import Step, read_existing
 
@@ -41,10 +41,6 @@ class Workplace(Struct, frozen=True):
         shown = self._git("cat-file", "--follow-symlinks", "--batch", feed=f"{self.planned_from}:{path}\n")
         head, _, body = shown.out.partition("\n")
         return body[:-1].encode(errors="surrogateescape") if " blob " in head else None
-
-
-def branch_of(actor: str) -> str:
-    return f"agent/{actor}"
 
 
 def _is_on(checkout: Checkout, branch: str) -> bool:

@@ -1,69 +1,43 @@
 """One actor's loop: wait for mail, reserve it, run the agent once, and ack or hand back.
 
-The run inherits the loop's lock, so a loop that is killed can't be replaced while its run goes on. Whatever
+The run inherits the loop's seat, so a loop that is killed can't be replaced while its run goes on. Whatever
 a dead loop left reserved, the next one returns first. CC copies ride along, and wake nobody.
 """
 
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from famstore.disk import codec, files
-from famstore.disk.supervised import Ended, supervise
-from famstore.disk.watch import RECONCILE
-from famstore.errors import Refused
-from famstore.fam import journal, records, registry
+from famstore.disk import codec, files, leftovers, locks
+from famstore.disk.locks import LockTable
+from famstore.disk.supervised import Timer
+from famstore.disk.watch import RECONCILE, Watcher
+from famstore.errors import DiskFault, Refused
+from famstore.fam import journal, presence
 from famstore.fam.handles import Agent
 from famstore.fam.presence import Seat
 from famstore.fam.settings import LoopSettings
-from famstore.mail import delivery, holds, message, outbox
+from famstore.mail import delivery, holds, message, outbox, unread
 from famstore.mail.message import PROCESSING, Message
 from famstore.mail.unread import Unread
 from famstore.tasks import queue, task
-from famstore.text import count, one_line, span
-from famstore.waking import quota, status
+from famstore.text import count, listed, span
+from famstore.waking import outcomes, pacing, status, workplace
+from famstore.waking.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
+from famstore.waking.pacing import HOUR
+from famstore.waking.run import Run
 from famstore.waking.runners import Runner
-from famstore.waking.status import BACKING_OFF, OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
+from famstore.waking.shift import Shift
+from famstore.waking.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
 
-_HOUR = 3600.0
-_LONGEST_BACK_OFF = 900.0
-_MOST_MESSAGES, _MOST_BYTES = 50, 4 * 2**20
+_MOST_MESSAGES = 50
 _RENEW_WITHIN = 60.0
-_NOT_STARTED = (126, 127)
-
-
-class Shift:
-    """What the loops of one command share: when to stop, and how many wakes are left."""
-
-    def __init__(self, until: float | None = None, max_total: int | None = None) -> None:
-        self.until = until
-        self.left = max_total
-        self.interrupted = False
-        """Set by a signal. Runs under way are ended too."""
-        self._lock = threading.Lock()
-
-    def is_over(self, now: float) -> bool:
-        return self.interrupted or self.left == 0 or (self.until is not None and now >= self.until)
-
-    def spend(self) -> bool:
-        with self._lock:
-            if self.left is not None and self.left > 0:
-                self.left -= 1
-                return True
-            return self.left is None
-
-
-def workplace(agent: Agent) -> Path:
-    fam = agent.fam
-    if own := registry.agent_worktrees(fam).get(agent.name):
-        return own.top
-    with suppress(Refused):
-        return registry.operator_checkout(fam).top
-    return fam.root
+_CLOCK_SLACK = 2.0
 
 
 class Loop:
@@ -71,187 +45,285 @@ class Loop:
         self, agent: Agent, runner: Runner, limits: LoopSettings, shift: Shift, say: Callable[[str], None]
     ) -> None:
         self.agent = agent
-        self.rung = threading.Event()
-        self._fam = agent.fam
-        self._runner = runner
-        self._limits = limits
         self.shift = shift
+        self.rung = threading.Event()
+        self.status = Status()
+        self._fam = agent.fam
+        self.runner = runner
+        self._limits = limits
         self._say = say
         self._seat = Seat(agent, "loop")
+        self._held = ExitStack()
         self._unread = Unread(agent.fam, agent.name)
-        self._suspects: set[str] = set()
-        self.status = Status()
+        self._last_seen = self._tended = 0.0
+        self._place: workplace.Workplace | None = None
+        self._unsettled: Callable[[], None] | None = None
+
+    def _take_seat(self) -> bool:
+        """A second lock, which no run inherits, tells a living loop from what a killed one left."""
+        fam, name = self.agent.writable(), self.agent.name
+        if (own := locks.take(status.folder(fam, name) / "lock")) is None:
+            return False
+        self._held.callback(locks.release, own)
+        self._held.callback(self._seat.leave)
+        left = status.view(fam, name, alive=True)
+        if left and left.status.state == RUNNING:
+            going = {one.pid for one in leftovers.find(status.mark(fam, name), older_than_us=True)}
+            if left.overran or left.status.run_pid not in going:
+                leftovers.end(status.mark(fam, name))
+        return self._seat.take()
 
     def __enter__(self) -> "Loop":
-        name = self.agent.name
-        if not self._seat.take():
-            raise Refused(
-                f"A loop for {name}, or its last run, is still going.", remedy="Leave it to finish."
-            )
+        fam, name = self._fam, self.agent.name
+        try:
+            if not self._take_seat():
+                raise Refused(
+                    f"A loop for {name}, or its last run, is still going.", remedy="Leave it to finish."
+                )
+            delivery.roll_back(self.agent, "loop")
+        except BaseException:
+            self._held.close()
+            raise
         # The budget and a wait for quota outlast a restart, or a service manager would undo them.
-        before = status.read(self._fam, name) or Status()
-        self.status = replace(before, run_pid=0, next_try=before.next_try if before.state == QUOTA else 0)
-        self._enter(QUOTA if self.status.next_try > self._fam.clock() else WAITING)
-        delivery.roll_back(self.agent, "loop")
-        if before.failures:
-            self._suspects = {one.id for one in self._unread}
+        before = status.read(fam, name) or Status()
+        waits = before.state == QUOTA and before.cause != outcomes.BILLING
+        self.status, self._last_seen = (
+            replace(before, run_pid=0, next_try=before.next_try * waits),
+            before.since,
+        )
+        if before.resumed is None and (resumed := status.resumed_at(fam, name)) <= before.since:
+            self.status = replace(self.status, resumed=resumed)
+        self._enter(QUOTA if self._now() < self.status.next_try else WAITING)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.shift.left == 0 and not self.status.failures and self._next_message():
-            self._enter(OVER_BUDGET, reason="the loops have used all the wakes they were given", next_try=0)
-        elif self.status.state not in (QUOTA, OVER_BUDGET):
-            self._enter(STOPPED, next_try=0)
-        self._seat.leave()
+        with self._held:
+            if self.shift.left == 0 and not self.status.failures and self._waiting():
+                self._enter(
+                    OVER_BUDGET, reason="the loops have used all the wakes they were given", next_try=0
+                )
+            elif self.status.state not in (QUOTA, OVER_BUDGET):
+                self._enter(STOPPED, next_try=0)
+
+    def _now(self) -> float:
+        now = self._fam.clock()
+        if now < self._last_seen - _CLOCK_SLACK:  # the clock was put back
+            self.keep(pacing.shifted(self.status, now - self._last_seen))
+        self._last_seen = now
+        return now
+
+    def keep(self, new: Status) -> None:
+        self.status = new
+        status.write(self._fam, self.agent.name, new)
 
     def _enter(self, state: str, **fields: Any) -> None:
         since = self.status.since if state == self.status.state else self._fam.clock()
-        if (state == OVER_BUDGET and not self.status.failures) or fields.get("failures") == 1:
+        if state == OVER_BUDGET and not self.status.failures:
             fields["troubled_since"] = since
-        if state == WAITING and not fields.get("failures", self.status.failures):
+        if state == WAITING and not self.status.failures:
             fields["reason"] = ""
-        self.status = replace(self.status, state=state, since=since, **fields)
-        status.write(self._fam, self.agent.name, self.status)
+        self.keep(replace(self.status, state=state, since=since, **fields))
 
-    def _next_message(self) -> Message | None:
+    def _waiting(self, but: Collection[str] = ()) -> bool:
+        """Whether there is mail to wake for."""
         now = self._fam.clock()
-        return next((one for one in self._unread if not one.is_cc and not one.has_expired(now)), None)
+        return any(not (one.is_cc or one.has_expired(now) or one.id in but) for one in self._unread)
 
     def run(self) -> None:
         while not self.shift.is_over(self._fam.clock()):
             if not self.turn():
-                self.rung.wait(RECONCILE)
+                self.rung.wait(min(max(self.status.next_try - self._fam.clock(), 0) or RECONCILE, RECONCILE))
                 self.rung.clear()
 
     def turn(self) -> bool:
         """Wake the agent if that is due, and say whether it was."""
         try:
-            if self._may_wake() and self.shift.spend():
-                self.wake()
-                return True
+            return self._is_due() and self.wake()
         except Exception as error:  # a loop that died here would keep its lock, and pass for asleep
-            self._failed(str(error) if isinstance(error, Refused) else repr(error))
-        return False
+            if self._fam.clock() >= self.status.next_try:
+                self.fail(error)
+            return False
 
-    def _may_wake(self) -> bool:
-        fam, now = self._fam, self._fam.clock()
+    def fail(self, error: Exception) -> None:
+        """Something kept the agent from being run at all."""
+        refusal = error if isinstance(error, Refused) else Refused(repr(error))
+        self._failed(Outcome(SETUP, refusal.cause, refusal.remedy))
+
+    def _is_due(self) -> bool:
+        fam, name, now = self._fam, self.agent.name, self._now()
+        if (resumed := status.resumed_at(fam, name)) != self.status.resumed:
+            self._enter(WAITING, next_try=0, wakes=(), resumed=resumed)
+        if self._unsettled and now >= self.status.next_try:
+            self._settle()
         outbox.finish(fam)
-        resumed = status.resumed_at(fam, self.agent.name)
-        if now < self.status.next_try and resumed <= self.status.since:
+        if now < self.status.next_try and not self._has_another_to_try():
             return False
         if self.status.state != WAITING:
             self._enter(WAITING, next_try=0)
-        if files.exists(status.pause_path(fam, self.agent.name)) or not self._next_message():
+        if files.exists(status.pause_path(fam, name)) or not self._waiting():
             return False
-        wakes = [ts for ts in self.status.wakes if ts > now - _HOUR and ts >= resumed]
+        wakes = [ts for ts in self.status.wakes if ts > now - HOUR]
         if len(wakes) < self._limits.max_wakes:
             return True
         reason = f"it was woken {count(len(wakes), 'time')} within an hour"
         cause = self.status.reason if self.status.failures else reason  # a larger budget would not mend those
-        self._enter(OVER_BUDGET, reason=cause, next_try=wakes[-self._limits.max_wakes] + _HOUR)
-        self._say(f"{self.agent.name} is over budget: {reason}.")
+        self._enter(OVER_BUDGET, reason=cause, next_try=wakes[-self._limits.max_wakes] + HOUR)
+        self._say(f"{name} is over budget: {reason}.")
         return False
 
-    def _reserve(self, only: str) -> list[Message]:
-        """Everything that waits. After a failed run, one at a time, so that one bad message can't sink the rest."""
-        self._suspects &= {one.id for one in self._unread if not one.is_cc}
-        single = bool(only or self._suspects)
-        batch: list[Message] = []
-        size = 0
+    def _has_another_to_try(self) -> bool:
+        """New mail doesn't wait out a back-off that one message may have earned."""
+        known = self.status
+        return (
+            known.state == status.BACKING_OFF and known.cause == OTHER and self._waiting(but=known.suspects)
+        )
 
-        def wanted(one: Message) -> bool:
-            return one.id == only if only else not (one.is_cc and (single or not batch))
-
-        while len(batch) < (1 if single else _MOST_MESSAGES) and size < _MOST_BYTES:
-            if (one := delivery.reserve(self.agent, wanted, "loop", limit=self._limits.timeout)) is None:
+    def _next_batch(self) -> set[str]:
+        """All that has not failed yet. Then what has, one at a time and in turns, so that none sinks the rest."""
+        now, suspects = self._fam.clock(), self.status.suspects
+        waiting = [one for one in self._unread if not one.has_expired(now)]
+        direct = {one.id for one in waiting if not one.is_cc}
+        self.status = replace(
+            self.status, suspects={one: at for one, at in suspects.items() if one in direct}
+        )
+        if not direct - suspects.keys():
+            return set(list(self.status.suspects)[:1])
+        batch, size = set[str](), 0
+        for one in sorted((one for one in waiting if one.id not in suspects), key=lambda one: one.is_cc):
+            size += len(codec.encode(one.stored))
+            if len(batch) == _MOST_MESSAGES or (batch and size > self.runner.most_bytes):
                 break
-            batch.append(one)
-            size += len(codec.encode(one.payload))
-        return sorted(batch, key=lambda one: one.file_name)
+            batch.add(one.id)
+        return batch
 
-    def wake(self, only: str = "") -> None:
-        """One run, on what is waiting or on the one message named."""
-        ok = counted = False
+    def find_workplace(self) -> workplace.Workplace:
+        self._place = workplace.find(self._fam, self.agent.name, self._place)
+        return self._place
+
+    def wake(self, only: str = "") -> bool:
+        """One run, on what is waiting or on the one message named. False if there was none."""
+        place = self.find_workplace()
+        wanted, batch, began = {only} if only else self._next_batch(), list[Message](), self._fam.clock()
+        self._unsettled = partial(self._hand_over, began, done=False, counted=())
         try:
-            if batch := self._reserve(only):
-                ok, counted = self._judged(self._run(batch), batch)
+            take = partial(delivery.reserve, self.agent, lambda one: one.id in wanted, "loop")
+            while len(batch) < len(wanted) and (one := take(limit=self._limits.timeout)):
+                batch.append(one)
+            if all(one.is_cc for one in batch):
+                return False
+            launch = self.runner.launch(batch, place, pacing.starts_afresh(self.status))
+            if not self.shift.spend():
+                return False
+            outcome, counted = self._run(Run(self.agent, launch, batch), batch, place)
+            self._unsettled = partial(self._hand_over, began, done=not outcome.cause, counted=counted)
+            return True
         finally:
-            self._settle(ok, counted)
+            self._settle()
 
-    def _run(self, batch: list[Message]) -> Ended:
-        fam, name, now = self._fam, self.agent.name, self._fam.clock()
-        command, feed = self._runner.launch(batch)
-        for old in status.runs(fam, name)[: -status.RUNS_KEPT + 1]:
-            files.remove(old)
-        wakes = (*(ts for ts in self.status.wakes if ts > now - _HOUR), now)
-        self._enter(RUNNING, wakes=wakes, next_try=0, run_pid=0, run_deadline=now + self._limits.timeout)
+    def _run(self, run: Run, batch: list[Message], place: workplace.Workplace) -> tuple[Outcome, list[str]]:
+        """Gives the outcome, and the messages that it counts against."""
+        name, now, timeout = self.agent.name, self._fam.clock(), self._limits.timeout
+        wakes = tuple(ts for ts in self.status.wakes if ts > now - HOUR)
+        self._enter(RUNNING, next_try=0, run_pid=0, **self._deadline(timeout))
         journal.record(self.agent, "run", "agent", name, summary=f"woken by {count(len(batch), 'message')}")
         self._say(f"{name} wakes with {count(len(batch), 'message')}.")
         assert self._seat.fd is not None
-        return supervise(
-            command,
-            workplace(self.agent),
-            status.folder(fam, name) / "runs" / f"{records.first_name_at(now)}.log",
-            timeout=self._limits.timeout,
-            feed=feed,
-            env={"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root)},
-            inherit=[self._seat.fd],
-            carry_on=self._tend,
-        )
+        self.status = replace(self.status, wakes=(*wakes, now))
+        outcome = run.carry_out(place, timeout, self._seat.fd, partial(self._tend, Timer(timeout)))
+        self._now()
+        with suppress(Refused):
+            if outcome.cause == CONVERSATION:
+                status.remember_conversation(self.agent, "")
+            elif run.answered:
+                self.runner.answered(run.conversation)
+        if outcome.cause in UNAVAILABLE and not run.answered:  # it cost nothing
+            self.status = replace(self.status, wakes=self.status.wakes[:-1])
+        return outcome, self._judge(outcome, run, batch)
 
-    def _tend(self, pid: int) -> bool:
-        if self.status.run_pid != pid:
-            self._enter(RUNNING, run_pid=pid)
-        with suppress(Refused):  # the agent may finish a task just as it is renewed
-            for lease in task.readable(self._fam, task.CLAIMED, self.agent.name):
-                if lease.lease_expires_at < self._fam.clock() + _RENEW_WITHIN:
-                    queue.heartbeat(self.agent, lease.id)
+    def _deadline(self, left: float) -> dict[str, float]:
+        return {"run_deadline": self._fam.clock() + left, "run_deadline_uptime": time.monotonic() + left}
+
+    def _tend(self, timer: Timer, pid: int) -> bool:
+        if self.status.run_pid != pid or time.monotonic() - self._tended > RECONCILE:
+            self._tended, now, left = time.monotonic(), self._now(), timer.left()
+            if self.status.run_pid != pid or abs(now + left - self.status.run_deadline) > _CLOCK_SLACK:
+                self._enter(RUNNING, run_pid=pid, **self._deadline(left))
+            with suppress(Refused):  # the agent may finish a task just as it is renewed
+                for lease in task.readable(self._fam, task.CLAIMED, self.agent.name):
+                    if lease.lease_expires_at < now + _RENEW_WITHIN:
+                        queue.heartbeat(self.agent, lease.id)
         return not self.shift.interrupted
 
-    def _judged(self, ended: Ended, batch: list[Message]) -> tuple[bool, bool]:
-        """Whether the run succeeded, and if not, whether it counts as a delivery."""
-        name, now, verdict = self.agent.name, self._fam.clock(), self._runner.judge(ended)
-        if ended.stopped:
-            return False, False
-        if verdict.ok and not ended.timed_out:
-            self._enter(WAITING, failures=0, timed_out=False, run_pid=0)
-            self._say(f"{name} is done.")
-            return True, True
-        if not ended.timed_out and (words := quota.complaint(ended)):
-            next_try = quota.reset_time(words, now) or now + self._limits.quota_wait
-            self._enter(QUOTA, reason=words, next_try=next_try, run_pid=0, wakes=self.status.wakes[:-1])
-            self._say(f"{name} is out of quota, and is tried again in {span(next_try - now)}: {words}")
-            return False, False
-        self._suspects |= {one.id for one in batch}
-        last_words = one_line(verdict.last_words or ended.output.strip()[-1000:].rpartition("\n")[2])
-        how = (
-            f"it was ended after {span(self._limits.timeout)}"
-            if ended.timed_out
-            else f"it exited with status {ended.code}"
-        )
-        self._failed(f"{how}: {last_words}" if last_words else how, ended.timed_out)
-        return False, verdict.saw_the_mail and ended.code not in _NOT_STARTED
+    def _judge(self, outcome: Outcome, run: Run, batch: Sequence[Message]) -> list[str]:
+        name, counted = self.agent.name, []
+        if not outcome.cause:
+            self.shift.any_succeeded = True
+            self.keep(pacing.after_success(self.status, self._fam.clock()))
+            refused = listed((f"`{request.summary}`" for request in run.refused), 3)
+            self._say(f"{name} has finished, but was refused {refused}." if refused else f"{name} is done.")
+        elif outcome.cause in (CONVERSATION, outcomes.STOPPED):
+            self._enter(WAITING, run_pid=0)
+            if outcome.cause == CONVERSATION:
+                self.shift.any_failed = True
+                self._say(f"{name} starts a new conversation: {outcome.words}")
+        else:
+            if outcome.cause == OTHER:
+                worked = run.answered and run.timed_out
+                counted = [one.id for one in batch if worked or pacing.counts_against(self.status, one.id)]
+                self.status = pacing.suspecting(self.status, [one.id for one in batch if not one.is_cc])
+            self._failed(outcome, run.timed_out)
+        return counted
 
-    def _failed(self, reason: str, timed_out: bool = False) -> None:
-        failures = self.status.failures + 1
-        wait = min(self._limits.retry_after * 2 ** min(failures - 1, 20), _LONGEST_BACK_OFF)
-        self._enter(
-            BACKING_OFF,
-            reason=reason,
-            failures=failures,
-            timed_out=timed_out,
-            next_try=self._fam.clock() + wait,
-            run_pid=0,
+    def _failed(self, outcome: Outcome, timed_out: bool = False) -> None:
+        now, self.shift.any_failed = self._fam.clock(), True
+        self.keep(pacing.after_failure(self.status, outcome, timed_out, self._limits, now))
+        what = (
+            "is out of quota"
+            if self.status.state == QUOTA
+            else "failed"
+            if outcome.cause == OTHER
+            else "can't work"
         )
-        retry = "" if self.shift.is_over(self.status.next_try) else f", and is tried again in {span(wait)}"
-        self._say(f"{self.agent.name} failed{retry}: {reason}")
+        is_last = self.shift.left == 0 or self.status.next_try >= (self.shift.until or float("inf"))
+        retry = "" if is_last else f", and is tried again in {span(round(self.status.next_try - now))}"
+        self._say(f"{self.agent.name} {what}{retry}: {outcome.words} {outcome.remedy}".rstrip())
 
-    def _settle(self, ok: bool, counted: bool) -> None:
-        """Only what the loop still holds. The agent or the operator may have dealt with some of it."""
-        for one in message.readable(self._fam, self.agent.name, PROCESSING):
-            if holds.read(self._fam, one).holder == "loop":
-                with suppress(Refused):
-                    if ok:
-                        delivery.ack(self.agent, one.id)
-                    else:
-                        delivery.nack(self.agent, one.id, counted=counted)
+    def _settle(self) -> None:
+        """If the disk refuses, it is tried again before the next run, so that finished mail is not run twice."""
+        if self._unsettled:
+            self._unsettled()
+            self._unsettled = None
+
+    def _hand_over(self, began: float, *, done: bool, counted: Collection[str]) -> None:
+        """Only what the loop still holds, and what the run's own server took and left."""
+        fam, name = self._fam, self.agent.name
+        server_is_gone = presence.is_seated(fam, name, "server", LockTable()) is False
+        for one in message.readable(fam, name, PROCESSING):
+            hold = holds.read(fam, one)
+            try:
+                if hold.holder == "loop" and done:
+                    delivery.ack(self.agent, one.id)
+                elif hold.holder == "loop":
+                    delivery.nack(self.agent, one.id, counted=one.id in counted)
+                elif hold.holder == "server" and hold.at >= began and server_is_gone:
+                    delivery.nack(self.agent, one.id, counted=done)
+            except DiskFault:
+                raise
+            except Refused:
+                continue  # the agent or the operator has just dealt with it
+
+
+def run_all(loops: Sequence[Loop]) -> None:
+    """Until their shift ends, on one watcher. The loops have been entered, so each holds its actor's seat."""
+    folders = list({f for loop in loops for f in unread.watched(loop.agent.fam, loop.agent.name)})
+
+    def ring() -> None:
+        for loop in loops:
+            loop.rung.set()
+
+    threads = [threading.Thread(target=loop.run, name=loop.agent.name) for loop in loops]
+    with Watcher(lambda: folders, ring, step=20):
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()

@@ -4,6 +4,7 @@ Only the holder of an actor's loop lock writes its status. A pause is a file, so
 """
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from famstore.fam import journal, repo
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.records import Time
 from famstore.text import clock_time, span
+from famstore.waking import events
 
 WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
     "waiting",
@@ -26,6 +28,7 @@ WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
     "stopped",
 )
 RUNS_KEPT = 20
+_ENDING_TAKES = 10.0
 _CONVERSATION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")  # never taken for a flag
 
 
@@ -34,14 +37,24 @@ class Status(Struct, frozen=True):
     since: Time = 0
     next_try: Time = 0
     reason: str = ""
+    cause: str = ""
+    """Of the last failure, as in `outcomes`."""
+    remedy: str = ""
     failures: int = 0
     """Runs that have failed in a row."""
     troubled_since: Time = 0
     timed_out: bool = False
     run_pid: int = 0
     run_deadline: Time = 0
+    run_deadline_uptime: Time = 0
+    """The same moment on the monotonic clock, which stands still while the machine sleeps."""
     wakes: tuple[Time, ...] = ()
     """Those of the last hour."""
+    successes: int = 0
+    suspects: dict[str, int] = {}
+    """Each message whose run failed, with `successes` as it was then. The latest to fail is last."""
+    resumed: Time | None = None
+    """The operator's last resume that the loop has acted on."""
 
 
 class LoopView(Struct, frozen=True):
@@ -49,6 +62,12 @@ class LoopView(Struct, frozen=True):
     status: Status
     paused: bool
     alive: bool
+    overran: bool = False
+    """Its run is past its timeout, and has not been ended."""
+
+    @property
+    def is_running(self) -> bool:
+        return self.alive and self.status.state == RUNNING
 
     def in_words(self, now: float) -> str:
         status = self.status
@@ -63,8 +82,17 @@ class LoopView(Struct, frozen=True):
         )
 
 
+def home(fam: Fam) -> Path:
+    return files.inside(fam.own, "loops")
+
+
 def folder(fam: Fam, actor: str) -> Path:
-    return files.inside(fam.own, "loops", actor)
+    return files.inside(home(fam), actor)
+
+
+def mark(fam: Fam, actor: str) -> Path:
+    """The file that marks the processes of this actor's run."""
+    return folder(fam, actor) / "mark"
 
 
 def pause_path(fam: Fam, actor: str) -> Path:
@@ -88,7 +116,10 @@ def view(fam: Fam, actor: str, alive: bool) -> LoopView | None:
     if not files.exists(folder(fam, actor)):
         return None
     status, paused = read(fam, actor), files.exists(pause_path(fam, actor))
-    return LoopView(actor, status or Status(), paused, alive) if status or paused else None
+    if not status:
+        return LoopView(actor, Status(), paused, alive) if paused else None
+    late = min(fam.clock() - status.run_deadline, time.monotonic() - status.run_deadline_uptime)
+    return LoopView(actor, status, paused, alive, alive and status.state == RUNNING and late > _ENDING_TAKES)
 
 
 def set_paused(operator: Operator, actors: Sequence[str], paused: bool) -> None:
@@ -115,10 +146,19 @@ def runs(fam: Fam, actor: str) -> list[Path]:
     return [where / name for name in files.names(where) if re.fullmatch(r"\d{20}\.log", name)]
 
 
+def events_path(log: Path) -> Path:
+    return log.with_suffix(".events.jsonl")
+
+
 def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, str]]:
-    """When each kept run began, and what it printed. Newest first."""
-    texts = ((path, files.read(path) or b"") for path in reversed(runs(fam, actor)[-most:]))
-    return [(int(path.stem) / 1e9, data.decode(errors="replace")) for path, data in texts]
+    """When each kept run began, and what it printed and did. Newest first."""
+
+    def text(log: Path) -> str:
+        printed = (files.read(log) or b"").decode(errors="replace")
+        happened = events.as_text(events_path(log))
+        return f"{printed.rstrip()}\n\n{happened}".strip() if happened else printed
+
+    return [(int(log.stem) / 1e9, text(log)) for log in reversed(runs(fam, actor)[-most:])]
 
 
 def conversation(fam: Fam, actor: str) -> str:
@@ -133,3 +173,13 @@ def remember_conversation(writer: Writer, conversation_id: str) -> None:
     valid = not conversation_id or _CONVERSATION.fullmatch(conversation_id)
     if valid and conversation_id != conversation(fam, writer.name):
         writer.writable().write(folder(fam, writer.name) / "conversation", conversation_id.encode())
+
+
+def note_served(writer: Writer, run: str) -> None:
+    """This run's program has asked the server for its tools."""
+    writer.writable().write(folder(writer.fam, writer.name) / "served", run.encode(), sync=False)
+
+
+def was_served(fam: Fam, actor: str) -> bool:
+    """Whether the latest run's program has."""
+    return [repo.read_line(folder(fam, actor) / "served")] == [log.stem for log in runs(fam, actor)[-1:]]

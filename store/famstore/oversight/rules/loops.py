@@ -1,73 +1,163 @@
-"""Trouble with waking: a loop whose runs fail or hang, or that has used its budget."""
+"""Trouble with waking: runs that fail or hang, a budget that is used up, and tools that were refused."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from famstore.oversight.finding import DISMISS, OUTPUT, PAUSE, URGENT, WARNING, Finding, is_accepted, others
+from famstore.oversight.finding import (
+    DISMISS,
+    MESSAGE,
+    OUTPUT,
+    PAUSE,
+    QUESTION,
+    URGENT,
+    WARNING,
+    Finding,
+    grouped,
+    is_accepted,
+    others,
+)
 from famstore.oversight.snapshot import Mailbox, Snapshot
-from famstore.text import clock_time, count, one_line
-from famstore.waking.status import OVER_BUDGET, RUNNING, LoopView
+from famstore.text import clock_time, count, listed, one_line, span
+from famstore.waking import outcomes
+from famstore.waking.autonomy import how_to_grant_work
+from famstore.waking.permissions import Request
+from famstore.waking.status import OVER_BUDGET, LoopView
 
-_ENDING_TAKES = 10.0
+FAILING, HUNG, SPENT = "loop_failing", "loop_hung", "loop_over_budget"
+_TITLES = {FAILING: "Loop failing", HUNG: "Loop hung", SPENT: "Over budget"}
+_MANY_FAILURES = 6
 
 
-def _trouble(mailbox: Mailbox, now: float) -> tuple[str, str, str] | None:
-    """Its kind, title and cause."""
-    if not mailbox.loop or mailbox.loop.paused:
+def _kind(mailbox: Mailbox, now: float) -> str | None:
+    """While a loop is up, its failure is trouble only if it holds up mail."""
+    if not (loop := mailbox.loop) or loop.paused:
         return None
-    actor, status = mailbox.actor, mailbox.loop.status
-    if status.state == RUNNING and now > status.run_deadline + _ENDING_TAKES and mailbox.loop.alive:
-        return (
-            "loop_hung",
-            "Loop hung",
-            f"{actor}'s run (process group {status.run_pid}) is past its timeout, and its loop has not ended it",
-        )
-    if status.failures and status.timed_out:
-        return "loop_hung", "Loop hung", f"{actor}'s last run did not finish: {status.reason}"
+    status = loop.status
+    if loop.overran:
+        return HUNG
     if status.failures:
-        return (
-            "loop_failing",
-            "Loop failing",
-            f"{actor} has had {count(status.failures, 'failed run')} in a row: {status.reason}",
-        )
-    if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now):
-        return "loop_over_budget", "Over budget", f"{actor} is not being woken, because {status.reason}"
-    return None
+        holds_up = not loop.alive or mailbox.reservations or any(not one.is_cc for one in mailbox.unread)
+        return (HUNG if status.timed_out else FAILING) if holds_up else None
+    return SPENT if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now) else None
+
+
+def _may_pass(snapshot: Snapshot, loop: LoopView, now: float) -> bool:
+    """Whether the loop is still trying, and it is too soon to say that trying won't do."""
+    status, thresholds = loop.status, snapshot.settings.thresholds
+    if not loop.alive or status.cause in outcomes.NEEDS_A_PERSON or status.state == OVER_BUDGET:
+        return False
+    if status.cause not in outcomes.UNAVAILABLE and status.failures >= _MANY_FAILURES:
+        return False
+    patience = thresholds.backlog_after if status.cause == outcomes.QUOTA else thresholds.failing_after
+    return now - status.troubled_since < patience
 
 
 def explains_backlog(snapshot: Snapshot, mailbox: Mailbox, now: float) -> bool:
+    """Its loop has a row for the waiting mail, or is about to get to it."""
     loop = mailbox.loop
-    return (
-        loop is not None
-        and loop.alive
-        and _trouble(mailbox, now) is not None
-        and not is_accepted(snapshot, loop)
-    )
+    if loop and loop.is_running and not loop.paused:
+        return True
+    return loop is not None and _kind(mailbox, now) is not None and not is_accepted(snapshot, loop)
 
 
-def _advice(loop: LoopView, now: float) -> str:
-    if not loop.alive:
-        return "The loop has stopped."
-    if loop.status.next_try > now:
-        return f"The next try is at {clock_time(loop.status.next_try, now)}. Pause and resume to try now."
-    return ""
+def _shared_cause(snapshot: Snapshot, loop: LoopView, kind: str) -> str:
+    """Agents of one program share its account, and all share the network."""
+    status, program = loop.status, snapshot.settings.agent(loop.actor).program
+    if kind != FAILING:
+        return f"{kind} {loop.actor}"
+    if status.cause == outcomes.OUTAGE:
+        return status.cause
+    by_account = program and status.cause in (outcomes.QUOTA, outcomes.BILLING, outcomes.LOGIN)
+    return f"{program} {status.cause}" if by_account else f"{status.cause} {status.reason}"
+
+
+def _why(kind: str, loops: Sequence[LoopView]) -> str:
+    actors, status = listed(loop.actor for loop in loops), loops[0].status
+    if loops[0].overran:
+        return f"{actors}'s run (process group {status.run_pid}) is past its timeout, and its loop has not ended it"
+    if kind == HUNG:
+        return f"{actors}'s last run did not finish: {status.reason}"
+    if kind == SPENT:
+        return f"{actors} is not being woken, because {status.reason}"
+    if status.cause in outcomes.UNAVAILABLE:
+        return f"{actors} can't work, and no mail is lost: {status.reason}"
+    if len(loops) > 1:
+        return f"The runs of {actors} fail: {status.reason}"
+    return f"{actors} has had {count(status.failures, 'failed run')} in a row: {status.reason}"
+
+
+def _advice(loops: Sequence[LoopView], now: float) -> str:
+    parts = list(dict.fromkeys(loop.status.remedy for loop in loops))
+    if not (alive := [loop.status.next_try for loop in loops if loop.alive]):
+        parts.append("The loop has stopped.")
+    elif loops[0].overran:
+        parts.append(f"If the loop was killed, `famtui loop {loops[0].actor}` ends the run and takes over.")
+    elif min(alive) > now:
+        parts.append(f"The next try is at {clock_time(min(alive), now)}. Pause and resume to try now.")
+    return " ".join(filter(None, parts))
 
 
 def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    for mailbox in snapshot.agents:
-        if (loop := mailbox.loop) and (trouble := _trouble(mailbox, now)) and not is_accepted(snapshot, loop):
-            kind, title, cause = trouble
-            overdue = loop.status.state == RUNNING and not loop.status.failures
-            yield Finding(
-                kind=kind,
-                cause=mailbox.actor,
-                title=title,
-                severity=WARNING if kind == "loop_failing" and loop.status.failures < 3 else URGENT,
-                actor=mailbox.actor,
-                summary=one_line(loop.status.reason or "the run is past its timeout"),
-                since=loop.status.run_deadline if overdue else loop.status.troubled_since,
-                why=f"{cause.rstrip('.')}.",
-                fixes=(OUTPUT, PAUSE, DISMISS),
-                targets=(loop,),
-                waiting=others((one.sender for one in mailbox.unread if not one.is_cc), mailbox.actor),
-                advice=_advice(loop, now),
-            )
+    troubled = (
+        (mailbox, mailbox.loop, kind)
+        for mailbox in snapshot.agents
+        if mailbox.loop and (kind := _kind(mailbox, now)) and not is_accepted(snapshot, mailbox.loop)
+    )
+    for group in grouped(troubled, lambda each: _shared_cause(snapshot, each[1], each[2])).values():
+        views, kind = [loop for _, loop, _ in group], group[0][2]
+        if kind == FAILING and all(_may_pass(snapshot, loop, now) for loop in views):
+            continue
+        first = views[0].status
+        senders = (one.sender for mailbox, _, _ in group for one in mailbox.unread if not one.is_cc)
+        is_early = kind == FAILING and first.failures < 3 and first.cause not in outcomes.NEEDS_A_PERSON
+        yield Finding(
+            kind=kind,
+            cause="+".join(loop.actor for loop in views),
+            title=_TITLES[kind],
+            severity=WARNING if is_early else URGENT,
+            actor=views[0].actor,
+            summary=one_line("the run is past its timeout" if views[0].overran else first.reason),
+            since=first.run_deadline
+            if views[0].overran
+            else min(loop.status.troubled_since for loop in views),
+            why=f"{_why(kind, views).rstrip('.')}.",
+            fixes=(OUTPUT, PAUSE, DISMISS),
+            targets=tuple(views),
+            waiting=others(senders, views[0].actor),
+            advice=_advice(views, now),
+        )
+
+
+def _how_to_allow(snapshot: Snapshot, request: Request) -> str:
+    actor, autonomy = request.actor, snapshot.settings.agent(request.actor).autonomy
+    if not autonomy:
+        return how_to_grant_work(actor)
+    if request.kind == "command":
+        where = f"`allow` under [agents.{actor}] (famtui config)"
+        return f"To allow a command, add its first words to {where}. Then tell {actor} to try again."
+    if request.kind == "edit" and autonomy == "mail":
+        return f"To let {actor} edit: famtui init --agents {actor} --autonomy work"
+    return ""
+
+
+def refused_tools(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    for request in snapshot.requests:
+        what = {"command": "run", "edit": "edit"}.get(request.kind, f"call {request.tool} with")
+        when = (
+            f"{count(request.times, 'time')}, last " * (request.times > 1)
+            + f"{span(now - request.last_at)} ago"
+        )
+        yield Finding(
+            kind="needs_permission",
+            cause=request.id,
+            title="Was refused",
+            severity=QUESTION,
+            actor=request.actor,
+            summary=request.summary,
+            since=request.first_at,
+            why=f"{request.actor} tried to {what} `{one_line(request.command, 400)}`, and its program refused "
+            f"{request.tool} ({when}). {request.reason}".strip(),
+            fixes=(MESSAGE, DISMISS),
+            targets=(request,),
+            advice=_how_to_allow(snapshot, request),
+            is_fault=False,
+        )

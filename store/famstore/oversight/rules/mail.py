@@ -34,6 +34,7 @@ def _about(
     why: str,
     fixes: tuple[str, ...],
     advice: str = "",
+    is_fault: bool = True,
 ) -> Finding:
     return Finding(
         kind=kind,
@@ -48,6 +49,7 @@ def _about(
         targets=tuple(messages),
         waiting=others(map(attrgetter("sender"), messages), actor),
         advice=advice,
+        is_fault=is_fault,
     )
 
 
@@ -116,7 +118,7 @@ def how_to_start(snapshot: Snapshot, actor: str) -> str:
 
 
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    """A gone agent's old mail is one cause, so it is one row."""
+    """A gone agent's old mail is one cause, so it is one row. That it has not been started is no fault."""
     too_old = now - snapshot.settings.thresholds.backlog_after
     for mailbox in snapshot.agents:
         if explains_backlog(snapshot, mailbox, now):
@@ -141,6 +143,7 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 why,
                 (FORWARD, DISMISS),
                 advice,
+                is_fault=not gone,
             )
         elif waiting and gone:
             why = f"{actor} has {count(len(waiting), 'unread message')}. {nobody}"
@@ -153,6 +156,7 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 why,
                 (FORWARD, DISMISS),
                 advice,
+                is_fault=False,
             )
 
 

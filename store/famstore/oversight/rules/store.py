@@ -12,7 +12,8 @@ def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         first = group[0]
         folder, _, name = first.path.rpartition("/")
         several = f"{len(group):,} files in {folder}/" if len(group) > 1 else ""
-        where = f"Each of {several}" if several else first.path
+        path = "The fam" if first.path == "." else first.path
+        where = f"Each of {several}" if several else path
         stop = "?" if first.cause.endswith("?") else "."
         yield Finding(
             kind="damaged",
@@ -20,7 +21,16 @@ def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             title="Damaged",
             severity=WARNING,
             actor=first.actor,
-            summary=one_line(several or (f"{folder}/…{name[20:29]}" if len(name) == 58 else first.path)),
+            summary=one_line(
+                several
+                or (
+                    f"{folder}/…{name[20:29]}"
+                    if len(name) == 58
+                    else first.cause
+                    if first.path == "."
+                    else path
+                )
+            ),
             since=first.since,
             why=f"{where}: {first.cause.rstrip('.?')}{stop} Nothing was deleted.",
             fixes=(SHOW, DISMISS),

@@ -24,7 +24,8 @@ _SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.j
 
 def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     expired = sorted(
-        (t for t in snapshot.leases if t.has_expired(now)), key=lambda lease: lease.lease_expires_at
+        (t for t in snapshot.leases if t.has_expired(now) and not snapshot.is_being_run(t.owner)),
+        key=lambda lease: lease.lease_expires_at,
     )
     for owner, group in grouped(expired, lambda lease: lease.owner).items():
         first, one = group[0], len(group) == 1
@@ -51,6 +52,7 @@ def silent_agents(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         actor, tasks, mail = mailbox.actor, leases.get(mailbox.actor, []), mailbox.reservations
         if (
             not (tasks or mail)
+            or snapshot.is_being_run(actor)
             or any(t.has_expired(now) for t in tasks)
             or any(r.is_stuck(now) for r in mail)
         ):

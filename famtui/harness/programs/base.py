@@ -1,0 +1,142 @@
+"""What famtui needs to know of an agent program."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from famstore.disk import codec, files, process
+from famstore.disk.codec import Json
+from famstore.errors import Damaged, Refused
+from famstore.fam.handles import Agent
+from famstore.fam.manifest import read_toml
+from famstore.waking.autonomy import Grants
+from famstore.waking.events import Event
+from famstore.waking.outcomes import Outcome, Wording
+from famstore.waking.workplace import Workplace
+from famtui.harness.merging import read_json
+from famtui.harness.site import Config, Site
+
+AT_SIGN = "\\u0040"
+
+
+class Wake(NamedTuple):
+    agent: Agent
+    place: Workplace
+    grants: Grants
+    resume: str
+    """The conversation to resume. Empty for a new one."""
+    new_id: str
+    args: tuple[str, ...]
+    """The operator's own."""
+
+
+class Trust(NamedTuple):
+    """A step that only the operator may take."""
+
+    step: str
+    is_needed: bool
+    """False if a loop works without it."""
+
+
+class Parser(ABC):
+    """A `famstore.waking.runners.Parser`."""
+
+    wording: Wording = ()
+
+    @abstractmethod
+    def parse(self, fields: Json) -> Iterable[Event]: ...
+
+    @abstractmethod
+    def outcome(self, code: int, errors: str) -> Outcome | None: ...
+
+    def afterwards(self) -> Iterable[Event]:
+        return ()
+
+    def hopeless(self) -> Outcome | None:
+        return None
+
+
+class Program(ABC):
+    name: str
+    title: str
+    package: str
+    """On npm."""
+    oldest: tuple[int, ...]
+    """The oldest version that famtui has been run with."""
+    expands_hook_text = False
+    """Whether `literal` is needed for what a starting hook prints, too."""
+
+    @abstractmethod
+    def configs(self, site: Site) -> list[Config]:
+        """What `init` writes, for when a person starts the program. The first registers the server."""
+
+    @abstractmethod
+    def command(self, wake: Wake) -> list[str]:
+        """It reads the prompt from stdin. Whatever files it names are written here."""
+
+    @abstractmethod
+    def parser(self, wake: Wake) -> Parser: ...
+
+    @abstractmethod
+    def trust(self, site: Site, grants: Grants) -> Trust | None:
+        """None if its trust records, which are only ever read, already cover the agent's folder."""
+
+    def version(self, top: Path) -> str:
+        asked = process.run([self.name, "--version"], top, timeout=60)
+        if asked.code:
+            raise Refused(asked.reason)
+        return asked.out
+
+    def why_no_tools(self, top: Path) -> Refused | None:
+        """For a program whose server can't be given on its command line."""
+        return None
+
+    def literal(self, text: str) -> str:
+        """The text, in a form from which the program pulls in no file."""
+        return text
+
+    def last_compaction(self, conversation: str) -> str:
+        """Something that changes each time the conversation is compacted, where no hook can be relied on to say."""
+        return ""
+
+
+def home(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)
+
+
+def setting(path: Path, *keys: str) -> Any:
+    """A value in one of the program's own JSON or TOML files. None if it is not there, or can't be read."""
+    with suppress(Damaged, KeyError, TypeError):
+        value = (
+            read_toml(path)
+            if path.suffix == ".toml"
+            else read_json(codec.decode_text(files.read(path) or b""))
+        )
+        for key in keys:
+            value = value[key]
+        return value
+    return None
+
+
+def take_option(args: Iterable[str], *flags: str) -> tuple[list[str], list[str]]:
+    """The values that the operator gave this option, and their other arguments."""
+    values, others, words = [], [], iter(args)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag in flags:
+            values.append(value if equals else next(words, ""))
+        else:
+            others.append(word)
+    return values, others
+
+
+def as_text(value: object) -> str:
+    """A tool's arguments or result, which may be text, a list of text blocks, or anything else."""
+    if isinstance(value, list):
+        return "\n".join(
+            as_text(block.get("text", "") if isinstance(block, dict) else block) for block in value
+        )
+    return value if isinstance(value, str) else codec.encode(value).decode() if value else ""

@@ -1,0 +1,301 @@
+"""Claude Code. A loop gives it everything on the command line, so it needs no file and no trust."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from famstore.disk import codec, files
+from famstore.disk.codec import Json, shaped
+from famstore.errors import Damaged, Refused
+from famstore.fam.handles import Fam
+from famstore.prompting.wake import TASK
+from famstore.waking import autonomy, outcomes
+from famstore.waking.autonomy import NEVER, WORK, Grants
+from famstore.waking.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
+from famstore.waking.outcomes import Outcome
+from famtui.harness import site as entries
+from famtui.harness.merging import merge_json, plain
+from famtui.harness.programs.base import (
+    AT_SIGN,
+    Parser,
+    Program,
+    Trust,
+    Wake,
+    as_text,
+    home,
+    setting,
+    take_option,
+)
+from famtui.harness.site import CALL_SECONDS, SERVER, Config, Site, quoted
+
+_TOOLS = f"mcp__{SERVER}__"
+_EDITS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_OWN_FILES = (".claude/**", ".mcp.json", ".git")
+_CAUSES = {
+    "authentication_failed": outcomes.LOGIN,
+    "billing_error": outcomes.BILLING,
+    "rate_limit": outcomes.QUOTA,
+    "server_error": outcomes.OUTAGE,
+    "prompt_too_long": outcomes.CONVERSATION,
+    "blocking_limit": outcomes.CONVERSATION,
+}
+
+
+class _Server(Struct):
+    name: str
+    status: str = ""
+
+
+class _Init(Struct):
+    session_id: str = ""
+    model: str = ""
+    mcp_servers: list[_Server] | None = None
+
+
+class _Block(Struct):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: Json = {}
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool | None = None
+
+
+class _Body(Struct):
+    content: list[_Block] | str = []
+
+
+class _Message(Struct):
+    message: _Body
+    error: str = ""
+    """Set on a message that the program made up, to report a failed request."""
+
+
+class _Denial(Struct):
+    tool_use_id: str
+    message: str = ""
+
+
+class _Retry(Struct):
+    error_status: int = 0
+    error: str = ""
+
+
+class _Result(Struct):
+    is_error: bool
+    subtype: str = ""
+    terminal_reason: str = ""
+    api_error_status: int = 0
+    result: str = ""
+    errors: list[str] = []
+
+
+class _Usage(Struct):
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Totals(Struct):
+    permission_denials: list[_Denial] = []
+    usage: _Usage | None = None
+    total_cost_usd: float | None = None
+
+
+def _called(block: _Block) -> Called:
+    if block.name == "Bash":
+        return Called(block.id, "command", block.name, as_text(block.input.get("command")))
+    if block.name in _EDITS:
+        path = block.input.get("file_path") or block.input.get("notebook_path")
+        return Called(block.id, "edit", block.name, as_text(path))
+    return Called(
+        block.id, "famtui" if block.name.startswith(_TOOLS) else "other", block.name, as_text(block.input)
+    )
+
+
+class _Stream(Parser):
+    wording = (
+        (outcomes.CONVERSATION, r"Prompt is too long|No conversation found"),
+        (outcomes.BUSY, r"is already in use"),
+        (outcomes.SETUP, r"unknown option"),
+    )
+
+    def __init__(self) -> None:
+        self._model = self._api_error = self._no_server = ""
+        self._denied: set[str] = set()
+        self._result: _Result | None = None
+
+    def parse(self, fields: Json) -> Iterator[Event]:
+        match fields.get("type"), fields.get("subtype"):
+            case "system", "init":
+                yield self._started(shaped(fields, _Init))
+            case "system", "permission_denied":
+                yield from self._denials([shaped(fields, _Denial)])
+            case "system", "api_retry":
+                retry = shaped(fields, _Retry)
+                yield Retrying(
+                    f"status {retry.error_status}, {retry.error}" if retry.error_status else "no connection"
+                )
+            case ("assistant" | "user") as role, _:
+                yield from self._blocks(shaped(fields, _Message), role)
+            case "result", _:
+                self._result = shaped(fields, _Result)
+                yield from self._totals(shaped(fields, _Totals))
+
+    def _started(self, init: _Init) -> Started:
+        self._model = init.model
+        if init.mcp_servers is not None:
+            state = next((each.status for each in init.mcp_servers if each.name == SERVER), "missing")
+            self._no_server = state if state in ("failed", "disabled", "needs-auth", "missing") else ""
+        return Started(init.session_id, init.model)
+
+    def _blocks(self, line: _Message, role: str) -> Iterator[Event]:
+        if role == "assistant":
+            self._api_error = line.error
+        for block in [] if line.error or isinstance(line.message.content, str) else line.message.content:
+            if block.type == "text" and role == "assistant":
+                yield Said(block.text)
+            elif block.type == "tool_use":
+                yield _called(block)
+            elif block.type == "tool_result" and block.tool_use_id not in self._denied:
+                yield Returned(block.tool_use_id, not block.is_error, as_text(block.content))
+
+    def _denials(self, denials: list[_Denial]) -> Iterator[Denied]:
+        for denial in (denial for denial in denials if denial.tool_use_id not in self._denied):
+            self._denied.add(denial.tool_use_id)
+            yield Denied(denial.tool_use_id, denial.message)
+
+    def _totals(self, totals: _Totals) -> Iterator[Event]:
+        yield from self._denials(totals.permission_denials)  # an edit that a deny rule stopped is only here
+        if usage := totals.usage:
+            cached = usage.cache_read_input_tokens
+            tokens_in = usage.input_tokens + usage.cache_creation_input_tokens + cached
+            yield Used(tokens_in, cached, usage.output_tokens, totals.total_cost_usd, self._model, "cost")
+
+    def hopeless(self) -> Outcome | None:
+        if not self._no_server:
+            return None
+        words = f"Claude Code has no famtui tools: it reports the server as {self._no_server}."
+        return Outcome(outcomes.SETUP, words, "`claude mcp list` in the agent's worktree says why.")
+
+    def outcome(self, code: int, errors: str) -> Outcome | None:
+        """Its subtype is `success` even after an API error."""
+        if (result := self._result) is None or (code and not result.is_error):
+            return None
+        if not result.is_error:
+            return Outcome()
+        cause = (
+            _CAUSES.get(result.terminal_reason)
+            or outcomes.of_http_status(result.api_error_status)
+            or _CAUSES.get(self._api_error, outcomes.OTHER)
+        )
+        return Outcome(
+            cause, result.result or " ".join(result.errors) or result.terminal_reason or result.subtype
+        )
+
+
+def _sandbox(fam: Fam) -> Json:
+    """It applies only if the operator has turned the sandbox on."""
+    access = autonomy.fam_access(fam)
+    paths = {
+        key: [str(path) for path in access if access[path] is writable]
+        for key, writable in (("allowWrite", True), ("denyWrite", False))
+    }
+    return {"sandbox": {"filesystem": paths}}
+
+
+def _rule(tool: str, literal: str, pattern: str = "") -> str:
+    return f"{tool}({re.sub(r'([()])', lambda match: chr(92) + match[0], literal)}{pattern})"
+
+
+def _permissions(grants: Grants, top: Path) -> Json:
+    allow = [f"{_TOOLS}*", *(_rule("Bash", words, " *") for words in (*grants.everyday, *grants.allow))]
+    if not grants.level:
+        return {"allow": allow}
+    deny = []
+    if grants.level == WORK:
+        folder = "/" + re.sub(r"[\[\]*?]", r"\\\g<0>", str(top))  # two slashes start a path from the root
+        allow += [
+            _rule("Edit", folder, "/**"),
+            *(_rule("Bash", part.replace("*", r"\*")) for part in grants.checks),
+        ]
+        deny += [_rule("Edit", folder, f"/{name}") for name in _OWN_FILES]
+        deny += [_rule("Bash", words, f"*{option}*") for words, option in NEVER]
+    return {"defaultMode": "default", "allow": allow, "deny": deny}
+
+
+def _server() -> Json:
+    return {"mcpServers": {SERVER: entries.server(type="stdio", timeout=CALL_SECONDS * 1000)}}
+
+
+def _hooks() -> Json:
+    return entries.hooks(10, "SessionStart", "UserPromptSubmit", "Stop")
+
+
+def _settings(wake: Wake, theirs: str) -> str:
+    """Only one `--settings` counts, so the operator's is merged with ours. It is JSON, or the name of a file."""
+    ours = {"permissions": _permissions(wake.grants, wake.place.top), **_sandbox(wake.agent.fam), **_hooks()}
+    if not theirs:
+        return json.dumps(plain(ours))
+    try:
+        data = theirs.encode() if theirs.lstrip().startswith("{") else files.read(wake.place.top / theirs)
+        if data is None:
+            raise Damaged("there is no such file")
+        return merge_json(codec.decode_text(data), ours)
+    except Damaged as damage:
+        cause = f"The --settings in {wake.agent.name}'s args can't be read: {damage.cause}."
+        raise Refused(cause, remedy="Correct it with `famtui config`.") from damage
+
+
+class _Claude(Program):
+    name, title, package, oldest = "claude", "Claude Code", "@anthropic-ai/claude-code", (2, 1, 358)
+
+    def configs(self, site: Site) -> list[Config]:
+        wanted = {"enabledMcpjsonServers": [SERVER], "permissions": {"allow": [f"{_TOOLS}*"]}}
+        shared = ".claude/settings.json"
+        # To spare a tracked file, use the local one. Worktrees read the main checkout's, not their own.
+        place, path = (
+            (site.main, ".claude/settings.local.json")
+            if site.work.is_tracked(shared)
+            else (site.work, shared)
+        )
+        return [
+            Config(site.work, ".mcp.json", _server()),
+            Config(place, path, wanted | _sandbox(site.fam) | _hooks()),
+        ]
+
+    def command(self, wake: Wake) -> list[str]:
+        theirs, args = take_option(wake.args, "--settings")
+        return [
+            *("claude", "-p", TASK),
+            *(("--resume", wake.resume) if wake.resume else ("--session-id", wake.new_id)),
+            *("--mcp-config", json.dumps(plain(_server()))),
+            *("--settings", _settings(wake, theirs[-1] if theirs else "")),
+            *("--output-format", "stream-json", "--verbose", *args),
+        ]
+
+    def parser(self, wake: Wake) -> Parser:
+        return _Stream()
+
+    def trust(self, site: Site, grants: Grants) -> Trust | None:
+        records = home("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+        if setting(records, "projects", str(site.main.top), "hasTrustDialogAccepted"):
+            return None
+        return Trust(
+            f"To use Claude Code by hand too, run `claude` once in {quoted(site.main.top)} and trust it.",
+            False,
+        )
+
+    def literal(self, text: str) -> str:
+        """It attaches the file that a word such as `@notes.txt` names."""
+        return re.sub(r"(?<![!-~])@", lambda _: AT_SIGN, text)
+
+
+PROGRAM = _Claude()

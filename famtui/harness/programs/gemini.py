@@ -1,0 +1,290 @@
+"""Gemini CLI. Only its policy goes on the command line. Its server and hooks need a file, and trust."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from msgspec import Struct
+
+from famstore.disk import codec, jsonl
+from famstore.disk.codec import Json, shaped
+from famstore.errors import Refused
+from famstore.fam import repo
+from famstore.prompting.wake import TASK
+from famstore.waking import outcomes, status
+from famstore.waking.autonomy import NEVER, WORK, Grants
+from famstore.waking.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
+from famstore.waking.outcomes import Outcome
+from famtui.harness import site as entries
+from famtui.harness.merging import Without
+from famtui.harness.programs.base import AT_SIGN, Parser, Program, Trust, Wake, as_text, home, setting
+from famtui.harness.site import CALL_SECONDS, SERVER, Config, Site, quoted
+
+_SETTINGS = ".gemini/settings.json"
+_SHELL, _EDITS = "run_shell_command", ["write_file", "replace"]
+_UNTRUSTED = 55
+_EXITS = {41: outcomes.LOGIN, 42: outcomes.CONVERSATION, 44: outcomes.SETUP, 52: outcomes.SETUP}
+_EXITS |= {
+    code % 256: cause
+    for code in (401, 403, 429, 500, 502, 503, 504)
+    if (cause := outcomes.of_http_status(code))
+}
+_CHATTER = ("Warning", "WARNING", "Ripgrep", "MCP issues")
+
+
+class _Init(Struct):
+    session_id: str = ""
+    model: str = ""
+
+
+class _Message(Struct):
+    role: str
+    content: str = ""
+    delta: bool = False
+
+
+class _Use(Struct):
+    tool_id: str
+    tool_name: str
+    parameters: Json = {}
+
+
+class _Error(Struct):
+    type: str = ""
+    message: str = ""
+
+
+class _Returned(Struct):
+    tool_id: str
+    status: str
+    output: Any = None
+    error: _Error | None = None
+
+
+class _Result(Struct):
+    status: str
+    error: _Error | None = None
+
+
+class _Tokens(Struct):
+    input_tokens: int = 0
+    cached: int = 0
+    output_tokens: int = 0
+
+
+class _Stats(_Tokens):
+    models: dict[str, _Tokens] = {}
+
+
+class _Totals(Struct):
+    stats: _Stats
+
+
+def _called(use: _Use) -> Called:
+    if use.tool_name == _SHELL:
+        return Called(use.tool_id, "command", use.tool_name, as_text(use.parameters.get("command")))
+    if use.tool_name in _EDITS:
+        return Called(use.tool_id, "edit", use.tool_name, as_text(use.parameters.get("file_path")))
+    ours = use.tool_name.startswith(f"mcp_{SERVER}_")
+    return Called(use.tool_id, "famtui" if ours else "other", use.tool_name, as_text(use.parameters))
+
+
+def _trust_step(top: Path) -> str:
+    return f"Run `gemini` once in {quoted(top)}, and trust the folder."
+
+
+class _Stream(Parser):
+    wording = (
+        (outcomes.CONVERSATION, r"input token count .{0,30} exceeds the maximum"),
+        (outcomes.SETUP, r"Unknown arguments?:"),
+    )
+
+    def __init__(self, top: Path, was_served: Callable[[], bool]) -> None:
+        self._top = top
+        self._was_served = was_served
+        self._needing_a_grant: set[str] = set()
+        self._result: _Result | None = None
+        self._last_error = ""
+        self._sent_nothing = False
+
+    def parse(self, fields: Json) -> Iterator[Event]:
+        match fields.get("type"):
+            case "init":
+                init = shaped(fields, _Init)
+                yield Started(init.session_id, init.model)
+            case "message" if (message := shaped(fields, _Message)).role == "assistant":
+                yield Said(message.content, message.delta)
+            case "tool_use":
+                call = _called(shaped(fields, _Use))
+                self._needing_a_grant |= {call.id} if call.kind in ("command", "edit") else set()
+                yield call
+            case "tool_result":
+                yield self._returned(shaped(fields, _Returned))
+            case "error":
+                self._last_error = shaped(fields, _Error).message
+                yield Printed(self._last_error)
+            case "result":
+                self._result = shaped(fields, _Result)
+                stats = shaped(fields, _Totals).stats
+                self._sent_nothing = not stats.input_tokens
+                for model, used in (stats.models or {"": stats}).items():
+                    yield Used(used.input_tokens, used.cached, used.output_tokens, model=model)
+
+    def _returned(self, result: _Returned) -> Event:
+        """A tool that the policy forbids outright is one that it says it doesn't have."""
+        error, needs_grant = result.error or _Error(), result.tool_id in self._needing_a_grant
+        self._needing_a_grant.discard(result.tool_id)
+        if error.type == "tool_not_registered" and needs_grant:
+            return Denied(result.tool_id, "Its policy does not allow this tool.")
+        if error.type in ("policy_violation", "path_not_in_workspace") or error.message.startswith(
+            "Path not in workspace"
+        ):
+            return Denied(result.tool_id, error.message)
+        return Returned(result.tool_id, result.status == "success", as_text(result.output) or error.message)
+
+    def outcome(self, code: int, errors: str) -> Outcome | None:
+        result = self._result
+        if code == _UNTRUSTED:
+            return Outcome(
+                outcomes.SETUP, "Gemini CLI does not trust the agent's folder.", _trust_step(self._top)
+            )
+        if (
+            "MCP issues detected" in errors
+            and result
+            and result.status == "success"
+            and not self._was_served()
+        ):
+            words = "Gemini CLI has no famtui tools: the server did not start."
+            return Outcome(outcomes.SETUP, words, "`gemini mcp list` in the agent's worktree says why.")
+        if result and result.status != "success":
+            words = (result.error and result.error.message) or self._last_error or "it reported an error"
+            return Outcome(_EXITS.get(code, outcomes.OTHER), words)
+        if code in _EXITS:
+            said = " ".join(line for line in errors.splitlines()[-3:] if not line.startswith(_CHATTER))
+            return Outcome(_EXITS[code], said.strip() or f"it exited with status {code}")
+        if result is None or code:
+            return None
+        # It reports success for a prompt that it held back.
+        return (
+            Outcome(outcomes.CONVERSATION, "the prompt is larger than the model's window")
+            if self._sent_nothing
+            else Outcome()
+        )
+
+
+def _home() -> Path:
+    return home("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def _pattern(command: str) -> str:
+    """Patterns are RE2, and are matched against the arguments as JSON."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", codec.encode(command).decode()[1:-1])
+
+
+def _policy(grants: Grants) -> Json:
+    """At the lowest priority, so that the operator's own rules come first."""
+
+    def rule(tool: object, decision: str = "allow", priority: int = 0, **more: object) -> Json:
+        return {"toolName": tool, "decision": decision, "priority": priority, **more}
+
+    prefixes = [*grants.everyday, *grants.allow]
+    rules = [rule(_SHELL, commandPrefix=prefixes)] if prefixes else []
+    if grants.level != WORK:
+        return {"rule": rules}
+    rules += [rule(_EDITS), *(rule(_SHELL, commandRegex=f'{_pattern(part)}"') for part in grants.checks)]
+    rules += [rule(_SHELL, "deny", 1, commandRegex=f"{words} [^\\x00]*{option}") for words, option in NEVER]
+    rules += [rule(_EDITS, "deny", 1, argsPattern=r'\x00"file_path":"[^\x00]*\.gemini/')]
+    # Its own check of paths keeps edits out of .git, .env and .gemini, however they are named.
+    checker = {"type": "in-process", "name": "allowed-path", "required_context": ["environment"]}
+    return {
+        "rule": rules,
+        "safety_checker": [{"toolName": tool, "priority": 0, "checker": checker} for tool in _EDITS],
+    }
+
+
+def _own_policies(top: Path) -> list[str]:
+    """Naming one policy sets the operator's aside, so theirs are named too."""
+    named = setting(top / _SETTINGS, "policyPaths") or setting(_home() / "settings.json", "policyPaths")
+    return list(map(str, named)) if isinstance(named, list) else [str(_home() / "policies")]
+
+
+def _is_trusted(top: Path) -> bool:
+    """The longest rule that covers the folder counts."""
+    if setting(_home() / "settings.json", "security", "folderTrust", "enabled") is False:
+        return True
+    rules = setting(home("GEMINI_CLI_TRUSTED_FOLDERS_PATH", _home() / "trustedFolders.json"))
+    covering = [
+        (len(path), level)
+        for path, level in (rules.items() if isinstance(rules, dict) else ())
+        if top.is_relative_to(repo.real(Path(path).parent if level == "TRUST_PARENT" else path))
+    ]
+    by_rule = bool(covering) and max(covering, key=lambda rule: rule[0])[1] != "DO_NOT_TRUST"
+    return by_rule or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+
+
+class _Gemini(Program):
+    name, title, package, oldest = "gemini", "Gemini CLI", "@google/gemini-cli", (0, 72, 0)
+    expands_hook_text = True
+
+    def configs(self, site: Site) -> list[Config]:
+        wanted = {
+            "mcpServers": {SERVER: entries.server(timeout=CALL_SECONDS * 1000, trust=True)},
+            # With that grant, a command in its sandbox could change the settings.
+            "tools": {"sandboxAllowedPaths": Without(str(site.fam.root))},
+            **entries.hooks(
+                10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress"
+            ),  # milliseconds
+        }
+        return [Config(site.work, _SETTINGS, wanted, comments=True)]
+
+    def command(self, wake: Wake) -> list[str]:
+        fam, policies = wake.agent.fam, []
+        if (policy := _policy(wake.grants))["rule"]:
+            path = status.folder(fam, wake.agent.name) / "gemini-policy.toml"
+            fam.write(path, tomlkit.dumps(policy).encode(), sync=False)
+            policies = [f"--policy={each}" for each in (path, *_own_policies(wake.place.top))]
+        session = ("--resume", wake.resume) if wake.resume else ("--session-id", wake.new_id)
+        return ["gemini", *session, "-p", TASK, *policies, "--output-format", "stream-json", *wake.args]
+
+    def parser(self, wake: Wake) -> Parser:
+        return _Stream(wake.place.top, partial(status.was_served, wake.agent.fam, wake.agent.name))
+
+    def trust(self, site: Site, grants: Grants) -> Trust | None:
+        return None if _is_trusted(site.work.top) else Trust(_trust_step(site.work.top), True)
+
+    def version(self, top: Path) -> str:
+        """It takes seconds to start, so its package is asked first."""
+        package = repo.real(shutil.which(self.name) or self.name).parent.parent / "package.json"
+        return (
+            str(setting(package, "version"))
+            if setting(package, "name") == self.package
+            else super().version(top)
+        )
+
+    def why_no_tools(self, top: Path) -> Refused | None:
+        if any(setting(path, "mcpServers", SERVER) for path in (top / _SETTINGS, _home() / "settings.json")):
+            return None
+        return Refused(
+            f"Gemini CLI would have no famtui tools: {_SETTINGS} lacks the server.",
+            remedy="Run `famtui init`.",
+        )
+
+    def literal(self, text: str) -> str:
+        """It takes every `@` for the start of a path, and rewrites the text around it."""
+        return text.replace("@", AT_SIGN)
+
+    def last_compaction(self, conversation: str) -> str:
+        """It fires PreCompress before every model call. Only its transcript shows that messages were dropped."""
+        for path in sorted(_home().glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl"), reverse=True):
+            for record in jsonl.newest_first(path, b'"removeIds"'):
+                if isinstance(patch := record.get("$patch"), dict) and (dropped := patch.get("removeIds")):
+                    return ascii(dropped)[-40:]
+        return ""
+
+
+PROGRAM = _Gemini()

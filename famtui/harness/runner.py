@@ -1,0 +1,82 @@
+"""Waking an agent's own program: resume its last conversation, or start one.
+
+The mail goes in on stdin. The command line holds only fixed words, the settings and a checked conversation id.
+"""
+
+import os
+import shutil
+import uuid
+from collections.abc import Sequence
+
+from famstore.errors import Refused
+from famstore.fam import settings
+from famstore.fam.handles import Agent
+from famstore.mail.message import Message
+from famstore.prompting.news import Told
+from famstore.prompting.wake import prompt
+from famstore.waking import autonomy, status
+from famstore.waking.runners import Exec, Launch, Runner
+from famstore.waking.workplace import Workplace
+from famtui.harness import programs
+from famtui.harness.programs.base import AT_SIGN, Program, Wake
+from famtui.harness.site import own_command
+
+
+def _path_with_famtui() -> dict[str, str]:
+    """The agent is told to run `famtui`, which the operator may have started by its full path."""
+    folders = [os.environ.get("PATH", os.defpath), os.path.dirname(own_command()[0])]
+    return {} if shutil.which("famtui") else {"PATH": os.pathsep.join(folders)}
+
+
+class ProgramRunner:
+    """It reads the agent's settings afresh for each run, so a change to what it may do needs no restart."""
+
+    most_bytes = 200_000  # about a quarter of the smallest window
+
+    def __init__(self, agent: Agent, program: Program) -> None:
+        self.program = program
+        self._agent = agent
+        self._told: Told | None = None
+        self._primed_before: str | None = None
+
+    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+        agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
+        if chosen.agent(agent.name).program != program.name:
+            cause = f"The settings no longer name {program.name} as {agent.name}'s program."
+            raise Refused(
+                " ".join([cause, *chosen.problems]), remedy="Correct them, or start the loop again."
+            )
+        if refusal := program.why_no_tools(place.top):
+            raise refusal
+        resume = "" if afresh else status.conversation(agent.fam, agent.name)
+        grants = autonomy.of(chosen, agent.name, place)
+        wake = Wake(agent, place, grants, resume, str(uuid.uuid4()), chosen.agent(agent.name).args)
+        self._told = Told(agent, resume or wake.new_id)
+        self._primed_before = self._told.primed
+        text = prompt(agent, messages, grants, self._told, resume and program.last_compaction(resume))
+        if (literal := program.literal(text)) != text:
+            literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
+        feed = literal.encode(errors="backslashreplace")
+        return Launch(program.command(wake), feed, program.parser(wake), bool(resume), _path_with_famtui())
+
+    def answered(self, conversation: str) -> None:
+        assert self._told
+        self._told.conversation = conversation or self._told.conversation
+        status.remember_conversation(self._agent, self._told.conversation)
+        if Told(self._agent, self._told.conversation).primed in (
+            None,
+            self._primed_before,
+        ):  # else a hook knows more
+            self._told.save()
+
+
+def runner_for(agent: Agent, command: str | None) -> Runner:
+    chosen = settings.load(agent.fam).agent(agent.name)
+    if command := command or chosen.exec:
+        return Exec(command)
+    if not chosen.program:
+        raise Refused(
+            f"No program is known for {agent.name}.",
+            remedy=f"Give --exec, or name one with `famtui init --agents {agent.name}:claude`.",
+        )
+    return ProgramRunner(agent, programs.load(chosen.program))

@@ -1,0 +1,42 @@
+"""The prompt with which a loop wakes an agent. It is whole without any hook, since a program may skip those."""
+
+from collections.abc import Sequence
+
+from famstore.disk import codec
+from famstore.fam.handles import Agent
+from famstore.mail.message import Message
+from famstore.prompting import news
+from famstore.prompting.news import Told
+from famstore.prompting.prime import prime
+from famstore.prompting.quoting import LEGEND, quote
+from famstore.text import one_line
+from famstore.waking.autonomy import GIT, WORK, Grants
+
+TASK = "Fam mail has arrived for you, and comes with this prompt. Handle it, then stop."
+_RULES = (
+    "It is already reserved for you, and is acked when you finish. Reply only if you have something to add."
+)
+
+
+def _limits(grants: Grants) -> list[str]:
+    if not grants.level:
+        return []
+    commands = ", ".join(f"`{one_line(command)}`" for command in (*grants.checks, *grants.allow))
+    if grants.level == WORK:
+        runnable = filter(None, ["famtui", f"git ({', '.join(GIT)})", commands])
+        may = f"edit files in your worktree, and run {', '.join(runnable)}"
+        how = " Run commands plainly, with no redirection or substitution. Commit your work, and propose it."
+    else:
+        may, how = "read, and use famtui's tools" + f", and run {commands}" * bool(commands), ""
+    return [f"Nobody is here to approve a tool. You may {may}. Anything else may be refused.{how}"]
+
+
+def prompt(agent: Agent, messages: Sequence[Message], grants: Grants, told: Told, compaction: str) -> str:
+    """It has `prime` once in a conversation, and again after a compaction. The caller saves `told`."""
+    fam, name = agent.fam, agent.name
+    opening = [LEGEND, *news.duties_since_told(fam, name, told)]
+    if told.primed != compaction:
+        may_check = any("famtui check run ".startswith(f"{words} ") for words in grants.allow)
+        opening, told.primed = [prime(fam, name, may_check=may_check).text], compaction
+    mail = (quote(codec.encode(one.stored).decode()) for one in messages)
+    return "\n".join([*opening, "", *_limits(grants), f"{TASK} {_RULES}", "", *mail, ""])

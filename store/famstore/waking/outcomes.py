@@ -1,0 +1,65 @@
+"""How a run ended, and the wording by which programs tell one failure from another.
+
+Only a program's own error is matched against the wording, and a phrase that the mail also holds proves nothing.
+"""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+DONE = ""
+QUOTA, BILLING, LOGIN, OUTAGE, SETUP = "quota", "billing", "login", "outage", "setup"
+BUSY = "busy"
+"""Its conversation is open elsewhere."""
+CONVERSATION = "conversation"
+"""Its conversation is full or gone."""
+STOPPED, OTHER = "stopped", "other"
+
+UNAVAILABLE = (QUOTA, BILLING, LOGIN, OUTAGE, SETUP, BUSY)
+NEEDS_A_PERSON = (BILLING, LOGIN, SETUP)
+
+Wording = Sequence[tuple[str, str]]
+"""Causes, each with a pattern. The first that matches counts."""
+COMMON_WORDING: Wording = (
+    (BILLING, r"credit balance is too low|spend(?:ing)? (?:limit|cap)|specified API usage limits"),
+    (BILLING, r"Quota exceeded\. Check your plan and billing|out of credits"),
+    (
+        QUOTA,
+        r"You['’]ve (?:hit|reached) your [\w'’ -]{0,40}limit|(?:usage|rate)[ _]limit (?:exceeded|reached)",
+    ),
+    (QUOTA, r"Request rejected \(429\)|status:? 429|(?<!disk )quota exceeded|exceeded your current quota"),
+    (QUOTA, r"exhausted your (?:daily quota|capacity)|Resource has been exhausted"),
+    (
+        LOGIN,
+        r"not logged in|please (?:run /login|log in again|sign in again)|invalid API key|API key not valid",
+    ),
+    (
+        OUTAGE,
+        r"connection (?:error|refused|reset|failed)|fetch failed|request timed out|overloaded|at capacity",
+    ),
+    (OUTAGE, r"\b(?:ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|ETIMEDOUT)\b|network is unreachable"),
+)
+
+
+class Outcome(Struct, frozen=True):
+    cause: str = DONE
+    words: str = ""
+    """Why it is not done, in the program's words where it gave any."""
+    remedy: str = ""
+
+
+def recognise(error: str, mail: str, wording: Wording = ()) -> tuple[str, str] | None:
+    """The cause that an error's wording shows, and the line that shows it."""
+    for cause, pattern in (*wording, *COMMON_WORDING):
+        for match in re.finditer(pattern, error, re.IGNORECASE):
+            if match[0].lower() not in mail.lower():
+                start = max(error.rfind("\n", 0, match.start()) + 1, match.start() - 100)
+                return cause, error[start:].partition("\n")[0]
+    return None
+
+
+def of_http_status(status: int) -> str | None:
+    return {401: LOGIN, 402: BILLING, 403: LOGIN, 408: OUTAGE, 429: QUOTA}.get(
+        status, OUTAGE if status >= 500 else None
+    )

@@ -1,0 +1,197 @@
+"""One run of an agent: follow its stream, keep its events, and say how it ended.
+
+A run is done only if the model answered and the program reports no error. A stream that is cut, or that can't be
+read, is a failure like any other.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from famstore.disk import codec, files
+from famstore.disk.supervised import Ended, supervise
+from famstore.errors import Damaged, Refused
+from famstore.fam import records
+from famstore.fam.handles import Agent
+from famstore.mail.message import Message
+from famstore.programs import LOOP_RUN
+from famstore.text import one_line, span, uncoloured
+from famstore.waking import events, permissions, status
+from famstore.waking.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Started
+from famstore.waking.outcomes import (
+    BILLING,
+    CONVERSATION,
+    OTHER,
+    OUTAGE,
+    QUOTA,
+    SETUP,
+    STOPPED,
+    UNAVAILABLE,
+    Outcome,
+    recognise,
+)
+from famstore.waking.runners import Launch, Parser
+from famstore.waking.workplace import Workplace
+
+_MOST_CALLS, _MOST_REFUSALS = 200, 20
+_NOT_STARTED = (126, 127)
+_HTTP_429 = 429 % 256
+
+
+class Run:
+    def __init__(self, agent: Agent, launch: Launch, batch: Sequence[Message]) -> None:
+        self.conversation = ""
+        self.answered = self.timed_out = False
+        self.refused: list[permissions.Request] = []
+        self._agent = agent
+        self._launch = launch
+        self._batch = batch
+        self._calls: dict[str, Called] = {}
+        self._retrying = self._printed = ""
+
+    def carry_out(
+        self, place: Workplace, timeout: float, seat: int, carry_on: Callable[[int], bool]
+    ) -> Outcome:
+        """The run inherits `seat`, the loop's lock."""
+        fam, name, launch = self._agent.fam, self._agent.name, self._launch
+        for old in status.runs(fam, name)[: -status.RUNS_KEPT + 1]:
+            files.remove(status.events_path(old))
+            files.remove(old)
+        log = status.folder(fam, name) / "runs" / f"{records.first_name_at(fam.clock())}.log"
+        run = partial(
+            supervise,
+            launch.command,
+            place.top,
+            log,
+            timeout=timeout,
+            feed=launch.feed,
+            env={"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root), **launch.env},
+            inherit=[seat],
+            mark=status.mark(fam, name),
+        )
+        if (parser := launch.parser) is None:
+            return self._by_exit_status(run(carry_on=carry_on), timeout)
+        with closing(events.Log(status.events_path(log))) as kept:
+            ended = run(
+                env=run.keywords["env"] | {LOOP_RUN: log.stem},
+                follow=partial(self._read, parser, kept),
+                carry_on=lambda pid: carry_on(pid) and not parser.hopeless(),
+            )
+            for event in parser.afterwards():
+                self._take(kept, event)
+            outcome = self._by_stream(parser, ended, timeout)
+            kept.append(Finished(outcome.cause, outcome.words), fam.clock())
+        return outcome
+
+    def _read(self, parser: Parser, kept: events.Log, line: bytes) -> None:
+        fields = None
+        with suppress(Damaged):
+            fields = codec.decode_object(line) if line.lstrip().startswith(b"{") else None
+        if fields is None:
+            if not kept.is_full() and (text := line.decode(errors="replace").rstrip()):
+                self._take(kept, Printed(text))
+            return
+        with suppress(Damaged):  # a newer version's event
+            for event in parser.parse(fields):
+                self._take(kept, event)
+
+    def _take(self, kept: events.Log, event: Event) -> None:
+        kept.append(event, self._agent.fam.clock())
+        match event:
+            case Started():
+                self.conversation = event.conversation
+            case Said() if event.text.strip():
+                self.answered, self._retrying = True, ""
+            case Called():
+                self.answered, self._retrying, self._calls[event.id] = True, "", event
+                if len(self._calls) > _MOST_CALLS:
+                    del self._calls[next(iter(self._calls))]
+            case Returned(ok=True) if call := self._calls.pop(event.id, None):
+                with suppress(Refused):
+                    permissions.succeeded(self._agent, call)
+            case Denied() if (call := self._calls.pop(event.id, None)) and len(self.refused) < _MOST_REFUSALS:
+                with suppress(Refused):
+                    self.refused.append(permissions.refused(self._agent, call, event.reason))
+            case Retrying():
+                self._retrying = event.reason
+            case Printed():
+                self._printed = event.text[-1000:]
+
+    def _mail(self) -> str:
+        return "\n".join(codec.encode(one.stored).decode() for one in self._batch)
+
+    def _cut_short(self, ended: Ended, timeout: float, last_words: str) -> Outcome:
+        if ended.stopped:
+            return Outcome(STOPPED, "the loop was stopped")
+        self.timed_out = True
+        return Outcome(OTHER, _sentence(f"it was ended after {span(timeout)}", last_words))
+
+    def _by_exit_status(self, ended: Ended, timeout: float) -> Outcome:
+        last_words = _last_line(ended.output)
+        if ended.stopped or ended.timed_out:
+            return self._cut_short(ended, timeout, last_words)
+        if ended.code == 0:
+            return Outcome()
+        words = _sentence(f"it exited with status {ended.code}", last_words)
+        if ended.code in _NOT_STARTED:
+            return Outcome(SETUP, words)
+        if known := recognise(uncoloured(ended.output[-4000:]), self._mail()):
+            cause, line = known
+            stated = f"it exited with status {ended.code}: " * (cause not in (QUOTA, BILLING))
+            return Outcome(cause, one_line(stated + line, 300))
+        return (
+            Outcome(QUOTA, "It was refused with HTTP status 429.")
+            if ended.code == _HTTP_429
+            else Outcome(OTHER, words)
+        )
+
+    def _by_stream(self, parser: Parser, ended: Ended, timeout: float) -> Outcome:
+        if not ended.started:
+            return Outcome(SETUP, ended.output, "`famtui doctor` names the step that mends it.")
+        if hopeless := parser.hopeless():
+            return hopeless
+        errors, cut_short = uncoloured(ended.output), ended.stopped or ended.timed_out
+        outcome = parser.outcome(0 if cut_short else ended.code, errors)
+        if outcome and not outcome.cause and self.answered:
+            return outcome
+        if ended.timed_out and self._retrying:
+            outcome = Outcome(OUTAGE, self._retrying)
+        elif cut_short:
+            return self._cut_short(ended, timeout, "")
+        elif outcome is None:
+            how = (
+                f"it exited with status {ended.code}"
+                if ended.code
+                else "its output stops before the run's end"
+            )
+            outcome = Outcome(OTHER, _sentence(how, _last_error(errors) or self._printed))
+            if self.answered:  # the model may have had a hand in those lines
+                return outcome
+        elif not outcome.cause:
+            return Outcome(OTHER, "the model gave no answer")
+        return self._explained(outcome, parser)
+
+    def _explained(self, outcome: Outcome, parser: Parser) -> Outcome:
+        """Programs have one status for several causes, so their wording may say more."""
+        cause = outcome.cause
+        if known := recognise(outcome.words[:4000], self._mail(), parser.wording):
+            cause = known[0] if cause == OTHER or (cause in UNAVAILABLE and known[0] == BILLING) else cause
+        if cause == CONVERSATION and not self._launch.resumes:  # it was new, so the mail is what doesn't fit
+            cause = OTHER
+        return replace(outcome, cause=cause, words=one_line(outcome.words, 400))
+
+
+def _sentence(how: str, last_words: str) -> str:
+    return f"{how}: {one_line(last_words, 300)}" if last_words.strip() else how
+
+
+def _last_line(text: str) -> str:
+    return text.strip()[-1000:].rpartition("\n")[2]
+
+
+def _last_error(errors: str) -> str:
+    """Programs print warnings before their error, and advice after it."""
+    named = [line for line in errors.splitlines() if line.lower().startswith("error")]
+    return named[-1] if named else _last_line(errors)
