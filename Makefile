@@ -3,16 +3,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
+PROGRAMS := .venv/programs
 # The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint check soak bench snapshots screenshots docs constraints clean
+.PHONY: demo test test-programs lint check soak bench snapshots screenshots docs constraints clean
 
 demo: $(RUNTIME)
 	@$(BIN)/famtui demo
 
 test: $(DEV)
 	$(BIN)/pytest -q -n auto
+
+# Tests can be chosen: make test-programs ARGS='-k gemini'
+test-programs: $(DEV) $(PROGRAMS)/.installed
+	$(BIN)/python scripts/isolated.py $(PROGRAMS) -q -n 4 tests/programs $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -57,3 +62,11 @@ $(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
 $(DEV): pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
 	@touch $@ $(RUNTIME)
+
+# No package's install script is run, but for the one that links Claude Code's own binary into place.
+$(PROGRAMS)/.installed: tests/programs/package.json | $(BIN)/python
+	mkdir -p $(PROGRAMS)
+	cp $< $(PROGRAMS)/package.json
+	npm install --prefix $(PROGRAMS) --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error
+	node $(PROGRAMS)/node_modules/@anthropic-ai/claude-code/install.cjs
+	@touch $@

@@ -1,0 +1,85 @@
+"""Each program is pointed at the scripted model, with a made-up key and all its other traffic switched off."""
+
+import json
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from support.model import Model
+from support.night import PROGRAMS, agent_of
+from support.stories import put
+from support.terminal import EXECUTABLE
+
+KEY = "made-up-key-for-the-scripted-model"
+CODEX = """\
+model_provider = "scripted"
+check_for_update_on_startup = false
+cli_auth_credentials_store = "file"
+mcp_oauth_credentials_store = "file"
+web_search = "disabled"
+analytics.enabled = false
+feedback.enabled = false
+otel = { exporter = "none", trace_exporter = "none", metrics_exporter = "none" }
+
+[features]
+plugins = false
+remote_plugin = false
+apps = false
+in_app_updates = false
+daemon_updates = false
+daemon_auto_start = false
+api_key_model_discovery = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "URL/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+"""
+GEMINI = {
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+}
+OFF = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+    "DISABLE_TELEMETRY": "1",
+    "DISABLE_ERROR_REPORTING": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "METADATA_SERVER_DETECTION": "none",
+    "GEMINI_TELEMETRY_ENABLED": "false",
+}
+
+
+def _interfaces_with_a_route():
+    names = {name for _, name in socket.if_nameindex()}
+    tables = (Path("/proc/net", table) for table in ("route", "ipv6_route"))
+    return {word for table in tables if table.exists() for word in table.read_text().split()} & names
+
+
+@pytest.fixture(autouse=True)
+def model(clean_environment, tmp_path, monkeypatch):
+    assert _interfaces_with_a_route() <= {"lo"}, "Run these with `make test-programs`, which isolates them."
+    made, home = Model(), Path.home()
+    url, path = f"http://127.0.0.1:{made.port}", f"{os.environ['PATH']}:{Path(EXECUTABLE).parent}"
+    put(home / ".codex/config.toml", CODEX.replace("URL", url))
+    put(home / ".gemini/settings.json", json.dumps(GEMINI))
+    put(home / ".profile", f"PATH={path}\n")  # Codex runs commands in a login shell
+    (tmp_path / "tmp").mkdir()
+    keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), KEY)
+    places = {"ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url, "TMPDIR": tmp_path / "tmp"}
+    for name, value in (OFF | keys | places | {"PATH": path, "SHELL": shutil.which("bash")}).items():
+        monkeypatch.setenv(name, str(value))
+    yield made
+    made.stop()
+
+
+@pytest.fixture(params=PROGRAMS)
+def agent(request, repo, model):
+    return agent_of(repo, model, request.param)

@@ -1,0 +1,127 @@
+"""Agents that are the real programs, each named for its program, and the turns that script their model."""
+
+import json
+from pathlib import Path
+
+import tomlkit
+
+from famstore.waking import events, status
+from support.fams import git
+from support.project import Project, reported
+from support.stories import put
+from support.terminal import Terminal
+
+PROGRAMS = ("claude", "codex", "gemini")
+LONG_PATIENCE = 240
+MAKEFILE = "test:\n\t@touch .tested && echo tests pass\n"
+
+
+def _code(tool, argument):
+    """Codex's model reaches every tool from JavaScript."""
+    return {
+        "tool": "exec",
+        "input": f'// @exec: {{"yield_time_ms": 600000}}\ntext(await tools.{tool}({json.dumps(argument)}))',
+    }
+
+
+def with_makefile(repo):
+    put(repo / "Makefile", MAKEFILE)
+    put(repo / ".gitignore", ".tested\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Add the tests")
+    return repo
+
+
+class Agent:
+    def __init__(self, project, model, program):
+        self.project, self.model, self.name = project, model, program
+        self.worktree = project.worktrees[program]
+
+    def shell(self, command, **more):
+        if self.name == "codex":
+            return _code("exec_command", {"cmd": command, "yield_time_ms": 30000, **more})
+        return {
+            "tool": "Bash" if self.name == "claude" else "run_shell_command",
+            "args": {"command": command, **more},
+        }
+
+    def write(self, path, line):
+        if self.name == "codex":
+            return _code("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch")
+        args = {"file_path": str(self.worktree / path), "content": f"{line}\n"}
+        return {"tool": "Write" if self.name == "claude" else "write_file", "args": args}
+
+    def tool(self, name, /, **args):
+        if self.name == "codex":
+            return _code(f"mcp__famtui__{name}", args)
+        return {
+            "tool": f"mcp__famtui__{name}" if self.name == "claude" else f"mcp_famtui_{name}",
+            "args": args,
+        }
+
+    def trust(self):
+        """Record what the program's own dialog records."""
+        home = Path.home()
+        if self.name == "claude":
+            put(
+                home / ".claude.json",
+                json.dumps({"projects": {str(self.project.repo): {"hasTrustDialogAccepted": True}}}),
+            )
+        elif self.name == "codex":
+            with open(home / ".codex/config.toml", "a") as config:
+                config.write(f'\n[projects.{json.dumps(str(self.project.repo))}]\ntrust_level = "trusted"\n')
+        else:
+            put(home / ".gemini/trustedFolders.json", json.dumps({str(self.worktree): "TRUST_FOLDER"}))
+
+    def configure(self, **values):
+        """Set these in its table of the settings. None takes one out."""
+        path = self.project.root / ".famtui/settings.toml"
+        document = tomlkit.parse(path.read_text())
+        for key, value in values.items():
+            document["agents"][self.name].pop(key, None)
+            document["agents"][self.name].update({} if value is None else {key: value})
+        path.write_text(tomlkit.dumps(document))
+
+    def wake(self, text, *turns, runs=1, env=None):
+        """Send mail, and let `famtui loop` make that many runs. Gives its exit status and its screen."""
+        self.model.play(self.name, *turns)
+        if text:
+            assert operator(self.project, "send", self.name, text)[0] == 0
+        return operator(self.project, "loop", self.name, "--max-total", runs, env=env)
+
+    def mail(self):
+        """How many messages are in each folder."""
+        states = ("new", "processing", "cur", "parked")
+        counts = {state: len(self.project.ids(f"{self.name}/{state}")) for state in states}
+        return {state: number for state, number in counts.items() if number}
+
+    def commits(self):
+        return git(self.worktree, "log", "--format=%s", "main..").splitlines()
+
+    def events(self):
+        return list(events.read(status.events_path(status.runs(self.project.fam, self.name)[-1])))
+
+    def transcript(self):
+        return status.outputs(self.project.fam, self.name, 1)[0][1]
+
+    def refused(self):
+        """What the operator is told was refused."""
+        return sorted(f["summary"] for f in findings(self.project) if f["kind"] == "needs_permission")
+
+
+def operator(project, *args, env=None):
+    """A command at the operator's terminal. Gives its exit status and its screen."""
+    with Terminal(*args, cwd=project.repo, env=env, size=(400, 80), patience=LONG_PATIENCE) as terminal:
+        return terminal.finish(), terminal.text
+
+
+def findings(project):
+    return reported("status", cwd=project.repo)["findings"]
+
+
+def agent_of(repo, model, program):
+    """The one agent of a new fam, after only the trust step that `init` names."""
+    agent = Agent(Project(with_makefile(repo), program), model, program)
+    if any("trust" in step for step in agent.project.report["next"]):
+        agent.trust()
+    return agent
