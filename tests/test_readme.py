@@ -16,21 +16,22 @@ COMMANDS = [shlex.split(line, comments=True) for block in BLOCKS for line in blo
 
 
 def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo):
-    screens = []
+    """The programs here only print a version, so this is the night that must tell the truth."""
+    ends = []
     for command in (command for command in COMMANDS if command[0] == "famtui"):
         with Terminal(*command[1:], cwd=repo) as terminal:
             if command == ["famtui"]:
-                terminal.wait_for("Please review src/parser.py")
+                terminal.wait_for("Loop failing")
                 terminal.press("q")
-            assert terminal.finish() == 0, terminal.text
-            screens.append(terminal.text)
-    made, sent, status, _ = screens
-    assert (
-        "Open the console: famtui" in made
-        and (repo.parent / "acme.agents/wt-codex/.codex/config.toml").exists()
-    )
+            elif command[1] == "loop":
+                terminal.wait_for("codex failed")
+                terminal.press("\x03")
+            ends.append((terminal.finish(), terminal.text))
+    (_, made), (_, checked), (_, sent), (_, night), _ = ends
+    assert [code for code, _ in ends] == [0, 1, 0, 1, 0]
+    assert ("Open the console: famtui" in made, "It could not be woken" in checked) == (True, True)
     assert re.fullmatch(r"Sent \w{8} to codex\.", sent)
-    assert "Not listening  codex" in status and "You are waiting." in " ".join(status.split())
+    assert "Waking claude and codex on mail until " in night
 
 
 def test_the_readmes_make_targets_run_what_it_says():

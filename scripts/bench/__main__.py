@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, stores
+from bench import agents, console, loops, stores
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -19,6 +19,8 @@ STEPS = {
     "keys": console.keys,
     "waking": agents.waking,
     "waiting": agents.idle,
+    "starting": loops.starting,
+    "following": loops.following,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,
