@@ -58,7 +58,7 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
 
 
 def _granted_lines(founding: "Founding") -> Iterator[str]:
-    may = {"work": "edit, test and commit alone, in its own worktree", "mail": "use only famtui's tools"}
+    may = {"work": "edit, test and commit in its own worktree", "mail": "use only famtui's tools"}
     for level, words in may.items():
         if names := [name for name, granted in founding.granted.items() if granted == level]:
             yield f'{listed(names, 12)} may {"each " * (len(names) > 1)}{words} (autonomy = "{level}").'

@@ -56,12 +56,13 @@ def _report(fam: Fam, line: str) -> None:
         say(f"{local(fam.clock(), '%H:%M:%S')} {line}")
 
 
-def _say_who_can_work(fam: Fam, loops: Sequence["Loop"]) -> None:
-    """A program that looks unready is tried all the same, since the operator may yet mend it."""
+def _say_who_can_work(fam: Fam, loops: Sequence["Loop"]) -> list[str]:
+    """Gives those who can be run. A program that looks unready is tried all the same: it may yet be mended."""
+    from famstore.waking.autonomy import shortfall
     from famtui.harness.checkup import obstacles
     from famtui.harness.runner import ProgramRunner
 
-    startable, programs = False, {}
+    startable, programs = [], {}
     for each in loops:
         try:
             place = each.find_workplace()
@@ -69,7 +70,7 @@ def _say_who_can_work(fam: Fam, loops: Sequence["Loop"]) -> None:
                 if refusal := each.runner.program.why_no_tools(place.top):
                     raise refusal
                 programs[each.agent.name] = place
-            startable = True
+            startable.append(each.agent.name)
         except Refused as refusal:
             each.fail(refusal)
     if not startable:
@@ -77,6 +78,9 @@ def _say_who_can_work(fam: Fam, loops: Sequence["Loop"]) -> None:
     for actor, found in obstacles(fam, programs).items():
         for obstacle in found:
             say(f"{actor} can't work yet. {obstacle}")
+        if lack := shortfall(settings.load(fam), actor):
+            say(lack)
+    return startable
 
 
 def _say_who_is_woken(fam: Fam, names: Sequence[str], until: float | None) -> None:
@@ -169,8 +173,7 @@ def loop(
                 say(f"Not waking {agent.name}. {refusal}")
         if not loops:
             raise Refused("No loop could be started.")
-        _say_who_can_work(fam, loops)
-        _say_who_is_woken(fam, [each.agent.name for each in loops], shift.until)
+        _say_who_is_woken(fam, _say_who_can_work(fam, loops), shift.until)
         settle_in()
         run_all(loops)
     _report(fam, f"Stopped after {count(max_total, 'wake')}." if max_total and not shift.left else "Stopped.")

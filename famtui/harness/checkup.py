@@ -130,9 +130,10 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
     if agent.program and site:
         program, grants = programs.load(agent.program), autonomy.of(chosen, actor, place)
         problems += [] if agent.exec else _obstacles(program, site, grants)
-        problems += _config_problems(program, site)
-        if not agent.autonomy and not agent.exec:
-            notes.append(autonomy.how_to_grant_work(actor))
+        problems += list(_config_problems(program, site)) or map(
+            str, filter(None, [program.why_no_tools(place.top)])
+        )
+        notes += filter(None, [autonomy.shortfall(chosen, actor)])
         if (trust := program.trust(site, grants)) and not trust.is_needed:
             notes.append(trust.step)
     else:
@@ -140,7 +141,8 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
         notes.append("No program is known, so no program's config was checked.")
     if not os.access(fam.root, os.W_OK):
         problems.append("The fam's folder is not writable.")
-    problems += [trial.problem] if trial and trial.problem else []
+    if trial and trial.problem and not any(known in trial.problem for known in problems):
+        problems.append(trial.problem)
     proof = (trial.woke, trial.called_a_tool, trial.committed) if trial else (None, None, None)
     return Checkup(
         actor, agent.program or None, str(place.top) if place.own else None, problems, notes, *proof

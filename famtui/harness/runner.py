@@ -57,7 +57,14 @@ class ProgramRunner:
         if (literal := program.literal(text)) != text:
             literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
         feed = literal.encode(errors="backslashreplace")
-        return Launch(program.command(wake), feed, program.parser(wake), bool(resume), _path_with_famtui())
+        return Launch(
+            program.command(wake),
+            feed,
+            program.parser(wake),
+            bool(resume),
+            _path_with_famtui(),
+            program.caveat,
+        )
 
     def answered(self, conversation: str) -> None:
         assert self._told

@@ -24,7 +24,7 @@ _DAYS = ("%Y %m %d", "%Y%m%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 _REMEDY = "Write it like 2026-06-05 or 2026-06-05 18:00+02:00."
 
 
-def _zone(name: str) -> tzinfo:
+def zone_named(name: str) -> tzinfo:
     if name.upper() in _OFFSETS:
         return timezone(timedelta(hours=_OFFSETS[name.upper()]))
     if match := re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?", name):
@@ -65,7 +65,7 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
             clock = (_hour_of_day(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
         else:
             clock = (23, 59, 59) if day_ends else (0, 0, 0)
-        zone = _zone(match["zone"]) if match["zone"] else None
+        zone = zone_named(match["zone"]) if match["zone"] else None
         return (
             _day(match["day"])
             .replace(hour=clock[0], minute=clock[1], second=clock[2], tzinfo=zone)
@@ -78,7 +78,7 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
 def next_occurrence(text: str, now: float) -> float | None:
     """For `07:00`, `0700`, `7am` or `7.30 p.m.`, the next time that the local clock reads that."""
     text = {"noon": "12:00", "midnight": "00:00"}.get(text := text.strip().lower(), text)
-    match = re.fullmatch(r"(\d\d?)(?:[:.h]?([0-5]\d))? ?(?:([ap])\.?m\.?)?", text)
+    match = re.fullmatch(r"(\d\d?)(?:[:.]?([0-5]\d))? ?(?:([ap])\.?m\.?)?", text)
     if not match or not (match[3] or (match[2] and len(text) >= 4)):
         return None
     hour = int(match[1])

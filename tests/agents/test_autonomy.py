@@ -34,9 +34,7 @@ def problems(repo, code=1, **options):
 def test_init_grants_new_agents_work_or_mail_and_says_so(repo):
     put(repo / "Makefile", "test:\n\ttrue\n")
     printed = famtui("init", "--agents", "ada:claude,bo:codex", "--worktrees", cwd=repo).stdout
-    assert (
-        'ada and bo may each edit, test and commit alone, in its own worktree (autonomy = "work").' in printed
-    )
+    assert 'ada and bo may each edit, test and commit in its own worktree (autonomy = "work").' in printed
     assert "Proposals are checked with `make test`." in printed
     printed = famtui("init", "--agents", "cy:claude", "--autonomy", "mail", cwd=repo).stdout
     assert """cy may use only famtui's tools (autonomy = "mail").""" in printed
@@ -98,7 +96,7 @@ def test_the_test_command_is_taken_only_where_it_is_plain(repo, files, commands)
     ("line", "allow", "problem"),
     [
         ('allow = [" npm  install *", "pip install:*"]', ("npm install", "pip install"), ""),
-        ('allow = "npm install"', (), "Expected `array`"),
+        ('allow = "npm install"', (), 'It must be a list: allow = ["npm install"]'),
         ('allow = [""]', (), "is not a command's first words"),
         ('allow = ["*"]', (), "is not a command's first words"),
         ('allow = ["Bash(npm install)"]', (), "is not a command's first words"),
@@ -198,3 +196,24 @@ def test_adopting_a_fam_whose_agents_use_botfams_server_says_what_to_switch(repo
     switch += "Remove its entry, collab"
     assert (made["next"][0].startswith(switch), made["agents"][0]["autonomy"]) == (True, None)
     assert problems(repo) == {"claude": made["next"][:1]}
+
+
+@pytest.mark.parametrize(
+    ("command", "lacking"),
+    [
+        ("git add -A && git commit -m 'a; b'", []),
+        ("make test", []),
+        ("make test clean", ["make test clean"]),
+        ("npm install left-pad", []),
+        ("npm installer", ["npm installer"]),
+        ("cd src && FOO=1 node --version | tail -1", ["FOO=1 node --version", "tail -1"]),
+        ('python3 -c "print(1)"', ["python3 -c"]),
+        ("$EDITOR x", ["$EDITOR x"]),
+    ],
+)
+def test_what_allow_would_need_for_a_command(fam, command, lacking):
+    configure(
+        fam,
+        '[agents.ada]\nautonomy = "work"\nallow = ["npm install"]\n[profiles.default]\ncommands = ["make test"]',
+    )
+    assert autonomy.lacking(settings.load(fam), "ada", command) == lacking

@@ -80,7 +80,9 @@ def test_gemini_untrusted_or_without_the_server_is_named_and_keeps_its_mail(repo
     step = f"Run `gemini` once in {agent.worktree}, and trust the folder."
     code, screen = agent.wake("Hello")
     assert (code, f"gemini can't work yet. {step}" in screen, agent.mail()) == (1, True, {"new": 1})
-    assert [row["advice"] for row in findings(agent.project)] == [f"{step} The loop has stopped."]
+    assert [row["advice"] for row in findings(agent.project)] == [
+        f"{step} The loop has stopped: `famtui loop gemini` starts it."
+    ]
 
     agent.trust()
     path = agent.worktree / ".gemini/settings.json"

@@ -90,7 +90,9 @@ def test_an_odd_path_an_odd_check_and_the_operators_own_deny_rule(tmp_path, mode
         "famtui check run 1234abcd",
         "famtui loop --exec true",
         "git add .",
+        f"git mv -f Makefile .{program}/settings.json",
         "git push",
+        "git revert --output=../a HEAD",
         "make test clean",
     ]
     agent.wake("Go", agent.write("a.txt", "Mine"), agent.shell(check), *map(agent.shell, refused))

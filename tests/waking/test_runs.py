@@ -16,7 +16,7 @@ from famstore.waking.runners import Exec
 from famstore.waking.shift import Shift
 from support.fams import git
 from support.loops import configure, is_running, loop_of, tell, texts, wait_until
-from support.stories import claimed_task, full_disk, trouble, worktree
+from support.stories import claimed_task, full_disk, read_all, trouble, worktree
 
 FUSSY = 'mail=$(cat); echo "$mail"; case $mail in *poison*) echo "Cannot digest it"; exit 3;; esac'
 
@@ -233,6 +233,10 @@ def test_resuming_starts_the_budget_afresh(fam, ada, bo, operator, clock, mail_w
         ("You've hit your limit · resets 8:42am", 1, "08:43"),
         ("You've hit your limit · resets 3pm (Nowhere/Known)", 1, "08:57"),
         ("You’ve hit your usage limit. Try again at Jun 13th, 2026 4:43 PM.", 1, "Jun 13 16:43"),
+        ("You've hit your limit · resets 1am (UTC+9)", 1, "16:00"),
+        ("You've hit your limit · resets 3pm PDT", 1, "22:00"),
+        ("You've hit your limit. Try again in 1 month", 1, "08:57"),
+        ("You've hit your limit. Try again in 999 days", 1, "08:57"),
         ("Rate limit reached. Please retry in 120 s", 1, "08:44"),
         ("You have exhausted your capacity. Your quota will reset after 2h3m10s.", 1, "10:45"),
         ("You've hit your usage limit. Try again in 1 hour 5 minutes.", 1, "09:47"),
@@ -386,3 +390,35 @@ def test_a_full_disk_spends_no_wake_and_is_named(fam, ada, bo, clock):
         assert (shift.left, shift.any_failed, "File too large" in loop.status.reason) == (1, True, True)
         keep_trying(loop, clock, 1)
     assert texts(fam, "bo/cur") == ["Hello"]
+
+
+def test_a_commands_output_that_only_sounds_like_an_outage_starves_no_mail(fam, ada, bo, clock):
+    tell(ada, "bo", "poison")
+    with loop_of(bo, FUSSY.replace("Cannot digest it", "test_db: Connection refused"), max_wakes=2) as loop:
+        loop.turn()
+        tell(ada, "bo", "Good")
+        assert [loop.turn(), loop.turn()] == [True, False]
+        assert (texts(fam, "bo/cur"), loop.status.state) == (["Good"], "over budget")
+
+
+def test_failed_mail_that_could_not_be_handed_back_is_not_acked_with_the_next(fam, ada, bo, clock):
+    unread = fam.root / "bo/new"
+    tell(ada, "bo", "poison")
+    with loop_of(
+        bo, f"test -e {unread}.x && exit 0; mv {unread} {unread}.x; echo > {unread}; exit 1"
+    ) as loop:
+        loop.turn()
+        unread.unlink()
+        tell(ada, "bo", "Good")
+        assert loop.turn()
+    assert (texts(fam, "bo/cur"), texts(fam, "bo/new")) == (["Good"], ["poison"])
+
+
+def test_a_loop_that_starts_with_no_mail_waiting_forgets_an_old_failure(fam, ada, bo):
+    tell(ada, "bo", "Hello")
+    with loop_of(bo, "exit 1") as loop:
+        loop.turn()
+    read_all(bo)
+    with loop_of(bo, "true"):
+        pass
+    assert trouble(fam) == []

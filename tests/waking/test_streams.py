@@ -94,8 +94,8 @@ async def test_a_refusal_is_one_row_however_often_until_it_is_dismissed(fam, ada
         wake("claude", captured("claude", "first"), more='autonomy = "mail"')
     async with console(fam) as pilot:
         await select(pilot, "Was refused")
-        assert "refused Bash (2 times, last 0s ago)" in words(pilot, "#detail")
-        assert "add its first words to `allow` under [agents.bo]" in words(pilot, "#detail")
+        assert "refused that Bash call (2 times, last 0s ago)" in words(pilot, "#detail")
+        assert f'add "{DENIED}", or fewer words, to `allow` under [agents.bo]' in words(pilot, "#detail")
         await press(pilot, "d")
     assert trouble(fam) == []
     undo.undo(operator)
@@ -103,6 +103,20 @@ async def test_a_refusal_is_one_row_however_often_until_it_is_dismissed(fam, ada
     tell(ada, "bo", "Go")
     wake("claude", captured("claude", "first"))
     assert [found.summary for found in trouble(fam)] == [DENIED]
+
+
+def test_a_refusals_advice_follows_the_settings(fam, ada, wake):
+    def advice():
+        return [found.advice for found in trouble(fam)]
+
+    tell(ada, "bo", "Go")
+    wake("codex", captured("codex", "first"), more='autonomy = "mail"')
+    assert "outside its sandbox, and only in a project that it trusts" in advice()[0]
+    configure(fam, '[agents.bo]\nprogram = "codex"\nautonomy = "work"')
+    assert advice() == ["The settings allow it now: tell bo to try again."]
+    tell(ada, "bo", "Again")
+    wake("codex", captured("codex", "first"), more='autonomy = "work"')
+    assert advice()[0].startswith("`allow` covers it already, so the rule is its program's.")
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -185,12 +199,7 @@ def test_an_error_that_nobody_foresaw_is_reported_in_the_programs_words(fam, ada
 def test_a_conversation_in_which_every_run_fails_is_left_once_a_new_one_works(fam, ada, bo, wake):
     status.remember_conversation(bo, ID)
     tell(ada, "bo", "Hello")
-    assert [ID in wake("claude", captured("claude", "failed"), 1)[0] for _ in range(4)] == [
-        True,
-        True,
-        True,
-        False,
-    ]
+    assert all(ID in wake("claude", captured("claude", "failed"), 1)[0] for _ in range(7))
     assert status.conversation(fam, "bo") == ID
     wake("claude")
     assert status.conversation(fam, "bo") not in ("", ID)
@@ -336,3 +345,21 @@ def test_an_id_that_could_pass_for_a_flag_is_never_resumed(fam, ada, wake):
     tell(ada, "bo", "Hello")
     wake("codex", captured("codex", "resumed") + lines({"type": "thread.started", "thread_id": "--yolo"}))
     assert (status.conversation(fam, "bo"), texts(fam, "bo/cur")) == ("", ["Hello"])
+
+
+def test_a_message_on_which_the_model_works_and_then_fails_is_parked_even_alone(fam, ada, wake):
+    gave_up = lines({"type": "result", "subtype": "error_max_turns", "is_error": True})
+    tell(ada, "bo", "Endless")
+    for _ in range(5):
+        wake("claude", without(captured("claude", "resumed"), b'"result"') + gave_up, 1)
+    assert texts(fam, "bo/parked") == ["Endless"]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_a_finished_run_is_done_whatever_became_of_its_figures(fam, ada, wake, program):
+    tell(ada, "bo", "Hello")
+    wake(
+        program,
+        captured(program, "resumed").replace(b'"usage"', b'"used"').replace(b'"input_tokens"', b'"in"'),
+    )
+    assert texts(fam, "bo/cur") == ["Hello"]

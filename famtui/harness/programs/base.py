@@ -66,6 +66,8 @@ class Program(ABC):
     """On npm."""
     oldest: tuple[int, ...]
     """The oldest version that famtui has been run with."""
+    caveat = ""
+    """What an operator who is told to `allow` a command should know."""
     expands_hook_text = False
     """Whether `literal` is needed for what a starting hook prints, too."""
 

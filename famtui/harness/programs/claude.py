@@ -14,7 +14,7 @@ from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam
 from famstore.prompting.wake import TASK
 from famstore.waking import autonomy, outcomes
-from famstore.waking.autonomy import NEVER, WORK, Grants
+from famstore.waking.autonomy import WORK, Grants
 from famstore.waking.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
@@ -115,6 +115,8 @@ def _called(block: _Block) -> Called:
     if block.name in _EDITS:
         path = block.input.get("file_path") or block.input.get("notebook_path")
         return Called(block.id, "edit", block.name, as_text(path))
+    if block.name == "Read":
+        return Called(block.id, "other", block.name, as_text(block.input.get("file_path")))
     return Called(
         block.id, "famtui" if block.name.startswith(_TOOLS) else "other", block.name, as_text(block.input)
     )
@@ -227,7 +229,9 @@ def _permissions(grants: Grants, top: Path) -> Json:
             *(_rule("Bash", part.replace("*", r"\*")) for part in grants.checks),
         ]
         deny += [_rule("Edit", folder, f"/{name}") for name in _OWN_FILES]
-        deny += [_rule("Bash", words, f"*{option}*") for words, option in NEVER]
+        deny += [
+            _rule("Bash", words, f"*{option}*") for words, option in autonomy.never([".claude", ".mcp.json"])
+        ]
     return {"defaultMode": "default", "allow": allow, "deny": deny}
 
 
@@ -248,7 +252,9 @@ def _settings(wake: Wake, theirs: str) -> str:
         data = theirs.encode() if theirs.lstrip().startswith("{") else files.read(wake.place.top / theirs)
         if data is None:
             raise Damaged("there is no such file")
-        return merge_json(codec.decode_text(data), ours)
+        if "defaultMode" in (text := codec.decode_text(data)):
+            ours["permissions"].pop("defaultMode", None)
+        return merge_json(text, ours)
     except Damaged as damage:
         cause = f"The --settings in {wake.agent.name}'s args can't be read: {damage.cause}."
         raise Refused(cause, remedy="Correct it with `famtui config`.") from damage

@@ -194,7 +194,8 @@ class _Stream(Parser):
             case "turn.failed":
                 self._end = Outcome(outcomes.OTHER, shaped(fields, _Failure).error.message)
             case "turn.completed":
-                self._end, usage = Outcome(), shaped(fields, _Turn).usage
+                self._end = Outcome()
+                usage = shaped(fields, _Turn).usage
                 yield Used(
                     usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, running_total="tokens"
                 )
@@ -307,6 +308,7 @@ def _write_rules(wake: Wake) -> None:
 
 class _Codex(Program):
     name, title, package, oldest = "codex", "Codex", "@openai/codex", (0, 177, 3)
+    caveat = "Codex runs an allowed command outside its sandbox, and only in a project that it trusts."
 
     def configs(self, site: Site) -> list[Config]:
         wanted = {

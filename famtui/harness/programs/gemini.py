@@ -3,21 +3,21 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from msgspec import Struct
 
-from famstore.disk import codec, jsonl
+from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json, shaped
 from famstore.errors import Refused
 from famstore.fam import repo
+from famstore.fam.handles import Agent
 from famstore.prompting.wake import TASK
-from famstore.waking import outcomes, status
-from famstore.waking.autonomy import NEVER, WORK, Grants
+from famstore.waking import autonomy, outcomes, status
+from famstore.waking.autonomy import WORK, Grants
 from famstore.waking.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
@@ -104,9 +104,10 @@ class _Stream(Parser):
         (outcomes.SETUP, r"Unknown arguments?:"),
     )
 
-    def __init__(self, top: Path, was_served: Callable[[], bool]) -> None:
+    def __init__(self, top: Path, agent: Agent) -> None:
         self._top = top
-        self._was_served = was_served
+        self._agent = agent
+        self._has_answered = self._was_served = False
         self._needing_a_grant: set[str] = set()
         self._result: _Result | None = None
         self._last_error = ""
@@ -118,9 +119,10 @@ class _Stream(Parser):
                 init = shaped(fields, _Init)
                 yield Started(init.session_id, init.model)
             case "message" if (message := shaped(fields, _Message)).role == "assistant":
+                self._has_answered = True
                 yield Said(message.content, message.delta)
             case "tool_use":
-                call = _called(shaped(fields, _Use))
+                call, self._has_answered = _called(shaped(fields, _Use)), True
                 self._needing_a_grant |= {call.id} if call.kind in ("command", "edit") else set()
                 yield call
             case "tool_result":
@@ -131,7 +133,7 @@ class _Stream(Parser):
             case "result":
                 self._result = shaped(fields, _Result)
                 stats = shaped(fields, _Totals).stats
-                self._sent_nothing = not stats.input_tokens
+                self._sent_nothing = not (stats.input_tokens or self._has_answered)
                 for model, used in (stats.models or {"": stats}).items():
                     yield Used(used.input_tokens, used.cached, used.output_tokens, model=model)
 
@@ -147,20 +149,23 @@ class _Stream(Parser):
             return Denied(result.tool_id, error.message)
         return Returned(result.tool_id, result.status == "success", as_text(result.output) or error.message)
 
+    def hopeless(self) -> Outcome | None:
+        """It says only that some server failed. Ours leaves word when it is asked for its tools."""
+        fam, name = self._agent.fam, self._agent.name
+        if not self._has_answered or self._was_served:
+            return None
+        self._was_served = status.was_served(fam, name)
+        if self._was_served or b"MCP issues detected" not in (files.read(status.runs(fam, name)[-1]) or b""):
+            return None
+        words = "Gemini CLI has no famtui tools: the server did not start."
+        return Outcome(outcomes.SETUP, words, "`gemini mcp list` in the agent's worktree says why.")
+
     def outcome(self, code: int, errors: str) -> Outcome | None:
         result = self._result
         if code == _UNTRUSTED:
             return Outcome(
                 outcomes.SETUP, "Gemini CLI does not trust the agent's folder.", _trust_step(self._top)
             )
-        if (
-            "MCP issues detected" in errors
-            and result
-            and result.status == "success"
-            and not self._was_served()
-        ):
-            words = "Gemini CLI has no famtui tools: the server did not start."
-            return Outcome(outcomes.SETUP, words, "`gemini mcp list` in the agent's worktree says why.")
         if result and result.status != "success":
             words = (result.error and result.error.message) or self._last_error or "it reported an error"
             return Outcome(_EXITS.get(code, outcomes.OTHER), words)
@@ -197,7 +202,8 @@ def _policy(grants: Grants) -> Json:
     if grants.level != WORK:
         return {"rule": rules}
     rules += [rule(_EDITS), *(rule(_SHELL, commandRegex=f'{_pattern(part)}"') for part in grants.checks)]
-    rules += [rule(_SHELL, "deny", 1, commandRegex=f"{words} [^\\x00]*{option}") for words, option in NEVER]
+    denied = (f"{words} [^\\x00]*{_pattern(word)}" for words, word in autonomy.never([".gemini"]))
+    rules += [rule(_SHELL, "deny", 1, commandRegex=pattern) for pattern in denied]
     rules += [rule(_EDITS, "deny", 1, argsPattern=r'\x00"file_path":"[^\x00]*\.gemini/')]
     # Its own check of paths keeps edits out of .git, .env and .gemini, however they are named.
     checker = {"type": "in-process", "name": "allowed-path", "required_context": ["environment"]}
@@ -229,6 +235,7 @@ def _is_trusted(top: Path) -> bool:
 
 class _Gemini(Program):
     name, title, package, oldest = "gemini", "Gemini CLI", "@google/gemini-cli", (0, 72, 0)
+    caveat = "Gemini CLI refuses redirection and command substitution, whatever is allowed."
     expands_hook_text = True
 
     def configs(self, site: Site) -> list[Config]:
@@ -252,7 +259,7 @@ class _Gemini(Program):
         return ["gemini", *session, "-p", TASK, *policies, "--output-format", "stream-json", *wake.args]
 
     def parser(self, wake: Wake) -> Parser:
-        return _Stream(wake.place.top, partial(status.was_served, wake.agent.fam, wake.agent.name))
+        return _Stream(wake.place.top, wake.agent)
 
     def trust(self, site: Site, grants: Grants) -> Trust | None:
         return None if _is_trusted(site.work.top) else Trust(_trust_step(site.work.top), True)
@@ -267,12 +274,19 @@ class _Gemini(Program):
         )
 
     def why_no_tools(self, top: Path) -> Refused | None:
-        if any(setting(path, "mcpServers", SERVER) for path in (top / _SETTINGS, _home() / "settings.json")):
-            return None
-        return Refused(
-            f"Gemini CLI would have no famtui tools: {_SETTINGS} lacks the server.",
-            remedy="Run `famtui init`.",
-        )
+        def chosen(*keys: str) -> Any:
+            return setting(top / _SETTINGS, *keys) or setting(_home() / "settings.json", *keys)
+
+        lacking = "Gemini CLI would have no famtui tools:"
+        if not chosen("mcpServers", SERVER):
+            return Refused(f"{lacking} {_SETTINGS} lacks the server.", remedy="Run `famtui init`.")
+        if setting(_home() / "mcp-server-enablement.json", SERVER, "enabled") is False:
+            return Refused(f"{lacking} the server is disabled.", remedy=f"Run `gemini mcp enable {SERVER}`.")
+        if SERVER in str(chosen("mcp", "excluded")) or SERVER not in str(chosen("mcp", "allowed") or SERVER):
+            return Refused(
+                f"{lacking} its `mcp` settings leave the server out.", remedy=f"Allow {SERVER} there."
+            )
+        return None
 
     def literal(self, text: str) -> str:
         """It takes every `@` for the start of a path, and rewrites the text around it."""

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from famstore import programs
-from famstore.disk import files
+from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import names
 from famstore.fam.handles import Fam
@@ -43,11 +43,16 @@ def _program(name: str) -> str:
     return name
 
 
+def is_plain(words: str) -> bool:
+    """Whether it means nothing special to a shell, or in a program's list of allowed commands."""
+    return bool(re.fullmatch(r"[^;&|<>()$`*?'\"\\\x00-\x1f]+", words))
+
+
 def _first_words(commands: tuple[str, ...]) -> tuple[str, ...]:
     """A closing `*`, as agent programs' own lists have, says nothing more."""
     plain = tuple(" ".join(re.sub(r"[ :]\*\s*$", "", command).split()) for command in commands)
     for command in plain:
-        if not re.fullmatch(r"[^;&|<>()$`*?'\"\\\x00-\x1f]+", command):
+        if not is_plain(command):
             raise Refused(
                 f"{one_line(command, 70)!r} is not a command's first words.",
                 remedy='Give plain ones, such as "npm install".',
@@ -142,6 +147,8 @@ def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[s
             values[key] = _value(types[key], value, prefix + key, problems)
         except (Refused, msgspec.ValidationError) as error:
             cause = str(error).rstrip(".")
+            if cause == "Expected `array`, got `str`":
+                cause = f"It must be a list: {key} = [{codec.encode(one_line(value, 70)).decode()}]"
             problems.append(f"{prefix}{key} is wrong. {cause}{'' if cause.endswith('?') else '.'}")
     return kind(**values)
 

@@ -4,6 +4,8 @@ An allow list is no sandbox: a check command runs code that the agent wrote.
 """
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -49,8 +51,6 @@ FAMTUI = (
         "recall",
     ),
 )
-NEVER = tuple((f"git {verb}", "--output") for verb in ("diff", "log", "show", "blame"))
-"""Commands that are allowed, each with an option that would let it write anywhere."""
 _PART = re.compile(r"""(?:[^'"\\;&|\n]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=[<>])&)+""")
 
 
@@ -69,13 +69,39 @@ class Grants(Struct, frozen=True):
         return commands if self.level == WORK else ()
 
 
+def never(own_files: Sequence[str]) -> list[tuple[str, str]]:
+    """Allowed commands, each with a word that would let it write anywhere, or over the program's own files."""
+    anywhere = ("diff", "log", "show", "blame", "revert", "cherry-pick")
+    moving = ("mv", "rm", "restore", "checkout")
+    return [
+        *((f"git {verb}", "--output") for verb in anywhere),
+        *((f"git {verb}", name) for verb in moving for name in own_files),
+    ]
+
+
+def _parts(command: str) -> list[str]:
+    return [part.strip() for part in _PART.findall(command) if part.strip()]
+
+
+def _of(chosen: Settings, actor: str, level: str) -> Grants:
+    commands = (command for profile in chosen.profiles.values() for command in profile.commands)
+    checks = dict.fromkeys(part for command in commands for part in _parts(command))
+    return Grants(level, chosen.agent(actor).allow, tuple(checks) if level == WORK else ())
+
+
 def of(chosen: Settings, actor: str, place: Workplace) -> Grants:
     """With no worktree of its own an agent has nowhere to work, so `work` is then `mail`."""
-    agent = chosen.agent(actor)
-    level = MAIL if agent.autonomy == WORK and not place.own else agent.autonomy
-    commands = (command for profile in chosen.profiles.values() for command in profile.commands)
-    parts = (part.strip() for command in commands for part in _PART.findall(command))
-    return Grants(level, agent.allow, tuple(dict.fromkeys(filter(None, parts))) if level == WORK else ())
+    level = chosen.agent(actor).autonomy
+    return _of(chosen, actor, MAIL if level == WORK and not place.own else level)
+
+
+def lacking(chosen: Settings, actor: str, command: str) -> list[str]:
+    """What `allow` would need for this command: the plain first words of each part that nothing allows yet."""
+    grants = _of(chosen, actor, chosen.agent(actor).autonomy)
+    prefixes = tuple(f"{words} " for words in ("cd", *grants.everyday, *grants.allow))
+    parts = (part for part in _parts(command) if part not in grants.checks)
+    heads = (" ".join(takewhile(settings.is_plain, part.split())) or part for part in parts)
+    return list(dict.fromkeys(head for head in heads if not f"{head} ".startswith(prefixes)))
 
 
 def how_to_grant_work(actor: str) -> str:
@@ -110,3 +136,15 @@ def git_access(own: Checkout) -> dict[Path, bool]:
         | {own.common_dir / path: True for path in shared}
         | {own.git_dir / name: False for name in guarded if files.exists(own.git_dir / name)}
     )
+
+
+def shortfall(chosen: Settings, actor: str) -> str:
+    """What the settings keep an agent's program from doing, though the operator may expect it."""
+    agent = chosen.agent(actor)
+    if agent.exec or not agent.program:
+        return ""
+    if not agent.autonomy:
+        return how_to_grant_work(actor)
+    if agent.autonomy == WORK and not _of(chosen, actor, WORK).checks:
+        return f"No test command is set for {actor} to run. Name it under [profiles.default]: famtui config"
+    return ""

@@ -93,6 +93,8 @@ class Loop:
         )
         if before.resumed is None and (resumed := status.resumed_at(fam, name)) <= before.since:
             self.status = replace(self.status, resumed=resumed)
+        if before.cause != outcomes.QUOTA and not self._waiting():  # whatever failed, it holds up nothing now
+            self.status = replace(self.status, failures=0, timed_out=False)
         self._enter(QUOTA if self._now() < self.status.next_try else WAITING)
         return self
 
@@ -141,6 +143,7 @@ class Loop:
             return self._is_due() and self.wake()
         except Exception as error:  # a loop that died here would keep its lock, and pass for asleep
             if self._fam.clock() >= self.status.next_try:
+                self.shift.any_failed = True
                 self.fail(error)
             return False
 
@@ -175,7 +178,7 @@ class Loop:
         """New mail doesn't wait out a back-off that one message may have earned."""
         known = self.status
         return (
-            known.state == status.BACKING_OFF and known.cause == OTHER and self._waiting(but=known.suspects)
+            known.state == status.BACKING_OFF and known.may_be_the_mail and self._waiting(but=known.suspects)
         )
 
     def _next_batch(self) -> set[str]:
@@ -202,6 +205,7 @@ class Loop:
 
     def wake(self, only: str = "") -> bool:
         """One run, on what is waiting or on the one message named. False if there was none."""
+        self._settle()
         place = self.find_workplace()
         wanted, batch, began = {only} if only else self._next_batch(), list[Message](), self._fam.clock()
         self._unsettled = partial(self._hand_over, began, done=False, counted=())
@@ -224,26 +228,28 @@ class Loop:
         """Gives the outcome, and the messages that it counts against."""
         name, now, timeout = self.agent.name, self._fam.clock(), self._limits.timeout
         wakes = tuple(ts for ts in self.status.wakes if ts > now - HOUR)
-        self._enter(RUNNING, next_try=0, run_pid=0, **self._deadline(timeout))
+        self._enter(RUNNING, next_try=0, run_pid=0, answering=False, **self._deadline(timeout))
         journal.record(self.agent, "run", "agent", name, summary=f"woken by {count(len(batch), 'message')}")
         self._say(f"{name} wakes with {count(len(batch), 'message')}.")
         assert self._seat.fd is not None
         self.status = replace(self.status, wakes=(*wakes, now))
-        outcome = run.carry_out(place, timeout, self._seat.fd, partial(self._tend, Timer(timeout)))
+        outcome = run.carry_out(place, timeout, self._seat.fd, partial(self._tend, run, Timer(timeout)))
         self._now()
         with suppress(Refused):
             if outcome.cause == CONVERSATION:
                 status.remember_conversation(self.agent, "")
             elif run.answered:
                 self.runner.answered(run.conversation)
-        if outcome.cause in UNAVAILABLE and not run.answered:  # it cost nothing
+        if outcome.cause in UNAVAILABLE and not (run.answered or outcome.is_a_guess):  # it cost nothing
             self.status = replace(self.status, wakes=self.status.wakes[:-1])
         return outcome, self._judge(outcome, run, batch)
 
     def _deadline(self, left: float) -> dict[str, float]:
         return {"run_deadline": self._fam.clock() + left, "run_deadline_uptime": time.monotonic() + left}
 
-    def _tend(self, timer: Timer, pid: int) -> bool:
+    def _tend(self, run: Run, timer: Timer, pid: int) -> bool:
+        if run.answered and not self.status.answering:
+            self._enter(RUNNING, answering=True)
         if self.status.run_pid != pid or time.monotonic() - self._tended > RECONCILE:
             self._tended, now, left = time.monotonic(), self._now(), timer.left()
             if self.status.run_pid != pid or abs(now + left - self.status.run_deadline) > _CLOCK_SLACK:
@@ -267,15 +273,16 @@ class Loop:
                 self.shift.any_failed = True
                 self._say(f"{name} starts a new conversation: {outcome.words}")
         else:
-            if outcome.cause == OTHER:
-                worked = run.answered and run.timed_out
+            if outcome.may_be_the_mail:
+                worked = run.failed_at_work
                 counted = [one.id for one in batch if worked or pacing.counts_against(self.status, one.id)]
                 self.status = pacing.suspecting(self.status, [one.id for one in batch if not one.is_cc])
+            self.shift.any_failed = True
             self._failed(outcome, run.timed_out)
         return counted
 
     def _failed(self, outcome: Outcome, timed_out: bool = False) -> None:
-        now, self.shift.any_failed = self._fam.clock(), True
+        now = self._fam.clock()
         self.keep(pacing.after_failure(self.status, outcome, timed_out, self._limits, now))
         what = (
             "is out of quota"

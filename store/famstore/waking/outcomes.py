@@ -47,6 +47,12 @@ class Outcome(Struct, frozen=True):
     words: str = ""
     """Why it is not done, in the program's words where it gave any."""
     remedy: str = ""
+    is_a_guess: bool = False
+    """The cause was read from a command's output, which may be about the mail's work and not about the command."""
+
+    @property
+    def may_be_the_mail(self) -> bool:
+        return self.cause == OTHER or self.is_a_guess
 
 
 def recognise(error: str, mail: str, wording: Wording = ()) -> tuple[str, str] | None:

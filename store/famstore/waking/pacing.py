@@ -15,7 +15,7 @@ from famstore.waking.status import BACKING_OFF, QUOTA, WAITING, Status
 
 HOUR = 3600.0
 _LONGEST_BACK_OFF = 900.0
-_AFRESH_AFTER = 3
+_AFRESH_EVERY = 7
 
 
 def after_success(status: Status, now: float) -> Status:
@@ -40,6 +40,7 @@ def after_failure(
         reason=outcome.words,
         cause=outcome.cause,
         remedy=outcome.remedy,
+        may_be_the_mail=outcome.may_be_the_mail,
         failures=status.failures + 1,
         troubled_since=status.troubled_since if status.failures else now,
         timed_out=timed_out,
@@ -61,7 +62,7 @@ def suspecting(status: Status, ids: Sequence[str]) -> Status:
 
 def starts_afresh(status: Status) -> bool:
     """A failed prompt stays in its conversation, and may be what fails every run after it."""
-    return status.cause == outcomes.OTHER and status.failures >= _AFRESH_AFTER and not status.timed_out
+    return status.cause == outcomes.OTHER and status.failures % _AFRESH_EVERY == 0 and not status.timed_out
 
 
 def shifted(status: Status, seconds: float) -> Status:

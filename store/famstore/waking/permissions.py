@@ -31,6 +31,10 @@ class Request(Struct, frozen=True):
     first_at: Time
     last_at: Time
     times: int = 1
+    was_allowed: bool = False
+    """The settings allowed it, and the program refused it all the same."""
+    caveat: str = ""
+    """What the operator should know before they allow a command of this program's."""
 
     @property
     def summary(self) -> str:
@@ -64,14 +68,14 @@ def _id(actor: str, call: Called) -> str:
     return sha256(codec.encode([actor, tool, call.subject])).hexdigest()[:32]
 
 
-def refused(agent: Agent, call: Called, reason: str) -> Request:
+def refused(agent: Agent, call: Called, reason: str, was_allowed: bool = False, caveat: str = "") -> Request:
     fam, request_id, before = agent.writable(), _id(agent.name, call), None
     with suppress(Damaged):
         before = load(fam, f"{request_id}.json")
     now = fam.clock()
     first_at, times = (before.first_at, before.times + 1) if before else (now, 1)
     about = (call.kind, call.tool, call.subject[: codec.MAX_VALUE], one_line(reason, 400))
-    request = Request(request_id, agent.name, *about, first_at, now, times)
+    request = Request(request_id, agent.name, *about, first_at, now, times, was_allowed, caveat)
     fam.write(path(fam, request_id), codec.encode(request, indent=2))
     journal.record(agent, "lack", "permission", request_id, summary=request.summary)
     return request

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from famstore.disk import codec, files
 from famstore.disk.supervised import Ended, supervise
 from famstore.errors import Damaged, Refused
-from famstore.fam import records
+from famstore.fam import records, settings
 from famstore.fam.handles import Agent
 from famstore.mail.message import Message
 from famstore.programs import LOOP_RUN
 from famstore.text import one_line, span, uncoloured
-from famstore.waking import events, permissions, status
+from famstore.waking import autonomy, events, permissions, status
 from famstore.waking.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Started
 from famstore.waking.outcomes import (
     BILLING,
@@ -44,6 +44,8 @@ class Run:
     def __init__(self, agent: Agent, launch: Launch, batch: Sequence[Message]) -> None:
         self.conversation = ""
         self.answered = self.timed_out = False
+        self.failed_at_work = False
+        """The model answered, and then the program gave up or was ended: so the program itself works."""
         self.refused: list[permissions.Request] = []
         self._agent = agent
         self._launch = launch
@@ -93,7 +95,7 @@ class Run:
             if not kept.is_full() and (text := line.decode(errors="replace").rstrip()):
                 self._take(kept, Printed(text))
             return
-        with suppress(Damaged):  # a newer version's event
+        with suppress(Damaged, ValueError):  # a newer version's event, or a name that no file can have
             for event in parser.parse(fields):
                 self._take(kept, event)
 
@@ -113,11 +115,19 @@ class Run:
                     permissions.succeeded(self._agent, call)
             case Denied() if (call := self._calls.pop(event.id, None)) and len(self.refused) < _MOST_REFUSALS:
                 with suppress(Refused):
-                    self.refused.append(permissions.refused(self._agent, call, event.reason))
+                    self._keep_refusal(call, event.reason)
             case Retrying():
                 self._retrying = event.reason
             case Printed():
                 self._printed = event.text[-1000:]
+
+    def _keep_refusal(self, call: Called, reason: str) -> None:
+        agent, chosen = self._agent, settings.load(self._agent.fam)
+        if call.kind == "command":
+            was_allowed = not autonomy.lacking(chosen, agent.name, call.subject)
+        else:
+            was_allowed = call.kind == "edit" and chosen.agent(agent.name).autonomy == autonomy.WORK
+        self.refused.append(permissions.refused(agent, call, reason, was_allowed, self._launch.caveat))
 
     def _mail(self) -> str:
         return "\n".join(codec.encode(one.stored).decode() for one in self._batch)
@@ -140,7 +150,7 @@ class Run:
         if known := recognise(uncoloured(ended.output[-4000:]), self._mail()):
             cause, line = known
             stated = f"it exited with status {ended.code}: " * (cause not in (QUOTA, BILLING))
-            return Outcome(cause, one_line(stated + line, 300))
+            return Outcome(cause, one_line(stated + line, 300), is_a_guess=cause not in (QUOTA, BILLING))
         return (
             Outcome(QUOTA, "It was refused with HTTP status 429.")
             if ended.code == _HTTP_429
@@ -156,6 +166,7 @@ class Run:
         outcome = parser.outcome(0 if cut_short else ended.code, errors)
         if outcome and not outcome.cause and self.answered:
             return outcome
+        self.failed_at_work = self.answered and (ended.timed_out or outcome is not None)
         if ended.timed_out and self._retrying:
             outcome = Outcome(OUTAGE, self._retrying)
         elif cut_short:

@@ -39,6 +39,8 @@ class Launch(Struct, frozen=True):
     """With none, the exit status says whether the run is done."""
     resumes: bool = False
     env: dict[str, str] = {}
+    caveat: str = ""
+    """Of `allow`, for the row of a command that is refused."""
 
 
 class Runner(Protocol):

@@ -40,11 +40,14 @@ class Status(Struct, frozen=True):
     cause: str = ""
     """Of the last failure, as in `outcomes`."""
     remedy: str = ""
+    may_be_the_mail: bool = False
     failures: int = 0
     """Runs that have failed in a row."""
     troubled_since: Time = 0
     timed_out: bool = False
     run_pid: int = 0
+    answering: bool = False
+    """The model has answered in the run under way."""
     run_deadline: Time = 0
     run_deadline_uptime: Time = 0
     """The same moment on the monotonic clock, which stands still while the machine sleeps."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from famstore.fam.settings import Settings, is_plain
 from famstore.oversight.finding import (
     DISMISS,
     MESSAGE,
@@ -17,8 +18,7 @@ from famstore.oversight.finding import (
 )
 from famstore.oversight.snapshot import Mailbox, Snapshot
 from famstore.text import clock_time, count, listed, one_line, span
-from famstore.waking import outcomes
-from famstore.waking.autonomy import how_to_grant_work
+from famstore.waking import autonomy, outcomes
 from famstore.waking.permissions import Request
 from famstore.waking.status import OVER_BUDGET, LoopView
 
@@ -34,7 +34,7 @@ def _kind(mailbox: Mailbox, now: float) -> str | None:
     status = loop.status
     if loop.overran:
         return HUNG
-    if status.failures:
+    if status.failures and not (loop.is_running and status.answering):
         holds_up = not loop.alive or mailbox.reservations or any(not one.is_cc for one in mailbox.unread)
         return (HUNG if status.timed_out else FAILING) if holds_up else None
     return SPENT if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now) else None
@@ -85,14 +85,19 @@ def _why(kind: str, loops: Sequence[LoopView]) -> str:
     return f"{actors} has had {count(status.failures, 'failed run')} in a row: {status.reason}"
 
 
-def _advice(loops: Sequence[LoopView], now: float) -> str:
+def _advice(chosen: Settings, loops: Sequence[LoopView], now: float) -> str:
     parts = list(dict.fromkeys(loop.status.remedy for loop in loops))
+    actors, program = [loop.actor for loop in loops], chosen.agent(loops[0].actor).program
+    if program and loops[0].status.cause == outcomes.LOGIN:
+        parts.append(f"Run `{program}` at your terminal to log in, or give the loop its API key.")
     if not (alive := [loop.status.next_try for loop in loops if loop.alive]):
-        parts.append("The loop has stopped.")
+        parts.append(f"The loop has stopped: `famtui loop {'--all' if actors[1:] else actors[0]}` starts it.")
     elif loops[0].overran:
         parts.append(f"If the loop was killed, `famtui loop {loops[0].actor}` ends the run and takes over.")
     elif min(alive) > now:
-        parts.append(f"The next try is at {clock_time(min(alive), now)}. Pause and resume to try now.")
+        parts.append(
+            f"The next try is at {clock_time(min(alive), now)}. `famtui resume {' '.join(actors)}` tries now."
+        )
     return " ".join(filter(None, parts))
 
 
@@ -119,24 +124,34 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             since=first.run_deadline
             if views[0].overran
             else min(loop.status.troubled_since for loop in views),
-            why=f"{_why(kind, views).rstrip('.')}.",
+            why=f"{_why(kind, views).rstrip('.!')}.",
             fixes=(OUTPUT, PAUSE, DISMISS),
             targets=tuple(views),
             waiting=others(senders, views[0].actor),
-            advice=_advice(views, now),
+            advice=_advice(snapshot.settings, views, now),
         )
 
 
-def _how_to_allow(snapshot: Snapshot, request: Request) -> str:
-    actor, autonomy = request.actor, snapshot.settings.agent(request.actor).autonomy
-    if not autonomy:
-        return how_to_grant_work(actor)
+def _how_to_allow(chosen: Settings, request: Request) -> str:
+    actor, level = request.actor, chosen.agent(request.actor).autonomy
+    again = f"tell {actor} to try again."
+    if not level:
+        return autonomy.how_to_grant_work(actor)
     if request.kind == "command":
-        where = f"`allow` under [agents.{actor}] (famtui config)"
-        return f"To allow a command, add its first words to {where}. Then tell {actor} to try again."
-    if request.kind == "edit" and autonomy == "mail":
+        if words := autonomy.lacking(chosen, actor, request.command):
+            plain = [f'"{each}"' for each in words if is_plain(each) and len(each) < 200]
+            what = f"{listed(plain)}, or fewer words," if len(plain) == len(words) else "its first words"
+            where = f"`allow` under [agents.{actor}] (famtui config)"
+            return f"To allow it, add {what} to {where}, and {again} {request.caveat}".strip()
+        if request.was_allowed:
+            return f"`allow` covers it already, so the rule is its program's. {request.caveat}".strip()
+    elif request.kind == "edit" and level == autonomy.MAIL:
         return f"To let {actor} edit: famtui init --agents {actor} --autonomy work"
-    return ""
+    elif request.kind != "edit" or request.was_allowed:
+        return (
+            f"Neither `autonomy` nor `allow` grants this. Do it yourself, or tell {actor} how else to go on."
+        )
+    return f"The settings allow it now: {again}"
 
 
 def refused_tools(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -155,9 +170,9 @@ def refused_tools(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             summary=request.summary,
             since=request.first_at,
             why=f"{request.actor} tried to {what} `{one_line(request.command, 400)}`, and its program refused "
-            f"{request.tool} ({when}). {request.reason}".strip(),
+            f"that {request.tool} call ({when}). {request.reason}".strip(),
             fixes=(MESSAGE, DISMISS),
             targets=(request,),
-            advice=_how_to_allow(snapshot, request),
+            advice=_how_to_allow(snapshot.settings, request),
             is_fault=False,
         )
