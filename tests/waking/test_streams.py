@@ -95,7 +95,7 @@ async def test_a_refusal_is_one_row_however_often_until_it_is_dismissed(fam, ada
     async with console(fam) as pilot:
         await select(pilot, "Was refused")
         assert "refused that Bash call (2 times, last 0s ago)" in words(pilot, "#detail")
-        assert f'add "{DENIED}", or fewer words, to `allow` under [agents.bo]' in words(pilot, "#detail")
+        assert "famtui init --agents bo --autonomy work" in words(pilot, "#detail")
         await press(pilot, "d")
     assert trouble(fam) == []
     undo.undo(operator)
@@ -110,12 +110,15 @@ def test_a_refusals_advice_follows_the_settings(fam, ada, wake):
         return [found.advice for found in trouble(fam)]
 
     tell(ada, "bo", "Go")
-    wake("codex", captured("codex", "first"), more='autonomy = "mail"')
+    stream = captured("codex", "first").replace(DENIED.encode(), b"git push origin")
+    wake("codex", stream, more='autonomy = "work"')
+    assert 'add "git push origin", or fewer words, to `allow` under [agents.bo]' in advice()[0]
     assert "outside its sandbox, and only in a project that it trusts" in advice()[0]
-    configure(fam, '[agents.bo]\nprogram = "codex"\nautonomy = "work"')
+    allowed = 'autonomy = "work"\nallow = ["git push"]'
+    configure(fam, f'[agents.bo]\nprogram = "codex"\n{allowed}')
     assert advice() == ["The settings allow it now: tell bo to try again."]
     tell(ada, "bo", "Again")
-    wake("codex", captured("codex", "first"), more='autonomy = "work"')
+    wake("codex", stream, more=allowed)
     assert advice()[0].startswith("`allow` covers it already, so the rule is its program's.")
 
 

@@ -95,9 +95,9 @@ def of(chosen: Settings, actor: str, place: Workplace) -> Grants:
     return _of(chosen, actor, MAIL if level == WORK and not place.own else level)
 
 
-def lacking(chosen: Settings, actor: str, command: str) -> list[str]:
+def lacking(chosen: Settings, actor: str, command: str, level: str = "") -> list[str]:
     """What `allow` would need for this command: the plain first words of each part that nothing allows yet."""
-    grants = _of(chosen, actor, chosen.agent(actor).autonomy)
+    grants = _of(chosen, actor, level or chosen.agent(actor).autonomy)
     prefixes = tuple(f"{words} " for words in ("cd", *grants.everyday, *grants.allow))
     parts = (part for part in _parts(command) if part not in grants.checks)
     heads = (" ".join(takewhile(settings.is_plain, part.split())) or part for part in parts)

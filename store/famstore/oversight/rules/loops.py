@@ -139,6 +139,8 @@ def _how_to_allow(chosen: Settings, request: Request) -> str:
         return autonomy.how_to_grant_work(actor)
     if request.kind == "command":
         if words := autonomy.lacking(chosen, actor, request.command):
+            if not autonomy.lacking(chosen, actor, request.command, autonomy.WORK):
+                return f"To let {actor} test and commit: famtui init --agents {actor} --autonomy work"
             plain = [f'"{each}"' for each in words if is_plain(each) and len(each) < 200]
             what = f"{listed(plain)}, or fewer words," if len(plain) == len(words) else "its first words"
             where = f"`allow` under [agents.{actor}] (famtui config)"
