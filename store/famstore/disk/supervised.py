@@ -18,6 +18,7 @@ from famstore.disk.following import following
 from famstore.disk.process import child_environment
 
 OUTPUT_LIMIT = 256 * 1024
+_FLOOD = 2**23  # what a child writes during a trim is lost, so while it runs only a flood is trimmed
 _HEAD = 16 * 1024
 _TICK = 0.25
 _LONGEST_TICK = 5.0  # a longer gap was a suspended machine, and is not the run's time
@@ -45,10 +46,10 @@ class Timer:
         return self._left
 
 
-def _trim(fd: int) -> None:
+def _trim(fd: int, limit: int = OUTPUT_LIMIT) -> None:
     """Keep the start and the end. The child appends, so it goes on from the new end."""
     size = os.fstat(fd).st_size
-    if size > OUTPUT_LIMIT:
+    if size > limit:
         tail = os.pread(fd, OUTPUT_LIMIT // 2, size - OUTPUT_LIMIT // 2)
         os.ftruncate(fd, _HEAD)
         files.write_all(fd, b"\n[... output cut ...]\n" + tail)
@@ -104,7 +105,7 @@ def supervise(
                 timed_out, stopped = timer.left() < 0, not carry_on(child.pid)
                 if timed_out or stopped:
                     break
-                _trim(fd)
+                _trim(fd, _FLOOD)
                 time.sleep(pause := min(pause * 1.2, _TICK))  # a short run's end is seen at once
         finally:
             leftovers.end(mark, child.pid)

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.disk import codec, files
+from famstore.disk.supervised import OUTPUT_LIMIT
 from famstore.errors import Damaged, Refused
 from famstore.fam import journal, repo
 from famstore.fam.handles import Fam, Operator, Writer
@@ -157,7 +158,7 @@ def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, st
     """When each kept run began, and what it printed and did. Newest first."""
 
     def text(log: Path) -> str:
-        printed = (files.read(log) or b"").decode(errors="replace")
+        printed = (files.read(log) or b"")[-OUTPUT_LIMIT:].decode(errors="replace")
         happened = events.as_text(events_path(log))
         return f"{printed.rstrip()}\n\n{happened}".strip() if happened else printed
 
