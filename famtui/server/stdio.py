@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -87,6 +88,8 @@ class Calls:
 
 
 async def _serve(binding: Binding) -> None:
+    # Calls that wait for a lock each hold a thread, and must not use up the rest's.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
     with ExitStack() as cleanup:
         cleanup.callback(binding.close)
         calls = Calls(binding, cleanup)

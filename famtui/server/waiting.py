@@ -3,10 +3,11 @@
 import asyncio
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from famstore.disk.watch import RECONCILE, Watcher
 from famstore.errors import Refused
-from famstore.mail import unread
+from famstore.mail import delivery, unread
 from famstore.mail.delivery import Receiver
 from famstore.mail.message import Match, Message
 from famstore.tasks import queue
@@ -31,18 +32,33 @@ class Doorbell:
         for event in reversed(self._waiting):
             event.set()
 
-    def _take(self, call: asyncio.Event) -> Message | None:
+    def _is_for(self, call: asyncio.Event, message: Message) -> bool:
         """Mail goes to the newest call: Codex and Gemini abandon one without saying so, and make another."""
-        calls = list(self._waiting)
-        newer = [self._waiting[other] for other in calls[calls.index(call) + 1 :]]
-        return self._receiver.receive(self._waiting[call], leaving=newer)
+        takers = [other for other, match in self._waiting.copy().items() if match.accepts(message)]
+        return takers[-1:] == [call]
+
+    def _hand_back(self, taking: "asyncio.Future[Message | None]") -> None:
+        if not taking.cancelled() and not taking.exception() and (message := taking.result()):
+            nack = partial(delivery.nack, self._receiver.agent, message.id, counted=False)
+            taking.get_loop().run_in_executor(None, nack)
+
+    async def _take(self, call: asyncio.Event) -> Message | None:
+        """In a thread, since a stopped process may hold the mailbox's lock."""
+        taking = asyncio.get_running_loop().run_in_executor(
+            None, self._receiver.take, partial(self._is_for, call)
+        )
+        try:
+            return await asyncio.shield(taking)
+        except asyncio.CancelledError:
+            taking.add_done_callback(self._hand_back)
+            raise
 
     async def receive(self, match: Match, timeout: float) -> Message | None:
-        """There is no await between reserving a message and returning it, so a cancelled call takes none."""
+        """A cancelled call keeps no message."""
         deadline, rung = time.monotonic() + timeout, asyncio.Event()
         self._waiting[rung] = match
         try:
-            while (message := self._take(rung)) is None and time.monotonic() < deadline:
+            while (message := await self._take(rung)) is None and time.monotonic() < deadline:
                 if time.monotonic() - self._swept > _SWEEP_EVERY:
                     self._swept = time.monotonic()
                     with suppress(Refused):

@@ -10,7 +10,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from famstore import mail, sessions
+from famstore import Refused, mail, sessions
+from famstore.disk import locks
+from famstore.mail import delivery
 from famstore.mail.delivery import Receiver
 from famstore.mail.message import ANY
 from famtui.server import waiting
@@ -114,6 +116,35 @@ async def test_the_watcher_wakes_a_blocked_recv_and_an_older_call_leaves_mail_to
         for call in (newer, older):
             sent = mail.send(ada, "bo", {"text": "Wake up"})
             assert (await asyncio.wait_for(call, PATIENCE)).id == sent.id
+
+
+async def test_a_held_mailbox_holds_up_only_the_calls_that_need_it(project):
+    async with server(project.worktrees["bo"]) as bo:
+        sent = mail.send(project.agent("ada"), "bo", {"text": "Hello"})
+        with delivery.mailbox_lock(project.fam, "bo"):
+            abandoned = [await bo.blocked() for _ in range(10)]
+            assert (await bo.call("peek"))["id"] == sent.id
+            newest = await bo.blocked()
+        assert (await newest)["id"] == sent.id
+        for call in abandoned:
+            call.cancel()
+
+
+async def test_a_recv_on_a_held_mailbox_gives_up_with_the_cause_and_a_cancelled_one_takes_nothing(
+    fam, ada, bo, monkeypatch
+):
+    sent = mail.send(ada, "bo", {"text": "Hello"})
+    with ExitStack() as cleanup:
+        doorbell = waiting.Doorbell(Receiver(bo), cleanup)
+        with delivery.mailbox_lock(fam, "bo"):
+            with monkeypatch.context() as brief, pytest.raises(Refused, match="Another process has held"):
+                brief.setattr(locks, "PATIENCE", 0.1)
+                await doorbell.receive(ANY, PATIENCE)
+            cancelled = asyncio.create_task(doorbell.receive(ANY, PATIENCE))
+            await asyncio.sleep(0)
+            cancelled.cancel()
+            await asyncio.wait([cancelled])
+        assert (await doorbell.receive(ANY, PATIENCE)).id == sent.id
 
 
 @pytest.mark.parametrize(("ending", "code"), [("end of input", 0), ("interrupt", -signal.SIGINT)])

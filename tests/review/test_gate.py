@@ -1,13 +1,16 @@
 """A bad proposal is stopped at each point of its review."""
 
+import json
+
 import pytest
 
 from famstore import Refused
-from famstore.oversight import merging
+from famstore.oversight import merging, triage
+from famstore.oversight.observer import Observer
 from famstore.proposals import diff, evaluating, logs, reviewing
 from support.fams import git
 from support.review import approved, commit, configure, findings, gate_of, news, proposed, steps
-from support.stories import put
+from support.stories import put, trouble
 
 
 def test_an_author_can_neither_approve_nor_be_the_only_reviewer(fam, ada, tree):
@@ -144,6 +147,29 @@ def test_a_log_with_a_line_that_cannot_be_read_shuts_the_gate(fam, ada, bo, tree
     put(path, path.read_text() + '{"event": "critiqued", "actor": \n')
     [reason] = gate_of(fam, made).reasons
     assert reason.startswith("Its log is damaged: line 3 can't be read")
+
+
+def test_the_operator_sees_each_torn_line_sets_it_aside_and_merges(fam, ada, bo, operator, tree, repo):
+    made = approved(ada, bo, tree)
+    git(repo, "merge", "--no-ff", "-m", "Merged, and then killed", made.commit)
+    path, torn = logs.ledger(fam, made.id).path, ["\0\0\0", '{"event": "merged", "actor": "oper']
+    forged = json.dumps({"event": "set aside", "id": "1", "actor": "ada", "ts": 1, "line": 4})
+    put(path, path.read_text() + "\n".join([forged, *torn]))
+    for number in (4, 5):
+        [row] = [found for found in trouble(fam) if found.kind == "damaged"]
+        preview = triage.dismiss(operator, row.targets)
+        assert (preview.lines[0].startswith(f"Line {number} of "), gate_of(fam, made).is_open) == (
+            True,
+            False,
+        )
+        preview.proceed()
+    assert preview.lines[0].endswith(torn[1])
+    merging.merge(operator, made.id).proceed()
+    assert (logs.find(fam, made.id).state, Observer(fam).snapshot().damage, torn[1] in path.read_text()) == (
+        "merged",
+        (),
+        True,
+    )
 
 
 def test_the_operator_is_cautioned_and_the_gate_stays_open(fam, ada, bo, cy, tree, clock):

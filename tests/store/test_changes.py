@@ -3,9 +3,10 @@
 import pytest
 
 from famstore import Refused
+from famstore.fam.repo import ACTOR_FILE
 from famstore.team import changes, intent
 from support.fams import git
-from support.stories import put, worktree
+from support.stories import put, trouble, worktree
 
 
 def commit(top, *names):
@@ -92,3 +93,15 @@ def test_an_intent_is_replaced_limited_and_cleared(fam, ada):
     assert (intent.of(fam, "ada").text, intent.of(fam, "bo")) == ("Writing", None)
     intent.declare(ada, "")
     assert intent.of(fam, "ada") is None
+
+
+@pytest.mark.parametrize(
+    ("file", "reason"), [("acme/.git/worktrees/wt-ada/index", "index file"), ("wt-ada/.git", "gitfile")]
+)
+def test_a_worktree_in_which_git_fails_is_a_finding_with_gits_reason(fam, repo, file, reason):
+    worktree(repo, "ada")
+    put(repo / ".git/worktrees/wt-ada" / ACTOR_FILE, "ada\n")
+    assert trouble(fam, git=True) == []
+    put(repo.parent / file, "Rubbish")
+    [found] = trouble(fam, git=True)
+    assert (found.kind, found.actor, reason in found.why) == ("worktree_broken", "ada", True)

@@ -1,10 +1,13 @@
 """One search over mail, tasks and sessions, and its disposable index."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from famstore import mail, sessions, tasks
+from famstore import Refused, mail, sessions, tasks
+from famstore.disk import locks
 from famstore.index.database import path_of
 from famstore.oversight.search import Search
 from support.fams import contents
@@ -109,3 +112,26 @@ def test_progress_is_reported_while_it_is_built(fam, find):
     steps = []
     Search(fam).update(lambda done, total: steps.append((done, total)))
     assert (steps[0], steps == sorted(steps)) == ((0, 5), True)
+
+
+def test_a_record_that_is_rewritten_is_found_by_its_new_text(fam, find, cy):
+    done = tasks.complete(cy, tasks.claim(cy).id, {"text": "Walrus"})
+    assert find("walrus") == [TASK]
+    [path] = (fam.root / "tasks/done").glob(f"*{done.id}*")
+    put(path.with_suffix(".new"), path.read_text().replace("Walrus", "Wombat")).replace(path)
+    log = fam.root / "sessions/auth/session.jsonl"
+    put(log, log.read_text().replace("expire", "endure"))
+    assert (find("walrus"), find("wombat"), find("endure")) == ([], [TASK], ["Tokens endure"])
+
+
+def test_a_locked_index_is_busy_and_is_kept(fam, find, ada, monkeypatch):
+    find("token")
+    mail.send(ada, "bo", {"text": "Walrus"})
+    monkeypatch.setattr(locks, "PATIENCE", 0.1)
+    with closing(sqlite3.connect(path_of(fam), isolation_level=None)) as other:
+        other.executescript("CREATE TABLE witness (x); BEGIN IMMEDIATE")
+        with pytest.raises(Refused, match="is busy"):
+            find("walrus")
+    assert find("walrus") == ["Walrus"]
+    with closing(sqlite3.connect(path_of(fam))) as same:
+        assert same.execute("SELECT * FROM witness").fetchall() == []

@@ -196,6 +196,8 @@ def _json_fields(folder):
             (places["ada"] / "a.txt").write_text("One\n")
             _git(places["ada"], "add a.txt")
             _git(places["ada"], "commit -m Add")
+            Path(reply["root"], "tasks/open").mkdir(parents=True, exist_ok=True)
+            Path(reply["root"], "tasks/open/torn.json").write_text("{")  # so that there is a finding
     yield from asyncio.run(_tool_fields(places["bo"]))
 
 

@@ -4,11 +4,13 @@ A file reads the same however an editor saved it: with a BOM, as UTF-16, with CR
 read raise `Damaged` with the cause, whatever they are.
 """
 
-import codecs
+import json
 import math
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
+import webencodings
 
 from famstore.errors import Damaged, Refused
 
@@ -21,44 +23,49 @@ _READ_DEPTH = 2 * MAX_DEPTH  # room for the record around a payload, and for oth
 _NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 
 
-def decode_text(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _decoded(data: bytes, errors: str) -> tuple[str, str]:
+    """The text, and its encoding: UTF-8, unless a BOM names another."""
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text, encoding = webencodings.decode(data, "utf-8", errors=errors)
     except UnicodeDecodeError as error:
         raise Damaged(f"it is not UTF-8 text (at byte {error.start})") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text, encoding.name
+
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    return _decoded(data, errors)[0].replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_utf8(start: bytes) -> bool:
+    """Whether a file that starts so is read as UTF-8."""
+    return _decoded(start, "replace")[1] == "utf-8"
+
+
+def encode_like(text: str, original: bytes) -> bytes:
+    """With the encoding, the BOM and the line ends of `original`."""
+    old, encoding = _decoded(original, "strict")
+    bom = original.removesuffix(old.encode(encoding))
+    return bom + text.replace("\n", "\r\n" if "\r\n" in old else "\n").encode(encoding, "surrogateescape")
 
 
 def decode(data: bytes) -> Any:
+    """The standard parser takes what other writers leave, and msgspec won't: a lone surrogate, NaN."""
+    text = _decoded(data, "strict")[0]
     try:
-        try:
-            value = msgspec.json.decode(data)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            value = _decode_leniently(data)
+        value = json.loads(text)
     except RecursionError:
         raise Damaged("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column" if error.lineno > 1 else "column"
+        cause = f"it is not JSON ({error.msg.removesuffix(' at')} at {where} {error.colno})"
+        raise Damaged(cause if text.strip() else "it is empty") from error
+    except ValueError as error:
+        raise Damaged("it holds a number too long to read") from error
     if len(data) > 2 * _READ_DEPTH and len(data.translate(None, _NOT_OPENING)) > _READ_DEPTH:
         levels = sum(1 for _ in zip(_levels(value), range(_READ_DEPTH + 1), strict=False))
         if levels > _READ_DEPTH:
             raise Damaged("it is nested too deeply")
     return value
-
-
-def _decode_leniently(data: bytes) -> Any:
-    """The standard parser takes what msgspec won't: a lone surrogate, NaN."""
-    import json
-
-    text = decode_text(data)
-    if not text.strip():
-        raise Damaged("it is empty")
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column" if error.lineno > 1 else "column"
-        raise Damaged(f"it is not JSON ({error.msg.removesuffix(' at')} at {where} {error.colno})") from error
-    except ValueError as error:
-        raise Damaged("it holds a number too long to read") from error
 
 
 def decode_object(data: bytes) -> Json:
@@ -82,18 +89,13 @@ def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
 
 
 def encode(value: object, *, indent: int = 0) -> bytes:
-    try:
-        data = msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a lone surrogate, from another writer or a file name, is kept escaped
-        import json
-
-        return json.dumps(
-            value,
-            indent=indent or None,
-            separators=(",", ": " if indent else ":"),
-            default=msgspec.structs.asdict,
-        ).encode()
-    return msgspec.json.format(data, indent=indent) if indent else data
+    """A lone surrogate, from another writer or a file name, is kept escaped. NaN and infinity become null."""
+    plain, separators = msgspec.to_builtins(value, str_keys=True), (",", ": " if indent else ":")
+    dump = partial(json.dumps, ensure_ascii=False, indent=indent or None, separators=separators)
+    text = dump(plain)
+    if "NaN" in text or "Infinity" in text:
+        text = dump(json.loads(text, parse_constant=lambda name: None))
+    return text.encode(errors="backslashreplace")
 
 
 def _levels(value: object) -> Any:

@@ -68,6 +68,12 @@ def listing(folder: AnyPath) -> list[str]:
         raise fault("list", folder, error) from error
 
 
+def check_listable(folder: AnyPath) -> None:
+    """Raises what `listing` would, and reads no name."""
+    with explained("list", folder), suppress(FileNotFoundError):
+        os.scandir(folder).close()
+
+
 def names(folder: AnyPath) -> list[str]:
     """The sorted names in a folder, less litter."""
     # Nearly every name is a record's, and those are let through without a call.

@@ -9,7 +9,6 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -66,12 +65,10 @@ class Records(Generic[T]):
         if same and len(names) > _FEW and not self.bad:
             return self.good
         self._version = self.listing.version
-        known, inodes = self._cache, self._inodes(len(names))
-        cache = {}
+        known, cache = self._cache, {}
         for name in names:
-            stamp = (name not in self.bad and inodes.get(name)) or self._stamp(name)
-            entry = known.get(name)
-            cache[name] = entry if entry and entry[0] == stamp else (stamp, self._parsed(name))
+            stamp, entry = self._stamp(name), known.get(name)
+            cache[name] = entry if entry and stamp and entry[0] == stamp else (stamp, self._parsed(name))
         if cache != known:
             self._cache = cache
             self.bad = {name: item.cause for name, (_, item) in cache.items() if isinstance(item, Damaged)}
@@ -80,19 +77,13 @@ class Records(Generic[T]):
             )
         return self.good
 
-    def _inodes(self, wanted: int) -> dict[str, int]:
-        """A rewrite gives a file a new inode, and listing those costs far less than a `stat` for each."""
-        if wanted > max(_FEW, self.listing.total // 4):
-            with suppress(OSError), os.scandir(self._prefix) as found:
-                return {entry.name: entry.inode() for entry in found}
-        return {}
-
     def _stamp(self, name: str) -> int:
+        """0 if it can't be trusted. An inode alone never can: a rewritten file may get its old one back."""
         try:
             found = os.lstat(self._prefix + name)
         except OSError:
             return 0
-        return found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
+        return 0 if files.is_recent(found) else found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
 
     def _parsed(self, name: str) -> T | Damaged | None:
         try:

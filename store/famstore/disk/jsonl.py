@@ -4,7 +4,6 @@ An append never reads the log, beyond its last byte: after a torn line it starts
 damages one line and no more. Only `\\n` ends a line.
 """
 
-import codecs
 import os
 import stat
 from collections.abc import Iterator
@@ -28,7 +27,7 @@ class Appender:
     def append(self, record: object, *, sync: bool = True) -> None:
         size = os.fstat(self._fd).st_size
         torn = size and os.pread(self._fd, 1, size - 1) != b"\n"
-        if torn and os.pread(self._fd, 2, 0) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        if torn and not codec.is_utf8(os.pread(self._fd, 2, 0)):
             raise Damaged(f"{self._path} was saved as UTF-16.", remedy="Save it as UTF-8.")
         try:
             files.write_all(self._fd, (b"\n" if torn else b"") + codec.encode(record) + b"\n")
@@ -108,7 +107,7 @@ class Tail:
         if restarted:
             self._inode, self._offset, self._number, self._anchor = found.st_ino, 0, 0, b""
             file.seek(0)
-            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            if not codec.is_utf8(file.read(2)):
                 self.size, self.unfinished = found.st_size, []
                 texts = codec.decode_text(files.read(self.path) or b"").split("\n")
                 return True, [(n, _parsed(text.encode())) for n, text in enumerate(texts, 1) if text.strip()]
@@ -120,7 +119,7 @@ class Tail:
             while oversized and data and not data.endswith(b"\n"):
                 data = file.readline(2**20)
             whole = data.endswith(b"\n")
-            if oversized or data.startswith(b"{") or data.removeprefix(codecs.BOM_UTF8).strip():
+            if oversized or data.startswith(b"{") or codec.decode_text(data, "replace").strip():
                 record = Damaged("it is over the 16 MiB limit for a record") if oversized else _parsed(data)
                 (lines if whole else self.unfinished).append((self._number + 1, record))
             if not whole:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from famstore.disk import codec, jsonl
 from famstore.errors import Damaged
@@ -11,26 +11,35 @@ from famstore.errors import Damaged
 E = TypeVar("E")
 
 
+class _Unreadable(NamedTuple):
+    line: int
+    cause: str
+
+
 class Ledger(Generic[E]):
     """Kept between calls, it parses only the lines that are new."""
 
     def __init__(self, path: Path, kind: type[E]) -> None:
         self.path = path
-        self.damage = ""
-        """What could not be read, as of the last `events()`."""
+        self.unreadable: dict[int, str] = {}
+        """Why each line can't be read, as of the last `events()`. Line 0 is the whole file."""
         self._kind = kind
         self._tail = jsonl.Tail(path)
-        self._whole: list[E | str] = []
+        self._whole: list[E | _Unreadable] = []
         self._events: tuple[E, ...] = ()
 
-    def _typed(self, line: jsonl.Line) -> E | str:
+    @property
+    def damage(self) -> str:
+        return next(iter(self.unreadable.values()), "")
+
+    def _typed(self, line: jsonl.Line) -> E | _Unreadable:
         number, fields = line
         try:
             if isinstance(fields, Damaged):
                 raise fields
             return codec.shaped(fields, self._kind)
         except Damaged as damage:
-            return f"line {number} can't be read, because {damage.cause}"
+            return _Unreadable(number, f"line {number} can't be read, because {damage.cause}")
 
     def events(self) -> tuple[E, ...]:
         """The same object until the log changes."""
@@ -40,9 +49,9 @@ class Ledger(Generic[E]):
                 self._whole = ([] if restarted else self._whole) + [self._typed(line) for line in lines]
                 items = [*self._whole, *map(self._typed, self._tail.unfinished)]
             except Damaged as damage:
-                items = [damage.cause]
-            self._events = tuple(item for item in items if not isinstance(item, str))
-            self.damage = next((item for item in items if isinstance(item, str)), "")
+                items = [_Unreadable(0, damage.cause)]
+            self._events = tuple(item for item in items if not isinstance(item, _Unreadable))
+            self.unreadable = dict(item for item in items if isinstance(item, _Unreadable))
         return self._events
 
     @contextmanager

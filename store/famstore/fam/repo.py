@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import files, process
+from famstore.disk import codec, files, process
 from famstore.errors import Damaged
 
 POINTER = "famtui-root"  # in the common git dir: the fam's root
@@ -23,7 +23,7 @@ def branch_of(actor: str) -> str:
 
 def read_line(path: Path) -> str:
     try:
-        return os.fsdecode(files.read(path) or b"").removeprefix("\ufeff").strip("\r\n")
+        return codec.decode_text(files.read(path) or b"", "surrogateescape").strip("\n")
     except Damaged:
         return ""
 
@@ -82,6 +82,13 @@ def worktrees(common_dir: Path) -> list[Checkout]:
     links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
     tops = [common_dir.parent, *((link / read_line(link / "gitdir")).parent for link in links)]
     return [found for top in tops if (found := checkout_at(top)) and found.common_dir == real(common_dir)]
+
+
+def registered_worktrees(common_dir: Path) -> dict[str, Path]:
+    """Where git was told that each agent's worktree is. It may be gone."""
+    links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
+    owners = {link: read_line(link / ACTOR_FILE).strip() for link in links}
+    return {actor: (link / read_line(link / "gitdir")).parent for link, actor in owners.items() if actor}
 
 
 def fam_id(root_commits: list[str]) -> str:

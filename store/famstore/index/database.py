@@ -6,12 +6,15 @@ is its time, so the newest matches come first without ranking all of them.
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from zlib import crc32
 
-from famstore.disk import files
+from famstore.disk import files, locks
 from famstore.errors import Refused
 from famstore.fam import repo
 from famstore.fam.handles import Fam
@@ -64,6 +67,22 @@ class Source(NamedTuple):
     """Each document's name, and how to load it. A name always stands for the same document."""
 
 
+def of_folder(name: str, folder: Path, load: Callable[[str], Document | None]) -> Source:
+    """A document for each file. One that is rewritten becomes another document."""
+
+    def contents() -> Loaders:
+        return {
+            f"{file} {files.stamp(f'{folder}/{file}')}": partial(load, file) for file in files.names(folder)
+        }
+
+    return Source(name, folder, contents)
+
+
+def text_mark(text: str) -> str:
+    """For the name of a document whose text may be edited."""
+    return f"{crc32(text.encode(errors='replace')):x}"
+
+
 def path_of(fam: Fam, name: str = "search") -> Path:
     from platformdirs import user_cache_path
 
@@ -87,15 +106,30 @@ class Index:
             yield self._in_memory
             return
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as db:
+        with closing(sqlite3.connect(self._path, timeout=locks.PATIENCE, isolation_level=None)) as db:
             db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
             yield db
+
+    def _patiently(self, use: Callable[[sqlite3.Connection], T]) -> T:
+        """A locked index is a sound one. SQLite waits for some locks itself, and gives up on others at once."""
+        deadline = time.monotonic() + locks.PATIENCE
+        while True:
+            try:
+                with self._connected() as db:
+                    return use(db)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+                    raise
+            if time.monotonic() > deadline:
+                raise Refused(
+                    f"The index {self._path} is busy: another process has it locked.", remedy="Try again."
+                )
+            time.sleep(0.05)
 
     def _mended(self, use: Callable[[sqlite3.Connection], T]) -> T:
         for attempt in range(3):
             try:
-                with self._connected() as db:
-                    return use(db)
+                return self._patiently(use)
             except (sqlite3.DatabaseError, OSError) as error:
                 failure = error
             if attempt == 0:

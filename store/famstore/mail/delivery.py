@@ -5,7 +5,8 @@ changes with it. An ack moves first and rewrites after, so a loser never re-crea
 moved.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from weakref import WeakKeyDictionary
 
@@ -163,14 +164,18 @@ def nack(writer: Writer, reference: str, *, counted: bool = True) -> Message:
 
 def roll_back(agent: Agent, holder: Holder) -> None:
     """Return what earlier holders of this kind left reserved. The caller has their seat, so they are gone."""
+    with mailbox_lock(agent.writable(), agent.name):
+        _roll_back(agent, holder)
+
+
+def _roll_back(agent: Agent, holder: Holder) -> None:
     fam = agent.writable()
-    with mailbox_lock(fam, agent.name):
-        for message in readable(fam, agent.name, PROCESSING):
-            counted = holder != "loop"  # that a loop was killed says nothing against its mail
-            if holds.read(fam, message).holder == holder and (
-                returned := put_back(fam, message, counted=counted)
-            ):
-                log(agent, "park" if returned.state == PARKED else "rollback", message)
+    counted = holder != "loop"  # that a loop was killed says nothing against its mail
+    for message in readable(fam, agent.name, PROCESSING):
+        if holds.read(fam, message).holder == holder and (
+            returned := put_back(fam, message, counted=counted)
+        ):
+            log(agent, "park" if returned.state == PARKED else "rollback", message)
 
 
 class Receiver:
@@ -180,17 +185,22 @@ class Receiver:
         self.agent = agent
         self.seat = Seat(agent, "server")
         self._rolled_back = False
+        self._starting = threading.Lock()
 
-    def receive(self, match: Match = ANY, *, leaving: Sequence[Match] = ()) -> Message | None:
-        """Reserve the oldest message that `match` accepts and none of `leaving` does."""
-        if not self.seat.take():
-            raise Refused(
-                f"Another server is already receiving {self.agent.name}'s mail.",
-                remedy="Leave the mail to it. You can receive once it has stopped.",
-            )
+    def receive(self, match: Match = ANY) -> Message | None:
+        return self.take(match.accepts)
+
+    def take(self, wanted: Callable[[Message], bool]) -> Message | None:
+        """Reserve the oldest message that is wanted. Several threads may ask at once."""
+        with self._starting:
+            if not self.seat.take():
+                raise Refused(
+                    f"Another server is already receiving {self.agent.name}'s mail.",
+                    remedy="Leave the mail to it. You can receive once it has stopped.",
+                )
         if not self._rolled_back:
-            roll_back(self.agent, "server")
-            self._rolled_back = True
-        return reserve(
-            self.agent, lambda m: match.accepts(m) and not any(o.accepts(m) for o in leaving), "server"
-        )
+            with mailbox_lock(self.agent.fam, self.agent.name):
+                if not self._rolled_back:
+                    _roll_back(self.agent, "server")
+                    self._rolled_back = True
+        return reserve(self.agent, wanted, "server")

@@ -12,10 +12,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from famstore.contracts import book
-from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
-from famstore.index.database import Document, Index, Loaders, Source
+from famstore.index.database import Document, Index, Loaders, Source, of_folder, text_mark
 from famstore.index.query import CJK, words_of
 from famstore.mail.addressing import Names, split
 from famstore.notes import note as notes
@@ -66,7 +65,7 @@ def _resembles(asked: list[str], text: str, share: float) -> bool:
 
 
 def _fixed(documents: Iterator[Document]) -> Loaders:
-    return {f"{d.id}:{d.ts}:{d.state}:{len(d.text)}": partial(Document._replace, d) for d in documents}
+    return {f"{d.id}:{d.ts}:{d.state}:{text_mark(d.text)}": partial(Document._replace, d) for d in documents}
 
 
 def _notes(fam: Fam) -> Loaders:
@@ -114,11 +113,8 @@ def _task_sources(fam: Fam) -> Iterator[Source]:
             None,
         )
 
-    def contents(place: task.Place) -> Loaders:
-        return {name: partial(load, place, name) for name in files.names(task.folder(fam, *place))}
-
     return (
-        Source("/".join(place), task.folder(fam, *place), partial(contents, place))
+        of_folder("/".join(place), task.folder(fam, *place), partial(load, place))
         for place in task.places(fam)
     )
 

@@ -18,6 +18,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     work.ready_to_close,
     work.idle_sessions,
     work.file_overlaps,
+    work.broken_worktrees,
     loops.loops,
     loops.refused_tools,
     evidence.proposals,

@@ -15,6 +15,7 @@ from famstore.fam.handles import Fam
 from famstore.fam.ledger import Ledger
 from famstore.fam.settings import Settings
 from famstore.notes import note
+from famstore.oversight.damage import DamageList
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 
@@ -24,18 +25,21 @@ T = TypeVar("T")
 class Ledgers:
     """Kept between looks, it folds a log again only when that has changed."""
 
-    def __init__(self, fam: Fam, damaged: Callable[[Path, str, int], None]) -> None:
+    def __init__(self, fam: Fam, damage: DamageList) -> None:
         self.scanner = Scanner()
         self._fam = fam
-        self._damaged = damaged
+        self._damage = damage
         self._folded: dict[Path, tuple[Ledger[Any], object, Any]] = {}
 
     def _fold(self, fresh: Ledger[Any], fold: Callable[[Ledger[Any]], T]) -> T:
         log, events, folded = self._folded.get(fresh.path, (fresh, None, None))
         if log.events() is not events or log.damage:
             self._folded[log.path] = (log, log.events(), folded := fold(log))
-        if log.damage:
-            self._damaged(log.path, log.damage, 1)
+        if isinstance(folded, Proposal) and folded.state == OPEN:  # its gate is shut until each is set aside
+            for line, cause in list(folded.unreadable.items())[:1]:
+                self._damage.add(log.path, cause, line=line)
+        elif cause := folded.damage if isinstance(folded, Proposal) else log.damage:
+            self._damage.add_log(log.path, cause, 1)
         result: T = folded
         return result
 
@@ -55,7 +59,7 @@ class Ledgers:
             if scoring.own_anchors(fam).exists():
                 scoring.of_fam(fam)
         except Damaged as damage:
-            self._damaged(scoring.own_anchors(fam), str(damage.__cause__), 0)
+            self._damage.add_log(scoring.own_anchors(fam), str(damage.__cause__), 0)
         each = (
             self._fold(alerts.ledger(fam, actor), lambda log: alerts.fold(log.events()))
             for actor in alerts.actors(fam)

@@ -12,18 +12,19 @@ from msgspec.structs import replace
 
 from famstore.checks import claims, cleanroom, commits
 from famstore.checks.cleanroom import CarryOn
-from famstore.disk import process
+from famstore.disk import codec, files, process
 from famstore.errors import Refused
-from famstore.fam import registry
-from famstore.fam.handles import Operator
+from famstore.fam import journal, registry
+from famstore.fam.handles import Fam, Operator
 from famstore.fam.repo import Checkout
 from famstore.oversight.finding import from_home
 from famstore.oversight.outcomes import Preview, Report
+from famstore.oversight.snapshot import Damage
 from famstore.proposals import evaluating, logs
-from famstore.proposals.fold import Proposal
+from famstore.proposals.fold import OPEN, Proposal
 from famstore.proposals.gate import FAILING, PASSED, Gate
 from famstore.sessions import promotion
-from famstore.text import count, listed, short
+from famstore.text import count, listed, one_line, short
 
 _MERGE = ("merge", "--no-ff", "--commit", "--no-squash", "--no-edit")
 
@@ -129,6 +130,31 @@ def merge(operator: Operator, reference: str) -> Preview:
     warnings = tuple(_warnings(operator, seen, checkout, branch))
     stat = process.git(checkout.top, "diff", "--stat=70", "--no-color", f"HEAD...{seen.commit}", "--")
     return Preview(f"Merge “{seen.summary}”?", "Merge", lines, proceed, warnings, stat)
+
+
+def with_unreadable_line(fam: Fam, damage: Damage) -> Proposal | None:
+    """The open proposal whose gate this damage shuts."""
+    path = fam.root / damage.path
+    found = (
+        logs.read(logs.ledger(fam, path.stem)) if damage.line and path.parent == logs.folder(fam) else None
+    )
+    return found if found and found.state == OPEN and damage.line in found.unreadable else None
+
+
+def unreadable_line(fam: Fam, damage: Damage) -> str:
+    lines = (files.read(fam.root / damage.path) or b"").split(b"\n")
+    return one_line(codec.decode_text(b"".join(lines[damage.line - 1 : damage.line]), "replace"), 2000)
+
+
+def set_line_aside(operator: Operator, damage: Damage) -> str:
+    """The line stays in the log, and an event after it says that the gate is to pass over it."""
+    path = operator.fam.root / damage.path
+    with logs.changing(operator, path.stem) as (proposal, log):
+        if proposal.unreadable.get(damage.line) != damage.cause:
+            raise Refused(f"{damage.path} has changed since it was shown, so it was left alone.")
+        log.append(logs.event(operator, "set aside", line=damage.line))
+    journal.record(operator, "dismiss", "file", "", proposal.author, damage.path)
+    return f"Set aside line {damage.line} of the log of “{proposal.summary}”."
 
 
 def evaluate(operator: Operator, reference: str, carry_on: CarryOn = cleanroom.always) -> Preview:

@@ -50,7 +50,7 @@ class Observer:
         """Called between folders, so that whoever is looking can let more urgent work go first."""
         self._vet = vet
         self._damage = DamageList(fam)
-        self.ledgers = Ledgers(fam, self._damage.add_log)
+        self.ledgers = Ledgers(fam, self._damage)
         self.watched: list[Path] = [fam.root]
         """The folders in which a change would alter the last snapshot."""
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
@@ -226,7 +226,9 @@ class Observer:
     def _check_twins(self, key: str, folders: list[Records[Any]], actor: str = "") -> None:
         if key not in self._twins:
             self._twins[key] = Twins()
-        for path, other in self._twins[key].find(folders[:-1], folders[-1].listing.folder):
+        history = folders[-1].listing.folder
+        self._damage.guarded(history, partial(files.check_listable, history), None)
+        for path, other in self._twins[key].find(folders[:-1], history):
             self._damage.add(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
 
     def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from famstore.disk import files
 from famstore.errors import Damaged
 from famstore.fam.handles import Fam
 from famstore.index import query
-from famstore.index.database import Document, Index, Loaders, Progress, Source
+from famstore.index.database import Document, Index, Loaders, Progress, Source, of_folder, text_mark
 from famstore.mail import message
 from famstore.mail.message import STATE_WORDS, STATES
 from famstore.mail.sending import NOTICE
@@ -50,9 +49,7 @@ def _task(fam: Fam, status: str, owner: str, name: str) -> Document | None:
 
 
 def _folder(fam: Fam, folder: Path, load: Callable[[str], Document | None]) -> Source:
-    return Source(
-        fam.relative(folder), folder, lambda: {name: partial(load, name) for name in files.names(folder)}
-    )
+    return of_folder(fam.relative(folder), folder, load)
 
 
 def _entries(fam: Fam, slug: str, state: str) -> Loaders:
@@ -65,7 +62,7 @@ def _entries(fam: Fam, slug: str, state: str) -> Loaders:
             "session", slug, entry.actor, readers, entry.kind, state, entry.ts, headline(entry.body), text
         )
 
-    return {f"{n}:{e.id}:{len(e.body)}": partial(document, e) for n, e in enumerate(whole.entries)}
+    return {f"{n}:{e.id}:{text_mark(e.body)}": partial(document, e) for n, e in enumerate(whole.entries)}
 
 
 def sources(fam: Fam) -> Iterator[Source]:

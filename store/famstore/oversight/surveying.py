@@ -14,6 +14,6 @@ def survey(fam: Fam) -> Survey:
     with suppress(Refused):  # the snapshot reports a fam that can't be read
         checkouts = registry.checkouts(fam)
         worktrees = {actor: own.top for actor, own in registry.agent_worktrees(fam, checkouts).items()}
-        work = changes.survey(fam, checkouts)
+        work = (*changes.survey(fam, checkouts), *changes.severed(fam, checkouts))
         return Survey(work, worktrees, strays.rival_roots(fam, checkouts), done=True)
     return Survey(done=True)

@@ -21,7 +21,7 @@ from famstore.mail import addressing, delivery, holds, message, sending
 from famstore.mail.addressing import Names
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, PARKED, Message
-from famstore.oversight import brief, marks
+from famstore.oversight import brief, marks, merging
 from famstore.oversight.finding import Acceptable, Finding, Target, id_of, version_of
 from famstore.oversight.holding import as_it_is, change_task, subject_of, taking
 from famstore.oversight.outcomes import Outcome, Preview, Report, for_each
@@ -75,6 +75,9 @@ def can_dismiss(target: Target) -> bool:
 
 
 def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
+    fam = operator.fam
+    torn = [one for one in targets if isinstance(one, Damage) and merging.with_unreadable_line(fam, one)]
+
     def dismiss_one(one: Target, batch: Batch) -> str:
         if not can_dismiss(one):
             if isinstance(one, Alert):
@@ -90,6 +93,8 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
             return "Dismissed. It comes back if there is more of it."
         if isinstance(one, Message):
             return _dismiss_message(operator, one, batch)
+        if isinstance(one, Damage) and one in torn:
+            return merging.set_line_aside(operator, one)
         if isinstance(one, Damage):
             return _set_aside(operator, one, batch)
         if isinstance(one, Request):
@@ -100,10 +105,16 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
         return f"Cancelled “{one.summary}”."
 
     final = [target for target in targets if isinstance(target, Proposal | Contract)]
-    proceed = partial(taking, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=not final)
+    proceed = partial(
+        taking, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=not (final or torn)
+    )
+    lines = [f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final]
+    if torn:
+        lines += (f"Line {one.line} of {one.path}: {merging.unreadable_line(fam, one)}" for one in torn)
+        warning = "The gate will pass over it. If it was a blocking critique or a revision, that is lost."
+        return Preview("Set this line aside for good?", "Set aside", tuple(lines), proceed, (warning,))
     if not final:
         return proceed()
-    lines = (f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final)
     return Preview(
         "End this for good?", "End it", (*lines, "Those concerned are told, and it can't be undone."), proceed
     )

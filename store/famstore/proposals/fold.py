@@ -21,7 +21,9 @@ Severity = Literal["blocking", "minor"]
 
 
 class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    event: Literal["submitted", "revised", "critiqued", "approved", "evaluated", "withdrawn", "merged"]
+    event: Literal[
+        "submitted", "revised", "critiqued", "approved", "evaluated", "withdrawn", "merged", "set aside"
+    ]
     id: str
     actor: str
     ts: Time
@@ -62,7 +64,12 @@ class Proposal(Struct, frozen=True, kw_only=True):
     critiques: tuple[Critique, ...] = ()
     evaluations: tuple[Event, ...] = ()
     history: tuple[Event, ...] = ()
-    damage: str = ""
+    unreadable: dict[int, str] = {}
+    """Why each line of its log can't be read, less those that the operator has set aside."""
+
+    @property
+    def damage(self) -> str:
+        return next(iter(self.unreadable.values()), "")
 
     @property
     def id(self) -> str:
@@ -131,6 +138,8 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
             return {"evaluations": (*proposal.evaluations, event)}
         case "withdrawn" if own or event.actor == OPERATOR:
             return {"state": WITHDRAWN}
+        case "set aside" if event.actor == OPERATOR:
+            return {}
         case "merged" if current and event.actor == OPERATOR:
             return {"state": MERGED}
     return None

@@ -108,7 +108,7 @@ def gate(proposal: Proposal, settings: Settings, now: float) -> Gate:
     if overdue:
         reasons.append(f"The deadline passed {span(now - proposal.deadline)} ago.")
     if proposal.damage:
-        reasons.append(f"Its log is damaged: {proposal.damage}.")
+        reasons.append(f"Its log is damaged: {proposal.damage}. The operator can dismiss the line.")
     if proposal.state != OPEN:
         reasons = [f"It is {proposal.state}."]
     return Gate(tuple(reasons), checks, tuple(_cautions(proposal, settings, checks)), overdue)

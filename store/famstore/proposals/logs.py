@@ -37,8 +37,10 @@ def ids(fam: Fam, *, ended: bool | None = None) -> list[str]:
 
 
 def read(log: Ledger[Event]) -> Proposal | None:
-    proposal = fold(log.events())
-    return proposal and replace(proposal, damage=log.damage)
+    if (proposal := fold(log.events())) is None:
+        return None
+    aside = {event.line for event in proposal.history if event.event == "set aside" and event.line}
+    return replace(proposal, unreadable={n: cause for n, cause in log.unreadable.items() if n not in aside})
 
 
 def find(fam: Fam, reference: str) -> Proposal:

@@ -100,6 +100,17 @@ def survey(fam: Fam, checkouts: Sequence[Checkout] = ()) -> tuple[Work, ...]:
         return tuple(pool.map(lambda actor: _work(actor, worktrees[actor], base), sorted(worktrees)))
 
 
+def severed(fam: Fam, checkouts: Sequence[Checkout]) -> Iterator[Work]:
+    """Agents' worktrees whose folders are there, and no longer lead to their repo."""
+    working = registry.agent_worktrees(fam, checkouts)
+    for common_dir in dict.fromkeys(checkout.common_dir for checkout in checkouts):
+        for actor, top in repo.registered_worktrees(common_dir).items():
+            if actor in fam.roster and actor not in working and top.is_dir():
+                said = process.try_git(top, "rev-parse", "--git-dir", timeout=TIMEOUT)
+                problem = said.reason if said.code else "its .git does not lead to this repo"
+                yield Work(actor, str(top), problem=one_line(problem))
+
+
 class Holding(Struct, frozen=True):
     actor: str
     branch: str

@@ -4,7 +4,6 @@ Everything is read and checked while planning, so a refusal comes before the fir
 shows exactly what would happen, and a second run has no steps.
 """
 
-import codecs
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -56,13 +55,7 @@ def _edited(path: Path, before: bytes | None, change: Callable[[str], str]) -> b
         new = change(old)
     except Damaged as damage:
         raise unparsable(path, damage) from damage
-    if new == old:
-        return None
-    marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-    encoding = next((name for mark, name in marks.items() if (before or b"").startswith(mark)), "utf-8")
-    if "\r\n" in (before or b"").decode(encoding):
-        new = new.replace("\n", "\r\n")
-    return new.encode(encoding, errors="surrogateescape")
+    return None if new == old else codec.encode_like(new, before or b"")
 
 
 def edit(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import files, process
+from famstore.disk import process
 from famstore.errors import Refused
 from famstore.fam import registry, repo
 from famstore.fam.handles import Fam
@@ -20,9 +20,7 @@ class Workplace(Struct, frozen=True):
 
 def _had_a_worktree(main: Checkout, actor: str) -> bool:
     """Git keeps a deleted worktree's git dir until it is pruned, and its branch after that."""
-    folder = main.common_dir / "worktrees"
-    owners = (repo.read_line(folder / name / repo.ACTOR_FILE) for name in files.names(folder))
-    if actor in owners:
+    if actor in repo.registered_worktrees(main.common_dir):
         return True
     branch = f"refs/heads/{repo.branch_of(actor)}"
     on_it = repo.read_line(main.git_dir / "HEAD") == f"ref: {branch}"

@@ -1,6 +1,7 @@
 """Trouble with the work itself: leases, silent agents, sessions, and two agents in one file."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from famstore.oversight.finding import (
     CLOSE,
@@ -11,6 +12,7 @@ from famstore.oversight.finding import (
     URGENT,
     WARNING,
     Finding,
+    from_home,
     grouped,
     others,
 )
@@ -141,4 +143,24 @@ def file_overlaps(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             fixes=(MESSAGE,),
             targets=(Overlap(actors, tuple(paths)),),
             is_fault=False,
+        )
+
+
+def broken_worktrees(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    mailboxes = {mailbox.actor: mailbox for mailbox in snapshot.agents}
+    broken = (work for work in snapshot.survey.work if work.problem and work.actor in mailboxes)
+    for problem, group in grouped(broken, lambda work: work.problem).items():
+        actors = [work.actor for work in group]
+        yield Finding(
+            kind="worktree_broken",
+            cause="+".join(actors),
+            title="Worktree broken",
+            severity=WARNING,
+            actor=actors[0],
+            summary=problem,
+            since=0,
+            why=f"Git can't say what {listed(actors)} changed: {problem.rstrip('.')}.",
+            fixes=(MESSAGE,),
+            targets=tuple(mailboxes[actor] for actor in actors),
+            advice=f"Start with `git status` in {from_home(Path(group[0].worktree))}.",
         )
