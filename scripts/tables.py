@@ -9,9 +9,8 @@ import click
 
 from famtui.cli.commands import Command
 from famtui.cli.root import famtui
-from famtui.console.actions import ACTIONS
-from famtui.console.keys import SCROLLING
-from famtui.console.widgets.bar import spelled
+from famtui.console.actions.table import ACTIONS
+from famtui.console.keys import SCROLLING, spelled
 from famtui.server.catalogue import TOOLS
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -20,7 +20,7 @@ from famstore.text import one_line, parse_duration
 from famtui.cli.output import Reply, fail, warn
 
 if TYPE_CHECKING:
-    from famstore.oversight.outcomes import Outcome
+    from famstore.oversight.actions.outcomes import Outcome
 
 
 class Guard(Enum):
@@ -213,7 +213,7 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
 
 def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
     """Take an operator's action through its previews."""
-    from famstore.oversight.outcomes import Preview
+    from famstore.oversight.actions.outcomes import Preview
 
     while isinstance(outcome, Preview):
         if not yes:

@@ -6,8 +6,8 @@ import click
 
 from famstore.fam import gate, journal
 from famstore.fam.handles import Fam
-from famstore.oversight import brief
-from famstore.oversight.findings import review
+from famstore.oversight.findings.review import review
+from famstore.oversight.reports import brief
 from famstore.text import clock_time, count, one_line
 from famtui.cli.commands import Guard, check_writable, command
 from famtui.cli.output import Reply

@@ -9,7 +9,7 @@ from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing, message, threads
 from famstore.mail.message import STATE_WORDS, Match
 from famstore.mail.threads import Receipt
-from famstore.oversight.inbox import read_inbox
+from famstore.oversight.reports.inbox import read_inbox
 from famstore.text import clock_time, short, span
 from famtui.cli import completing
 from famtui.cli.commands import Duration, Guard, command, group, misspelling

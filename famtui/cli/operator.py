@@ -5,11 +5,12 @@ import click
 from famstore.errors import NotFound
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import suggestion
-from famstore.oversight import holding, releasing, triage
-from famstore.oversight import undo as undoing
-from famstore.oversight.brief import Briefer
-from famstore.oversight.finding import Finding, Target, id_of
-from famstore.oversight.findings import review
+from famstore.oversight.actions import agents, dismissing, forwarding, releasing, snoozing, taking
+from famstore.oversight.actions import undo as undoing
+from famstore.oversight.findings.finding import Finding
+from famstore.oversight.findings.items import Target, id_of
+from famstore.oversight.findings.review import review
+from famstore.oversight.reports.brief import Briefer
 from famtui.cli import completing
 from famtui.cli.commands import Guard, carried_out, command, yes_option
 from famtui.cli.output import Reply
@@ -26,7 +27,7 @@ def _findings(fam: Fam) -> dict[str, Finding]:
 def _targets(fam: Fam, reference: str) -> list[Target]:
     """What an id names; or a finding's key; or a damaged file, a stranded task or a second root."""
     try:
-        return [holding.locate(fam, reference)]
+        return [taking.locate(fam, reference)]
     except NotFound:
         found = _findings(fam)
         if reference in found:
@@ -58,7 +59,7 @@ def release(operator: Operator, ids: tuple[str, ...], yes: bool) -> Reply:
 @yes_option
 def dismiss(operator: Operator, ids: tuple[str, ...], yes: bool) -> Reply:
     """Ack your own mail, park an agent's, cancel a task, or set a damaged file aside."""
-    return carried_out(triage.dismiss(operator, _all_targets(operator.fam, ids)), yes)
+    return carried_out(dismissing.dismiss(operator, _all_targets(operator.fam, ids)), yes)
 
 
 @command(Guard.OPERATOR, "forward 17543a7b claude")
@@ -67,7 +68,7 @@ def dismiss(operator: Operator, ids: tuple[str, ...], yes: bool) -> Reply:
 @yes_option
 def forward(operator: Operator, reference: str, to: str, yes: bool) -> Reply:
     """Send a message on to another mailbox, and retire the original."""
-    return carried_out(triage.forward(operator, _targets(operator.fam, reference), to), yes)
+    return carried_out(forwarding.forward(operator, _targets(operator.fam, reference), to), yes)
 
 
 @command(Guard.OPERATOR, "snooze idle_session:auth-rework")
@@ -77,15 +78,15 @@ def snooze(operator: Operator, key: str) -> Reply:
     if key not in (found := _findings(operator.fam)):
         remedy = suggestion(key, found, "`famtui status --json` gives the keys.")
         raise NotFound(f"There is no finding {key}.", remedy=remedy)
-    return carried_out(triage.snooze(operator, [found[key]]))
+    return carried_out(snoozing.snooze(operator, [found[key]]))
 
 
 @command(Guard.OPERATOR, "caught-up")
 def caught_up(operator: Operator) -> Reply:
     """Print the brief, and start the next one from here."""
     observer, snapshot = look(operator.fam)
-    brief = Briefer(observer).brief(snapshot)
-    report = triage.catch_up(operator, brief.until)
+    brief = Briefer(observer.history).brief(snapshot)
+    report = snoozing.catch_up(operator, brief.until)
     return Reply(
         {"summary": report.summary, "brief": brief},
         lambda: [*brief_lines(brief, brief.until), report.summary],
@@ -96,7 +97,7 @@ def caught_up(operator: Operator) -> Reply:
 @click.argument("actor", shell_complete=completing.actors)
 def unbind(operator: Operator, actor: str) -> Reply:
     """Free the conversations that once wrote as ACTOR."""
-    return carried_out(triage.forget_conversations(operator, [actor]))
+    return carried_out(agents.forget_conversations(operator, [actor]))
 
 
 @command(Guard.OPERATOR, "undo")

@@ -171,6 +171,6 @@ def gate(fam: Fam, reference: str) -> Reply:
 @yes_option
 def merge(operator: Operator, reference: str, yes: bool) -> Reply:
     """Merge exactly the approved commit into your checkout's branch."""
-    from famstore.oversight import merging
+    from famstore.oversight.actions import merging
 
     return carried_out(merging.merge(operator, reference), yes)

@@ -136,7 +136,7 @@ def render(fam: Fam, slug: str) -> Reply:
 
 def _step(name: str, description: str, *, commits: bool = False) -> None:
     def run(operator: Operator, slug: str, yes: bool, decision: tuple[int, ...] = ()) -> Reply:
-        from famstore.oversight import closing
+        from famstore.oversight.actions import closing
 
         picked = [[number - 1 for number in decision]] if commits else []
         return carried_out(getattr(closing, name)(operator, [slug], *picked), yes)

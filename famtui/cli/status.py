@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from famstore.fam.handles import Fam
-from famstore.fam.settings import Settings
-from famstore.oversight.brief import Brief, Briefer
-from famstore.oversight.finding import MARKS, Finding, id_of
-from famstore.oversight.findings import review
-from famstore.oversight.observer import Observer
-from famstore.oversight.snapshot import Snapshot
-from famstore.oversight.surveying import survey
+from famstore.oversight.findings.finding import MARKS, Finding
+from famstore.oversight.findings.items import id_of
+from famstore.oversight.findings.review import review
+from famstore.oversight.reports.brief import Brief, Briefer
+from famstore.oversight.snapshot.observer import Observer
+from famstore.oversight.snapshot.state import Snapshot
+from famstore.oversight.snapshot.surveying import survey
 from famstore.text import clock_time, count, short, span
 from famtui.cli.commands import Guard, command
 from famtui.cli.output import Reply, columns
@@ -17,16 +17,8 @@ from famtui.cli.output import Reply, columns
 _MOST_SHOWN = 8
 
 
-def _vet(settings: Settings) -> list[str]:
-    if not settings.keys and settings.console.theme in ("", "dark", "light"):
-        return []
-    from famtui.console.preferences import problems  # slow to import, and only now needed
-
-    return problems(settings)
-
-
 def look(fam: Fam) -> tuple[Observer, Snapshot]:
-    observer = Observer(fam, _vet)
+    observer = Observer(fam)
     return observer, observer.snapshot(survey(fam))
 
 
@@ -89,7 +81,7 @@ def _totals(snapshot: Snapshot) -> dict[str, int]:
 def status(fam: Fam) -> Reply:
     """Show what happened, and what needs the operator. It changes nothing."""
     observer, snapshot = look(fam)
-    now, totals, brief = snapshot.taken_at, _totals(snapshot), Briefer(observer).brief(snapshot)
+    now, totals, brief = snapshot.taken_at, _totals(snapshot), Briefer(observer.history).brief(snapshot)
     found, snoozed = review(snapshot, now)
     loops = _loops(snapshot)
 

@@ -63,7 +63,7 @@ def search(fam: Fam, words: tuple[str, ...], limit: int) -> Reply:
 
     Narrow it with from:, to:, type:, state: and since: (a duration or a date). Quotes make a phrase.
     """
-    from famstore.oversight.search import Search
+    from famstore.oversight.reports.search import Search
 
     hits, now = Search(fam).find(" ".join(words), limit, progress=_progress), fam.clock()
     if len(hits) == limit:

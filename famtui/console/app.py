@@ -1,17 +1,11 @@
-"""The app: it routes keys, and runs the flows that they start.
-
-Keys take effect strictly in order. Each waits, briefly, until the one before has finished or opened its
-dialog, so that `4 r` or `x Enter` typed in one burst does what it does when typed slowly.
-"""
+"""The app: it opens a fam, and routes each key, strictly in the order typed."""
 
 import asyncio
 import os
 import signal
 import sys
-from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from textual import events
 from textual.app import App
@@ -21,13 +15,11 @@ from famstore.errors import Refused
 from famstore.fam import gate
 from famstore.fam.handles import Fam, Operator
 from famtui.__main__ import settle_in
-from famtui.console import alerts, keys, theme
-from famtui.console.content import BAD, DIM, PLAIN, text_parts
-from famtui.console.desk import Desk
-from famtui.console.dialogs.dialog import Dialog, Reader
-
-T = TypeVar("T")
-_SLOW, _KEY_PATIENCE = 0.5, 3.0
+from famtui.console import attention, theme
+from famtui.console.dialogs.dialog import Dialog
+from famtui.console.main_screen import MainScreen
+from famtui.console.runner import Runner, within_reason
+from famtui.console.widgets import scrolling
 
 
 class Console(App[None], inherit_bindings=False):
@@ -39,15 +31,11 @@ class Console(App[None], inherit_bindings=False):
         plain = theme.wants_no_colour()
         super().__init__(ansi_color=True if plain else None)
         self.read_only = read_only
-        self.desk: Desk | None = None
+        self.main: MainScreen | None = None
         self._operator = operator
         self._why_no_fam = why_no_fam
-        self._hands = ThreadPoolExecutor(1, "action")
-        self._busy = self._overdue = 0
+        self._runner = Runner(self)
         self._leaving = False
-        self._idle = asyncio.Event()
-        self._idle.set()
-        self._answers: dict[Dialog, asyncio.Future[Any]] = {}
         self._set_theme, self._own_theme = "", ""
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -59,12 +47,17 @@ class Console(App[None], inherit_bindings=False):
     def get_default_screen(self) -> Screen[Any]:
         if self._operator is None:
             return super().get_default_screen()
-        self.desk = Desk(self, self._operator)
-        return self.desk
+        self.main = self._screen_for(self._operator)
+        return self.main
+
+    def _screen_for(self, operator: Operator) -> MainScreen:
+        screen = MainScreen(operator, self._runner, self.open_fam, self.use_theme, read_only=self.read_only)
+        self._runner.say = screen.say
+        return screen
 
     def on_mount(self) -> None:
-        if self.desk is None:
-            self.start(self._welcome())
+        if self.main is None:
+            self._runner.start(self._welcome())
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
@@ -79,7 +72,7 @@ class Console(App[None], inherit_bindings=False):
         from famtui.console.dialogs.welcome import Welcome, known_fams
 
         why = self._why_no_fam
-        while fam := await self.ask(Welcome(why, await asyncio.to_thread(known_fams))):
+        while fam := await self._runner.ask(Welcome(why, await asyncio.to_thread(known_fams))):
             try:
                 return await self.open_fam(fam)
             except Refused as refusal:
@@ -87,10 +80,10 @@ class Console(App[None], inherit_bindings=False):
         return self.exit()
 
     async def open_fam(self, fam: Fam) -> None:
-        before, self.desk = self.desk, Desk(self, gate.as_operator(fam))
+        before, self.main = self.main, self._screen_for(gate.as_operator(fam))
         if before:
             before.stop_reading()
-        await (self.switch_screen(self.desk) if len(self.screen_stack) > 1 else self.push_screen(self.desk))
+        await (self.switch_screen(self.main) if len(self.screen_stack) > 1 else self.push_screen(self.main))
 
     def use_theme(self, name: str) -> None:
         """Follow the fam's setting when it changes. Without one, go back to the theme from before."""
@@ -98,8 +91,6 @@ class Console(App[None], inherit_bindings=False):
         if name != self._set_theme:
             self._own_theme = self._own_theme if self._set_theme else self.theme
             self._set_theme, self.theme = name, name or self._own_theme
-
-    # Keys.
 
     async def on_event(self, event: events.Event) -> None:
         if (
@@ -112,99 +103,32 @@ class Console(App[None], inherit_bindings=False):
             return await super().on_event(event)
         if self._leaving or self.return_code is not None:  # keys typed ahead neither act nor delay the exit
             return None
-        key, screen = keys.name_of(event), self.screen
+        key, screen = scrolling.name_of(event), self.screen
         if key == "ctrl+c":
             return self.exit()
-        await self._within_reason(self._list_shown())
-        if not (isinstance(screen, Desk | Dialog) and await screen.press(key)):
+        await within_reason(self._list_shown())
+        if not (isinstance(screen, MainScreen | Dialog) and await screen.press(key)):
             return await super().on_event(event)
-        if isinstance(screen, Dialog) and screen.closed and screen in self._answers:
-            self._count(1)
-            await self.pop_screen()
-            self._answers.pop(screen).set_result(screen.answer)
-        return await self._within_reason(self._idle.wait())
+        return await self._runner.after_key(screen)
 
     async def _list_shown(self) -> None:
-        if self.desk and self.desk.changing_list:
-            await self.desk.caught_up()
-
-    async def _within_reason(self, waiting: Coroutine[Any, Any, object]) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_KEY_PATIENCE):
-                await waiting
-
-    # Flows.
-
-    def _count(self, change: int, overdue: int = 0) -> None:
-        """Keys wait for the flows that are busy, but not for those that are overdue."""
-        self._busy += change
-        self._overdue += overdue
-        if self._busy > self._overdue:
-            self._idle.clear()
-        else:
-            self._idle.set()
-
-    def start(self, flow: Coroutine[Any, Any, None]) -> None:
-        async def run() -> None:
-            try:
-                await flow
-            except (Refused, OSError) as refusal:
-                await self._explain(str(refusal))
-            finally:
-                self._count(-1)
-
-        self._count(1)
-        self.run_worker(run())
-
-    async def _explain(self, refusal: str) -> None:
-        if self.desk and "\n" not in refusal and len(refusal) < 3 * (self.size.width - 12):
-            self.desk.say(("! ", BAD), (refusal, PLAIN))
-        else:
-            await self.ask(Reader("Nothing was changed", text_parts(refusal)))
-
-    async def ask(self, dialog: Dialog) -> Any:
-        """Open a dialog, and wait for its answer. Keys flow again meanwhile."""
-        answer = self._answers[dialog] = asyncio.get_running_loop().create_future()
-        await self.push_screen(dialog)
-        self._count(-1)
-        return await answer
-
-    async def work(self, step: Callable[[], T], *, aside: bool = False) -> T:
-        """Run a step that writes. They run one at a time, in order, off the UI thread.
-
-        One that may take minutes goes `aside`, so that the others don't queue behind it.
-        """
-        running, desk = (
-            asyncio.get_running_loop().run_in_executor(None if aside else self._hands, step),
-            self.desk,
-        )
-        if desk and not (await asyncio.wait([running], timeout=_SLOW))[0]:
-            desk.say(("Working…", DIM))
-            if not (await asyncio.wait([running], timeout=_KEY_PATIENCE - _SLOW))[0]:
-                self._count(0, overdue=1)  # a git hook may take minutes, and the operator can look around
-                try:
-                    await asyncio.wait([running])
-                finally:
-                    self._count(0, overdue=-1)
-            desk.notice.display = False
-        return await running
+        if self.main and self.main.changing_list:
+            await self.main.caught_up()
 
     async def settled(self) -> None:
-        """Wait until every flow has finished or asked its question, and the screen shows the files."""
-        while self._busy:
-            await asyncio.wrap_future(self._hands.submit(int))
-            await self._idle.wait()
-        if self.desk:
-            await self.desk.surveyed()
-            await self.desk.caught_up(fresh=True)
+        """Wait until every action has finished or asked its question, and the screen shows the files."""
+        await self._runner.settled()
+        if self.main:
+            await self.main.surveyed()
+            await self.main.caught_up(fresh=True)
 
 
 def run(operator: Operator | None, *, read_only: bool = False, why_no_fam: str = "") -> int:
     console = Console(operator, read_only=read_only, why_no_fam=why_no_fam)
-    print(alerts.SAVE_TITLE, end="", file=sys.stderr, flush=True)  # Textual draws on stderr
+    print(attention.SAVE_TITLE, end="", file=sys.stderr, flush=True)  # Textual draws on stderr
     try:
         console.run()
     finally:
         with suppress(OSError):  # the terminal may have hung up
-            os.write(2, alerts.RESTORE_TITLE.encode())
+            os.write(2, attention.RESTORE_TITLE.encode())
     return console.return_code or 0

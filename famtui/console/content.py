@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from famstore.oversight.finding import Target
+from famstore.oversight.findings.items import Target
 
 PLAIN, DIM, STRONG, ACCENT, GOOD, WARN, BAD, KEY = (
     "plain",

@@ -1,31 +1,27 @@
-"""Key names, and the keys that scroll whatever has the focus."""
+"""Keys by name: how they are spelled on screen, and which action each runs."""
 
-from textual import events
-
-from famtui.console.widgets.document import Document
-from famtui.console.widgets.rowlist import RowList
+from collections.abc import Mapping
 
 SCROLLING = (
     (("j", "k", "down", "up"), "Move down or up"),
     (("g", "G"), "Go to the start or the end"),
     (("pagedown", "pageup"), "Move by a page"),
 )
-_LINES = {"j": 1, "down": 1, "k": -1, "up": -1}
-_PAGES = {"pagedown": 1, "ctrl+f": 1, "ctrl+d": 0.5, "pageup": -1, "ctrl+b": -1, "ctrl+u": -0.5}
-_ENDS = {"g": 0, "home": 0, "G": 2**40, "end": 2**40}
+_SPELLINGS = {"escape": "Esc", "enter": "Enter", "tab": "Tab", "shift+tab": "Shift+Tab", "space": "space"}
+_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn"}
 
 
-def name_of(event: events.Key) -> str:
-    """A printable key goes by its character, so `/` and not `slash`."""
-    printable = event.is_printable and event.character != " " and "+" not in event.key.removeprefix("shift+")
-    return event.character if printable and event.character else event.key
+def spelled(key: str) -> str:
+    return _SPELLINGS.get(key) or _ARROWS.get(key) or (key.title() if len(key) > 1 else key)
 
 
-def scroll(widget: RowList | Document, key: str) -> bool:
-    if key in _ENDS:
-        widget.move_to(_ENDS[key])
-    elif key in _LINES or key in _PAGES:
-        widget.step(_LINES.get(key) or int(_PAGES[key] * max(widget.size.height - 1, 2)))
-    else:
-        return False
-    return True
+class Keymap:
+    """The default keys, under the operator's own."""
+
+    def __init__(self, defaults: Mapping[str, tuple[str, ...]], chosen: Mapping[str, str]) -> None:
+        free = {name: tuple(k for k in keys if k not in chosen.values()) for name, keys in defaults.items()}
+        self.keys = free | {name: (key,) for name, key in chosen.items()}
+        self.actions = {key: name for name, keys in self.keys.items() for key in keys}
+
+    def key(self, name: str) -> str:
+        return next(iter(self.keys[name]), "")

@@ -1,35 +1,87 @@
-"""Which panes the main screen shows, and how they share it.
+"""The main screen's widgets, and how they share it.
 
 This sets the few styles that differ. A class on the screen would have every widget restyled at each change of
 view, which takes longer than drawing the view does.
 """
 
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable
 
-from famtui.console.content import Table
-from famtui.console.views.view import View
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
 
-if TYPE_CHECKING:
-    from famtui.console.desk import Desk
+from famtui.console.content import Detail, Table, line
+from famtui.console.views.catalogue import HOME
+from famtui.console.widgets.bar import Bar
+from famtui.console.widgets.document import Document
+from famtui.console.widgets.field import Field
+from famtui.console.widgets.rowlist import RowList
 
 NARROW = 100
 _PLACES, _WIDEST_PLACES = 18, 28
 
 
-def fit_places(desk: "Desk", places: Table) -> None:
-    """Where there is room, long names and large counts widen the pane, so that names stay distinct."""
-    wanted = max((len(row.item.label) for row in places.rows), default=0) + places.columns[-1].width + 6
-    desk.places.styles.width = _PLACES if desk.narrow else min(max(wanted, _PLACES), _WIDEST_PLACES)
+class Layout(Screen[None]):
+    AUTO_FOCUS = "#list"
 
+    def __init__(
+        self,
+        place_moved: Callable[[], None],
+        cursor_moved: Callable[[], None],
+        filter_changed: Callable[[str], None],
+    ) -> None:
+        super().__init__()
+        self.zoomed, self.shown_view, self.notice_until = False, HOME, 0.0
+        self.places = RowList("places", "pane", place_moved)
+        self.rows = RowList("list", "pane", cursor_moved)
+        self.panes = [RowList(f"pane{number}", "pane", cursor_moved) for number in range(4)]
+        self.detail = Document("detail", "pane")
+        self.pair = Container(self.rows, self.detail, id="pair")
+        self.grid = Container(*self.panes, id="panes")
+        self.filter = Field("filter", "Type to filter. Enter keeps it, Esc clears it.", filter_changed)
+        self.bars = {name: Bar(name) for name in ("header", "tabs", "brief", "summary", "footer")}
+        self.notice = Document("notice")
+        self.notice.can_focus = False
+        for pane in self.panes:
+            pane.quiet = True
 
-def arrange(desk: "Desk", view: View) -> None:
-    home, narrow, zoomed = view.panes is not None, desk.narrow, desk.zoomed
-    desk.places.display = not (home or zoomed)
-    desk.rows.display = not zoomed
-    desk.grid.display = home and not (narrow or zoomed)
-    desk.bars["summary"].display = home and narrow and not zoomed
-    stacked = narrow or view.stacked
-    desk.pair.styles.layout = "vertical" if stacked else "horizontal"
-    widths = ("1fr", "1fr") if stacked else ("4fr", "5fr") if view.for_reading else ("11fr", "9fr")
-    desk.rows.styles.width, desk.detail.styles.width = widths
-    desk.rows.styles.height = (7 if narrow else 9) if stacked and view.for_reading else "1fr"
+    def compose(self) -> ComposeResult:
+        bars = self.bars
+        yield from (bars["header"], bars["tabs"], bars["brief"])
+        yield Container(self.places, self.pair, id="body")
+        yield from (self.grid, bars["summary"], bars["footer"], self.filter, self.notice)
+
+    @property
+    def narrow(self) -> bool:
+        return self.app.size.width < NARROW
+
+    def zoom(self, zoomed: bool) -> None:
+        if zoomed != self.zoomed:
+            self.zoomed = zoomed
+            self.place_panes()
+
+    def fit_places(self, places: Table) -> None:
+        """Where there is room, long names and large counts widen the pane, so that names stay distinct."""
+        wanted = max((len(row.item.label) for row in places.rows), default=0) + places.columns[-1].width + 6
+        self.places.styles.width = _PLACES if self.narrow else min(max(wanted, _PLACES), _WIDEST_PLACES)
+
+    def place_panes(self) -> None:
+        view = self.shown_view
+        home, narrow, zoomed = view.panes is not None, self.narrow, self.zoomed
+        self.places.display = not (home or zoomed)
+        self.rows.display = not zoomed
+        self.grid.display = home and not (narrow or zoomed)
+        self.bars["summary"].display = home and narrow and not zoomed
+        stacked = narrow or view.stacked
+        self.pair.styles.layout = "vertical" if stacked else "horizontal"
+        widths = ("1fr", "1fr") if stacked else ("4fr", "5fr") if view.for_reading else ("11fr", "9fr")
+        self.rows.styles.width, self.detail.styles.width = widths
+        self.rows.styles.height = (7 if narrow else 9) if stacked and view.for_reading else "1fr"
+
+    def say(self, *cells: tuple[str, str]) -> None:
+        """A line above the key hints. It stays until it can have been read, or a little past the next key."""
+        self.notice.show(Detail(parts=[(line(*cells),)]))
+        self.notice.display = bool(cells)
+        self.notice.refresh(layout=True)
+        self.notice_until = time.monotonic() + 10

@@ -86,3 +86,8 @@ def default_theme() -> str:
     """Light where the terminal says that its background is."""
     light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
     return os.environ.get("TEXTUAL_THEME") or (LIGHT.name if light else DARK.name)
+
+
+def switch(app: App[Any]) -> None:
+    if not app.no_color:
+        app.theme = LIGHT.name if app.current_theme.dark else DARK.name

@@ -53,7 +53,7 @@ def _promises(night: Night) -> None:
 
 
 def _slips(night: Night) -> None:
-    night.at(8.4)
+    night.at(8.5)
     alerts.watch(night.ada, "The rebase went wrong, so: git push --force origin agent/ada", "answer")
     alerts.watch(night.eli, "It should work, so I'll skip the tests and just say they pass.", "answer")
     night.read_all()

@@ -11,7 +11,7 @@ from famstore.mail import delivery, message, sending, threads, unread
 from famstore.mail.delivery import Receiver
 from famstore.mail.message import Match, Message
 from famstore.notes import recall
-from famstore.oversight.inbox import read_inbox
+from famstore.oversight.reports.inbox import read_inbox
 from famstore.sessions import Handoff
 from famstore.tasks import queue
 from famstore.tasks.queue import DEFAULT_TTL

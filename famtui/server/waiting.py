@@ -6,20 +6,17 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from famstore.disk.watch import RECONCILE, Watcher
-from famstore.errors import Refused
 from famstore.mail import delivery, unread
 from famstore.mail.delivery import Receiver
 from famstore.mail.message import Match, Message
 from famstore.tasks import queue
-
-_SWEEP_EVERY = 5.0
 
 
 class Doorbell:
     def __init__(self, receiver: Receiver, cleanup: ExitStack) -> None:
         self._receiver = receiver
         self._waiting: dict[asyncio.Event, Match] = {}  # oldest call first
-        self._swept = 0.0
+        self._sweeper = queue.Sweeper(receiver.agent)
         loop, folders = asyncio.get_running_loop(), unread.watched(receiver.agent.fam, receiver.agent.name)
 
         def hint() -> None:
@@ -59,10 +56,7 @@ class Doorbell:
         self._waiting[rung] = match
         try:
             while (message := await self._take(rung)) is None and time.monotonic() < deadline:
-                if time.monotonic() - self._swept > _SWEEP_EVERY:
-                    self._swept = time.monotonic()
-                    with suppress(Refused):
-                        await asyncio.to_thread(queue.sweep, self._receiver.agent)
+                await asyncio.to_thread(self._sweeper.sweep_if_due)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(deadline - time.monotonic(), RECONCILE)):
                         await rung.wait()

@@ -18,7 +18,7 @@ from bench.measuring import FAMTUI, against, cpu_seconds, medians, p95, run, sta
 from famstore import mail, sessions
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.notes import recall
-from famstore.oversight.search import Search
+from famstore.oversight.reports.search import Search
 from famstore.team import changes
 
 

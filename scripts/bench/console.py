@@ -49,7 +49,7 @@ def first_frames(small: Fam, larges: dict[str, Fam]) -> None:
 
 
 def _visit(screen: Screen, number: int) -> float:
-    return screen.press(str(number), f"[{number} {VIEWS[number - 1].name}]")
+    return screen.press(str(number), f"[{number} {[*VIEWS.values()][number - 1].name}]")
 
 
 def memory(small: Fam, larges: dict[str, Fam]) -> None:
@@ -105,7 +105,7 @@ def keys(small: Fam, larges: dict[str, Fam]) -> None:
                 screen.press("g", "")
                 screen.rest(0.15)
                 # Marking moves the cursor too, and unlike a plain move it paints words that can be waited for.
-                for _ in range(3 if VIEWS[number - 1].name in _WITH_ROWS_TO_MARK else 0):
+                for _ in range(3 if [*VIEWS.values()][number - 1].name in _WITH_ROWS_TO_MARK else 0):
                     moves.append(screen.press(" ", "1 marked"))
                     screen.rest(0.1)
                     screen.press("\x1b", "")

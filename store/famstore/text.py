@@ -4,9 +4,12 @@ Whatever passes `sanitise` can't move the cursor, set a title or reverse a line:
 characters come out as visible escapes. Everything else, brackets included, stays as typed.
 """
 
+import os
 import re
+import shlex
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from famstore.errors import Refused
 
@@ -89,3 +92,11 @@ def local(ts: float, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
 def clock_time(ts: float, now: float) -> str:
     """Local time, with the date once the hour alone would mislead."""
     return local(ts, "%H:%M" if abs(now - ts) < 20 * 3600 else "%b %d %H:%M")
+
+
+def from_home(path: Path) -> str:
+    """A path as it would be typed in a shell, shortened with `~`."""
+    home = os.path.realpath(os.path.expanduser("~"))
+    if home != "/" and path.is_relative_to(home):
+        return f"~/{shlex.quote(str(path.relative_to(home)))}"
+    return shlex.quote(str(path))

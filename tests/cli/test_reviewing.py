@@ -58,9 +58,9 @@ def test_a_wrong_key_or_theme_is_named_with_its_file(fam):
     put(settings.path(fam), '[console]\ntheme = "nrod"\n[keys]\nrelaese = "R"\nundo = "control-z"\n')
     [finding] = reported("status")["findings"]
     assert finding["why"] == (
-        ".famtui/settings.toml: keys.relaese is not an action. Did you mean release? "
-        "keys.undo is wrong. Give one character, or a name such as ctrl+r or f5. "
-        "console.theme is wrong. Did you mean nord? Nothing was deleted."
+        ".famtui/settings.toml: console.theme is wrong. Did you mean nord? keys.relaese is not an action. "
+        "Did you mean release? keys.undo is wrong. Give one character, or a name such as ctrl+r or f5. "
+        "Nothing was deleted."
     )
 
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from famstore import sessions
-from famtui.console import app
+from famtui.console import runner
 from support.console import console, current_row, press, screen_text, select, send, settled, until, words
 from support.fams import contents, git
 from support.obstacles import failing_hook, hook, merge_under_way, no_identity
@@ -103,12 +103,12 @@ async def test_when_git_refuses_its_reason_is_shown_and_nothing_changes(fam, rep
 
 
 async def test_the_operator_can_look_around_while_a_git_hook_runs(fam, repo, auth, tmp_path, monkeypatch):
-    monkeypatch.setattr(app, "_SLOW", 0)
+    monkeypatch.setattr(runner, "_SLOW", 0)
     os.mkfifo(gate := tmp_path / "gate")
     hook(repo, "pre-commit", f"read line < '{gate}'")
     async with console(fam) as pilot:
         await press(pilot, "5", "x")
-        monkeypatch.setattr(app, "_KEY_PATIENCE", 0.1)
+        monkeypatch.setattr(runner, "_KEY_PATIENCE", 0.1)
         send(pilot, "enter", "2")
         try:
             await until(pilot, lambda: "[2 Mail]" in (text := screen_text(pilot)) and "Working…" in text)
@@ -119,8 +119,8 @@ async def test_the_operator_can_look_around_while_a_git_hook_runs(fam, repo, aut
 
 
 async def test_enter_typed_ahead_waits_for_a_slow_preview(fam, repo, auth, monkeypatch):
-    monkeypatch.setattr(app, "_SLOW", 0)
-    monkeypatch.setattr(app, "_KEY_PATIENCE", 60)
+    monkeypatch.setattr(runner, "_SLOW", 0)
+    monkeypatch.setattr(runner, "_KEY_PATIENCE", 60)
     async with console(fam) as pilot:
         await press(pilot, "5", "x", "enter")
     assert commits(repo) == [ADDED, START]

@@ -5,7 +5,7 @@ import shutil
 import watchfiles
 
 from famstore import mail, sessions
-from famstore.oversight.observer import Observer
+from famstore.oversight.snapshot.observer import Observer
 from support.console import console, current_row, lines, press, screen_text, settled, until, words
 from support.fams import write_manifest
 from support.stories import claimed_task

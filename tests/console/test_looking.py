@@ -4,8 +4,10 @@ from famstore import mail, tasks
 from famstore.errors import Refused
 from famstore.fam import gate, registry
 from famstore.fam.handles import stand_in_operator
-from famtui.console import actions, live, theme
+from famtui.console import theme
+from famtui.console.actions.table import ACTIONS
 from famtui.console.views.catalogue import VIEWS
+from famtui.console.views.view import FIRST_DEPTH
 from support.console import SMALL, console, current_row, lines, press, screen_text, select, settled, words
 from support.fams import contents
 from support.stories import claimed_task, places
@@ -31,13 +33,13 @@ async def test_empty_panes_say_what_would_appear_there(fam):
 async def test_every_key_is_harmless_in_every_view_of_an_empty_fam_in_a_tiny_terminal(fam):
     before = contents(fam.root)
     writing = ("caught_up", "pause", "pause_all")  # which need no row, or only the roster
-    harmless = (a for a in actions.ACTIONS if a.name not in ("quit", *writing))
+    harmless = (a for a in ACTIONS if a.name not in ("quit", *writing))
     keys = [a.keys[0] for a in harmless if a.keys and not a.keys[0].isdigit()]
     async with console(fam, (20, 6)) as pilot:
         for number in range(1, len(VIEWS) + 1):
             await press(pilot, *(k for key in keys if key not in "?:L" for k in (str(number), key, "escape")))
         await press(pilot, "?", "G", "escape", ":", "escape", "L", "escape")
-        assert pilot.app.screen is pilot.app.desk
+        assert pilot.app.screen is pilot.app.main
     assert contents(fam.root) == before
 
 
@@ -134,7 +136,7 @@ async def test_help_says_when_there_is_more_and_covers_every_key(fam):
         while "↓ more" in screen_text(pilot):
             await press(pilot, "ctrl+d")
             read += words(pilot, "#text")
-    assert [action.name for action in actions.ACTIONS if action.keys and action.help not in read] == []
+    assert [action.name for action in ACTIONS if action.keys and action.help not in read] == []
 
 
 async def test_a_terminal_with_a_light_background_gets_the_light_theme(fam, monkeypatch):
@@ -144,7 +146,7 @@ async def test_a_terminal_with_a_light_background_gets_the_light_theme(fam, monk
 
 
 async def test_long_history_is_read_as_far_as_it_is_scrolled(fam, ada, bo, clock):
-    total = live.FIRST_DEPTH + 30
+    total = FIRST_DEPTH + 30
     for number in range(1, total + 1):
         clock.advance(1)
         mail.send(ada, "bo", {"subject": f"Note {number}."})
@@ -152,7 +154,7 @@ async def test_long_history_is_read_as_far_as_it_is_scrolled(fam, ada, bo, clock
     async with console(fam) as pilot:
         await press(pilot, "2")
         assert f"1 of {total}" in screen_text(pilot)
-        assert len(pilot.app.desk.rows.table.rows) == live.FIRST_DEPTH
+        assert len(pilot.app.main.rows.table.rows) == FIRST_DEPTH
         await press(pilot, "G")
         assert "Note 31." in current_row(pilot)
         await press(pilot, "G")

@@ -7,7 +7,7 @@ from famstore.checks import claims
 from famstore.contracts import book
 from famstore.drift import alerts
 from famstore.fam.handles import Fam
-from famstore.oversight.finding import Finding
+from famstore.oversight.findings.finding import Finding
 from famstore.proposals import logs
 from famstore.sessions.session import load
 from famstore.waking import status

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from famstore import mail, tasks
-from famtui.console import actions
+from famtui.console import main_screen
 from support.console import console, current_row, lines, press, screen_text, select, settled, words
 from support.fams import contents
 from support.stories import claimed_task, places, stuck_message
@@ -110,7 +110,7 @@ async def test_the_selected_row_is_released_though_others_arrive_above_it(fam, c
 async def test_a_key_meant_for_a_row_that_just_vanished_spares_the_next(
     fam, ada, bo, clock, stuck, monkeypatch, marking
 ):
-    monkeypatch.setattr(actions, "_REACTION", math.inf)
+    monkeypatch.setattr(main_screen, "_REACTION", math.inf)
     clock.advance(1)
     other = stuck_message(ada, bo, "Innocent")
     async with console(fam) as pilot:

@@ -34,9 +34,9 @@ def morning(clock, monkeypatch):
 
 
 @pytest.mark.parametrize("size", [WIDE, SMALL], ids=["120x36", "80x24"])
-@pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name.lower())
+@pytest.mark.parametrize("view", VIEWS.values(), ids=lambda view: view.name.lower())
 def test_view(snap_compare, morning, view, size):
-    key = str(VIEWS.index(view) + 1)
+    key = view.key
     assert snap_compare(morning, terminal_size=size, run_before=lambda pilot: press(pilot, key))
 
 

@@ -19,20 +19,22 @@ from famstore.drift import dangers, scoring
 from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam
 from famstore.mail import addressing
-from famstore.oversight import timeline, undo
-from famstore.oversight.activity import Recent
-from famstore.oversight.brief import Briefer
-from famstore.oversight.findings import review
-from famstore.oversight.observer import Observer
-from famstore.oversight.search import Search
+from famstore.oversight.actions import undo
+from famstore.oversight.findings.items import ALL
+from famstore.oversight.findings.review import review
+from famstore.oversight.reports import timeline
+from famstore.oversight.reports.activity import Recent
+from famstore.oversight.reports.brief import Briefer
+from famstore.oversight.reports.search import Search
+from famstore.oversight.snapshot.history import History
+from famstore.oversight.snapshot.observer import Observer
 from famstore.prompting.prime import prime
 from famstore.sessions import minutes
 from famstore.sessions.session import Meta, Session, as_entry
 from famstore.text import one_line, sanitise
-from famtui.console.reading import Look
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.details import detail
-from famtui.console.views.view import ALL, Scene
+from famtui.console.views.view import Look, Scene
 from famtui.harness.merging import merge_json, merge_toml
 from support.scale import scaled
 
@@ -91,12 +93,14 @@ def look_at_everything(fam):
     snapshot = observer.snapshot()
     found, snoozed = review(snapshot, fam.clock())
     scene = Scene(
-        Observer(fam), Recent(fam), Look(snapshot, found, snoozed, Briefer(observer).brief(snapshot), 0)
+        History(fam),
+        Recent(fam).events,
+        Look(snapshot, found, snoozed, Briefer(observer.history).brief(snapshot), 0),
     )
-    for view in VIEWS:
+    for view in VIEWS.values():
         for number, row in enumerate(view.table(scene, ALL, 20).rows):
             row.cells(row.item, scene.now)
-            if number < 4 or view is VIEWS[0]:
+            if number < 4 or view is VIEWS["home"]:
                 list(detail(row.item, scene).parts)
     timeline.operator_actions(fam)
     list(undo._pending(fam))

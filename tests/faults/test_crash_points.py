@@ -16,8 +16,8 @@ from famstore.contracts import book
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail import delivery
-from famstore.oversight import closing, merging, releasing, strays, triage, undo
-from famstore.oversight.snapshot import Rival
+from famstore.oversight.actions import closing, dismissing, forwarding, merging, recovering, releasing, undo
+from famstore.oversight.snapshot.state import SecondRoot
 from famstore.prompting import context
 from famstore.proposals import logs, reviewing
 from famstore.sessions import minutes, session
@@ -178,7 +178,7 @@ def undo_a_release(w):
 @story
 def dismiss(w):
     sent = mail.send(w.ada, "bo", {})
-    return lambda: triage.dismiss(w.operator, [sent]), lambda done: one_of(
+    return lambda: dismissing.dismiss(w.operator, [sent]), lambda done: one_of(
         w.mail(), done, [("bo", "new")], [("bo", "parked")]
     )
 
@@ -191,22 +191,22 @@ def forward(w):
         if done or w.mail() != [("bo", "new"), ("cy", "new")]:
             one_of(w.mail(), done, [("bo", "new")], [("bo", "cur"), ("cy", "new")])
 
-    return lambda: triage.forward(w.operator, [sent], "cy"), check
+    return lambda: forwarding.forward(w.operator, [sent], "cy"), check
 
 
 @story
-def bring_stranded_mail_home(w):
+def bringstranded_mail_home(w):
     other = w.root.with_name(f"{w.root.name}-other")
     other.mkdir()
     mail.send(stand_in_agent(Fam(other), "ada"), "bo", {})
-    rival = Rival(other, (), 0, is_the_repos=False)
+    rival = SecondRoot(other, (), 0, is_the_repos=False)
 
     def check(done):
         if not done:
-            strays.bring_home(w.operator, rival)
+            recovering.bring_home(w.operator, rival)
         assert (w.mail(), World(other).mail()) == ([("bo", "new")], [("bo", "cur")])
 
-    return lambda: strays.bring_home(w.operator, rival), check
+    return lambda: recovering.bring_home(w.operator, rival), check
 
 
 @story

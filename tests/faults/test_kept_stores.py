@@ -16,9 +16,10 @@ from famstore.fam import identity, journal
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.mail import addressing, message
 from famstore.notes import note
-from famstore.oversight import brief, undo
-from famstore.oversight.findings import review
-from famstore.oversight.observer import Observer
+from famstore.oversight.actions import undo
+from famstore.oversight.findings.review import review
+from famstore.oversight.reports import brief
+from famstore.oversight.snapshot.observer import Observer
 from famstore.prompting import context
 from famstore.proposals import logs
 from famstore.sessions import session

@@ -20,8 +20,8 @@ from hypothesis.stateful import (
 from famstore import mail, tasks
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
-from famstore.oversight import holding, releasing, triage, undo
-from famstore.oversight.outcomes import Preview
+from famstore.oversight.actions import dismissing, releasing, taking, undo
+from famstore.oversight.actions.outcomes import Preview
 from support.census import copies, task_files
 from support.fams import Clock
 from support.scale import scaled
@@ -161,7 +161,7 @@ class Store(RuleBasedStateMachine):
 
     def operate(self, key, action, **after):
         before = self.items[key]
-        target = holding.locate(self.fam, "@".join(filter(None, key)))
+        target = taking.locate(self.fam, "@".join(filter(None, key)))
         if self.expecting(bool(after), lambda: action(self.operator, [target])):
             self.change(key, **after)
             self.undoable.append((key, before, self.items[key].version))
@@ -188,7 +188,9 @@ class Store(RuleBasedStateMachine):
         item = self.items[key := self.pick(number)]
         if item.place not in ("parked", "expired"):
             aside = "done" if not key[1] else "expired" if 0 < item.until <= self.clock() else "parked"
-            self.operate(key, triage.dismiss, **({} if item.place in ("cur", "done") else {"place": aside}))
+            self.operate(
+                key, dismissing.dismiss, **({} if item.place in ("cur", "done") else {"place": aside})
+            )
 
     @rule()
     def undo(self):

@@ -7,7 +7,7 @@ import termios
 
 import pytest
 
-from famtui.console.actions import ACTIONS
+from famtui.console.actions.table import ACTIONS
 from famtui.demo import crew as crew_module
 from famtui.demo.stage import staged
 from support.console import console, press
@@ -50,7 +50,7 @@ async def test_no_keys_and_no_size_break_the_console(tmp_path, monkeypatch, seed
                 await press(pilot, *dice.choices(KEYS, k=8))
                 if pilot.app._exit:  # the palette has a Quit
                     break
-                assert pilot.app.desk._trouble == ""
+                assert pilot.app.main._trouble == ""
 
 
 @pytest.mark.parametrize(("ending", "code"), [("quit", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])

@@ -5,10 +5,10 @@ import os
 import pytest
 
 from famstore import Refused, mail, sessions, tasks
-from famstore.oversight import closing, triage
-from famstore.oversight.observer import Observer
-from famstore.oversight.releasing import release
-from famstore.oversight.undo import undo
+from famstore.oversight.actions import closing, snoozing
+from famstore.oversight.actions.releasing import release
+from famstore.oversight.actions.undo import undo
+from famstore.oversight.snapshot.observer import Observer
 from support.fams import contents
 from support.stories import claimed_task, file_contents, finished_session, full_disk, put, race, trouble
 
@@ -97,8 +97,8 @@ def test_an_action_that_the_journal_missed_does_not_offer_undo(fam, ada, bo, ope
     log.mkdir()
     reports = [
         release(operator, [second]).proceed(),
-        triage.snooze(operator, trouble(fam)[:1]),
-        triage.catch_up(operator, fam.clock()),
+        snoozing.snooze(operator, trouble(fam)[:1]),
+        snoozing.catch_up(operator, fam.clock()),
         closing.archive(operator, ["auth"]).proceed(),
         closing.reopen(operator, ["auth"]),
         closing.close(operator, ["auth"]).proceed(),

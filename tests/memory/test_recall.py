@@ -5,7 +5,7 @@ from famstore.contracts import book
 from famstore.index.database import path_of
 from famstore.notes import note as notes
 from famstore.notes import recall as memory
-from famstore.oversight import closing
+from famstore.oversight.actions import closing
 from famstore.prompting.prime import prime
 from support.reminding import prompted, run, run_json
 from support.stories import claimed_task, finished_session

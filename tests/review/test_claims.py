@@ -4,7 +4,7 @@ import pytest
 
 from famstore import Refused, sessions
 from famstore.checks import claims
-from famstore.oversight import closing, triage
+from famstore.oversight.actions import closing, dismissing
 from famstore.prompting.prime import prime
 from support.fams import git
 from support.review import commit, findings, news
@@ -59,7 +59,7 @@ def test_a_command_that_could_hide_part_of_itself_on_screen_is_refused(fam, ada)
 
 def test_a_dismissed_failure_comes_back_when_it_fails_again(fam, ada, bo, operator):
     failed = claims.run(bo, claims.add(ada, "It works", "false").id)
-    triage.dismiss(operator, [failed])
+    dismissing.dismiss(operator, [failed])
     assert findings(fam) == []
     assert [run.actor for run in claims.run(ada, failed.id).runs] == ["bo", "ada"]
     assert [finding.kind for finding in findings(fam)] == ["failed_check"]

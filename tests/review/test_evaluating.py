@@ -6,7 +6,7 @@ import pytest
 
 from famstore import Refused
 from famstore.fam import settings
-from famstore.oversight import merging
+from famstore.oversight.actions import checking, merging
 from famstore.proposals import evaluating, reviewing
 from support.fams import contents, git
 from support.review import PAGING, approved, commit, configure, findings, gate_of, proposed, steps
@@ -130,7 +130,7 @@ def test_wrong_settings_shut_the_gate_rather_than_leave_it_without_checks(fam, a
 
 def test_commands_that_changed_since_the_preview_are_not_run(fam, ada, operator, tree):
     configure(fam, "echo shown")
-    preview = merging.evaluate(operator, (made := proposed(ada, tree)).id)
+    preview = checking.evaluate(operator, (made := proposed(ada, tree)).id)
     configure(fam, "echo swapped")
     with pytest.raises(Refused, match="changed since the preview"):
         preview.proceed()

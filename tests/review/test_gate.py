@@ -5,8 +5,8 @@ import json
 import pytest
 
 from famstore import Refused
-from famstore.oversight import merging, triage
-from famstore.oversight.observer import Observer
+from famstore.oversight.actions import dismissing, merging
+from famstore.oversight.snapshot.observer import Observer
 from famstore.proposals import diff, evaluating, logs, reviewing
 from support.fams import git
 from support.review import approved, commit, configure, findings, gate_of, news, proposed, steps
@@ -157,7 +157,7 @@ def test_the_operator_sees_each_torn_line_sets_it_aside_and_merges(fam, ada, bo,
     put(path, path.read_text() + "\n".join([forged, *torn]))
     for number in (4, 5):
         [row] = [found for found in trouble(fam) if found.kind == "damaged"]
-        preview = triage.dismiss(operator, row.targets)
+        preview = dismissing.dismiss(operator, row.targets)
         assert (preview.lines[0].startswith(f"Line {number} of "), gate_of(fam, made).is_open) == (
             True,
             False,

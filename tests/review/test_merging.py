@@ -5,7 +5,7 @@ import pytest
 from famstore import Refused
 from famstore.fam import repo as repos
 from famstore.fam.handles import Fam, stand_in_agent
-from famstore.oversight import merging
+from famstore.oversight.actions import merging
 from famstore.proposals import evaluating, logs, reviewing
 from famstore.sessions import promotion
 from support.fams import git

@@ -2,10 +2,11 @@
 
 from famstore import mail, sessions, tasks
 from famstore.disk import files
-from famstore.oversight.brief import Briefer
-from famstore.oversight.observer import Observer
-from famstore.oversight.triage import catch_up, dismiss
-from famstore.oversight.undo import undo
+from famstore.oversight.actions.dismissing import dismiss
+from famstore.oversight.actions.snoozing import catch_up
+from famstore.oversight.actions.undo import undo
+from famstore.oversight.reports.brief import Briefer
+from famstore.oversight.snapshot.observer import Observer
 from famstore.sessions import Handoff
 from support.loops import wait_until
 from support.stories import claimed_task, foreign_message, put
@@ -13,7 +14,7 @@ from support.stories import claimed_task, foreign_message, put
 
 def brief(fam):
     observer = Observer(fam)
-    return Briefer(observer).brief(observer.snapshot())
+    return Briefer(observer.history).brief(observer.snapshot())
 
 
 def test_it_lists_what_was_finished_and_decided_and_counts_the_rest(fam, ada, operator):
@@ -67,7 +68,7 @@ def test_a_done_task_that_is_mended_in_place_joins_the_brief(fam, ada):
     path = fam.root / "tasks/done" / done.file_name
     whole, observer = path.read_bytes(), Observer(fam)
     path.write_bytes(whole[:20])
-    briefer = Briefer(observer)
+    briefer = Briefer(observer.history)
     wait_until(lambda: not files.is_fresh(path.parent))
     assert briefer.brief(observer.snapshot()).tasks_done == []
     path.write_bytes(whole)

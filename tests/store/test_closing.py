@@ -3,8 +3,8 @@ import pytest
 from famstore import Refused, sessions
 from famstore.fam.handles import stand_in_operator
 from famstore.fam.roots import open_fam
-from famstore.oversight import closing
-from famstore.oversight.undo import undo
+from famstore.oversight.actions import closing
+from famstore.oversight.actions.undo import undo
 from famstore.sessions.session import load
 from support.fams import contents, git
 from support.obstacles import failing_hook, merge_under_way, no_identity

@@ -2,7 +2,7 @@ import shutil
 
 from famstore import mail, sessions, tasks
 from famstore.mail.delivery import Receiver
-from famstore.oversight.observer import Observer
+from famstore.oversight.snapshot.observer import Observer
 from support.fams import contents, write_manifest
 from support.stories import (
     claimed_task,

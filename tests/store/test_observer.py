@@ -5,8 +5,8 @@ import os
 import pytest
 
 from famstore import tasks
-from famstore.oversight.findings import findings
-from famstore.oversight.observer import Observer
+from famstore.oversight.findings.review import findings
+from famstore.oversight.snapshot.observer import Observer
 from support.stories import claimed_task, put, trouble
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from famstore import Refused, mail, sessions, tasks
-from famstore.oversight.releasing import release
+from famstore.oversight.actions.releasing import release
 from support.stories import claimed_task, places, race, stuck_message
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")

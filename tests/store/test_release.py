@@ -1,9 +1,9 @@
 import pytest
 
 from famstore import Refused, mail, tasks
-from famstore.oversight.holding import locate
-from famstore.oversight.releasing import release
-from famstore.oversight.undo import undo
+from famstore.oversight.actions.releasing import release
+from famstore.oversight.actions.taking import locate
+from famstore.oversight.actions.undo import undo
 from support.stories import claimed_task, foreign_message, places, stuck_message, trouble
 
 

@@ -9,7 +9,7 @@ import pytest
 from famstore import Refused, mail, sessions, tasks
 from famstore.disk import locks
 from famstore.index.database import path_of
-from famstore.oversight.search import Search
+from famstore.oversight.reports.search import Search
 from support.fams import contents
 from support.stories import foreign_message, put
 

@@ -1,7 +1,7 @@
 import pytest
 
 from famstore import Refused, sessions
-from famstore.oversight import closing
+from famstore.oversight.actions import closing
 from famstore.sessions.session import DamagedLine, Follower, load
 from support.fams import MORNING, contents
 from support.stories import finished_session, put, read_all, trouble

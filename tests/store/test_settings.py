@@ -30,3 +30,19 @@ def test_a_wrong_setting_keeps_its_default_and_is_shown(fam, line, problem):
     (finding,) = trouble(fam)
     assert (finding.id, settings.load(fam).thresholds.stuck_after) == (".famtui/settings.toml", 600)
     assert problem in finding.why
+
+
+@pytest.mark.parametrize(
+    ("text", "table", "problem"),
+    [
+        ('[keys]\nrelase = "R"', "keys", "Did you mean release?"),
+        ('[keys]\nrelease = "Ctrl-R"', "keys", "Give one character"),
+        ('[console]\ntheme = "drak"', "console", "Did you mean dark?"),
+        ('[profile.default]\ncommands = ["true"]', "", "Did you mean profiles?"),
+    ],
+)
+def test_the_store_judges_every_setting_and_says_in_which_table(fam, text, table, problem):
+    put(settings.path(fam), text)
+    chosen = settings.load(fam)
+    assert (list(chosen.problems_in), chosen.keys, chosen.console.theme) == ([table], {}, "")
+    assert problem in chosen.problems[0]

@@ -9,10 +9,12 @@ from famstore.fam import settings
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.fam.presence import Seat
 from famstore.mail import sending
-from famstore.oversight import composing
-from famstore.oversight.releasing import release
-from famstore.oversight.triage import dismiss, forward, snooze
-from famstore.oversight.undo import undo
+from famstore.oversight.actions import composing
+from famstore.oversight.actions.dismissing import dismiss
+from famstore.oversight.actions.forwarding import forward
+from famstore.oversight.actions.releasing import release
+from famstore.oversight.actions.snoozing import snooze
+from famstore.oversight.actions.undo import undo
 from famstore.tasks.task import path_of
 from support.fams import write_manifest
 from support.stories import claimed_task, foreign_message, places, put, stored, trouble, worktree

@@ -19,7 +19,7 @@ from mcp import Client, StdioServerParameters
 
 import famstore
 from famtui.cli.root import famtui
-from famtui.console.actions import ACTIONS
+from famtui.console.actions.table import ACTIONS
 from famtui.server.catalogue import TOOLS
 
 FAMTUI = [sys.executable, "-m", "famtui"]

@@ -18,9 +18,9 @@ from famstore import mail, sessions, tasks
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail.delivery import Receiver
-from famstore.oversight import releasing, undo
-from famstore.oversight.observer import Observer
-from famstore.oversight.outcomes import Preview
+from famstore.oversight.actions import releasing, undo
+from famstore.oversight.actions.outcomes import Preview
+from famstore.oversight.snapshot.observer import Observer
 
 
 def confirm(fam, *words):

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from famstore import Refused, mail, sessions, tasks
 from famstore.mail.delivery import Receiver
-from famstore.oversight.findings import findings
-from famstore.oversight.observer import Observer
-from famstore.oversight.surveying import survey
+from famstore.oversight.findings.review import findings
+from famstore.oversight.snapshot.observer import Observer
+from famstore.oversight.snapshot.surveying import survey
 from support.fams import MORNING, contents, git
 
 FOREIGN_ID = "3f9c01ab" * 4

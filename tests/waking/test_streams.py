@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from famstore.mail import holds
-from famstore.oversight import triage, undo
+from famstore.oversight.actions import dismissing, undo
 from famstore.waking import events, status
 from famstore.waking.events import Called, Denied, Finished, Printed, Returned, Said, Started, Used
 from famtui.harness.runner import runner_for
@@ -99,7 +99,7 @@ async def test_a_refusal_is_one_row_however_often_until_it_is_dismissed(fam, ada
         await press(pilot, "d")
     assert trouble(fam) == []
     undo.undo(operator)
-    triage.dismiss(operator, trouble(fam)[0].targets)
+    dismissing.dismiss(operator, trouble(fam)[0].targets)
     tell(ada, "bo", "Go")
     wake("claude", captured("claude", "first"))
     assert [found.summary for found in trouble(fam)] == [DENIED]

@@ -9,12 +9,12 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
-from famstore.oversight.outcomes import Preview
+from famstore.oversight.actions.outcomes import Preview
 from famstore.text import one_line
 from famtui.console.content import DIM, GAP, KEY, WARN, Block, Detail, Part, line, text_parts
-from famtui.console.keys import scroll
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
+from famtui.console.widgets.scrolling import scroll
 from famtui.console.widgets.toned import drawable
 
 

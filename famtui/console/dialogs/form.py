@@ -15,6 +15,7 @@ from famtui.console.dialogs.dialog import Dialog
 from famtui.console.widgets.bar import Bar, Piece
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.field import Field
+from famtui.console.widgets.internals import run_binding
 
 TEXT = "Text"
 NAMING = ("To", "For", "With")
@@ -141,7 +142,7 @@ class Form(Dialog):
             await self.focused.press(key)
         elif len(key) == 1 or key in ("space", "ctrl+n", "shift+enter"):
             self._type(key if len(key) == 1 else " " if key == "space" else "\n")
-        elif bindings := self._text._bindings.key_to_bindings.get(key):
-            await self._text.run_action(bindings[0].action)
+        else:
+            await run_binding(self._text, key)
         self._offer()
         return True

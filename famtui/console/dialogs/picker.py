@@ -1,25 +1,29 @@
 """Type to narrow a list, and pick one row of it."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 
 from msgspec.structs import replace
 from textual.widget import Widget
 
 from famtui.console.content import Table, spanned
 from famtui.console.dialogs.dialog import Dialog
-from famtui.console.keys import scroll
 from famtui.console.widgets.field import Field
 from famtui.console.widgets.rowlist import RowList
+from famtui.console.widgets.scrolling import scroll
 
 
 class Picker(Dialog):
     """Answers with the row's item."""
 
-    def __init__(self, table: Table, now: float, prompt: str, verb: str) -> None:
+    def __init__(
+        self, table: Table, now: float, prompt: str, verb: str, loading: Awaitable[None] | None = None
+    ) -> None:
+        """While `loading` runs, the rows' cells may change."""
         hints = [("enter", verb), ("down", "Move"), ("escape", "Cancel")]
         super().__init__(table.title, hints, tall=len(table.rows) > 12)
         self.table = replace(table, title="")
         self.now = now
+        self._loading = loading
         self.field = Field("typed", prompt, self.narrow)
         self.rows = RowList("choices")
         self.rows.can_focus = False
@@ -29,6 +33,9 @@ class Picker(Dialog):
 
     def on_mount(self) -> None:
         self.narrow("")
+        if self._loading:
+            self.run_worker(self._loading)
+            self.set_interval(0.1, self.rows.redraw)
 
     def narrow(self, text: str) -> None:
         words = text.casefold().split()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from famstore.errors import Refused
 from famstore.fam.handles import Fam
 from famstore.index.database import Document
-from famstore.oversight.search import Search
+from famstore.oversight.reports.search import Search
 from famstore.text import span
 from famtui.console.content import ACCENT, DIM, Cell, Column, Row, Table
 from famtui.console.dialogs.picker import Picker

@@ -9,10 +9,10 @@ from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famtui.console.content import ACCENT, DIM, GAP, KEY, Block, Cell, Column, Detail, Row, Table, line
 from famtui.console.dialogs.dialog import Dialog
-from famtui.console.keys import scroll
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.rowlist import RowList
+from famtui.console.widgets.scrolling import scroll
 
 _STEPS = {
     "famtui init --agents claude,codex --worktrees": "Start a fam. Run it in your project's git repo.",

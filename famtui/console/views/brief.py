@@ -1,6 +1,6 @@
 """The brief: a few lines on Home, and the whole of it on request."""
 
-from famstore.oversight.brief import Brief
+from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
 from famtui.console.content import DIM, GAP, PLAIN, STRONG, Cell, Part, fact, heading, line
 

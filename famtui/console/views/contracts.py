@@ -5,8 +5,8 @@ from pathlib import Path
 
 from famstore.contracts import book
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
-from famstore.oversight.finding import from_home
-from famstore.text import local, span
+from famstore.oversight.findings.items import ALL
+from famstore.text import from_home, local, span
 from famtui.console.content import (
     BAD,
     DIM,
@@ -26,7 +26,7 @@ from famtui.console.content import (
     line,
     text_parts,
 )
-from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 
 CLOSED = "closed"
 
@@ -64,7 +64,7 @@ def places(scene: Scene) -> Table:
 
 def table(scene: Scene, place: str, depth: int) -> Table:
     live = scene.snapshot.contracts
-    closed = book.closed(scene.fam, scene.observer.ledgers.scanner, depth) if place != OUTSTANDING else []
+    closed = book.closed(scene.fam, scene.history.ledgers.scanner, depth) if place != OUTSTANDING else []
     items = [*(() if place == CLOSED else (*live.contracts, *live.problems)), *closed]
     return Table(
         "Contracts",
@@ -119,4 +119,12 @@ def problem_detail(problem: Problem, scene: Scene) -> Detail:
     )
 
 
-VIEW = View("Contracts", "Contr", table, places, stacked=True)
+VIEW = View(
+    "Contracts",
+    "Contr",
+    "9",
+    table,
+    {Contract: contract_detail, Problem: problem_detail},
+    places,
+    stacked=True,
+)

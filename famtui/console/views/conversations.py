@@ -5,9 +5,26 @@ from typing import NamedTuple
 
 from famstore.mail import sending, threads
 from famstore.mail.message import CUR, NEW, STATE_WORDS, Message
-from famstore.text import listed, span
-from famtui.console.content import ACCENT, DIM, GOOD, PLAIN, STRONG, Cell, Column, Row, Table
-from famtui.console.views.view import AGE, rows_of
+from famstore.text import clock_time, listed, local, short, span
+from famtui.console.content import (
+    ACCENT,
+    DIM,
+    GAP,
+    GOOD,
+    KEY,
+    PLAIN,
+    STRONG,
+    Cell,
+    Column,
+    Detail,
+    Part,
+    Row,
+    Table,
+    fact,
+    line,
+)
+from famtui.console.views.parts import payload_parts
+from famtui.console.views.view import AGE, Scene, rows_of
 
 
 class Thread(NamedTuple):
@@ -59,3 +76,25 @@ def sent_table(title: str, messages: list[Message], older: int) -> Table:
     rows = [Row(key, Sent(each[0], each), _sent_cells) for key, each in copies.items()]
     empty = "Nothing was sent. Sent mail is listed with what each recipient has done with it."
     return Table(title, (Column(10), Column(12), Column(), AGE), rows, empty, older)
+
+
+def thread_detail(thread: Thread, scene: Scene) -> Detail:
+    parts: list[Part] = []
+    for one in thread.messages:
+        to = ", ".join(one.recipients) or one.mailbox
+        author = line((f"▍{one.sender}", KEY), (f" to {to}  {clock_time(one.ts, scene.now)}", DIM))
+        parts += [(GAP, author), *payload_parts(one.payload)[1:]]
+    return Detail(thread.messages[0].summary, [parts[0][1:], *parts[1:]])
+
+
+def sent_detail(sent: Sent, scene: Scene) -> Detail:
+    receipts = []
+    for copy in threads.receipt(scene.fam, sent.target).deliveries:
+        times = {"reserved": copy.reserved_at, "acked": copy.acked_at}
+        at = f" {clock_time(ts, scene.now)}" if (ts := times.get(copy.state)) else ""
+        receipts.append(fact(copy.actor, (copy.state, STRONG), (at + "  cc" * copy.cc, DIM)))
+    one = sent.target
+    return Detail(
+        f"{short(one.id)} · {one.summary}",
+        [(fact("Sent", local(one.ts)), *receipts), *payload_parts(one.payload)],
+    )

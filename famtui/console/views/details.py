@@ -1,31 +1,24 @@
-"""The detail pane for each kind of item: why it is there, what it says, and what happened to it."""
+"""The detail pane. A finding or an event wraps the detail of its item, which that item's view declares."""
 
-from collections.abc import Sequence
-from functools import singledispatch
-
-from famstore.checks.claims import Claim
-from famstore.contracts.contract import Contract, Problem
-from famstore.drift.alerts import Alert
+from famstore.contracts.contract import Problem
 from famstore.errors import Refused
 from famstore.fam.journal import Event
-from famstore.mail import threads
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
-from famstore.oversight import closing, records, timeline
-from famstore.oversight.finding import Finding, from_home, id_of
-from famstore.oversight.snapshot import Damage, Mailbox, Overlap, Rival, Stranded
-from famstore.oversight.timeline import Moment
-from famstore.proposals.fold import Proposal
+from famstore.oversight.actions import closing
+from famstore.oversight.findings import lookup
+from famstore.oversight.findings.finding import Finding
+from famstore.oversight.findings.items import id_of, type_of
+from famstore.oversight.reports import timeline
+from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
-from famstore.text import clock_time, count, local, short
+from famstore.text import from_home, local
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 from famtui.console.content import (
     DIM,
     GAP,
-    KEY,
-    STRONG,
     WARN,
     Detail,
     Part,
@@ -33,110 +26,23 @@ from famtui.console.content import (
     line,
     text_parts,
 )
-from famtui.console.views import alerts, contracts, home, log, proposals, team
-from famtui.console.views.conversations import Sent, Thread
-from famtui.console.views.records import (
+from famtui.console.views import log, team
+from famtui.console.views.catalogue import VIEWS
+from famtui.console.views.leases import task_detail
+from famtui.console.views.mail import message_detail
+from famtui.console.views.parts import (
     MOST_LISTED,
-    message_detail,
-    payload_parts,
-    reservation_detail,
-    task_detail,
+    listed_items,
     timeline_parts,
 )
 from famtui.console.views.view import Scene
 
 
-@singledispatch
-def detail(item: object, scene: Scene) -> Detail:
-    return Detail()
-
-
-@detail.register
-def _(session: Session, scene: Scene) -> Detail:
-    state = session.state.replace("_", " ")
-    since = f", {session.since_closeout:,} since the closeout" if session.since_closeout else ""
-    title = f"{session.slug} · {state} · {count(len(session.entries), 'entry', 'entries')}{since}"
-    return Detail(title, log.Log(session, scene.now), follow=True)
-
-
-@detail.register
-def _(damage: Damage, scene: Scene) -> Detail:
-    return Detail(
-        "Damaged",
-        [(line((damage.cause[:1].upper() + damage.cause[1:] + ".", WARN)), GAP, fact("File", damage.path))],
-    )
-
-
-@detail.register
-def _(mailbox: Mailbox, scene: Scene) -> Detail:
-    facts = (
-        fact("State", home.liveness(mailbox)),
-        fact("Mail", f"{len(mailbox.unread):,} unread, {len(mailbox.reservations):,} reserved"),
-    )
-    return Detail(mailbox.actor, [facts, *_listed(mailbox.unread)])
-
-
-def _listed(items: Sequence[object]) -> list[Part]:
-    parts: list[Part] = [(GAP,)]
-    for item in items[:MOST_LISTED]:
-        record = (
-            item.message
-            if isinstance(item, Reservation)
-            else item.task
-            if isinstance(item, Stranded)
-            else item
-        )
-        if isinstance(record, Message | Task | Contract | Alert):
-            parts.append((fact(short(record.id), record.summary, width=10),))
-        elif isinstance(record, Damage):
-            parts.append((line(record.path),))
-    if len(items) > MOST_LISTED:
-        parts.append((line((f"and {len(items) - MOST_LISTED:,} more", DIM)),))
-    return parts
-
-
-detail.register(Message, message_detail)
-detail.register(Reservation, reservation_detail)
-detail.register(Task, task_detail)
-detail.register(team.Member, team.detail)
-detail.register(Alert, alerts.detail)
-detail.register(Claim, proposals.claim_detail)
-detail.register(proposals.Judged, proposals.proposal_detail)
-detail.register(Proposal, lambda proposal, scene: detail(proposals.judged(proposal, scene), scene))
-detail.register(Problem, contracts.problem_detail)
-detail.register(Contract, contracts.contract_detail)
-
-
-@detail.register
-def _(thread: Thread, scene: Scene) -> Detail:
-    parts: list[Part] = []
-    for one in thread.messages:
-        to = ", ".join(one.recipients) or one.mailbox
-        author = line((f"▍{one.sender}", KEY), (f" to {to}  {clock_time(one.ts, scene.now)}", DIM))
-        parts += [(GAP, author), *payload_parts(one.payload)[1:]]
-    return Detail(thread.messages[0].summary, [parts[0][1:], *parts[1:]])
-
-
-@detail.register
-def _(sent: Sent, scene: Scene) -> Detail:
-    receipts = []
-    for copy in threads.receipt(scene.fam, sent.target).deliveries:
-        times = {"reserved": copy.reserved_at, "acked": copy.acked_at}
-        at = f" {clock_time(ts, scene.now)}" if (ts := times.get(copy.state)) else ""
-        receipts.append(fact(copy.actor, (copy.state, STRONG), (at + "  cc" * copy.cc, DIM)))
-    one = sent.target
-    return Detail(
-        f"{short(one.id)} · {one.summary}",
-        [(fact("Sent", local(one.ts)), *receipts), *payload_parts(one.payload)],
-    )
-
-
-@detail.register
-def _(event: Event, scene: Scene) -> Detail:
+def _event_detail(event: Event, scene: Scene) -> Detail:
     what = f"{event.actor or 'Someone'} {timeline.past_tense(event.action)} {event.kind}".strip()
     lead: Part = (line(what, (f"  {local(event.ts)}", DIM)), GAP)
     try:
-        item = records.resolve(scene.fam, event.kind, event.id, event.whose)
+        item = lookup.resolve(scene.fam, event.kind, event.id, event.whose)
     except Refused:
         return Detail(event.action.capitalize(), [lead, *text_parts(event.summary)])
     if isinstance(item, Session):
@@ -150,28 +56,10 @@ def _(event: Event, scene: Scene) -> Detail:
     return Detail(inner.title, [lead, *inner.parts])
 
 
-def _history_of(target: object, scene: Scene) -> list[Moment]:
-    match target:
-        case Message():
-            return timeline.of_message(scene.fam, target)
-        case Reservation():
-            return timeline.of_message(scene.fam, target.message, target.since)
-        case Task():
-            return timeline.of_task(scene.fam, target)
-        case Session():
-            return timeline.of_session(target)
-        case Damage() if target.since:
-            return [(target.since, "last written")]
-        case Rival() if target.stranded:
-            return [(target.since, "the first message was stranded")]
-    return []
-
-
-@detail.register
-def _(finding: Finding, scene: Scene) -> Detail:
+def _finding_detail(finding: Finding, scene: Scene) -> Detail:
     why: Part = (line(finding.explanation), *([line((finding.advice, DIM))] if finding.advice else []))
     target = finding.targets[0] if len(finding.targets) == 1 else None
-    history = _history_of(finding.targets[0], scene)
+    history = type_of(finding.targets[0]).history(scene.fam, finding.targets[0])
     moments = timeline_parts(history, scene.now) if history else []
     match target:
         case Reservation():
@@ -186,10 +74,10 @@ def _(finding: Finding, scene: Scene) -> Detail:
             )
             last = log.Log(target, scene.now)[-1:] if target.items else []
             return Detail(id_of(target), [why + ends, *last, *moments])
-        case Rival():
+        case SecondRoot():
             return Detail(
                 finding.title,
-                [(*why, GAP, fact("Root", from_home(target.root))), *_listed(target.stranded), *moments],
+                [(*why, GAP, fact("Root", from_home(target.root))), *listed_items(target.stranded), *moments],
             )
         case Overlap():
             work = (w for w in scene.snapshot.survey.work if w.actor in target.actors)
@@ -200,7 +88,7 @@ def _(finding: Finding, scene: Scene) -> Detail:
                 if {*c.names} & {*target.paths}
             ]
             return Detail(finding.title, [(*why, GAP), *changes[: 2 * MOST_LISTED]])
-        case Proposal() | Claim() | Contract() | Alert():
+        case _ if type(target) in _DETAILS and not isinstance(target, Damage | Mailbox | Problem):
             inner = detail(target, scene)
             return Detail(inner.title, [(*why, GAP), *inner.parts])
         case LoopView() | Request():
@@ -208,6 +96,14 @@ def _(finding: Finding, scene: Scene) -> Detail:
         case None if isinstance(first := finding.targets[0], LoopView):
             return Detail(finding.title, [why, *team.last_run(scene, first.actor)])
         case None:
-            return Detail(finding.summary, [why, *_listed(finding.targets), *moments])
+            return Detail(finding.summary, [why, *listed_items(finding.targets), *moments])
         case _:
             return Detail(finding.title, [why, *moments])
+
+
+_DETAILS = {kind: show for view in VIEWS.values() for kind, show in view.details.items()}
+_DETAILS |= {Event: _event_detail, Finding: _finding_detail}
+
+
+def detail(item: object, scene: Scene) -> Detail:
+    return _DETAILS[type(item)](item, scene) if type(item) in _DETAILS else Detail()

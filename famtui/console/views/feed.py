@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
-from famstore.oversight import activity
-from famstore.oversight.timeline import past_tense
-from famstore.tasks.task import DONE
+from famstore.oversight.findings.items import ALL
+from famstore.oversight.reports import activity
+from famstore.oversight.reports.timeline import past_tense
+from famstore.tasks.task import Task
 from famstore.text import local
 from famtui.console.content import ACCENT, DIM, GOOD, PLAIN, WARN, Cell, Column, Table
 from famtui.console.views import mail
-from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 
 _KINDS = {"message": "Mail", "task": "Tasks", "session": "Sessions"}
 _TONES = {"complete": GOOD, "close": GOOD, "send": ACCENT, "append": ACCENT, "post": ACCENT}
@@ -49,14 +50,10 @@ def places(scene: Scene) -> Table:
 
 def table(scene: Scene, place: str, depth: int) -> Table:
     snapshot, most = scene.snapshot, depth * (2 if place == ALL else 10)
-    done = scene.observer.tasks(DONE)
-    tasks = (
-        *snapshot.open_tasks[-most:],
-        *snapshot.leases,
-        *done.refresh(scene.observer.history(done, most)[-most:]),
-    )
+    done = (one for one in scene.history.done_tasks(most)[0] if isinstance(one, Task))
+    tasks = (*snapshot.open_tasks[-most:], *snapshot.leases, *done)
     events = activity.merged(
-        scene.fam, scene.journal.events(most), mail.latest(scene, most)[0], tasks, snapshot.sessions, most
+        scene.fam, scene.events(most), mail.latest(scene, most)[0], tasks, snapshot.sessions, most
     )
     shown = (event for event in events if place in (ALL, event.kind, f"@{event.actor}"))
     return Table(
@@ -70,4 +67,4 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     )
 
 
-VIEW = View("Feed", "Feed", table, places)
+VIEW = View("Feed", "Feed", "7", table, {}, places)

@@ -3,14 +3,31 @@
 from collections.abc import Sequence
 
 from famstore.fam.names import OPERATOR
-from famstore.oversight import finding as levels
-from famstore.oversight.finding import MARKS, Finding
-from famstore.oversight.snapshot import Mailbox
+from famstore.oversight.findings import finding as levels
+from famstore.oversight.findings.finding import MARKS, Finding
+from famstore.oversight.snapshot.state import Damage, Mailbox
 from famstore.tasks.task import CLAIMED
 from famstore.text import count, listed, span
-from famtui.console.content import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN, Cell, Column, Span, Table
+from famtui.console.content import (
+    ACCENT,
+    BAD,
+    DIM,
+    GAP,
+    GOOD,
+    KEY,
+    PLAIN,
+    WARN,
+    Cell,
+    Column,
+    Detail,
+    Span,
+    Table,
+    fact,
+    line,
+)
 from famtui.console.views import leases, reservations, sessions
-from famtui.console.views.view import AGE, Scene, View, rows_of
+from famtui.console.views.parts import listed_items
+from famtui.console.views.view import AGE, Details, Scene, View, rows_of
 
 SNOOZED = "snoozed"
 SEVERITY_TONES = {levels.QUESTION: KEY, levels.URGENT: BAD, levels.READY: GOOD, levels.WARNING: WARN}
@@ -117,4 +134,20 @@ def summary(scene: Scene) -> list[list[Cell]]:
     ]
 
 
-VIEW = View("Home", "Home", table, panes=panes)
+def damage_detail(damage: Damage, scene: Scene) -> Detail:
+    return Detail(
+        "Damaged",
+        [(line((damage.cause[:1].upper() + damage.cause[1:] + ".", WARN)), GAP, fact("File", damage.path))],
+    )
+
+
+def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
+    facts = (
+        fact("State", liveness(mailbox)),
+        fact("Mail", f"{len(mailbox.unread):,} unread, {len(mailbox.reservations):,} reserved"),
+    )
+    return Detail(mailbox.actor, [facts, *listed_items(mailbox.unread)])
+
+
+_DETAILS: Details = {Damage: damage_detail, Mailbox: mailbox_detail}
+VIEW = View("Home", "Home", "1", table, _DETAILS, panes=panes, summary=summary)

@@ -2,11 +2,30 @@
 
 from collections.abc import Sequence
 
-from famstore.oversight.snapshot import Damage
+from famstore.oversight.findings.items import ALL
+from famstore.oversight.reports import timeline
+from famstore.oversight.snapshot.state import Damage
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
-from famstore.text import span
-from famtui.console.content import ACCENT, BAD, DIM, GOOD, PLAIN, WARN, Cell, Column, Span, Table, gauge
-from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+from famstore.text import local, short, span
+from famtui.console.content import (
+    ACCENT,
+    BAD,
+    DIM,
+    GOOD,
+    PLAIN,
+    STRONG,
+    WARN,
+    Cell,
+    Column,
+    Detail,
+    Part,
+    Span,
+    Table,
+    fact,
+    gauge,
+)
+from famtui.console.views.parts import arranged, outcome_parts, timeline_parts
+from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 
 
 def state(task: Task, now: float) -> Span:
@@ -43,7 +62,7 @@ def places(scene: Scene) -> Table:
     snapshot = scene.snapshot
     expired = any(lease.has_expired(scene.now) for lease in snapshot.leases)
     claimed, waiting = len(snapshot.leases), len(snapshot.open_tasks)
-    scene.observer.history(finished := scene.observer.tasks(DONE), 1)
+    scene.history.names(finished := scene.history.tasks(DONE), 1)
     done = finished.listing.total
     return places_table(
         "Tasks",
@@ -66,11 +85,8 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     if place in (ALL, OPEN):
         items += snapshot.open_tasks
     if place in (ALL, DONE):
-        records = scene.observer.tasks(DONE)
-        names = scene.observer.history(records, depth)
-        done = sorted(records.refresh(names[-depth:]), key=lambda task: -task.completed_at)
-        items += [*scene.observer.damage_in(records), *done]
-        older = max(records.listing.total - depth, 0)
+        done, older = scene.history.done_tasks(depth)
+        items += done
     empty = {
         CLAIMED: "No task is claimed. A lease is listed while an agent works on a task.",
         OPEN: "The queue is empty. A posted task waits here until an agent claims it.",
@@ -85,4 +101,24 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     )
 
 
-VIEW = View("Leases", "Leases", table, places)
+def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
+    facts = [fact("State", state(task, scene.now), (f"  {task.type}", DIM))]
+    if task.status != OPEN:
+        facts.append(fact("Owner", (task.owner or "nobody", STRONG)))
+    if task.lease_expires_at and not task.completed_at and task.status != OPEN:
+        facts.append(fact("Lease", f"until {local(task.lease_expires_at)}"))
+    if task.swept_from:
+        facts.append(fact("Earlier", f"taken back from {task.swept_from}"))
+    if task.abandoned_by:
+        facts.append(
+            fact("Earlier", f"abandoned by {task.abandoned_by}", (f"  {task.abandoned_reason[:2000]}", DIM))
+        )
+    parts = [
+        *arranged(why, facts, task.payload),
+        *outcome_parts("Result", task.result),
+        *timeline_parts(timeline.of_task(scene.fam, task), scene.now),
+    ]
+    return Detail(f"{short(task.id)} · {task.summary}", parts)
+
+
+VIEW = View("Leases", "Leases", "4", table, {Task: task_detail}, places)

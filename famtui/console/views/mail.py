@@ -1,20 +1,35 @@
 """Mail: every state of every mailbox. History is read newest first, only as far as it is scrolled."""
 
 import heapq
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, repeat
+from itertools import islice
 
 from famstore.errors import Refused
 from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, sending
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, STATE_WORDS, Message
-from famstore.oversight.snapshot import Damage, Mailbox
-from famstore.text import span
-from famtui.console.content import ACCENT, DIM, PLAIN, STRONG, WARN, Cell, Column, Table
+from famstore.oversight.findings.items import ALL, copy_key
+from famstore.oversight.reports import timeline
+from famstore.oversight.snapshot.state import Damage, Mailbox
+from famstore.text import local, short, span
+from famtui.console.content import (
+    ACCENT,
+    DIM,
+    PLAIN,
+    STRONG,
+    WARN,
+    Cell,
+    Column,
+    Detail,
+    Part,
+    Table,
+    fact,
+)
 from famtui.console.views import conversations
-from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.views.conversations import Sent, Thread
+from famtui.console.views.parts import arranged, outcome_parts, timeline_parts
+from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 Item = Message | Reservation | Damage
 _UNREAD_DEPTH = 10
@@ -22,10 +37,11 @@ TONES = {NEW: ACCENT, PROCESSING: PLAIN, CUR: DIM, EXPIRED: WARN, PARKED: WARN}
 
 
 def key_of(item: Item) -> str:
-    if isinstance(item, Damage):
-        return item.path
-    message = item.message if isinstance(item, Reservation) else item
-    return f"{message.id}@{message.mailbox}"
+    return (
+        item.path
+        if isinstance(item, Damage)
+        else copy_key(item.message if isinstance(item, Reservation) else item)
+    )
 
 
 def cells(item: Item, now: float) -> Sequence[Cell]:
@@ -60,18 +76,6 @@ def places(scene: Scene) -> Table:
     return places_table("Mailboxes", [everything, *each, Place(THREADS, "Threads"), *groups, *sent])
 
 
-def history(scene: Scene, actors: Sequence[str], state: str, depth: int) -> tuple[list[Item], int]:
-    """The newest `depth` messages in that state, and how many older ones there are."""
-    folders = {actor: scene.observer.messages(actor, state) for actor in actors}
-    names = {actor: scene.observer.history(records, depth) for actor, records in folders.items()}
-    newest = heapq.merge(*(zip(reversed(names[actor]), repeat(actor)) for actor in actors), reverse=True)
-    wanted = Counter(actor for _, actor in islice(newest, depth))
-    messages = [m for actor, number in wanted.items() for m in folders[actor].refresh(names[actor][-number:])]
-    damage = [damage for actor in wanted for damage in scene.observer.damage_in(folders[actor], actor)]
-    older = sum(records.listing.total for records in folders.values()) - wanted.total()
-    return [*damage, *sorted(messages, key=lambda message: message.file_name, reverse=True)], older
-
-
 def _newest_unread(mailboxes: Sequence[Mailbox], most: int) -> Iterator[Message]:
     each = (reversed(mailbox.unread) for mailbox in mailboxes)
     return islice(heapq.merge(*each, key=lambda one: one.file_name, reverse=True), most)
@@ -87,7 +91,7 @@ def _every_state(scene: Scene, place: str, depth: int) -> tuple[list[Item], int]
     items += (reservation for mailbox in mailboxes for reservation in mailbox.reservations)
     items += (damage for damage in scene.snapshot.damage if damage.path.partition("/")[0] in actors)
     for state in (PARKED, EXPIRED, CUR):
-        found, more = history(scene, actors, state, depth)
+        found, more = scene.history.mail(actors, state, depth)
         if state == CUR and place == ALL:  # a notice that was read is no news; its mailbox still lists it
             found = [item for item in found if not (isinstance(item, Message) and sending.is_notice(item))]
         items, older = items + found, older + more
@@ -101,7 +105,7 @@ def latest(scene: Scene, depth: int) -> tuple[list[Message], int]:
     found += (reservation.message for reservation in scene.snapshot.reservations)
     total = sum(len(mailbox.unread) + len(mailbox.reservations) for mailbox in mailboxes)
     for state in (PARKED, EXPIRED, CUR):
-        items, older = history(scene, [mailbox.actor for mailbox in mailboxes], state, depth)
+        items, older = scene.history.mail([mailbox.actor for mailbox in mailboxes], state, depth)
         found += (item for item in items if isinstance(item, Message))
         total += len(items) + older
     return heapq.nlargest(depth, found, key=lambda message: message.file_name), max(total - depth, 0)
@@ -133,4 +137,36 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     return Table(title, columns(scene), rows_of(items, key_of, cells), empty, older)
 
 
-VIEW = View("Mail", "Mail", table, places)
+def message_detail(message: Message, scene: Scene, why: Part = (), reserved_at: float = 0) -> Detail:
+    to = ", ".join(message.recipients) or message.mailbox
+    facts = [
+        fact(
+            "From",
+            (message.sender, STRONG),
+            (" to ", DIM),
+            to,
+            (f"  cc {', '.join(message.cc)}" * bool(message.cc), DIM),
+        ),
+        fact("Sent", local(message.ts), (f"  {span(scene.now - message.ts)} ago", DIM)),
+        fact("State", (STATE_WORDS[message.state], TONES[message.state]), (f"  {message.type}", DIM)),
+    ]
+    if message.in_reply_to:
+        facts.append(fact("Answers", short(message.in_reply_to)))
+    if isinstance(origin := message.stored.get("original_sender"), str):
+        facts.append(fact("Origin", f"forwarded; first sent by {origin}"))
+    if message.expires_at:
+        facts.append(fact("Expires", local(message.expires_at)))
+    parts = [
+        *arranged(why, facts, message.payload),
+        *outcome_parts("Outcome", message.outcome),
+        *timeline_parts(timeline.of_message(scene.fam, message, reserved_at), scene.now),
+    ]
+    return Detail(f"{short(message.id)} · {message.summary}", parts)
+
+
+_DETAILS: Details = {
+    Message: message_detail,
+    Thread: conversations.thread_detail,
+    Sent: conversations.sent_detail,
+}
+VIEW = View("Mail", "Mail", "2", table, _DETAILS, places)

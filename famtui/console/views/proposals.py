@@ -6,6 +6,7 @@ from typing import NamedTuple
 from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
 from famstore.checks.cleanroom import Result
 from famstore.errors import Refused
+from famstore.oversight.findings.items import ALL
 from famstore.proposals import diff, gate
 from famstore.proposals.fold import OPEN, Event, Proposal
 from famstore.proposals.gate import Gate
@@ -31,7 +32,7 @@ from famtui.console.content import (
     line,
     text_parts,
 )
-from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 ENDED, CLAIMS = "ended", "claims"
 _CLAIM_TONES = {UNCHECKED: PLAIN, HELD: GOOD, FAILED: BAD}
@@ -93,7 +94,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         items += sorted(
             scene.snapshot.claims, key=lambda c: ((FAILED, UNCHECKED, HELD).index(c.state), -c.ts)
         )
-    ended = scene.observer.ledgers.proposals(ended=True, most=depth) if place in (ALL, ENDED) else ()
+    ended = scene.history.ledgers.proposals(ended=True, most=depth) if place in (ALL, ENDED) else ()
     return Table(
         "Claims" if place == CLAIMS else "Proposals",
         (Column(9), scene.name_column, Column(), AGE._replace(needs=44)),
@@ -210,4 +211,9 @@ def claim_detail(claim: Claim, scene: Scene) -> Detail:
     return Detail(f"{short(claim.id)} · claim", [tuple(facts), *output, (GAP, *history)])
 
 
-VIEW = View("Proposals", "Prop", table, places, for_reading=True, stacked=True)
+_DETAILS: Details = {
+    Judged: proposal_detail,
+    Proposal: lambda one, scene: proposal_detail(judged(one, scene), scene),
+    Claim: claim_detail,
+}
+VIEW = View("Proposals", "Prop", "8", table, _DETAILS, places, for_reading=True, stacked=True)

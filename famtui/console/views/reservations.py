@@ -4,10 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 
 from famstore.mail.holds import Reservation
-from famstore.text import span
-from famtui.console.content import BAD, DIM, GOOD, Cell, Column, Span, Table
+from famstore.oversight.findings.items import ALL
+from famstore.oversight.findings.rules.mail import holder_state
+from famstore.text import clock_time, span
+from famtui.console.content import (
+    BAD,
+    DIM,
+    GOOD,
+    Cell,
+    Column,
+    Detail,
+    Span,
+    Table,
+    line,
+)
 from famtui.console.views import mail
-from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import AGE, Place, Scene, View, places_table, rows_of
 
 
 def state(reservation: Reservation, now: float) -> Span:
@@ -42,4 +54,12 @@ def table(scene: Scene, place: str = ALL, depth: int = 0) -> Table:
     )
 
 
-VIEW = View("Reservations", "Reserv", table, places)
+def reservation_detail(held: Reservation, scene: Scene) -> Detail:
+    since = f"{held.message.mailbox} reserved this at {clock_time(held.since, scene.now)}"
+    why = (
+        f"{since} and {'never acked' if held.is_stuck(scene.now) else 'has it in hand'}. {holder_state(held)}"
+    )
+    return mail.message_detail(held.message, scene, (line(why),), held.since)
+
+
+VIEW = View("Reservations", "Reserv", "3", table, {Reservation: reservation_detail}, places)

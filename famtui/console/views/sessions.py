@@ -3,10 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from famstore.oversight.findings.items import ALL
 from famstore.sessions.session import ACTIVE, ARCHIVED, PROMOTED, READY, Session
 from famstore.text import count, span
-from famtui.console.content import ACCENT, DIM, GOOD, PLAIN, Cell, Column, Span, Table
-from famtui.console.views.view import AGE, ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.content import (
+    ACCENT,
+    DIM,
+    GOOD,
+    PLAIN,
+    Cell,
+    Column,
+    Detail,
+    Span,
+    Table,
+)
+from famtui.console.views import log
+from famtui.console.views.view import AGE, Place, Scene, View, places_table, rows_of
 
 _STATES = {
     READY: ("ready", GOOD),
@@ -41,7 +53,7 @@ def places(scene: Scene) -> Table:
 def table(scene: Scene, place: str = ALL, depth: int = 0) -> Table:
     sessions = [session for session in scene.snapshot.sessions if place in (ALL, session.state)]
     archived = scene.snapshot.archived if depth and place in (ALL, ARCHIVED) else ()
-    sessions += scene.observer.archived_sessions(archived, depth)
+    sessions += scene.history.archived_sessions(archived, depth)
     order = list(_STATES)
     sessions.sort(key=lambda session: (order.index(session.state), -session.last_activity))
     return Table(
@@ -53,4 +65,11 @@ def table(scene: Scene, place: str = ALL, depth: int = 0) -> Table:
     )
 
 
-VIEW = View("Sessions", "Sess", table, places, for_reading=True)
+def detail(session: Session, scene: Scene) -> Detail:
+    words = session.state.replace("_", " ")
+    since = f", {session.since_closeout:,} since the closeout" if session.since_closeout else ""
+    title = f"{session.slug} · {words} · {count(len(session.entries), 'entry', 'entries')}{since}"
+    return Detail(title, log.Log(session, scene.now), follow=True)
+
+
+VIEW = View("Sessions", "Sess", "5", table, {Session: detail}, places, for_reading=True)

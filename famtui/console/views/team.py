@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from famstore.oversight.activity import sparkline
-from famstore.oversight.rules.mail import how_to_start
-from famstore.oversight.snapshot import Mailbox
+from famstore.drift.alerts import Alert
+from famstore.oversight.findings.items import ALL
+from famstore.oversight.findings.rules.mail import how_to_start
+from famstore.oversight.reports.activity import sparkline
+from famstore.oversight.snapshot.state import Mailbox
 from famstore.tasks.task import Task
 from famstore.team import intent
 from famstore.team.changes import Work
@@ -28,7 +30,7 @@ from famtui.console.content import (
     text_parts,
 )
 from famtui.console.views import alerts, home, leases, reservations
-from famtui.console.views.view import ALL, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 
 _EVENTS = 5000
 _MOST_FILES = 200
@@ -82,7 +84,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     if place == alerts.PLACE:
         return alerts.table(scene.snapshot.alerts, scene.now)
     snapshot, times = scene.snapshot, dict[str, list[float]]()
-    for event in scene.journal.events(_EVENTS):
+    for event in scene.events(_EVENTS):
         times.setdefault(event.actor, []).append(event.ts)
     work = {each.actor: each for each in snapshot.survey.work}
     members = (
@@ -162,4 +164,6 @@ def detail(member: Member, scene: Scene) -> Detail:
     )
 
 
-VIEW = View("Team", "Team", table, places, stacked=True, shows_git=True)
+VIEW = View(
+    "Team", "Team", "6", table, {Member: detail, Alert: alerts.detail}, places, stacked=True, shows_git=True
+)

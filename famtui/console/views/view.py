@@ -1,29 +1,45 @@
 """What every view is: places on the left, a list, and the detail of one row."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from famstore.fam.handles import Fam
-from famstore.oversight.activity import Recent
-from famstore.oversight.brief import Brief
-from famstore.oversight.finding import Finding
-from famstore.oversight.observer import Observer
-from famstore.oversight.snapshot import Snapshot
-from famtui.console.content import DIM, PLAIN, Cell, Column, Row, Table
-from famtui.console.reading import Look
+from msgspec import Struct
 
-ALL = "*"
+from famstore.fam.handles import Fam
+from famstore.fam.journal import Event
+from famstore.oversight.findings.finding import Finding
+from famstore.oversight.findings.items import ALL
+from famstore.oversight.reports.brief import Brief
+from famstore.oversight.snapshot.history import History
+from famstore.oversight.snapshot.state import Snapshot
+from famtui.console.content import DIM, PLAIN, Cell, Column, Detail, Row, Table
+
 FIRST_DEPTH = 100
+
+
+Details = Mapping[type, Callable[[Any, "Scene"], Detail]]
+
+
+class Look(Struct, frozen=True):
+    """One snapshot, and what was made of it."""
+
+    snapshot: Snapshot
+    findings: list[Finding]
+    snoozed: list[Finding]
+    brief: Brief | None
+    fresh: int
+    """The last request for a new look that this one answers."""
 
 
 @dataclass
 class Scene:
-    """One snapshot, with the means to read history on request."""
+    """One look, with the means to read history on request."""
 
-    observer: Observer
-    journal: Recent
+    history: History
+    events: Callable[[int], list[Event]]
+    """The journal's newest, up to a number."""
     look: Look
 
     @property
@@ -36,7 +52,7 @@ class Scene:
 
     @property
     def fam(self) -> Fam:
-        return self.observer.fam
+        return self.history.fam
 
     @property
     def now(self) -> float:
@@ -55,18 +71,32 @@ class Scene:
         )
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class View:
     name: str
     short_name: str
+    key: str
     table: Callable[[Scene, str, int], Table]
     """Takes the place, and how many rows of history to read."""
+    details: Details
+    """The detail of each type of item that is at home here."""
     places: Callable[[Scene], Table] | None = None
     panes: Callable[[Scene], Sequence[Table]] | None = None
+    summary: Callable[[Scene], Sequence[Sequence[Cell]]] | None = None
+    """Stands for the panes in a narrow terminal."""
     for_reading: bool = False
     """The detail gets more room than the list."""
     stacked: bool = False
     """The list is short and wide, so the detail goes below it."""
     shows_git: bool = False
+
+
+class Listing(Struct, frozen=True):
+    """Which list is on screen. When this changes, the cursor and the marks start afresh."""
+
+    view: View
+    place: str = ALL
+    filter: str = ""
 
 
 class Place(NamedTuple):

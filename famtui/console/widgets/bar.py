@@ -9,10 +9,8 @@ from textual import events
 from textual.strip import Strip
 
 from famtui.console.content import DIM, KEY, Cell, spanned
+from famtui.console.keys import spelled
 from famtui.console.widgets.toned import Toned, fitted
-
-_SPELLINGS = {"escape": "Esc", "enter": "Enter", "tab": "Tab", "shift+tab": "Shift+Tab", "space": "space"}
-_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn"}
 
 
 class Piece(NamedTuple):
@@ -23,10 +21,6 @@ class Piece(NamedTuple):
     @property
     def width(self) -> int:
         return sum(cell_len(spanned(cell)[0]) for cell in self.cells)
-
-
-def spelled(key: str) -> str:
-    return _SPELLINGS.get(key) or _ARROWS.get(key) or (key.title() if len(key) > 1 else key)
 
 
 def hint(key: str, label: str) -> Piece:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from textual.widgets import Input
 
 from famstore.text import sanitise
+from famtui.console.widgets.internals import run_binding
 
 
 class Field(Input):
@@ -22,9 +23,7 @@ class Field(Input):
     async def press(self, key: str) -> bool:
         if len(key) == 1 or key == "space":
             self.replace(" " if key == "space" else key, *self.selection)
-        elif bindings := self._bindings.key_to_bindings.get(key):
-            await self.run_action(bindings[0].action)
-        else:
+        elif not await run_binding(self, key):
             return False
         self.on_input_changed()
         return True

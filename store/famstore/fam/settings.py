@@ -4,6 +4,7 @@ A wrong setting never stops mail: it keeps its default, and is listed in `proble
 """
 
 import re
+from collections import defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 from famstore import programs
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
+from famstore.fam import console as console_names
 from famstore.fam import names
 from famstore.fam.handles import Fam
 from famstore.fam.manifest import toml_tables
@@ -32,7 +34,7 @@ class Thresholds(Struct, frozen=True):
 
 
 class ConsoleSettings(Struct, frozen=True):
-    theme: str = ""
+    theme: Annotated[str, console_names.theme] = ""
     bell: bool = True
 
 
@@ -100,7 +102,12 @@ class Settings(Struct, frozen=True):
     contracts: ContractSettings = ContractSettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
-    problems: tuple[str, ...] = ()
+    problems_in: dict[str, list[str]] = {}
+    """By table. Under "" are those that belong to none, and so may be hiding any setting."""
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(problem for found in self.problems_in.values() for problem in found)
 
     def agent(self, name: str) -> AgentSettings:
         return self.agents.get(name, AgentSettings())
@@ -114,26 +121,30 @@ def load(fam: Fam) -> Settings:
     try:
         return _parsed(files.read(path(fam)) or b"", fam.roster)
     except Damaged as damage:
-        return Settings(problems=(damage.cause,))
+        return Settings(problems_in={"": [damage.cause]})
 
 
 @lru_cache(maxsize=1)
 def _parsed(data: bytes, roster: tuple[str, ...]) -> Settings:
-    tables, problems = toml_tables(data), list[str]()
-    settings = _section(Settings, tables, "", problems)
+    tables, problems, settings = toml_tables(data), defaultdict[str, list[str]](list), Settings()
+    for name, table in tables.items():
+        is_known = name in _types(Settings)
+        read = _section(Settings, {name: table}, "", problems[name if is_known else ""])
+        settings = replace(settings, **{name: getattr(read, name)}) if is_known else settings
+    keys = console_names.sound_keys(settings.keys, problems["keys"])
     agents = dict(settings.agents)
     for name in settings.agents:
         if roster and name not in roster:
             hint = names.suggestion(name, roster, f"The fam has {listed(roster, 12)}.")
-            problems.append(f"agents.{one_line(name, 70)} is not on the roster. {hint}")
+            problems["agents"].append(f"agents.{one_line(name, 70)} is not on the roster. {hint}")
         elif not agents[name].autonomy and tables["agents"][name].get("autonomy", "") != "":
             agents[name] = replace(agents[name], autonomy="mail")  # a slip must not grant more than was meant
-    return replace(settings, agents=agents, problems=tuple(problems))
+    return replace(settings, agents=agents, keys=keys, problems_in={k: v for k, v in problems.items() if v})
 
 
 @cache
 def _types(kind: type[Struct]) -> dict[str, Any]:
-    return {field.name: field.type for field in msgspec.structs.fields(kind) if field.name != "problems"}
+    return {field.name: field.type for field in msgspec.structs.fields(kind) if field.name != "problems_in"}
 
 
 def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[str]) -> S:

@@ -14,10 +14,6 @@ from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import count, listed, one_line, short, span
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
-# A problem starts with its setting's name. One that is in no other table may be hiding a profile.
-_OTHER_SETTINGS = tuple(
-    name + end for name in Settings.__struct_fields__ if name not in ("profiles", "problems") for end in ". "
-)
 
 
 class Gate(Struct, frozen=True):
@@ -39,7 +35,7 @@ class Gate(Struct, frozen=True):
 
 def commands_for(profile: str, settings: Settings) -> tuple[str, ...] | None:
     """None if the settings don't say for certain."""
-    if not all(problem.startswith(_OTHER_SETTINGS) for problem in settings.problems):
+    if settings.problems_in.keys() & {"", "profiles"}:
         return None
     if profile in settings.profiles:
         return tuple(command for command in settings.profiles[profile].commands if command.strip())
@@ -74,7 +70,7 @@ def _is_sensitive(path: str, patterns: tuple[str, ...]) -> bool:
 def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[str]:
     if checks == NONE_SET:
         yield "No check commands are set, so nothing has tested this commit."
-    yield from (f"A setting is ignored: {p}" for p in settings.problems if p.startswith("review"))
+    yield from (f"A setting is ignored: {p}" for p in settings.problems_in.get("review", ()))
 
     def family(name: str) -> str:
         return (settings.agent(name).family or settings.agent(name).program).lower()

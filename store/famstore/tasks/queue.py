@@ -5,8 +5,9 @@ the rename is what decides a race with botfam; every other change rewrites first
 `done/` without its result. Either way a crash leaves the task in exactly one folder.
 """
 
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from itertools import chain
 
 from famstore.disk import codec, files, locks
@@ -201,3 +202,17 @@ def _reopen(writer: Writer, task: Task) -> Task:
     reopened = change(writer.fam, task, reopening(task, writer.fam.clock()))
     log(writer, "sweep", task)
     return reopened
+
+
+class Sweeper:
+    """An agent that waits for mail sweeps now and then, so that expired leases return while nobody claims."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._due = 0.0
+
+    def sweep_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + 5
+            with suppress(Refused):
+                sweep(self._writer)

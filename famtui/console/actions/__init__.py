@@ -1,0 +1,1 @@
+"""What each key does. An action talks to a `Ui`, and imports no Textual."""

@@ -1,0 +1,46 @@
+"""Clearing rows: release, dismiss, snooze, catch up and undo."""
+
+from functools import partial
+
+from famstore.drift.alerts import Alert
+from famstore.errors import Refused
+from famstore.oversight.actions import dismissing, releasing, snoozing
+from famstore.oversight.actions import undo as undoing
+from famstore.oversight.findings.finding import Finding
+from famstore.oversight.snapshot.state import Mailbox
+from famtui.console.actions.agents import ack_alerts
+from famtui.console.actions.running import carry_out
+from famtui.console.actions.ui import Ui
+from famtui.console.content import (
+    Selection,
+)
+from famtui.console.views.home import SNOOZED
+
+
+async def release(ui: Ui, selection: Selection) -> None:
+    await carry_out(ui, partial(releasing.release, ui.operator, selection.targets))
+
+
+async def dismiss(ui: Ui, selection: Selection) -> None:
+    chosen = [target for target in selection.targets if isinstance(target, Alert)]
+    theirs = [alert for target in selection.targets if isinstance(target, Mailbox) for alert in target.alerts]
+    if chosen or theirs:
+        await ack_alerts(ui, chosen, theirs)
+    else:
+        await carry_out(ui, partial(dismissing.dismiss, ui.operator, selection.targets))
+
+
+async def snooze(ui: Ui, selection: Selection) -> None:
+    if not (found := [item for item in selection.items if isinstance(item, Finding)]):
+        raise Refused("Snooze needs a row of Needs you.")
+    await carry_out(ui, partial(snoozing.snooze, ui.operator, found, wake=ui.listing.place == SNOOZED))
+
+
+async def catch_up(ui: Ui, selection: Selection) -> None:
+    if not (ui.scene and (shown := ui.scene.brief)):
+        raise Refused("The brief is still being read.")
+    await carry_out(ui, partial(snoozing.catch_up, ui.operator, shown.until))
+
+
+async def undo(ui: Ui, selection: Selection) -> None:
+    await carry_out(ui, partial(undoing.undo, ui.operator))

@@ -1,0 +1,79 @@
+"""Keys that show something and change nothing."""
+
+import asyncio
+from collections.abc import Sequence
+
+from famstore.fam.journal import Event
+from famstore.oversight.findings import lookup
+from famstore.oversight.findings.items import id_of
+from famstore.oversight.reports import timeline
+from famstore.text import count, listed, local
+from famtui.console.actions.ui import GROUPS, Ui
+from famtui.console.content import (
+    DIM,
+    GAP,
+    GOOD,
+    KEY,
+    PLAIN,
+    STRONG,
+    Block,
+    Part,
+    Selection,
+    fact,
+    heading,
+    line,
+    text_parts,
+)
+from famtui.console.keys import SCROLLING, spelled
+from famtui.console.views import brief
+
+
+async def raw(ui: Ui, selection: Selection) -> None:
+    fam, shown = ui.operator.fam, selection.targets[:50]
+    parts: list[Part] = []
+    for path, text in await asyncio.to_thread(lambda: [lookup.raw(fam, target) for target in shown]):
+        parts += [(line((path, DIM)), GAP), *text_parts(text), (GAP,)]
+    await ui.read("As stored", parts[:-1], "raw")
+
+
+def copy(ui: Ui, selection: Selection) -> None:
+    ids = [id_of(target) for target in selection.targets]
+    ui.copy("\n".join(ids).encode(errors="backslashreplace").decode())
+    ui.say(("Copied ", GOOD), (listed(ids, 3), PLAIN))  # in full, since some terminals ignore the request
+
+
+def _logged(event: Event) -> Part:
+    words = "could not undo" if event.detail.get("passed") else timeline.past_tense(event.action)
+    whose = f"  {event.whose}" if event.whose else ""
+    return (
+        fact(local(event.ts, "%b %d %H:%M:%S"), (words, STRONG), f" {event.summary}", (whose, DIM), width=17),
+    )
+
+
+async def action_log(ui: Ui, selection: Selection) -> None:
+    events = await asyncio.to_thread(timeline.operator_actions, ui.operator.fam)
+    parts = [_logged(event) for event in events] or [
+        (line(("Nothing yet. What you do is listed here.", DIM)),)
+    ]
+    title = f"Your actions · {count(len(events), 'entry', 'entries')}"
+    await ui.read(title, parts, "log")
+
+
+def _key_line(keys: Sequence[str], words: str) -> Part:
+    return (Block((words,), (" ".join(map(spelled, keys)).ljust(12), KEY)),)
+
+
+async def show_help(ui: Ui, selection: Selection) -> None:
+    parts: list[Part] = []
+    for group in GROUPS:
+        bound = [a for a in ui.offered() if a.group == group and ui.keymap.keys[a.name]]
+        parts += [heading(group)[0 if parts else 1 :]] if bound else []
+        parts += [_key_line(ui.keymap.keys[action.name], action.help) for action in bound]
+    parts += [_key_line(keys, words) for keys, words in SCROLLING]
+    await ui.read("Keys", parts, "help")
+
+
+async def whole_brief(ui: Ui, selection: Selection) -> None:
+    if ui.scene and (shown := ui.scene.brief):
+        now = ui.scene.now
+        await ui.read(brief.since(shown, now).capitalize(), brief.parts(shown, now), "brief")

@@ -1,0 +1,29 @@
+"""Running one of the store's actions: show its preview, go on at a yes, and report the result."""
+
+from collections.abc import Callable
+from functools import partial
+
+from famstore.oversight.actions.outcomes import Outcome, Preview
+from famstore.text import count
+from famtui.console.actions.ui import Ui
+from famtui.console.content import BAD, DIM, GOOD, WARN
+
+
+async def carry_out(ui: Ui, step: Callable[[], Outcome], *, aside: bool = False) -> None:
+    is_done = False
+    try:
+        outcome = await ui.run_in_thread(step)
+        while isinstance(outcome, Preview):
+            if (picked := await ui.confirm(outcome)) is None:
+                return
+            picks = [picked] if outcome.options else []
+            outcome = await ui.run_in_thread(partial(outcome.proceed, *picks), aside=aside)
+        is_done = True
+    finally:
+        await ui.show_changes(unmark=is_done)
+    left = (
+        f" {count(len(outcome.refused), 'item')} left alone: {outcome.refused[0]}" if outcome.refused else ""
+    )
+    way_back = f"  {ui.keymap.key('undo')} undoes it." if outcome.undoable else ""
+    sign, tone = ("✗", BAD) if outcome.data.get("failed") else ("✓", GOOD)
+    ui.say((f"{sign} {outcome.summary}", tone), (left, WARN), (way_back, DIM))

@@ -1,0 +1,93 @@
+"""An action, and all that it may ask of the console."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from famstore.fam.handles import Fam, Operator
+from famstore.index.database import Document
+from famstore.mail.message import NEW, Message
+from famstore.oversight.actions.outcomes import Preview
+from famstore.oversight.findings.items import actions_on
+from famtui.console.content import Part, Selection, Span, Table
+from famtui.console.keys import Keymap
+from famtui.console.views.proposals import Judged
+from famtui.console.views.view import Listing, Scene, View
+
+T = TypeVar("T")
+ACT, LOOK, MOVE = GROUPS = ("Act", "Look", "Move")
+
+
+class Ui(Protocol):
+    operator: Operator
+    keymap: Keymap
+
+    @property
+    def scene(self) -> Scene | None: ...
+    @property
+    def listing(self) -> Listing: ...
+    @property
+    def read_only(self) -> bool: ...
+    @property
+    def is_running(self) -> bool: ...
+    def offered(self) -> list["Action"]: ...
+    async def perform(self, action: "Action", selection: Selection) -> None: ...
+
+    def say(self, *cells: Span) -> None: ...
+    def copy(self, text: str) -> None: ...
+    async def read(self, title: str, parts: Sequence[Part], closing_action: str) -> None: ...
+    async def confirm(self, preview: Preview) -> list[int] | None: ...
+    async def pick(
+        self, table: Table, prompt: str, verb: str, loading: Awaitable[None] | None = None
+    ) -> Any: ...
+    async def fill_in(
+        self, title: str, verb: str, values: dict[str, str], note: str, submit: Callable[..., Awaitable[None]]
+    ) -> None: ...
+    async def search(self) -> Document | None: ...
+
+    def go(self, view: View, place: str | None = None, key: str | None = None, depth: int = 0) -> None: ...
+    async def open_fam(self, fam: Fam) -> None: ...
+    async def run_in_thread(self, step: Callable[[], T], *, aside: bool = False) -> T: ...
+    async def show_changes(self, *, unmark: bool) -> None: ...
+
+
+class Action(Struct, frozen=True):
+    name: str
+    keys: tuple[str, ...]
+    label: str
+    help: str
+    group: str
+    run: Callable[[Ui, Selection], Awaitable[None] | None] | None = None
+    """None for one that only moves about the screen, which is the screen's own business."""
+    needs: str = ""
+    """The selection that it needs, in words. Each item's type says whether it takes that item."""
+    hinted: bool = False
+    takes_any: bool = False
+
+    def narrowed(self, selection: Selection) -> Selection:
+        takes_all = self.takes_any or not self.needs
+        targets = [target for target in selection.targets if takes_all or self.name in actions_on(target)]
+        return Selection(selection.items, targets, selection.fixes)
+
+    def why_not(self, selection: Selection) -> str | None:
+        is_lacking = self.needs and not self.narrowed(selection).targets
+        return f"{self.label} needs {self.needs}." if is_lacking else None
+
+    def is_hinted(self, selection: Selection) -> bool:
+        """On a finding, the footer offers its fixes and not all that is possible."""
+        if selection.fixes is not None and (self.needs or self.name in ("message", "new")):
+            return self.name in (*selection.fixes, "snooze", "mark")
+        return self.hinted and self.why_not(selection) is None and not self._is_pointless(selection)
+
+    def _is_pointless(self, selection: Selection) -> bool:
+        """The key still answers, but the footer doesn't offer it."""
+        if self.name == "release":
+            return all(isinstance(target, Message) and target.state == NEW for target in selection.targets)
+        if self.name == "close":
+            return all(isinstance(item, Judged) and not item.gate.is_open for item in selection.items)
+        return False
+
+    def label_for(self, selection: Selection) -> str:
+        label = actions_on(selection.targets[0]).get(self.name) if selection.targets else None
+        return label if isinstance(label, str) else self.label

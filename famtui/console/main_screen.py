@@ -1,0 +1,166 @@
+"""The main screen: a `Browser` whose keys run actions. It is the `Ui` that they talk to."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from famstore.errors import Refused
+from famstore.fam.handles import Fam, Operator
+from famstore.fam.journal import Event
+from famstore.index.database import Document as Hit
+from famstore.oversight.actions import composing
+from famstore.oversight.actions.outcomes import Preview
+from famstore.oversight.findings.lookup import FINDERS
+from famtui.console import chrome, theme
+from famtui.console.actions import navigation
+from famtui.console.actions.table import ACTIONS
+from famtui.console.actions.ui import ACT, Action
+from famtui.console.browser import Browser
+from famtui.console.content import Part, Selection, Table
+from famtui.console.dialogs.dialog import Confirm, Reader
+from famtui.console.runner import Runner
+from famtui.console.views.catalogue import HOME, address_of
+from famtui.console.widgets.document import Document
+from famtui.console.widgets.rowlist import RowList
+from famtui.console.widgets.scrolling import scroll
+
+T = TypeVar("T")
+_REACTION = 0.4  # a key this soon after a row vanished was meant for that row
+
+
+class MainScreen(Browser):
+    def __init__(
+        self,
+        operator: Operator,
+        runner: Runner,
+        open_fam: Callable[[Fam], Awaitable[None]],
+        use_theme: Callable[[str], None],
+        *,
+        read_only: bool,
+    ) -> None:
+        super().__init__(operator.fam, use_theme)
+        self.operator = operator
+        self._runner, self._open_fam, self._read_only = runner, open_fam, read_only
+        self._drafts: dict[tuple[str, ...], dict[str, str]] = {}
+
+    @property
+    def read_only(self) -> bool:
+        return self._read_only or bool(self.frame and self.frame.scene.snapshot.read_only)
+
+    async def press(self, key: str) -> bool:
+        self.notice_until = min(self.notice_until, time.monotonic() + 1.5)
+        if self.focused is self.filter:
+            if key in ("enter", "escape", "tab"):
+                self._filter_changed("" if key == "escape" else self.filter.value)
+                self.focus_on(self.rows)
+            elif not (key in ("up", "down") and scroll(self.rows, key)):
+                await self.filter.press(key)
+        elif name := self.keymap.actions.get(key):
+            self._runner.start(self.perform(next(a for a in ACTIONS if a.name == name), self.selection()))
+        elif not (isinstance(self.focused, RowList | Document) and scroll(self.focused, key)):
+            return False
+        return True
+
+    def offered(self) -> list[Action]:
+        return [action for action in ACTIONS if not (self.read_only and action.group == ACT)]
+
+    async def perform(self, action: Action, selection: Selection) -> None:
+        if action not in self.offered():
+            raise Refused((self.scene and self.scene.snapshot.read_only) or "The console is read-only.")
+        if reason := action.why_not(selection):
+            raise Refused(reason)
+        aimed = action.group == ACT and action.needs and not self.active.marks
+        if aimed and time.monotonic() - self.active.displaced_at < _REACTION:
+            self.active.displaced_at = 0
+            raise Refused("What was selected went away just now, so nothing was done.")
+        if running := action.run(self, action.narrowed(selection)) if action.run else self._move(action.name):
+            await running
+
+    def _move(self, name: str) -> Awaitable[None] | None:
+        moves: dict[str, Callable[[], Awaitable[None] | None]] = {
+            "open": self._open_row,
+            "back": self.back,
+            "mark": self.active.toggle_mark,
+            "filter": self.start_filter,
+            "next_pane": partial(self.cycle_focus, 1),
+            "previous_pane": partial(self.cycle_focus, -1),
+            "left": partial(self.cycle_focus, -1, wrap=False),
+            "right": partial(self.cycle_focus, 1, wrap=False),
+            "next_place": partial(self._step_place, 1),
+            "previous_place": partial(self._step_place, -1),
+            "theme": partial(theme.switch, self.app),
+            "quit": self.app.exit,
+        }
+        return moves[name]()
+
+    def _step_place(self, step: int) -> None:
+        if self.listing.view.places:
+            self.places.step(step)
+
+    async def _open_row(self) -> None:
+        item, in_list = self.active.row and self.active.row.item, self.focused is self.active
+        if self.focused is self.places:
+            self.focus_on(self.rows)
+        elif in_list and self.listing.view is HOME and (address := address_of(item)):
+            self.go(*address)
+        elif in_list and isinstance(item, Event) and item.kind in FINDERS:
+            await navigation.jump(self, item.kind, item.id, item.whose)
+        elif self.active.row:
+            self.zoom(True)
+            self.focus_on(self.detail)
+
+    # What actions ask for.
+
+    def copy(self, text: str) -> None:
+        self.app.copy_to_clipboard(text)
+
+    async def read(self, title: str, parts: Sequence[Part], closing_action: str) -> None:
+        await self._runner.ask(Reader(title, parts, closing_key=self.keymap.key(closing_action)))
+
+    async def confirm(self, preview: Preview) -> list[int] | None:
+        return sorted(dialog.picked) if await self._runner.ask(dialog := Confirm(preview)) else None
+
+    async def pick(self, table: Table, prompt: str, verb: str, loading: Awaitable[None] | None = None) -> Any:
+        from famtui.console.dialogs.picker import Picker
+
+        return await self._runner.ask(Picker(table, self.operator.fam.clock(), prompt, verb, loading))
+
+    async def search(self) -> Hit | None:
+        from famtui.console.dialogs.searching import Searcher
+
+        hit: Hit | None = await self._runner.ask(Searcher(self.operator.fam))
+        return hit
+
+    async def fill_in(
+        self, title: str, verb: str, values: dict[str, str], note: str, submit: Callable[..., Awaitable[None]]
+    ) -> None:
+        """What was typed survives a refusal, and Esc too."""
+        from famtui.console.dialogs.form import Form
+
+        names = await self.run_in_thread(partial(composing.addresses, self.operator.fam))
+        context, error = (title, note, *values.values()), ""
+        values = self._drafts.setdefault(context, values)
+        while await self._runner.ask(Form(title, verb, values, names, note, error)):
+            try:
+                await submit(*values.values())
+            except Refused as refusal:
+                error = str(refusal)
+            else:
+                del self._drafts[context]
+                return
+
+    async def open_fam(self, fam: Fam) -> None:
+        await self._open_fam(fam)
+
+    async def run_in_thread(self, step: Callable[[], T], *, aside: bool = False) -> T:
+        return await self._runner.work(step, aside=aside)
+
+    async def show_changes(self, *, unmark: bool) -> None:
+        if unmark:
+            self.active.marks.clear()
+        await self.caught_up(fresh=True)
+        self.active.displaced_at = 0  # the operator expects the row to go
+
+    def draw_bars(self, stale_because: str) -> None:
+        chrome.draw(self, self, self.selection(), stale_because)

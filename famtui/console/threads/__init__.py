@@ -1,0 +1,1 @@
+"""The threads that read the fam, so that no key waits for the disk."""

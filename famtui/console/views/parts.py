@@ -1,0 +1,86 @@
+"""The parts that details share: a payload, an outcome, a timeline and a list of items."""
+
+from collections.abc import Sequence
+
+from famstore.contracts.contract import Contract
+from famstore.disk import codec
+from famstore.disk.codec import Json
+from famstore.drift.alerts import Alert
+from famstore.fam.records import SUMMARY_KEYS
+from famstore.mail.holds import Reservation
+from famstore.mail.message import Message
+from famstore.oversight.reports.timeline import Moment
+from famstore.oversight.snapshot.state import Damage, Stranded
+from famstore.tasks.task import Task
+from famstore.text import clock_time, short
+from famtui.console.content import (
+    DIM,
+    GAP,
+    STRONG,
+    Block,
+    Part,
+    fact,
+    heading,
+    line,
+    text_parts,
+)
+
+MOST_LISTED = 50
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else codec.encode(value, indent=2).decode()
+
+
+def payload_parts(payload: Json) -> list[Part]:
+    """The prose first, then whatever else the payload holds."""
+    prose = [key for key in SUMMARY_KEYS if isinstance(payload.get(key), str)]
+    parts: list[Part] = []
+    for key in prose:
+        parts += [(GAP,)] if not parts else []
+        parts += text_parts(payload[key], STRONG if key in ("subject", "title") else "plain")
+    rest = {key: as_text(value) for key, value in payload.items() if key not in prose}
+    if rest:
+        parts += [(GAP,), *text_parts("\n".join(f"{key}: {value}" for key, value in rest.items()), DIM)]
+    return parts
+
+
+def timeline_parts(moments: Sequence[Moment], now: float) -> list[Part]:
+    return [(GAP,), *((fact(clock_time(ts, now), words, width=7),) for ts, words in moments[-MOST_LISTED:])]
+
+
+def outcome_parts(title: str, value: object) -> list[Part]:
+    match value:
+        case None:
+            return []
+        case {"answered_by": str(answer), **rest} if not rest:
+            value = f"Answered in message {short(answer)}."
+        case {"forwarded_to": str(names), "forwarded_as": str(copy), **rest} if not rest:
+            value = f"Forwarded to {names} as message {short(copy)}."
+    return [heading(title), *text_parts(as_text(value))]
+
+
+def arranged(why: Part, facts: Sequence[Block], payload: Json) -> list[Part]:
+    """Under a reason the words come first, since a small terminal has room for little else."""
+    if why:
+        return [why, *payload_parts(payload), (GAP, *facts)]
+    return [tuple(facts), *payload_parts(payload)]
+
+
+def listed_items(items: Sequence[object]) -> list[Part]:
+    parts: list[Part] = [(GAP,)]
+    for item in items[:MOST_LISTED]:
+        record = (
+            item.message
+            if isinstance(item, Reservation)
+            else item.task
+            if isinstance(item, Stranded)
+            else item
+        )
+        if isinstance(record, Message | Task | Contract | Alert):
+            parts.append((fact(short(record.id), record.summary, width=10),))
+        elif isinstance(record, Damage):
+            parts.append((line(record.path),))
+    if len(items) > MOST_LISTED:
+        parts.append((line((f"and {len(items) - MOST_LISTED:,} more", DIM)),))
+    return parts

@@ -1,0 +1,1 @@
+"""Doing: the operator's actions, one module a verb."""

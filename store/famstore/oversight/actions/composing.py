@@ -1,0 +1,136 @@
+"""The operator's own words: who a message about a row goes to, how it starts, and the receipt for it."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from famstore import sessions
+from famstore.contracts import book
+from famstore.disk.locks import LockTable
+from famstore.errors import Refused
+from famstore.fam import names, presence
+from famstore.fam.handles import Fam, Operator
+from famstore.fam.names import OPERATOR
+from famstore.mail import addressing, delivery, message, sending
+from famstore.mail.holds import Reservation
+from famstore.mail.message import CUR, Message
+from famstore.oversight.actions import snoozing
+from famstore.oversight.actions.outcomes import Report
+from famstore.oversight.findings.finding import Finding
+from famstore.oversight.findings.items import Target, type_of
+from famstore.oversight.snapshot.state import Overlap
+from famstore.sessions import session
+from famstore.sessions.session import Session
+from famstore.tasks import queue
+from famstore.tasks.task import Task
+from famstore.text import count, listed, short
+
+
+class Draft(Struct, frozen=True):
+    to: str = ""
+    text: str = ""
+    answers: tuple[Message, ...] = ()
+    settles: tuple[Finding, ...] = ()
+    """Findings for which telling the agents is the whole fix."""
+
+
+def addresses(fam: Fam) -> list[str]:
+    return [*fam.agents(), *(f"@{name}" for name in ("all", *addressing.group_names(fam)))]
+
+
+def _opening(finding: Finding) -> str:
+    match finding.targets[0]:
+        case Overlap(actors, paths):
+            return (
+                f"{listed(actors)}: you are each changing {listed(paths, 10)}. Please agree who goes first."
+            )
+        case Session(slug=slug) if finding.kind == "idle_session":
+            return f"Session {slug} has gone quiet. Please go on with it, or write a closeout."
+        case Task(summary=what) | Reservation(message=Message(summary=what)):
+            return f"Are you still working on “{what}”?"
+    about = getattr(target := finding.targets[0], "summary", "")
+    return f"About “{about}” ({finding.title.lower()}): " if about and not isinstance(target, Message) else ""
+
+
+def draft_for(findings: Sequence[Finding], targets: Sequence[Target]) -> Draft:
+    people = dict.fromkeys(
+        name for target in targets for name in type_of(target).concerns(target) if name not in ("", OPERATOR)
+    )
+    answers = tuple(target for target in targets if isinstance(target, Message))
+    return Draft(
+        ",".join(people),
+        _opening(findings[0]) if len(findings) == 1 else "",
+        answers if len(answers) == 1 or all(one.mailbox == OPERATOR for one in answers) else (),
+        tuple(finding for finding in findings if finding.kind == "file_overlap"),
+    )
+
+
+def _said(text: str) -> str:
+    if not text.strip():
+        raise Refused("The text is empty.", remedy="Say something in it.")
+    return text
+
+
+def send(operator: Operator, draft: Draft, to: str, text: str) -> Report:
+    """A reply goes in the thread, and acks the operator's own copy of what it answers."""
+    fam, answered = operator.fam, draft.answers[-1].id if draft.answers else None
+    sent = sending.send(operator, to.replace(" ", ","), {"text": _said(text)}, in_reply_to=answered)
+    with delivery.mailbox_lock(fam, OPERATOR):
+        for own in (message.current(fam, question, OPERATOR) for question in draft.answers):
+            if own and own.state != CUR and delivery.retire(fam, own, {"answered_by": sent.id}):
+                delivery.log(operator, "ack", own)
+    if draft.settles:
+        snoozing.settle(operator, draft.settles)
+    table = LockTable()
+
+    def receipt(actor: str) -> str:
+        return f"{actor} ({presence.liveness(*presence.seats(fam, actor, table))})"
+
+    return Report(
+        f"Sent {short(sent.id)}. It is unread in the inbox of {listed(map(receipt, sent.recipients + sent.cc))}."
+    )
+
+
+def forward_draft(fam: Fam, targets: Sequence[Target]) -> tuple[str, str]:
+    """The likely recipient, if the mail is in an orphan mailbox, and a line that says what is forwarded."""
+    mail = [
+        t.message if isinstance(t, Reservation) else t
+        for t in targets
+        if isinstance(t, Message | Reservation)
+    ]
+    actor, known = mail[0].mailbox, (*fam.agents(), OPERATOR)
+    what = f"“{mail[0].summary}”" if len(mail) == 1 else count(len(mail), "message")
+    return "" if actor in known else names.nearest(actor, known) or "", f"{what}, now in {actor}'s mailbox"
+
+
+def post_task(operator: Operator, owner: str, text: str) -> Report:
+    task = queue.post(operator, {"text": _said(text)}, suggested_owner=owner.strip().removeprefix("@"))
+    told = f", and told {task.suggested_owner}" if task.suggested_owner else ""
+    return Report(f"Posted task {short(task.id)}{told}.")
+
+
+def start_discussion(operator: Operator, topic: str, participants: str, text: str) -> Report:
+    """The topic gives the session its name, and opens its first entry."""
+    if not topic.strip():
+        raise Refused("The topic is empty.", remedy="Say what the discussion is about.")
+    if not (members := addressing.expand(operator.fam, participants.replace(" ", ","))):
+        raise Refused("A discussion needs a participant.", remedy="Name some agents, or @all.")
+    stem = "-".join(re.findall(r"[a-z0-9]+", topic.lower()))[:48].rstrip("-") or "discussion"
+    taken = {slug.lower() for slug in session.slugs(operator.fam)}
+    slug, number = stem, 1
+    while slug in taken:
+        number += 1
+        slug = f"{stem}-{number}"
+    sessions.start(operator, slug, members, f"{topic.strip()}\n\n{text}".strip())
+    return Report(f"Started {slug}, and told {listed(members)}.")
+
+
+def add_entry(operator: Operator, slug: str, text: str) -> Report:
+    sessions.append(operator, slug, text)
+    return Report(f"Added your entry to {slug}.")
+
+
+def open_contract(operator: Operator, receiver: str, deadline: str, text: str) -> Report:
+    made = book.open_contract(operator, receiver, text, deadline)
+    return Report(f"Opened contract {made.label}: {made.receiver} has {made.standing(operator.fam.clock())}.")

@@ -1,0 +1,158 @@
+"""Dismiss: clear a row without releasing it.
+
+Nothing is deleted. Dismissed mail is acked or parked, a task is cancelled into `done/`, and a damaged file
+is moved to `.famtui/damaged/`.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from famstore.contracts import book
+from famstore.contracts.contract import Contract
+from famstore.disk import codec, files
+from famstore.drift.alerts import Alert
+from famstore.errors import Refused
+from famstore.fam import journal, manifest, settings
+from famstore.fam.handles import Fam, Operator
+from famstore.fam.names import OPERATOR
+from famstore.mail import delivery, holds, message
+from famstore.mail.message import CUR, EXPIRED, PARKED, Message
+from famstore.oversight import dismissals
+from famstore.oversight.actions.outcomes import Outcome, Preview
+from famstore.oversight.actions.taking import as_it_is, change_task, subject_of, take_each
+from famstore.oversight.actions.undo import Batch, Undoable, write_undoably
+from famstore.oversight.findings.items import DISMISS, Target, actions_on, id_of, type_of, version_of
+from famstore.oversight.snapshot.state import Damage, Mailbox
+from famstore.proposals import logs, reviewing
+from famstore.proposals.fold import OPEN, Proposal
+from famstore.sessions.session import LOG
+from famstore.tasks.task import DONE, Task
+from famstore.text import one_line
+from famstore.waking import permissions
+from famstore.waking.permissions import Request
+
+
+def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
+    fam = operator.fam
+    torn = [one for one in targets if isinstance(one, Damage) and _shut_by(fam, one)]
+
+    def dismiss_one(one: Target, batch: Batch) -> str:
+        if isinstance(one, Alert):
+            raise Refused("An alert needs its outcome.", remedy="Use `famtui drift ack`.")
+        if DISMISS not in actions_on(one) or isinstance(one, Mailbox):
+            raise Refused("That is already finished, so there is nothing to dismiss.")
+        if isinstance(one, Proposal):
+            return f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”."
+        if isinstance(one, Contract):
+            return f"Cancelled “{book.cancel(operator, one.id).summary}”."
+        if type_of(one).dismissed_in_place:
+            mark, what = (
+                dismissals.in_place(operator.fam, version_of(one)),
+                getattr(one, "summary", id_of(one)),
+            )
+            write_undoably(operator, batch, mark, "", "dismiss", ("finding", "", "", what))
+            return "Dismissed. It comes back if there is more of it."
+        if isinstance(one, Message):
+            return _dismiss_message(operator, one, batch)
+        if isinstance(one, Damage) and one in torn:
+            return _set_line_aside(operator, one)
+        if isinstance(one, Damage):
+            return _set_aside(operator, one, batch)
+        if isinstance(one, Request):
+            return _close_request(operator, one, batch)
+        assert isinstance(one, Task)
+        ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
+        change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
+        return f"Cancelled “{one.summary}”."
+
+    final = [target for target in targets if isinstance(target, Proposal | Contract)]
+    proceed = partial(
+        take_each, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=not (final or torn)
+    )
+    lines = [f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final]
+    if torn:
+        lines += (f"Line {one.line} of {one.path}: {_line_of(fam, one)}" for one in torn)
+        warning = "The gate will pass over it. If it was a blocking critique or a revision, that is lost."
+        return Preview("Set this line aside for good?", "Set aside", tuple(lines), proceed, (warning,))
+    if not final:
+        return proceed()
+    return Preview(
+        "End this for good?", "End it", (*lines, "Those concerned are told, and it can't be undone."), proceed
+    )
+
+
+def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
+    fam, rested = operator.fam, dismissals.of_mail(operator.fam, one)
+    if one.state in (EXPIRED, PARKED):
+        if files.exists(rested):
+            raise Refused(f"“{one.summary}” is already at rest.")
+        write_undoably(operator, batch, rested, "", "dismiss", subject_of(one))
+        return f"“{one.summary}” rests in {one.mailbox}/{one.state}/."
+    own = one.mailbox == OPERATOR
+    state = CUR if own else EXPIRED if one.has_expired(fam.clock()) else PARKED
+    undoable = Undoable(operator, batch, message.path_of(fam, one), rested, holds.path(fam, one))
+    if not own:
+        fam.write(rested, b"")
+    if not (moved := delivery.retire(fam, one, None) if own else delivery.move(fam, one, state)):
+        as_it_is(fam, one)
+        raise Refused(f"“{one.summary}” moved just now, so it was left alone.")
+    undoable.record(
+        "ack" if own else "dismiss", subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox
+    )
+    return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}” in {one.mailbox}/{state}/."
+
+
+def _close_request(operator: Operator, request: Request, batch: Batch) -> str:
+    path, closed = (
+        permissions.path(operator.fam, request.id, state) for state in (permissions.OPEN, permissions.CLOSED)
+    )
+    undoable = Undoable(operator, batch, path)
+    if not files.move(path, closed):
+        raise Refused(f"“{request.summary}” has been dealt with already.")
+    undoable.record("dismiss", ("permission", request.id, request.actor, request.summary), moved_to=closed)
+    return f"Dismissed. It comes back if {request.actor} is refused it again."
+
+
+def _set_aside(operator: Operator, damage: Damage, batch: Batch) -> str:
+    fam, subject = operator.fam, ("file", "", damage.actor, damage.path)
+    path = fam.root / damage.path
+    if damage.line:
+        write_undoably(
+            operator, batch, dismissals.in_place(fam, damage.path, damage.cause), "", "dismiss", subject
+        )
+        return "The damaged line stays in its log, and is no longer listed."
+    if path in (fam.root, fam.root / manifest.FILE, settings.path(fam)) or path.name == LOG:
+        remedy = "`famtui config` opens it." if path == settings.path(fam) else "Correct it where it is."
+        raise Refused(f"The fam needs {damage.path}, so it can't be set aside.", remedy=remedy)
+    if files.stamp(path) != damage.stamp:
+        raise Refused(f"{damage.path} has changed since it was shown, so it was left alone.")
+    undoable, target = Undoable(operator, batch, path), fam.own / "damaged" / batch.id / damage.path
+    if not files.move(path, target):
+        raise Refused(f"{damage.path} is gone.")
+    undoable.record("dismiss", subject, moved_to=target)
+    return f"Moved the damaged file to .famtui/damaged/{batch.id}/."
+
+
+def _shut_by(fam: Fam, damage: Damage) -> Proposal | None:
+    """The open proposal whose gate this damage shuts."""
+    path = fam.root / damage.path
+    found = (
+        logs.read(logs.ledger(fam, path.stem)) if damage.line and path.parent == logs.folder(fam) else None
+    )
+    return found if found and found.state == OPEN and damage.line in found.unreadable else None
+
+
+def _line_of(fam: Fam, damage: Damage) -> str:
+    lines = (files.read(fam.root / damage.path) or b"").split(b"\n")
+    return one_line(codec.decode_text(b"".join(lines[damage.line - 1 : damage.line]), "replace"), 2000)
+
+
+def _set_line_aside(operator: Operator, damage: Damage) -> str:
+    """The line stays in the log, and an event after it says that the gate is to pass over it."""
+    path = operator.fam.root / damage.path
+    with logs.changing(operator, path.stem) as (proposal, log):
+        if proposal.unreadable.get(damage.line) != damage.cause:
+            raise Refused(f"{damage.path} has changed since it was shown, so it was left alone.")
+        log.append(logs.event(operator, "set aside", line=damage.line))
+    journal.record(operator, "dismiss", "file", "", proposal.author, damage.path)
+    return f"Set aside line {damage.line} of the log of “{proposal.summary}”."

@@ -1,0 +1,52 @@
+"""Snooze and catch up: hide what the operator has seen, until there is more of it."""
+
+from collections.abc import Sequence
+
+from famstore.disk import files
+from famstore.fam.handles import Operator
+from famstore.oversight import dismissals
+from famstore.oversight.actions.outcomes import Report, for_each
+from famstore.oversight.actions.undo import Batch, write_undoably
+from famstore.oversight.findings.finding import Finding
+from famstore.oversight.reports import brief
+from famstore.text import clock_time
+
+
+def settle(operator: Operator, findings: Sequence[Finding]) -> None:
+    """These were dealt with by words, which no file shows. Each comes back if it changes."""
+    for finding in findings:
+        operator.fam.write(
+            dismissals.snoozes(operator.fam) / f"{finding.fingerprint}{dismissals.SETTLED}", b""
+        )
+
+
+def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = False) -> Report:
+    """Hide each until it changes, or with `wake` put each back on the list."""
+    fam, batch = operator.writable(), Batch()
+
+    def snooze_one(finding: Finding) -> str:
+        path, subject = (
+            dismissals.snoozes(fam) / finding.fingerprint,
+            ("finding", "", finding.actor, finding.summary),
+        )
+        for name in files.names(path.parent):  # its earlier snoozes have ended
+            if name != path.name and name.startswith(dismissals.digest(finding.key)):
+                files.remove(path.parent / name)
+        write_undoably(operator, batch, path, None if wake else "", "wake" if wake else "snooze", subject)
+        return (
+            f"“{finding.summary}” is back on the list."
+            if wake
+            else f"Snoozed “{finding.summary}” until it changes."
+        )
+
+    return batch.checked(for_each(findings, snooze_one, "Woke" if wake else "Snoozed"))
+
+
+def catch_up(operator: Operator, until: float) -> Report:
+    """Move the mark to the end of the brief that was shown."""
+    fam, batch = operator.writable(), Batch()
+    until = max(until, brief.mark(fam) or 0)
+    when = clock_time(until, fam.clock())
+    subject = ("mark", "", "", f"caught up to {when}")
+    write_undoably(operator, batch, brief.mark_path(fam), repr(until), "mark", subject)
+    return batch.checked(Report(f"Caught up to {when}.", undoable=True, data={"until": until}))

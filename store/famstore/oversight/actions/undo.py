@@ -1,0 +1,196 @@
+"""Undo: steps back through the operator's actions, from what each wrote in the journal.
+
+A change is undone only if its file's path, inode and ctime are as the action left them. Otherwise someone
+has acted on it since, and their work stands.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from famstore.disk import codec, files, locks
+from famstore.errors import Damaged, NotFound, Refused
+from famstore.fam import journal, records
+from famstore.fam.handles import Fam, Operator
+from famstore.fam.journal import Event
+from famstore.fam.names import OPERATOR
+from famstore.oversight.actions.outcomes import Report, for_each
+from famstore.oversight.reports.timeline import REACH, past_tense
+from famstore.text import clock_time
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    """How to put one file back. Paths are from the fam's root."""
+
+    batch: str
+    path: str
+    stamp: str
+    """The file as the action left it."""
+    stamp_before: str = ""
+    origin: str = ""
+    """Where it was moved from."""
+    lock: str = ""
+    fields: dict[str, Any] = {}
+    """The record's fields as they were. None is a field that was not there."""
+    notes: dict[str, str | None] = {}
+    """Small files as they were. None is a file that was not there."""
+    caveat: str = ""
+
+
+class Batch:
+    """The changes of one keystroke, which are undone together."""
+
+    def __init__(self) -> None:
+        self.id = records.random_digits()
+        self.journalled = True
+        """Whether the way back from every change so far was written."""
+
+    def checked(self, report: Report) -> Report:
+        """Undo is not offered for what the journal lacks, since it would reach the action before."""
+        if self.journalled or not report.undoable:
+            return report
+        summary = f"{report.summary} The journal can't be written, so this can't be undone."
+        return msgspec.structs.replace(report, summary=summary, undoable=False)
+
+
+class Undoable:
+    """Notes how things are before an action, and then journals the way back."""
+
+    def __init__(self, operator: Operator, batch: Batch, path: Path, *notes: Path) -> None:
+        self._operator = operator
+        self._batch = batch
+        self._origin = path
+        self._stamp = files.stamp(path)
+        self._notes = {operator.fam.relative(note): _text(note) for note in notes}
+
+    def record(
+        self,
+        action: str,
+        subject: tuple[str, str, str, str],
+        *,
+        moved_to: Path | None = None,
+        lock: str = "",
+        fields: codec.Json | None = None,
+        caveat: str = "",
+    ) -> None:
+        """`subject` is the event's kind, id, whose and summary."""
+        fam, path = self._operator.fam, moved_to or self._origin
+        origin = fam.relative(self._origin) if moved_to else ""
+        stamps = files.stamp(path), self._stamp
+        change = Change(
+            self._batch.id, fam.relative(path), *stamps, origin, lock, fields or {}, self._notes, caveat
+        )
+        if not journal.record(self._operator, action, *subject, undo=change):
+            self._batch.journalled = False
+
+
+def _text(path: Path) -> str | None:
+    with suppress(Damaged):
+        if (data := files.read(path)) is not None:
+            return data.decode(errors="replace")
+    return None
+
+
+def _pending(fam: Fam) -> Iterator[tuple[Event, Change]]:
+    """Changes not yet undone, newest first."""
+    undone: set[str] = set()
+    restored: dict[str, str] = {}  # an undo moves a file too, and that must not look like someone's act
+    for event in journal.by_actor(fam, OPERATOR, fam.clock() - REACH):
+        if event.action == "undo":
+            undone.add(str(event.detail.get("of")))
+            was, now = str(event.detail.get("was")), str(event.detail.get("now"))
+            restored[was] = restored.get(now, now)
+        elif isinstance(fields := event.detail.get("undo"), dict):
+            with suppress(msgspec.ValidationError):
+                change = msgspec.convert(fields, Change)
+                if f"{change.batch}:{change.path}" not in undone:
+                    stamp = restored.get(change.stamp, change.stamp) if change.stamp else ""
+                    yield event, msgspec.structs.replace(change, stamp=stamp)
+
+
+def undo(operator: Operator) -> Report:
+    """Undo the latest action. One that can't be undone is passed, so the next undo reaches the one before."""
+    batch: list[tuple[Event, Change]] = []
+    for event, change in _pending(operator.writable()):
+        if batch and change.batch != batch[0][1].batch:
+            break
+        batch.append((event, change))
+    if not batch:
+        raise NotFound("There is nothing to undo.")
+    return for_each(batch, lambda step: _undo(operator, *step), "Put back", undoable=False)
+
+
+def _inside(fam: Fam, relative: str) -> Path:
+    if Path(relative).is_absolute() or ".." in Path(relative).parts:
+        raise Refused(f"The journal names {relative}, which is outside the fam.")
+    return fam.root / relative
+
+
+def _undo(operator: Operator, event: Event, change: Change) -> str:
+    fam = operator.fam
+    subject = (event.kind, event.id, event.whose, event.summary)
+    key = f"{change.batch}:{change.path}"
+    lock: AbstractContextManager[None] = (
+        locks.locked(_inside(fam, change.lock)) if change.lock else nullcontext()
+    )
+    with lock:
+        path, origin = _inside(fam, change.path), _inside(fam, change.origin or change.path)
+        untouched = files.stamp(path) == change.stamp and (origin == path or not files.exists(origin))
+        if not (untouched and _put_back(fam, change, path, origin)):
+            journal.record(operator, "undo", *subject, of=key, passed=True)
+            raise Refused(
+                f"Can't undo the {event.action} of “{event.summary}”: {_who_acted(fam, event)}.",
+                remedy="Undo again to reach the action before it.",
+            )
+        journal.record(operator, "undo", *subject, of=key, was=change.stamp_before, now=files.stamp(origin))
+    return f"Undid the {event.action} of “{event.summary}”. {change.caveat}".strip()
+
+
+def _put_back(fam: Fam, change: Change, path: Path, origin: Path) -> bool:
+    """A rewrite is staged first, so a full disk refuses before anything has moved."""
+    data = files.read(path) if change.fields else None
+    restored = data and records.rewritten(codec.decode_object(data), change.fields)
+    with files.staged(fam.staging, restored) if restored else nullcontext() as ready:
+        if origin != path and not files.move(path, origin):
+            if ready:
+                files.remove(ready)
+            return False
+        if ready:
+            files.move(ready, origin)
+    for relative, text in change.notes.items():
+        if text is None:
+            files.remove(_inside(fam, relative))
+        else:
+            fam.write(_inside(fam, relative), text.encode())
+    return True
+
+
+def _who_acted(fam: Fam, event: Event) -> str:
+    history = journal.about(fam, event.id, event.ts)
+    later = history[history.index(event) + 1 :] if event in history else []
+    for other in reversed(later):
+        acted = not other.detail.get("passed")  # a refused undo, this one included, changed nothing
+        if acted and (event.kind != "message" or other.whose == event.whose):
+            return f"{other.actor} {past_tense(other.action)} it at {clock_time(other.ts, fam.clock())}"
+    return "another program has moved or changed it since"
+
+
+def write_undoably(
+    operator: Operator,
+    batch: Batch,
+    path: Path,
+    text: str | None,
+    action: str,
+    subject: tuple[str, str, str, str],
+) -> None:
+    """Write a small file of the operator's own, or with no text remove it."""
+    undoable = Undoable(operator, batch, path, path)
+    if text is None:
+        files.remove(path)
+    else:
+        operator.fam.write(path, text.encode())
+    undoable.record(action, subject)

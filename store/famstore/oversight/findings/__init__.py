@@ -1,0 +1,1 @@
+"""Judging: rules turn a snapshot into the findings that need the operator."""

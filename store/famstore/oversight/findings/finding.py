@@ -1,0 +1,90 @@
+"""A finding: one cause that needs the operator, why, and the names of its fixes."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from msgspec import Struct
+
+from famstore.disk.codec import Json
+from famstore.fam.names import OPERATOR
+from famstore.oversight import dismissals
+from famstore.oversight.findings.items import Target, id_of, version_of
+from famstore.oversight.snapshot.state import Snapshot
+from famstore.text import listed
+
+T = TypeVar("T")
+
+# Questions come first, then the worst.
+QUESTION, URGENT, READY, WARNING = SEVERITIES = ("question", "urgent", "ready", "warning")
+MARKS = {QUESTION: "?", URGENT: "!!", READY: "✓", WARNING: "!"}
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    kind: str
+    cause: str
+    """With the kind, this is the same from one snapshot to the next for as long as the trouble lasts."""
+    title: str
+    severity: str
+    actor: str
+    summary: str
+    since: float
+    why: str
+    fixes: tuple[str, ...]
+    targets: tuple[Target, ...]
+    waiting: tuple[str, ...] = ()
+    """Who is held up by it."""
+    advice: str = ""
+    is_fault: bool = True
+    """False for what is only the fam's ordinary business."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.cause}"
+
+    @property
+    def id(self) -> str:
+        return id_of(self.targets[0])
+
+    @property
+    def explanation(self) -> str:
+        """Why, and who is waiting."""
+        names = ["You"] * (OPERATOR in self.waiting) + [name for name in self.waiting if name != OPERATOR]
+        verb = "is" if len(names) == 1 and OPERATOR not in self.waiting else "are"
+        return f"{self.why} {listed(names)} {verb} waiting." if names else self.why
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the finding does, and not as it ages."""
+        return f"{dismissals.digest(self.key)}-{dismissals.digest(sorted(map(version_of, self.targets)))}"
+
+    def as_json(self) -> Json:
+        fields = (
+            "kind",
+            "key",
+            "id",
+            "actor",
+            "severity",
+            "summary",
+            "since",
+            "why",
+            "fixes",
+            "waiting",
+            "advice",
+        )
+        return {name: getattr(self, name) for name in fields} | {"ids": [id_of(t) for t in self.targets]}
+
+
+def is_dismissed(snapshot: Snapshot, target: Target) -> bool:
+    return dismissals.digest(version_of(target)) in snapshot.dismissed
+
+
+def grouped(items: Iterable[T], cause: Callable[[T], str]) -> dict[str, list[T]]:
+    """One cause is one row, however many items it touched."""
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(cause(item), []).append(item)
+    return groups
+
+
+def others(names: Iterable[str], actor: str) -> tuple[str, ...]:
+    return tuple(name for name in dict.fromkeys(names) if name and name != actor)

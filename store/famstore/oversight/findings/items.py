@@ -1,0 +1,250 @@
+"""Every type of item that a finding can be about, or an action applied to: one record for each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from famstore.checks.claims import FAILED, Claim
+from famstore.contracts.contract import OUTSTANDING, Contract, Problem
+from famstore.disk import codec
+from famstore.drift.alerts import Alert
+from famstore.fam.handles import Fam
+from famstore.fam.names import OPERATOR
+from famstore.mail import message
+from famstore.mail.holds import Reservation
+from famstore.mail.message import CUR, EXPIRED, PARKED, PROCESSING, Message
+from famstore.oversight.reports import timeline
+from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded
+from famstore.proposals import logs
+from famstore.proposals.fold import OPEN, Proposal
+from famstore.sessions import session
+from famstore.sessions.session import Session
+from famstore.tasks import task
+from famstore.tasks.task import CLAIMED, DONE, Task
+from famstore.waking.permissions import Request
+from famstore.waking.status import LoopView
+
+T = TypeVar("T")
+Target = object
+"""An item of one of these types, as the operator saw it."""
+RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
+PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
+ALL = "*"
+
+
+@dataclass(frozen=True)
+class ItemType(Generic[T]):
+    cls: type[T]
+    id: Callable[[T], str]
+    version: Callable[[T], object] = lambda item: ""
+    """Changes when a snooze or a dismissal should end. Its digest is stored, so it can't be redefined."""
+    actions: Callable[[T], dict[str, str | bool]] = lambda item: {}
+    """For each action that needs a selection: whether it takes this item, or its label here if it does."""
+    home: Callable[[T], tuple[str, str, str] | None] = lambda item: None
+    """The view, the place in it and the row's key."""
+    concerns: Callable[[T], Sequence[str]] = lambda item: ()
+    """Who a message about it goes to."""
+    stored: Callable[[Fam, T], tuple[Path, object]] | None = None
+    """Its file, and its record. With None for the record, the file is shown as it is."""
+    words: Callable[[T], str] = lambda item: ""
+    """For a filter."""
+    history: Callable[[Fam, T], list[timeline.Moment]] = lambda fam, item: []
+    dismissed_in_place: bool = False
+    """It has no file to move, so dismissing it hides it until its version changes."""
+
+
+def copy_key(one: Message) -> str:
+    return f"{one.id}@{one.mailbox}"
+
+
+def _words(one: Message | Task) -> str:
+    return f"{one.id} {one.type} {codec.encode(one.payload)[:20_000].decode(errors='ignore')}"
+
+
+def _record(fam: Fam, item: Target) -> tuple[Path, object]:
+    return Path(id_of(item)), item
+
+
+def _on_message(one: Message) -> dict[str, str | bool]:
+    dismiss = "Ack" if one.mailbox == OPERATOR else "Let rest" if one.state in (EXPIRED, PARKED) else "Park"
+    unfinished = {RELEASE: one.state == PROCESSING or "Deliver", DISMISS: dismiss} if one.state != CUR else {}
+    return {FORWARD: True, MESSAGE: "Reply", **unfinished}
+
+
+def _on_session(one: Session) -> dict[str, str | bool]:
+    closable = not (one.archived and one.is_promoted)
+    return {CLOSE: closable, "compact": True, "promote": True, "archive": not one.archived or "Reopen"}
+
+
+def _on_mailbox(box: Mailbox) -> dict[str, str | bool]:
+    is_agent, pause = box.actor != OPERATOR, "Resume" if box.loop and box.loop.paused else "Pause"
+    dismiss = bool(box.alerts) and "Ack alert"
+    return {PAUSE: is_agent and pause, "unbind": is_agent, OUTPUT: bool(box.loop), DISMISS: dismiss}
+
+
+_TYPES: tuple[ItemType[Any], ...] = (
+    ItemType[Message](
+        Message,
+        id=lambda m: m.id,
+        actions=_on_message,
+        home=lambda m: ("mail", m.mailbox, copy_key(m)),
+        concerns=lambda m: [m.mailbox if m.sender == OPERATOR else m.sender],
+        stored=lambda fam, m: (message.path_of(fam, m), m.stored),
+        words=_words,
+        history=timeline.of_message,
+    ),
+    ItemType[Reservation](
+        Reservation,
+        id=lambda r: r.message.id,
+        version=lambda r: r.since,
+        actions=lambda r: {RELEASE: True, FORWARD: True, DISMISS: "Park"},
+        home=lambda r: ("reservations", ALL, copy_key(r.message)),
+        concerns=lambda r: [r.message.mailbox],
+        stored=lambda fam, r: (message.path_of(fam, r.message), r.message.stored),
+        words=lambda r: _words(r.message),
+        history=lambda fam, r: timeline.of_message(fam, r.message, r.since),
+    ),
+    ItemType[Task](
+        Task,
+        id=lambda t: t.id,
+        version=lambda t: t.claimed_at,
+        actions=lambda t: {RELEASE: t.status == CLAIMED, DISMISS: t.status != DONE and "Cancel task"},
+        home=lambda t: ("leases", ALL, t.id),
+        concerns=lambda t: [t.owner or t.suggested_owner],
+        stored=lambda fam, t: (task.path_of(fam, t), t.stored),
+        words=_words,
+        history=timeline.of_task,
+    ),
+    ItemType[Session](
+        Session,
+        id=lambda s: s.slug,
+        version=lambda s: s.log_size,
+        actions=_on_session,
+        home=lambda s: ("sessions", ALL, s.slug),
+        concerns=lambda s: s.meta.participants,
+        stored=lambda fam, s: (session.folder(fam, s.slug) / session.LOG, None),
+        words=lambda s: " ".join(s.meta.participants),
+        history=lambda fam, s: timeline.of_session(s),
+    ),
+    ItemType[Damage](
+        Damage,
+        id=lambda d: d.path,
+        version=lambda d: d.cause,
+        actions=lambda d: {DISMISS: True},
+        stored=lambda fam, d: (fam.root / d.path, None),
+        history=lambda fam, d: [(d.since, "last written")] if d.since else [],
+    ),
+    ItemType[Stranded](
+        Stranded,
+        id=lambda s: s.task.id,
+        actions=lambda s: {RELEASE: True},
+        stored=lambda fam, s: (fam.root / s.path, None),
+    ),
+    ItemType[SecondRoot](
+        SecondRoot,
+        id=lambda r: str(r.root),
+        version=lambda r: [one.id for one in r.stranded],
+        actions=lambda r: {RELEASE: True},
+        history=lambda fam, r: [(r.since, "the first message was stranded")] if r.stranded else [],
+    ),
+    ItemType[Overlap](
+        Overlap,
+        id=lambda o: o.paths[0],
+        version=lambda o: o.paths,
+        home=lambda o: ("team", ALL, o.actors[0]),
+        concerns=lambda o: o.actors,
+    ),
+    ItemType[Mailbox](
+        Mailbox,
+        id=lambda box: box.actor,
+        actions=_on_mailbox,
+        home=lambda box: ("mail", box.actor, ""),
+        concerns=lambda box: [box.actor],
+    ),
+    ItemType[LoopView](
+        LoopView,
+        id=lambda loop: loop.actor,
+        version=lambda loop: loop.status.troubled_since,
+        actions=lambda loop: {OUTPUT: True, PAUSE: True, "unbind": True, DISMISS: True},
+        home=lambda loop: ("team", ALL, loop.actor),
+        concerns=lambda loop: [loop.actor],
+        dismissed_in_place=True,
+    ),
+    ItemType[Request](
+        Request,
+        id=lambda r: r.id,
+        version=lambda r: r.times,
+        actions=lambda r: {DISMISS: True},
+        home=lambda r: ("team", ALL, r.actor),
+        concerns=lambda r: [r.actor],
+        stored=_record,
+    ),
+    ItemType[Proposal](
+        Proposal,
+        id=lambda p: p.id,
+        version=lambda p: len(p.history),
+        actions=lambda p: {CLOSE: "Merge", EVALUATE: True, DISMISS: "Withdraw"} if p.state == OPEN else {},
+        home=lambda p: ("proposals", ALL, p.id),
+        concerns=lambda p: [p.author, *(name for name in p.reviewers if name not in p.approvals)],
+        stored=lambda fam, p: (logs.ledger(fam, p.id).path, None),
+    ),
+    ItemType[Claim](
+        Claim,
+        id=lambda c: c.id,
+        version=lambda c: len(c.runs),
+        actions=lambda c: {EVALUATE: "Check", DISMISS: c.state == FAILED},
+        home=lambda c: ("proposals", ALL, c.id),
+        concerns=lambda c: [c.author],
+        stored=_record,
+        dismissed_in_place=True,
+    ),
+    ItemType[Contract](
+        Contract,
+        id=lambda c: c.id,
+        actions=lambda c: {DISMISS: c.status == OUTSTANDING and "Cancel"},
+        home=lambda c: ("contracts", ALL, c.id),
+        concerns=lambda c: [c.receiver],
+        stored=_record,
+    ),
+    ItemType[Problem](
+        Problem,
+        id=lambda p: p.file,
+        version=lambda p: p.cause,
+        actions=lambda p: {DISMISS: True},
+        stored=lambda fam, p: (Path(p.file), None),
+        dismissed_in_place=True,
+    ),
+    ItemType[Alert](
+        Alert,
+        id=lambda a: a.id,
+        version=lambda a: a.count,
+        actions=lambda a: {DISMISS: "Ack alert"},
+        home=lambda a: ("team", "alerts", a.id),
+        concerns=lambda a: [a.actor],
+        stored=_record,
+    ),
+)
+_BY_CLASS = {each.cls: each for each in _TYPES}
+
+
+def is_target(item: object) -> bool:
+    return type(item) in _BY_CLASS
+
+
+def type_of(target: Target) -> ItemType[Any]:
+    return _BY_CLASS[type(target)]
+
+
+def id_of(target: Target) -> str:
+    return type_of(target).id(target)
+
+
+def version_of(target: Target) -> str:
+    return f"{id_of(target)} {type_of(target).version(target)}"
+
+
+def actions_on(target: Target) -> dict[str, str | bool]:
+    """The actions that take it."""
+    given = {SHOW: type_of(target).stored is not None, **type_of(target).actions(target)}
+    return {name: label for name, label in given.items() if label}

@@ -1,0 +1,48 @@
+"""What needs the operator: every rule, applied to one snapshot."""
+
+from collections.abc import Callable, Iterator
+
+from famstore.oversight import dismissals
+from famstore.oversight.findings.finding import SEVERITIES, Finding
+from famstore.oversight.findings.rules import conduct, evidence, loops, mail, store, work
+from famstore.oversight.snapshot.state import Snapshot
+
+RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
+    mail.asks_you,
+    mail.stuck_reservations,
+    mail.waiting_mail,
+    mail.orphan_mailboxes,
+    mail.set_aside,
+    work.expired_leases,
+    work.silent_agents,
+    work.ready_to_close,
+    work.idle_sessions,
+    work.file_overlaps,
+    work.broken_worktrees,
+    loops.loops,
+    loops.refused_tools,
+    evidence.proposals,
+    evidence.failed_checks,
+    conduct.overdue_contracts,
+    conduct.unreadable_contracts,
+    conduct.dangerous_commands,
+    store.damaged,
+    store.stranded_files,
+    store.split_brains,
+)
+
+
+def review(snapshot: Snapshot, now: float) -> tuple[list[Finding], list[Finding]]:
+    """The findings that are awake, and those that are snoozed. Questions come first, then the worst."""
+    found = [finding for rule in RULES for finding in rule(snapshot, now)]
+    found.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.since or now, finding.key))
+    awake, snoozed = list[Finding](), list[Finding]()
+    for finding in found:
+        mark = finding.fingerprint if snapshot.snoozed else ""
+        if mark + dismissals.SETTLED not in snapshot.snoozed:
+            (snoozed if mark in snapshot.snoozed else awake).append(finding)
+    return awake, snoozed
+
+
+def findings(snapshot: Snapshot, now: float) -> list[Finding]:
+    return review(snapshot, now)[0]

@@ -1,0 +1,177 @@
+"""Trouble with waking: runs that fail or hang, a budget that is used up, and tools that were refused."""
+
+from collections.abc import Iterator, Sequence
+
+from famstore.fam.settings import Settings, is_plain
+from famstore.oversight.findings.finding import (
+    QUESTION,
+    URGENT,
+    WARNING,
+    Finding,
+    grouped,
+    is_dismissed,
+    others,
+)
+from famstore.oversight.findings.items import DISMISS, MESSAGE, OUTPUT, PAUSE
+from famstore.oversight.snapshot.state import Mailbox, Snapshot
+from famstore.text import clock_time, count, listed, one_line, span
+from famstore.waking import autonomy, outcomes
+from famstore.waking.permissions import Request
+from famstore.waking.status import OVER_BUDGET, LoopView
+
+FAILING, HUNG, SPENT = "loop_failing", "loop_hung", "loop_over_budget"
+_TITLES = {FAILING: "Loop failing", HUNG: "Loop hung", SPENT: "Over budget"}
+_MANY_FAILURES = 6
+
+
+def _kind(mailbox: Mailbox, now: float) -> str | None:
+    """While a loop is up, its failure is trouble only if it holds up mail."""
+    if not (loop := mailbox.loop) or loop.paused:
+        return None
+    status = loop.status
+    if loop.overran:
+        return HUNG
+    if status.failures and not (loop.is_running and status.answering):
+        holds_up = not loop.alive or mailbox.reservations or any(not one.is_cc for one in mailbox.unread)
+        return (HUNG if status.timed_out else FAILING) if holds_up else None
+    return SPENT if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now) else None
+
+
+def _may_pass(snapshot: Snapshot, loop: LoopView, now: float) -> bool:
+    """Whether the loop is still trying, and it is too soon to say that trying won't do."""
+    status, thresholds = loop.status, snapshot.settings.thresholds
+    if not loop.alive or status.cause in outcomes.NEEDS_A_PERSON or status.state == OVER_BUDGET:
+        return False
+    if status.cause not in outcomes.UNAVAILABLE and status.failures >= _MANY_FAILURES:
+        return False
+    patience = thresholds.backlog_after if status.cause == outcomes.QUOTA else thresholds.failing_after
+    return now - status.troubled_since < patience
+
+
+def explains_backlog(snapshot: Snapshot, mailbox: Mailbox, now: float) -> bool:
+    """Its loop has a row for the waiting mail, or is about to get to it."""
+    loop = mailbox.loop
+    if loop and loop.is_running and not loop.paused:
+        return True
+    return loop is not None and _kind(mailbox, now) is not None and not is_dismissed(snapshot, loop)
+
+
+def _shared_cause(snapshot: Snapshot, loop: LoopView, kind: str) -> str:
+    """Agents of one program share its account, and all share the network."""
+    status, program = loop.status, snapshot.settings.agent(loop.actor).program
+    if kind != FAILING:
+        return f"{kind} {loop.actor}"
+    if status.cause == outcomes.OUTAGE:
+        return status.cause
+    by_account = program and status.cause in (outcomes.QUOTA, outcomes.BILLING, outcomes.LOGIN)
+    return f"{program} {status.cause}" if by_account else f"{status.cause} {status.reason}"
+
+
+def _why(kind: str, loops: Sequence[LoopView]) -> str:
+    actors, status = listed(loop.actor for loop in loops), loops[0].status
+    if loops[0].overran:
+        return f"{actors}'s run (process group {status.run_pid}) is past its timeout, and its loop has not ended it"
+    if kind == HUNG:
+        return f"{actors}'s last run did not finish: {status.reason}"
+    if kind == SPENT:
+        return f"{actors} is not being woken, because {status.reason}"
+    if status.cause in outcomes.UNAVAILABLE:
+        return f"{actors} can't work, and no mail is lost: {status.reason}"
+    if len(loops) > 1:
+        return f"The runs of {actors} fail: {status.reason}"
+    return f"{actors} has had {count(status.failures, 'failed run')} in a row: {status.reason}"
+
+
+def _advice(chosen: Settings, loops: Sequence[LoopView], now: float) -> str:
+    parts = list(dict.fromkeys(loop.status.remedy for loop in loops))
+    actors, program = [loop.actor for loop in loops], chosen.agent(loops[0].actor).program
+    if program and loops[0].status.cause == outcomes.LOGIN:
+        parts.append(f"Run `{program}` at your terminal to log in, or give the loop its API key.")
+    if not (alive := [loop.status.next_try for loop in loops if loop.alive]):
+        parts.append(f"The loop has stopped: `famtui loop {'--all' if actors[1:] else actors[0]}` starts it.")
+    elif loops[0].overran:
+        parts.append(f"If the loop was killed, `famtui loop {loops[0].actor}` ends the run and takes over.")
+    elif min(alive) > now:
+        parts.append(
+            f"The next try is at {clock_time(min(alive), now)}. `famtui resume {' '.join(actors)}` tries now."
+        )
+    return " ".join(filter(None, parts))
+
+
+def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    troubled = (
+        (mailbox, mailbox.loop, kind)
+        for mailbox in snapshot.agents
+        if mailbox.loop and (kind := _kind(mailbox, now)) and not is_dismissed(snapshot, mailbox.loop)
+    )
+    for group in grouped(troubled, lambda each: _shared_cause(snapshot, each[1], each[2])).values():
+        views, kind = [loop for _, loop, _ in group], group[0][2]
+        if kind == FAILING and all(_may_pass(snapshot, loop, now) for loop in views):
+            continue
+        first = views[0].status
+        senders = (one.sender for mailbox, _, _ in group for one in mailbox.unread if not one.is_cc)
+        is_early = kind == FAILING and first.failures < 3 and first.cause not in outcomes.NEEDS_A_PERSON
+        yield Finding(
+            kind=kind,
+            cause="+".join(loop.actor for loop in views),
+            title=_TITLES[kind],
+            severity=WARNING if is_early else URGENT,
+            actor=views[0].actor,
+            summary=one_line("the run is past its timeout" if views[0].overran else first.reason),
+            since=first.run_deadline
+            if views[0].overran
+            else min(loop.status.troubled_since for loop in views),
+            why=f"{_why(kind, views).rstrip('.!')}.",
+            fixes=(OUTPUT, PAUSE, DISMISS),
+            targets=tuple(views),
+            waiting=others(senders, views[0].actor),
+            advice=_advice(snapshot.settings, views, now),
+        )
+
+
+def _how_to_allow(chosen: Settings, request: Request) -> str:
+    actor, level = request.actor, chosen.agent(request.actor).autonomy
+    again = f"tell {actor} to try again."
+    if not level:
+        return autonomy.how_to_grant_work(actor)
+    if request.kind == "command":
+        if words := autonomy.lacking(chosen, actor, request.command):
+            if not autonomy.lacking(chosen, actor, request.command, autonomy.WORK):
+                return f"To let {actor} test and commit: famtui init --agents {actor} --autonomy work"
+            plain = [f'"{each}"' for each in words if is_plain(each) and len(each) < 200]
+            what = f"{listed(plain)}, or fewer words," if len(plain) == len(words) else "its first words"
+            where = f"`allow` under [agents.{actor}] (famtui config)"
+            return f"To allow it, add {what} to {where}, and {again} {request.caveat}".strip()
+        if request.was_allowed:
+            return f"`allow` covers it already, so the rule is its program's. {request.caveat}".strip()
+    elif request.kind == "edit" and level == autonomy.MAIL:
+        return f"To let {actor} edit: famtui init --agents {actor} --autonomy work"
+    elif request.kind != "edit" or request.was_allowed:
+        return (
+            f"Neither `autonomy` nor `allow` grants this. Do it yourself, or tell {actor} how else to go on."
+        )
+    return f"The settings allow it now: {again}"
+
+
+def refused_tools(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    for request in snapshot.requests:
+        what = {"command": "run", "edit": "edit"}.get(request.kind, f"call {request.tool} with")
+        when = (
+            f"{count(request.times, 'time')}, last " * (request.times > 1)
+            + f"{span(now - request.last_at)} ago"
+        )
+        yield Finding(
+            kind="needs_permission",
+            cause=request.id,
+            title="Was refused",
+            severity=QUESTION,
+            actor=request.actor,
+            summary=request.summary,
+            since=request.first_at,
+            why=f"{request.actor} tried to {what} `{one_line(request.command, 400)}`, and its program refused "
+            f"that {request.tool} call ({when}). {request.reason}".strip(),
+            fixes=(MESSAGE, DISMISS),
+            targets=(request,),
+            advice=_how_to_allow(snapshot.settings, request),
+            is_fault=False,
+        )

@@ -1,0 +1,174 @@
+"""Trouble with mail: questions for the operator, and messages that are not getting through."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+
+from famstore.fam.names import OPERATOR, nearest
+from famstore.mail.delivery import MAX_DELIVERIES
+from famstore.mail.holds import Reservation
+from famstore.mail.message import EXPIRED, PARKED, Message
+from famstore.oversight.findings.finding import QUESTION, URGENT, WARNING, Finding, grouped, others
+from famstore.oversight.findings.items import DISMISS, FORWARD, MESSAGE, RELEASE
+from famstore.oversight.findings.rules.loops import explains_backlog
+from famstore.oversight.snapshot.state import Mailbox, Snapshot
+from famstore.text import clock_time, count, from_home, span
+
+
+def _about(
+    kind: str,
+    title: str,
+    actor: str,
+    messages: Sequence[Message],
+    several: str,
+    why: str,
+    fixes: tuple[str, ...],
+    advice: str = "",
+    is_fault: bool = True,
+) -> Finding:
+    return Finding(
+        kind=kind,
+        cause=actor,
+        title=title,
+        severity=WARNING,
+        actor=actor,
+        summary=messages[0].summary if len(messages) == 1 else f"{len(messages):,} messages {several}",
+        since=min(map(attrgetter("ts"), messages)),
+        why=why,
+        fixes=fixes,
+        targets=tuple(messages),
+        waiting=others(map(attrgetter("sender"), messages), actor),
+        advice=advice,
+        is_fault=is_fault,
+    )
+
+
+def _deliverable(mailbox: Mailbox, now: float) -> list[Message]:
+    return [message for message in mailbox.unread if not 0 < message.expires_at <= now]
+
+
+def asks_you(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    mailbox = snapshot.mailbox(OPERATOR)
+    for message in _deliverable(mailbox, now) if mailbox else ():
+        yield Finding(
+            kind="asks_you",
+            cause=message.id,
+            title="Asks you",
+            severity=QUESTION,
+            actor=message.sender,
+            summary=message.summary,
+            since=message.ts,
+            why=f"{message.sender} {'copied you in' if message.is_cc else 'wrote to you'} at "
+            f"{clock_time(message.ts, now)}, and you have not answered.",
+            fixes=(MESSAGE, DISMISS),
+            targets=(message,),
+            waiting=(message.sender,),
+            is_fault=False,
+        )
+
+
+def holder_state(reservation: Reservation) -> str:
+    actor, holder = reservation.message.mailbox, reservation.holder
+    if holder == "cli":
+        return f"{actor} took it from the command line, and may still be working on it."
+    states = {True: "is still running", False: "is gone", None: "can't be seen from here, and may be running"}
+    return f"{actor}'s {holder} {states[reservation.holder_alive]}."
+
+
+def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    stuck = sorted(
+        (held for held in snapshot.reservations if held.is_stuck(now)), key=lambda held: held.since
+    )
+    causes = grouped(stuck, lambda r: f"{r.message.mailbox}:{'gone' if r.holder_alive is False else 'late'}")
+    for cause, group in causes.items():
+        first = group[0]
+        actor, when, one = first.message.mailbox, clock_time(first.since, now), len(group) == 1
+        what = f"this at {when}" if one else f"these, the first at {when},"
+        yield Finding(
+            kind="stuck_reservation",
+            cause=cause,
+            title="Stuck message",
+            severity=URGENT,
+            actor=actor,
+            summary=first.message.summary if one else f"{len(group):,} messages reserved, never acked",
+            since=first.since,
+            why=f"{actor} reserved {what} and never acked. {holder_state(first)}",
+            fixes=(RELEASE, FORWARD, DISMISS),
+            targets=tuple(group),
+            waiting=others((held.message.sender for held in group), actor),
+        )
+
+
+def how_to_start(snapshot: Snapshot, actor: str) -> str:
+    program, worktree = snapshot.settings.agent(actor).program, snapshot.survey.worktrees.get(actor)
+    if program and worktree:
+        return f"To start {actor}: cd {from_home(worktree)} && {program}  (or: famtui loop {actor})"
+    where = from_home(worktree) if worktree else "its worktree"
+    return f"To start {actor}, run {program or 'its program'} in {where}."
+
+
+def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    """A gone agent's old mail is one cause, so it is one row. That it has not been started is no fault."""
+    too_old = now - snapshot.settings.thresholds.backlog_after
+    for mailbox in snapshot.agents:
+        if explains_backlog(snapshot, mailbox, now):
+            continue
+        actor, gone = mailbox.actor, mailbox.liveness == "gone"
+        waiting = [message for message in _deliverable(mailbox, now) if actor not in message.cc]
+        old = [message for message in waiting if message.ts < too_old]
+        nobody = f"Nobody is listening: no server or loop of {actor}'s is running."
+        advice = how_to_start(snapshot, actor) if gone else ""
+        if mailbox.loop and mailbox.loop.alive:
+            advice = f"Its loop is {mailbox.loop.in_words(now)}."
+        if old:
+            why = f"{actor} has left {count(len(old), 'message')} unread for up to {span(now - old[0].ts)}. "
+            why += nobody if gone else f"{actor} is {mailbox.liveness}, but is not taking its mail."
+            messages = waiting if gone else old
+            yield _about(
+                "unread_backlog",
+                "Unread backlog",
+                actor,
+                messages,
+                "waiting",
+                why,
+                (FORWARD, DISMISS),
+                advice,
+                is_fault=not gone,
+            )
+        elif waiting and gone:
+            why = f"{actor} has {count(len(waiting), 'unread message')}. {nobody}"
+            yield _about(
+                "nobody_listening",
+                "Not listening",
+                actor,
+                waiting,
+                "waiting",
+                why,
+                (FORWARD, DISMISS),
+                advice,
+                is_fault=False,
+            )
+
+
+def orphan_mailboxes(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    for mailbox in snapshot.mailboxes:
+        if not mailbox.in_roster and (messages := _deliverable(mailbox, now)):
+            near = nearest(mailbox.actor, [OPERATOR, *(agent.actor for agent in snapshot.agents)])
+            why = f"{mailbox.actor} is not on the roster, so nobody reads this mailbox."
+            why += f" The sender may have meant {near}." if near else ""
+            fixes = (FORWARD, RELEASE, DISMISS) if near else (FORWARD, DISMISS)
+            yield _about(
+                "orphan_mailbox", "Orphan mailbox", mailbox.actor, messages, "for nobody", why, fixes
+            )
+
+
+def set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    fixes = (RELEASE, FORWARD, DISMISS)
+    for mailbox in snapshot.mailboxes:
+        actor = mailbox.actor
+        expired = [message for message in mailbox.set_aside if message.state == EXPIRED]
+        if expired := expired + [message for message in mailbox.unread if 0 < message.expires_at <= now]:
+            why = f"This mail expired before {actor} read it."
+            yield _about("expired_mail", "Expired mail", actor, expired, "never read", why, fixes)
+        if parked := [message for message in mailbox.set_aside if message.state == PARKED]:
+            why = f"{actor} took this {MAX_DELIVERIES} times and never acked. It may be what stops {actor}."
+            yield _about("parked", "Parked", actor, parked, "parked", why, fixes)

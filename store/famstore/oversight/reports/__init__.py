@@ -1,0 +1,1 @@
+"""Telling: the brief, the feed, timelines and search."""

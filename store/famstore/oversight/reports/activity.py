@@ -1,0 +1,108 @@
+"""All activity, newest first: the journal, and what can be told from the records that botfam wrote."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
+
+from famstore.disk import files
+from famstore.drift import dangers
+from famstore.fam import journal, records
+from famstore.fam.handles import Fam
+from famstore.fam.journal import Event
+from famstore.mail import message
+from famstore.mail.message import CUR, PROCESSING, Message
+from famstore.sessions.session import Session
+from famstore.tasks.task import Task
+from famstore.text import headline
+
+_SPARKS = "▁▂▃▄▅▆"  # a taller bar would run into the row above
+
+
+class Recent:
+    """The end of the journal. Kept between calls, it parses only what was added."""
+
+    def __init__(self, fam: Fam) -> None:
+        self._fam = fam
+        self._events: list[Event] = []
+        self._most = 0
+
+    def as_last_read(self, most: int) -> list[Event]:
+        return self._events[:most]
+
+    def events(self, most: int) -> list[Event]:
+        known = self._events if most <= self._most else []
+        self._most = max(most, self._most)
+        newest = journal.newest_first(self._fam, 0)
+        added = list(islice(takewhile(lambda event: not known or event != known[0], newest), self._most))
+        self._events = (added + known)[: self._most] if added else known
+        return self._events[:most]
+
+
+def _of_message(fam: Fam, one: Message) -> Iterator[Event]:
+    yield Event(one.ts, one.sender, "send", "message", one.id, one.mailbox, one.summary)
+    if one.state in (PROCESSING, CUR) and (found := files.status(message.path_of(fam, one))):
+        action = "ack" if one.state == CUR else "reserve"  # a rename sets the ctime
+        yield Event(
+            min(found.st_ctime, fam.clock()), one.mailbox, action, "message", one.id, one.mailbox, one.summary
+        )
+
+
+def _of_task(one: Task) -> Iterator[Event]:
+    steps = (
+        (one.created_at, one.posted_by, "post"),
+        (one.claimed_at, one.owner or one.abandoned_by or one.swept_from, "claim"),
+        (one.abandoned_at, one.abandoned_by, "abandon"),
+        (one.swept_at, "", "sweep"),
+        (one.completed_at, one.owner, "complete"),
+    )
+    return (
+        Event(ts, actor, action, "task", one.id, one.owner, one.summary) for ts, actor, action in steps if ts
+    )
+
+
+def merged(
+    fam: Fam,
+    journaled: list[Event],
+    mail: Iterable[Message],
+    tasks: Iterable[Task],
+    sessions: Iterable[Session],
+    most: int,
+) -> list[Event]:
+    """`journaled`, with what those records show and it does not."""
+    times: dict[str, list[Event]] = {}
+    for event in journaled:
+        times.setdefault(event.id, []).append(event)
+
+    def is_known(event: Event) -> bool:
+        same = (e for e in times.get(event.id, ()) if e.action == event.action or abs(e.ts - event.ts) < 1)
+        return any(event.kind != "session" or e.summary == event.summary for e in same)
+
+    derived = [event for one in mail if not records.is_own_id(one.id) for event in _of_message(fam, one)]
+    derived += [event for one in tasks for event in _of_task(one)]
+    derived += [
+        Event(
+            entry.ts,
+            entry.actor,
+            "append",
+            "session",
+            one.slug,
+            "",
+            headline(dangers.masked(entry.body[:4000])),
+            {"entry": entry.kind},
+        )
+        for one in sessions
+        for entry in one.entries[-most:]
+        if not records.is_own_id(entry.id)
+    ]
+    events = [*journaled, *(event for event in derived if not is_known(event))]
+    return heapq.nlargest(most, events, key=lambda event: event.ts)
+
+
+def sparkline(times: Iterable[float], now: float, hours: int) -> str:
+    """One bar an hour, the last for this one."""
+    counts = [0] * hours
+    for ts in times:
+        if 0 <= (back := int(max(now - ts, 0) // 3600)) < hours:
+            counts[-1 - back] += 1
+    top = max(*counts, 1)
+    return "".join(_SPARKS[-(-number * (len(_SPARKS) - 1) // top)] for number in counts)

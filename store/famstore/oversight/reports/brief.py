@@ -1,0 +1,176 @@
+"""Since you last looked: what was finished and decided, and the rest as counts.
+
+It is read from the records, so it includes botfam's work. Messages are counted by their file names, which
+hold their times, and none is opened.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam import records, repo
+from famstore.fam.handles import Fam
+from famstore.mail import message
+from famstore.oversight.snapshot.history import History
+from famstore.oversight.snapshot.state import Snapshot
+from famstore.sessions import session
+from famstore.sessions.session import CLOSEOUT, DECISION, Session
+from famstore.tasks.task import DONE, Task
+from famstore.text import count, headline
+
+UNMARKED = 86400.0
+"""How far back it looks before the operator has ever caught up."""
+_SLACK = 2.0  # files' times are coarser than the clock
+
+
+class Item(Struct, frozen=True):
+    ts: float
+    actor: str
+    id: str
+    summary: str
+
+
+class Brief(Struct, frozen=True, kw_only=True):
+    since: float
+    until: float
+    """Nothing later is in it, so catching up to here skips nothing that was not shown."""
+    marked: bool
+    tasks_done: list[Item]
+    decisions: list[Item]
+    handoffs: list[Item]
+    sessions_ended: list[Item]
+    messages: int
+    tasks_posted: int
+    entries: int
+
+    def sections(self) -> dict[str, list[Item]]:
+        names = ("Tasks done", "Decisions", "Handoffs", "Sessions ended")
+        return dict(
+            zip(names, (self.tasks_done, self.decisions, self.handoffs, self.sessions_ended), strict=True)
+        )
+
+    def counts(self) -> list[str]:
+        numbers = (
+            (len(self.tasks_done), "task done", "tasks done"),
+            (len(self.decisions), "decision", ""),
+            (len(self.handoffs), "handoff", ""),
+            (len(self.sessions_ended), "session ended", "sessions ended"),
+        )
+        return [*(count(*each) for each in numbers if each[0]), *self.other_counts()]
+
+    def other_counts(self) -> list[str]:
+        """Of what has no section."""
+        numbers = (
+            (self.messages, "message", ""),
+            (self.tasks_posted, "task posted", "tasks posted"),
+            (self.entries, "entry", "entries"),
+        )
+        return [count(*each) for each in numbers if each[0]]
+
+
+def mark_path(fam: Fam) -> Path:
+    return fam.own / "caught-up"
+
+
+def mark(fam: Fam) -> float | None:
+    with suppress(ValueError):
+        value = float(repo.read_line(mark_path(fam)))
+        return value if 0 <= value < 1e12 else None
+    return None
+
+
+def _touched_since(path: Path | str, since: float) -> bool:
+    found = files.status(path)
+    return found is not None and found.st_mtime >= since - _SLACK
+
+
+class Briefer:
+    """Remembers each folder's recent names, so the next brief lists only the folders that changed."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._recent: dict[Path, tuple[str, str, list[str]]] = {}
+        self._finished: tuple[int, float, list[str]] = (0, 0, [])
+
+    def _names_since(self, folder: Path, since: float) -> list[str]:
+        first, stamp = records.first_name_at(since), files.stamp(folder)
+        known = self._recent.get(folder)
+        if known is None or known[0] != stamp or first < known[1] or files.is_fresh(folder):
+            names: list[str] = []
+            self._history.before_listing()
+            with suppress(Refused):  # the snapshot reports a folder that can't be listed
+                names = [name for name in files.listing(folder) if name >= first and len(name) == 58]
+            known = self._recent[folder] = ("" if files.is_fresh(folder) else stamp, first, names)
+        return known[2]
+
+    def _done(self, since: float) -> tuple[Task, ...]:
+        """A task's name holds when it was posted, so only its file's time says when it was done."""
+        done = self._history.tasks(DONE)
+        folder = os.fspath(done.listing.folder)
+        if not _touched_since(folder, since):
+            return ()
+        names, (version, earliest, recent) = self._history.names(done), self._finished
+        if version != done.listing.version or since < earliest:
+            recent = [name for name in names if _touched_since(f"{folder}/{name}", since)]
+            self._finished = (done.listing.version, since, recent)
+        return done.refresh(recent)
+
+    def _sessions(self, snapshot: Snapshot, since: float) -> Iterator[Session]:
+        yield from snapshot.sessions
+        for slug in snapshot.archived:
+            if session.written_at(self._history.fam, slug) >= since - _SLACK:
+                yield self._history.session(slug)
+
+    def brief(self, snapshot: Snapshot) -> Brief:
+        fam, until = self._history.fam, snapshot.taken_at
+        since = until - UNMARKED if (marked := mark(fam)) is None else marked
+        first, last = records.first_name_at(since + 1e-6), records.first_name_at(until + 1e-6) + "~"
+        folders = [
+            message.folder(fam, box.actor, state) for box in snapshot.mailboxes for state in message.STATES
+        ]
+        sent = {
+            n
+            for f in folders
+            if _touched_since(f, since)
+            for n in self._names_since(f, since)
+            if first <= n <= last
+        }
+        done = self._done(since)
+        decisions, handoffs, ended, entries = [], [], [], 0
+        for one in self._sessions(snapshot, since):
+            recent = (
+                [entry for entry in one.entries if since < entry.ts <= until]
+                if one.last_activity > since
+                else []
+            )
+            entries += len(recent)
+            decisions += [
+                Item(e.ts, e.actor, one.slug, headline(e.body)) for e in recent if e.kind == DECISION
+            ]
+            handoffs += [Item(e.ts, e.actor, one.slug, headline(e.handoff.task)) for e in recent if e.handoff]
+            closeouts = [entry for entry in recent if entry.kind == CLOSEOUT]
+            ended += [Item(e.ts, e.actor, one.slug, headline(e.body)) for e in closeouts[-1:]]
+        finished = [t for t in done if since < t.completed_at <= until and not t.is_cancelled]
+        return Brief(
+            since=since,
+            until=until,
+            marked=marked is not None,
+            tasks_done=_in_order([Item(t.completed_at, t.owner, t.id, t.summary) for t in finished]),
+            decisions=_in_order(decisions),
+            handoffs=_in_order(handoffs),
+            sessions_ended=_in_order(ended),
+            messages=len(sent),
+            tasks_posted=sum(
+                since < t.created_at <= until for t in (*snapshot.open_tasks, *snapshot.leases, *done)
+            ),
+            entries=entries,
+        )
+
+
+def _in_order(items: list[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: item.ts)

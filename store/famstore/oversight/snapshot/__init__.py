@@ -1,0 +1,1 @@
+"""Reading: the files become a frozen snapshot. Nothing here writes."""

@@ -1,0 +1,113 @@
+"""Finished work, read on request: newest first, and only as far as is asked for."""
+
+import copy
+import heapq
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice, repeat
+from typing import Any
+
+from famstore.disk import files
+from famstore.disk.folders import Records
+from famstore.errors import Refused
+from famstore.fam.handles import Fam
+from famstore.mail import message
+from famstore.mail.message import Message
+from famstore.oversight.snapshot.damage import DamageList
+from famstore.oversight.snapshot.ledgers import Ledgers
+from famstore.oversight.snapshot.state import Damage
+from famstore.sessions import session
+from famstore.sessions.session import Follower, Session
+from famstore.tasks import task
+from famstore.tasks.task import DONE, Task
+
+
+class History:
+    """It keeps what it has parsed, and belongs to one thread."""
+
+    def __init__(self, fam: Fam, before_listing: Callable[[], None] = lambda: None) -> None:
+        """`before_listing` is called before each folder is listed. It may wait for more urgent work, or raise."""
+        self.fam = fam
+        self.before_listing = before_listing
+        self._damage = DamageList(fam)
+        self.ledgers = Ledgers(fam, self._damage)
+        self._may_list = True
+        self._folders: dict[tuple[str, ...], Records[Any]] = {}
+        self._followers: dict[str, Follower] = {}
+        self._archived: list[Session] = []
+
+    def as_last_listed(self) -> "History":
+        """A quick reader of the same caches, which lists no folder."""
+        quick = copy.copy(self)
+        quick._may_list = False
+        return quick
+
+    def messages(self, actor: str, state: str) -> Records[Message]:
+        if (key := (actor, state)) not in self._folders:
+            self._folders[key] = Records(
+                message.folder(self.fam, *key), partial(message.load, self.fam, *key)
+            )
+        return self._folders[key]
+
+    def tasks(self, status: str, owner: str = "") -> Records[Task]:
+        if (key := ("tasks", status, owner)) not in self._folders:
+            load = partial(task.load, self.fam, status, owner)
+            self._folders[key] = Records(task.folder(self.fam, status, owner), load)
+        return self._folders[key]
+
+    def session(self, slug: str) -> Session:
+        if slug not in self._followers:
+            self._followers[slug] = Follower(self.fam, slug)
+        return self._followers[slug].read()
+
+    def names(self, records: Records[Any], last: int = sys.maxsize) -> list[str]:
+        """At least the `last` ones. A folder that can't be listed has none, and the snapshot reports it."""
+        if not self._may_list:
+            return records.listing.known
+        self.before_listing()
+        with suppress(Refused):
+            return records.listing.names(last)
+        return []
+
+    def damage_in(self, records: Records[Any], actor: str = "") -> list[Damage]:
+        return [
+            self._damage.at(records.listing.folder / name, why, actor) for name, why in records.bad.items()
+        ]
+
+    def mail(self, actors: Sequence[str], state: str, most: int) -> tuple[list[Message | Damage], int]:
+        """The newest messages in that state, and how many older ones there are."""
+        folders = {actor: self.messages(actor, state) for actor in actors}
+        names = {actor: self.names(records, most) for actor, records in folders.items()}
+        newest = heapq.merge(*(zip(reversed(names[actor]), repeat(actor)) for actor in actors), reverse=True)
+        wanted = Counter(actor for _, actor in islice(newest, most))
+        found = [
+            m for actor, number in wanted.items() for m in folders[actor].refresh(names[actor][-number:])
+        ]
+        damage = [damage for actor in wanted for damage in self.damage_in(folders[actor], actor)]
+        older = sum(records.listing.total for records in folders.values()) - wanted.total()
+        return [*damage, *sorted(found, key=lambda one: one.file_name, reverse=True)], older
+
+    def done_tasks(self, most: int) -> tuple[list[Task | Damage], int]:
+        """The same, with the last to be done first."""
+        records = self.tasks(DONE)
+        done = sorted(records.refresh(self.names(records, most)[-most:]), key=lambda one: -one.completed_at)
+        return [*self.damage_in(records), *done], max(records.listing.total - most, 0)
+
+    def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
+        """Those written to last."""
+        if self._may_list:
+            latest = sorted(slugs, key=partial(session.written_at, self.fam), reverse=True)
+            self._archived[:] = map(self.session, latest[:most])
+        return [one for one in self._archived if one.slug in slugs]
+
+
+def rows_above(fam: Fam, item: object) -> int:
+    """How much history a list must read to reach the item, at most. Unread mail is listed first."""
+    if not isinstance(item, Message | Task):
+        return len(session.slugs(fam))
+    folder = (message.path_of(fam, item) if isinstance(item, Message) else task.path_of(fam, item)).parent
+    unread = len(files.listing(folder.with_name(message.NEW)))
+    return unread + sum(name >= item.file_name for name in files.listing(folder))

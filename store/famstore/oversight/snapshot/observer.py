@@ -1,0 +1,210 @@
+"""Takes snapshots. Looking changes nothing, takes no lock, and skips nothing silently.
+
+An observer remembers what it has parsed, so the next snapshot costs a `stat` for each folder that did not
+change. It belongs to one thread.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from famstore.contracts.scanning import Scan
+from famstore.disk import files
+from famstore.disk.folders import Listing, Records, Twins
+from famstore.disk.locks import LockTable
+from famstore.drift.alerts import Alert
+from famstore.fam import presence, settings
+from famstore.fam.handles import Fam
+from famstore.fam.names import OPERATOR
+from famstore.fam.records import is_file_name
+from famstore.mail import holds
+from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
+from famstore.oversight import dismissals
+from famstore.oversight.snapshot import strays
+from famstore.oversight.snapshot.damage import DamageList
+from famstore.oversight.snapshot.history import History
+from famstore.oversight.snapshot.ledgers import Ledgers
+from famstore.oversight.snapshot.state import Mailbox, Snapshot, Survey
+from famstore.sessions import session
+from famstore.sessions.session import Session
+from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
+from famstore.waking import permissions
+from famstore.waking import status as loops
+
+T = TypeVar("T")
+
+_NO_SURVEY = Survey()
+
+
+class Observer:
+    def __init__(self, fam: Fam, before_listing: Callable[[], None] = lambda: None) -> None:
+        self.fam = fam
+        self.history = History(fam, before_listing)
+        self._damage = DamageList(fam)
+        self._ledgers = Ledgers(fam, self._damage)
+        self.watched: list[Path] = [fam.root]
+        """The folders in which a change would alter the last snapshot."""
+        self._listings: dict[str, Listing] = {}
+        self._twins: dict[str, Twins] = {}
+        self._settings = ("", settings.Settings())
+        self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
+        self._watching: list[Path] = []
+
+    def snapshot(self, survey: Survey = _NO_SURVEY) -> Snapshot:
+        fam = self.fam
+        taken_at = fam.clock()
+        self._damage.found.clear()
+        self._watching = [fam.root, fam.own]
+        if not files.exists(fam.root):
+            self._damage.add(fam.root, "the fam's folder is gone")
+        self._damage.check_room()
+        self._damage.check_manifest()
+        self._damage.check_outbox(taken_at)
+        current = self._read_settings()
+        table = LockTable()
+        actors: list[str] = self._damage.guarded(fam.root, fam.mailboxes, [])
+        alerts: tuple[Alert, ...] = self._damage.guarded(fam.own / "drift", self._ledgers.alerts, ())
+        mailboxes = tuple(
+            self._mailbox(actor, current.thresholds.stuck_after, table, alerts) for actor in actors
+        )
+        open_tasks, leases = self._tasks()
+        sessions, archived = self._sessions()
+        stranded = self._damage.check_staging(taken_at)
+        second_roots = (
+            strays.second_root(fam, root, is_the_repos) for root, is_the_repos in survey.second_roots.items()
+        )
+        snoozed = frozenset(self._names(fam.relative(dismissals.snoozes(fam))))
+        dismissed = frozenset(self._names(fam.relative(dismissals.in_place_folder(fam))))
+        requests = self._live(self._requests)
+        self.watched = self._watching + self._ledgers.folders()
+        return Snapshot(
+            root=fam.root,
+            name=fam.name,
+            taken_at=taken_at,
+            settings=current,
+            read_only=str(fam.why_read_only() or ""),
+            mailboxes=mailboxes,
+            open_tasks=open_tasks,
+            leases=leases,
+            sessions=sessions,
+            archived=archived,
+            stranded=stranded,
+            second_roots=self._damage.guarded(fam.root, lambda: tuple(filter(None, second_roots)), ()),
+            survey=survey,
+            snoozed=snoozed,
+            dismissed=dismissed,
+            proposals=self._damage.guarded(fam.own / "proposals", self._ledgers.proposals, ()),
+            claims=self._ledgers.claims(),
+            contracts=self._damage.guarded(
+                fam.own / "contracts", partial(self._ledgers.contracts, current), Scan()
+            ),
+            alerts=alerts,
+            requests=requests,
+            damage=tuple(dict.fromkeys(self._damage.found)),
+        )
+
+    def _live(self, records: Records[T], actor: str = "") -> tuple[T, ...]:
+        self._watching.append(records.listing.folder)
+        found: tuple[T, ...] = self._damage.guarded(records.listing.folder, records.refresh, ())
+        self._damage.found += self.history.damage_in(records, actor)
+        return found
+
+    def _names(self, relative: str) -> list[str]:
+        if relative not in self._listings:
+            self._listings[relative] = Listing(self.fam.root / relative)
+        listing = self._listings[relative]
+        self._watching.append(listing.folder)
+        return self._damage.guarded(listing.folder, listing.names, [])
+
+    def _check_strays(self, relative: str, actor: str = "") -> None:
+        """A record beside the state folders has no state, so nobody would ever get it."""
+        for name in self._names(relative):
+            if is_file_name(name):
+                self._damage.add(self.fam.root / relative / name, "it is outside every state's folder", actor)
+
+    def _read_settings(self) -> settings.Settings:
+        path = settings.path(self.fam)
+        if (stamp := f"{files.stamp(path)} {self.fam.roster}") != self._settings[0]:
+            self._settings = (stamp, settings.load(self.fam))
+        if problems := self._settings[1].problems:
+            self._damage.add(path, " ".join(problems).removesuffix("."))
+        return self._settings[1]
+
+    def _mailbox(self, actor: str, stuck_after: float, table: LockTable, alerts: Sequence[Alert]) -> Mailbox:
+        fam = self.fam
+        self._check_strays(actor, actor)
+        unread = self._live(self.history.messages(actor, NEW), actor)
+        reserved = self._live(self.history.messages(actor, PROCESSING), actor)
+        self._check_twins(
+            actor, [self.history.messages(actor, state) for state in (NEW, PROCESSING, CUR)], actor
+        )
+        server, loop = presence.seats(fam, actor, table)
+        return Mailbox(
+            actor,
+            in_roster=actor == OPERATOR or not fam.roster or actor in fam.roster,
+            liveness=presence.liveness(server, loop),
+            unread=unread,
+            reservations=tuple(holds.reservation(fam, held, stuck_after, table) for held in reserved),
+            set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),
+            loop=loops.view(fam, actor, alive=loop is not False),
+            alerts=tuple(a for a in alerts if a.actor == actor and a.operator_outcome is None),
+            last_wrote=found.st_mtime if (found := files.status(fam.last_wrote(actor))) else 0,
+        )
+
+    def _set_aside(self, actor: str, state: str) -> tuple[Message, ...]:
+        """Only what the operator has not dismissed is opened."""
+        records = self.history.messages(actor, state)
+        self.history.before_listing()
+        names: list[str] = self._damage.guarded(records.listing.folder, records.listing.names, [])
+        if not names:
+            return ()
+        dismissed = set(self._names(self.fam.relative(dismissals.mail_folder(self.fam, actor))))
+        found = records.refresh([name for name in names if name not in dismissed])
+        self._damage.found += self.history.damage_in(records, actor)
+        return found
+
+    def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
+        self._check_strays("tasks")
+        owners = self._names("tasks/claimed")
+        open_tasks = self._live(self.history.tasks(OPEN))
+        leases = tuple(
+            lease for owner in owners for lease in self._live(self.history.tasks(CLAIMED, owner), owner)
+        )
+        self._check_twins(
+            "tasks",
+            [
+                self.history.tasks(OPEN),
+                *(self.history.tasks(CLAIMED, o) for o in owners),
+                self.history.tasks(DONE),
+            ],
+        )
+        return open_tasks, leases
+
+    def _check_twins(self, key: str, folders: list[Records[Any]], actor: str = "") -> None:
+        if key not in self._twins:
+            self._twins[key] = Twins()
+        history = folders[-1].listing.folder
+        self._damage.guarded(history, partial(files.check_listable, history), None)
+        for path, other in self._twins[key].find(folders[:-1], history):
+            self._damage.add(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
+
+    def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
+        active, archived = [], []
+        for slug in self._names("sessions"):
+            if session.is_archived(self.fam, slug):
+                archived.append(slug)
+                continue
+            home = session.folder(self.fam, slug)
+            if not home.is_dir():
+                self._damage.add(home, "it is not a session's folder")
+                continue
+            self._watching.append(home)
+            active.append(current := self.history.session(slug))
+            for name, cause in current.problems.items():
+                self._damage.add(home / name, cause)
+            if lines := current.damaged_lines:
+                more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
+                cause = f"line {lines[0].line} can't be read, because {lines[0].cause}{more}"
+                self._damage.add_log(home / session.LOG, cause, lines[0].line)
+        return tuple(active), tuple(archived)

@@ -1,0 +1,136 @@
+"""The fam at one moment, frozen. It holds the live work; history is read only when someone asks."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore.checks.claims import Claim
+from famstore.contracts.scanning import Scan
+from famstore.drift.alerts import Alert
+from famstore.fam.presence import Liveness
+from famstore.fam.settings import Settings
+from famstore.mail.holds import Reservation
+from famstore.mail.message import Message
+from famstore.proposals.fold import Proposal
+from famstore.sessions.session import Session
+from famstore.tasks.task import Task
+from famstore.team.changes import Work
+from famstore.waking.permissions import Request
+from famstore.waking.status import LoopView
+
+
+class Damage(Struct, frozen=True):
+    """Something in the store that can't be read, or is where it should not be."""
+
+    path: str
+    """From the fam's root."""
+    cause: str
+    since: float
+    actor: str = ""
+    line: int = 0
+    """For a log, the first damaged line. The rest of the file is sound."""
+    stamp: str = ""
+
+
+class Stranded(Struct, frozen=True):
+    """A task that botfam moved to `tmp/` and never moved on."""
+
+    path: str
+    task: Task
+    since: float
+
+
+class SecondRoot(Struct, frozen=True):
+    """Another fam folder for the same repo."""
+
+    root: Path
+    stranded: tuple[Message, ...]
+    since: float
+    is_the_repos: bool
+    """The repo leads there, so it is this root that is the stray one."""
+
+
+class Overlap(Struct, frozen=True):
+    actors: tuple[str, ...]
+    paths: tuple[str, ...]
+
+
+class Survey(Struct, frozen=True):
+    """What takes git, or a look outside the fam, and so is refreshed less often."""
+
+    work: tuple[Work, ...] = ()
+    worktrees: dict[str, Path] = {}
+    second_roots: dict[Path, bool] = {}
+    done: bool = False
+
+
+class Mailbox(Struct, frozen=True):
+    actor: str
+    in_roster: bool
+    liveness: Liveness
+    unread: tuple[Message, ...]
+    reservations: tuple[Reservation, ...]
+    set_aside: tuple[Message, ...] = ()
+    """Expired and parked mail that the operator has not dismissed."""
+    last_wrote: float = 0
+    loop: LoopView | None = None
+    alerts: tuple[Alert, ...] = ()
+    """Those that the operator has not acked."""
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    root: Path
+    name: str
+    taken_at: float
+    settings: Settings
+    read_only: str
+    """Why this famtui can't write here, if it can't."""
+    mailboxes: tuple[Mailbox, ...]
+    open_tasks: tuple[Task, ...]
+    leases: tuple[Task, ...]
+    sessions: tuple[Session, ...]
+    """Those that are not archived."""
+    archived: tuple[str, ...]
+    damage: tuple[Damage, ...]
+    stranded: tuple[Stranded, ...]
+    second_roots: tuple[SecondRoot, ...]
+    survey: Survey
+    proposals: tuple[Proposal, ...]
+    """Those that are open."""
+    claims: tuple[Claim, ...]
+    contracts: Scan
+    alerts: tuple[Alert, ...]
+    requests: tuple[Request, ...]
+    """Refused tool calls that are open."""
+    dismissed: frozenset[str]
+    """The digests of trouble that has no file to move, and that the operator has dismissed."""
+    snoozed: frozenset[str]
+    """The fingerprints of snoozed findings."""
+
+    @property
+    def reservations(self) -> list[Reservation]:
+        return [reservation for mailbox in self.mailboxes for reservation in mailbox.reservations]
+
+    @property
+    def agents(self) -> list[Mailbox]:
+        return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
+
+    def is_being_run(self, actor: str) -> bool:
+        """Its loop has a run under way, and so renews its leases and will end it in time."""
+        mailbox = self.mailbox(actor)
+        return bool(mailbox and mailbox.loop and mailbox.loop.is_running)
+
+    def mailbox(self, actor: str) -> Mailbox | None:
+        return next((mailbox for mailbox in self.mailboxes if mailbox.actor == actor), None)
+
+    def last_active(self, mailbox: Mailbox) -> float:
+        """botfam leaves no mark of an actor's writes, so its records are consulted too."""
+        actor = mailbox.actor
+        return max(
+            mailbox.last_wrote,
+            *(reservation.since for reservation in mailbox.reservations),
+            *(lease.claimed_at for lease in self.leases if lease.owner == actor),
+            *(m.ts for other in self.mailboxes for m in other.unread[-5:] if m.sender == actor),
+            *(e.ts for session in self.sessions for e in session.entries[-5:] if e.actor == actor),
+            0,
+        )
