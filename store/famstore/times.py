@@ -12,15 +12,15 @@ _OFFSETS = (  # CST and IST are left out: each names several zones
     | {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
     | {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+# dateutil guesses at whatever is missing or could be swapped, so it is given only these shapes.
 _WHEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<day>\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}|[a-z]+\.? \d\d?,? \d{4}|\d\d? [a-z]+\.?,? \d{4})(?!\d)"
-    r"(?:(?:T|,? |,? at )(?P<h>\d\d?)(?::(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,]\d+)?)?|(?= ?[ap]m\b))"
-    r"(?: ?(?P<half>[ap]m)\b)?)?"
+    rf"(?P<day>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{8}}|(?:{_MONTH} \d\d?|\d\d? {_MONTH}),? [1-9]\d{{3}})(?!\d)"
+    r"(?:(?:T|,? |,? at )(?P<clock>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]m\b))(?: ?[ap]m\b)?))?"
     r" ?\(?(?P<zone>[^\s()]+)?\)?",
     re.IGNORECASE,
 )
-_DAYS = ("%Y %m %d", "%Y%m%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 _REMEDY = "Write it like 2026-06-05 or 2026-06-05 18:00+02:00."
 
 
@@ -37,17 +37,13 @@ def zone_named(name: str) -> tzinfo:
     raise ValueError(f"the time zone {name} is unknown or ambiguous")
 
 
-def _day(text: str) -> datetime:
-    for pattern in _DAYS:
-        with suppress(ValueError):
-            return datetime.strptime(" ".join(re.split(r"[-/., ]+", text)), pattern)
-    raise ValueError("there is no such day")
+def _read(text: str) -> datetime:
+    from dateutil import parser
 
-
-def _hour_of_day(hour: int, half: str | None) -> int:
-    if half and not 1 <= hour <= 12:
-        raise ValueError(f"there is no {hour} {half}")
-    return hour % 12 + 12 * (half.lower() == "pm") if half else hour
+    try:
+        return parser.parse(text, yearfirst=text[:4].isdigit())
+    except ValueError:
+        raise ValueError("there is no such day or time") from None
 
 
 def parse_time(text: str, *, day_ends: bool = True) -> float:
@@ -61,16 +57,12 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
                 if swappable
                 else "it is not a date"
             )
-        if match["h"]:
-            clock = (_hour_of_day(int(match["h"]), match["half"]), int(match["m"] or 0), int(match["s"] or 0))
-        else:
-            clock = (23, 59, 59) if day_ends else (0, 0, 0)
-        zone = zone_named(match["zone"]) if match["zone"] else None
-        return (
-            _day(match["day"])
-            .replace(hour=clock[0], minute=clock[1], second=clock[2], tzinfo=zone)
-            .timestamp()
+        day, clock = (
+            re.sub(r"[/.](?=\d)", "-", match["day"]),
+            match["clock"] or ("23:59:59" if day_ends else "0:00"),
         )
+        zone = zone_named(match["zone"]) if match["zone"] else None
+        return _read(f"{day} {clock}").replace(microsecond=0, tzinfo=zone).timestamp()
     except (ValueError, OverflowError) as error:
         raise Refused(f"{one_line(text, 60)!r} can't be read: {error}.", remedy=_REMEDY) from None
 
@@ -85,7 +77,7 @@ def next_occurrence(text: str, now: float) -> float | None:
     if not (1 <= hour <= 12 if match[3] else hour < 24):
         return None
     today = datetime.fromtimestamp(now).replace(
-        hour=_hour_of_day(hour, match[3] and f"{match[3]}m"),
+        hour=hour % 12 + 12 * (match[3] == "p") if match[3] else hour,
         minute=int(match[2] or 0),
         second=0,
         microsecond=0,
