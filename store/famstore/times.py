@@ -37,13 +37,13 @@ def zone_named(name: str) -> tzinfo:
     raise ValueError(f"the time zone {name} is unknown or ambiguous")
 
 
-def _read(text: str) -> datetime:
+def _read(text: str, otherwise: str) -> datetime:
     from dateutil import parser
 
     try:
         return parser.parse(text, yearfirst=text[:4].isdigit())
     except ValueError:
-        raise ValueError("there is no such day or time") from None
+        raise ValueError(otherwise) from None
 
 
 def parse_time(text: str, *, day_ends: bool = True) -> float:
@@ -57,12 +57,10 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
                 if swappable
                 else "it is not a date"
             )
-        day, clock = (
-            re.sub(r"[/.](?=\d)", "-", match["day"]),
-            match["clock"] or ("23:59:59" if day_ends else "0:00"),
-        )
-        zone = zone_named(match["zone"]) if match["zone"] else None
-        return _read(f"{day} {clock}").replace(microsecond=0, tzinfo=zone).timestamp()
+        day = _read(re.sub(r"[/.](?=\d)", "-", match["day"]), "there is no such day")
+        clock = match["clock"] or ("23:59:59" if day_ends else "0:00")
+        time = _read(clock, f"there is no {clock}").time().replace(microsecond=0)
+        return datetime.combine(day, time, zone_named(match["zone"]) if match["zone"] else None).timestamp()
     except (ValueError, OverflowError) as error:
         raise Refused(f"{one_line(text, 60)!r} can't be read: {error}.", remedy=_REMEDY) from None
 

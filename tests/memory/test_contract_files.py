@@ -91,7 +91,7 @@ def test_a_deadline_is_local_unless_it_says_and_a_bare_date_is_its_end(folder, m
         ({"deadline": "2026-06-31"}, "its deadline '2026-06-31' can't be read: there is no such day"),
         ({"deadline": "05/06/2026"}, "day and month could be either way round"),
         ({"deadline": "2026-06-05 18:00 CST"}, "the time zone CST is unknown or ambiguous"),
-        ({"deadline": "2026-06-05 25:00 pm"}, "there is no 25 pm"),
+        ({"deadline": "2026-06-05 25:00 pm"}, "there is no 25:00 pm"),
         ({"receiver": None}, "contract bad has no receiver"),
         ({"receiver": ["bo", "cy"]}, "its receiver is not one piece of text"),
         ({"status": "pending"}, "its status 'pending' is none of outstanding, consumed, expired"),
