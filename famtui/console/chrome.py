@@ -3,8 +3,9 @@
 from famstore.oversight.findings.finding import QUESTION, URGENT
 from famstore.text import local, one_line
 from famtui.console.actions.ui import Ui
-from famtui.console.content import BAD, DIM, GOOD, KEY, STRONG, WARN, Cell, Selection
+from famtui.console.content import Cell, Selection
 from famtui.console.layout import Layout
+from famtui.console.tones import BAD, DIM, GOOD, KEY, STRONG, WARN
 from famtui.console.views import brief, home
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.widgets.bar import Piece, hint

@@ -7,17 +7,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from famstore.oversight.findings.items import Target
+from famtui.console.tones import DIM, PLAIN, STRONG
 
-PLAIN, DIM, STRONG, ACCENT, GOOD, WARN, BAD, KEY = (
-    "plain",
-    "dim",
-    "strong",
-    "accent",
-    "good",
-    "warn",
-    "bad",
-    "key",
-)
 Span = tuple[str, str]
 Cell = str | Span
 

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 from textual.app import App
 
 from famstore.errors import Refused
-from famtui.console.content import BAD, DIM, PLAIN, Span, text_parts
+from famtui.console.content import Span, text_parts
 from famtui.console.dialogs.dialog import Dialog, Reader
+from famtui.console.tones import BAD, DIM, PLAIN
 
 T = TypeVar("T")
 _SLOW, _KEY_PATIENCE = 0.5, 3.0

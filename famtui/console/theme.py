@@ -8,7 +8,7 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
-from famtui.console.content import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 
 DARK = Theme(
     name="dark",

@@ -59,6 +59,8 @@ def parse_time(text: str, *, day_ends: bool = True) -> float:
             )
         day = _read(re.sub(r"[/.](?=\d)", "-", match["day"]), "there is no such day")
         clock = match["clock"] or ("23:59:59" if day_ends else "0:00")
+        if re.fullmatch(r"(00?|1[3-9]|2\d)\D.*m", clock, re.IGNORECASE):
+            raise ValueError(f"there is no {clock}")
         time = _read(clock, f"there is no {clock}").time().replace(microsecond=0)
         return datetime.combine(day, time, zone_named(match["zone"]) if match["zone"] else None).timestamp()
     except (ValueError, OverflowError) as error:

@@ -5,24 +5,14 @@ from functools import partial
 
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
-from famstore.oversight.actions import (
-    agents,
-)
+from famstore.oversight.actions import agents
 from famstore.oversight.findings.items import id_of
 from famstore.text import local, uncoloured
 from famstore.waking import status
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
-from famtui.console.content import (
-    DIM,
-    Column,
-    Part,
-    Row,
-    Selection,
-    Table,
-    heading,
-    text_parts,
-)
+from famtui.console.content import Column, Part, Row, Selection, Table, heading, text_parts
+from famtui.console.tones import DIM
 from famtui.console.views import alerts as alert_view
 
 _OUTCOMES = {"acted": "It was right, and was acted on", "false-alarm": "Nothing was wrong"}

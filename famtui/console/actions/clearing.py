@@ -11,9 +11,7 @@ from famstore.oversight.snapshot.state import Mailbox
 from famtui.console.actions.agents import ack_alerts
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
-from famtui.console.content import (
-    Selection,
-)
+from famtui.console.content import Selection
 from famtui.console.views.home import SNOOZED
 
 

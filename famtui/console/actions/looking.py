@@ -9,22 +9,9 @@ from famstore.oversight.findings.items import id_of
 from famstore.oversight.reports import timeline
 from famstore.text import count, listed, local
 from famtui.console.actions.ui import GROUPS, Ui
-from famtui.console.content import (
-    DIM,
-    GAP,
-    GOOD,
-    KEY,
-    PLAIN,
-    STRONG,
-    Block,
-    Part,
-    Selection,
-    fact,
-    heading,
-    line,
-    text_parts,
-)
+from famtui.console.content import GAP, Block, Part, Selection, fact, heading, line, text_parts
 from famtui.console.keys import SCROLLING, spelled
+from famtui.console.tones import DIM, GOOD, KEY, PLAIN, STRONG
 from famtui.console.views import brief
 
 

@@ -15,8 +15,9 @@ from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.surveying import survey
 from famstore.text import from_home
 from famtui.console.actions.ui import Action, Ui
-from famtui.console.content import DIM, GOOD, KEY, PLAIN, WARN, Cell, Column, Row, Selection, Table
+from famtui.console.content import Cell, Column, Row, Selection, Table
 from famtui.console.keys import spelled
+from famtui.console.tones import DIM, GOOD, KEY, PLAIN, WARN
 from famtui.console.views.catalogue import HOME, address_of
 from famtui.console.views.home import SNOOZED, needing
 from famtui.console.views.view import View

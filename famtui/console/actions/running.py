@@ -6,7 +6,7 @@ from functools import partial
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.text import count
 from famtui.console.actions.ui import Ui
-from famtui.console.content import BAD, DIM, GOOD, WARN
+from famtui.console.tones import BAD, DIM, GOOD, WARN
 
 
 async def carry_out(ui: Ui, step: Callable[[], Outcome], *, aside: bool = False) -> None:

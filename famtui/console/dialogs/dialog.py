@@ -11,7 +11,8 @@ from textual.widget import Widget
 
 from famstore.oversight.actions.outcomes import Preview
 from famstore.text import one_line
-from famtui.console.content import DIM, GAP, KEY, WARN, Block, Detail, Part, line, text_parts
+from famtui.console.content import GAP, Block, Detail, Part, line, text_parts
+from famtui.console.tones import DIM, KEY, WARN
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.scrolling import scroll

@@ -10,8 +10,9 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 from famstore.text import one_line, sanitise
-from famtui.console.content import BAD, DIM, KEY, Detail, line
+from famtui.console.content import Detail, line
 from famtui.console.dialogs.dialog import Dialog
+from famtui.console.tones import BAD, DIM, KEY
 from famtui.console.widgets.bar import Bar, Piece
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.field import Field

@@ -12,8 +12,9 @@ from famstore.fam.handles import Fam
 from famstore.index.database import Document
 from famstore.oversight.reports.search import Search
 from famstore.text import span
-from famtui.console.content import ACCENT, DIM, Cell, Column, Row, Table
+from famtui.console.content import Cell, Column, Row, Table
 from famtui.console.dialogs.picker import Picker
+from famtui.console.tones import ACCENT, DIM
 from famtui.console.views.view import AGE
 
 _HELP = (

@@ -7,8 +7,9 @@ from textual.containers import Vertical
 
 from famstore.fam import registry
 from famstore.fam.handles import Fam
-from famtui.console.content import ACCENT, DIM, GAP, KEY, Block, Cell, Column, Detail, Row, Table, line
+from famtui.console.content import GAP, Block, Cell, Column, Detail, Row, Table, line
 from famtui.console.dialogs.dialog import Dialog
+from famtui.console.tones import ACCENT, DIM, KEY
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.rowlist import RowList

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from famstore.drift import alerts
 from famstore.drift.alerts import Alert
 from famstore.text import local, span
-from famtui.console.content import BAD, DIM, GAP, PLAIN, STRONG, WARN, Cell, Column, Detail, Table, fact, line
+from famtui.console.content import GAP, Cell, Column, Detail, Table, fact, line
+from famtui.console.tones import BAD, DIM, PLAIN, STRONG, WARN
 from famtui.console.views.view import AGE, Scene, rows_of
 
 PLACE = "alerts"

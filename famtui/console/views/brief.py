@@ -2,7 +2,8 @@
 
 from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
-from famtui.console.content import DIM, GAP, PLAIN, STRONG, Cell, Part, fact, heading, line
+from famtui.console.content import GAP, Cell, Part, fact, heading, line
+from famtui.console.tones import DIM, PLAIN, STRONG
 
 _MOST_LISTED = 200
 

@@ -8,13 +8,7 @@ from famstore.contracts.contract import OUTSTANDING, Contract, Problem
 from famstore.oversight.findings.items import ALL
 from famstore.text import from_home, local, span
 from famtui.console.content import (
-    BAD,
-    DIM,
     GAP,
-    GOOD,
-    PLAIN,
-    STRONG,
-    WARN,
     Cell,
     Column,
     Detail,
@@ -26,6 +20,7 @@ from famtui.console.content import (
     line,
     text_parts,
 )
+from famtui.console.tones import BAD, DIM, GOOD, PLAIN, STRONG, WARN
 from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 
 CLOSED = "closed"

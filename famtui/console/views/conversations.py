@@ -6,23 +6,8 @@ from typing import NamedTuple
 from famstore.mail import sending, threads
 from famstore.mail.message import CUR, NEW, STATE_WORDS, Message
 from famstore.text import clock_time, listed, local, short, span
-from famtui.console.content import (
-    ACCENT,
-    DIM,
-    GAP,
-    GOOD,
-    KEY,
-    PLAIN,
-    STRONG,
-    Cell,
-    Column,
-    Detail,
-    Part,
-    Row,
-    Table,
-    fact,
-    line,
-)
+from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Table, fact, line
+from famtui.console.tones import ACCENT, DIM, GOOD, KEY, PLAIN, STRONG
 from famtui.console.views.parts import payload_parts
 from famtui.console.views.view import AGE, Scene, rows_of
 

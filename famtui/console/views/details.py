@@ -16,25 +16,13 @@ from famstore.tasks.task import Task
 from famstore.text import from_home, local
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
-from famtui.console.content import (
-    DIM,
-    GAP,
-    WARN,
-    Detail,
-    Part,
-    fact,
-    line,
-    text_parts,
-)
+from famtui.console.content import GAP, Detail, Part, fact, line, text_parts
+from famtui.console.tones import DIM, WARN
 from famtui.console.views import log, team
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.leases import task_detail
 from famtui.console.views.mail import message_detail
-from famtui.console.views.parts import (
-    MOST_LISTED,
-    listed_items,
-    timeline_parts,
-)
+from famtui.console.views.parts import MOST_LISTED, listed_items, timeline_parts
 from famtui.console.views.view import Scene
 
 

@@ -9,7 +9,8 @@ from famstore.oversight.reports import activity
 from famstore.oversight.reports.timeline import past_tense
 from famstore.tasks.task import Task
 from famstore.text import local
-from famtui.console.content import ACCENT, DIM, GOOD, PLAIN, WARN, Cell, Column, Table
+from famtui.console.content import Cell, Column, Table
+from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN, WARN
 from famtui.console.views import mail
 from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 

@@ -8,23 +8,8 @@ from famstore.oversight.findings.finding import MARKS, Finding
 from famstore.oversight.snapshot.state import Damage, Mailbox
 from famstore.tasks.task import CLAIMED
 from famstore.text import count, listed, span
-from famtui.console.content import (
-    ACCENT,
-    BAD,
-    DIM,
-    GAP,
-    GOOD,
-    KEY,
-    PLAIN,
-    WARN,
-    Cell,
-    Column,
-    Detail,
-    Span,
-    Table,
-    fact,
-    line,
-)
+from famtui.console.content import GAP, Cell, Column, Detail, Span, Table, fact, line
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN
 from famtui.console.views import leases, reservations, sessions
 from famtui.console.views.parts import listed_items
 from famtui.console.views.view import AGE, Details, Scene, View, rows_of

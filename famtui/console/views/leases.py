@@ -7,23 +7,8 @@ from famstore.oversight.reports import timeline
 from famstore.oversight.snapshot.state import Damage
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import local, short, span
-from famtui.console.content import (
-    ACCENT,
-    BAD,
-    DIM,
-    GOOD,
-    PLAIN,
-    STRONG,
-    WARN,
-    Cell,
-    Column,
-    Detail,
-    Part,
-    Span,
-    Table,
-    fact,
-    gauge,
-)
+from famtui.console.content import Cell, Column, Detail, Part, Span, Table, fact, gauge
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
 from famtui.console.views.parts import arranged, outcome_parts, timeline_parts
 from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 

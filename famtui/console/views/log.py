@@ -5,7 +5,8 @@ from typing import overload
 
 from famstore.sessions.session import CLOSEOUT, NOTE, DamagedLine, Session
 from famstore.text import clock_time, local
-from famtui.console.content import ACCENT, DIM, GAP, GOOD, KEY, WARN, Block, Part, fact, line
+from famtui.console.content import GAP, Block, Part, fact, line
+from famtui.console.tones import ACCENT, DIM, GOOD, KEY, WARN
 
 _LONGEST_MARKDOWN = 20_000
 _LONGEST_SHOWN = 100_000

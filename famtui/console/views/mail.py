@@ -13,19 +13,8 @@ from famstore.oversight.findings.items import ALL, copy_key
 from famstore.oversight.reports import timeline
 from famstore.oversight.snapshot.state import Damage, Mailbox
 from famstore.text import local, short, span
-from famtui.console.content import (
-    ACCENT,
-    DIM,
-    PLAIN,
-    STRONG,
-    WARN,
-    Cell,
-    Column,
-    Detail,
-    Part,
-    Table,
-    fact,
-)
+from famtui.console.content import Cell, Column, Detail, Part, Table, fact
+from famtui.console.tones import ACCENT, DIM, PLAIN, STRONG, WARN
 from famtui.console.views import conversations
 from famtui.console.views.conversations import Sent, Thread
 from famtui.console.views.parts import arranged, outcome_parts, timeline_parts

@@ -13,17 +13,8 @@ from famstore.oversight.reports.timeline import Moment
 from famstore.oversight.snapshot.state import Damage, Stranded
 from famstore.tasks.task import Task
 from famstore.text import clock_time, short
-from famtui.console.content import (
-    DIM,
-    GAP,
-    STRONG,
-    Block,
-    Part,
-    fact,
-    heading,
-    line,
-    text_parts,
-)
+from famtui.console.content import GAP, Block, Part, fact, heading, line, text_parts
+from famtui.console.tones import DIM, STRONG
 
 MOST_LISTED = 50
 

@@ -12,14 +12,7 @@ from famstore.proposals.fold import OPEN, Event, Proposal
 from famstore.proposals.gate import Gate
 from famstore.text import clock_time, listed, short, span, uncoloured
 from famtui.console.content import (
-    ACCENT,
-    BAD,
-    DIM,
     GAP,
-    GOOD,
-    PLAIN,
-    STRONG,
-    WARN,
     Block,
     Cell,
     Column,
@@ -32,6 +25,7 @@ from famtui.console.content import (
     line,
     text_parts,
 )
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
 from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 ENDED, CLAIMS = "ended", "claims"

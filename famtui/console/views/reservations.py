@@ -7,17 +7,8 @@ from famstore.mail.holds import Reservation
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.findings.rules.mail import holder_state
 from famstore.text import clock_time, span
-from famtui.console.content import (
-    BAD,
-    DIM,
-    GOOD,
-    Cell,
-    Column,
-    Detail,
-    Span,
-    Table,
-    line,
-)
+from famtui.console.content import Cell, Column, Detail, Span, Table, line
+from famtui.console.tones import BAD, DIM, GOOD
 from famtui.console.views import mail
 from famtui.console.views.view import AGE, Place, Scene, View, places_table, rows_of
 

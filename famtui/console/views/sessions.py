@@ -6,17 +6,8 @@ from collections.abc import Sequence
 from famstore.oversight.findings.items import ALL
 from famstore.sessions.session import ACTIVE, ARCHIVED, PROMOTED, READY, Session
 from famstore.text import count, span
-from famtui.console.content import (
-    ACCENT,
-    DIM,
-    GOOD,
-    PLAIN,
-    Cell,
-    Column,
-    Detail,
-    Span,
-    Table,
-)
+from famtui.console.content import Cell, Column, Detail, Span, Table
+from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN
 from famtui.console.views import log
 from famtui.console.views.view import AGE, Place, Scene, View, places_table, rows_of
 

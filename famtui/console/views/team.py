@@ -14,21 +14,8 @@ from famstore.team.changes import Work
 from famstore.team.intent import Intent
 from famstore.text import count, headline, span, uncoloured
 from famstore.waking import status
-from famtui.console.content import (
-    ACCENT,
-    DIM,
-    GAP,
-    WARN,
-    Cell,
-    Column,
-    Detail,
-    Part,
-    Table,
-    fact,
-    heading,
-    line,
-    text_parts,
-)
+from famtui.console.content import GAP, Cell, Column, Detail, Part, Table, fact, heading, line, text_parts
+from famtui.console.tones import ACCENT, DIM, WARN
 from famtui.console.views import alerts, home, leases, reservations
 from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 

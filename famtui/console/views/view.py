@@ -14,7 +14,8 @@ from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports.brief import Brief
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
-from famtui.console.content import DIM, PLAIN, Cell, Column, Detail, Row, Table
+from famtui.console.content import Cell, Column, Detail, Row, Table
+from famtui.console.tones import DIM, PLAIN
 
 FIRST_DEPTH = 100
 

@@ -8,8 +8,9 @@ from rich.segment import Segment
 from textual import events
 from textual.strip import Strip
 
-from famtui.console.content import DIM, KEY, Cell, spanned
+from famtui.console.content import Cell, spanned
 from famtui.console.keys import spelled
+from famtui.console.tones import DIM, KEY
 from famtui.console.widgets.toned import Toned, fitted
 
 

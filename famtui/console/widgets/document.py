@@ -11,7 +11,8 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from famstore.text import count
-from famtui.console.content import ACCENT, DIM, Block, Detail, Part, spanned
+from famtui.console.content import Block, Detail, Part, spanned
+from famtui.console.tones import ACCENT, DIM
 from famtui.console.widgets.toned import Toned, drawable
 
 Line = list[Segment]

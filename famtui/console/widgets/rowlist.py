@@ -10,8 +10,9 @@ from textual.cache import LRUCache
 from textual.geometry import Size
 from textual.strip import Strip
 
-from famtui.console.content import ACCENT, DIM, KEY, Cell, Column, Row, Table, spanned
+from famtui.console.content import Cell, Column, Row, Table, spanned
 from famtui.console.theme import BLURRED_CURSOR, CURSOR
+from famtui.console.tones import ACCENT, DIM, KEY
 from famtui.console.widgets.toned import Toned, fitted
 
 

@@ -57,7 +57,10 @@ def _checks(proposal: Proposal, settings: Settings) -> tuple[str, list[str]]:
 
 
 def _is_sensitive(path: str, patterns: tuple[str, ...]) -> bool:
-    """A pattern matches a path or any folder above it. One with no slash matches at any depth."""
+    """A pattern matches a path or any folder above it. One with no slash matches at any depth.
+
+    Unlike in a .gitignore, `*` crosses slashes. Settings rely on that, so these are not pathspec's patterns.
+    """
     parts = path.split("/")
     above = ["/".join(parts[: end + 1]) for end in range(len(parts))]
     return any(

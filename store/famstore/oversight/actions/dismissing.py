@@ -82,17 +82,17 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
 
 
 def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
-    fam, rested = operator.fam, dismissals.of_mail(operator.fam, one)
+    fam, dismissal = operator.fam, dismissals.of_mail(operator.fam, one)
     if one.state in (EXPIRED, PARKED):
-        if files.exists(rested):
+        if files.exists(dismissal):
             raise Refused(f"“{one.summary}” is already at rest.")
-        write_undoably(operator, batch, rested, "", "dismiss", subject_of(one))
+        write_undoably(operator, batch, dismissal, "", "dismiss", subject_of(one))
         return f"“{one.summary}” rests in {one.mailbox}/{one.state}/."
     own = one.mailbox == OPERATOR
     state = CUR if own else EXPIRED if one.has_expired(fam.clock()) else PARKED
-    undoable = Undoable(operator, batch, message.path_of(fam, one), rested, holds.path(fam, one))
+    undoable = Undoable(operator, batch, message.path_of(fam, one), dismissal, holds.path(fam, one))
     if not own:
-        fam.write(rested, b"")
+        fam.write(dismissal, b"")
     if not (moved := delivery.retire(fam, one, None) if own else delivery.move(fam, one, state)):
         as_it_is(fam, one)
         raise Refused(f"“{one.summary}” moved just now, so it was left alone.")
