@@ -37,20 +37,28 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
 
 
 def _tabs(screen: Layout, ui: Ui) -> None:
-    def tabs(short: bool, gap: str) -> list[Piece]:
+    def tabs(short: bool, gap: str, all_short: bool) -> list[Piece]:
         pieces = []
         for name, view in VIEWS.items():
             key = ui.keymap.key(name)
             if view is screen.shown_view:
-                pieces.append(Piece([(f"[{key} {view.name}]", KEY), gap], key))
+                pieces.append(
+                    Piece([(f"[{key} {view.short_name if all_short else view.name}]", KEY), gap], key)
+                )
             else:
                 pieces.append(
                     Piece([(key, STRONG), (f" {view.short_name if short else view.name}{gap}", DIM)], key)
                 )
         return pieces
 
-    for short, gap in ((False, "  "), (False, " "), (True, "  "), (True, " ")):
-        pieces = tabs(short, gap)
+    for form in (
+        (False, "  ", False),
+        (False, " ", False),
+        (True, "  ", False),
+        (True, " ", False),
+        (True, " ", True),
+    ):
+        pieces = tabs(*form)
         if sum(piece.width for piece in pieces) <= screen.size.width - 2:
             break
     screen.bars["tabs"].show(pieces)

@@ -29,20 +29,20 @@ class Doorbell:
         for event in reversed(self._waiting):
             event.set()
 
-    def _is_for(self, call: asyncio.Event, message: Message) -> bool:
-        """Mail goes to the newest call: Codex and Gemini abandon one without saying so, and make another."""
+    def _is_for(self, call: asyncio.Event, is_first_look: bool, message: Message) -> bool:
+        """New mail goes to the newest call: Codex and Gemini abandon one without saying so, and make another."""
         takers = [other for other, match in self._waiting.copy().items() if match.accepts(message)]
-        return takers[-1:] == [call]
+        return call in (takers if is_first_look else takers[-1:])
 
     def _hand_back(self, taking: "asyncio.Future[Message | None]") -> None:
         if not taking.cancelled() and not taking.exception() and (message := taking.result()):
             nack = partial(delivery.nack, self._receiver.agent, message.id, counted=False)
             taking.get_loop().run_in_executor(None, nack)
 
-    async def _take(self, call: asyncio.Event) -> Message | None:
+    async def _take(self, call: asyncio.Event, is_first_look: bool) -> Message | None:
         """In a thread, since a stopped process may hold the mailbox's lock."""
         taking = asyncio.get_running_loop().run_in_executor(
-            None, self._receiver.take, partial(self._is_for, call)
+            None, self._receiver.take, partial(self._is_for, call, is_first_look)
         )
         try:
             return await asyncio.shield(taking)
@@ -53,14 +53,15 @@ class Doorbell:
     async def receive(self, match: Match, timeout: float) -> Message | None:
         """A cancelled call keeps no message."""
         deadline, rung = time.monotonic() + timeout, asyncio.Event()
-        self._waiting[rung] = match
+        self._waiting[rung], is_first_look = match, True
         try:
-            while (message := await self._take(rung)) is None and time.monotonic() < deadline:
+            while (message := await self._take(rung, is_first_look)) is None and time.monotonic() < deadline:
                 await asyncio.to_thread(self._sweeper.sweep_if_due)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(deadline - time.monotonic(), RECONCILE)):
                         await rung.wait()
                 rung.clear()
+                is_first_look = False
             return message
         finally:
             del self._waiting[rung]

@@ -110,9 +110,12 @@ async def test_the_watcher_wakes_a_blocked_recv_and_an_older_call_leaves_mail_to
 ):
     monkeypatch.setattr(waiting, "RECONCILE", 10 * PATIENCE)  # so that polling can't be what finds it
     with ExitStack() as cleanup:
-        doorbell = waiting.Doorbell(Receiver(bo), cleanup)
+        receiver, looks = Receiver(bo), []
+        take = receiver.take
+        monkeypatch.setattr(receiver, "take", lambda wanted: looks.append(found := take(wanted)) or found)
+        doorbell = waiting.Doorbell(receiver, cleanup)
         older, newer = (asyncio.create_task(doorbell.receive(ANY, 10 * PATIENCE)) for _ in range(2))
-        await asyncio.sleep(0)
+        await eventually(lambda: len(looks) >= 2)
         for call in (newer, older):
             sent = mail.send(ada, "bo", {"text": "Wake up"})
             assert (await asyncio.wait_for(call, PATIENCE)).id == sent.id
@@ -122,12 +125,20 @@ async def test_a_held_mailbox_holds_up_only_the_calls_that_need_it(project):
     async with server(project.worktrees["bo"]) as bo:
         sent = mail.send(project.agent("ada"), "bo", {"text": "Hello"})
         with delivery.mailbox_lock(project.fam, "bo"):
-            abandoned = [await bo.blocked() for _ in range(10)]
+            calls = [await bo.blocked() for _ in range(10)]
             assert (await bo.call("peek"))["id"] == sent.id
-            newest = await bo.blocked()
-        assert (await newest)["id"] == sent.id
-        for call in abandoned:
+        done, pending = await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+        assert [call.result()["id"] for call in done] == [sent.id]
+        for call in pending:
             call.cancel()
+
+
+async def test_calls_made_at_once_each_get_mail_that_is_waiting(ada, bo):
+    sent = {mail.send(ada, "bo", {"text": "Hello"}).id for _ in range(5)}
+    with ExitStack() as cleanup:
+        doorbell = waiting.Doorbell(Receiver(bo), cleanup)
+        taken = await asyncio.gather(*(doorbell.receive(ANY, 0) for _ in sent))
+    assert {one and one.id for one in taken} == sent
 
 
 async def test_a_recv_on_a_held_mailbox_gives_up_with_the_cause_and_a_cancelled_one_takes_nothing(

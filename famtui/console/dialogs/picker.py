@@ -34,7 +34,7 @@ class Picker(Dialog):
     def on_mount(self) -> None:
         self.narrow("")
         if self._loading:
-            self.run_worker(self._loading)
+            self.run_worker(self._loading, exit_on_error=False)
             self.set_interval(0.1, self.rows.redraw)
 
     def narrow(self, text: str) -> None:

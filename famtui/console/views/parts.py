@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 
-from famstore.contracts.contract import Contract
 from famstore.disk import codec
 from famstore.disk.codec import Json
-from famstore.drift.alerts import Alert
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.mail.holds import Reservation
-from famstore.mail.message import Message
+from famstore.oversight.findings.items import id_of
 from famstore.oversight.reports.timeline import Moment
-from famstore.oversight.snapshot.state import Damage, Stranded
-from famstore.tasks.task import Task
+from famstore.oversight.snapshot.state import Stranded
 from famstore.text import clock_time, short
 from famtui.console.content import GAP, Block, Part, fact, heading, line, text_parts
 from famtui.console.tones import DIM, STRONG
@@ -68,10 +65,10 @@ def listed_items(items: Sequence[object]) -> list[Part]:
             if isinstance(item, Stranded)
             else item
         )
-        if isinstance(record, Message | Task | Contract | Alert):
-            parts.append((fact(short(record.id), record.summary, width=10),))
-        elif isinstance(record, Damage):
-            parts.append((line(record.path),))
+        if summary := getattr(record, "summary", ""):
+            parts.append((fact(short(id_of(record)), summary, width=10),))
+        else:
+            parts.append((line(id_of(record)),))
     if len(items) > MOST_LISTED:
         parts.append((line((f"and {len(items) - MOST_LISTED:,} more", DIM)),))
     return parts

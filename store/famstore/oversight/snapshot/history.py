@@ -33,7 +33,7 @@ class History:
         self.fam = fam
         self.before_listing = before_listing
         self._damage = DamageList(fam)
-        self.ledgers = Ledgers(fam, self._damage)
+        self.ledgers = Ledgers(fam)
         self._may_list = True
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
         self._followers: dict[str, Follower] = {}

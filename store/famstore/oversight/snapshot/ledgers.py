@@ -22,10 +22,18 @@ from famstore.proposals.fold import OPEN, Proposal
 T = TypeVar("T")
 
 
+def _report(damage: DamageList, log: Ledger[Any], folded: object) -> None:
+    if isinstance(folded, Proposal) and folded.state == OPEN:  # its gate is shut until each is set aside
+        for line, cause in list(folded.unreadable.items())[:1]:
+            damage.add(log.path, cause, line=line)
+    elif cause := folded.damage if isinstance(folded, Proposal) else log.damage:
+        damage.add_log(log.path, cause, 1)
+
+
 class Ledgers:
     """Kept between looks, it folds a log again only when that has changed."""
 
-    def __init__(self, fam: Fam, damage: DamageList) -> None:
+    def __init__(self, fam: Fam, damage: DamageList | None = None) -> None:
         self.scanner = Scanner()
         self._fam = fam
         self._damage = damage
@@ -35,11 +43,8 @@ class Ledgers:
         log, events, folded = self._folded.get(fresh.path, (fresh, None, None))
         if log.events() is not events or log.damage:
             self._folded[log.path] = (log, log.events(), folded := fold(log))
-        if isinstance(folded, Proposal) and folded.state == OPEN:  # its gate is shut until each is set aside
-            for line, cause in list(folded.unreadable.items())[:1]:
-                self._damage.add(log.path, cause, line=line)
-        elif cause := folded.damage if isinstance(folded, Proposal) else log.damage:
-            self._damage.add_log(log.path, cause, 1)
+        if self._damage:
+            _report(self._damage, log, folded)
         result: T = folded
         return result
 
@@ -59,7 +64,8 @@ class Ledgers:
             if scoring.own_anchors(fam).exists():
                 scoring.of_fam(fam)
         except Damaged as damage:
-            self._damage.add_log(scoring.own_anchors(fam), str(damage.__cause__), 0)
+            if self._damage:
+                self._damage.add_log(scoring.own_anchors(fam), str(damage.__cause__), 0)
         each = (
             self._fold(alerts.ledger(fam, actor), lambda log: alerts.fold(log.events()))
             for actor in alerts.actors(fam)
