@@ -26,7 +26,7 @@ _NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 def _decoded(data: bytes, errors: str) -> tuple[str, str]:
     """The text, and its encoding: UTF-8, unless a BOM names another."""
     try:
-        text, encoding = webencodings.decode(data, "utf-8", errors=errors)
+        text, encoding = webencodings.decode(data, webencodings.UTF8, errors=errors)
     except UnicodeDecodeError as error:
         raise Damaged(f"it is not UTF-8 text (at byte {error.start})") from error
     return text, encoding.name

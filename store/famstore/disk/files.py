@@ -19,7 +19,7 @@ from famstore.errors import Damaged, DiskFault
 MAX_RECORD = 16 * 2**20
 STAGING_PREFIX = ".famtui-"
 
-_CLOCK_TICK = 0.05
+CLOCK_TICK = 0.05
 _LITTER_ENDINGS = ("~", ".swp", ".swo", ".swx", ".bak", ".orig", ".tmp", ":Zone.Identifier")
 _LITTER_NAMES = frozenset({"Thumbs.db", "desktop.ini", "Icon\r", "4913"})  # 4913: vim's write test
 _REMEDIES = {
@@ -108,7 +108,7 @@ def is_fresh(path: AnyPath) -> bool:
 
 def is_recent(found: os.stat_result | None) -> bool:
     """`is_fresh`, for a caller that already has the status."""
-    return found is not None and abs(time.time() - found.st_ctime) <= _CLOCK_TICK
+    return found is not None and abs(time.time() - found.st_ctime) <= CLOCK_TICK
 
 
 def read(path: AnyPath) -> bytes | None:

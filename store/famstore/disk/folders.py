@@ -16,6 +16,9 @@ from famstore.disk import files
 from famstore.errors import Damaged
 
 T = TypeVar("T")
+_Entry = tuple[int, T | Damaged | None]
+"""A file's stamp, or 0 if that can't be trusted, and what it held."""
+_UNSTAMPED = -1
 
 _FEW = 24  # in a folder this small every file is checked, so even an edit in place shows
 
@@ -56,7 +59,8 @@ class Records(Generic[T]):
         self._prefix = f"{folder}/"
         self._load = load
         self._version = 0
-        self._cache: dict[str, tuple[int, T | Damaged | None]] = {}
+        self._cache: dict[str, _Entry[T]] = {}
+        self._first_read = 0.0
 
     def refresh(self, names: list[str] | None = None) -> tuple[T, ...]:
         """Bring the records up to date: all of them, or only those in `names`."""
@@ -65,10 +69,12 @@ class Records(Generic[T]):
         if same and len(names) > _FEW and not self.bad:
             return self.good
         self._version = self.listing.version
-        known, cache = self._cache, {}
-        for name in names:
-            stamp, entry = self._stamp(name), known.get(name)
-            cache[name] = entry if entry and stamp and entry[0] == stamp else (stamp, self._parsed(name))
+        known = self._cache
+        if known or len(names) <= _FEW:
+            cache = {name: self._current(name, known.get(name)) for name in names}
+        else:  # a stat for each would delay the first frame, so they are stamped at the next change
+            self._first_read = time.time() - files.CLOCK_TICK
+            cache = {name: (_UNSTAMPED, self._parsed(name)) for name in names}
         if cache != known:
             self._cache = cache
             self.bad = {name: item.cause for name, (_, item) in cache.items() if isinstance(item, Damaged)}
@@ -77,13 +83,20 @@ class Records(Generic[T]):
             )
         return self.good
 
-    def _stamp(self, name: str) -> int:
-        """0 if it can't be trusted. An inode alone never can: a rewritten file may get its old one back."""
+    def _current(self, name: str, entry: _Entry[T] | None) -> _Entry[T]:
+        """An inode alone is never trusted: a rewritten file may get its old one back."""
         try:
             found = os.lstat(self._prefix + name)
         except OSError:
-            return 0
-        return 0 if files.is_recent(found) else found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
+            return 0, self._parsed(name)
+        stamp = 0 if files.is_recent(found) else found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
+        if (
+            entry
+            and stamp
+            and (entry[0] == stamp or (entry[0] == _UNSTAMPED and found.st_ctime < self._first_read))
+        ):
+            return stamp, entry[1]
+        return stamp, self._parsed(name)
 
     def _parsed(self, name: str) -> T | Damaged | None:
         try:
