@@ -77,18 +77,22 @@ def enclosing(folder: Path) -> list[Checkout]:
     return [checkout for top in (start, *start.parents) if (checkout := checkout_at(top))]
 
 
+def _linked(common_dir: Path) -> dict[Path, Path]:
+    """Each linked worktree's git dir, and where git was told that its folder is."""
+    links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
+    return {link: (link / read_line(link / "gitdir")).parent for link in links}
+
+
 def worktrees(common_dir: Path) -> list[Checkout]:
     """A repo's main checkout, then its linked worktrees that still exist."""
-    links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
-    tops = [common_dir.parent, *((link / read_line(link / "gitdir")).parent for link in links)]
+    tops = [common_dir.parent, *_linked(common_dir).values()]
     return [found for top in tops if (found := checkout_at(top)) and found.common_dir == real(common_dir)]
 
 
 def registered_worktrees(common_dir: Path) -> dict[str, Path]:
     """Where git was told that each agent's worktree is. It may be gone."""
-    links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
-    owners = {link: read_line(link / ACTOR_FILE).strip() for link in links}
-    return {actor: (link / read_line(link / "gitdir")).parent for link, actor in owners.items() if actor}
+    linked = _linked(common_dir).items()
+    return {actor: top for link, top in linked if (actor := read_line(link / ACTOR_FILE).strip())}
 
 
 def fam_id(root_commits: list[str]) -> str:

@@ -116,7 +116,7 @@ class Log:
     def append(self, event: Event, now: float) -> None:
         room = MOST_BYTES + 2**20 * isinstance(event, Denied | Used)
         if self._size <= room or isinstance(event, Finished):
-            line = codec.encode(msgspec.to_builtins(_shortened(event, now))) + b"\n"
+            line = codec.encode(_shortened(event, now)) + b"\n"
             self._size += len(line)
             with suppress(OSError):
                 files.write_all(self._fd, line)

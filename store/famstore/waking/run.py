@@ -62,6 +62,7 @@ class Run:
             files.remove(status.events_path(old))
             files.remove(old)
         log = status.folder(fam, name) / "runs" / f"{records.first_name_at(fam.clock())}.log"
+        env = {"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root), **launch.env}
         run = partial(
             supervise,
             launch.command,
@@ -69,15 +70,14 @@ class Run:
             log,
             timeout=timeout,
             feed=launch.feed,
-            env={"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root), **launch.env},
             inherit=[seat],
             mark=status.mark(fam, name),
         )
         if (parser := launch.parser) is None:
-            return self._by_exit_status(run(carry_on=carry_on), timeout)
+            return self._by_exit_status(run(env=env, carry_on=carry_on), timeout)
         with closing(events.Log(status.events_path(log))) as kept:
             ended = run(
-                env=run.keywords["env"] | {LOOP_RUN: log.stem},
+                env=env | {LOOP_RUN: log.stem},
                 follow=partial(self._read, parser, kept),
                 carry_on=lambda pid: carry_on(pid) and not parser.hopeless(),
             )

@@ -34,7 +34,7 @@ from famstore.waking.permissions import Request
 
 def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
     fam = operator.fam
-    torn = [one for one in targets if isinstance(one, Damage) and _shut_by(fam, one)]
+    torn = [one for one in targets if isinstance(one, Damage) and _shuts_a_gate(fam, one)]
 
     def dismiss_one(one: Target, batch: Batch) -> str:
         if isinstance(one, Alert):
@@ -133,13 +133,13 @@ def _set_aside(operator: Operator, damage: Damage, batch: Batch) -> str:
     return f"Moved the damaged file to .famtui/damaged/{batch.id}/."
 
 
-def _shut_by(fam: Fam, damage: Damage) -> Proposal | None:
-    """The open proposal whose gate this damage shuts."""
+def _shuts_a_gate(fam: Fam, damage: Damage) -> bool:
+    """Whether it is an unreadable line in an open proposal's log."""
     path = fam.root / damage.path
-    found = (
-        logs.read(logs.ledger(fam, path.stem)) if damage.line and path.parent == logs.folder(fam) else None
-    )
-    return found if found and found.state == OPEN and damage.line in found.unreadable else None
+    if not damage.line or path.parent != logs.folder(fam):
+        return False
+    found = logs.read(logs.ledger(fam, path.stem))
+    return found is not None and found.state == OPEN and damage.line in found.unreadable
 
 
 def _line_of(fam: Fam, damage: Damage) -> str:

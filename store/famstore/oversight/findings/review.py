@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from famstore.oversight import dismissals
 from famstore.oversight.findings.finding import SEVERITIES, Finding
-from famstore.oversight.findings.rules import conduct, evidence, loops, mail, store, work
+from famstore.oversight.findings.rules import conduct, evidence, loops, mail, refusals, store, work
 from famstore.oversight.snapshot.state import Snapshot
 
 RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
@@ -20,7 +20,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     work.file_overlaps,
     work.broken_worktrees,
     loops.loops,
-    loops.refused_tools,
+    refusals.refused_tools,
     evidence.proposals,
     evidence.failed_checks,
     conduct.overdue_contracts,
