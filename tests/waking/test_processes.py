@@ -194,9 +194,10 @@ def test_what_a_killed_loops_run_left_behind_is_ended_and_the_next_loop_starts(p
     assert (is_running(int(daemon.read_text())), texts(project.fam, "bo/cur")) == (False, ["Hello"])
 
 
-def test_a_killed_loops_run_that_overruns_is_a_row_and_the_next_loop_ends_it(project, puppet):
+@pytest.mark.parametrize("when_ended", ["exit", "for n in 1 2 3 4 5 6 7 8; do sleep 600 & done; exit"])
+def test_a_killed_loops_run_that_overruns_is_a_row_and_the_next_loop_ends_it(project, puppet, when_ended):
     tell(project.agent("ada"), "bo", "Hello")
-    with looping(project, "bo", "--exec", puppet.command) as loop:
+    with looping(project, "bo", "--exec", f"trap '{when_ended}' TERM; {puppet.command}") as loop:
         puppet.woken()
         wait_until(lambda: status.read(project.fam, "bo").run_pid)
         loop.kill()

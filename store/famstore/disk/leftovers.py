@@ -57,17 +57,23 @@ def _signal(group: int, processes: set[psutil.Process], number: int) -> None:
         signal_group(group, number)
 
 
+def _wait_for(processes: set[psutil.Process], deadline: float) -> None:
+    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
 def end(mark: Path, group: int = 0) -> None:
-    """SIGTERM, then SIGKILL. `group` is the run's process group, where this process started the run.
+    """SIGTERM, then SIGKILL until none is left. `group` is the run's process group, if this process started it.
 
     All of them get the grace: a shell dies at once, while the program under it is still tidying up.
     """
     found = find(mark, older_than_us=not group)
     _signal(group, found, signal.SIGTERM)
+    _wait_for(found, time.monotonic() + _GRACE)
     deadline = time.monotonic() + _GRACE
-    while any(map(_is_alive, found)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    if found:
-        _signal(group, found | find(mark, older_than_us=not group), signal.SIGKILL)
-    elif group:
+    while found and time.monotonic() < deadline:  # one that is ending may start another
+        found = set(filter(_is_alive, found | find(mark, older_than_us=not group)))
+        _signal(group, found, signal.SIGKILL)
+        _wait_for(found, deadline)
+    if group:
         signal_group(group)

@@ -38,6 +38,7 @@ from famstore.waking.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING
 _MOST_MESSAGES = 50
 _RENEW_WITHIN = 60.0
 _CLOCK_SLACK = 2.0
+_LOCK_DROPS_WITHIN = 3.0
 
 
 class Loop:
@@ -71,6 +72,10 @@ class Loop:
             going = {one.pid for one in leftovers.find(status.mark(fam, name), older_than_us=True)}
             if left.overran or left.status.run_pid not in going:
                 leftovers.end(status.mark(fam, name))
+                # A dying process can no longer be found a moment before the kernel drops its locks.
+                deadline = time.monotonic() + _LOCK_DROPS_WITHIN
+                while not self._seat.take() and time.monotonic() < deadline:
+                    time.sleep(0.01)
         return self._seat.take()
 
     def __enter__(self) -> "Loop":
