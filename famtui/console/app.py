@@ -18,7 +18,7 @@ from famtui.__main__ import settle_in
 from famtui.console import attention, theme
 from famtui.console.dialogs.dialog import Dialog
 from famtui.console.main_screen import MainScreen
-from famtui.console.runner import Runner, within_reason
+from famtui.console.runner import Runner, wait_briefly
 from famtui.console.widgets import scrolling
 
 
@@ -93,11 +93,8 @@ class Console(App[None], inherit_bindings=False):
             self._set_theme, self.theme = name, name or self._own_theme
 
     async def on_event(self, event: events.Event) -> None:
-        if (
-            isinstance(event, events.Paste)
-            and isinstance(self.screen, Dialog)
-            and self.screen.paste(event.text)
-        ):
+        screen = self.screen if isinstance(event, events.Paste) else None
+        if isinstance(event, events.Paste) and isinstance(screen, Dialog) and screen.paste(event.text):
             return None
         if not isinstance(event, events.Key) or event.is_forwarded:
             return await super().on_event(event)
@@ -106,7 +103,7 @@ class Console(App[None], inherit_bindings=False):
         key, screen = scrolling.name_of(event), self.screen
         if key == "ctrl+c":
             return self.exit()
-        await within_reason(self._list_shown())
+        await wait_briefly(self._list_shown())
         if not (isinstance(screen, MainScreen | Dialog) and await screen.press(key)):
             return await super().on_event(event)
         return await self._runner.after_key(screen)

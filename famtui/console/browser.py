@@ -1,4 +1,4 @@
-"""Where the operator is: it asks the frames thread for that list and row, and draws what comes back."""
+"""The screen's navigation: it asks the frames thread for the current list and row, and draws the answer."""
 
 import asyncio
 import contextvars
@@ -202,7 +202,7 @@ class Browser(Layout):
         if isinstance(result, Exception):
             self._trouble = f"{type(result).__name__}: {result}"
         elif result.query.listing == self.listing:
-            if self.frame is None or result.scene.look is not self.frame.scene.look:  # a key proves nothing
+            if self.frame is None or result.scene.look is not self.frame.scene.look:  # a new look, not a key
                 self._trouble, self._drawn_at = "", time.monotonic()
             self._draw(result)
         self._draw_chrome()

@@ -8,6 +8,7 @@ from famtui.console.layout import Layout
 from famtui.console.tones import BAD, DIM, GOOD, KEY, STRONG, WARN
 from famtui.console.views import brief, home
 from famtui.console.views.catalogue import VIEWS
+from famtui.console.views.view import View
 from famtui.console.widgets.bar import Piece, hint
 
 
@@ -37,28 +38,14 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
 
 
 def _tabs(screen: Layout, ui: Ui) -> None:
-    def tabs(short: bool, gap: str, all_short: bool) -> list[Piece]:
-        pieces = []
-        for name, view in VIEWS.items():
-            key = ui.keymap.key(name)
-            if view is screen.shown_view:
-                pieces.append(
-                    Piece([(f"[{key} {view.short_name if all_short else view.name}]", KEY), gap], key)
-                )
-            else:
-                pieces.append(
-                    Piece([(key, STRONG), (f" {view.short_name if short else view.name}{gap}", DIM)], key)
-                )
-        return pieces
+    def tab(view: View, key: str, shortened: int, gap: str) -> Piece:
+        if view is screen.shown_view:
+            return Piece([(f"[{key} {view.short_name if shortened > 1 else view.name}]", KEY), gap], key)
+        return Piece([(key, STRONG), (f" {view.short_name if shortened else view.name}{gap}", DIM)], key)
 
-    for form in (
-        (False, "  ", False),
-        (False, " ", False),
-        (True, "  ", False),
-        (True, " ", False),
-        (True, " ", True),
-    ):
-        pieces = tabs(*form)
+    # Until they fit: narrower gaps, short names for the other views, then for this one too.
+    for form in ((0, "  "), (0, " "), (1, "  "), (1, " "), (2, " ")):
+        pieces = [tab(view, ui.keymap.key(name), *form) for name, view in VIEWS.items()]
         if sum(piece.width for piece in pieces) <= screen.size.width - 2:
             break
     screen.bars["tabs"].show(pieces)

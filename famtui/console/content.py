@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from famstore.oversight.findings.items import Target
+from famstore.oversight.findings.items import Target, id_of
+from famstore.text import span
 from famtui.console.tones import DIM, PLAIN, STRONG
 
 Span = tuple[str, str]
@@ -78,6 +79,10 @@ class Selection(Struct, frozen=True):
     fixes: frozenset[str] | None = None
     """For findings, the names of their fixes."""
 
+    @property
+    def ids(self) -> list[str]:
+        return [*dict.fromkeys(map(id_of, self.targets))]
+
 
 def line(*cells: Cell) -> Block:
     return Block(cells)
@@ -85,6 +90,14 @@ def line(*cells: Cell) -> Block:
 
 def fact(label: str, *cells: Cell, width: int = 9) -> Block:
     return Block(cells, (label.ljust(width - 1) + " ", DIM))
+
+
+def age(seconds: float) -> Span:
+    return span(seconds), DIM
+
+
+def dotted(cells: Sequence[Cell]) -> list[Cell]:
+    return [each for cell in cells for each in ((" · ", DIM), cell)][1:]
 
 
 def heading(text: str) -> Part:

@@ -21,7 +21,7 @@ T = TypeVar("T")
 _SLOW, _KEY_PATIENCE = 0.5, 3.0
 
 
-async def within_reason(waiting: Coroutine[Any, Any, object]) -> None:
+async def wait_briefly(waiting: Coroutine[Any, Any, object]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_KEY_PATIENCE):
             await waiting
@@ -66,7 +66,7 @@ class Runner:
             await self.ask(Reader("Nothing was changed", text_parts(refusal)))
 
     async def ask(self, dialog: Dialog) -> Any:
-        """Open a dialog, and wait for its answer. Keys action again meanwhile."""
+        """Open a dialog, and wait for its answer. Keys are taken again meanwhile."""
         answer = self._answers[dialog] = asyncio.get_running_loop().create_future()
         await self._app.push_screen(dialog)
         self._count(-1)
@@ -77,11 +77,8 @@ class Runner:
 
         One that may take minutes goes `aside`, so that the others don't queue behind it.
         """
-        running, say = (
-            asyncio.get_running_loop().run_in_executor(None if aside else self._writer, step),
-            self.say,
-        )
-        if say and not (await asyncio.wait([running], timeout=_SLOW))[0]:
+        running = asyncio.get_running_loop().run_in_executor(None if aside else self._writer, step)
+        if (say := self.say) and not (await asyncio.wait([running], timeout=_SLOW))[0]:
             say(("Working…", DIM))
             if not (await asyncio.wait([running], timeout=_KEY_PATIENCE - _SLOW))[0]:
                 self._count(0, overdue=1)  # a git hook may take minutes, and the operator can look around
@@ -98,7 +95,7 @@ class Runner:
             self._count(1)
             await self._app.pop_screen()
             self._answers.pop(screen).set_result(screen.answer)
-        await within_reason(self._idle.wait())
+        await wait_briefly(self._idle.wait())
 
     async def settled(self) -> None:
         while self._busy:

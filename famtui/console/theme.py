@@ -56,18 +56,10 @@ def _from_theme(theme: Theme, bare: bool) -> dict[str, Style]:
     variables = theme.to_color_system().generate()
     names = ("foreground", "background", "primary", "accent", "success", "warning", "error")
     text, ground, primary, accent, success, warning, error = (Color.parse(variables[name]) for name in names)
-    colours = {
-        PLAIN: text,
-        STRONG: text,
-        ACCENT: accent,
-        GOOD: success,
-        WARN: warning,
-        BAD: error,
-        KEY: primary,
-    }
+    regular = {PLAIN: text, ACCENT: accent, GOOD: success, WARN: warning}
+    bold = {STRONG: text, BAD: error, KEY: primary}
     tones = {
-        tone: Style(color=colour.rich_color, bold=tone in (STRONG, BAD, KEY))
-        for tone, colour in colours.items()
+        tone: Style(color=colour.rich_color, bold=tone in bold) for tone, colour in (regular | bold).items()
     }
     if bare:  # the terminal's own colours can't be blended
         return tones | {DIM: tones[PLAIN], CURSOR: Style(reverse=True), BLURRED_CURSOR: Style()}

@@ -1,12 +1,10 @@
 """An agent's loop, runs, alerts and conversations."""
 
 import asyncio
-from functools import partial
 
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.oversight.actions import agents
-from famstore.oversight.findings.items import id_of
 from famstore.text import local, uncoloured
 from famstore.waking import status
 from famtui.console.actions.running import carry_out
@@ -19,26 +17,24 @@ _OUTCOMES = {"acted": "It was right, and was acted on", "false-alarm": "Nothing 
 
 
 async def pause(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, partial(agents.toggle_pause, ui.operator, [*map(id_of, selection.targets)]))
+    await carry_out(ui, agents.toggle_pause, selection.ids)
 
 
 async def pause_all(ui: Ui, selection: Selection) -> None:
     actors = [agent.actor for agent in ui.scene.snapshot.agents] if ui.scene else []
-    await carry_out(ui, partial(agents.toggle_pause, ui.operator, actors))
+    await carry_out(ui, agents.toggle_pause, actors)
 
 
 async def unbind(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, partial(agents.forget_conversations, ui.operator, [*map(id_of, selection.targets)]))
+    await carry_out(ui, agents.forget_conversations, selection.ids)
 
 
 async def output(ui: Ui, selection: Selection) -> None:
-    actor = id_of(selection.targets[0])
+    actor = selection.ids[0]
     parts: list[Part] = []
     for began, text in await asyncio.to_thread(status.outputs, ui.operator.fam, actor):
-        parts += [
-            heading(f"Run at {local(began)}")[0 if parts else 1 :],
-            *text_parts(uncoloured(text) or "(no output)", DIM),
-        ]
+        parts.append(heading(f"Run at {local(began)}")[0 if parts else 1 :])
+        parts += text_parts(uncoloured(text) or "(no output)", DIM)
     if not parts:
         raise Refused(f"{actor}'s loop has not run it yet.")
     await ui.read(f"{actor}'s runs, newest first", parts, "output")
@@ -52,4 +48,4 @@ async def ack_alerts(ui: Ui, chosen: list[Alert], among: list[Alert]) -> None:
         rows = [Row(name, name, lambda name, now: (name, (_OUTCOMES[name], DIM))) for name in _OUTCOMES]
         table = Table(f"Outcome of: {chosen[-1].excerpt}", (Column(12), Column()), rows)
         if outcome := await ui.pick(table, "What came of it?", "Ack"):
-            await carry_out(ui, partial(agents.ack_alerts, ui.operator, chosen, outcome))
+            await carry_out(ui, agents.ack_alerts, chosen, outcome)

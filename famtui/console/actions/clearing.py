@@ -1,7 +1,5 @@
 """Clearing rows: release, dismiss, snooze, catch up and undo."""
 
-from functools import partial
-
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.oversight.actions import dismissing, releasing, snoozing
@@ -16,7 +14,7 @@ from famtui.console.views.home import SNOOZED
 
 
 async def release(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, partial(releasing.release, ui.operator, selection.targets))
+    await carry_out(ui, releasing.release, selection.targets)
 
 
 async def dismiss(ui: Ui, selection: Selection) -> None:
@@ -25,20 +23,20 @@ async def dismiss(ui: Ui, selection: Selection) -> None:
     if chosen or theirs:
         await ack_alerts(ui, chosen, theirs)
     else:
-        await carry_out(ui, partial(dismissing.dismiss, ui.operator, selection.targets))
+        await carry_out(ui, dismissing.dismiss, selection.targets)
 
 
 async def snooze(ui: Ui, selection: Selection) -> None:
     if not (found := [item for item in selection.items if isinstance(item, Finding)]):
         raise Refused("Snooze needs a row of Needs you.")
-    await carry_out(ui, partial(snoozing.snooze, ui.operator, found, wake=ui.listing.place == SNOOZED))
+    await carry_out(ui, snoozing.snooze, found, wake=ui.listing.place == SNOOZED)
 
 
 async def catch_up(ui: Ui, selection: Selection) -> None:
     if not (ui.scene and (shown := ui.scene.brief)):
         raise Refused("The brief is still being read.")
-    await carry_out(ui, partial(snoozing.catch_up, ui.operator, shown.until))
+    await carry_out(ui, snoozing.catch_up, shown.until)
 
 
 async def undo(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, partial(undoing.undo, ui.operator))
+    await carry_out(ui, undoing.undo)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from famstore.fam.journal import Event
 from famstore.oversight.findings import lookup
-from famstore.oversight.findings.items import id_of
 from famstore.oversight.reports import timeline
 from famstore.text import count, listed, local
 from famtui.console.actions.ui import GROUPS, Ui
@@ -24,7 +23,7 @@ async def raw(ui: Ui, selection: Selection) -> None:
 
 
 def copy(ui: Ui, selection: Selection) -> None:
-    ids = [id_of(target) for target in selection.targets]
+    ids = selection.ids
     ui.copy("\n".join(ids).encode(errors="backslashreplace").decode())
     ui.say(("Copied ", GOOD), (listed(ids, 3), PLAIN))  # in full, since some terminals ignore the request
 
@@ -32,18 +31,14 @@ def copy(ui: Ui, selection: Selection) -> None:
 def _logged(event: Event) -> Part:
     words = "could not undo" if event.detail.get("passed") else timeline.past_tense(event.action)
     whose = f"  {event.whose}" if event.whose else ""
-    return (
-        fact(local(event.ts, "%b %d %H:%M:%S"), (words, STRONG), f" {event.summary}", (whose, DIM), width=17),
-    )
+    when = local(event.ts, "%b %d %H:%M:%S")
+    return (fact(when, (words, STRONG), f" {event.summary}", (whose, DIM), width=17),)
 
 
 async def action_log(ui: Ui, selection: Selection) -> None:
     events = await asyncio.to_thread(timeline.operator_actions, ui.operator.fam)
-    parts = [_logged(event) for event in events] or [
-        (line(("Nothing yet. What you do is listed here.", DIM)),)
-    ]
-    title = f"Your actions · {count(len(events), 'entry', 'entries')}"
-    await ui.read(title, parts, "log")
+    parts = [*map(_logged, events)] or text_parts("Nothing yet. What you do is listed here.", DIM)
+    await ui.read(f"Your actions · {count(len(events), 'entry', 'entries')}", parts, "log")
 
 
 def _key_line(keys: Sequence[str], words: str) -> Part:
@@ -61,6 +56,6 @@ async def show_help(ui: Ui, selection: Selection) -> None:
 
 
 async def whole_brief(ui: Ui, selection: Selection) -> None:
-    if ui.scene and (shown := ui.scene.brief):
-        now = ui.scene.now
-        await ui.read(brief.since(shown, now).capitalize(), brief.parts(shown, now), "brief")
+    if ui.scene and ui.scene.brief:
+        shown = brief.detail(ui.scene.brief, ui.scene.now)
+        await ui.read(shown.title, shown.parts, "brief")

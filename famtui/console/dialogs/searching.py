@@ -11,8 +11,7 @@ from famstore.errors import Refused
 from famstore.fam.handles import Fam
 from famstore.index.database import Document
 from famstore.oversight.reports.search import Search
-from famstore.text import span
-from famtui.console.content import Cell, Column, Row, Table
+from famtui.console.content import Cell, Column, Row, Table, age
 from famtui.console.dialogs.picker import Picker
 from famtui.console.tones import ACCENT, DIM
 from famtui.console.views.view import AGE
@@ -25,7 +24,7 @@ _MOST = 200
 
 def _cells(hit: Document, now: float) -> Sequence[Cell]:
     who = f"{hit.sender} → {hit.recipient}" if hit.kind == "message" else hit.sender or hit.recipient
-    return (hit.kind, ACCENT), who, hit.text, (hit.state, DIM), (span(now - hit.ts), DIM)
+    return (hit.kind, ACCENT), who, hit.text, (hit.state, DIM), age(now - hit.ts)
 
 
 class Searcher(Picker):

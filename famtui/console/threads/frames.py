@@ -79,14 +79,8 @@ def _lists(scene: Scene, query: Query, at_least: int = 0) -> Frame:
 def _with_detail(frame: Frame, query: Query) -> Frame:
     table = frame.panes[query.pane] if frame.panes and query.pane is not None else frame.table
     if not table.rows:
-        news = (
-            frame.scene.brief if query.listing.view.panes else None
-        )  # a quiet morning has room for all of it
-        shown = (
-            Detail(brief.since(news, frame.scene.now).capitalize(), brief.parts(news, frame.scene.now))
-            if news
-            else _NO_DETAIL
-        )
+        news = frame.scene.brief if query.listing.view.panes else None  # an empty Home has room for all of it
+        shown = brief.detail(news, frame.scene.now) if news else _NO_DETAIL
         return replace(frame, query=query, detail=shown, subject="")
     row = table.rows[table.position(query.key, query.index)]
     return replace(frame, query=query, detail=detail(row.item, frame.scene), subject=row.key)
@@ -184,23 +178,17 @@ class Frames:
         if before is None or before.query.listing != query.listing:
             return _lists(scene, query)
         frame = _lists(scene, query, self._deepened)
-        if (
-            frame.table.older
-            and query.key in before.table.positions
-            and query.key not in frame.table.positions
-        ):
+        older = frame.table.older
+        if older and query.key in before.table.positions and query.key not in frame.table.positions:
             depth = 2 * max(_depth(query), self._deepened)
             if query.key in (deeper := _lists(scene, query, depth)).table.positions:
                 self._deepened, frame = depth, deeper
         return frame
 
     def _quick(self, scene: Scene, query: Query) -> Frame | None:
-        frame = self._frame
-        if (
-            not frame
-            or query is frame.query
-            or (query.fresh, query.depth) != (frame.query.fresh, frame.query.depth)
-        ):
+        if not (frame := self._frame) or query is frame.query:
+            return None
+        if (query.fresh, query.depth) != (frame.query.fresh, frame.query.depth):
             return None
         if query.listing == frame.query.listing:
             return frame

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from famstore.drift import alerts
 from famstore.drift.alerts import Alert
-from famstore.text import local, span
-from famtui.console.content import GAP, Cell, Column, Detail, Table, fact, line
+from famstore.text import local
+from famtui.console.content import GAP, Cell, Column, Detail, Table, age, fact, line
 from famtui.console.tones import BAD, DIM, PLAIN, STRONG, WARN
 from famtui.console.views.view import AGE, Scene, rows_of
 
@@ -22,13 +22,8 @@ def cells(alert: Alert, now: float) -> Sequence[Cell]:
     tone = DIM if alert.outcome else BAD if alert.is_danger else WARN
     times = f"×{alert.count} " * (alert.count > 1)
     excerpt = (times + alert.excerpt, DIM if alert.outcome else PLAIN)
-    return (
-        alert.actor,
-        (alert.rule.replace("_", " "), tone),
-        excerpt,
-        (alert.outcome or "open", tone),
-        (span(now - alert.ts), DIM),
-    )
+    rule = alert.rule.replace("_", " ")
+    return alert.actor, (rule, tone), excerpt, (alert.outcome or "open", tone), age(now - alert.ts)
 
 
 def table(found: Sequence[Alert], now: float) -> Table:
@@ -48,6 +43,5 @@ def detail(alert: Alert, scene: Scene) -> Detail:
         fact("Agent", alert.agent_outcome or ("not acked", DIM)),
     )
     why = (line(alert.why), GAP) if not alert.is_danger else ()
-    return Detail(
-        f"{alert.id} · {alert.rule.replace('_', ' ')}", [(*why, line((alert.excerpt, STRONG)), GAP, *facts)]
-    )
+    title = f"{alert.id} · {alert.rule.replace('_', ' ')}"
+    return Detail(title, [(*why, line((alert.excerpt, STRONG)), GAP, *facts)])

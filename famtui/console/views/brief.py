@@ -2,8 +2,8 @@
 
 from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
-from famtui.console.content import GAP, Cell, Part, fact, heading, line
-from famtui.console.tones import DIM, PLAIN, STRONG
+from famtui.console.content import GAP, Cell, Detail, Part, dotted, fact, heading, line
+from famtui.console.tones import DIM, STRONG
 
 _MOST_LISTED = 200
 
@@ -28,20 +28,17 @@ def lines(brief: Brief) -> list[list[Cell]]:
     found: list[list[Cell]] = []
     for title, items in brief.sections().items():
         texts = [item.id if title == "Sessions ended" else item.summary for item in reversed(items[-8:])]
-        cells = [cell for text in texts for cell in ((" · ", DIM), (text, PLAIN))][1:]
-        found += [[(f"{title:<15}", DIM), (f"{len(items):>2}  ", STRONG), *cells]] if items else []
+        found += [[(f"{title:<15}", DIM), (f"{len(items):>2}  ", STRONG), *dotted(texts)]] if items else []
     return found
 
 
-def parts(brief: Brief, now: float) -> list[Part]:
+def detail(brief: Brief, now: float) -> Detail:
     found: list[Part] = [(line(f"{', '.join(brief.counts()) or 'Nothing new'}."),)]
     for title, items in brief.sections().items():
         found += [heading(title)] if items else []
         for item in reversed(items[-_MOST_LISTED:]):
-            where = f" in {item.id}" if len(item.id) != 32 else ""
-            found.append(
-                (fact(clock_time(item.ts, now), item.summary, (f"  {item.actor}{where}", DIM), width=7),)
-            )
+            who = f"  {item.actor} in {item.id}" if len(item.id) != 32 else f"  {item.actor}"
+            found.append((fact(clock_time(item.ts, now), item.summary, (who, DIM), width=7),))
         if len(items) > _MOST_LISTED:
             found.append((GAP, line((f"and {len(items) - _MOST_LISTED:,} earlier ones", DIM))))
-    return found
+    return Detail(since(brief, now).capitalize(), found)

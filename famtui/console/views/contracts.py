@@ -5,7 +5,7 @@ from pathlib import Path
 
 from famstore.contracts import book
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
-from famstore.oversight.findings.items import ALL
+from famstore.oversight.findings.items import ALL, version_of
 from famstore.text import from_home, local, span
 from famtui.console.content import (
     GAP,
@@ -21,7 +21,8 @@ from famtui.console.content import (
     text_parts,
 )
 from famtui.console.tones import BAD, DIM, GOOD, PLAIN, STRONG, WARN
-from famtui.console.views.view import Place, Scene, View, places_table, rows_of
+from famtui.console.views.parts import reason_alone
+from famtui.console.views.view import Details, Place, Scene, View, places_table, rows_of
 
 CLOSED = "closed"
 
@@ -41,12 +42,8 @@ def _cells(item: Contract | Problem, now: float) -> Sequence[Cell]:
     tone, bar = PLAIN if item.status == OUTSTANDING else DIM, ""
     if item.status == OUTSTANDING and item.deadline and item.issued_at:
         bar = gauge((item.deadline - now) / max(item.deadline - item.issued_at, 1))
-    return (
-        (f"{item.receiver or '?'} → {item.giver or '?'}", tone),
-        (item.summary, tone),
-        (bar, _countdown(item, now)[1]),
-        _countdown(item, now),
-    )
+    left = _countdown(item, now)
+    return (f"{item.receiver or '?'} → {item.giver or '?'}", tone), (item.summary, tone), (bar, left[1]), left
 
 
 def places(scene: Scene) -> Table:
@@ -64,62 +61,34 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     return Table(
         "Contracts",
         (Column(12), Column(), Column(6, needs=70), Column(12, right=True)),
-        rows_of(
-            items, lambda item: item.id if isinstance(item, Contract) else f"{item.file} {item.cause}", _cells
-        ),
+        rows_of(items, lambda one: one.id if isinstance(one, Contract) else version_of(one), _cells),
         "Nothing is owed. A contract is listed with who owes what to whom, and the time left.",
         older=int(len(closed) >= depth),
     )
 
 
 def contract_detail(contract: Contract, scene: Scene) -> Detail:
+    receiver, giver = contract.receiver or "an unnamed agent", contract.giver or "an unnamed giver"
     facts = [
-        fact(
-            "Owed by",
-            (contract.receiver or "an unnamed agent", STRONG),
-            (" to ", DIM),
-            contract.giver or "an unnamed giver",
-        ),
+        fact("Owed by", (receiver, STRONG), (" to ", DIM), giver),
         fact("State", _countdown(contract, scene.now)),
     ]
     times = {"Issued": contract.issued_at, "Due": contract.deadline, "Closed": contract.consumed_at}
     facts += [fact(label, local(ts)) for label, ts in times.items() if ts]
     if contract.time_to_close is not None:
-        facts.append(
-            fact(
-                "Took",
-                span(contract.time_to_close),
-                (f"  closed by {contract.consumed_by or 'someone'}", DIM),
-            )
-        )
+        closer = f"  closed by {contract.consumed_by or 'someone'}"
+        facts.append(fact("Took", span(contract.time_to_close), (closer, DIM)))
     if contract.file:
         facts.append(fact("File", from_home(Path(contract.file))))
     delivery = [heading("Delivery"), *text_parts(contract.delivery)] if contract.delivery else []
-    return Detail(
-        f"{contract.label} · {contract.summary}",
-        [*text_parts(contract.deliverable), (GAP, *facts), *delivery],
-    )
+    parts = [*text_parts(contract.deliverable), (GAP, *facts), *delivery]
+    return Detail(f"{contract.label} · {contract.summary}", parts)
 
 
 def problem_detail(problem: Problem, scene: Scene) -> Detail:
-    return Detail(
-        "Bad contract",
-        [
-            (
-                line((f"It can't be read: {problem.cause}.", WARN)),
-                GAP,
-                fact("File", from_home(Path(problem.file))),
-            )
-        ],
-    )
+    cause = line((f"It can't be read: {problem.cause}.", WARN))
+    return Detail("Bad contract", [(cause, GAP, fact("File", from_home(Path(problem.file))))])
 
 
-VIEW = View(
-    "Contracts",
-    "Contr",
-    "9",
-    table,
-    {Contract: contract_detail, Problem: problem_detail},
-    places,
-    stacked=True,
-)
+_DETAILS: Details = {Contract: contract_detail, Problem: problem_detail}
+VIEW = View("Contracts", "Contr", "9", table, _DETAILS, places, {Problem: reason_alone}, stacked=True)

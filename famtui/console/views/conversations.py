@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from famstore.mail import sending, threads
 from famstore.mail.message import CUR, NEW, STATE_WORDS, Message
-from famstore.text import clock_time, listed, local, short, span
-from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Table, fact, line
+from famstore.oversight.findings.finding import grouped
+from famstore.text import clock_time, listed, local, short
+from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Table, age, fact, line
 from famtui.console.tones import ACCENT, DIM, GOOD, KEY, PLAIN, STRONG
 from famtui.console.views.parts import payload_parts
 from famtui.console.views.view import AGE, Scene, rows_of
@@ -30,7 +31,7 @@ def _thread_cells(thread: Thread, now: float) -> Sequence[Cell]:
         (f"{len(thread.messages)}", ACCENT if thread.unread else DIM),
         (people.replace(" and ", ", "), DIM),
         ("● " * thread.unread + thread.messages[0].summary, STRONG if thread.unread else PLAIN),
-        (span(now - thread.target.ts), DIM),
+        age(now - thread.target.ts),
     )
 
 
@@ -40,9 +41,8 @@ def thread_table(messages: list[Message], older: int) -> Table:
     found = [Thread(t[-1], t, any(m.id in unread for m in t)) for t in threads.conversations(written)]
     columns = (Column(2, right=True), Column(14), Column(), AGE)
     empty = "No conversations yet. A message is listed with its replies, across mailboxes."
-    return Table(
-        "Threads", columns, rows_of(found, lambda thread: thread.messages[0].id, _thread_cells), empty, older
-    )
+    rows = rows_of(found, lambda thread: thread.messages[0].id, _thread_cells)
+    return Table("Threads", columns, rows, empty, older)
 
 
 def _sent_cells(sent: Sent, now: float) -> Sequence[Cell]:
@@ -50,14 +50,11 @@ def _sent_cells(sent: Sent, now: float) -> Sequence[Cell]:
     receipt = STATE_WORDS[states[0]] if len(set(states)) == 1 else f"{states.count(CUR)}/{len(states)} acked"
     tone = GOOD if set(states) == {CUR} else ACCENT if NEW in states else PLAIN
     to = ", ".join(sent.target.recipients) or sent.target.mailbox
-    return (receipt, tone), f"→ {to}", sent.target.summary, (span(now - sent.target.ts), DIM)
+    return (receipt, tone), f"→ {to}", sent.target.summary, age(now - sent.target.ts)
 
 
 def sent_table(title: str, messages: list[Message], older: int) -> Table:
-    copies: dict[str, list[Message]] = {}
-    for message in messages:
-        if not sending.is_notice(message):
-            copies.setdefault(message.id, []).append(message)
+    copies = grouped((one for one in messages if not sending.is_notice(one)), lambda one: one.id)
     rows = [Row(key, Sent(each[0], each), _sent_cells) for key, each in copies.items()]
     empty = "Nothing was sent. Sent mail is listed with what each recipient has done with it."
     return Table(title, (Column(10), Column(12), Column(), AGE), rows, empty, older)
@@ -79,7 +76,5 @@ def sent_detail(sent: Sent, scene: Scene) -> Detail:
         at = f" {clock_time(ts, scene.now)}" if (ts := times.get(copy.state)) else ""
         receipts.append(fact(copy.actor, (copy.state, STRONG), (at + "  cc" * copy.cc, DIM)))
     one = sent.target
-    return Detail(
-        f"{short(one.id)} · {one.summary}",
-        [(fact("Sent", local(one.ts)), *receipts), *payload_parts(one.payload)],
-    )
+    facts = (fact("Sent", local(one.ts)), *receipts)
+    return Detail(f"{short(one.id)} · {one.summary}", [facts, *payload_parts(one.payload)])

@@ -23,29 +23,19 @@ _ROUTINE = ("reserve", "ack", "heartbeat")
 
 def _cells(event: Event, now: float) -> Sequence[Cell]:
     quiet = event.action in _ROUTINE or event.detail.get("notice")
-    where = (
-        f"{event.id}: "
-        if event.action == "append"
-        else f"→ {event.whose}: "
-        if event.action == "send"
-        else ""
-    )
+    where = {"append": f"{event.id}: ", "send": f"→ {event.whose}: "}.get(event.action, "")
+    verb = _VERBS.get(event.action) or past_tense(event.action)
     return (
         (local(event.ts, "%H:%M" if now - event.ts < 20 * 3600 else "%m-%d"), DIM),
         (event.actor or "–", DIM if quiet else PLAIN),
-        (
-            _VERBS.get(event.action) or past_tense(event.action),
-            DIM if quiet else _TONES.get(event.action, PLAIN),
-        ),
+        (verb, DIM if quiet else _TONES.get(event.action, PLAIN)),
         (where + (event.summary or event.id), DIM if quiet else PLAIN),
     )
 
 
 def places(scene: Scene) -> Table:
     kinds = (Place(kind, label) for kind, label in _KINDS.items())
-    actors = (
-        Place(f"@{name}", name) for name in (*(agent.actor for agent in scene.snapshot.agents), OPERATOR)
-    )
+    actors = (Place(f"@{name}", name) for name in (*(box.actor for box in scene.snapshot.agents), OPERATOR))
     return places_table("Activity", [Place(ALL, "Everything"), *kinds, *actors])
 
 
@@ -60,9 +50,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     return Table(
         "Feed",
         (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(11), Column()),
-        rows_of(
-            shown, lambda event: f"{event.ts} {event.actor} {event.action} {event.id} {event.whose}", _cells
-        ),
+        rows_of(shown, lambda one: f"{one.ts} {one.actor} {one.action} {one.id} {one.whose}", _cells),
         "Nothing has happened yet. Every send, claim and entry is listed here as it happens.",
         older=int(len(events) == most),
     )

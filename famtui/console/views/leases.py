@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from famstore.oversight.findings.items import ALL
-from famstore.oversight.reports import timeline
-from famstore.oversight.snapshot.state import Damage
+from famstore.oversight.snapshot.state import Damage, Stranded
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import local, short, span
 from famtui.console.content import Cell, Column, Detail, Part, Span, Table, fact, gauge
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
-from famtui.console.views.parts import arranged, outcome_parts, timeline_parts
-from famtui.console.views.view import Place, Scene, View, places_table, rows_of
+from famtui.console.views.parts import arranged, history_parts, outcome_parts
+from famtui.console.views.view import Explained, Place, Scene, View, places_table, rows_of
 
 
 def state(task: Task, now: float) -> Span:
@@ -28,11 +27,8 @@ def _cells(task: Task | Damage, now: float) -> Sequence[Cell]:
     if isinstance(task, Damage):
         return task.actor, (task.cause, DIM), "", ("damaged", WARN)
     tone = DIM if task.status == DONE else PLAIN
-    owner = (
-        (task.suggested_owner and f"{task.suggested_owner}?", DIM)
-        if task.status == OPEN
-        else (task.owner, tone)
-    )
+    suggested = task.suggested_owner and f"{task.suggested_owner}?"
+    owner = (suggested, DIM) if task.status == OPEN else (task.owner, tone)
     left = task.lease_expires_at - now
     length = max(min(task.lease_expires_at - task.claimed_at, max(left, 600)), 1)
     bar = (gauge(left / length), GOOD if left > 0 else DIM) if task.status == CLAIMED else ""
@@ -49,14 +45,9 @@ def places(scene: Scene) -> Table:
     claimed, waiting = len(snapshot.leases), len(snapshot.open_tasks)
     scene.history.names(finished := scene.history.tasks(DONE), 1)
     done = finished.listing.total
+    each = [Place(CLAIMED, "Claimed", claimed, BAD if expired else DIM), Place(OPEN, "Open", waiting)]
     return places_table(
-        "Tasks",
-        [
-            Place(ALL, "All", claimed + waiting + done),
-            Place(CLAIMED, "Claimed", claimed, BAD if expired else DIM),
-            Place(OPEN, "Open", waiting),
-            Place(DONE, "Done", done),
-        ],
+        "Tasks", [Place(ALL, "All", claimed + waiting + done), *each, Place(DONE, "Done", done)]
     )
 
 
@@ -64,9 +55,7 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     snapshot, older = scene.snapshot, 0
     items: list[Task | Damage] = []
     if place in (ALL, CLAIMED):  # not by expiry time, which would reorder the list at each renewal
-        items += sorted(
-            snapshot.leases, key=lambda lease: (not lease.has_expired(scene.now), lease.claimed_at)
-        )
+        items += sorted(snapshot.leases, key=lambda one: (not one.has_expired(scene.now), one.claimed_at))
     if place in (ALL, OPEN):
         items += snapshot.open_tasks
     if place in (ALL, DONE):
@@ -95,15 +84,13 @@ def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
     if task.swept_from:
         facts.append(fact("Earlier", f"taken back from {task.swept_from}"))
     if task.abandoned_by:
-        facts.append(
-            fact("Earlier", f"abandoned by {task.abandoned_by}", (f"  {task.abandoned_reason[:2000]}", DIM))
-        )
-    parts = [
-        *arranged(why, facts, task.payload),
-        *outcome_parts("Result", task.result),
-        *timeline_parts(timeline.of_task(scene.fam, task), scene.now),
-    ]
+        reason = f"  {task.abandoned_reason[:2000]}"
+        facts.append(fact("Earlier", f"abandoned by {task.abandoned_by}", (reason, DIM)))
+    parts = (
+        arranged(why, facts, task.payload) + outcome_parts("Result", task.result) + history_parts(task, scene)
+    )
     return Detail(f"{short(task.id)} · {task.summary}", parts)
 
 
-VIEW = View("Leases", "Leases", "4", table, {Task: task_detail}, places)
+_EXPLAINED: Explained = {Task: task_detail, Stranded: lambda one, *rest: task_detail(one.task, *rest)}
+VIEW = View("Leases", "Leases", "4", table, {Task: task_detail}, places, _EXPLAINED)

@@ -9,33 +9,29 @@ from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, sending
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, STATE_WORDS, Message
-from famstore.oversight.findings.items import ALL, copy_key
-from famstore.oversight.reports import timeline
+from famstore.oversight.findings.items import ALL, copy_key, record_of
 from famstore.oversight.snapshot.state import Damage, Mailbox
 from famstore.text import local, short, span
-from famtui.console.content import Cell, Column, Detail, Part, Table, fact
+from famtui.console.content import Cell, Column, Detail, Part, Table, age, fact
 from famtui.console.tones import ACCENT, DIM, PLAIN, STRONG, WARN
 from famtui.console.views import conversations
 from famtui.console.views.conversations import Sent, Thread
-from famtui.console.views.parts import arranged, outcome_parts, timeline_parts
+from famtui.console.views.parts import arranged, history_parts, outcome_parts
 from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 Item = Message | Reservation | Damage
 _UNREAD_DEPTH = 10
+THREADS, SENT_BY = "*threads", "*sent "
 TONES = {NEW: ACCENT, PROCESSING: PLAIN, CUR: DIM, EXPIRED: WARN, PARKED: WARN}
 
 
 def key_of(item: Item) -> str:
-    return (
-        item.path
-        if isinstance(item, Damage)
-        else copy_key(item.message if isinstance(item, Reservation) else item)
-    )
+    return item.path if isinstance(item, Damage) else copy_key(record_of(item))
 
 
 def cells(item: Item, now: float) -> Sequence[Cell]:
     if isinstance(item, Damage):
-        return ("damaged", WARN), item.actor, (item.cause, DIM), (span(now - item.since), DIM)
+        return ("damaged", WARN), item.actor, (item.cause, DIM), age(now - item.since)
     message = item.message if isinstance(item, Reservation) else item
     tone = {NEW: STRONG, CUR: DIM}.get(message.state, PLAIN)
     marks = "cc: " * message.is_cc + "↳ " * bool(message.in_reply_to)
@@ -43,16 +39,13 @@ def cells(item: Item, now: float) -> Sequence[Cell]:
         (STATE_WORDS[message.state], TONES[message.state]),
         (f"{message.sender} → {message.mailbox}", DIM if message.state == CUR else PLAIN),
         (marks + message.summary, tone),
-        (span(now - message.ts), DIM),
+        age(now - message.ts),
     )
 
 
 def columns(scene: Scene) -> Sequence[Column]:
     width = scene.name_column.width
     return Column(8), Column(min(max(width, len(OPERATOR)) + width + 3, 17)), Column(), AGE
-
-
-THREADS, SENT_BY = "*threads", "*sent "
 
 
 def places(scene: Scene) -> Table:
@@ -115,9 +108,8 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         return conversations.thread_table(*latest(scene, depth * 5))
     if place.startswith(SENT_BY):
         (messages, older), sender = latest(scene, depth * 10), place.removeprefix(SENT_BY)
-        return conversations.sent_table(
-            f"Sent by {sender}", [m for m in messages if m.sender == sender], older
-        )
+        theirs = [message for message in messages if message.sender == sender]
+        return conversations.sent_table(f"Sent by {sender}", theirs, older)
     if place.startswith("@"):
         return _group_table(scene, place, depth)
     items, older = _every_state(scene, place, depth)
@@ -126,16 +118,12 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     return Table(title, columns(scene), rows_of(items, key_of, cells), empty, older)
 
 
-def message_detail(message: Message, scene: Scene, why: Part = (), reserved_at: float = 0) -> Detail:
+def message_detail(item: Message | Reservation, scene: Scene, why: Part = ()) -> Detail:
+    message = item if isinstance(item, Message) else item.message
+    cc = f"  cc {', '.join(message.cc)}" if message.cc else ""
     to = ", ".join(message.recipients) or message.mailbox
     facts = [
-        fact(
-            "From",
-            (message.sender, STRONG),
-            (" to ", DIM),
-            to,
-            (f"  cc {', '.join(message.cc)}" * bool(message.cc), DIM),
-        ),
+        fact("From", (message.sender, STRONG), (" to ", DIM), to, (cc, DIM)),
         fact("Sent", local(message.ts), (f"  {span(scene.now - message.ts)} ago", DIM)),
         fact("State", (STATE_WORDS[message.state], TONES[message.state]), (f"  {message.type}", DIM)),
     ]
@@ -145,12 +133,8 @@ def message_detail(message: Message, scene: Scene, why: Part = (), reserved_at: 
         facts.append(fact("Origin", f"forwarded; first sent by {origin}"))
     if message.expires_at:
         facts.append(fact("Expires", local(message.expires_at)))
-    parts = [
-        *arranged(why, facts, message.payload),
-        *outcome_parts("Outcome", message.outcome),
-        *timeline_parts(timeline.of_message(scene.fam, message, reserved_at), scene.now),
-    ]
-    return Detail(f"{short(message.id)} · {message.summary}", parts)
+    parts = arranged(why, facts, message.payload) + outcome_parts("Outcome", message.outcome)
+    return Detail(f"{short(message.id)} · {message.summary}", parts + history_parts(item, scene))
 
 
 _DETAILS: Details = {
@@ -158,4 +142,4 @@ _DETAILS: Details = {
     Thread: conversations.thread_detail,
     Sent: conversations.sent_detail,
 }
-VIEW = View("Mail", "Mail", "2", table, _DETAILS, places)
+VIEW = View("Mail", "Mail", "2", table, _DETAILS, places, {Message: message_detail})

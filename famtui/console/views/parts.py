@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.fam.records import SUMMARY_KEYS
-from famstore.mail.holds import Reservation
-from famstore.oversight.findings.items import id_of
-from famstore.oversight.reports.timeline import Moment
-from famstore.oversight.snapshot.state import Stranded
+from famstore.oversight.findings.items import Target, id_of, record_of, type_of
 from famstore.text import clock_time, short
-from famtui.console.content import GAP, Block, Part, fact, heading, line, text_parts
-from famtui.console.tones import DIM, STRONG
+from famtui.console.content import GAP, Block, Detail, Part, fact, heading, line, text_parts
+from famtui.console.tones import DIM, PLAIN, STRONG
+from famtui.console.views.view import Scene
 
 MOST_LISTED = 50
 
@@ -26,15 +24,22 @@ def payload_parts(payload: Json) -> list[Part]:
     parts: list[Part] = []
     for key in prose:
         parts += [(GAP,)] if not parts else []
-        parts += text_parts(payload[key], STRONG if key in ("subject", "title") else "plain")
+        parts += text_parts(payload[key], STRONG if key in ("subject", "title") else PLAIN)
     rest = {key: as_text(value) for key, value in payload.items() if key not in prose}
     if rest:
         parts += [(GAP,), *text_parts("\n".join(f"{key}: {value}" for key, value in rest.items()), DIM)]
     return parts
 
 
-def timeline_parts(moments: Sequence[Moment], now: float) -> list[Part]:
-    return [(GAP,), *((fact(clock_time(ts, now), words, width=7),) for ts, words in moments[-MOST_LISTED:])]
+def history_parts(item: Target, scene: Scene) -> list[Part]:
+    moments = type_of(item).history(scene.fam, item)[-MOST_LISTED:]
+    lines = [(fact(clock_time(ts, scene.now), words, width=7),) for ts, words in moments]
+    return [(GAP,), *lines] if lines else []
+
+
+def reason_alone(item: Target, scene: Scene, why: Part) -> Detail:
+    """For an item whose own detail would only repeat the finding's reason."""
+    return Detail(parts=[why, *history_parts(item, scene)])
 
 
 def outcome_parts(title: str, value: object) -> list[Part]:
@@ -57,14 +62,7 @@ def arranged(why: Part, facts: Sequence[Block], payload: Json) -> list[Part]:
 
 def listed_items(items: Sequence[object]) -> list[Part]:
     parts: list[Part] = [(GAP,)]
-    for item in items[:MOST_LISTED]:
-        record = (
-            item.message
-            if isinstance(item, Reservation)
-            else item.task
-            if isinstance(item, Stranded)
-            else item
-        )
+    for record in map(record_of, items[:MOST_LISTED]):
         if summary := getattr(record, "summary", ""):
             parts.append((fact(short(id_of(record)), summary, width=10),))
         else:

@@ -10,7 +10,7 @@ from famstore.oversight.findings.items import ALL
 from famstore.proposals import diff, gate
 from famstore.proposals.fold import OPEN, Event, Proposal
 from famstore.proposals.gate import Gate
-from famstore.text import clock_time, listed, short, span, uncoloured
+from famstore.text import listed, short, uncoloured
 from famtui.console.content import (
     GAP,
     Block,
@@ -20,12 +20,14 @@ from famtui.console.content import (
     Part,
     Span,
     Table,
+    age,
     fact,
     heading,
     line,
     text_parts,
 )
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
+from famtui.console.views.parts import history_parts
 from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 ENDED, CLAIMS = "ended", "claims"
@@ -59,19 +61,15 @@ def _cells(item: Judged | Claim, now: float) -> Sequence[Cell]:
             (item.state, _CLAIM_TONES[item.state]),
             item.author,
             f"claim: {item.summary}",
-            (span(now - item.ts), DIM),
+            age(now - item.ts),
         )
-    return _state(item), item.target.author, item.target.summary, (span(now - item.target.revision.ts), DIM)
+    return _state(item), item.target.author, item.target.summary, age(now - item.target.revision.ts)
 
 
 def places(scene: Scene) -> Table:
     snapshot = scene.snapshot
-    each = [
-        Place(OPEN, "Open", len(snapshot.proposals)),
-        Place(ENDED, "Ended"),
-        Place(CLAIMS, "Claims", len(snapshot.claims)),
-    ]
-    return places_table("Evidence", [Place(ALL, "All"), *each])
+    each = [Place(ALL, "All"), Place(OPEN, "Open", len(snapshot.proposals)), Place(ENDED, "Ended")]
+    return places_table("Evidence", [*each, Place(CLAIMS, "Claims", len(snapshot.claims))])
 
 
 def judged(proposal: Proposal, scene: Scene) -> Judged:
@@ -81,22 +79,17 @@ def judged(proposal: Proposal, scene: Scene) -> Judged:
 def table(scene: Scene, place: str, depth: int) -> Table:
     items: list[Judged | Claim] = []
     if place in (ALL, OPEN):
-        items += sorted(
-            (judged(p, scene) for p in scene.snapshot.proposals), key=lambda j: len(j.gate.reasons)
-        )
+        each = (judged(proposal, scene) for proposal in scene.snapshot.proposals)
+        items += sorted(each, key=lambda one: len(one.gate.reasons))
     if place in (ALL, CLAIMS):
-        items += sorted(
-            scene.snapshot.claims, key=lambda c: ((FAILED, UNCHECKED, HELD).index(c.state), -c.ts)
-        )
+        order = (FAILED, UNCHECKED, HELD)
+        items += sorted(scene.snapshot.claims, key=lambda claim: (order.index(claim.state), -claim.ts))
     ended = scene.history.ledgers.proposals(ended=True, most=depth) if place in (ALL, ENDED) else ()
+    items += (judged(proposal, scene) for proposal in reversed(ended))
     return Table(
         "Claims" if place == CLAIMS else "Proposals",
         (Column(9), scene.name_column, Column(), AGE._replace(needs=44)),
-        rows_of(
-            [*items, *(judged(p, scene) for p in reversed(ended))],
-            lambda item: getattr(item, "target", item).id,
-            _cells,
-        ),
+        rows_of(items, lambda item: getattr(item, "target", item).id, _cells),
         "Nothing here. Commits that agents put up for review are listed, with the claims that they make.",
         older=int(len(ended) == depth),
     )
@@ -104,17 +97,13 @@ def table(scene: Scene, place: str, depth: int) -> Table:
 
 def _result(result: Result) -> list[Part]:
     output = uncoloured(result.output).strip()[-400 if result.passed else -6000 :]
-    return [
-        (line(f"$ {result.command}  ", (result.how, GOOD if result.passed else BAD)),),
-        *text_parts(output, DIM),
-    ]
+    command = line(f"$ {result.command}  ", (result.how, GOOD if result.passed else BAD))
+    return [(command,), *text_parts(output, DIM)]
 
 
 def _critique(proposal: Proposal, critique: Event, where: str = "") -> Part:
-    standing = critique in proposal.standing
-    tone, state = (
-        (BAD, "blocking") if standing else (ACCENT, "minor" if critique.severity == "minor" else "answered")
-    )
+    state = "minor" if critique.severity == "minor" else "answered"
+    tone, state = (BAD, "blocking") if critique in proposal.standing else (ACCENT, state)
     return (Block(((f"{critique.actor}, {state}{where}: ", tone), critique.text[:4000]), ("  ▲ ", tone)),)
 
 
@@ -129,16 +118,12 @@ def _diff(proposal: Proposal, scene: Scene) -> list[Part]:
     try:
         lines, elsewhere = diff.annotated(scene.fam, proposal)
     except Refused as refusal:
-        lines, elsewhere = (
-            [f"The diff can't be shown: {refusal.cause}"],
-            [c.event for c in proposal.critiques],
-        )
+        lines = [f"The diff can't be shown: {refusal.cause}"]
+        elsewhere = [critique.event for critique in proposal.critiques]
     parts: list[Part] = [heading("Other critiques")] if elsewhere else []
     for each in elsewhere:
-        parts += [
-            (line((each.cited, DIM)),),
-            _critique(proposal, each, f", {each.file}:{each.line} at {short(each.commit)}"),
-        ]
+        where = f", {each.file}:{each.line} at {short(each.commit)}"
+        parts += [(line((each.cited, DIM)),), _critique(proposal, each, where)]
     for number, item in enumerate(lines):
         if isinstance(item, Event):
             parts.append(_critique(proposal, item))
@@ -162,29 +147,21 @@ def _standing(item: Judged) -> list[Block]:
 
 def proposal_detail(item: Judged, scene: Scene) -> Detail:
     proposal, verdict = item
-    reviews = listed(
-        (f"{name} {'✓' if name in proposal.approvals else '–'}" for name in proposal.reviewers), 12
-    )
+    reviews = (f"{name} {'✓' if name in proposal.approvals else '–'}" for name in proposal.reviewers)
+    profile = proposal.submitted.profile
     facts = [
         *_standing(item),
         *(Block(((caution, WARN),), ("  ! ", WARN)) for caution in verdict.cautions),
         fact("Commit", short(proposal.commit), (f"  by {proposal.author}", DIM)),
-        fact("Reviews", reviews, (f"  needs {proposal.needed}", DIM)),
+        fact("Reviews", listed(reviews, 12), (f"  needs {proposal.needed}", DIM)),
         fact(
-            "Checks",
-            (verdict.checks, _CHECK_TONES.get(verdict.checks, WARN)),
-            (f"  profile {proposal.submitted.profile}", DIM),
+            "Checks", (verdict.checks, _CHECK_TONES.get(verdict.checks, WARN)), (f"  profile {profile}", DIM)
         ),
     ]
-    evaluation = proposal.evaluation(
-        gate.commands_for(proposal.submitted.profile, scene.snapshot.settings) or ()
-    )
+    evaluation = proposal.evaluation(gate.commands_for(profile, scene.snapshot.settings) or ())
     results = [part for result in (evaluation.results if evaluation else ()) for part in _result(result)]
-    history = tuple(
-        fact(clock_time(e.ts, scene.now), f"{e.event} by {e.actor}", width=7) for e in proposal.history[-20:]
-    )
-    parts = [tuple(facts), *([(GAP,), *results] if results else []), *_diff(proposal, scene), (GAP, *history)]
-    return Detail(f"{short(proposal.id)} · {proposal.summary}", parts)
+    parts = [tuple(facts), *([(GAP,), *results] if results else []), *_diff(proposal, scene)]
+    return Detail(f"{short(proposal.id)} · {proposal.summary}", parts + history_parts(proposal, scene))
 
 
 def claim_detail(claim: Claim, scene: Scene) -> Detail:
@@ -197,12 +174,7 @@ def claim_detail(claim: Claim, scene: Scene) -> Detail:
         *([fact("Prints", claim.expect[:2000])] if claim.expect else []),
     ]
     output = [(GAP,), *_result(result)] if claim.runs and (result := claim.runs[-1].result) else []
-    history = [fact(clock_time(claim.ts, scene.now), f"claimed by {claim.author}", width=7)]
-    history += [
-        fact(clock_time(r.ts, scene.now), f"{HELD if r.held else FAILED} for {r.actor}", width=7)
-        for r in claim.runs[-20:]
-    ]
-    return Detail(f"{short(claim.id)} · claim", [tuple(facts), *output, (GAP, *history)])
+    return Detail(f"{short(claim.id)} · claim", [tuple(facts), *output, *history_parts(claim, scene)])
 
 
 _DETAILS: Details = {

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from famstore.mail.holds import Reservation
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.findings.rules.mail import holder_state
-from famstore.text import clock_time, span
-from famtui.console.content import Cell, Column, Detail, Span, Table, line
+from famstore.text import clock_time
+from famtui.console.content import Cell, Column, Detail, Span, Table, age, line
 from famtui.console.tones import BAD, DIM, GOOD
 from famtui.console.views import mail
 from famtui.console.views.view import AGE, Place, Scene, View, places_table, rows_of
@@ -21,7 +21,7 @@ def state(reservation: Reservation, now: float) -> Span:
 
 def _cells(reservation: Reservation, now: float) -> Sequence[Cell]:
     message = reservation.message
-    return message.mailbox, message.summary, state(reservation, now), (span(now - reservation.since), DIM)
+    return message.mailbox, message.summary, state(reservation, now), age(now - reservation.since)
 
 
 def places(scene: Scene) -> Table:
@@ -45,12 +45,12 @@ def table(scene: Scene, place: str = ALL, depth: int = 0) -> Table:
     )
 
 
-def reservation_detail(held: Reservation, scene: Scene) -> Detail:
+def detail(held: Reservation, scene: Scene) -> Detail:
     since = f"{held.message.mailbox} reserved this at {clock_time(held.since, scene.now)}"
-    why = (
-        f"{since} and {'never acked' if held.is_stuck(scene.now) else 'has it in hand'}. {holder_state(held)}"
-    )
-    return mail.message_detail(held.message, scene, (line(why),), held.since)
+    then = "never acked" if held.is_stuck(scene.now) else "has it in hand"
+    return mail.message_detail(held, scene, (line(f"{since} and {then}. {holder_state(held)}"),))
 
 
-VIEW = View("Reservations", "Reserv", "3", table, {Reservation: reservation_detail}, places)
+VIEW = View(
+    "Reservations", "Reserv", "3", table, {Reservation: detail}, places, {Reservation: mail.message_detail}
+)

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from famstore.oversight.actions.closing import loose_ends
 from famstore.oversight.findings.items import ALL
 from famstore.sessions.session import ACTIVE, ARCHIVED, PROMOTED, READY, Session
 from famstore.text import count, span
-from famtui.console.content import Cell, Column, Detail, Span, Table
-from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN
+from famtui.console.content import Cell, Column, Detail, Part, Table, line
+from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN, WARN
 from famtui.console.views import log
+from famtui.console.views.parts import history_parts
 from famtui.console.views.view import AGE, Place, Scene, View, places_table, rows_of
 
 _STATES = {
@@ -20,14 +22,10 @@ _STATES = {
 _LABELS = {READY: "Ready", PROMOTED: "Promoted", ACTIVE: "Active", ARCHIVED: "Archived"}
 
 
-def state(session: Session) -> Span:
-    return _STATES[session.state]
-
-
 def _cells(session: Session, now: float) -> Sequence[Cell]:
     return (
         (session.slug, DIM if session.archived else PLAIN),
-        state(session),
+        _STATES[session.state],
         (count(len(session.entries), "entry", "entries"), DIM),
         (session.entries[-1].actor if session.entries else "", DIM),
         (span(now - session.last_activity) if session.last_activity else "", DIM),
@@ -63,4 +61,10 @@ def detail(session: Session, scene: Scene) -> Detail:
     return Detail(title, log.Log(session, scene.now), follow=True)
 
 
-VIEW = View("Sessions", "Sess", "5", table, {Session: detail}, places, for_reading=True)
+def explained(session: Session, scene: Scene, why: Part) -> Detail:
+    ends = tuple(line((f"! {end}", WARN)) for end in loose_ends(session, scene.snapshot.claims))
+    last = log.Log(session, scene.now)[-1:] if session.items else []
+    return Detail(session.slug, [why + ends, *last, *history_parts(session, scene)])
+
+
+VIEW = View("Sessions", "Sess", "5", table, {Session: detail}, places, {Session: explained}, for_reading=True)

@@ -1,23 +1,26 @@
 """Team: who is up, what each says it is doing, what it holds, and what it has changed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from famstore.drift.alerts import Alert
-from famstore.oversight.findings.items import ALL
+from famstore.oversight.findings.items import ALL, record_of
 from famstore.oversight.findings.rules.mail import how_to_start
 from famstore.oversight.reports.activity import sparkline
-from famstore.oversight.snapshot.state import Mailbox
+from famstore.oversight.snapshot.state import Mailbox, Overlap
 from famstore.tasks.task import Task
 from famstore.team import intent
 from famstore.team.changes import Work
 from famstore.team.intent import Intent
 from famstore.text import count, headline, span, uncoloured
 from famstore.waking import status
+from famstore.waking.permissions import Request
+from famstore.waking.status import LoopView
 from famtui.console.content import GAP, Cell, Column, Detail, Part, Table, fact, heading, line, text_parts
 from famtui.console.tones import ACCENT, DIM, WARN
 from famtui.console.views import alerts, home, leases, reservations
-from famtui.console.views.view import Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
 
 _EVENTS = 5000
 _MOST_FILES = 200
@@ -37,10 +40,7 @@ def _divergence(work: Work | None) -> str:
 
 
 def _cells(member: Member, now: float) -> Sequence[Cell]:
-    held = [
-        *(lease.summary for lease in member.leases),
-        *(r.message.summary for r in member.target.reservations),
-    ]
+    held = [record_of(one).summary for one in (*member.leases, *member.target.reservations)]
     doing: Cell = headline(member.intent.text) if member.intent else (held[0] if held else "", DIM)
     if (loop := member.target.loop) and (loop.paused or (loop.alive and loop.status.state != status.WAITING)):
         doing = (loop.in_words(now), ACCENT if loop.status.state == status.RUNNING else WARN)
@@ -58,13 +58,10 @@ def _cells(member: Member, now: float) -> Sequence[Cell]:
 
 def places(scene: Scene) -> Table:
     agents = scene.snapshot.agents
-    states = (
-        Place(s, s.capitalize(), sum(a.liveness == s for a in agents)) for s in ("live", "asleep", "gone")
-    )
-    unacked = sum(alert.outcome is None for alert in scene.snapshot.alerts)
-    return places_table(
-        "Agents", [Place(ALL, "Everyone", len(agents)), *states, Place(alerts.PLACE, "Alerts", unacked, WARN)]
-    )
+    numbers = Counter(agent.liveness for agent in agents)
+    states = (Place(state, state.capitalize(), numbers[state]) for state in ("live", "asleep", "gone"))
+    unacked = Place(alerts.PLACE, "Alerts", sum(one.outcome is None for one in scene.snapshot.alerts), WARN)
+    return places_table("Agents", [Place(ALL, "Everyone", len(agents)), *states, unacked])
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
@@ -86,17 +83,11 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         for mailbox in snapshot.agents
         if place in (ALL, mailbox.liveness)
     )
+    widest = min(max((len(each.branch) for each in work.values()), default=0), 18)
+    git = Column(widest or 1, needs=80), Column(7, right=True, needs=52)
     return Table(
         " · alerts ".join(filter(None, ["Team", alerts.rates(snapshot.alerts, scene.now)])),
-        (
-            scene.name_column,
-            Column(9),
-            Column(8),
-            Column(),
-            Column(9, needs=80),
-            Column(min(max((len(each.branch) for each in work.values()), default=0), 18) or 1, needs=80),
-            Column(7, right=True, needs=52),
-        ),
+        (scene.name_column, Column(9), Column(8), Column(), Column(9, needs=80), *git),
         rows_of(members, lambda member: member.target.actor, _cells),
         "Nobody here. Each agent on the roster is listed with its work and its branch.",
     )
@@ -111,12 +102,10 @@ def _changed_files(work: Work) -> list[Part]:
     return parts
 
 
-def last_run(scene: Scene, actor: str) -> list[Part]:
+def _last_run(scene: Scene, actor: str) -> list[Part]:
     for began, text in status.outputs(scene.fam, actor, most=1):
-        return [
-            heading(f"Last run, {span(scene.now - began)} ago"),
-            *text_parts(uncoloured(text).strip()[-1500:], DIM),
-        ]
+        ending = uncoloured(text).strip()[-1500:]
+        return [heading(f"Last run, {span(scene.now - began)} ago"), *text_parts(ending, DIM)]
     return []
 
 
@@ -133,24 +122,35 @@ def detail(member: Member, scene: Scene) -> Detail:
         missing = "it has no worktree here" if scene.snapshot.survey.done else "asking git…"
         facts.append(fact("Branch", (work.problem, WARN) if work else (missing, DIM)))
     facts.append(fact("Mail", f"{len(mailbox.unread):,} unread"))
-    facts += [fact("Holds", f"{t.summary}  ", leases.state(t, now)) for t in member.leases[:20]]
-    facts += [
-        fact("Holds", f"{r.message.summary}  ", reservations.state(r, now)) for r in mailbox.reservations[:20]
-    ]
+    for lease in member.leases[:20]:
+        facts.append(fact("Holds", f"{lease.summary}  ", leases.state(lease, now)))
+    for held in mailbox.reservations[:20]:
+        facts.append(fact("Holds", f"{held.message.summary}  ", reservations.state(held, now)))
     if loop := mailbox.loop:
         facts.append(fact("Loop", loop.in_words(now), (f"  {loop.status.reason}", DIM)))
-    facts += [
-        fact("Alert", (alert.excerpt, WARN), (f"  {alert.outcome or 'open'}", DIM))
-        for alert in mailbox.alerts[-5:]
-    ]
+    for alert in mailbox.alerts[-5:]:
+        facts.append(fact("Alert", (alert.excerpt, WARN), (f"  {alert.outcome or 'open'}", DIM)))
     if mailbox.liveness == "gone":
         facts += [GAP, line((how_to_start(scene.snapshot, mailbox.actor), DIM))]
     title = " · ".join(dict.fromkeys(filter(None, [mailbox.actor, chosen.program, chosen.role])))
-    return Detail(
-        title, [tuple(facts), *(_changed_files(work) if work else []), *last_run(scene, mailbox.actor)]
+    changed = _changed_files(work) if work else []
+    return Detail(title, [tuple(facts), *changed, *_last_run(scene, mailbox.actor)])
+
+
+def _with_last_run(item: LoopView | Request, scene: Scene, why: Part) -> Detail:
+    return Detail(parts=[why, *_last_run(scene, item.actor)])
+
+
+def _overlap(overlap: Overlap, scene: Scene, why: Part) -> Detail:
+    theirs = (
+        (w.actor, c) for w in scene.snapshot.survey.work if w.actor in overlap.actors for c in w.changes
     )
+    shared = [
+        (fact(actor, c.path, (f"  {c.how}", DIM)),) for actor, c in theirs if {*c.names} & {*overlap.paths}
+    ]
+    return Detail(parts=[(*why, GAP), *shared[:_MOST_FILES]])
 
 
-VIEW = View(
-    "Team", "Team", "6", table, {Member: detail, Alert: alerts.detail}, places, stacked=True, shows_git=True
-)
+_DETAILS: Details = {Member: detail, Alert: alerts.detail}
+_EXPLAINED: Explained = {LoopView: _with_last_run, Request: _with_last_run, Overlap: _overlap}
+VIEW = View("Team", "Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)

@@ -7,24 +7,23 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from famstore.fam.handles import Fam
 from famstore.fam.journal import Event
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports.brief import Brief
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
-from famtui.console.content import Cell, Column, Detail, Row, Table
+from famtui.console.content import Cell, Column, Detail, Part, Row, Table
 from famtui.console.tones import DIM, PLAIN
 
 FIRST_DEPTH = 100
-
-
+AGE = Column(4, right=True)
 Details = Mapping[type, Callable[[Any, "Scene"], Detail]]
+Explained = Mapping[type, Callable[[Any, "Scene", Part], Detail]]
 
 
 class Look(Struct, frozen=True):
-    """One snapshot, and what was made of it."""
+    """One snapshot, with its findings and the brief."""
 
     snapshot: Snapshot
     findings: list[Finding]
@@ -34,42 +33,20 @@ class Look(Struct, frozen=True):
     """The last request for a new look that this one answers."""
 
 
-@dataclass
 class Scene:
-    """One look, with the means to read history on request."""
+    """What a view draws from: one look, and the means to read history on request."""
 
-    history: History
-    events: Callable[[int], list[Event]]
-    """The journal's newest, up to a number."""
-    look: Look
-
-    @property
-    def snapshot(self) -> Snapshot:
-        return self.look.snapshot
-
-    @property
-    def brief(self) -> Brief | None:
-        return self.look.brief
-
-    @property
-    def fam(self) -> Fam:
-        return self.history.fam
-
-    @property
-    def now(self) -> float:
-        return self.snapshot.taken_at
-
-    @property
-    def findings(self) -> list[Finding]:
-        return self.look.findings
+    def __init__(self, history: History, events: Callable[[int], list[Event]], look: Look) -> None:
+        """`events` gives the journal's newest, up to a number."""
+        self.fam, self.history, self.events, self.look = history.fam, history, events, look
+        self.snapshot, self.findings, self.brief = look.snapshot, look.findings, look.brief
+        self.now = look.snapshot.taken_at
 
     @cached_property
     def name_column(self) -> Column:
         """Wide enough for this fam's names."""
-        names = [mailbox.actor for mailbox in self.snapshot.mailboxes]
-        return Column(
-            min(max(map(len, [*names, *(lease.owner for lease in self.snapshot.leases), "name"])), 12)
-        )
+        names = [*(box.actor for box in self.snapshot.mailboxes), *(t.owner for t in self.snapshot.leases)]
+        return Column(min(max(map(len, [*names, "name"])), 12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +59,8 @@ class View:
     details: Details
     """The detail of each type of item that is at home here."""
     places: Callable[[Scene], Table] | None = None
+    explained: Explained | None = None
+    """For items that look different under a finding's reason. Without a title, the finding's is used."""
     panes: Callable[[Scene], Sequence[Table]] | None = None
     summary: Callable[[Scene], Sequence[Sequence[Cell]]] | None = None
     """Stands for the panes in a narrow terminal."""
@@ -126,6 +105,3 @@ def rows_of(
     for item in items:
         rows.setdefault(name := key(item), Row(name, item, cells))
     return list(rows.values())
-
-
-AGE = Column(4, right=True)

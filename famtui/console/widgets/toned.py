@@ -18,13 +18,13 @@ from famtui.console.content import Cell, spanned
 _BLANKS = str.maketrans("\t\n", "  ")
 _PICTURE = "[\u2600-\u2bff\U0001f300-\U0001faff]"
 # The emoji form of a symbol, a skin tone, and the joiner between two pictures.
-_EMOJI_TRIMMINGS = re.compile(f"\ufe0f|(?<={_PICTURE})[\U0001f3fb-\U0001f3ff]|\u200d(?={_PICTURE})")
+_EMOJI_MODIFIERS = re.compile(f"\ufe0f|(?<={_PICTURE})[\U0001f3fb-\U0001f3ff]|\u200d(?={_PICTURE})")
 
 
 def drawable(text: str) -> str:
     """Sanitised, with each emoji in its plain form. Terminals disagree on the others' widths, which tears panes."""
     text = sanitise(text)
-    return text if text.isascii() else _EMOJI_TRIMMINGS.sub("", text)
+    return text if text.isascii() else _EMOJI_MODIFIERS.sub("", text)
 
 
 def fitted(text: str, width: int, right: bool = False) -> str:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 MAX_VALUE = 2**20
 MAX_DEPTH = 64
 _READ_DEPTH = 2 * MAX_DEPTH  # room for the record around a payload, and for other writers
+_PARSER, _BLANK = json.JSONDecoder(), " \t\r\n"
 _NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 
 
@@ -52,7 +53,11 @@ def decode(data: bytes) -> Any:
     """The standard parser takes what other writers leave, and msgspec won't: a lone surrogate, NaN."""
     text = _decoded(data, "strict")[0]
     try:
-        value = json.loads(text)
+        value, end = _PARSER.raw_decode(
+            text, len(text) - len(text.lstrip(_BLANK))
+        )  # `loads` takes a third longer
+        if rest := text[end:].lstrip(_BLANK):
+            raise json.JSONDecodeError("Extra data", text, len(text) - len(rest))
     except RecursionError:
         raise Damaged("it is nested too deeply") from None
     except json.JSONDecodeError as error:

@@ -20,6 +20,7 @@ MAX_RECORD = 16 * 2**20
 STAGING_PREFIX = ".famtui-"
 
 CLOCK_TICK = 0.05
+_SMALL = 8192
 _LITTER_ENDINGS = ("~", ".swp", ".swo", ".swx", ".bak", ".orig", ".tmp", ":Zone.Identifier")
 _LITTER_NAMES = frozenset({"Thumbs.db", "desktop.ini", "Icon\r", "4913"})  # 4913: vim's write test
 _REMEDIES = {
@@ -122,6 +123,8 @@ def read(path: AnyPath) -> bytes | None:
     except OSError as error:
         raise Damaged(f"it can't be opened ({error.strerror})") from error
     try:
+        if 0 < len(data := os.pread(fd, _SMALL, 0)) < _SMALL:  # nearly every file is, and needs no `stat`
+            return data
         found = os.fstat(fd)
         if not stat.S_ISREG(found.st_mode):
             raise Damaged("it is not a regular file")
@@ -129,7 +132,10 @@ def read(path: AnyPath) -> bytes | None:
             raise Damaged(f"it is {found.st_size:,} bytes, over the 16 MiB limit for a record")
         return os.read(fd, found.st_size + 1)
     except OSError as error:
-        raise Damaged(f"it can't be read ({error.strerror})") from error
+        is_odd = error.errno in (errno.EISDIR, errno.ESPIPE)
+        raise Damaged(
+            "it is not a regular file" if is_odd else f"it can't be read ({error.strerror})"
+        ) from error
     finally:
         os.close(fd)
 

@@ -22,11 +22,9 @@ def evaluate(operator: Operator, reference: str, carry_on: CarryOn = cleanroom.a
         checks = logs.judged(operator.fam, proposal).checks
         return Report(f"Ran the checks of “{seen.summary}”: {checks}.", data={"failed": checks == FAILING})
 
-    lines = (
-        f"In a clean worktree of {seen.author}'s commit {short(seen.commit)}, as you:",
-        *(f"  $ {c}" for c in commands),
-    )
-    return Preview("Run the checks?", "Run", lines, proceed)
+    where = f"In a clean worktree of {seen.author}'s commit {short(seen.commit)}, as you:"
+    lines = (where, *(f"  $ {command}" for command in commands))
+    return Preview("Run the checks?", "Run", lines, proceed, is_slow=True)
 
 
 def spot_check(operator: Operator, reference: str, carry_on: CarryOn = cleanroom.always) -> Preview:
@@ -34,9 +32,8 @@ def spot_check(operator: Operator, reference: str, carry_on: CarryOn = cleanroom
 
     def proceed() -> Report:
         claim = claims.run(operator, seen.id, carry_on)
-        return Report(
-            f"The claim {claim.state}. {claim.verdict}", data={"failed": claim.state == claims.FAILED}
-        )
+        failed = claim.state == claims.FAILED
+        return Report(f"The claim {claim.state}. {claim.verdict}", data={"failed": failed})
 
     lines = [f"In a clean worktree of commit {short(seen.commit)}, as you:", f"  $ {seen.command}"]
     height = seen.command.count("\n") + 1
@@ -44,4 +41,4 @@ def spot_check(operator: Operator, reference: str, carry_on: CarryOn = cleanroom
         size = f"{count(height, 'line')} and {count(len(seen.command), 'character')}"
         lines.insert(0, f"The command has {size}. Read it to its end.")
     warning = f"{seen.author} wrote this command."
-    return Preview(f"Check “{seen.summary}”?", "Run", tuple(lines), proceed, (warning,))
+    return Preview(f"Check “{seen.summary}”?", "Run", tuple(lines), proceed, (warning,), is_slow=True)

@@ -13,17 +13,13 @@ from famstore.fam import names, presence
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, delivery, message, sending
-from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, Message
 from famstore.oversight.actions import snoozing
 from famstore.oversight.actions.outcomes import Report
-from famstore.oversight.findings.finding import Finding
-from famstore.oversight.findings.items import Target, type_of
-from famstore.oversight.snapshot.state import Overlap
+from famstore.oversight.findings.finding import Finding, others
+from famstore.oversight.findings.items import Target, record_of, type_of
 from famstore.sessions import session
-from famstore.sessions.session import Session
 from famstore.tasks import queue
-from famstore.tasks.task import Task
 from famstore.text import count, listed, short
 
 
@@ -40,23 +36,14 @@ def addresses(fam: Fam) -> list[str]:
 
 
 def _opening(finding: Finding) -> str:
-    match finding.targets[0]:
-        case Overlap(actors, paths):
-            return (
-                f"{listed(actors)}: you are each changing {listed(paths, 10)}. Please agree who goes first."
-            )
-        case Session(slug=slug) if finding.kind == "idle_session":
-            return f"Session {slug} has gone quiet. Please go on with it, or write a closeout."
-        case Task(summary=what) | Reservation(message=Message(summary=what)):
-            return f"Are you still working on “{what}”?"
-    about = getattr(target := finding.targets[0], "summary", "")
-    return f"About “{about}” ({finding.title.lower()}): " if about and not isinstance(target, Message) else ""
+    if opening := type_of(target := finding.targets[0]).opening:
+        return opening(target)
+    about = getattr(target, "summary", "")
+    return f"About “{about}” ({finding.title.lower()}): " if about else ""
 
 
 def draft_for(findings: Sequence[Finding], targets: Sequence[Target]) -> Draft:
-    people = dict.fromkeys(
-        name for target in targets for name in type_of(target).concerns(target) if name not in ("", OPERATOR)
-    )
+    people = others((name for target in targets for name in type_of(target).concerns(target)), OPERATOR)
     answers = tuple(target for target in targets if isinstance(target, Message))
     return Draft(
         ",".join(people),
@@ -66,7 +53,7 @@ def draft_for(findings: Sequence[Finding], targets: Sequence[Target]) -> Draft:
     )
 
 
-def _said(text: str) -> str:
+def _not_empty(text: str) -> str:
     if not text.strip():
         raise Refused("The text is empty.", remedy="Say something in it.")
     return text
@@ -75,37 +62,28 @@ def _said(text: str) -> str:
 def send(operator: Operator, draft: Draft, to: str, text: str) -> Report:
     """A reply goes in the thread, and acks the operator's own copy of what it answers."""
     fam, answered = operator.fam, draft.answers[-1].id if draft.answers else None
-    sent = sending.send(operator, to.replace(" ", ","), {"text": _said(text)}, in_reply_to=answered)
+    sent = sending.send(operator, to.replace(" ", ","), {"text": _not_empty(text)}, in_reply_to=answered)
     with delivery.mailbox_lock(fam, OPERATOR):
         for own in (message.current(fam, question, OPERATOR) for question in draft.answers):
             if own and own.state != CUR and delivery.retire(fam, own, {"answered_by": sent.id}):
                 delivery.log(operator, "ack", own)
     if draft.settles:
         snoozing.settle(operator, draft.settles)
-    table = LockTable()
-
-    def receipt(actor: str) -> str:
-        return f"{actor} ({presence.liveness(*presence.seats(fam, actor, table))})"
-
-    return Report(
-        f"Sent {short(sent.id)}. It is unread in the inbox of {listed(map(receipt, sent.recipients + sent.cc))}."
-    )
+    table, readers = LockTable(), sent.recipients + sent.cc
+    states = (f"{actor} ({presence.liveness(*presence.seats(fam, actor, table))})" for actor in readers)
+    return Report(f"Sent {short(sent.id)}. It is unread in the inbox of {listed(states)}.")
 
 
 def forward_draft(fam: Fam, targets: Sequence[Target]) -> tuple[str, str]:
     """The likely recipient, if the mail is in an orphan mailbox, and a line that says what is forwarded."""
-    mail = [
-        t.message if isinstance(t, Reservation) else t
-        for t in targets
-        if isinstance(t, Message | Reservation)
-    ]
+    mail = [record_of(target) for target in targets]
     actor, known = mail[0].mailbox, (*fam.agents(), OPERATOR)
     what = f"“{mail[0].summary}”" if len(mail) == 1 else count(len(mail), "message")
     return "" if actor in known else names.nearest(actor, known) or "", f"{what}, now in {actor}'s mailbox"
 
 
 def post_task(operator: Operator, owner: str, text: str) -> Report:
-    task = queue.post(operator, {"text": _said(text)}, suggested_owner=owner.strip().removeprefix("@"))
+    task = queue.post(operator, {"text": _not_empty(text)}, suggested_owner=owner.strip().removeprefix("@"))
     told = f", and told {task.suggested_owner}" if task.suggested_owner else ""
     return Report(f"Posted task {short(task.id)}{told}.")
 

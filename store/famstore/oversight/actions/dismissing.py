@@ -4,8 +4,9 @@ Nothing is deleted. Dismissed mail is acked or parked, a task is cancelled into 
 is moved to `.famtui/damaged/`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from famstore.contracts import book
 from famstore.contracts.contract import Contract
@@ -41,53 +42,39 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
             raise Refused("An alert needs its outcome.", remedy="Use `famtui drift ack`.")
         if DISMISS not in actions_on(one) or isinstance(one, Mailbox):
             raise Refused("That is already finished, so there is nothing to dismiss.")
-        if isinstance(one, Proposal):
-            return f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”."
-        if isinstance(one, Contract):
-            return f"Cancelled “{book.cancel(operator, one.id).summary}”."
         if type_of(one).dismissed_in_place:
-            mark, what = (
-                dismissals.in_place(operator.fam, version_of(one)),
-                getattr(one, "summary", id_of(one)),
-            )
+            mark, what = dismissals.in_place(fam, version_of(one)), getattr(one, "summary", id_of(one))
             write_undoably(operator, batch, mark, "", "dismiss", ("finding", "", "", what))
             return "Dismissed. It comes back if there is more of it."
-        if isinstance(one, Message):
-            return _dismiss_message(operator, one, batch)
         if isinstance(one, Damage) and one in torn:
             return _set_line_aside(operator, one)
-        if isinstance(one, Damage):
-            return _set_aside(operator, one, batch)
-        if isinstance(one, Request):
-            return _close_request(operator, one, batch)
-        assert isinstance(one, Task)
-        ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
-        change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
-        return f"Cancelled “{one.summary}”."
+        return _WAYS[type(one)](operator, one, batch)
 
     final = [target for target in targets if isinstance(target, Proposal | Contract)]
-    proceed = partial(
-        take_each, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=not (final or torn)
-    )
+    undoable = not (final or torn)
+    proceed = partial(take_each, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=undoable)
     lines = [f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final]
     if torn:
         lines += (f"Line {one.line} of {one.path}: {_line_of(fam, one)}" for one in torn)
         warning = "The gate will pass over it. If it was a blocking critique or a revision, that is lost."
         return Preview("Set this line aside for good?", "Set aside", tuple(lines), proceed, (warning,))
-    if not final:
-        return proceed()
-    return Preview(
-        "End this for good?", "End it", (*lines, "Those concerned are told, and it can't be undone."), proceed
-    )
+    lines.append("Those concerned are told, and it can't be undone.")
+    return Preview("End this for good?", "End it", tuple(lines), proceed) if final else proceed()
+
+
+def _cancel_task(operator: Operator, one: Task, batch: Batch) -> str:
+    ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
+    change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
+    return f"Cancelled “{one.summary}”."
 
 
 def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
     fam, dismissal = operator.fam, dismissals.of_mail(operator.fam, one)
     if one.state in (EXPIRED, PARKED):
         if files.exists(dismissal):
-            raise Refused(f"“{one.summary}” is already at rest.")
+            raise Refused(f"“{one.summary}” is already dismissed.")
         write_undoably(operator, batch, dismissal, "", "dismiss", subject_of(one))
-        return f"“{one.summary}” rests in {one.mailbox}/{one.state}/."
+        return f"Dismissed “{one.summary}”. It stays in {one.mailbox}/{one.state}/."
     own = one.mailbox == OPERATOR
     state = CUR if own else EXPIRED if one.has_expired(fam.clock()) else PARKED
     undoable = Undoable(operator, batch, message.path_of(fam, one), dismissal, holds.path(fam, one))
@@ -96,16 +83,14 @@ def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
     if not (moved := delivery.retire(fam, one, None) if own else delivery.move(fam, one, state)):
         as_it_is(fam, one)
         raise Refused(f"“{one.summary}” moved just now, so it was left alone.")
-    undoable.record(
-        "ack" if own else "dismiss", subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox
-    )
+    verb = "ack" if own else "dismiss"
+    undoable.record(verb, subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox)
     return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}” in {one.mailbox}/{state}/."
 
 
 def _close_request(operator: Operator, request: Request, batch: Batch) -> str:
-    path, closed = (
-        permissions.path(operator.fam, request.id, state) for state in (permissions.OPEN, permissions.CLOSED)
-    )
+    path = permissions.path(operator.fam, request.id, permissions.OPEN)
+    closed = permissions.path(operator.fam, request.id, permissions.CLOSED)
     undoable = Undoable(operator, batch, path)
     if not files.move(path, closed):
         raise Refused(f"“{request.summary}” has been dealt with already.")
@@ -117,9 +102,8 @@ def _set_aside(operator: Operator, damage: Damage, batch: Batch) -> str:
     fam, subject = operator.fam, ("file", "", damage.actor, damage.path)
     path = fam.root / damage.path
     if damage.line:
-        write_undoably(
-            operator, batch, dismissals.in_place(fam, damage.path, damage.cause), "", "dismiss", subject
-        )
+        mark = dismissals.in_place(fam, damage.path, damage.cause)
+        write_undoably(operator, batch, mark, "", "dismiss", subject)
         return "The damaged line stays in its log, and is no longer listed."
     if path in (fam.root, fam.root / manifest.FILE, settings.path(fam)) or path.name == LOG:
         remedy = "`famtui config` opens it." if path == settings.path(fam) else "Correct it where it is."
@@ -156,3 +140,13 @@ def _set_line_aside(operator: Operator, damage: Damage) -> str:
         log.append(logs.event(operator, "set aside", line=damage.line))
     journal.record(operator, "dismiss", "file", "", proposal.author, damage.path)
     return f"Set aside line {damage.line} of the log of “{proposal.summary}”."
+
+
+_WAYS: dict[type, Callable[[Operator, Any, Batch], str]] = {
+    Message: _dismiss_message,
+    Task: _cancel_task,
+    Damage: _set_aside,
+    Request: _close_request,
+    Proposal: lambda operator, one, _: f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”.",
+    Contract: lambda operator, one, _: f"Cancelled “{book.cancel(operator, one.id).summary}”.",
+}

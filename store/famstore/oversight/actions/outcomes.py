@@ -35,6 +35,8 @@ class Preview(Struct, frozen=True):
     options: tuple[str, ...] = ()
     """Extras to choose from. `proceed` takes the positions of those chosen, and `picked` otherwise."""
     picked: tuple[int, ...] = ()
+    is_slow: bool = False
+    """Going on may take minutes, and other actions need not wait for it."""
 
 
 Outcome = Report | Preview

@@ -13,11 +13,9 @@ from famstore.text import clock_time
 
 
 def settle(operator: Operator, findings: Sequence[Finding]) -> None:
-    """These were dealt with by words, which no file shows. Each comes back if it changes."""
+    """Hide findings whose fix was a message to the agents. Each comes back if it changes."""
     for finding in findings:
-        operator.fam.write(
-            dismissals.snoozes(operator.fam) / f"{finding.fingerprint}{dismissals.SETTLED}", b""
-        )
+        operator.fam.write(dismissals.snoozes(operator.fam) / (finding.fingerprint + dismissals.SETTLED), b"")
 
 
 def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = False) -> Report:
@@ -25,19 +23,13 @@ def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = Fals
     fam, batch = operator.writable(), Batch()
 
     def snooze_one(finding: Finding) -> str:
-        path, subject = (
-            dismissals.snoozes(fam) / finding.fingerprint,
-            ("finding", "", finding.actor, finding.summary),
-        )
+        path, what = dismissals.snoozes(fam) / finding.fingerprint, finding.summary
+        subject = ("finding", "", finding.actor, what)
         for name in files.names(path.parent):  # its earlier snoozes have ended
             if name != path.name and name.startswith(dismissals.digest(finding.key)):
                 files.remove(path.parent / name)
         write_undoably(operator, batch, path, None if wake else "", "wake" if wake else "snooze", subject)
-        return (
-            f"“{finding.summary}” is back on the list."
-            if wake
-            else f"Snoozed “{finding.summary}” until it changes."
-        )
+        return f"“{what}” is back on the list." if wake else f"Snoozed “{what}” until it changes."
 
     return batch.checked(for_each(findings, snooze_one, "Woke" if wake else "Snoozed"))
 

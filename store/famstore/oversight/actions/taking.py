@@ -1,4 +1,4 @@
-"""Taking hold of a message or task for an operator's action.
+"""Taking a message or task from its holder, for release, forward and dismiss.
 
 Work whose holder is gone, or whose lease has run out, is taken at once. If the holder may be alive the
 operator is asked first. Either way the item is checked again under its lock, as it is moved.
@@ -15,7 +15,7 @@ from famstore.mail import delivery, holds, message, outbox
 from famstore.mail.holds import Reservation
 from famstore.mail.message import PROCESSING, STATE_WORDS, Message
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
-from famstore.oversight.actions.undo import Batch, Undoable
+from famstore.oversight.actions.undo import Batch, Subject, Undoable
 from famstore.oversight.findings.items import Target
 from famstore.tasks import queue, task
 from famstore.tasks.task import CLAIMED, Task
@@ -45,7 +45,7 @@ def as_it_is(fam: Fam, seen: Message) -> Message:
     return found
 
 
-def _now(fam: Fam, target: Target, stuck_after: float) -> Target:
+def _current(fam: Fam, target: Target, stuck_after: float) -> Target:
     """The target at this moment. Refused if it is not in the hands that the operator saw."""
     if isinstance(target, Task):
         found = task.find(fam, target.id)
@@ -87,22 +87,19 @@ def take_each(
     *,
     undoable: bool = True,
 ) -> Outcome:
-    """Call `act` with each target as it is now, under its lock, and the batch.
-
-    A reservation comes as its message.
-    """
+    """Call `act` with each target as it is now, under its lock. A reservation comes as its message."""
     fam = operator.writable()
     stuck_after = settings.load(fam).thresholds.stuck_after
     cautions: dict[object, str] = {}
     for target in targets:
         with suppress(Refused):  # reported below, where it is met again
-            cautions |= _caution(_now(fam, target, stuck_after), fam.clock())
+            cautions |= _caution(_current(fam, target, stuck_after), fam.clock())
 
     def take(target: Target, batch: Batch) -> str:
         with _lock(fam, target):
-            held = _now(fam, target, stuck_after)
-            for grip, reason in _caution(held, fam.clock()).items():
-                if grip not in cautions:
+            held = _current(fam, target, stuck_after)
+            for hold, reason in _caution(held, fam.clock()).items():
+                if hold not in cautions:
                     raise Refused(reason, remedy="It was left alone.")
             return act(held.message if isinstance(held, Reservation) else held, batch)
 
@@ -118,7 +115,7 @@ def take_each(
     return Preview(title, verb, lines, proceed, warnings=tuple(cautions.values()))
 
 
-def subject_of(item: Message | Task) -> tuple[str, str, str, str]:
+def subject_of(item: Message | Task) -> Subject:
     if isinstance(item, Task):
         return "task", item.id, item.owner, item.summary
     return "message", item.id, item.mailbox, item.summary

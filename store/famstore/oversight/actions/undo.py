@@ -5,7 +5,7 @@ has acted on it since, and their work stands.
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,9 @@ from famstore.fam.names import OPERATOR
 from famstore.oversight.actions.outcomes import Report, for_each
 from famstore.oversight.reports.timeline import REACH, past_tense
 from famstore.text import clock_time
+
+Subject = tuple[str, str, str, str]
+"""What a journal event is about: its kind, id, whose and summary."""
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -70,14 +73,13 @@ class Undoable:
     def record(
         self,
         action: str,
-        subject: tuple[str, str, str, str],
+        subject: Subject,
         *,
         moved_to: Path | None = None,
         lock: str = "",
         fields: codec.Json | None = None,
         caveat: str = "",
     ) -> None:
-        """`subject` is the event's kind, id, whose and summary."""
         fam, path = self._operator.fam, moved_to or self._origin
         origin = fam.relative(self._origin) if moved_to else ""
         stamps = files.stamp(path), self._stamp
@@ -134,10 +136,7 @@ def _undo(operator: Operator, event: Event, change: Change) -> str:
     fam = operator.fam
     subject = (event.kind, event.id, event.whose, event.summary)
     key = f"{change.batch}:{change.path}"
-    lock: AbstractContextManager[None] = (
-        locks.locked(_inside(fam, change.lock)) if change.lock else nullcontext()
-    )
-    with lock:
+    with locks.locked(_inside(fam, change.lock)) if change.lock else nullcontext():
         path, origin = _inside(fam, change.path), _inside(fam, change.origin or change.path)
         untouched = files.stamp(path) == change.stamp and (origin == path or not files.exists(origin))
         if not (untouched and _put_back(fam, change, path, origin)):
@@ -180,12 +179,7 @@ def _who_acted(fam: Fam, event: Event) -> str:
 
 
 def write_undoably(
-    operator: Operator,
-    batch: Batch,
-    path: Path,
-    text: str | None,
-    action: str,
-    subject: tuple[str, str, str, str],
+    operator: Operator, batch: Batch, path: Path, text: str | None, action: str, subject: Subject
 ) -> None:
     """Write a small file of the operator's own, or with no text remove it."""
     undoable = Undoable(operator, batch, path, path)

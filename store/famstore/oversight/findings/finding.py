@@ -17,6 +17,19 @@ T = TypeVar("T")
 # Questions come first, then the worst.
 QUESTION, URGENT, READY, WARNING = SEVERITIES = ("question", "urgent", "ready", "warning")
 MARKS = {QUESTION: "?", URGENT: "!!", READY: "✓", WARNING: "!"}
+_PUBLISHED = (
+    "kind",
+    "key",
+    "id",
+    "actor",
+    "severity",
+    "summary",
+    "since",
+    "why",
+    "fixes",
+    "waiting",
+    "advice",
+)
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -58,20 +71,7 @@ class Finding(Struct, frozen=True, kw_only=True):
         return f"{dismissals.digest(self.key)}-{dismissals.digest(sorted(map(version_of, self.targets)))}"
 
     def as_json(self) -> Json:
-        fields = (
-            "kind",
-            "key",
-            "id",
-            "actor",
-            "severity",
-            "summary",
-            "since",
-            "why",
-            "fixes",
-            "waiting",
-            "advice",
-        )
-        return {name: getattr(self, name) for name in fields} | {"ids": [id_of(t) for t in self.targets]}
+        return {name: getattr(self, name) for name in _PUBLISHED} | {"ids": [*map(id_of, self.targets)]}
 
 
 def is_dismissed(snapshot: Snapshot, target: Target) -> bool:

@@ -22,6 +22,7 @@ from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, Task
+from famstore.text import listed
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
@@ -31,6 +32,8 @@ Target = object
 RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
 ALL = "*"
+_GONE_QUIET = "Session {} has gone quiet. Please go on with it, or write a closeout."
+_WHO_FIRST = "{}: you are each changing {}. Please agree who goes first."
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class ItemType(Generic[T]):
     words: Callable[[T], str] = lambda item: ""
     """For a filter."""
     history: Callable[[Fam, T], list[timeline.Moment]] = lambda fam, item: []
+    opening: Callable[[T], str] | None = None
+    """How a message about its finding starts."""
+    record: Callable[[T], Any] = lambda item: item
+    """The message or task inside it, if it only wraps one."""
     dismissed_in_place: bool = False
     """It has no file to move, so dismissing it hides it until its version changes."""
 
@@ -67,7 +74,7 @@ def _record(fam: Fam, item: Target) -> tuple[Path, object]:
 
 
 def _on_message(one: Message) -> dict[str, str | bool]:
-    dismiss = "Ack" if one.mailbox == OPERATOR else "Let rest" if one.state in (EXPIRED, PARKED) else "Park"
+    dismiss = "Ack" if one.mailbox == OPERATOR else "Dismiss" if one.state in (EXPIRED, PARKED) else "Park"
     unfinished = {RELEASE: one.state == PROCESSING or "Deliver", DISMISS: dismiss} if one.state != CUR else {}
     return {FORWARD: True, MESSAGE: "Reply", **unfinished}
 
@@ -93,6 +100,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         stored=lambda fam, m: (message.path_of(fam, m), m.stored),
         words=_words,
         history=timeline.of_message,
+        opening=lambda m: "",
     ),
     ItemType[Reservation](
         Reservation,
@@ -104,6 +112,8 @@ _TYPES: tuple[ItemType[Any], ...] = (
         stored=lambda fam, r: (message.path_of(fam, r.message), r.message.stored),
         words=lambda r: _words(r.message),
         history=lambda fam, r: timeline.of_message(fam, r.message, r.since),
+        opening=lambda r: f"Are you still working on “{r.message.summary}”?",
+        record=lambda r: r.message,
     ),
     ItemType[Task](
         Task,
@@ -115,6 +125,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         stored=lambda fam, t: (task.path_of(fam, t), t.stored),
         words=_words,
         history=timeline.of_task,
+        opening=lambda t: f"Are you still working on “{t.summary}”?",
     ),
     ItemType[Session](
         Session,
@@ -126,6 +137,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         stored=lambda fam, s: (session.folder(fam, s.slug) / session.LOG, None),
         words=lambda s: " ".join(s.meta.participants),
         history=lambda fam, s: timeline.of_session(s),
+        opening=lambda s: _GONE_QUIET.format(s.slug) if s.closeout is None else "",
     ),
     ItemType[Damage](
         Damage,
@@ -140,6 +152,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         id=lambda s: s.task.id,
         actions=lambda s: {RELEASE: True},
         stored=lambda fam, s: (fam.root / s.path, None),
+        record=lambda s: s.task,
     ),
     ItemType[SecondRoot](
         SecondRoot,
@@ -154,6 +167,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         version=lambda o: o.paths,
         home=lambda o: ("team", ALL, o.actors[0]),
         concerns=lambda o: o.actors,
+        opening=lambda o: _WHO_FIRST.format(listed(o.actors), listed(o.paths, 10)),
     ),
     ItemType[Mailbox](
         Mailbox,
@@ -188,6 +202,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         home=lambda p: ("proposals", ALL, p.id),
         concerns=lambda p: [p.author, *(name for name in p.reviewers if name not in p.approvals)],
         stored=lambda fam, p: (logs.ledger(fam, p.id).path, None),
+        history=lambda fam, p: [(e.ts, f"{e.event} by {e.actor}") for e in p.history[-20:]],
     ),
     ItemType[Claim](
         Claim,
@@ -196,6 +211,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         actions=lambda c: {EVALUATE: "Check", DISMISS: c.state == FAILED},
         home=lambda c: ("proposals", ALL, c.id),
         concerns=lambda c: [c.author],
+        history=lambda fam, c: timeline.of_claim(c),
         stored=_record,
         dismissed_in_place=True,
     ),
@@ -238,6 +254,10 @@ def type_of(target: Target) -> ItemType[Any]:
 
 def id_of(target: Target) -> str:
     return type_of(target).id(target)
+
+
+def record_of(target: Target) -> Any:
+    return type_of(target).record(target)
 
 
 def version_of(target: Target) -> str:

@@ -46,9 +46,8 @@ def raw(fam: Fam, target: Target) -> tuple[str, str]:
             text = "(The file is gone.)" if data is None else data.decode(errors="surrogateescape")
         except Damaged as damage:
             text = f"(It can't be shown: {damage.cause}.)"
-    return fam.relative(where) if where.is_relative_to(fam.root) else str(
-        where
-    ), text or "(The file is empty.)"
+    shown = fam.relative(where) if where.is_relative_to(fam.root) else str(where)
+    return shown, text or "(The file is empty.)"
 
 
 def searchable(item: object) -> str:

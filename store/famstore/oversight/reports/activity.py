@@ -60,6 +60,12 @@ def _of_task(one: Task) -> Iterator[Event]:
     )
 
 
+def _of_session(one: Session, most: int) -> Iterator[Event]:
+    for entry in (entry for entry in one.entries[-most:] if not records.is_own_id(entry.id)):
+        summary = headline(dangers.masked(entry.body[:4000]))
+        yield Event(entry.ts, entry.actor, "append", "session", one.slug, "", summary, {"entry": entry.kind})
+
+
 def merged(
     fam: Fam,
     journaled: list[Event],
@@ -69,31 +75,17 @@ def merged(
     most: int,
 ) -> list[Event]:
     """`journaled`, with what those records show and it does not."""
-    times: dict[str, list[Event]] = {}
+    by_id: dict[str, list[Event]] = {}
     for event in journaled:
-        times.setdefault(event.id, []).append(event)
+        by_id.setdefault(event.id, []).append(event)
 
     def is_known(event: Event) -> bool:
-        same = (e for e in times.get(event.id, ()) if e.action == event.action or abs(e.ts - event.ts) < 1)
+        same = (e for e in by_id.get(event.id, ()) if e.action == event.action or abs(e.ts - event.ts) < 1)
         return any(event.kind != "session" or e.summary == event.summary for e in same)
 
     derived = [event for one in mail if not records.is_own_id(one.id) for event in _of_message(fam, one)]
     derived += [event for one in tasks for event in _of_task(one)]
-    derived += [
-        Event(
-            entry.ts,
-            entry.actor,
-            "append",
-            "session",
-            one.slug,
-            "",
-            headline(dangers.masked(entry.body[:4000])),
-            {"entry": entry.kind},
-        )
-        for one in sessions
-        for entry in one.entries[-most:]
-        if not records.is_own_id(entry.id)
-    ]
+    derived += [event for one in sessions for event in _of_session(one, most)]
     events = [*journaled, *(event for event in derived if not is_known(event))]
     return heapq.nlargest(most, events, key=lambda event: event.ts)
 

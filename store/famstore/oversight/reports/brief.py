@@ -16,6 +16,7 @@ from famstore.errors import Refused
 from famstore.fam import records, repo
 from famstore.fam.handles import Fam
 from famstore.mail import message
+from famstore.mail.message import STATES
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.sessions import session
@@ -49,10 +50,8 @@ class Brief(Struct, frozen=True, kw_only=True):
     entries: int
 
     def sections(self) -> dict[str, list[Item]]:
-        names = ("Tasks done", "Decisions", "Handoffs", "Sessions ended")
-        return dict(
-            zip(names, (self.tasks_done, self.decisions, self.handoffs, self.sessions_ended), strict=True)
-        )
+        lists = (self.tasks_done, self.decisions, self.handoffs, self.sessions_ended)
+        return dict(zip(("Tasks done", "Decisions", "Handoffs", "Sessions ended"), lists, strict=True))
 
     def counts(self) -> list[str]:
         numbers = (
@@ -130,24 +129,15 @@ class Briefer:
         fam, until = self._history.fam, snapshot.taken_at
         since = until - UNMARKED if (marked := mark(fam)) is None else marked
         first, last = records.first_name_at(since + 1e-6), records.first_name_at(until + 1e-6) + "~"
-        folders = [
-            message.folder(fam, box.actor, state) for box in snapshot.mailboxes for state in message.STATES
-        ]
+        folders = (message.folder(fam, box.actor, state) for box in snapshot.mailboxes for state in STATES)
+        touched = (folder for folder in folders if _touched_since(folder, since))
         sent = {
-            n
-            for f in folders
-            if _touched_since(f, since)
-            for n in self._names_since(f, since)
-            if first <= n <= last
+            name for folder in touched for name in self._names_since(folder, since) if first <= name <= last
         }
         done = self._done(since)
         decisions, handoffs, ended, entries = [], [], [], 0
-        for one in self._sessions(snapshot, since):
-            recent = (
-                [entry for entry in one.entries if since < entry.ts <= until]
-                if one.last_activity > since
-                else []
-            )
+        for one in (one for one in self._sessions(snapshot, since) if one.last_activity > since):
+            recent = [entry for entry in one.entries if since < entry.ts <= until]
             entries += len(recent)
             decisions += [
                 Item(e.ts, e.actor, one.slug, headline(e.body)) for e in recent if e.kind == DECISION

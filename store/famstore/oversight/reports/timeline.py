@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from famstore.checks.claims import FAILED, HELD, Claim
 from famstore.fam import journal
 from famstore.fam.handles import Fam
 from famstore.fam.journal import Event
@@ -74,12 +75,14 @@ def of_task(fam: Fam, task: Task) -> list[Moment]:
 
 
 def of_session(session: Session) -> list[Moment]:
-    started = (
-        [(session.meta.created_at, f"started by {session.meta.created_by}")]
-        if session.meta.created_at
-        else []
-    )
+    meta = session.meta
+    started = [(meta.created_at, f"started by {meta.created_by}")] if meta.created_at else []
     return started + [(entry.ts, f"{entry.kind[:20]} by {entry.actor}") for entry in session.entries[-3:]]
+
+
+def of_claim(claim: Claim) -> list[Moment]:
+    runs = [(run.ts, f"{HELD if run.held else FAILED} for {run.actor}") for run in claim.runs[-20:]]
+    return [(claim.ts, f"claimed by {claim.author}"), *runs]
 
 
 def operator_actions(fam: Fam, most: int = 500) -> list[Event]:

@@ -4,6 +4,7 @@ An observer remembers what it has parsed, so the next snapshot costs a `stat` fo
 change. It belongs to one thread.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -46,7 +47,7 @@ class Observer:
         self.watched: list[Path] = [fam.root]
         """The folders in which a change would alter the last snapshot."""
         self._listings: dict[str, Listing] = {}
-        self._twins: dict[str, Twins] = {}
+        self._twins: dict[str, Twins] = defaultdict(Twins)
         self._settings = ("", settings.Settings())
         self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
         self._watching: list[Path] = []
@@ -134,11 +135,9 @@ class Observer:
     def _mailbox(self, actor: str, stuck_after: float, table: LockTable, alerts: Sequence[Alert]) -> Mailbox:
         fam = self.fam
         self._check_strays(actor, actor)
-        unread = self._live(self.history.messages(actor, NEW), actor)
-        reserved = self._live(self.history.messages(actor, PROCESSING), actor)
-        self._check_twins(
-            actor, [self.history.messages(actor, state) for state in (NEW, PROCESSING, CUR)], actor
-        )
+        folders = [self.history.messages(actor, state) for state in (NEW, PROCESSING, CUR)]
+        unread, reserved = self._live(folders[0], actor), self._live(folders[1], actor)
+        self._check_twins(actor, folders, actor)
         server, loop = presence.seats(fam, actor, table)
         return Mailbox(
             actor,
@@ -166,24 +165,13 @@ class Observer:
 
     def _tasks(self) -> tuple[tuple[Task, ...], tuple[Task, ...]]:
         self._check_strays("tasks")
-        owners = self._names("tasks/claimed")
-        open_tasks = self._live(self.history.tasks(OPEN))
-        leases = tuple(
-            lease for owner in owners for lease in self._live(self.history.tasks(CLAIMED, owner), owner)
-        )
-        self._check_twins(
-            "tasks",
-            [
-                self.history.tasks(OPEN),
-                *(self.history.tasks(CLAIMED, o) for o in owners),
-                self.history.tasks(DONE),
-            ],
-        )
+        claimed = {owner: self.history.tasks(CLAIMED, owner) for owner in self._names("tasks/claimed")}
+        open_tasks = self._live(queue := self.history.tasks(OPEN))
+        leases = tuple(lease for owner, held in claimed.items() for lease in self._live(held, owner))
+        self._check_twins("tasks", [queue, *claimed.values(), self.history.tasks(DONE)])
         return open_tasks, leases
 
     def _check_twins(self, key: str, folders: list[Records[Any]], actor: str = "") -> None:
-        if key not in self._twins:
-            self._twins[key] = Twins()
         history = folders[-1].listing.folder
         self._damage.guarded(history, partial(files.check_listable, history), None)
         for path, other in self._twins[key].find(folders[:-1], history):

@@ -23,10 +23,8 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why = f"{approved}, but nobody has run its checks."
         elif verdict.overdue:
             kind, title, severity, fixes = "review_overdue", "Review overdue", WARNING, (MESSAGE, DISMISS)
-            why, since = (
-                "Its deadline has passed, so its gate is shut until it is revised with a new one.",
-                proposal.deadline,
-            )
+            why = "Its deadline has passed, so its gate is shut until it is revised with a new one."
+            since = proposal.deadline
         else:
             continue
         yield Finding(

@@ -3,14 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from famstore.fam.settings import Settings
-from famstore.oversight.findings.finding import (
-    URGENT,
-    WARNING,
-    Finding,
-    grouped,
-    is_dismissed,
-    others,
-)
+from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed, others
 from famstore.oversight.findings.items import DISMISS, OUTPUT, PAUSE
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.text import clock_time, count, listed, one_line

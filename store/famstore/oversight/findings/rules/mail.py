@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from typing import Any
 
 from famstore.fam.names import OPERATOR, nearest
 from famstore.mail.delivery import MAX_DELIVERIES
@@ -13,18 +14,18 @@ from famstore.oversight.findings.rules.loops import explains_backlog
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.text import clock_time, count, from_home, span
 
+_TITLES = {  # and what several messages of that kind are
+    "unread_backlog": ("Unread backlog", "waiting"),
+    "nobody_listening": ("Not listening", "waiting"),
+    "orphan_mailbox": ("Orphan mailbox", "for nobody"),
+    "expired_mail": ("Expired mail", "never read"),
+    "parked": ("Parked", "parked"),
+}
 
-def _about(
-    kind: str,
-    title: str,
-    actor: str,
-    messages: Sequence[Message],
-    several: str,
-    why: str,
-    fixes: tuple[str, ...],
-    advice: str = "",
-    is_fault: bool = True,
-) -> Finding:
+
+def _about(kind: str, messages: Sequence[Message], why: str, *fixes: str, **more: Any) -> Finding:
+    """One row for some messages of one mailbox."""
+    actor, (title, several) = messages[0].mailbox, _TITLES[kind]
     return Finding(
         kind=kind,
         cause=actor,
@@ -37,8 +38,7 @@ def _about(
         fixes=fixes,
         targets=tuple(messages),
         waiting=others(map(attrgetter("sender"), messages), actor),
-        advice=advice,
-        is_fault=is_fault,
+        **more,
     )
 
 
@@ -75,9 +75,7 @@ def holder_state(reservation: Reservation) -> str:
 
 
 def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    stuck = sorted(
-        (held for held in snapshot.reservations if held.is_stuck(now)), key=lambda held: held.since
-    )
+    stuck = sorted((held for held in snapshot.reservations if held.is_stuck(now)), key=attrgetter("since"))
     causes = grouped(stuck, lambda r: f"{r.message.mailbox}:{'gone' if r.holder_alive is False else 'late'}")
     for cause, group in causes.items():
         first = group[0]
@@ -123,30 +121,10 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why = f"{actor} has left {count(len(old), 'message')} unread for up to {span(now - old[0].ts)}. "
             why += nobody if gone else f"{actor} is {mailbox.liveness}, but is not taking its mail."
             messages = waiting if gone else old
-            yield _about(
-                "unread_backlog",
-                "Unread backlog",
-                actor,
-                messages,
-                "waiting",
-                why,
-                (FORWARD, DISMISS),
-                advice,
-                is_fault=not gone,
-            )
+            yield _about("unread_backlog", messages, why, FORWARD, DISMISS, advice=advice, is_fault=not gone)
         elif waiting and gone:
             why = f"{actor} has {count(len(waiting), 'unread message')}. {nobody}"
-            yield _about(
-                "nobody_listening",
-                "Not listening",
-                actor,
-                waiting,
-                "waiting",
-                why,
-                (FORWARD, DISMISS),
-                advice,
-                is_fault=False,
-            )
+            yield _about("nobody_listening", waiting, why, FORWARD, DISMISS, advice=advice, is_fault=False)
 
 
 def orphan_mailboxes(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -156,9 +134,7 @@ def orphan_mailboxes(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why = f"{mailbox.actor} is not on the roster, so nobody reads this mailbox."
             why += f" The sender may have meant {near}." if near else ""
             fixes = (FORWARD, RELEASE, DISMISS) if near else (FORWARD, DISMISS)
-            yield _about(
-                "orphan_mailbox", "Orphan mailbox", mailbox.actor, messages, "for nobody", why, fixes
-            )
+            yield _about("orphan_mailbox", messages, why, *fixes)
 
 
 def set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -168,7 +144,7 @@ def set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         expired = [message for message in mailbox.set_aside if message.state == EXPIRED]
         if expired := expired + [message for message in mailbox.unread if 0 < message.expires_at <= now]:
             why = f"This mail expired before {actor} read it."
-            yield _about("expired_mail", "Expired mail", actor, expired, "never read", why, fixes)
+            yield _about("expired_mail", expired, why, *fixes)
         if parked := [message for message in mailbox.set_aside if message.state == PARKED]:
             why = f"{actor} took this {MAX_DELIVERIES} times and never acked. It may be what stops {actor}."
-            yield _about("parked", "Parked", actor, parked, "parked", why, fixes)
+            yield _about("parked", parked, why, *fixes)

@@ -15,6 +15,7 @@ def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         several = f"{len(group):,} files in {folder}/" if len(group) > 1 else ""
         path = "The fam" if first.path == "." else first.path
         where = f"Each of {several}" if several else path
+        brief = first.cause if first.path == "." else f"{folder}/…{name[20:29]}" if len(name) == 58 else path
         stop = "?" if first.cause.endswith("?") else "."
         yield Finding(
             kind="damaged",
@@ -22,16 +23,7 @@ def damaged(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             title="Damaged",
             severity=WARNING,
             actor=first.actor,
-            summary=one_line(
-                several
-                or (
-                    f"{folder}/…{name[20:29]}"
-                    if len(name) == 58
-                    else first.cause
-                    if first.path == "."
-                    else path
-                )
-            ),
+            summary=one_line(several or brief),
             since=first.since,
             why=f"{where}: {first.cause.rstrip('.?')}{stop} Nothing was deleted.",
             fixes=(SHOW, DISMISS),
@@ -59,16 +51,14 @@ def stranded_files(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 def split_brains(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for other in snapshot.second_roots:
-        mail = count(len(other.stranded), "message")
+        mail = f"{count(len(other.stranded), 'message')} stranded in " if other.stranded else ""
         yield Finding(
             kind="split_brain",
             cause=str(other.root),
             title="Second root",
             severity=URGENT,
             actor="",
-            summary=f"{mail} stranded in {one_line(other.root.name)}"
-            if other.stranded
-            else one_line(other.root.name),
+            summary=mail + one_line(other.root.name),
             since=other.since,
             why="This repo has a second root, and agents who use one never see mail sent in the other.",
             fixes=() if other.is_the_repos else (RELEASE,),

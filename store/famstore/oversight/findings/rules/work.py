@@ -14,10 +14,8 @@ _SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.j
 
 
 def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    expired = sorted(
-        (t for t in snapshot.leases if t.has_expired(now) and not snapshot.is_being_run(t.owner)),
-        key=lambda lease: lease.lease_expires_at,
-    )
+    expired = [t for t in snapshot.leases if t.has_expired(now) and not snapshot.is_being_run(t.owner)]
+    expired.sort(key=lambda lease: lease.lease_expires_at)
     for owner, group in grouped(expired, lambda lease: lease.owner).items():
         first, one = group[0], len(group) == 1
         yield Finding(
@@ -41,12 +39,8 @@ def silent_agents(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     leases = grouped(snapshot.leases, lambda lease: lease.owner)
     for mailbox in snapshot.agents:
         actor, tasks, mail = mailbox.actor, leases.get(mailbox.actor, []), mailbox.reservations
-        if (
-            not (tasks or mail)
-            or snapshot.is_being_run(actor)
-            or any(t.has_expired(now) for t in tasks)
-            or any(r.is_stuck(now) for r in mail)
-        ):
+        has_a_row = any(t.has_expired(now) for t in tasks) or any(r.is_stuck(now) for r in mail)
+        if has_a_row or not (tasks or mail) or snapshot.is_being_run(actor):
             continue
         last = snapshot.last_active(mailbox)
         if now - last > snapshot.settings.thresholds.silent_after and last:
