@@ -20,7 +20,7 @@ from famstore.waking.loop import Loop
 from famstore.waking.shift import Shift
 from famstore.waking.trial import Trial, wake_once
 from famtui.harness import programs, readiness
-from famtui.harness.programs.base import Program
+from famtui.harness.programs.base import Program, Trust
 from famtui.harness.runner import ProgramRunner, runner_for
 from famtui.harness.setup import site_of
 from famtui.harness.site import Site, own_command
@@ -71,9 +71,8 @@ def _site(fam: Fam, place: workplace.Workplace) -> Site | None:
     return None
 
 
-def _obstacles(program: Program, site: Site, grants: autonomy.Grants) -> list[str]:
+def _obstacles(program: Program, site: Site, trust: Trust | None) -> list[str]:
     """Why a loop's run would fail."""
-    trust = program.trust(site, grants)
     installed = readiness.missing(program) or readiness.too_old(program, site)
     return [
         *filter(None, [installed, trust.step if trust and trust.is_needed else None]),
@@ -88,7 +87,9 @@ def obstacles(fam: Fam, places: dict[str, workplace.Workplace]) -> dict[str, lis
     def of(actor: str) -> list[str]:
         place = places[actor]
         site, program = _site(fam, place), programs.load(chosen.agent(actor).program)
-        return _obstacles(program, site, autonomy.of(chosen, actor, place)) if site else []
+        return (
+            _obstacles(program, site, program.trust(site, autonomy.of(chosen, actor, place))) if site else []
+        )
 
     with ThreadPoolExecutor(8) as pool:
         return dict(zip(places, pool.map(of, places), strict=True))
@@ -128,13 +129,14 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
         notes.append("It has no worktree here, so it must name itself, and `work` lets it edit nothing.")
     site = _site(fam, place)
     if agent.program and site:
-        program, grants = programs.load(agent.program), autonomy.of(chosen, actor, place)
-        problems += [] if agent.exec else _obstacles(program, site, grants)
+        program = programs.load(agent.program)
+        trust = program.trust(site, autonomy.of(chosen, actor, place))
+        problems += [] if agent.exec else _obstacles(program, site, trust)
         problems += list(_config_problems(program, site)) or map(
             str, filter(None, [program.why_no_tools(place.top)])
         )
         notes += filter(None, [autonomy.shortfall(chosen, actor)])
-        if (trust := program.trust(site, grants)) and not trust.is_needed:
+        if trust and not trust.is_needed:
             notes.append(trust.step)
     else:
         problems += readiness.botfam_servers(site) if site else []

@@ -11,10 +11,11 @@ from contextlib import contextmanager, suppress
 from famstore import mail
 from famstore.fam import settings
 from famstore.fam.settings import LoopSettings
+from famstore.waking import status
 from famstore.waking.loop import Loop
 from famstore.waking.runners import Exec
 from famstore.waking.shift import Shift
-from support.stories import put, stored
+from support.stories import put, stored, trouble
 from support.terminal import EXECUTABLE, PATIENCE
 
 
@@ -95,3 +96,30 @@ class Puppet:
 
     def exit(self, code=0):
         (self._folder / f"{self.pid}.exit").write_text(str(code))
+
+
+FUSSY = 'mail=$(cat); echo "$mail"; case $mail in *poison*) echo "Cannot digest it"; exit 3;; esac'
+
+
+def runs(fam, actor="bo"):
+    """The texts that each run echoed, oldest run first."""
+    return [
+        [json.loads(line)["payload"]["text"] for line in output.splitlines() if line.startswith("{")]
+        for _, output in reversed(status.outputs(fam, actor))
+    ]
+
+
+def loop_findings(fam):
+    return [(found.kind, found.actor, found.why) for found in trouble(fam) if found.kind.startswith("loop")]
+
+
+def keep_trying(loop, clock, turns):
+    """Gives the wait before each run."""
+    waits = []
+    for _ in range(turns):
+        if wait := max(loop.status.next_try - clock(), 0):
+            assert not loop.turn()
+        waits.append(wait)
+        clock.advance(wait or 0.5)
+        assert loop.turn()
+    return waits

@@ -36,7 +36,7 @@ def prompt(agent: Agent, messages: Sequence[Message], grants: Grants, told: Told
     fam, name = agent.fam, agent.name
     opening = [LEGEND, *news.duties_since_told(fam, name, told)]
     if told.primed != compaction:
-        may_check = any("famtui check run ".startswith(f"{words} ") for words in grants.allow)
+        may_check = grants.allows("famtui check run")
         opening, told.primed = [prime(fam, name, may_check=may_check).text], compaction
     mail = (quote(codec.encode(one.stored).decode()) for one in messages)
     return "\n".join([*opening, "", *_limits(grants), f"{TASK} {_RULES}", "", *mail, ""])

@@ -68,6 +68,9 @@ class Grants(Struct, frozen=True):
         commands = (*(f"git {words}" for words in GIT), *(f"famtui {words}" for words in FAMTUI))
         return commands if self.level == WORK else ()
 
+    def allows(self, words: str) -> bool:
+        return any(f"{words} ".startswith(f"{start} ") for start in (*self.everyday, *self.allow))
+
 
 def never(own_files: Sequence[str]) -> list[tuple[str, str]]:
     """Allowed commands, each with a word that would let it write anywhere, or over the program's own files."""
@@ -98,10 +101,9 @@ def of(chosen: Settings, actor: str, place: Workplace) -> Grants:
 def lacking(chosen: Settings, actor: str, command: str, level: str = "") -> list[str]:
     """What `allow` would need for this command: the plain first words of each part that nothing allows yet."""
     grants = _of(chosen, actor, level or chosen.agent(actor).autonomy)
-    prefixes = tuple(f"{words} " for words in ("cd", *grants.everyday, *grants.allow))
     parts = (part for part in _parts(command) if part not in grants.checks)
     heads = (" ".join(takewhile(settings.is_plain, part.split())) or part for part in parts)
-    return list(dict.fromkeys(head for head in heads if not f"{head} ".startswith(prefixes)))
+    return list(dict.fromkeys(head for head in heads if head.split()[0] != "cd" and not grants.allows(head)))
 
 
 def how_to_grant_work(actor: str) -> str:
