@@ -6,6 +6,7 @@ read raise `Damaged` with the cause, whatever they are.
 
 import json
 import math
+import sys
 from functools import partial
 from typing import Any, TypeVar
 
@@ -77,7 +78,9 @@ def decode_object(data: bytes) -> Json:
     value = decode(data)
     if not isinstance(value, dict):
         raise Damaged("it is not a JSON object")
-    return value
+    return dict(
+        zip(map(sys.intern, value), value.values(), strict=True)
+    )  # records that are kept share their keys
 
 
 def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
