@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from famstore.disk import codec
-from famstore.errors import Damaged, Refused
+from famstore.errors import Damaged, MessageRefused, Refused
 from famstore.fam import gate, identity, names, roots
 from famstore.fam.handles import Fam
 from famstore.fam.records import check_payload
-from famstore.text import one_line, parse_duration
+from famstore.text import headline, one_line, parse_duration
 from famtui.cli.output import Reply, fail, warn
 
 if TYPE_CHECKING:
+    from famstore.checkouts.attendance import Attendance
     from famstore.oversight.actions.outcomes import Outcome
 
 
@@ -211,6 +212,24 @@ def payload_from(text: str | None, given: str | None, what: str = "payload") -> 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
 
 
+message_option = click.option(
+    "--message", "-m", metavar="TEXT", help="The commit's message, in place of famtui's."
+)
+
+
+def attendance() -> "Attendance":
+    from famstore.checkouts.attendance import Attendance
+
+    return Attendance(ending_cleanly(), lend_terminal=lambda run: run())
+
+
+def _edited(message: str) -> str:
+    try:
+        return click.edit(f"{message}\n") or message
+    except click.ClickException as error:
+        raise Refused(f"{error.message}.", remedy="Set EDITOR, or give --message.") from error
+
+
 def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
     """Take an operator's action through its previews."""
     from famstore.oversight.actions.outcomes import Preview
@@ -220,10 +239,19 @@ def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
             picked = (
                 f"Picked: {each}" for index, each in enumerate(outcome.options) if index in outcome.picked
             )
-            warn("\n".join([*outcome.lines, *picked, *(f"  ! {warning}" for warning in outcome.warnings)]))
+            message = [f"Message (e edits it): {headline(outcome.message)}"] if outcome.reworded else []
+            warn(
+                "\n".join([*outcome.lines, *picked, *message, *(f"  ! {each}" for each in outcome.warnings)])
+            )
             warn(f"{outcome.title} [y/N] ", end="")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            if (answer := sys.stdin.readline().strip().lower()) == "e" and outcome.reworded:
+                outcome = outcome.reworded(_edited(outcome.message))
+                continue
+            if answer not in ("y", "yes"):
                 raise Refused("Cancelled.")
-        outcome = outcome.proceed()
+        try:
+            outcome = outcome.proceed()
+        except MessageRefused as refusal:
+            raise Refused(refusal.cause, remedy="Give another with --message.") from refusal
     data = {"summary": outcome.summary, "refused": outcome.refused, **outcome.data}
     return Reply(data, "\n".join([outcome.summary, *outcome.refused]), 1 if outcome.refused else 0)

@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
@@ -16,7 +18,33 @@ from famtui.cli.output import Reply
 
 if TYPE_CHECKING:
     from famstore.team.founding import Founding
+    from famstore.team.steps import Step
     from famstore.team.worktrees import Workplace
+    from famtui.harness.setup import Initialised
+
+
+def step_lines(steps: "list[Step]", dry_run: bool) -> Iterator[str]:
+    for (action, path), same in groupby(steps, lambda step: (step.action, step.path)):
+        yield f"  {'would ' + action if dry_run else action + 'd'} {path}"
+        yield from (f"      {step.what}" for step in same)
+
+
+def changes_json(steps: "list[Step]") -> list[dict[str, object]]:
+    return [{"action": s.action, "path": str(s.path), "what": s.what, "tracked": s.tracked} for s in steps]
+
+
+def _by_hand(done: "Initialised") -> Iterator[str]:
+    from famtui.harness.site import SERVER, holds_a_path, own_command
+
+    for program, config in done.left_alone:
+        data = config.place.read(config.path) or b""
+        if holds_a_path(text := data.decode(errors="replace")):
+            yield f"{config.path} has a path of this machine in it, and git tracks it. Take famtui's entry out."
+        elif SERVER not in text and "hooks" not in config.path and ".claude/" not in config.path:
+            yield (
+                f"Git tracks {config.path}, so it is left alone. A loop doesn't need it. To start {program.title} "
+                f"by hand too: {program.by_hand()} {shlex.join([*own_command(), 'serve'])}"
+            )
 
 
 def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterator[str]:
@@ -82,6 +110,9 @@ def _granted_lines(founding: "Founding") -> Iterator[str]:
 )
 @click.option("--join", is_flag=True, help="Add this copy of the repo to its fam. For the operator.")
 @click.option("--separate", metavar="NAME", help="Give this copy of the repo a fam of its own.")
+@click.option(
+    "--afresh", is_flag=True, help="Start again, though the repo's fam can't be found. For the operator."
+)
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 def init(
     agents: tuple[str, ...],
@@ -89,12 +120,12 @@ def init(
     autonomy: str | None,
     join: bool,
     separate: str | None,
+    afresh: bool,
     dry_run: bool,
 ) -> Reply:
     """Start this repo's fam, or add to it. A second run changes nothing."""
     from famstore.mail.addressing import split
     from famstore.team import founding as founder
-    from famstore.team import worktrees
     from famtui.harness import setup
 
     if join and separate is not None:
@@ -103,28 +134,20 @@ def init(
         check_writable()
     root = click.get_current_context().find_root().params["root"]
     recruits = [founder.parse_recruit(text) for text in split(agents)]
-    founding = founder.plan(recruits, root=root, join=join, separate=separate, autonomy=autonomy)
-    places, making = worktrees.plan(founding, create=with_worktrees)
-    steps = [*founding.steps, *setup.role_steps(founding), *making, *setup.plan(founding, places)]
-    for step in () if dry_run else steps:
-        try:
-            step.run()
-        except Refused as refusal:
-            raise Refused(
-                refusal.cause, remedy="Mend that and run init again, which goes on from here."
-            ) from refusal
-    afterwards = list(dict.fromkeys(_next_steps(founding, places)))
+    found = partial(
+        founder.plan, recruits, root=root, join=join, separate=separate, autonomy=autonomy, afresh=afresh
+    )
+    founding, places, steps, _ = done = setup.initialise(
+        found, with_worktrees=with_worktrees, dry_run=dry_run
+    )
+    afterwards = list(dict.fromkeys([*_by_hand(done), *_next_steps(founding, places)]))
 
     def text() -> Iterator[str]:
         how = "Using" if founding.how == "kept" else founding.how.capitalize()
         yield f"{'Dry run for' if dry_run else how} the fam {founding.name} at {founding.fam.root}\n"
-        for step in steps:
-            yield f"  {'would ' + step.action if dry_run else step.action + 'd'} {step.path}\n      {step.what}"
+        yield from step_lines(steps, dry_run)
         if not steps:
             yield "Nothing to change."
-        if tracked := [step.path for step in steps if step.tracked]:
-            yield "\nGit tracks these, and the change holds this machine's paths, so think before you commit it:"
-            yield from (f"  {path}" for path in tracked)
         if granted := list(_granted_lines(founding)):
             yield "\n".join(["", *granted])
         yield "\nNext:"
@@ -140,9 +163,7 @@ def init(
             | {"worktree": str(places[a.name].top) if a.name in places else None}
             for a in founding.agents
         ],
-        "changes": [
-            {"action": s.action, "path": str(s.path), "what": s.what, "tracked": s.tracked} for s in steps
-        ],
+        "changes": changes_json(steps),
         "checks": founding.checks,
         "next": afterwards,
     }

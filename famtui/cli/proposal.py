@@ -14,10 +14,12 @@ from famtui.cli import completing
 from famtui.cli.commands import (
     Duration,
     Guard,
+    attendance,
     carried_out,
     command,
     ending_cleanly,
     group,
+    message_option,
     text_from,
     yes_option,
 )
@@ -130,7 +132,7 @@ def show(fam: Fam, reference: str) -> Reply:
 
     def text() -> Iterator[str]:
         yield f"{short(shown.id)}  {shown.summary}"
-        yield f"By {shown.author}, {shown.state}: git diff {shown.revision.base[:12]} {shown.commit[:12]}"
+        yield f"By {shown.author}, {verdict.state}: git diff {shown.revision.base[:12]} {shown.commit[:12]}"
         due = f", by {local(shown.deadline)}" if shown.deadline else ""
         yield f"Reviewers: {listed(shown.reviewers, 99)} ({shown.submitted.quorum}{due})."
         yield f"Approved by: {listed(shown.approvals, 99) or 'nobody'}."
@@ -147,12 +149,12 @@ def show(fam: Fam, reference: str) -> Reply:
 @command(Guard.READ, "proposal list", under=proposal)
 def list_(fam: Fam) -> Reply:
     """List the proposals, each with its gate."""
-    found = [(p, logs.judged(fam, p)) for p in logs.every(fam)]
+    found = list(zip(every := logs.every(fam), logs.all_judged(fam, every), strict=True))
 
-    def state(p: Proposal, verdict: Gate) -> str:
-        return p.state if p.state != "open" else f"gate {'open' if verdict.is_open else 'shut'}"
+    def state(verdict: Gate) -> str:
+        return verdict.state if verdict.state != "open" else f"gate {'open' if verdict.is_open else 'shut'}"
 
-    rows = ((short(p.id), state(p, verdict), p.author, short(p.commit), p.summary) for p, verdict in found)
+    rows = ((short(p.id), state(verdict), p.author, short(p.commit), p.summary) for p, verdict in found)
     return Reply([as_json(*each) for each in found], lambda: columns(rows) or ["There are no proposals."])
 
 
@@ -168,9 +170,10 @@ def gate(fam: Fam, reference: str) -> Reply:
 
 @command(Guard.OPERATOR, "proposal merge 7c1e40d2", under=proposal)
 @_id
+@message_option
 @yes_option
-def merge(operator: Operator, reference: str, yes: bool) -> Reply:
+def merge(operator: Operator, reference: str, message: str | None, yes: bool) -> Reply:
     """Merge exactly the approved commit into your checkout's branch."""
     from famstore.oversight.actions import merging
 
-    return carried_out(merging.merge(operator, reference), yes)
+    return carried_out(merging.merge(operator, reference, message, attendance=attendance()), yes)

@@ -9,7 +9,7 @@ from famtui.cli.output import fail
 
 # Help section, module, and the commands in it.
 SECTIONS = {
-    "Setting up": {"init": ["init", "config", "completion"], "demo": ["demo"]},
+    "Setting up": {"init": ["init", "config", "completion"], "repair": ["repair"], "demo": ["demo"]},
     "Looking": {
         "status": ["status"],
         "doctor": ["doctor"],

@@ -10,7 +10,17 @@ from famstore.sessions import writing
 from famstore.sessions.session import KINDS, NOTE, DamagedLine, Entry, Handoff, Session
 from famstore.text import count, listed, one_line, span, utc
 from famtui.cli import completing
-from famtui.cli.commands import Guard, carried_out, command, group, misspelling, text_from, yes_option
+from famtui.cli.commands import (
+    Guard,
+    attendance,
+    carried_out,
+    command,
+    group,
+    message_option,
+    misspelling,
+    text_from,
+    yes_option,
+)
 from famtui.cli.output import Reply, columns, quoted, warn
 
 session = group("session", "Discussions: append-only logs that end as minutes in the repo.", "session list")
@@ -135,16 +145,22 @@ def render(fam: Fam, slug: str) -> Reply:
 
 
 def _step(name: str, description: str, *, commits: bool = False) -> None:
-    def run(operator: Operator, slug: str, yes: bool, decision: tuple[int, ...] = ()) -> Reply:
-        from famstore.oversight.actions import closing
+    def run(
+        operator: Operator, slug: str, yes: bool, decision: tuple[int, ...] = (), message: str | None = None
+    ) -> Reply:
+        from famstore.oversight.actions import archiving, closing
 
-        picked = [[number - 1 for number in decision]] if commits else []
-        return carried_out(getattr(closing, name)(operator, [slug], *picked), yes)
+        step = getattr(archiving if name in ("archive", "reopen") else closing, name)
+        if not commits:
+            return carried_out(step(operator, [slug]), yes)
+        picked = [number - 1 for number in decision]
+        return carried_out(step(operator, [slug], picked, message, attendance=attendance()), yes)
 
     run.__doc__ = description
     if commits:
         picking = "Also commit the session's Nth decision as a file under doc/decisions/."
         click.option("--decision", multiple=True, type=click.IntRange(1), metavar="N", help=picking)(run)
+        message_option(run)
     declare = command(Guard.OPERATOR, f"session {name} auth-rework", name=name, under=session)
     declare(slug_argument(yes_option(run)))
 

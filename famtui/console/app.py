@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -65,6 +66,8 @@ class Console(App[None], inherit_bindings=False):
 
     def _signalled(self, number: int) -> None:
         """The key under way is finished first, since no dialog opens or closes once the app is exiting."""
+        if number == signal.SIGINT and time.monotonic() < self._runner.lent_until:
+            return
         self._leaving = True
         self.call_later(self.exit, None, 128 + number)
 

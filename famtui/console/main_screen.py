@@ -5,6 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
+from famstore.checkouts.attendance import Attendance
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
@@ -18,7 +21,7 @@ from famtui.console.actions.table import ACTIONS
 from famtui.console.actions.ui import ACT, Action
 from famtui.console.browser import Browser
 from famtui.console.content import Part, Selection, Table
-from famtui.console.dialogs.dialog import Confirm, Reader
+from famtui.console.dialogs.dialog import EDIT, Confirm, Reader
 from famtui.console.runner import Runner
 from famtui.console.views.catalogue import HOME, address_of
 from famtui.console.widgets.document import Document
@@ -118,8 +121,30 @@ class MainScreen(Browser):
     async def read(self, title: str, parts: Sequence[Part], closing_action: str) -> None:
         await self._runner.ask(Reader(title, parts, closing_key=self.keymap.key(closing_action)))
 
-    async def confirm(self, preview: Preview) -> list[int] | None:
-        return sorted(dialog.picked) if await self._runner.ask(dialog := Confirm(preview)) else None
+    async def confirm(self, preview: Preview) -> Preview | None:
+        while answer := await self._runner.ask(dialog := Confirm(preview)):
+            preview = replace(preview, picked=tuple(sorted(dialog.picked)))
+            if answer != EDIT:
+                return preview
+            preview = await self._reworded(preview)
+        return None
+
+    async def _reworded(self, preview: Preview) -> Preview:
+        async def submit(text: str) -> None:
+            nonlocal preview
+            assert preview.reworded
+            preview = replace(
+                await self.run_in_thread(partial(preview.reworded, text)), picked=preview.picked
+            )
+
+        await self.fill_in("Commit message", "Keep", {"Text": preview.message}, preview.refusal, submit)
+        return preview
+
+    @property
+    def attendance(self) -> Attendance:
+        return Attendance(
+            lambda pid: self.is_running, None if self.app.is_headless else self._runner.lend_terminal
+        )
 
     async def pick(self, table: Table, prompt: str, verb: str, loading: Awaitable[None] | None = None) -> Any:
         from famtui.console.dialogs.picker import Picker
@@ -159,6 +184,7 @@ class MainScreen(Browser):
     async def show_changes(self, *, unmark: bool) -> None:
         if unmark:
             self.active.marks.clear()
+        self._frames.snapshots.survey_again()  # the action may have moved the operator's branch
         await self.caught_up(fresh=True)
         self.active.displaced_at = 0  # the operator expects the row to go
 

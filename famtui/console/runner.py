@@ -5,6 +5,8 @@ typed in one burst does what it does when typed slowly.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -31,6 +33,8 @@ class Runner:
     def __init__(self, app: App[None]) -> None:
         self.say: Callable[[*tuple[Span, ...]], None] | None = None
         """Shows a notice, or with no cells takes it away. None until a fam is open."""
+        self.lent_until = 0.0
+        """Until then a Ctrl+C was meant for git."""
         self._app = app
         self._writer = ThreadPoolExecutor(1, "action")
         self._busy = self._overdue = 0
@@ -88,6 +92,25 @@ class Runner:
                     self._count(0, overdue=-1)
             say()
         return await running
+
+    def lend_terminal(self, run: Callable[[], T]) -> T:
+        """For an action's thread. The console steps aside until `run` returns, and reads no key meanwhile."""
+
+        def lent() -> T | Exception:
+            self.lent_until = math.inf
+            try:
+                with self._app.suspend():
+                    print("famtui: git has the terminal, in case it needs a passphrase.", flush=True)
+                    try:
+                        return run()
+                    except Exception as error:  # one that left this block would leave the console suspended
+                        return error
+            finally:
+                self.lent_until = time.monotonic() + _SLOW
+
+        if isinstance(result := self._app.call_from_thread(lent), Exception):
+            raise result
+        return result
 
     async def after_key(self, screen: object) -> None:
         """If the key closed a dialog, its action goes on with the answer."""

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from famstore.disk import process
+from famstore import git
 from famstore.fam import repo
 from famstore.fam.handles import Clock, Fam
 from famstore.text import utc
@@ -33,18 +33,18 @@ def commit(top: Path, files: dict[str, str], message: str, when: float) -> None:
     for path, text in files.items():
         (top / path).parent.mkdir(parents=True, exist_ok=True)
         (top / path).write_text(text)
-    process.git(top, "add", "--force", *files)
+    git.run(top, "add", "--force", *files)
     dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), utc(when))
-    process.run(["git", "commit", "-qm", message], top, timeout=20, env=dates)
+    git.run(top, "commit", "-qm", message, env=dates)
 
 
 def create(folder: Path, clock: Clock) -> Fam:
     top, root = repo.real(folder) / NAME, repo.real(folder) / "fam-acme"
     top.mkdir()
     root.mkdir()
-    process.git(top, "init", "-q", "--initial-branch=main", "--template=")
+    git.run(top, "init", "-q", "--initial-branch=main", "--template=")
     for key, value in _CONFIG.items():
-        process.git(top, "config", key, value)
+        git.run(top, "config", key, value)
     commit(top, _FILES, "Start the API", clock() - 3 * 86400)
     fields = {
         "name": NAME,
@@ -54,7 +54,7 @@ def create(folder: Path, clock: Clock) -> Fam:
     }
     (root / "fam.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items()))
     for name in AGENTS:
-        process.git(top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
+        git.run(top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
     (root / ".famtui").mkdir()
     tables = (
         f'[agents.{name}]\nprogram = "{program}"\n' for name, program in zip(AGENTS, _PROGRAMS, strict=True)

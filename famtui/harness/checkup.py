@@ -19,10 +19,9 @@ from famstore.waking import autonomy, workplace
 from famstore.waking.loop import Loop
 from famstore.waking.shift import Shift
 from famstore.waking.trial import Trial, wake_once
-from famtui.harness import programs, readiness
+from famtui.harness import programs, readiness, setup
 from famtui.harness.programs.base import Program, Trust
 from famtui.harness.runner import ProgramRunner, runner_for
-from famtui.harness.setup import site_of
 from famtui.harness.site import Site, own_command
 
 _WAKE_TIMEOUT = 180.0
@@ -52,22 +51,21 @@ def _identity_problems(fam: Fam, actor: str, top: Path) -> Iterator[str]:
 
 
 def _config_problems(program: Program, site: Site) -> Iterator[str]:
-    for config in program.configs(site):
-        path = config.place.top / config.path
-        try:
-            text = codec.decode_text(config.place.read(config.path) or b"")
-            if config.merged(text) != text:
-                lacks = "is out of date, or has another famtui's path" if text else "is missing"
-                yield f"{path} {lacks}. Run `famtui init`."
-        except Refused as refusal:
-            yield f"{path} can't be read: {refusal.cause.rstrip('.')}."
+    try:
+        steps = setup.for_agents([(program, site)])[0].steps
+    except Refused as refusal:
+        yield str(refusal).replace("Can't merge into ", "famtui can't use ")
+        return
+    for step in steps:
+        lacks = "is missing" if step.action == "create" else "is out of date, or has another famtui's path"
+        yield f"{step.path} {'has paths of this machine in it' if step.tracked else lacks}. Run `famtui init`."
 
 
 def _site(fam: Fam, place: workplace.Workplace) -> Site | None:
     with suppress(Refused):
         main = registry.operator_checkout(fam)
         work, home = (Workplace(c.top, c.common_dir) for c in (place.own or main, main))
-        return site_of(fam, work, home)
+        return setup.site_of(fam, work, home)
     return None
 
 

@@ -1,4 +1,4 @@
-"""Merging our entries into someone's JSON or TOML, and leaving every other character as it was.
+"""Merging our entries into someone's JSON or TOML, or taking them out. Every other character stays as it was.
 
 A table is merged key by key, a list gains the items that it lacks, and any other value is set. JSON is
 edited in place, since Gemini's may hold comments that a parser would drop.
@@ -6,7 +6,7 @@ edited in place, since Gemini's may hold comments that a parser would drop.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -42,6 +42,15 @@ class Without(NamedTuple):
     item: Any
 
 
+class Theirs(NamedTuple):
+    """A list item that is the user's own, copied from another of their files. It is never taken out."""
+
+    item: Any
+
+
+_GONE = object()
+
+
 class _Edit(NamedTuple):
     path: tuple[str | int, ...]
     value: Any
@@ -49,7 +58,7 @@ class _Edit(NamedTuple):
 
 
 def plain(wanted: Any) -> Any:
-    if isinstance(wanted, Exactly | Ours):
+    if isinstance(wanted, Exactly | Ours | Theirs):
         return plain(wanted[0])
     if isinstance(wanted, dict):
         return {key: plain(value) for key, value in wanted.items()}
@@ -89,10 +98,45 @@ def _edits(present: Any, wanted: Any, path: tuple[str | int, ...] = ()) -> Itera
             yield _Edit((*path, index), plain(item), new=index == len(present))
 
 
+def _is_ours(item: Any, wanted: list[Any]) -> bool:
+    signs = (each.sign for each in wanted if isinstance(each, Ours))
+    ours = [
+        each.item if isinstance(each, Without) else plain(each)
+        for each in wanted
+        if not isinstance(each, Theirs)
+    ]
+    return item in ours or any(re.search(sign, json.dumps(item)) for sign in signs)
+
+
+def _removals(present: Any, wanted: Any, before: Any, path: tuple[str | int, ...] = ()) -> Iterator[_Edit]:
+    """The edits that take our entries out, and leave what the file held `before` them."""
+    if isinstance(wanted, dict) and isinstance(present, dict):
+        held = before if isinstance(before, dict) else {}
+        for key in (key for key in wanted if key in present):
+            yield from _removals(present[key], wanted[key], held.get(key, _GONE), (*path, key))
+    elif isinstance(wanted, list | Without) and isinstance(present, list):
+        items, kept = (
+            wanted if isinstance(wanted, list) else [wanted],
+            before if isinstance(before, list) else [],
+        )
+        for index, item in enumerate(present):
+            yield from (
+                [_Edit((*path, index), _GONE, new=False)]
+                if _is_ours(item, items) and item not in kept
+                else []
+            )
+    elif not isinstance(wanted, dict | list | Without) and present != before:
+        yield _Edit(path, before, new=False)
+    if path and before is _GONE and present in ({}, []):
+        yield _Edit(path, _GONE, new=False)
+
+
 def _set(holder: Any, edit: _Edit, value: Any) -> None:
     for key in edit.path[:-1]:
         holder = holder[key]
-    if edit.new and isinstance(holder, list):
+    if value is _GONE:
+        del holder[edit.path[-1]]
+    elif edit.new and isinstance(holder, list):
         holder.append(value)
     else:
         holder[edit.path[-1]] = value
@@ -123,14 +167,28 @@ def _reads_as(text: str, expected: Json) -> bool:
     return False
 
 
-def merge_toml(text: str, wanted: Json) -> str:
+def _edit_toml(text: str, edits: Callable[[Any], Iterator[_Edit]]) -> str:
     """Each edit is read back whole: a table header put among dotted keys would capture the keys below it."""
     expected = parse_toml(text).unwrap()
-    while (edit := next(_edits(expected, wanted), None)) is not None:
+    while (edit := next(edits(expected), None)) is not None:
         _set(expected, edit, edit.value)
-        if not (text := next((new for new in _spellings(text, edit) if _reads_as(new, expected)), "")):
+        spelt = [new for new in _spellings(text, edit) if _reads_as(new, expected)]
+        if not spelt and edit.value is not _GONE:
             raise Damaged("its tables are laid out in a way that famtui can't add to")
+        # A table with no header of its own goes with its last entry.
+        text = next(iter(spelt or _spellings(text, edit)))
+        expected = parse_toml(text).unwrap()
     return text
+
+
+def merge_toml(text: str, wanted: Json) -> str:
+    return _edit_toml(text, lambda present: _edits(present, wanted))
+
+
+def unmerge_toml(text: str, wanted: Json, original: str) -> str:
+    before = parse_toml(original).unwrap()
+    text = _edit_toml(text, lambda present: _removals(present, wanted, before))
+    return original if text.split() == original.split() else text
 
 
 def _parse_json(text: str, comments: bool) -> tuple[str, Any]:
@@ -161,10 +219,30 @@ def _members(bare: str, start: int) -> Iterator[tuple[str | int, int, int]]:
         yield key, begin, position
 
 
+def _cut(text: str, bare: str, key: str | int, start: int, end: int) -> str:
+    """Take one member, and one comma, out of the object or array between `start` and `end`."""
+    members = list(_members(bare, start))
+    index = max(number for number, member in enumerate(members) if member[0] == key)
+    after_last, stop = members[index - 1][2] if index else start + 1, members[index][2]
+    first = len(bare) - len(bare[after_last:].lstrip(", \t\n"))
+    begin = len(text[:first].rstrip())
+    if index:
+        comma = bare.index(",", after_last)
+        return text[:comma] + text[comma + 1 : begin] + text[stop:]
+    if len(members) > 1:
+        comma = bare.index(",", stop)
+        return text[:begin] + text[stop:comma] + text[comma + 1 :]
+    return text[:begin] + (
+        text[stop:] if text[start + 1 : begin] or text[stop : end - 1].strip() else text[end - 1 :]
+    )
+
+
 def _apply(text: str, bare: str, edit: _Edit) -> str:
     start, end = len(bare) - len(bare.lstrip()), len(bare.rstrip())
-    for step in edit.path[:-1] if edit.new else edit.path:
+    for step in edit.path[:-1] if edit.new or edit.value is _GONE else edit.path:
         start, end = [(begin, stop) for key, begin, stop in _members(bare, start) if key == step][-1]
+    if edit.value is _GONE:
+        return _cut(text, bare, edit.path[-1], start, end)
     unit = match[1] if (match := re.search(r"^([ \t]+)\"", bare, re.MULTILINE)) else "  "
     indent = "\n" + unit * len(edit.path)
     value = json.dumps(edit.value, indent=unit, ensure_ascii=False).replace("\n", indent)
@@ -176,10 +254,22 @@ def _apply(text: str, bare: str, edit: _Edit) -> str:
     return f"{head}{indent}{label}{value}{indent.removesuffix(unit)}{text[end - 1 :]}"
 
 
-def merge_json(text: str, wanted: Json, *, comments: bool = False) -> str:
+def _edit_json(text: str, edits: Callable[[Any], Iterator[_Edit]], comments: bool) -> str:
     text = text if text.strip() else "{}\n"
     while True:
         bare, present = _parse_json(text, comments)
-        if (edit := next(_edits(present, wanted), None)) is None:
+        if (edit := next(edits(present), None)) is None:
             return text
         text = _apply(text, bare, edit)
+
+
+def merge_json(text: str, wanted: Json, *, comments: bool = False) -> str:
+    return _edit_json(text, lambda present: _edits(present, wanted), comments)
+
+
+def unmerge_json(text: str, wanted: Json, original: str) -> str:
+    """`original` itself, if nothing else was changed."""
+    before = read_json(original or "{}")
+    text = _edit_json(text, lambda present: _removals(present, wanted, before), comments=True)
+    comments = ([match[1] for match in _COMMENT.finditer(each) if match[1]] for each in (text, original))
+    return original if original and read_json(text) == before and next(comments) == next(comments) else text

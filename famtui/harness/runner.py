@@ -7,9 +7,12 @@ import os
 import shutil
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
+from famstore.disk import files
 from famstore.errors import Refused
-from famstore.fam import settings
+from famstore.fam import registry, settings
 from famstore.fam.handles import Agent
 from famstore.mail.message import Message
 from famstore.prompting.news import Told
@@ -36,8 +39,15 @@ class ProgramRunner:
     def __init__(self, agent: Agent, program: Program) -> None:
         self.program = program
         self._agent = agent
+        self._known_main: Path | None = None
         self._told: Told | None = None
         self._primed_before: str | None = None
+
+    def _main(self) -> Path | None:
+        if not (self._known_main and files.exists(self._known_main)):
+            with suppress(Refused):
+                self._known_main = registry.operator_checkout(self._agent.fam).top
+        return self._known_main
 
     def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
         agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
@@ -50,7 +60,9 @@ class ProgramRunner:
             raise refusal
         resume = "" if afresh else status.conversation(agent.fam, agent.name)
         grants = autonomy.of(chosen, agent.name, place)
-        wake = Wake(agent, place, grants, resume, str(uuid.uuid4()), chosen.agent(agent.name).args)
+        wake = Wake(
+            agent, place, grants, resume, str(uuid.uuid4()), chosen.agent(agent.name).args, self._main()
+        )
         self._told = Told(agent, resume or wake.new_id)
         self._primed_before = self._told.primed
         text = prompt(agent, messages, grants, self._told, resume and program.last_compaction(resume))
@@ -62,7 +74,7 @@ class ProgramRunner:
             feed,
             program.parser(wake),
             bool(resume),
-            _path_with_famtui(),
+            _path_with_famtui() | program.environment(wake),
             program.caveat,
         )
 

@@ -1,21 +1,38 @@
-"""Registering famtui with each agent's program, as steps of `init`."""
+"""Registering famtui with each agent's program, as steps of `init`.
 
-from collections.abc import Iterator
+A file that git tracks is never added to. One of the user's that git shows gets entries with no path of this machine
+in them. Only a file that git ignores gets the full ones, and famtui has git ignore only the files that are its own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from famstore.errors import Refused
-from famstore.fam import repo
+from famstore.disk import codec, locks
+from famstore.errors import Damaged, Refused
+from famstore.fam import repo, roots
 from famstore.fam.handles import Fam
 from famstore.fam.names import suggestion
+from famstore.programs import NAMES
 from famstore.prompting import texts
-from famstore.team import excluding
+from famstore.team import ignoring, worktrees
 from famstore.team.founding import Founding, Recruit
-from famstore.team.steps import Step, edit
+from famstore.team.steps import Step, carry_out, edit, unparsable
 from famstore.team.worktrees import Workplace
 from famstore.text import listed
-from famtui.harness import programs
-from famtui.harness.site import Site
+from famtui.harness import programs, tidying
+from famtui.harness.programs.base import Program
+from famtui.harness.site import CODEX_RULES, Config, Site, holds_a_path
+
+_TRACKED, _OURS, _PRIVATE, _SHOWN = "tracked", "famtui's", "ignored by the user", "the user's"
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    left_alone: list[tuple[Program, Config]]
+    """Tracked files that lack famtui's entries."""
 
 
 def site_of(fam: Fam, work: Workplace, main: Workplace) -> Site:
@@ -32,21 +49,123 @@ def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Re
     return ((agent, site_of(founding.fam, places.get(agent.name, main), main)) for agent in founding.agents)
 
 
-def plan(founding: Founding, places: dict[str, Workplace]) -> list[Step]:
-    steps: dict[Path, list[Step]] = {}
-    new_files: dict[Path, list[str]] = {}
-    for program, site in (
-        (programs.load(a.program), site) for a, site in sites(founding, places) if a.program
+def _known_paths(site: Site) -> set[str]:
+    configs = [config for name in NAMES for config in programs.load(name).configs(site)]
+    return {each.path for config in configs for each in (config, config.instead) if each} | {CODEX_RULES}
+
+
+def _standing(config: Config, site: Site) -> str:
+    place, path = config.place, config.path
+    if place.is_tracked(path):
+        return _TRACKED
+    if (checkout := repo.checkout_at(place.top)) is None:
+        return _OURS
+    if (real := repo.real(place.top / path)) != place.top / path:
+        holder = next(iter(repo.enclosing(real.parent)), None)
+        is_tracked = holder and Workplace(holder.top, holder.common_dir).is_tracked(
+            str(real.relative_to(holder.top))
+        )
+        return _TRACKED if is_tracked else _SHOWN
+    if (ignorer := ignoring.who_ignores(checkout, path, _known_paths(site))) == "user":
+        return _PRIVATE
+    if (data := place.read(path)) is None:
+        return _OURS
+    try:
+        text = codec.decode_text(data)
+        # A program adds to its local settings by itself, and they are never meant for a commit.
+        may_hold_more = place != site.main or ".local." in path
+        is_ours = holds_a_path(text) and (config.is_all_ours(text) or (may_hold_more and ignorer))
+    except Damaged as damage:
+        raise unparsable(place.top / path, damage) from damage
+    return _OURS if is_ours else _SHOWN
+
+
+def _without_paths(full: Config, portable: Config, text: str) -> str:
+    return portable.merged(full.unmerged(text) if holds_a_path(text) else text)
+
+
+def _placed(program: Program, site: Site) -> Iterator[tuple[Config, Config | None, str]]:
+    """Each file, its entries with no path in them, and its standing. They are None if another file stands in."""
+    for full, portable in zip(
+        program.configs(site), program.configs(site._replace(portable=True)), strict=True
     ):
-        for config in program.configs(site):
-            place, path = config.place, config.path
-            before, tracked = place.read(path), place.is_tracked(path)
-            what = f"{program.title}'s settings"
-            steps[place.top / path] = edit(what, place.top / path, before, config.merged, tracked=tracked)
-            if before is None and not tracked:
-                new_files.setdefault(place.common_dir, []).append(path)
-    excluded = (step for common_dir, names in new_files.items() for step in excluding.plan(common_dir, names))
-    return [*excluded, *(step for file_steps in steps.values() for step in file_steps)]
+        standing = _standing(full, site)
+        if full.instead and standing in (_TRACKED, _SHOWN):
+            yield full, None, standing
+            yield full.instead, portable.instead, _standing(full.instead, site)
+        else:
+            yield full, portable, standing
+
+
+def for_agents(agents: Iterable[tuple[Program, Site]]) -> tuple[Plan, list[tuple[Site, Config]]]:
+    """The steps for their files; and which of those are famtui's own."""
+    steps: dict[Path, list[Step]] = {}
+    left_alone, ours = [], []
+    for program, site in agents:
+        for config, portable, standing in _placed(program, site):
+            path, what = config.place.top / config.path, f"{program.title}'s settings"
+            if standing == _TRACKED:
+                steps[path] = tidying.tracked(config)
+                left_alone += [(program, config)] if portable else []
+            elif portable is None:
+                steps[path] = tidying.untracked(config)
+            else:
+                change = partial(_without_paths, config, portable) if standing == _SHOWN else config.merged
+                steps[path] = edit(what, path, config.place.read(config.path), change)
+            ours += [(site, config)] if standing == _OURS else []
+    return Plan([step for each in steps.values() for step in each], left_alone), ours
+
+
+def _ignoring(all_sites: list[Site], ours: list[tuple[Site, Config]]) -> Iterator[Step]:
+    def names(place: Workplace) -> list[str]:
+        return sorted({config.path for _, config in ours if config.place == place})
+
+    for site in {site.work: site for site in all_sites if site.work.top != site.main.top}.values():
+        yield from ignoring.in_one_worktree(
+            site.work.top, site.main.top, site.work.common_dir, names(site.work)
+        )
+    for main, site in {site.main: site for site in all_sites}.items():
+        # What famtui wrote there for an agent that has since got a worktree, or another program, stays ignored.
+        configs = (c for name in NAMES for c in programs.load(name).configs(site._replace(work=main)))
+        present = [
+            each for c in configs for each in (c, c.instead) if each and _is_there_and_ours(each, site)
+        ]
+        wanted = sorted({*names(main), *(config.path for config in present)})
+        yield from ignoring.in_every_checkout(main.common_dir, wanted, _known_paths(site) - {CODEX_RULES})
+
+
+def _is_there_and_ours(config: Config, site: Site) -> bool:
+    try:
+        return config.place.read(config.path) is not None and _standing(config, site) == _OURS
+    except Refused:
+        return False
+
+
+def plan(founding: Founding, places: dict[str, Workplace]) -> Plan:
+    agents = [
+        (programs.load(agent.program), site) for agent, site in sites(founding, places) if agent.program
+    ]
+    planned, ours = for_agents(agents)
+    return planned._replace(steps=[*_ignoring([site for _, site in agents], ours), *planned.steps])
+
+
+class Initialised(NamedTuple):
+    founding: Founding
+    places: dict[str, Workplace]
+    steps: list[Step]
+    left_alone: list[tuple[Program, Config]]
+
+
+def initialise(found: Callable[[], Founding], *, with_worktrees: bool, dry_run: bool = False) -> Initialised:
+    """Plan all of `init` and carry it out, while no other does in this repo."""
+    around = repo.enclosing(roots.current_folder())
+    with locks.locked(around[0].common_dir) if around and not dry_run else nullcontext():
+        founding = found()
+        places, making = worktrees.plan(founding, create=with_worktrees)
+        configs = plan(founding, places)
+        steps = [*making, *configs.steps, *role_steps(founding), *founding.steps]
+        carry_out([] if dry_run else steps)
+    return Initialised(founding, places, steps, configs.left_alone)
 
 
 def role_steps(founding: Founding) -> list[Step]:

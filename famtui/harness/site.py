@@ -4,6 +4,7 @@ No entry holds an identity. The worktree that a server starts in says whose it i
 """
 
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import NamedTuple
 from famstore.disk.codec import Json
 from famstore.fam.handles import Fam
 from famstore.team.worktrees import Workplace
-from famtui.harness.merging import Exactly, Ours, merge_json, merge_toml
+from famtui.harness.merging import Exactly, Ours, merge_json, merge_toml, unmerge_json, unmerge_toml
 
 SERVER = "famtui"
 CALL_SECONDS = 600
+CODEX_RULES = ".codex/rules/famtui.rules"
+_OUR_PATH = re.compile(r""""'?/[^"\n]*famtui'?(?: hook)?"|"-m",\s*"famtui\"""")
 # An entry that runs ours, and nothing else.
 _OUR_HOOK = r"""^(?!.*"command": .*"command": ).*["/ ]famtui'? hook\""""
 
@@ -28,15 +31,14 @@ def own_command() -> list[str]:
     return [sys.executable, "-P", "-m", "famtui"]  # -P keeps the project's own modules off the path
 
 
-def server(**more: object) -> Json:
-    command, *args = own_command()
+def server(portable: bool = False, **more: object) -> Json:
+    command, *args = [SERVER] if portable else own_command()
     return {"command": command, "args": Exactly([*args, "serve"]), **more}
 
 
-def hooks(timeout: int, *events: str) -> Json:
-    entry = {
-        "hooks": [{"type": "command", "command": shlex.join([*own_command(), "hook"]), "timeout": timeout}]
-    }
+def hooks(portable: bool, timeout: int, *events: str) -> Json:
+    command = shlex.join([*([SERVER] if portable else own_command()), "hook"])
+    entry = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
     return {"hooks": {event: [Ours(entry, _OUR_HOOK)] for event in events}}
 
 
@@ -44,6 +46,8 @@ class Site(NamedTuple):
     fam: Fam
     work: Workplace
     main: Workplace
+    portable: bool = False
+    """Its entries hold no path of this machine, and need `famtui` on PATH."""
 
 
 class Config(NamedTuple):
@@ -51,11 +55,24 @@ class Config(NamedTuple):
     path: str
     wanted: Json
     comments: bool = False
+    instead: "Config | None" = None
+    """Where the entries go if this file is the user's."""
 
     def merged(self, text: str) -> str:
         if self.path.endswith(".toml"):
             return merge_toml(text, self.wanted)
         return merge_json(text, self.wanted, comments=self.comments)
+
+    def unmerged(self, text: str, original: str = "") -> str:
+        return (unmerge_toml if self.path.endswith(".toml") else unmerge_json)(text, self.wanted, original)
+
+    def is_all_ours(self, text: str) -> bool:
+        return "".join(self.unmerged(text).split()) in ("", "{}")
+
+
+def holds_a_path(text: str) -> bool:
+    """Whether a config has an entry that runs famtui from a place on some machine."""
+    return bool(_OUR_PATH.search(text))
 
 
 def quoted(path: Path) -> str:

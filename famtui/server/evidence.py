@@ -6,6 +6,7 @@ from famstore.checks import claims
 from famstore.fam.handles import Agent
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Quorum, Severity
+from famstore.proposals.gate import as_json
 from famstore.text import parse_duration
 from famtui.server.declaring import needs, tool
 
@@ -31,7 +32,8 @@ def proposal(
     revise: id, ref. deadline is like 2h. Run checks with `famtui proposal evaluate ID`; the operator merges."""
     fam, within = agent.fam, parse_duration(deadline) if deadline else None
     if action == "list":
-        return [logs.as_json(fam, each) for each in logs.every(fam, ended=False)]
+        found = logs.every(fam, ended=False)
+        return [as_json(*each) for each in zip(found, logs.all_judged(fam, found), strict=True)]
     if action == "submit":
         needs(action, ref=ref, title=title)
         made = reviewing.submit(

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, loops, stores
+from bench import agents, console, loops, repos, stores
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -13,6 +13,7 @@ STEPS = {
     "memory": console.memory,
     "idle": console.idle,
     "status": agents.status,
+    "git": repos.large_repo,
     "search": agents.searching,
     "processes": agents.processes,
     "arrivals": console.arrivals,

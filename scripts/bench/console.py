@@ -27,22 +27,20 @@ _WITH_ROWS_TO_MARK = ("Home", "Mail", "Leases", "Sessions", "Team")
 IDLE_SECONDS = 20
 
 
-def _opened(fam: Fam | None) -> Screen:
+def _opened(fam: Fam | None, header: str = "need you") -> Screen:
     screen = Screen(FAMTUI, "--root", str(fam.root)) if fam else Screen(sys.executable, "-c", _EMPTY_APP)
-    screen.until("need you")
+    screen.until(header)
     return screen
 
 
-def _first_frame(fam: Fam | None) -> float:
+def first_frame(fam: Fam | None, header: str = "need you") -> float:
     start = time.perf_counter()
-    with _opened(fam):
+    with _opened(fam, header):
         return (time.perf_counter() - start) * 1000
 
 
 def first_frames(small: Fam, larges: dict[str, Fam]) -> None:
-    empty, little, *big = medians(
-        21, *(partial(_first_frame, fam) for fam in (None, small, *larges.values()))
-    )
+    empty, little, *big = medians(21, *(partial(first_frame, fam) for fam in (None, small, *larges.values())))
     against("Console, exec to first frame, small", little, empty, "empty app", 1.5)
     for name, value in zip(larges, big, strict=True):
         against(f"The same, {name}", value, little, "small", 1.25)

@@ -7,7 +7,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from famstore.disk import codec, process
+from famstore import git
+from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.fam import records, repo
 from famstore.fam.handles import Fam
@@ -117,7 +118,7 @@ def large(folder: Path, history: int = 1) -> Fam:
     fam = _pointed(project.create(folder, time.time))
     assert fam.checkout
     for name in AGENTS[len(project.AGENTS) :]:
-        process.git(fam.checkout.top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
+        git.run(fam.checkout.top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
     manifest = fam.root / "fam.toml"
     manifest.write_text(manifest.read_text().replace(json.dumps(project.AGENTS), json.dumps(AGENTS)))
     build, days = Builder(fam), 365 * history

@@ -20,3 +20,7 @@ class Damaged(Refused):
 
 class DiskFault(Refused):
     """The filesystem refused a read or a write."""
+
+
+class MessageRefused(Refused):
+    """The repo's commit-msg hook refused a commit's message."""

@@ -142,7 +142,7 @@ def test_work_has_every_command_of_an_agents_but_those_that_run_another():
         for leaf in leaves(root, [])
         if not f"{leaf} ".startswith(tuple(f"{w} " for w in autonomy.FAMTUI))
     }
-    assert left_out == {"check run", "loop", "init", "doctor", "completion", "serve", "hook"}
+    assert left_out == {"check run", "loop", "repair", "init", "doctor", "completion", "serve", "hook"}
 
 
 def test_doctor_names_a_program_that_is_missing_too_old_broken_or_untrusted(repo, tmp_path):

@@ -12,7 +12,7 @@ from famtui.harness.merging import merge_json, merge_toml
 from support.fams import contents, git
 from support.project import Project, reported
 from support.stories import put
-from support.terminal import EXECUTABLE, famtui
+from support.terminal import EXECUTABLE
 
 COMMAND = {"command": EXECUTABLE, "args": ["serve"]}
 
@@ -63,43 +63,6 @@ def test_a_sandboxs_grant_of_the_whole_fam_from_an_earlier_release_is_a_fault_th
     assert json.loads(gemini.read_text())["tools"] == {"sandboxAllowedPaths": ["/theirs"]}
 
 
-def test_tracked_files_are_merged_into_and_listed(repo):
-    theirs = {
-        ".mcp.json": '{"mcpServers": {"db": {"command": "db"}, "famtui": {"args": ["old"], "env": {"A": "1"}}}}',
-        ".claude/settings.json": '{"permissions": {"allow": ["Bash(ls)"]}}',
-        ".codex/config.toml": '# Ours\nmodel = "o3"  # fast\n\n[mcp_servers.db]\ncommand = "db"\n',
-        ".gemini/settings.json": '{\n\t// Ours\n\t"url": "http://x/*y*/" /* kept */\n}\n',
-    }
-    for name, text in theirs.items():
-        put(repo / name, text)
-    git(repo, "add", ".")
-    git(repo, "commit", "-qm", "Settings")
-    args = ("init", "--agents", "claude,codex,gemini", "--worktrees")
-    printed = famtui(*args, cwd=repo).stdout
-    homes = repo.with_name("acme.agents")
-    mcp, codex, gemini = changed = [
-        homes / name
-        for name in ("wt-claude/.mcp.json", "wt-codex/.codex/config.toml", "wt-gemini/.gemini/settings.json")
-    ]
-    assert printed.partition("Git tracks these")[2].partition("\n\n")[0].split("\n  ")[1:] == list(
-        map(str, changed)
-    )
-
-    servers = json.loads(mcp.read_text())["mcpServers"]
-    assert servers["db"] == {"command": "db"}
-    assert servers["famtui"].items() >= (COMMAND | {"env": {"A": "1"}}).items()
-    assert codex.read_text().startswith(theirs[".codex/config.toml"])
-    assert gemini.read_text().startswith(
-        '{\n\t// Ours\n\t"url": "http://x/*y*/", /* kept */\n\t"mcpServers": {\n\t\t'
-    )
-    assert git(homes / "wt-claude", "status", "--porcelain") == " M .mcp.json"
-    assert json.loads((repo / ".claude/settings.local.json").read_text())["enabledMcpjsonServers"] == [
-        "famtui"
-    ]
-    assert git(repo, "status", "--porcelain") == ""
-    assert reported(*args, cwd=repo)["changes"] == []
-
-
 def test_a_file_that_a_checkout_hook_puts_in_a_new_worktree_is_merged_into(repo):
     hook = """#!/bin/sh\necho '{"mcpServers": {"db": {}}}' > .mcp.json\n"""
     put(repo / ".git/hooks/post-checkout", hook).chmod(0o755)
@@ -127,10 +90,8 @@ def test_a_linked_private_file_saved_on_windows_stays_all_three(repo, tmp_path):
 )
 def test_a_file_that_cannot_be_merged_into_stops_init_before_any_change(repo, tmp_path, name, text, cause):
     put(repo / name, text)
-    git(repo, "add", ".")
-    git(repo, "commit", "-qm", "Settings")
     before = contents(tmp_path)
-    refusal = reported("init", "--agents", "claude,codex,gemini", "--worktrees", code=1, cwd=repo)
+    refusal = reported("init", "--agents", "claude,codex,gemini", code=1, cwd=repo)
     assert f"{name}: {cause}" in refusal["error"]
     assert contents(tmp_path) == before
 

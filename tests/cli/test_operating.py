@@ -46,16 +46,18 @@ def test_a_session_is_closed_step_by_step_and_reopened(repo, ada, bo):
 def test_close_works_in_a_repo_with_its_own_store_module_and_so_do_its_hooks(repo, ada, bo, module):
     home = finished_session(ada, bo)
     put(repo / module, "print('the shop')")
-    hook = (
-        f"#!/bin/sh\n'{sys.executable}' -c 'import store' > hook.txt && '{sys.executable}' -m famtui status\n"
-    )
+    python = f"'{sys.executable}'"
+    hook = f"#!/bin/sh\n{python} -c 'import store' > $HOME/hook.txt && cd '{repo}' && {python} -m famtui status\n"
     put(repo / ".git/hooks/pre-commit", hook).chmod(0o755)
     with Terminal("session", "close", "auth", env={"PYTHONPATH": repo}) as terminal:
         terminal.wait_for("Close auth? [y/N]")
         terminal.press("y\r")
         assert terminal.finish() == 0
     assert git(repo, "show", "--name-only", "--format=") == MINUTES
-    assert ((repo / "hook.txt").read_text(), (home / "ARCHIVED").exists()) == ("the shop\n", True)
+    assert ((repo.with_name("home") / "hook.txt").read_text(), (home / "ARCHIVED").exists()) == (
+        "the shop\n",
+        True,
+    )
 
 
 def test_read_only_refuses_an_operator_command(fam, ada, bo):

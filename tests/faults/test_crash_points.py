@@ -3,64 +3,35 @@
 Afterwards each record exists exactly once, or the write never happened and never reported success.
 """
 
-import errno
 import itertools
-import os
 import shutil
-import traceback
 
 import pytest
 
 from famstore import mail, sessions, tasks
 from famstore.contracts import book
-from famstore.errors import Refused
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail import delivery
-from famstore.oversight.actions import closing, dismissing, forwarding, merging, recovering, releasing, undo
+from famstore.oversight.actions import (
+    archiving,
+    closing,
+    dismissing,
+    forwarding,
+    merging,
+    recovering,
+    releasing,
+    undo,
+)
 from famstore.oversight.snapshot.state import SecondRoot
 from famstore.prompting import context
 from famstore.proposals import logs, reviewing
 from famstore.sessions import minutes, session
 from support.census import copies, entries, task_files
+from support.crashes import BROKE, DONE, NEVER_STOPPED, stopped_at
 from support.fams import Clock, git, git_repo, write_manifest
 from support.review import PAGING, commit
 from support.scale import scaled
 from support.stories import MINUTES
-
-KILLED, DONE, REFUSED, NEVER_STOPPED, BROKE = 70, 71, 72, 73, 74
-CHANGING = ("rename", "write", "fsync", "unlink", "mkdir", "rmdir", "utime")
-
-
-def stopped_at(step, how, action):
-    """Run `action` in a child, which is stopped at its nth changing call. Gives what became of it."""
-    if pid := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    calls = itertools.count(1)
-
-    def stopping(name, real):
-        def call(*args, **options):
-            if next(calls) != step:
-                return real(*args, **options)
-            if name == "write":
-                real(args[0], args[1][: len(args[1]) // 2])
-            if how == "kill":
-                os._exit(KILLED)
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-        return call
-
-    code = BROKE
-    try:
-        for name in CHANGING:
-            setattr(os, name, stopping(name, getattr(os, name)))
-        action()
-        code = DONE if next(calls) > step else NEVER_STOPPED
-    except Refused:
-        code = REFUSED
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(code)
 
 
 class World:
@@ -299,7 +270,7 @@ def archive(w):
         one_of((w.root / "sessions/auth/ARCHIVED").exists(), done, False, True)
         assert [entry["body"] for entry in entries(w.root, "auth")] == ["First"]
 
-    return closing.archive(w.operator, ["auth"]).proceed, check
+    return archiving.archive(w.operator, ["auth"]).proceed, check
 
 
 @story

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from famstore import Refused, mail, sessions, tasks
-from famstore.oversight.actions import closing, snoozing
+from famstore.oversight.actions import archiving, closing, snoozing
 from famstore.oversight.actions.releasing import release
 from famstore.oversight.actions.undo import undo
 from famstore.oversight.snapshot.observer import Observer
@@ -99,8 +99,8 @@ def test_an_action_that_the_journal_missed_does_not_offer_undo(fam, ada, bo, ope
         release(operator, [second]).proceed(),
         snoozing.snooze(operator, trouble(fam)[:1]),
         snoozing.catch_up(operator, fam.clock()),
-        closing.archive(operator, ["auth"]).proceed(),
-        closing.reopen(operator, ["auth"]),
+        archiving.archive(operator, ["auth"]).proceed(),
+        archiving.reopen(operator, ["auth"]),
         closing.close(operator, ["auth"]).proceed(),
     ]
     for report in reports:

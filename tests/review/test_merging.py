@@ -3,15 +3,15 @@
 import pytest
 
 from famstore import Refused
+from famstore.checkouts import hooks
 from famstore.fam import repo as repos
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.oversight.actions import merging
 from famstore.proposals import evaluating, logs, reviewing
-from famstore.sessions import promotion
-from support.fams import git
+from support.fams import contents, git
 from support.obstacles import hook
-from support.review import approved, commit, configure, gate_of, steps
-from support.stories import put, repo_state
+from support.review import approved, commit, configure, gate_of, news, steps
+from support.stories import put, repo_state, trouble
 
 
 def refused_and_unchanged(operator, proposal, repo, cause):
@@ -61,17 +61,59 @@ def test_a_commit_from_a_shared_clone_is_checked_and_merged_after_the_clone_is_g
     assert git(repo, "rev-parse", "HEAD^2") == made.commit
 
 
-def test_a_conflict_leaves_the_repo_as_it_was(ada, bo, operator, repo, tree):
+def test_a_conflict_shuts_the_gate_until_the_author_mends_it(fam, ada, bo, operator, repo, tree):
     made = approved(ada, bo, tree, {"README.md": "ada's\n", "new.py": "1\n"})
     commit(repo, {"README.md": "mine\n"})
-    put(repo / "scratch.txt", "untracked\n")
-    refused_and_unchanged(operator, made, repo, "Merge conflict in README.md")
+    before = contents(repo)
+    assert gate_of(fam, made).reasons == ("Merge conflict in README.md, against main.",)
+    with pytest.raises(Refused, match="Merge conflict in README"):
+        merging.merge(operator, made.id)
+    assert contents(repo) == before
+    git(tree, "merge", "-q", "--no-edit", "-Xours", "main")
+    reviewing.approve(bo, made.id, reviewing.revise(ada, made.id, "agent/ada").commit)
+    merging.merge(operator, made.id).proceed()
+    assert (repo / "README.md").read_text() == "ada's\n"
 
 
-def test_uncommitted_changes_stop_the_merge(ada, bo, operator, repo, tree):
+@pytest.mark.parametrize("change", ["edited", "staged", "deleted"])
+def test_only_uncommitted_changes_to_the_merged_files_stop_the_merge(ada, bo, operator, repo, tree, change):
+    elsewhere = approved(ada, bo, tree)
+    (repo / "README.md").unlink() if change == "deleted" else put(repo / "README.md", "half a thought\n")
+    git(repo, "add", "--", *["README.md"] * (change == "staged"))
+    work = git(repo, "status", "--porcelain")
+    merging.merge(operator, elsewhere.id).proceed()
+    assert (git(repo, "rev-parse", "HEAD^2"), git(repo, "status", "--porcelain")) == (elsewhere.commit, work)
+    same = approved(ada, bo, tree, {"README.md": "ada's\n"})
+    refused_and_unchanged(operator, same, repo, "uncommitted changes that would be overwritten: README.md")
+
+
+def test_two_changes_that_break_together_do_not_both_land(fam, ada, bo, operator, repo, tree):
+    configure(fam, "! { test -e a.py && test -e src/paging.py && echo They clash; }")
     made = approved(ada, bo, tree)
-    put(repo / "README.md", "half a thought\n")
-    refused_and_unchanged(operator, made, repo, "has uncommitted changes: README.md")
+    evaluating.evaluate(bo, made.id)
+    commit(repo, {"a.py": "1\n"})
+    preview, before = merging.merge(operator, made.id), repo_state(repo)
+    assert "main has 1 newer commit, so the merged result is checked first, as you:" in preview.lines
+    with pytest.raises(Refused, match=r"(?s)fail on the merged result.*They clash"):
+        preview.proceed()
+    evaluating.evaluate(bo, made.id)  # the commit's own cached pass doesn't reopen the gate
+    assert (repo_state(repo), "tried it on top of main" in news(fam, "ada")[-1]) == (before, True)
+    [row] = [row for row in trouble(fam, git=True) if row.kind == "proposal_stalled"]
+    assert row.why.startswith("A check is failing once it is merged into main")
+    git(repo, "mv", "a.py", "b.py")
+    git(repo, "commit", "-qm", "Rename")
+    merging.merge(operator, made.id).proceed()
+    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+
+
+def test_a_branch_that_moves_while_the_checks_run_is_left_where_it_is(fam, ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree)
+    commit(repo, {"a.py": "1\n"})
+    configure(fam, f"test ! -e a.py || git -C {repo} commit -q --allow-empty -m Meanwhile")
+    evaluating.evaluate(bo, made.id)
+    with pytest.raises(Refused, match="changed since the preview"):
+        merging.merge(operator, made.id).proceed()
+    assert git(repo, "log", "-1", "--format=%s") == "Meanwhile"
 
 
 @pytest.mark.parametrize("ignored", ["", "*.py\n"], ids=["untracked", "ignored"])
@@ -97,13 +139,13 @@ def test_a_failing_hook_leaves_the_repo_as_it_was(ada, bo, operator, repo, tree,
 def test_a_hook_that_hangs_leaves_the_repo_as_it_was(ada, bo, operator, repo, tree, monkeypatch):
     made = approved(ada, bo, tree)
     hook(repo, "pre-merge-commit", "exec sleep 600")
-    monkeypatch.setattr(promotion, "HOOK_TIMEOUT", 1)
+    monkeypatch.setattr(hooks, "TIMEOUT", 1)
     refused_and_unchanged(operator, made, repo, "did not finish")
 
 
-def test_a_merge_that_was_committed_is_recorded_though_git_then_died(fam, ada, bo, operator, repo, tree):
+def test_a_merge_is_recorded_though_its_last_hook_fails(fam, ada, bo, operator, repo, tree):
     made = approved(ada, bo, tree)
-    hook(repo, "post-merge", "kill $PPID")
+    hook(repo, "post-merge", "kill $$")
     merging.merge(operator, made.id).proceed()
     assert (git(repo, "rev-parse", "HEAD^2"), logs.find(fam, made.id).state) == (made.commit, "merged")
 
@@ -121,7 +163,7 @@ def test_a_critique_or_a_revision_after_the_preview_stops_the_merge(fam, ada, bo
     assert (repo_state(repo), steps(fam, made)[-1]) == (before, "approved")
 
 
-def test_the_preview_warns_of_what_neither_checks_nor_reviewers_saw(fam, ada, bo, operator, repo, tree):
+def test_the_preview_warns_of_what_the_reviewers_did_not_see(fam, ada, bo, operator, repo, tree):
     configure(fam, "true", more='[review]\nsensitive = ["*.sql"]')
     git(repo, "branch", "release")
     git(tree, "merge", "-q", commit(repo, {"drop.sql": "1\n"}))
@@ -133,7 +175,6 @@ def test_the_preview_warns_of_what_neither_checks_nor_reviewers_saw(fam, ada, bo
     assert merging.merge(operator, made.id).warnings == (
         "It touches sensitive paths: drop.sql.",
         "It also brings changes that were not in the reviewed diff: drop.sql.",
-        "release has 1 commit that the checks did not see.",
     )
 
 

@@ -7,7 +7,7 @@ from famstore.proposals import logs, reviewing
 from support.console import SMALL, WIDE, console, current_row, lines, press, screen_text, words
 from support.fams import git
 from support.review import approved, commit, configure, steps
-from support.stories import repo_state
+from support.stories import read_all, repo_state
 
 
 async def test_the_checks_are_shown_then_run_and_only_then_is_a_merge_offered(fam, ada, bo, repo, tree):
@@ -54,16 +54,19 @@ async def test_a_command_whose_end_is_off_the_screen_says_so_at_the_top(fam, ada
         assert lines(pilot, "#box")[0] == "The command has 41 lines and 49 characters. Read it to its end."
 
 
-async def test_a_refused_merge_says_why_and_the_proposal_can_be_withdrawn(fam, ada, bo, repo, tree):
+async def test_a_conflict_shows_before_any_key_and_the_proposal_can_be_withdrawn(fam, ada, bo, repo, tree):
     made = approved(ada, bo, tree, {"README.md": "ada's\n"})
     commit(repo, {"README.md": "mine\n"})
+    read_all(ada, bo)
     before = repo_state(repo)
     async with console(fam) as pilot:
-        await press(pilot, "8", "x")
-        assert "No check commands are set" in words(pilot, "#box")
-        await press(pilot, "enter")
-        assert "Merge conflict in README.md" in words(pilot, "#box")
-        await press(pilot, "escape", "d", "enter")
+        assert "Won't merge" in current_row(pilot)
+        await press(pilot, "8")
+        assert "conflict ada" in current_row(pilot)
+        assert "Merge conflict in README.md, against main." in words(pilot, "#detail")
+        await press(pilot, "x")
+        assert "is shut. Merge conflict in README.md" in words(pilot, "#notice")
+        await press(pilot, "d", "enter")
     assert (repo_state(repo), logs.find(fam, made.id).state) == (before, "withdrawn")
 
 

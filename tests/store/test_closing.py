@@ -3,7 +3,7 @@ import pytest
 from famstore import Refused, sessions
 from famstore.fam.handles import stand_in_operator
 from famstore.fam.roots import open_fam
-from famstore.oversight.actions import closing
+from famstore.oversight.actions import archiving, closing
 from famstore.oversight.actions.undo import undo
 from famstore.sessions.session import load
 from support.fams import contents, git
@@ -59,7 +59,7 @@ def test_promoting_twice_makes_one_commit_and_archiving_then_needs_no_question(f
     for _ in range(2):
         closing.promote(operator, ["auth"]).proceed()
     assert (git(repo, "rev-list", "--count", "HEAD"), load(fam, "auth").state) == ("2", "promoted")
-    assert closing.archive(operator, ["auth"]).summary == "Archived auth."
+    assert archiving.archive(operator, ["auth"]).summary == "Archived auth."
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_promoting_twice_makes_one_commit_and_archiving_then_needs_no_question(f
         (merge_under_way, "A merge is under way"),
         (lambda repo: git(repo, "checkout", "-q", "--detach"), "detached HEAD"),
         (lambda repo: put(repo / ".git/index.lock", ""), "index.lock"),
-        (lambda repo: put(repo / MINUTES, "My own notes"), "would be overwritten"),
+        (lambda repo: put(repo / MINUTES, "My own notes"), "would overwrite what git does not track"),
     ],
 )
 def test_a_commit_that_fails_says_why_and_changes_nothing(fam, home, repo, operator, obstacle, reason):
@@ -110,8 +110,8 @@ def test_closing_an_archived_session_only_promotes_it(home, repo, operator):
 
 
 def test_undo_steps_back_through_a_reopen_and_an_archive(fam, home, operator):
-    closing.archive(operator, ["auth"]).proceed()
-    closing.reopen(operator, ["auth"])
+    archiving.archive(operator, ["auth"]).proceed()
+    archiving.reopen(operator, ["auth"])
     undo(operator)
     assert load(fam, "auth").state == "archived"
     undo(operator)

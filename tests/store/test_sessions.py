@@ -1,7 +1,7 @@
 import pytest
 
 from famstore import Refused, sessions
-from famstore.oversight.actions import closing
+from famstore.oversight.actions import archiving
 from famstore.sessions.session import DamagedLine, Follower, load
 from support.fams import MORNING, contents
 from support.stories import finished_session, put, read_all, trouble
@@ -32,7 +32,7 @@ def test_an_append_after_half_a_line_is_whole_and_the_half_is_damage(fam, ada, b
 
 def test_an_archived_session_refuses_entries(fam, ada, bo, operator):
     finished_session(ada, bo)
-    closing.archive(operator, ["auth"]).proceed()
+    archiving.archive(operator, ["auth"]).proceed()
     before = contents(fam.root)
     with pytest.raises(Refused, match="Session auth is archived"):
         sessions.append(bo, "auth", "One more thing")

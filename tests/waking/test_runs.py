@@ -109,7 +109,7 @@ def test_an_agent_whose_worktree_is_gone_is_not_run_in_the_operators_checkout(fa
     with loop_of(bo, "echo > ran", Shift(max_total=1)) as loop:
         assert not loop.turn()
         (row,) = trouble(fam)
-        assert (row.summary, row.advice[:25]) == ("bo's worktree is gone.", "`famtui init --worktrees`")
+        assert (row.summary, row.advice[:15]) == ("bo's worktree is gone.", "`famtui repair`")
         git(repo, "worktree", "add", "--force", tree, "agent/bo")
         keep_trying(loop, clock, 1)
     assert ((tree / "ran").exists(), (repo / "ran").exists(), texts(fam, "bo/cur")) == (

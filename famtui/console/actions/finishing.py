@@ -1,7 +1,7 @@
 """Closing sessions and merging proposals, and running their checks."""
 
 from famstore.checks.claims import Claim
-from famstore.oversight.actions import checking, closing, merging
+from famstore.oversight.actions import archiving, checking, closing, merging
 from famstore.oversight.findings.items import id_of
 from famstore.proposals.fold import Proposal
 from famstore.sessions.session import Session
@@ -15,23 +15,23 @@ async def compact(ui: Ui, selection: Selection) -> None:
 
 
 async def promote(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, closing.promote, selection.ids)
+    await carry_out(ui, closing.promote, selection.ids, attendance=ui.attendance)
 
 
 async def archive(ui: Ui, selection: Selection) -> None:
     still_open = [t.slug for t in selection.targets if isinstance(t, Session) and not t.archived]
-    await carry_out(ui, closing.archive if still_open else closing.reopen, still_open or selection.ids)
+    await carry_out(ui, archiving.archive if still_open else archiving.reopen, still_open or selection.ids)
 
 
 async def close(ui: Ui, selection: Selection) -> None:
     proposals = [target.id for target in selection.targets if isinstance(target, Proposal)]
     for proposal in proposals:
-        await carry_out(ui, merging.merge, proposal)
+        await carry_out(ui, merging.merge, proposal, attendance=ui.attendance)
     if slugs := [slug for slug in selection.ids if slug not in proposals]:
-        await carry_out(ui, closing.close, slugs)
+        await carry_out(ui, closing.close, slugs, attendance=ui.attendance)
 
 
 async def evaluate(ui: Ui, selection: Selection) -> None:
     for target in selection.targets:
         run = checking.spot_check if isinstance(target, Claim) else checking.evaluate
-        await carry_out(ui, run, id_of(target), lambda pid: ui.is_running)
+        await carry_out(ui, run, id_of(target), ui.attendance.carry_on)

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Concatenate, ParamSpec
 
+from msgspec.structs import replace
+
+from famstore.errors import MessageRefused
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.text import count
@@ -20,10 +23,13 @@ async def carry_out(
     try:
         outcome = await ui.run_in_thread(partial(action, ui.operator, *args, **options))
         while isinstance(outcome, Preview):
-            if (picked := await ui.confirm(outcome)) is None:
+            if (agreed := await ui.confirm(outcome)) is None:
                 return
-            picks = [picked] if outcome.options else []
-            outcome = await ui.run_in_thread(partial(outcome.proceed, *picks), aside=outcome.is_slow)
+            picks = [agreed.picked] if agreed.options else []
+            try:
+                outcome = await ui.run_in_thread(partial(agreed.proceed, *picks), aside=agreed.is_slow)
+            except MessageRefused as refusal:
+                outcome = replace(agreed, refusal=refusal.cause.strip())
         is_done = True
     finally:
         await ui.show_changes(unmark=is_done)

@@ -10,13 +10,15 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 
 from famstore.oversight.actions.outcomes import Preview
-from famstore.text import one_line
-from famtui.console.content import GAP, Block, Detail, Part, line, text_parts
-from famtui.console.tones import DIM, KEY, WARN
+from famstore.text import headline, one_line
+from famtui.console.content import GAP, Block, Detail, Part, fact, line, text_parts
+from famtui.console.tones import BAD, DIM, KEY, STRONG, WARN
 from famtui.console.widgets.bar import Bar, hint
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.scrolling import scroll
 from famtui.console.widgets.toned import drawable
+
+EDIT = "edit"
 
 
 class Dialog(ModalScreen[Any]):
@@ -78,19 +80,24 @@ class Reader(Dialog):
 
 
 class Confirm(Reader):
-    """Answers True on Enter. A preview's options are ticked with their numbers, or with Tab and space."""
+    """Answers True on Enter, or EDIT. Options are ticked with their numbers, or with Tab and space."""
 
     def __init__(self, preview: Preview) -> None:
         self._preview = preview
         self._cursor = 0
         self.picked = set(preview.picked)
         hints = [("enter", preview.verb), ("escape", "Cancel")]
+        hints += [("e", "Edit message")] if preview.reworded else []
         hints += [("space", "Pick"), ("tab", "Next")] if preview.options else []
         super().__init__(preview.title, self._parts(), hints)
 
     def _parts(self) -> list[Part]:
         preview = self._preview
         parts: list[Part] = [(line(text),) for text in preview.lines]
+        if preview.refusal:
+            parts = [*text_parts(f"! {preview.refusal}", BAD), (GAP,), *parts]
+        if preview.message:
+            parts.append((fact("Message", (headline(preview.message), STRONG)),))
         if preview.warnings:
             parts += [(GAP,), *((line((f"! {warning}", WARN)),) for warning in preview.warnings)]
         if preview.options:
@@ -102,6 +109,8 @@ class Confirm(Reader):
 
     async def press(self, key: str) -> bool:
         number = len(self._preview.options)
+        if key == "e" and self._preview.reworded:
+            return self.close(EDIT)
         if number and key in ("tab", "shift+tab"):
             self._cursor = (self._cursor + (1 if key == "tab" else -1)) % number
         elif number and (key == "space" or key in map(str, range(1, number + 1))):

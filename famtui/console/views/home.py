@@ -123,5 +123,5 @@ def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
 
 
 _DETAILS: Details = {Damage: damage_detail, Mailbox: mailbox_detail}
-_EXPLAINED: Explained = {Damage: reason_alone, Mailbox: reason_alone, SecondRoot: _second_root}
+_EXPLAINED: Explained = {Damage: reason_alone, SecondRoot: _second_root}
 VIEW = View("Home", "Home", "1", table, _DETAILS, explained=_EXPLAINED, panes=panes, summary=summary)

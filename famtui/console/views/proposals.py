@@ -44,8 +44,10 @@ class Judged(NamedTuple):
 
 def _state(judged: Judged) -> Span:
     proposal, verdict = judged
-    if proposal.state != OPEN:
-        return proposal.state, DIM
+    if verdict.state != OPEN:
+        return verdict.state, DIM
+    if verdict.prospect.conflicts:
+        return "conflict", BAD
     if verdict.is_open:
         return "gate open", GOOD
     if verdict.checks == gate.FAILING or proposal.standing:
@@ -73,7 +75,7 @@ def places(scene: Scene) -> Table:
 
 
 def judged(proposal: Proposal, scene: Scene) -> Judged:
-    return Judged(proposal, gate.gate(proposal, scene.snapshot.settings, scene.now))
+    return Judged(proposal, scene.snapshot.gate_of(proposal, scene.now))
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
@@ -138,9 +140,9 @@ def _diff(proposal: Proposal, scene: Scene) -> list[Part]:
 
 def _standing(item: Judged) -> list[Block]:
     proposal, verdict = item
-    if proposal.state != OPEN:
-        merge = proposal.history[-1].merge_commit
-        return [fact("State", proposal.state, (f"  as {short(merge)}" if merge else "", DIM))]
+    if verdict.state != OPEN:
+        merge = proposal.history[-1].merge_commit or verdict.prospect.landed
+        return [fact("State", verdict.state, (f"  as {short(merge)}" if merge else "", DIM))]
     reasons = (Block((reason,), ("  - ", DIM)) for reason in verdict.reasons)
     return [fact("Gate", ("open", GOOD) if verdict.is_open else ("shut", BAD)), *reasons]
 
@@ -158,7 +160,9 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
             "Checks", (verdict.checks, _CHECK_TONES.get(verdict.checks, WARN)), (f"  profile {profile}", DIM)
         ),
     ]
-    evaluation = proposal.evaluation(gate.commands_for(profile, scene.snapshot.settings) or ())
+    evaluation = proposal.evaluation(
+        gate.commands_for(profile, scene.snapshot.settings) or (), verdict.prospect.head
+    )
     results = [part for result in (evaluation.results if evaluation else ()) for part in _result(result)]
     parts = [tuple(facts), *([(GAP,), *results] if results else []), *_diff(proposal, scene)]
     return Detail(f"{short(proposal.id)} · {proposal.summary}", parts + history_parts(proposal, scene))
@@ -182,4 +186,4 @@ _DETAILS: Details = {
     Proposal: lambda one, scene: proposal_detail(judged(one, scene), scene),
     Claim: claim_detail,
 }
-VIEW = View("Proposals", "Prop", "8", table, _DETAILS, places, for_reading=True, stacked=True)
+VIEW = View("Proposals", "Prop", "8", table, _DETAILS, places, for_reading=True, stacked=True, shows_git=True)

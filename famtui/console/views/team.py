@@ -20,6 +20,7 @@ from famstore.waking.status import LoopView
 from famtui.console.content import GAP, Cell, Column, Detail, Part, Table, fact, heading, line, text_parts
 from famtui.console.tones import ACCENT, DIM, WARN
 from famtui.console.views import alerts, home, leases, reservations
+from famtui.console.views.parts import reason_alone
 from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
 
 _EVENTS = 5000
@@ -152,5 +153,10 @@ def _overlap(overlap: Overlap, scene: Scene, why: Part) -> Detail:
 
 
 _DETAILS: Details = {Member: detail, Alert: alerts.detail}
-_EXPLAINED: Explained = {LoopView: _with_last_run, Request: _with_last_run, Overlap: _overlap}
+_EXPLAINED: Explained = {
+    LoopView: _with_last_run,
+    Request: _with_last_run,
+    Overlap: _overlap,
+    Work: reason_alone,
+}
 VIEW = View("Team", "Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)

@@ -31,6 +31,8 @@ class Wake(NamedTuple):
     new_id: str
     args: tuple[str, ...]
     """The operator's own."""
+    main: Path | None = None
+    """The operator's checkout, whose deny rules hold for the agent."""
 
 
 class Trust(NamedTuple):
@@ -86,6 +88,13 @@ class Program(ABC):
     def trust(self, site: Site, grants: Grants) -> Trust | None:
         """None if its trust records, which are only ever read, already cover the agent's folder."""
 
+    def environment(self, wake: Wake) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def by_hand(self) -> str:
+        """The program's own command that registers famtui's server outside the repo."""
+
     def version(self, top: Path) -> str:
         asked = process.run([self.name, "--version"], top, timeout=60)
         if asked.code:
@@ -121,6 +130,23 @@ def setting(path: Path, *keys: str) -> Any:
             value = value[key]
         return value
     return None
+
+
+def rules_in(wake: Wake, name: str, *keys: str) -> list[str]:
+    """A list in a JSON file of the operator's checkout. If that can't be read, the agent doesn't run."""
+    if wake.main in (None, wake.place.top):
+        return []
+    assert wake.main
+    try:
+        value = read_json(codec.decode_text(files.read(wake.main / name) or b"").strip() or "{}")
+        for key in keys:
+            value = value.get(key) or {}
+    except (Damaged, AttributeError) as error:
+        cause = error.cause if isinstance(error, Damaged) else "it is not laid out as settings are"
+        raise Refused(
+            f"Your rules in {wake.main / name} can't be read: {cause}.", remedy="Correct it."
+        ) from error
+    return [rule for rule in value if isinstance(rule, str)] if isinstance(value, list) else []
 
 
 def take_option(args: Iterable[str], *flags: str) -> tuple[list[str], list[str]]:

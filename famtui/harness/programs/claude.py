@@ -18,7 +18,7 @@ from famstore.waking.autonomy import WORK, Grants
 from famstore.waking.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
-from famtui.harness.merging import merge_json, plain
+from famtui.harness.merging import Theirs, merge_json, plain
 from famtui.harness.programs.base import (
     AT_SIGN,
     Parser,
@@ -27,6 +27,7 @@ from famtui.harness.programs.base import (
     Wake,
     as_text,
     home,
+    rules_in,
     setting,
     take_option,
 )
@@ -35,6 +36,8 @@ from famtui.harness.site import CALL_SECONDS, SERVER, Config, Site, quoted
 _TOOLS = f"mcp__{SERVER}__"
 _EDITS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _OWN_FILES = (".claude/**", ".mcp.json", ".git")
+_SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
+_RESTRAINTS = ("deny", "ask")
 _CAUSES = {
     "authentication_failed": outcomes.LOGIN,
     "billing_error": outcomes.BILLING,
@@ -223,7 +226,7 @@ def _permissions(grants: Grants, top: Path) -> Json:
         return {"allow": allow}
     deny = []
     if grants.level == WORK:
-        folder = "/" + re.sub(r"[\[\]*?]", r"\\\g<0>", str(top))  # two slashes start a path from the root
+        folder = _folder(top)
         allow += [
             _rule("Edit", folder, "/**"),
             *(_rule("Bash", part.replace("*", r"\*")) for part in grants.checks),
@@ -235,17 +238,32 @@ def _permissions(grants: Grants, top: Path) -> Json:
     return {"defaultMode": "default", "allow": allow, "deny": deny}
 
 
-def _server() -> Json:
-    return {"mcpServers": {SERVER: entries.server(type="stdio", timeout=CALL_SECONDS * 1000)}}
+def _operators_rules(wake: Wake, kind: str) -> Iterator[str]:
+    """A path from the project's top holds in the agent's worktree, and in the operator's checkout too."""
+    for rule in (rule for name in (_SHARED, _LOCAL) for rule in rules_in(wake, name, "permissions", kind)):
+        yield rule
+        if found := re.fullmatch(r"(Read|Edit|Write)\(\.?(/[^/].*)\)", rule):
+            yield from (_rule(found[1], _folder(top), found[2]) for top in (wake.place.top, wake.main) if top)
 
 
-def _hooks() -> Json:
-    return entries.hooks(10, "SessionStart", "UserPromptSubmit", "Stop")
+def _folder(top: Path) -> str:
+    return "/" + re.sub(r"[\[\]*?]", r"\\\g<0>", str(top))  # two slashes start a path from the root
+
+
+def _server(portable: bool = False) -> Json:
+    return {"mcpServers": {SERVER: entries.server(portable, type="stdio", timeout=CALL_SECONDS * 1000)}}
+
+
+def _hooks(portable: bool = False) -> Json:
+    return entries.hooks(portable, 10, "SessionStart", "UserPromptSubmit", "Stop")
 
 
 def _settings(wake: Wake, theirs: str) -> str:
     """Only one `--settings` counts, so the operator's is merged with ours. It is JSON, or the name of a file."""
     ours = {"permissions": _permissions(wake.grants, wake.place.top), **_sandbox(wake.agent.fam), **_hooks()}
+    for kind in _RESTRAINTS:
+        if rules := list(_operators_rules(wake, kind)):
+            ours["permissions"][kind] = list(dict.fromkeys([*ours["permissions"].get(kind, []), *rules]))
     if not theirs:
         return json.dumps(plain(ours))
     try:
@@ -264,18 +282,21 @@ class _Claude(Program):
     name, title, package, oldest = "claude", "Claude Code", "@anthropic-ai/claude-code", (2, 1, 358)
 
     def configs(self, site: Site) -> list[Config]:
-        wanted = {"enabledMcpjsonServers": [SERVER], "permissions": {"allow": [f"{_TOOLS}*"]}}
-        shared = ".claude/settings.json"
-        # To spare a tracked file, use the local one. Worktrees read the main checkout's, not their own.
-        place, path = (
-            (site.main, ".claude/settings.local.json")
-            if site.work.is_tracked(shared)
-            else (site.work, shared)
-        )
+        allowed: Json = {"allow": [f"{_TOOLS}*"]}
+        wanted = {"enabledMcpjsonServers": [SERVER], "permissions": allowed}
+        wanted |= ({} if site.portable else _sandbox(site.fam)) | _hooks(site.portable)
+        rules = {kind: setting(site.main.top / _SHARED, "permissions", kind) for kind in _RESTRAINTS}
+        copied = {
+            kind: [*map(Theirs, each)] for kind, each in rules.items() if each and isinstance(each, list)
+        }
+        local = Config(site.main, _LOCAL, wanted)  # worktrees read the main checkout's, not their own
         return [
-            Config(site.work, ".mcp.json", _server()),
-            Config(place, path, wanted | _sandbox(site.fam) | _hooks()),
+            Config(site.work, ".mcp.json", _server(site.portable)),
+            Config(site.work, _SHARED, wanted | {"permissions": allowed | copied}, instead=local),
         ]
+
+    def by_hand(self) -> str:
+        return f"claude mcp add --scope local {SERVER} --"
 
     def command(self, wake: Wake) -> list[str]:
         theirs, args = take_option(wake.args, "--settings")

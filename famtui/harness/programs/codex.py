@@ -3,6 +3,7 @@
 So is its server. Its hooks and its rules, which let `allow` commands out of the sandbox, count only once trusted.
 """
 
+import ast
 import json
 import re
 import shlex
@@ -18,10 +19,11 @@ from msgspec import Struct
 
 from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json, shaped
-from famstore.errors import Damaged
+from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.fam.names import is_name
-from famstore.team import excluding
+from famstore.team import ignoring
+from famstore.team.steps import carry_out
 from famstore.waking import autonomy, outcomes
 from famstore.waking.autonomy import MAIL, WORK, Grants
 from famstore.waking.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
@@ -29,9 +31,8 @@ from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
 from famtui.harness.merging import Without, plain
 from famtui.harness.programs.base import Parser, Program, Trust, Wake, as_text, home, setting, take_option
-from famtui.harness.site import CALL_SECONDS, SERVER, Config, Site, quoted
+from famtui.harness.site import CALL_SECONDS, CODEX_RULES, SERVER, Config, Site, quoted
 
-_RULES = ".codex/rules/famtui.rules"
 _PROJECT = ".codex/config.toml"
 _BLOCKED = "Read-only file system"
 
@@ -259,9 +260,9 @@ def _toml(value: object) -> str:
     return codec.encode(value).decode()
 
 
-def _server(**more: object) -> Json:
+def _server(portable: bool = False, **more: object) -> Json:
     timeouts = {"startup_timeout_sec": 30, "tool_timeout_sec": CALL_SECONDS}
-    return entries.server(**timeouts, default_tools_approval_mode="approve", **more)
+    return entries.server(portable, **timeouts, default_tools_approval_mode="approve", **more)
 
 
 def _own_sandbox(wake: Wake) -> Json:
@@ -290,19 +291,36 @@ def _profile(wake: Wake) -> Json:
     return {"extends": ":workspace", "filesystem": access, **network}
 
 
+def _operators_rules(wake: Wake) -> Iterator[str]:
+    """Those in their checkout that forbid a command or ask first. The rules' language is a subset of Python."""
+    paths = (
+        sorted(wake.main.glob(".codex/rules/*.rules")) if wake.main and wake.main != wake.place.top else []
+    )
+    for path in paths:
+        try:
+            statements = ast.parse(codec.decode_text(files.read(path) or b"")).body
+        except (Damaged, SyntaxError, ValueError) as error:
+            raise Refused(f"Your rules in {path} can't be read: {error}.", remedy="Correct it.") from error
+        for statement in map(ast.unparse, statements):
+            if not statement.startswith("prefix_rule(") or re.search(
+                "decision='(forbidden|prompt)'", statement
+            ):
+                yield statement
+
+
 def _write_rules(wake: Wake) -> None:
     """They can be given only in a file. The sandbox keeps `.codex/` read-only."""
     if (own := wake.place.own) is None:
         return
-    path = own.top / _RULES
+    path = own.top / CODEX_RULES
     rules = "".join(
         f'prefix_rule(pattern={_toml(words.split())}, decision="allow")\n' for words in wake.grants.allow
     )
+    rules += "".join(f"{rule}\n" for rule in _operators_rules(wake))
     if not rules:
         files.remove(path)
     elif files.read(path) != rules.encode():
-        for step in excluding.plan(own.common_dir, [_RULES]):
-            step.run()
+        carry_out(ignoring.in_every_checkout(own.common_dir, [CODEX_RULES]))
         files.write(path.parent, path, rules.encode(), sync=False)
 
 
@@ -312,13 +330,16 @@ class _Codex(Program):
 
     def configs(self, site: Site) -> list[Config]:
         wanted = {
-            "mcp_servers": {SERVER: _server()},
+            "mcp_servers": {SERVER: _server(site.portable)},
             # With that grant, a command in the sandbox could change the settings.
             "sandbox_workspace_write": {"writable_roots": Without(str(site.fam.root))},
         }
         # Codex reads a linked worktree's hooks from the main checkout.
-        hooks = entries.hooks(10, "SessionStart", "UserPromptSubmit", "Stop")
+        hooks = entries.hooks(site.portable, 10, "SessionStart", "UserPromptSubmit", "Stop")
         return [Config(site.work, _PROJECT, wanted), Config(site.main, ".codex/hooks.json", hooks)]
+
+    def by_hand(self) -> str:
+        return f"codex mcp add {SERVER} --"
 
     def command(self, wake: Wake) -> list[str]:
         """Options go before `resume`, and `-` reads the prompt from stdin."""

@@ -10,6 +10,7 @@ from typing import Any
 import tomlkit
 from msgspec import Struct
 
+from famstore.checkouts import scratch
 from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json, shaped
 from famstore.errors import Refused
@@ -21,8 +22,18 @@ from famstore.waking.autonomy import WORK, Grants
 from famstore.waking.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
-from famtui.harness.merging import Without
-from famtui.harness.programs.base import AT_SIGN, Parser, Program, Trust, Wake, as_text, home, setting
+from famtui.harness.merging import Without, merge_json
+from famtui.harness.programs.base import (
+    AT_SIGN,
+    Parser,
+    Program,
+    Trust,
+    Wake,
+    as_text,
+    home,
+    rules_in,
+    setting,
+)
 from famtui.harness.site import CALL_SECONDS, SERVER, Config, Site, quoted
 
 _SETTINGS = ".gemini/settings.json"
@@ -233,6 +244,47 @@ def _is_trusted(top: Path) -> bool:
     return by_rule or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
 
 
+def _excluding(tool: str) -> Json:
+    """The rule for an item of the operator's `tools.exclude`, such as `run_shell_command(rm)`."""
+    name, _, words = tool.removesuffix(")").partition("(")
+    rule: Json = {"toolName": _SHELL if name == "ShellTool" else name, "decision": "deny", "priority": 999}
+    return rule | ({"commandPrefix": words} if words and rule["toolName"] == _SHELL else {})
+
+
+def _server(portable: bool = False) -> Json:
+    return entries.server(portable, timeout=CALL_SECONDS * 1000, trust=True)
+
+
+def _hooks(portable: bool = False) -> Json:
+    return entries.hooks(portable, 10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress")  # ms
+
+
+def _stand_in_home(wake: Wake) -> Path:
+    """The user's own folder by links, but with settings that have famtui's entries too."""
+    theirs, folder = _home(), status.folder(wake.agent.fam, wake.agent.name) / "gemini-home"
+    for name in ("tmp", "history"):  # conversations go there, and must be found by hand too
+        files.make_folder(theirs / name)
+    files.make_folder(folder / ".gemini")
+    shared = [
+        *(f".gemini/{name}" for name in files.names(theirs) if name != "settings.json"),
+        ".env",
+        ".agents",
+    ]
+    with files.explained("write in", folder):
+        for name in (
+            name for name in shared if not (folder / name).is_symlink() and files.exists(theirs.parent / name)
+        ):
+            scratch.remove(folder / name)
+            files.remove(folder / name)
+            (folder / name).symlink_to(theirs.parent / name)
+    text = codec.decode_text(files.read(theirs / "settings.json") or b"")
+    merged = merge_json(text, {"mcpServers": {SERVER: _server()}, **_hooks()}, comments=True)
+    with files.staged(folder, merged.encode(), sync=False) as ready:
+        ready.chmod(0o600)  # settings may hold keys
+        files.move(ready, folder / _SETTINGS, sync=False)
+    return folder
+
+
 class _Gemini(Program):
     name, title, package, oldest = "gemini", "Gemini CLI", "@google/gemini-cli", (0, 72, 0)
     caveat = "Gemini CLI refuses redirection and command substitution, whatever is allowed."
@@ -240,23 +292,32 @@ class _Gemini(Program):
 
     def configs(self, site: Site) -> list[Config]:
         wanted = {
-            "mcpServers": {SERVER: entries.server(timeout=CALL_SECONDS * 1000, trust=True)},
+            "mcpServers": {SERVER: _server(site.portable)},
             # With that grant, a command in its sandbox could change the settings.
             "tools": {"sandboxAllowedPaths": Without(str(site.fam.root))},
-            **entries.hooks(
-                10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress"
-            ),  # milliseconds
+            **_hooks(site.portable),
         }
         return [Config(site.work, _SETTINGS, wanted, comments=True)]
 
     def command(self, wake: Wake) -> list[str]:
         fam, policies = wake.agent.fam, []
-        if (policy := _policy(wake.grants))["rule"]:
+        policy = _policy(wake.grants)
+        policy["rule"] += map(_excluding, rules_in(wake, _SETTINGS, "tools", "exclude"))
+        if policy["rule"]:
             path = status.folder(fam, wake.agent.name) / "gemini-policy.toml"
             fam.write(path, tomlkit.dumps(policy).encode(), sync=False)
             policies = [f"--policy={each}" for each in (path, *_own_policies(wake.place.top))]
         session = ("--resume", wake.resume) if wake.resume else ("--session-id", wake.new_id)
         return ["gemini", *session, "-p", TASK, *policies, "--output-format", "stream-json", *wake.args]
+
+    def environment(self, wake: Wake) -> dict[str, str]:
+        """It takes a server from no option. So where the repo's file is tracked, it gets another home."""
+        paths = (wake.place.top / _SETTINGS, _home() / "settings.json")
+        has_it = any(setting(path, "mcpServers", SERVER) for path in paths)
+        return {} if has_it else {"GEMINI_CLI_HOME": str(_stand_in_home(wake))}
+
+    def by_hand(self) -> str:
+        return f"gemini mcp add --scope user --trust {SERVER}"
 
     def parser(self, wake: Wake) -> Parser:
         return _Stream(wake.place.top, wake.agent)
@@ -278,8 +339,6 @@ class _Gemini(Program):
             return setting(top / _SETTINGS, *keys) or setting(_home() / "settings.json", *keys)
 
         lacking = "Gemini CLI would have no famtui tools:"
-        if not chosen("mcpServers", SERVER):
-            return Refused(f"{lacking} {_SETTINGS} lacks the server.", remedy="Run `famtui init`.")
         if setting(_home() / "mcp-server-enablement.json", SERVER, "enabled") is False:
             return Refused(f"{lacking} the server is disabled.", remedy=f"Run `gemini mcp enable {SERVER}`.")
         if SERVER in str(chosen("mcp", "excluded")) or SERVER not in str(chosen("mcp", "allowed") or SERVER):

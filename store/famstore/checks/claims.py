@@ -10,8 +10,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from famstore.checkouts.attendance import CarryOn, always
 from famstore.checks import cleanroom, commits
-from famstore.checks.cleanroom import CarryOn, Result
+from famstore.checks.cleanroom import Result
 from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.errors import Refused
@@ -125,7 +126,7 @@ def _prints(output: str, expected: str) -> bool:
     return re.search(before + re.escape(expected) + after, uncoloured(output)) is not None
 
 
-def run(writer: Writer, reference: str, carry_on: CarryOn = cleanroom.always) -> Claim:
+def run(writer: Writer, reference: str, carry_on: CarryOn = always) -> Claim:
     fam = writer.writable()
     claim = find(fam, reference)
     (result,) = cleanroom.run(fam, claim.commit, [claim.command], settings.load(fam).review.timeout, carry_on)

@@ -1,25 +1,21 @@
 """Running commands in a clean, detached worktree of one commit, where nothing uncommitted can help them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
-from famstore.checks import commits
+from famstore import git
+from famstore.checkouts import furnishing, scratch
+from famstore.checkouts.attendance import CarryOn, always
 from famstore.disk import files
-from famstore.disk.supervised import supervise
+from famstore.disk.supervised import Ended, supervise
 from famstore.errors import Refused
-from famstore.fam import registry
+from famstore.fam import registry, settings
 from famstore.fam.handles import Fam
 
 KEPT_OUTPUT = 16_000
-CarryOn = Callable[[int], bool]
-
-
-def always(pid: int) -> bool:
-    return True
 
 
 class Result(Struct, frozen=True):
@@ -58,24 +54,34 @@ def _check_out(common_dir: Path, commit: str, folder: Path) -> Path:
         files.create(path, os.fsencode(f"{line}\n"), sync=False)
     if files.exists(common_dir / "reftable"):
         files.make_folder(git_dir / "reftable")
-    commits.git(tree, "update-ref", "--no-deref", "HEAD", commit)
-    commits.git(tree, "read-tree", "-u", "--reset", "--no-recurse-submodules", commit, timeout=600)
+    if files.exists(common_dir / "git-crypt"):
+        (git_dir / "git-crypt").symlink_to(common_dir / "git-crypt")
+    git.run(tree, "update-ref", "--no-deref", "HEAD", commit)
+    whole = ("core.sparseCheckout=false", "core.splitIndex=false")
+    git.run(tree, "read-tree", "-u", "--reset", commit, settings=whole, timeout=git.CHECKOUT_TIMEOUT)
     return tree
+
+
+def _result(command: str, ended: Ended) -> Result:
+    if ended.stopped:
+        raise Refused("The run was interrupted, so it proves nothing.", remedy="Run it again.")
+    return Result(command, ended.code, ended.timed_out, ended.output)
 
 
 def run(
     fam: Fam, commit: str, commands: Sequence[str], timeout: float, carry_on: CarryOn = always
 ) -> list[Result]:
-    """Each in turn, until one fails. The timeout is for each."""
-    results = []
-    with TemporaryDirectory(prefix="famtui-check-", ignore_cleanup_errors=True) as folder:
-        tree = _check_out(registry.operator_checkout(fam).common_dir, commit, Path(folder))
+    """Each in turn, until one fails. The timeout is for each. A set-up command that fails is the only result."""
+    results, home = [], registry.operator_checkout(fam)
+    git.head(home.top)  # the clean checkout is ours, so there git would not object to the repo's owner
+    with scratch.folder() as folder:
+        tree = _check_out(home.common_dir, commit, folder)
+        if failed := furnishing.furnish(fam, tree, folder, carry_on):
+            return [_result(settings.load(fam).worktrees.setup, failed)]
         for number, command in enumerate(commands):
-            log = Path(folder) / f"{number}.log"
-            ended = supervise(["/bin/sh", "-c", command], tree, log, timeout=timeout, carry_on=carry_on)
-            if ended.stopped:
-                raise Refused("The run was interrupted, so it proves nothing.", remedy="Run it again.")
-            results.append(Result(command, ended.code, ended.timed_out, ended.output))
+            shell, log = ["/bin/sh", "-c", command], folder / f"{number}.log"
+            ended = supervise(shell, tree, log, timeout=timeout, mark=scratch.mark(folder), carry_on=carry_on)
+            results.append(_result(command, ended))
             if not results[-1].passed:
                 break
     return results

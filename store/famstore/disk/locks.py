@@ -68,6 +68,12 @@ def take(path: Path) -> int | None:
     return None
 
 
+def is_free(path: Path) -> bool:
+    """For a lock that nobody will take again, so that trying it disturbs no one."""
+    with open(path, "rb") as file:
+        return _try(file.fileno())
+
+
 def release(fd: int) -> None:
     """Closing alone would leave it held by any process that a run left behind."""
     fcntl.flock(fd, fcntl.LOCK_UN)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from famstore.errors import Refused
 from famstore.programs import AGENT_MARKERS, CONVERSATION_IDS, LOOP_RUN
+from famstore.text import sanitise, uncoloured
 
 # Inside a git hook these would point a child's git at the parent's repo and index.
 _GIT_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -71,15 +72,19 @@ def run(
     return Finished(child.returncode, os.fsdecode(out), os.fsdecode(err))
 
 
-def try_git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "") -> Finished:
-    """Git that takes no optional lock and asks no questions."""
-    env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    return run(["git", *arguments], cwd, timeout=timeout, env=env, feed=feed)
+def run_at_terminal(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Finished:
+    """For a child that may ask a person something. What it prints is shown and kept, and only Ctrl+C ends it."""
+    import subprocess
+    import tempfile
 
-
-def git(cwd: Path, *arguments: str, timeout: float = 20, feed: str = "", settings: Sequence[str] = ()) -> str:
-    options = (part for setting in settings for part in ("-c", setting))
-    finished = try_git(cwd, *options, *arguments, timeout=timeout, feed=feed)
-    if finished.code:
-        raise Refused(f"git {arguments[0]} failed: {finished.reason}")
-    return finished.out.removesuffix("\n")
+    said = b""
+    with tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(command, cwd=cwd, env=child_environment(env), stdout=output, stderr=output)
+        with child:
+            is_over = False
+            while not is_over:
+                with suppress(subprocess.TimeoutExpired):
+                    is_over = child.wait(0.05) is not None
+                said += (new := os.pread(output.fileno(), 2**20, len(said)))
+                os.write(2, sanitise(uncoloured(os.fsdecode(new))).encode())
+    return Finished(child.returncode, "", os.fsdecode(said))

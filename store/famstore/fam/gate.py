@@ -10,11 +10,16 @@ from famstore.errors import Refused
 from famstore.fam import roots
 from famstore.fam.handles import GRANT, Fam, Operator
 from famstore.fam.names import OPERATOR
-from famstore.programs import AGENT_MARKERS
+from famstore.programs import AGENT_MARKERS, LOOP_RUN
 
 
 def in_agent_program() -> bool:
     return any(os.environ.get(marker) for marker in AGENT_MARKERS)
+
+
+def is_agents() -> bool:
+    """Whether an agent started this process, through its program or its loop."""
+    return in_agent_program() or bool(os.environ.get(LOOP_RUN) or os.environ.get("COLLAB_ACTOR"))
 
 
 def at_terminal() -> bool:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from famstore import git
 from famstore.disk import files
 from famstore.errors import DiskFault, Refused
 from famstore.fam import repo, roots
@@ -36,10 +37,14 @@ def known_fams(beside: Path | None = None) -> list[Fam]:
     return sorted((Fam(root, found_by="the list of fams") for root in found), key=lambda fam: fam.name)
 
 
+def link_for(root: Path) -> Path | None:
+    """A fam in a folder of the user's choosing is listed by a link to it. None if it is listed already."""
+    is_listed = root in (fam.root for fam in known_fams())
+    return None if is_listed else data_home() / f"fam-at-{repo.fam_id([ascii(str(root))])}"
+
+
 def remember(root: Path) -> None:
-    """List a fam that lives in a folder of the user's choosing, by a link to it."""
-    if root not in (fam.root for fam in known_fams()):
-        link = data_home() / f"fam-at-{repo.fam_id([ascii(str(root))])}"
+    if link := link_for(root):
         files.make_folder(link.parent)
         files.remove(link)
         with files.explained("create", link):
@@ -59,18 +64,32 @@ def agent_worktrees(fam: Fam, among: Sequence[Checkout] = ()) -> dict[str, Check
     """`among` is the fam's checkouts, from a caller that has found them already."""
     roster = fam.roster
     return {
-        actor: checkout for checkout in reversed(among or checkouts(fam)) if (actor := checkout.actor(roster))
+        actor: checkout for checkout in reversed(among or checkouts(fam)) if (actor := checkout.owner(roster))
     }
+
+
+def had_a_worktree(main: Checkout, actor: str) -> bool:
+    """Git keeps a deleted worktree's git dir until it is pruned, and its branch after that."""
+    if actor in repo.registered_worktrees(main.common_dir):
+        return True
+    branch = repo.branch_of(actor)
+    return git.commit_at(main.top, f"refs/heads/{branch}") is not None and git.branch(main.top) != branch
 
 
 def operator_checkout(fam: Fam) -> Checkout:
     """Where the operator's commits go: never an agent's worktree."""
     here, roster = fam.checkout, fam.roster
     named = fam.found_by in (roots.BY_FLAG, roots.BY_VARIABLE)
-    nearby = [here, *repo.worktrees(here.common_dir)] if here and (named or fam.has_member(here)) else []
+    recorded = [found for path in fam.readable_manifest.repo_paths if (found := repo.checkout_at(Path(path)))]
+    nearby = []
+    if here and (named or fam.has_member(here)):
+        same_repo = (checkout for checkout in recorded if checkout.common_dir == here.common_dir)
+        nearby = [here, *same_repo, *repo.worktrees(here.common_dir)]
     for checkout in (*nearby, *checkouts(fam)):
-        if checkout.actor(roster) is None:
+        if checkout.actor(roster) is None and not checkout.is_bare:
             return checkout
+    if roots.former_git_dirs(fam):
+        raise roots.moved(fam)
     raise Refused(
         "There is no checkout of the operator's to commit in.",
         remedy="Start famtui in the project's main checkout.",

@@ -1,15 +1,21 @@
-"""The git checkout that a folder is in, read from git's own files so that no process is started."""
+"""The git checkout that a folder is in.
+
+Every command starts here, so the links between a repo's folders are read from their files, with no process started.
+Anything else, such as a branch or a commit, is asked of git.
+"""
 
 import os
 from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import codec, files, process
+from famstore import git
+from famstore.disk import codec, files
 from famstore.errors import Damaged
 
 POINTER = "famtui-root"  # in the common git dir: the fam's root
 ACTOR_FILE = "famtui-actor"  # in a worktree's own git dir: whose worktree it is
+SETUP_FILE = "famtui-setup"  # there too: the set-up command that has run in it
 _WORKTREE_PREFIXES = ("wt-", "botfam-")
 
 
@@ -49,17 +55,34 @@ class Checkout(Struct, frozen=True):
                 return real(line)
         return None
 
+    @property
+    def is_bare(self) -> bool:
+        """The folder around a bare repo can look like a checkout. It has no index, so git is seldom asked."""
+        return (
+            self.git_dir == self.common_dir
+            and not files.exists(self.git_dir / "index")
+            and git.is_bare(self.top)
+        )
+
     def actor(self, roster: tuple[str, ...]) -> str | None:
-        """The agent whose worktree this is."""
+        """The agent who works here. A worktree that its program makes inside its own is the agent's too."""
+        return self.owner(roster) or self._host(roster)
+
+    def _host(self, roster: tuple[str, ...]) -> str | None:
+        around = enclosing(self.top.parent) if self.git_dir != self.common_dir else []
+        return next((outer.actor(roster) for outer in around if outer.common_dir == self.common_dir), None)
+
+    def owner(self, roster: tuple[str, ...]) -> str | None:
+        """The agent whose own worktree this is."""
         if registered := read_line(self.git_dir / ACTOR_FILE).strip():
             return registered
         named = (self.top.name.removeprefix(p) for p in _WORKTREE_PREFIXES if self.top.name.startswith(p))
-        return next((name for name in named if name in roster), None)
+        return next((name for name in named if name in roster and not self._host(roster)), None)
 
     def root_commits(self) -> list[str]:
         """Empty in a repo with no commit yet."""
-        finished = process.try_git(self.top, "rev-list", "--max-parents=0", "HEAD", "--")
-        return sorted(finished.out.split()) if finished.code == 0 else []
+        head = git.commit_at(self.top, "HEAD")
+        return sorted(git.run(self.top, "rev-list", "--max-parents=0", head, "--").split()) if head else []
 
 
 def checkout_at(top: Path) -> Checkout | None:
@@ -77,22 +100,25 @@ def enclosing(folder: Path) -> list[Checkout]:
     return [checkout for top in (start, *start.parents) if (checkout := checkout_at(top))]
 
 
-def _linked(common_dir: Path) -> dict[Path, Path]:
+def linked(common_dir: Path) -> dict[Path, Path]:
     """Each linked worktree's git dir, and where git was told that its folder is."""
     links = (common_dir / "worktrees" / name for name in files.names(common_dir / "worktrees"))
-    return {link: (link / read_line(link / "gitdir")).parent for link in links}
+    return {link: real(link / top).parent for link in links if (top := read_line(link / "gitdir"))}
 
 
 def worktrees(common_dir: Path) -> list[Checkout]:
     """A repo's main checkout, then its linked worktrees that still exist."""
-    tops = [common_dir.parent, *_linked(common_dir).values()]
+    tops = [common_dir.parent, *linked(common_dir).values()]
     return [found for top in tops if (found := checkout_at(top)) and found.common_dir == real(common_dir)]
 
 
 def registered_worktrees(common_dir: Path) -> dict[str, Path]:
     """Where git was told that each agent's worktree is. It may be gone."""
-    linked = _linked(common_dir).items()
-    return {actor: top for link, top in linked if (actor := read_line(link / ACTOR_FILE).strip())}
+    return {
+        actor: top
+        for link, top in linked(common_dir).items()
+        if (actor := read_line(link / ACTOR_FILE).strip())
+    }
 
 
 def fam_id(root_commits: list[str]) -> str:

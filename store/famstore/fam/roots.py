@@ -18,6 +18,7 @@ BY_FLAG = "--root"
 BY_VARIABLE = "COLLAB_ROOT"
 BY_POINTER = "the repo's pointer"
 BY_BOTFAM = "botfam's folder for this repo"
+_REPAIR = "The operator mends that with `famtui repair`, in the project's checkout."
 _SIGNS = frozenset({manifest.FILE, ".famtui", "tasks", "sessions"})
 _MAILBOX_SIGNS = ("new", "processing", "cur", "expired", "parked", ".lock")
 
@@ -37,9 +38,18 @@ def open_fam(root: Path | str | None = None, *, cwd: Path | None = None, clock: 
     for checkout in checkouts:
         if own := fam_of(checkout, clock):
             return _admitted(own, checkout)
+    check_linked(cwd or current_folder())
     if checkouts:
         raise NoFam(f"The repo at {checkouts[0].top} has no fam.", remedy="Start one with `famtui init`.")
     raise NoFam("This folder is not in a git repo.", remedy="Go to your project, and run `famtui init`.")
+
+
+def check_linked(folder: Path) -> None:
+    for top in ((here := repo.real(folder)), *here.parents):
+        if repo.checkout_at(top):
+            return
+        if repo.read_line(top / ".git").startswith("gitdir:"):
+            raise Refused(f"The worktree {top} has lost its repo, which may have been moved.", remedy=_REPAIR)
 
 
 def current_folder() -> Path:
@@ -86,15 +96,38 @@ def _admitted(fam: Fam, checkout: Checkout) -> Fam:
     if not fam.root.is_dir():
         raise NotFound(
             f"This repo's fam was at {fam.root}, which is gone.",
-            remedy="Put the folder back, or start afresh with `famtui init`.",
+            remedy="Put the folder back, or mount it here. If it has moved: famtui --root DIR repair",
         )
     if not fam.has_member(checkout):
-        name = fam.manifest.name or fam.name  # a damaged manifest is the cause to name, if there is one
-        raise Refused(
-            f"{checkout.top} is a separate copy of the repo of the fam {name}, and is not a member.",
-            remedy="Ask the operator to run `famtui init --join` here.",
+        raise (
+            moved(fam)
+            if fam.found_by == BY_POINTER and former_git_dirs(fam)
+            else not_a_member(fam, checkout.top)
         )
     return fam
+
+
+def not_a_member(fam: Fam, top: Path) -> Refused:
+    name = fam.manifest.name or fam.name  # a damaged manifest is the cause to name, if there is one
+    return Refused(
+        f"{top} is a separate copy of the repo of the fam {name}, and is not a member.",
+        remedy="Ask the operator to run `famtui init --join` here.",
+    )
+
+
+def former_git_dirs(fam: Fam) -> list[Path]:
+    """Where the fam's repos were, and are no longer."""
+    known = [Path(store).parent for store in fam.readable_manifest.object_stores]
+    if len(known) == 1 and files.exists(known[0]) and not files.exists(known[0] / repo.POINTER):
+        # Another clone has taken the name, if the one that points to this fam is elsewhere.
+        here = fam.checkout
+        return known if here and here.pointer() == fam.root and not fam.has_member(here) else []
+    return [git_dir for git_dir in known if not files.exists(git_dir)]
+
+
+def moved(fam: Fam) -> Refused:
+    was = former_git_dirs(fam)[0]
+    return Refused(f"The project was moved or renamed: it is no longer at {was.parent}.", remedy=_REPAIR)
 
 
 def check_same_fam(fam: Fam) -> None:

@@ -82,6 +82,10 @@ class Profile(Struct, frozen=True):
     commands: tuple[str, ...] = ()
 
 
+class WorktreeSettings(Struct, frozen=True):
+    setup: str = ""
+
+
 class ContractSettings(Struct, frozen=True):
     folders: tuple[str, ...] = ()
 
@@ -99,6 +103,7 @@ class Settings(Struct, frozen=True):
     loop: LoopSettings = LoopSettings()
     review: ReviewSettings = ReviewSettings()
     profiles: dict[str, Profile] = {}
+    worktrees: WorktreeSettings = WorktreeSettings()
     contracts: ContractSettings = ContractSettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
+from famstore import git
 from famstore.checks import commits
 from famstore.fam.handles import Fam
 from famstore.proposals.fold import Event, Proposal
@@ -13,8 +14,7 @@ _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 
 @lru_cache(maxsize=16)
 def _diff(home: Path, base: str, commit: str) -> list[str]:
-    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-prefix", "-M")  # no helper programs
-    return commits.git(home, "diff", *plain, "--end-of-options", base, commit, "--", timeout=10).split("\n")
+    return git.diff(home, base, commit, "--patch", "--no-prefix", timeout=10).split("\n")
 
 
 def annotated(fam: Fam, proposal: Proposal) -> tuple[list[str | Event], list[Event]]:

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from famstore.checkouts.attendance import CarryOn, always
+from famstore.checkouts.fastforward import Tip
 from famstore.checks import cleanroom
-from famstore.checks.cleanroom import CarryOn, Result
+from famstore.checks.cleanroom import Result
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import settings
 from famstore.fam.handles import Fam, Writer
 from famstore.proposals import gate, logs
 from famstore.proposals.fold import Proposal
-from famstore.text import short
+from famstore.text import short, uncoloured
 
 
 def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
@@ -27,7 +29,8 @@ def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
 
 
 def _cache(fam: Fam, commit: str, commands: tuple[str, ...]) -> Path:
-    return fam.own / "evaluations" / f"{sha256(codec.encode([commit, commands])).hexdigest()[:32]}.json"
+    key = [commit, commands, *filter(None, [settings.load(fam).worktrees.setup])]
+    return fam.own / "evaluations" / f"{sha256(codec.encode(key)).hexdigest()[:32]}.json"
 
 
 def _cached(path: Path) -> tuple[Result, ...] | None:
@@ -36,13 +39,18 @@ def _cached(path: Path) -> tuple[Result, ...] | None:
     return None
 
 
+def _run(fam: Fam, commit: str, commands: tuple[str, ...], carry_on: CarryOn) -> tuple[Result, ...]:
+    timeout = settings.load(fam).review.timeout
+    return tuple(result.shortened() for result in cleanroom.run(fam, commit, commands, timeout, carry_on))
+
+
 def evaluate(
     writer: Writer,
     reference: str,
     *,
     again: bool = False,
     shown: tuple[str, tuple[str, ...]] | None = None,
-    carry_on: CarryOn = cleanroom.always,
+    carry_on: CarryOn = always,
 ) -> tuple[Proposal, bool]:
     """The proposal, and whether the results were cached. `shown` is the commit and commands that were previewed."""
     fam = writer.writable()
@@ -55,18 +63,33 @@ def evaluate(
     cache = _cache(fam, commit, commands)
     results = cached = None if again else _cached(cache)
     if results is None:
-        timeout = settings.load(fam).review.timeout
-        results = tuple(
-            result.shortened() for result in cleanroom.run(fam, commit, commands, timeout, carry_on)
-        )
-        if results[-1].timed_out:  # a slow machine says little about the commit, so the next call runs them
+        results = _run(fam, commit, commands, carry_on)
+        # A slow machine or a failed set-up says little about the commit, so the next call runs them.
+        if results[-1].timed_out or results[-1].command not in commands:
             files.remove(cache)
         else:
             fam.write(cache, codec.encode(results))
     with logs.changing(writer, proposal.id) as (proposal, log):
-        if cached and (known := proposal.evaluation(commands)) and known.results == cached:
+        if cached and (known := proposal.evaluation(commands)) and (known.base or known.results == cached):
             return proposal, True
         log.append(logs.event(writer, "evaluated", commit=commit, commands=commands, results=results))
     outcome = "they passed" if results[-1].passed else f"`{results[-1].command}` {results[-1].how}"
     news = f"ran the checks on {short(commit)}: {outcome}."
     return logs.announce(writer, proposal.id, "evaluate", news), bool(cached)
+
+
+def check_merged(writer: Writer, proposal: Proposal, onto: Tip, merged: str, carry_on: CarryOn) -> None:
+    """Refuse unless the checks pass on the merge commit. A failure shuts the gate, and the author is told."""
+    commands = commands_of(writer.fam, proposal)
+    if not commands or (results := _run(writer.fam, merged, commands, carry_on))[-1].passed:
+        return
+    run = {"commands": commands, "results": results, "base": onto.commit, "ref": onto.branch}
+    with logs.changing(writer, proposal.id) as (_, log):
+        log.append(logs.event(writer, "evaluated", commit=proposal.commit, **run))
+    outcome = f"`{results[-1].command}` {results[-1].how}"
+    news = (
+        f"tried it on top of {onto.branch}, where {outcome}. Merge {onto.branch}, mend that, and revise it."
+    )
+    logs.announce(writer, proposal.id, "evaluate", news)
+    said = uncoloured(results[-1].output).strip()[-1500:]
+    raise Refused(f"The checks fail on the merged result, so nothing landed: {outcome}.\n{said}".strip())

@@ -112,11 +112,13 @@ class Proposal(Struct, frozen=True, kw_only=True):
         """Of the latest run on the current commit, whatever its commands."""
         return next((e.results for e in reversed(self.evaluations) if e.commit == self.commit), ())
 
-    def evaluation(self, commands: tuple[str, ...]) -> Event | None:
-        """The latest run of exactly these commands on the current commit."""
-        return next(
-            (e for e in reversed(self.evaluations) if (e.commit, e.commands) == (self.commit, commands)), None
-        )
+    def evaluation(self, commands: tuple[str, ...], trunk: str = "") -> Event | None:
+        """The latest run of exactly these commands on the current commit.
+
+        One that failed on its merge with the trunk has that as its `base`, and counts until the trunk moves.
+        """
+        runs = (e for e in reversed(self.evaluations) if (e.commit, e.commands) == (self.commit, commands))
+        return next((run for run in runs if not (run.base and trunk) or run.base == trunk), None)
 
 
 def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:

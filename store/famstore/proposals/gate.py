@@ -1,6 +1,6 @@
-"""The merge gate: a pure function of a proposal, the settings and the time. Nobody writes its verdict.
+"""The merge gate: a pure function of a proposal, the settings, the time and what git says.
 
-It fails shut. Silence is no consent, and what can't be read is no evidence.
+Nobody writes its verdict, and it fails shut. Silence is no consent, and what can't be read is no evidence.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from famstore.disk.codec import Json
 from famstore.fam.settings import Settings
-from famstore.proposals.fold import OPEN, Proposal
+from famstore.proposals.fold import MERGED, OPEN, Proposal
+from famstore.proposals.prospects import Prospect
 from famstore.text import count, listed, one_line, short, span
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
@@ -23,6 +24,11 @@ class Gate(Struct, frozen=True):
     cautions: tuple[str, ...]
     """What the operator should weigh, though it shuts nothing."""
     overdue: bool
+    state: str
+    """The proposal's; or merged, if its changes reached the trunk some other way."""
+    prospect: Prospect
+    fails_to_merge: str
+    """The reason, if it conflicts with the trunk or breaks the checks there."""
 
     @property
     def is_open(self) -> bool:
@@ -35,22 +41,23 @@ class Gate(Struct, frozen=True):
 
 def commands_for(profile: str, settings: Settings) -> tuple[str, ...] | None:
     """None if the settings don't say for certain."""
-    if settings.problems_in.keys() & {"", "profiles"}:
+    if settings.problems_in.keys() & {"", "profiles", "worktrees"}:
         return None
     if profile in settings.profiles:
         return tuple(command for command in settings.profiles[profile].commands if command.strip())
     return () if profile == "default" else None
 
 
-def _checks(proposal: Proposal, settings: Settings) -> tuple[str, list[str]]:
+def _checks(proposal: Proposal, settings: Settings, trunk: str) -> tuple[str, list[str]]:
     profile = proposal.submitted.profile
     if (commands := commands_for(profile, settings)) is None:
         return UNKNOWN, [f"The settings for the profile {profile} are missing or wrong."]
     if not commands:
         return NONE_SET, []
-    evaluation = proposal.evaluation(commands)
-    if failed := [result for result in evaluation.results if not result.passed] if evaluation else []:
-        return FAILING, [f"A check is failing: `{one_line(failed[0].command, 80)}` {failed[0].how}."]
+    evaluation = proposal.evaluation(commands, trunk)
+    if evaluation and (failed := [result for result in evaluation.results if not result.passed]):
+        where = f" once it is merged into {evaluation.ref}" if evaluation.base else ""
+        return FAILING, [f"A check is failing{where}: `{one_line(failed[0].command, 80)}` {failed[0].how}."]
     if evaluation is None or len(evaluation.results) != len(commands):
         return NOT_RUN, [f"The checks have not been run on commit {short(proposal.commit)}."]
     return PASSED, []
@@ -91,9 +98,17 @@ def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[s
         yield f"It touches sensitive paths: {listed(touched)}."
 
 
-def gate(proposal: Proposal, settings: Settings, now: float) -> Gate:
-    checks, reasons = _checks(proposal, settings)
-    overdue = proposal.state == OPEN and 0 < proposal.deadline <= now
+def gate(proposal: Proposal, settings: Settings, now: float, prospect: Prospect | None = None) -> Gate:
+    """Without a `prospect`, git has not been asked."""
+    prospect = prospect or Prospect()
+    state = MERGED if proposal.state == OPEN and prospect.landed else proposal.state
+    checks, reasons = _checks(proposal, settings, prospect.head)
+    run = proposal.evaluation(commands_for(proposal.submitted.profile, settings) or (), prospect.head)
+    fails_to_merge = reasons[0] if checks == FAILING and run and run.base else ""
+    if prospect.conflicts:
+        paths = one_line(listed(prospect.conflicts), 400)
+        reasons.append(fails_to_merge := f"Merge conflict in {paths}, against {prospect.trunk}.")
+    overdue = state == OPEN and 0 < proposal.deadline <= now
     if len(proposal.approvers) < proposal.needed:
         silent = listed(name for name in proposal.reviewers if name not in proposal.approvals)
         reasons.append(
@@ -108,9 +123,11 @@ def gate(proposal: Proposal, settings: Settings, now: float) -> Gate:
         reasons.append(f"The deadline passed {span(now - proposal.deadline)} ago.")
     if proposal.damage:
         reasons.append(f"Its log is damaged: {proposal.damage}. The operator can dismiss the line.")
-    if proposal.state != OPEN:
-        reasons = [f"It is {proposal.state}."]
-    return Gate(tuple(reasons), checks, tuple(_cautions(proposal, settings, checks)), overdue)
+    if state != OPEN:
+        reasons, fails_to_merge = [f"It is {state}."], ""
+    unknown = [f"Git can't say whether it merges: {prospect.problem}"] if prospect.problem else []
+    cautions = (*_cautions(proposal, settings, checks), *unknown)
+    return Gate(tuple(reasons), checks, cautions, overdue, state, prospect, fails_to_merge)
 
 
 def as_json(proposal: Proposal, verdict: Gate) -> Json:
@@ -127,7 +144,7 @@ def as_json(proposal: Proposal, verdict: Gate) -> Json:
         "id": proposal.id,
         "title": first.text,
         "author": proposal.author,
-        "state": proposal.state,
+        "state": verdict.state,
         "ref": proposal.revision.ref,
         "commit": proposal.commit,
         "base": proposal.revision.base,

@@ -1,6 +1,6 @@
 """Where proposals are kept: one log each in `.famtui/proposals/`, apart from the mail."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from famstore.fam import journal, records, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.mail import sending
-from famstore.proposals import gate
+from famstore.proposals import gate, prospects
 from famstore.proposals.fold import OPEN, Event, Proposal, fold
 from famstore.text import short
 
@@ -57,7 +57,12 @@ def every(fam: Fam, *, ended: bool | None = None) -> list[Proposal]:
 
 
 def judged(fam: Fam, proposal: Proposal) -> gate.Gate:
-    return gate.gate(proposal, settings.load(fam), fam.clock())
+    return all_judged(fam, [proposal])[0]
+
+
+def all_judged(fam: Fam, proposals: Sequence[Proposal]) -> list[gate.Gate]:
+    standing = prospects.of(fam, [proposal for proposal in proposals if proposal.state == OPEN])
+    return [gate.gate(one, settings.load(fam), fam.clock(), standing.get(one.commit)) for one in proposals]
 
 
 def as_json(fam: Fam, proposal: Proposal) -> Json:
@@ -86,12 +91,16 @@ def changing(writer: Writer, reference: str) -> Iterator[tuple[Proposal, jsonl.A
         yield find_open(fam, proposal_id), log
 
 
+def mark_ended(fam: Fam, proposal_id: str) -> None:
+    with suppress(Refused):
+        fam.write(folder(fam) / f"{proposal_id}{_ENDED}", b"")
+
+
 def announce(writer: Writer, proposal_id: str, action: str, news: str) -> Proposal:
     """Reviewers and author hear of each step by mail, as does anyone whose critique stands."""
     fam, proposal = writer.fam, find(writer.fam, proposal_id)
     if proposal.state != OPEN:
-        with suppress(Refused):
-            fam.write(folder(fam) / f"{proposal_id}{_ENDED}", b"")
+        mark_ended(fam, proposal_id)
     journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary)
     text = f"Proposal {short(proposal_id)} ({proposal.summary}): {writer.name} {news}"
     people = [proposal.author, *proposal.reviewers, *(critique.actor for critique in proposal.standing)]

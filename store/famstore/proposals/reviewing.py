@@ -1,10 +1,12 @@
 """The steps of a review. Each is refused unless it is about the exact commit under review."""
 
+import os
 import posixpath
 import re
 
+from famstore import git
 from famstore.checks import commits
-from famstore.disk import codec, process
+from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import names, settings
@@ -21,7 +23,7 @@ def _pinned(writer: Writer, ref: str, commit: str) -> Json:
     own, home = commits.checkout_of(writer).top, commits.home(writer.fam)
     commits.share(writer, commit)
     base = commit if own != home and commits.is_on_branch(home, commit) else commits.fork_point(home, commit)
-    if not (paths := commits.changed_paths(home, base, commit)):
+    if not (paths := git.changed_paths(home, base, commit)):
         raise Refused(
             f"Commit {short(commit)} has no change that the operator's branch lacks.",
             remedy="Commit your work first.",
@@ -88,12 +90,12 @@ def _cited_line(writer: Writer, commit: str, at: str) -> Json:
             f"{one_line(at, 80)!r} is not FILE:LINE.", remedy="Cite a line, such as src/auth.py:42."
         )
     file, line = posixpath.normpath(match[1]), int(match[2])
-    shown = process.try_git(commits.home(writer.fam), "cat-file", "blob", f"{commit}:{file}")
-    if shown.code or file.startswith(("/", "../")):
+    is_outside = file.startswith(("/", "../")) or file == ".." or "\n" in file
+    if (shown := None if is_outside else git.blob(commits.home(writer.fam), commit, file)) is None:
         raise Refused(
             f"There is no file {file} at commit {short(commit)}.", remedy="Give its path from the repo's top."
         )
-    lines = shown.out.removesuffix("\n").split("\n") if shown.out else []
+    lines = os.fsdecode(shown).removesuffix("\n").split("\n") if shown else []
     if line > len(lines):
         raise Refused(
             f"{file} has {count(len(lines), 'line')} at commit {short(commit)}.", remedy="Cite one of them."

@@ -9,20 +9,16 @@ from famstore.text import headline, utc
 FOLDER = "doc/decisions"
 
 
-def minutes_path(slug: str) -> str:
-    return f"doc/collab/sessions/{slug}/session.md"
-
-
 def of(session: Session) -> list[Entry]:
     return [entry for entry in session.entries if entry.kind == DECISION]
 
 
-def as_file(session: Session, decision: Entry) -> tuple[str, str]:
+def as_file(session: Session, decision: Entry, minutes_path: str) -> tuple[str, str]:
     """Its path in the repo, and its text. The same decision always gives the same path."""
     title = headline(decision.body)
     words = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:50].rstrip("-") or "decision"
     tag = re.sub(r"[^0-9A-Za-z]", "", decision.id)[:6] or utc(decision.ts, "%H%M%S")
-    link = f"[{minutes.literal(session.slug)}](<../{minutes_path(session.slug).removeprefix('doc/')}>)"
+    link = f"[{minutes.literal(session.slug)}](<../{minutes_path.removeprefix('doc/')}>)"
     credit = f"Decided by {minutes.literal(decision.actor)} at {utc(decision.ts)}, in session {link}."
     rest = decision.body.strip().partition("\n")[2] if not title.endswith("…") else decision.body
     parts = (f"# {minutes.literal(title)}", credit, minutes.contained(rest))

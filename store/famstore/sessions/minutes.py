@@ -18,6 +18,7 @@ _HEADER_LIKE = re.compile(r"^([ \t>]*)(#{1,6}[ \t]*\[)", re.MULTILINE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _CODE_OR_TAG = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|\\.|(<)(?![a-z]+://)(?=[A-Za-z/!?])")
 _PLAIN = re.compile(r"[^\[<`~&]*")
+_TRAILING = re.compile(r"(?<![^\S\n])[^\S\n]+$", re.MULTILINE)  # commit hooks refuse these
 _LARGEST_PARSED = 100_000
 
 
@@ -63,7 +64,7 @@ def _mended(body: str) -> str:
 def contained(body: str) -> str:
     import html  # its table of entities would delay the console's start
 
-    body = _HEADER_LIKE.sub(r"\1\\\2", sanitise(body).strip("\n").rstrip())
+    body = _HEADER_LIKE.sub(r"\1\\\2", _TRAILING.sub("", sanitise(body)).strip("\n").rstrip())
     body = _ENTITY.sub(lambda m: f"&amp;{m[0][1:]}" if UNSAFE.search(html.unescape(m[0])) else m[0], body)
     if _PLAIN.fullmatch(body):
         return body
@@ -118,4 +119,4 @@ def _section(item: Entry | DamagedLine) -> list[str]:
 
 def render(session: Session) -> str:
     parts = [*_digest(session), *(part for item in session.items for part in _section(item))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return _TRAILING.sub("", "\n\n".join(filter(None, parts))) + "\n"

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import process
+from famstore import git
+from famstore.disk import files
 from famstore.errors import Refused
-from famstore.fam import registry, repo
+from famstore.fam import registry, repo, roots, settings
 from famstore.fam.handles import Fam
+from famstore.fam.names import OPERATOR
 from famstore.fam.repo import Checkout
-from famstore.text import one_line
+from famstore.text import from_home, one_line, short
 
 TIMEOUT = 10.0
 
@@ -38,77 +40,94 @@ class Work(Struct, frozen=True):
     behind: int = 0
     changes: tuple[Change, ...] = ()
     problem: str = ""
+    remedy: str = ""
 
     @property
     def paths(self) -> set[str]:
         return {name for change in self.changes for name in change.names}
 
 
-def _git(top: Path, *arguments: str) -> str:
-    # A file system monitor is a program that the repo names, and looking must not start one.
-    return process.git(top, *arguments, timeout=TIMEOUT, settings=("core.fsmonitor=false",))
-
-
 def _uncommitted(top: Path) -> Iterator[Change]:
-    fields = iter(_git(top, "status", "--porcelain", "-z", "-uall", "--renames").split("\0")[:-1])
-    for field in fields:
-        code, path = field[:2], field[3:]
-        old = next(fields) if "R" in code or "C" in code else None
-        hows = (
-            ["untracked"]
-            if code == "??"
-            else [h for h, c in zip(("staged", "dirty"), code, strict=True) if c != " "]
-        )
-        yield from (Change(path, how, old if "R" in code else None) for how in hows)
+    for code, path, was in git.status(top, "-uall", "--renames", timeout=TIMEOUT):
+        marked = [how for how, letter in zip(("staged", "dirty"), code, strict=True) if letter != " "]
+        hows = ["untracked"] if code == "??" else marked
+        # A folder is listed whole only if it is a repo, such as a worktree that the agent's program made.
+        yield from (Change(path, how, was if "R" in code else None) for how in hows if not path.endswith("/"))
 
 
-def _committed(top: Path, base: str) -> Iterator[Change]:
-    fields = iter(_git(top, "diff", "--name-status", "-z", "-M", f"{base}...HEAD", "--").split("\0")[:-1])
+def _committed(top: Path, trunk: str, is_behind: bool) -> Iterator[Change]:
+    """Less what the trunk has too, as after a squash."""
+    base = git.run(top, "merge-base", trunk, "HEAD") if is_behind else trunk
+    differing = set(git.changed_paths(top, trunk, "HEAD")) if is_behind else None
+    fields = iter(git.diff(top, base, "HEAD", "--name-status", "-z", timeout=TIMEOUT).split("\0")[:-1])
     for code in fields:
         old = next(fields) if code[0] in "RC" else None
-        yield Change(next(fields), "committed", old if code[0] == "R" else None)
+        change = Change(next(fields), "committed", old if code[0] == "R" else None)
+        yield from [change] if differing is None or differing.intersection(change.names) else []
 
 
-def _work(actor: str, checkout: Checkout, base: str) -> Work:
-    top, head = checkout.top, repo.read_line(checkout.git_dir / "HEAD")
-    branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else f"detached at {head[:8]}"
+def _heads(top: Path) -> dict[Path, tuple[str, str]]:
+    """Each worktree's commit, and its branch or that it is detached."""
+    heads = {}
+    for entry in git.run(top, "worktree", "list", "--porcelain", timeout=TIMEOUT).split("\n\n"):
+        facts = dict(line.partition(" ")[::2] for line in entry.splitlines())
+        commit, branch = facts.get("HEAD", ""), facts.get("branch", "").removeprefix("refs/heads/")
+        heads[repo.real(facts.get("worktree", ""))] = commit, branch or f"detached at {short(commit)}"
+    return heads
+
+
+def _work(actor: str, top: Path, trunk: str, head: tuple[str, str] | None) -> Work:
     try:
-        behind, ahead = map(
-            int, _git(top, "rev-list", "--left-right", "--count", f"{base}...HEAD", "--").split()
+        uncommitted = tuple(_uncommitted(top))
+        commit, branch = head or (git.head(top), git.branch(top) or "detached")
+        counting = ("rev-list", "--left-right", "--count", f"{trunk}...HEAD", "--")
+        behind, ahead = (
+            (0, 0) if commit == trunk else map(int, git.run(top, *counting, timeout=TIMEOUT).split())
         )
-        changes = (*(_committed(top, base) if ahead else ()), *_uncommitted(top))
+        committed = tuple(_committed(top, trunk, behind > 0)) if ahead else ()
     except Refused as refusal:
-        return Work(actor, str(top), branch, problem=one_line(refusal.cause))
-    return Work(actor, str(top), branch, ahead, behind, changes)
+        return _failed(actor, top, refusal)
+    return Work(actor, str(top), branch, ahead, behind, committed + uncommitted)
+
+
+def _failed(actor: str, top: Path, refusal: Refused) -> Work:
+    return Work(actor, str(top), problem=one_line(refusal.cause, 500), remedy=refusal.remedy)
 
 
 def survey(fam: Fam, checkouts: Sequence[Checkout] = ()) -> tuple[Work, ...]:
     """Each agent's worktree against the operator's checkout."""
     from concurrent.futures import ThreadPoolExecutor
 
-    checkouts = checkouts or registry.checkouts(fam)
     if not (worktrees := registry.agent_worktrees(fam, checkouts)):
         return ()
     try:
-        main = next((c for c in checkouts if c not in worktrees.values()), None)
-        base = _git(main.top, "rev-parse", "HEAD") if main else "HEAD"
+        main = registry.operator_checkout(fam).top
+        heads = _heads(main)
+        trunk = heads[main][0] if main in heads else git.head(main)
     except Refused as refusal:
-        return tuple(
-            Work(actor, str(c.top), problem=one_line(refusal.cause)) for actor, c in worktrees.items()
-        )
-    with ThreadPoolExecutor(4) as pool:
-        return tuple(pool.map(lambda actor: _work(actor, worktrees[actor], base), sorted(worktrees)))
+        return tuple(_failed(actor, own.top, refusal) for actor, own in worktrees.items())
+    tops = {actor: worktrees[actor].top for actor in sorted(worktrees)}
+    with ThreadPoolExecutor(max(4, os.cpu_count() or 0)) as pool:
+        return tuple(pool.map(lambda actor: _work(actor, tops[actor], trunk, heads.get(tops[actor])), tops))
 
 
-def severed(fam: Fam, checkouts: Sequence[Checkout]) -> Iterator[Work]:
-    """Agents' worktrees whose folders are there, and no longer lead to their repo."""
+def unusable(fam: Fam, checkouts: Sequence[Checkout]) -> Iterator[Work]:
+    """What `survey` can't see: worktrees that are gone or cut off, and the operator's own checkout."""
     working = registry.agent_worktrees(fam, checkouts)
+    if not checkouts and roots.former_git_dirs(fam) and files.exists(settings.path(fam)):  # init was run here
+        yield _failed(OPERATOR, roots.former_git_dirs(fam)[0].parent, roots.moved(fam))
+    elif checkouts and not working:
+        try:
+            git.commit_at(checkouts[0].top, "HEAD")
+        except Refused as refusal:
+            yield _failed(OPERATOR, checkouts[0].top, refusal)
     for common_dir in dict.fromkeys(checkout.common_dir for checkout in checkouts):
         for actor, top in repo.registered_worktrees(common_dir).items():
-            if actor in fam.roster and actor not in working and top.is_dir():
-                said = process.try_git(top, "rev-parse", "--git-dir", timeout=TIMEOUT)
-                problem = said.reason if said.code else "its .git does not lead to this repo"
-                yield Work(actor, str(top), problem=one_line(problem))
+            if actor in fam.roster and actor not in working:
+                said = git.attempt(top, "rev-parse", "--git-dir", timeout=TIMEOUT) if top.is_dir() else None
+                cut_off = git.words_of(said) if said and said.code else "its .git does not lead to this repo"
+                problem = cut_off if said else f"{from_home(top)} is gone"
+                yield _failed(actor, top, Refused(problem, remedy="`famtui repair` mends that."))
 
 
 class Holding(Struct, frozen=True):

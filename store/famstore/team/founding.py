@@ -8,15 +8,15 @@ from pathlib import Path
 import tomlkit
 from msgspec import Struct
 
+from famstore import git
 from famstore.disk import files
 from famstore.errors import Damaged, Refused
 from famstore.fam import gate, manifest, names, registry, repo, roots, settings
 from famstore.fam.handles import FORMAT_VERSION, Fam
 from famstore.fam.repo import Checkout
-from famstore.programs import LOOP_RUN
 from famstore.programs import NAMES as PROGRAMS
 from famstore.team import testing
-from famstore.team.steps import Step, edit, parse_toml, read_existing
+from famstore.team.steps import Step, Undo, edit, parse_toml, read_existing
 from famstore.text import listed, utc
 
 _NO_COMMANDS = "# commands = []\n"
@@ -49,6 +49,7 @@ class Founding(Struct, frozen=True):
     agents: tuple[Recruit, ...]
     """The whole roster, as it will be."""
     steps: list[Step]
+    """They come after all others, since the roster and then the pointer are what make the change count."""
     granted: dict[str, str]
     """The autonomy that this run sets, for each agent."""
     checks: tuple[str, ...]
@@ -78,6 +79,19 @@ def _intended(root: str | None, checkout: Checkout, commits: list[str], separate
     return Fam(path, checkout=checkout)
 
 
+def _check_reachable(checkout: Checkout, fam: Fam) -> None:
+    """A fam that can't be seen from here may be alive where the repo is mounted from.
+
+    It was deleted only if the new one would be in the very same place, in a folder that is there.
+    """
+    pointed = checkout.pointer()
+    if pointed and not pointed.is_dir() and not (pointed == fam.root and pointed.parent.is_dir()):
+        raise Refused(
+            f"This repo's fam is at {pointed}, which can't be seen from here. Is this a container?",
+            remedy="Run init where that folder is. If it is gone for good: famtui init --afresh",
+        )
+
+
 def plan(
     recruits: Sequence[Recruit],
     *,
@@ -85,19 +99,26 @@ def plan(
     join: bool = False,
     separate: str | None = None,
     autonomy: str | None = None,
+    afresh: bool = False,
+    cwd: Path | None = None,
 ) -> Founding:
-    if join:
+    if join or afresh:
         gate.check_terminal()
-    checkout = next(iter(repo.enclosing(roots.current_folder())), None)
+    checkout = next(iter(repo.enclosing(here := cwd or roots.current_folder())), None)
+    roots.check_linked(here)
     if checkout is None:
         raise Refused("This folder is not in a git repo.", remedy="Run it in your project.")
     if not (commits := checkout.root_commits()):
         raise Refused("This repo has no commit yet, and a fam is known by the first.", remedy="Make one.")
     fam = _intended(root, checkout, commits, separate)
+    if not afresh:
+        _check_reachable(checkout, fam)
     exists = files.exists(fam.root / manifest.FILE)
     if exists and (refusal := fam.why_read_only()):
         raise refusal
     outsider = exists and not fam.has_member(checkout)
+    if outsider and checkout.pointer() == fam.root and roots.former_git_dirs(fam):
+        raise roots.moved(fam)
     if outsider and not join:
         raise Refused(
             f"The fam {fam.manifest.name or fam.name} belongs to another copy of this repo.",
@@ -114,9 +135,9 @@ def plan(
     agents = _roster(fam, recruits, granted)
     checks = () if exists or files.exists(settings.path(fam)) else testing.commands(main.top)
     pointed = checkout.pointer() == fam.root
-    steps = _manifest_steps(fam, name, main, commits, agents) + _settings_steps(fam, agents, checks)
+    steps = _settings_steps(fam, agents, checks) + _manifest_steps(fam, name, main, commits, agents)
     if not pointed:
-        steps.append(_pointer_step(fam, checkout))
+        steps.append(pointer_step(fam, checkout))
     how = "joined" if outsider else "created" if not exists else "kept" if pointed else "adopted"
     return Founding(fam, name, main, how, agents, steps, granted, checks)
 
@@ -126,13 +147,23 @@ def _main_checkout(fam: Fam, checkout: Checkout) -> Checkout:
     recorded = (repo.checkout_at(Path(path)) for path in fam.manifest.repo_paths)
     known = [c for c in (*recorded, checkout) if c and c.common_dir == checkout.common_dir]
     candidates = (*repo.worktrees(checkout.common_dir), *known)
-    return next((c for c in candidates if c.git_dir == c.common_dir), known[0])
+    if main := next((c for c in candidates if c.git_dir == c.common_dir and not c.is_bare), None):
+        return main
+    usable = [c for c in (*known, *candidates) if not (c.is_bare or c.actor(fam.roster))]
+    if not usable:
+        raise Refused(
+            "This repo is bare, and has no worktree of yours.", remedy="Make one with `git worktree add`."
+        )
+    if usable[0] in known:
+        return usable[0]
+    trunk = git.branch(checkout.top)
+    return next((c for c in usable if git.branch(c.top) == trunk), usable[0])
 
 
 def _granted(fam: Fam, recruits: Sequence[Recruit], autonomy: str | None) -> dict[str, str]:
     """A new agent may work, unless an agent is adding it. Others change only on the operator's word."""
     known, present = settings.load(fam), fam.agents()
-    by_agent = gate.in_agent_program() or bool(os.environ.get(LOOP_RUN) or os.environ.get("COLLAB_ACTOR"))
+    by_agent = gate.is_agents()
     granted = {}
     for name in [recruit.name for recruit in recruits] or fam.roster:
         before, usual = known.agent(name).autonomy, "" if name in present else "mail" if by_agent else "work"
@@ -204,12 +235,15 @@ def settings_template() -> str:
     return resources.files("famstore.fam").joinpath("settings.toml").read_text(encoding="utf-8")
 
 
-def _pointer_step(fam: Fam, checkout: Checkout) -> Step:
+def pointer_step(fam: Fam, checkout: Checkout) -> Step:
     pointer = checkout.common_dir / repo.POINTER
 
-    def point() -> None:
-        files.write(pointer.parent, pointer, os.fsencode(fam.root) + b"\n")
-        registry.remember(fam.root)
+    def point(undo: Undo) -> None:
+        if link := registry.link_for(fam.root):
+            undo.keep_folders(link)
+            undo.by(files.remove, link)
+            registry.remember(fam.root)
+        undo.write(pointer, os.fsencode(fam.root) + b"\n")
 
     return Step(
         "update" if files.exists(pointer) else "create", "the repo's pointer to its fam", pointer, point

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from famstore import git
 from famstore.checks.commits import PINS
 from famstore.disk import files
 from famstore.fam import manifest, repo, settings
@@ -125,14 +126,13 @@ def fam_access(fam: Fam) -> dict[Path, bool]:
 
 def git_access(own: Checkout) -> dict[Path, bool]:
     """The same, for committing on its branch and pinning a commit. What says whose it is stays as it is."""
-    head = repo.read_line(own.git_dir / "HEAD")
-    branches = Path(head.removeprefix("ref: ")).parent if head.startswith("ref: refs/heads/") else None
+    branches = Path("refs/heads", branch).parent if (branch := git.branch(own.top)) else None
     if files.exists(own.common_dir / "reftable"):
         shared = [Path("reftable")]
     else:
         shared = [Path(PINS), *([branches, "logs" / branches] if branches else [])]
     shared += [Path("objects"), *([Path("lfs")] if files.exists(own.common_dir / "lfs") else [])]
-    guarded = ("commondir", "gitdir", repo.ACTOR_FILE, "config", "config.worktree", "hooks")
+    guarded = ("commondir", "gitdir", repo.ACTOR_FILE, repo.SETUP_FILE, "config", "config.worktree", "hooks")
     return (
         {own.git_dir: True}
         | {own.common_dir / path: True for path in shared}

@@ -8,8 +8,7 @@ from contextlib import ExitStack, suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.checks import commits
-from famstore.disk import process
+from famstore import git
 from famstore.disk.watch import wait_for
 from famstore.errors import Refused
 from famstore.fam import records, settings
@@ -75,16 +74,16 @@ def _deliver(loop: Loop, probe: Message, timeout: float) -> str:
 
 
 def _head(own: Checkout) -> str:
-    return commits.git(own.top, "rev-parse", "HEAD")
+    return git.head(own.top)
 
 
 def _took_commit_back(own: Checkout, before: str) -> bool:
     """Whether it committed. A commit that holds anything stays."""
     if (now := _head(own)) == before:
         return False
-    parent = process.try_git(own.top, "rev-parse", f"{now}^").out.strip()
-    if parent == before and not commits.changed_paths(own.top, before, now):
-        commits.git(own.top, "update-ref", "HEAD", before, now)
+    parent = git.commit_at(own.top, f"{now}^")
+    if parent == before and not git.changed_paths(own.top, before, now):
+        git.run(own.top, "update-ref", "HEAD", before, now)
     return True
 
 

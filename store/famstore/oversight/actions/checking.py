@@ -1,7 +1,7 @@
 """Run a proposal's checks, or a claim's command. The commands are shown before they run."""
 
-from famstore.checks import claims, cleanroom
-from famstore.checks.cleanroom import CarryOn
+from famstore.checkouts.attendance import CarryOn, always
+from famstore.checks import claims
 from famstore.errors import Refused
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Preview, Report
@@ -10,7 +10,7 @@ from famstore.proposals.gate import FAILING
 from famstore.text import count, short
 
 
-def evaluate(operator: Operator, reference: str, carry_on: CarryOn = cleanroom.always) -> Preview:
+def evaluate(operator: Operator, reference: str, carry_on: CarryOn = always) -> Preview:
     """Checks that have already run on this commit are run again."""
     seen = logs.find_open(operator.writable(), reference)
     if not (commands := evaluating.commands_of(operator.fam, seen)):
@@ -27,7 +27,7 @@ def evaluate(operator: Operator, reference: str, carry_on: CarryOn = cleanroom.a
     return Preview("Run the checks?", "Run", lines, proceed, is_slow=True)
 
 
-def spot_check(operator: Operator, reference: str, carry_on: CarryOn = cleanroom.always) -> Preview:
+def spot_check(operator: Operator, reference: str, carry_on: CarryOn = always) -> Preview:
     seen = claims.find(operator.writable(), reference)
 
     def proceed() -> Report:

@@ -6,26 +6,25 @@ If the commit fails, nothing is archived. The log itself is never changed.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
+from famstore import git
+from famstore.checkouts import fastforward, messages, sideclone
+from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.fastforward import Tip
 from famstore.checks import claims
 from famstore.checks.claims import Claim
-from famstore.disk import codec, files, jsonl
+from famstore.disk import codec, files
 from famstore.errors import Refused
 from famstore.fam import journal, registry
 from famstore.fam.handles import Fam, Operator
 from famstore.notes import recall
+from famstore.oversight.actions.archiving import ARRIVED, Grew, archive_one, check_unchanged
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
-from famstore.oversight.actions.undo import Batch, Undoable
+from famstore.oversight.actions.undo import Batch
 from famstore.sessions import decisions, minutes, promotion, session
-from famstore.sessions.decisions import minutes_path
-from famstore.sessions.session import LOG, MINUTES, TOMBSTONE, Promotion, Session
+from famstore.sessions.session import MINUTES, Promotion, Session
 from famstore.text import count, from_home, headline, listed, one_line, short
-
-_ARRIVED = "A new entry arrived since the preview. This one includes it."
-
-
-class _Grew(Refused):
-    """The log is longer than it was in the preview."""
 
 
 def _entries(seen: Session) -> str:
@@ -61,59 +60,113 @@ def loose_ends(seen: Session, claimed: Sequence[Claim]) -> list[str]:
     return ends
 
 
-def promote(operator: Operator, slugs: Sequence[str], picked: Sequence[int] = ()) -> Preview:
-    """`picked` are the positions of the decisions that also become files of their own."""
-    return _preview(operator, slugs, picked, archive=False)
+class _Minutes(NamedTuple):
+    """What would be committed for one session."""
+
+    session: Session
+    path: str
+    text: str
+    decisions: list[tuple[str, str]]
+    """Each one's path and text, in case it is picked."""
 
 
-def close(operator: Operator, slugs: Sequence[str], picked: Sequence[int] = ()) -> Preview:
-    return _preview(operator, slugs, picked, archive=True)
+class _Terms(NamedTuple):
+    archive: bool
+    picked: Sequence[int]
+    message: str | None
+    attendance: Attendance
 
 
-def _preview(
+def promote(
     operator: Operator,
     slugs: Sequence[str],
-    preset: Sequence[int],
+    picked: Sequence[int] = (),
+    message: str | None = None,
     *,
-    archive: bool,
-    news: Sequence[str] = (),
+    attendance: Attendance = NOBODY,
 ) -> Preview:
-    fam = operator.writable()
+    """`picked` are the positions of the decisions that also become files of their own."""
+    return _preview(operator, slugs, _Terms(False, picked, message, attendance))
+
+
+def close(
+    operator: Operator,
+    slugs: Sequence[str],
+    picked: Sequence[int] = (),
+    message: str | None = None,
+    *,
+    attendance: Attendance = NOBODY,
+) -> Preview:
+    return _preview(operator, slugs, _Terms(True, picked, message, attendance))
+
+
+def _minutes(fam: Fam, tip: Tip, seen: Session) -> _Minutes:
+    text = messages.without_local_paths(fam, minutes.render(seen))
+    path = promotion.place(tip, seen, text)
+    each = (decisions.as_file(seen, entry, path) for entry in decisions.of(seen))
+    return _Minutes(
+        seen, path, text, [(name, messages.without_local_paths(fam, body)) for name, body in each]
+    )
+
+
+def _commit(
+    operator: Operator, one: _Minutes, extras: dict[str, str], terms: _Terms, branch: str
+) -> tuple[str, list[str]]:
+    """Gives the commit that holds the minutes, and what the operator should know."""
+    fam, seen = operator.fam, one.session
+    tip = fastforward.tip_of(registry.operator_checkout(fam))
+    if tip.branch != branch:
+        raise Refused(f"Your checkout has left {branch} since the preview.", remedy="Look at it again.")
+    contents = {path: text.encode() for path, text in ({one.path: one.text} | extras).items()}
+    message, notes = terms.message or messages.for_minutes(tip.checkout.top, seen.slug), []
+    # Staged first, so a store that can't be written refuses before the repo has changed.
+    with (
+        files.staged(fam.staging, contents[one.path]) as ready,
+        sideclone.of(fam, tip, terms.attendance) as side,
+    ):
+        if (commit := side.commit(contents, message)) == tip.commit:
+            commit = git.run(tip.checkout.top, "rev-list", "--max-count=1", commit, *git.literal(*contents))
+        else:
+            check_unchanged(fam, seen)
+            side.land(commit)
+            notes = side.follow_up("post-commit")
+        files.move(ready, session.folder(fam, seen.slug) / MINUTES)
+    record = Promotion(commit, one.path, fam.clock(), seen.log_size)
+    fam.write(session.promotion_path(fam, seen.slug), codec.encode(record))
+    with suppress(Refused):  # the commit is made, whatever becomes of the notes
+        recall.learn_decisions(operator, seen)
+    journal.record(operator, "promote", "session", seen.slug, summary=seen.slug, commit=commit)
+    return commit, notes
+
+
+def _preview(operator: Operator, slugs: Sequence[str], terms: _Terms, news: Sequence[str] = ()) -> Preview:
+    fam, archive = operator.writable(), terms.archive
     sessions = [session.load(fam, slug) for slug in slugs]
     if archive and (closed := [seen.slug for seen in sessions if seen.archived and seen.is_promoted]):
         raise Refused(f"Session {closed[0]} is already closed.")
-    checkout = registry.operator_checkout(fam)
-    branch = promotion.branch_to_commit_on(checkout)
-    texts = {seen.slug: minutes.render(seen) for seen in sessions}
-    promotion.check_free(checkout, {minutes_path(slug): text.encode() for slug, text in texts.items()})
+    terms = terms if terms.message is None else terms._replace(message=messages.checked(terms.message))
+    tip = fastforward.tip_of(registry.operator_checkout(fam))
+    top, planned = tip.checkout.top, [_minutes(fam, tip, seen) for seen in sessions]
+    fastforward.check_room(
+        top, [each.path for each in planned if git.blob(top, tip.commit, each.path) != each.text.encode()]
+    )
     verb, one = "Close" if archive else "Promote", len(sessions) == 1
+    decided = [(each, file) for each in planned for file in each.decisions]
 
-    decided = [(seen, entry) for seen in sessions for entry in decisions.of(seen)]
-
-    def finish(seen: Session, batch: Batch, picked: Sequence[int]) -> str:
-        slug, path = seen.slug, minutes_path(seen.slug)
-        _check_unchanged(fam, seen)
-        subject = f"Add the minutes of session {slug}"
-        data = texts[slug].encode()
-        extras = dict(decisions.as_file(*decided[index]) for index in picked if decided[index][0] is seen)
-        contents = {path: data} | {name: text.encode() for name, text in extras.items()}
-        # Staged first, so a store that can't be written refuses before the repo has changed.
-        with files.staged(fam.staging, data) as ready:
-            commit = promotion.commit(checkout, contents, subject)
-            files.move(ready, session.folder(fam, slug) / MINUTES)
-        record = Promotion(commit, path, fam.clock(), seen.log_size)
-        fam.write(session.promotion_path(fam, slug), codec.encode(record))
-        with suppress(Refused):  # the commit is made, whatever becomes of the notes
-            recall.learn_decisions(operator, seen)
-        journal.record(operator, "promote", "session", slug, summary=slug, commit=commit)
-        if archive and not (seen.archived and session.is_archived(fam, slug)):
-            _archive(
+    def finish(each: _Minutes, batch: Batch, picked: Sequence[int]) -> str:
+        seen = each.session
+        extras = dict(decided[index][1] for index in picked if decided[index][0] is each)
+        commit, notes = _commit(operator, each, extras, terms, tip.branch)
+        if archive and not (seen.archived and session.is_archived(fam, seen.slug)):
+            archive_one(
                 operator, seen, "close", batch, f"The session is open again; commit {short(commit)} stays."
             )
         also = f" and {count(len(extras), 'decision')}" if extras else ""
-        return f"{verb}d {slug}: the minutes{also} are in commit {short(commit)} on {branch}."
+        return " ".join(
+            [f"{verb}d {seen.slug}: the minutes{also} are in commit {short(commit)} on {tip.branch}.", *notes]
+        )
 
-    def proceed(picked: Sequence[int] = preset) -> Outcome:
+    def proceed(picked: Sequence[int] = terms.picked) -> Outcome:
         batch = Batch()
         operator.writable()
         if not all(0 <= index < len(decided) for index in picked):
@@ -122,84 +175,33 @@ def _preview(
             )
         try:
             for seen in sessions:
-                _check_unchanged(fam, seen)
+                check_unchanged(fam, seen)
             undoable = archive and not all(seen.archived for seen in sessions)
-            return batch.checked(
-                for_each(sessions, lambda seen: finish(seen, batch, picked), f"{verb}d", undoable=undoable)
-            )
-        except _Grew:
-            return _preview(operator, slugs, picked, archive=archive, news=[_ARRIVED])
+            done = for_each(planned, lambda each: finish(each, batch, picked), f"{verb}d", undoable=undoable)
+            return batch.checked(done)
+        except Grew:
+            return _preview(operator, slugs, terms._replace(picked=picked), [ARRIVED])
 
-    lines = [f"Commits only this on {branch} in {from_home(checkout.top)}:"]
-    lines += (f"  {minutes_path(seen.slug)} ({_entries(seen)})" for seen in sessions)
+    lines = [f"Commits only this on {tip.branch} in {from_home(top)}:"]
+    lines += (f"  {each.path} ({_entries(each.session)})" for each in planned)
     if decided:
         lines.append(f"  and a file in {decisions.FOLDER}/ for each decision that you pick")
     if archive:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
-    claimed = claims.every(fam)
-    ends = [end if one else f"{seen.slug}: {end}" for seen in sessions for end in loose_ends(seen, claimed)]
-    title = f"{verb} {slugs[0] if one else count(len(slugs), 'session')}?"
-    options = tuple(headline(entry.body) for _, entry in decided)
-    go = "Commit and archive" if archive else "Commit"
+    claimed, warnings = claims.every(fam), list(news)
+    for each in planned:
+        contents = {path: text.encode() for path, text in [(each.path, each.text), *each.decisions]}
+        ends = (*loose_ends(each.session, claimed), *promotion.cautions(tip, each.session, contents))
+        warnings += (end if one else f"{each.session.slug}: {end}" for end in ends)
     return Preview(
-        title, go, tuple(lines), proceed, (*news, *ends), "\n".join(texts.values()), options, tuple(preset)
+        f"{verb} {slugs[0] if one else count(len(slugs), 'session')}?",
+        "Commit and archive" if archive else "Commit",
+        tuple(lines),
+        proceed,
+        tuple(warnings),
+        "\n".join(each.text for each in planned),
+        tuple(headline(entry.body) for seen in sessions for entry in decisions.of(seen)),
+        tuple(terms.picked),
+        message=terms.message or messages.for_minutes(top, slugs[0]),
+        reworded=lambda message: _preview(operator, slugs, terms._replace(message=message)),
     )
-
-
-def _check_unchanged(fam: Fam, seen: Session) -> None:
-    found = files.status(session.folder(fam, seen.slug) / LOG)
-    if (found.st_size if found else 0) != seen.log_size:
-        raise _Grew(f"A new entry arrived in {seen.slug}, so it is still open.", remedy="Try again.")
-
-
-def _archive(operator: Operator, seen: Session, action: str, batch: Batch, caveat: str = "") -> str:
-    fam = operator.fam
-    home = session.folder(fam, seen.slug)
-    with jsonl.appending(home / LOG):  # appends check for the tombstone under this lock
-        _check_unchanged(fam, seen)
-        undoable = Undoable(operator, batch, home / TOMBSTONE, home / TOMBSTONE)
-        fam.write(home / TOMBSTONE, b"")
-    undoable.record(action, ("session", seen.slug, "", seen.slug), caveat=caveat)
-    return f"Archived {seen.slug}."
-
-
-def archive(operator: Operator, slugs: Sequence[str], news: Sequence[str] = ()) -> Outcome:
-    """Archiving a session whose minutes are not in the repo asks first."""
-    fam = operator.writable()
-    sessions = [session.load(fam, slug) for slug in slugs]
-    if archived := [seen.slug for seen in sessions if seen.archived]:
-        raise Refused(f"Session {archived[0]} is already archived.")
-
-    def proceed() -> Outcome:
-        batch = Batch()
-        operator.writable()
-        try:
-            return batch.checked(
-                for_each(sessions, lambda seen: _archive(operator, seen, "archive", batch), "Archived")
-            )
-        except _Grew:
-            return archive(operator, slugs, [_ARRIVED])
-
-    unpromoted = [
-        f"The minutes of {seen.slug} are not in the repo." for seen in sessions if not seen.is_promoted
-    ]
-    if not unpromoted:
-        return proceed()
-    title = f"Archive {slugs[0] if len(slugs) == 1 else count(len(slugs), 'session')}?"
-    lines = ("An archived session refuses further entries. Its log stays in the fam.",)
-    return Preview(title, "Archive", lines, proceed, (*news, *unpromoted))
-
-
-def reopen(operator: Operator, slugs: Sequence[str]) -> Report:
-    fam, batch = operator.writable(), Batch()
-
-    def reopen_one(slug: str) -> str:
-        tombstone = session.check_exists(fam, slug) / TOMBSTONE
-        if not files.exists(tombstone):
-            raise Refused(f"Session {slug} is not archived.")
-        undoable = Undoable(operator, batch, tombstone, tombstone)
-        files.remove(tombstone)
-        undoable.record("reopen", ("session", slug, "", slug))
-        return f"Reopened {slug}."
-
-    return batch.checked(for_each(slugs, reopen_one, "Reopened"))

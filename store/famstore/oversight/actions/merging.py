@@ -1,129 +1,152 @@
 """Merge: bring exactly the approved commit into the operator's branch.
 
-A conflict, a failing hook or a dirty checkout leaves the repo as it was.
+The merge commit is made and tested elsewhere, and only then is their branch fast-forwarded to it.
 """
 
-import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from famstore.checks import commits
-from famstore.disk import process
+from famstore import git
+from famstore.checkouts import fastforward, messages, sideclone
+from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
-from famstore.fam import registry
+from famstore.fam import journal, registry, settings
 from famstore.fam.handles import Operator
-from famstore.fam.repo import Checkout
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import logs
-from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import PASSED, Gate
-from famstore.sessions import promotion
+from famstore.proposals import evaluating, gate, logs, prospects
+from famstore.proposals.fold import MERGED, OPEN, Proposal
 from famstore.text import count, from_home, listed, short
 
-_MERGE = ("merge", "--no-ff", "--commit", "--no-squash", "--no-edit")
+_CHANGED = "The proposal or the branch changed since the preview."
 
 
-def _check_open(operator: Operator, proposal: Proposal) -> Gate:
-    if not (verdict := logs.judged(operator.fam, proposal)).is_open:
+def _check_open(proposal: Proposal, verdict: gate.Gate) -> gate.Gate:
+    if not verdict.is_open:
         raise Refused(f"The gate of proposal {short(proposal.id)} is shut. {' '.join(verdict.reasons)}")
     return verdict
 
 
-def _check_clean(checkout: Checkout, commit: str) -> str:
-    branch = promotion.branch_to_commit_on(checkout)
-    if dirty := process.git(checkout.top, "status", "--porcelain", "-uno").splitlines():
-        raise Refused(
-            f"{checkout.top} has uncommitted changes: {listed(line[3:] for line in dirty)}.",
-            remedy="Commit or stash them first.",
-        )
-    _check_room(checkout, commit)
-    return branch
-
-
-def _check_room(checkout: Checkout, commit: str) -> None:
-    """Git overwrites an ignored file without a word, and `--no-overwrite-ignore` only binds a fast-forward."""
-    top = checkout.top
-    paths = commits.changed_paths(top, process.git(top, "merge-base", "HEAD", commit), commit)
-    taken = {path for path in paths if os.path.lexists(top / path)}
-    taken |= {str(above) for path in paths for above in Path(path).parents if (top / above).is_file()}
-    tracked = set(process.git(top, "ls-files", "-z").split("\0"))
-    folders = {str(above) for path in tracked for above in Path(path).parents}
-    if lost := sorted(taken - tracked - folders):
-        raise Refused(
-            f"The merge would overwrite what git does not track: {listed(lost)}.",
-            remedy="Move it away first.",
-        )
-
-
-def _restore(checkout: Checkout) -> None:
-    """Git writes no MERGE_HEAD until its first hook has ended, so `merge --abort` would not always do."""
-    if process.try_git(checkout.top, "reset", "--quiet", "--merge").code:
-        # A hook rewrote a merged file. The checkout was clean, so nothing of the operator's is lost.
-        process.git(checkout.top, "reset", "--quiet", "--hard")
-
-
-def _merge(checkout: Checkout, proposal: Proposal) -> str:
-    credit = f"Proposed by {proposal.author}, and approved by {listed(proposal.approvers, 99)}."
-    arguments = (*_MERGE, "--message", f"Merge: {proposal.summary}\n\n{credit}", proposal.commit)
-    head = partial(process.git, checkout.top, "rev-parse", "HEAD")
-    before = head()
-    try:
-        finished = process.try_git(checkout.top, *arguments, timeout=promotion.HOOK_TIMEOUT)
-        if finished.code:
-            said = (finished.out + finished.err).strip()[-2000:]
-            raise Refused(f"Git could not merge it. The repo is as it was.\n{said}")
-    except BaseException as error:
-        if head() == before:
-            _restore(checkout)
-            raise
-        if not isinstance(error, Refused):  # otherwise only a hook after the commit hung, and it is merged
-            raise
-    return head()
-
-
-def _warnings(operator: Operator, proposal: Proposal, checkout: Checkout, branch: str) -> Iterator[str]:
+def _cautions(operator: Operator, proposal: Proposal, paths: tuple[str, ...]) -> Iterator[str]:
     """Judged by what the merge would bring in now, which need not be what was proposed."""
-    base = process.git(checkout.top, "merge-base", "HEAD", proposal.commit)
-    paths = commits.changed_paths(checkout.top, base, proposal.commit)
-    verdict = logs.judged(operator.fam, replace(proposal, revision=replace(proposal.revision, paths=paths)))
-    yield from verdict.cautions
-    if base == proposal.commit:
-        yield f"{branch} already has this commit, so this only records the proposal as merged."
-        return
+    brought = replace(proposal, revision=replace(proposal.revision, paths=paths))
+    yield from gate.gate(brought, settings.load(operator.fam), operator.fam.clock()).cautions
     if unseen := [path for path in paths if path not in proposal.revision.paths]:
         yield f"It also brings changes that were not in the reviewed diff: {listed(unseen)}."
-    behind = int(process.git(checkout.top, "rev-list", "--count", f"{proposal.commit}..HEAD", "--"))
-    if behind and verdict.checks == PASSED:
-        yield f"{branch} has {count(behind, 'commit')} that the checks did not see."
 
 
-def merge(operator: Operator, reference: str) -> Preview:
-    fam = operator.writable()
-    seen = logs.find(fam, reference)
-    verdict, checkout = _check_open(operator, seen), registry.operator_checkout(fam)
-    branch = _check_clean(checkout, seen.commit)
+def _record(operator: Operator, seen: Proposal, merge_commit: str) -> None:
+    with logs.changing(operator, seen.id) as (proposal, log):
+        if proposal.commit != seen.commit:
+            raise Refused(_CHANGED, remedy="Look at it again.")
+        log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merge_commit))
 
+
+def record_landed(operator: Operator) -> None:
+    """End the proposals that a forge has squashed or rebased into the trunk, so git is asked of them no more."""
+    fam = operator.fam
+    with suppress(Refused):
+        found = [proposal for proposal in logs.every(fam, ended=False) if proposal.state == OPEN]
+        standing = prospects.of(fam, found)
+        for proposal in (one for one in found if one.commit in standing and standing[one.commit].landed):
+            landed = standing[proposal.commit].landed
+            if not git.is_ancestor(registry.operator_checkout(fam).top, proposal.commit, landed):
+                _record(operator, proposal, landed)
+                logs.mark_ended(fam, proposal.id)
+                journal.record(operator, "merge", "proposal", proposal.id, proposal.author, proposal.summary)
+
+
+def _report(operator: Operator, seen: Proposal, branch: str, merged: str, *notes: str) -> Report:
+    logs.announce(operator, seen.id, "merge", f"merged it into {branch}.")
+    record_landed(operator)
+    summary = " ".join([f"Merged “{seen.summary}” into {branch} as {short(merged)}.", *notes])
+    return Report(summary, data={"id": seen.id, "commit": seen.commit, "merge_commit": merged})
+
+
+def _only_record(operator: Operator, seen: Proposal, branch: str, landed: str) -> Preview:
     def proceed() -> Report:
+        _record(operator, seen, landed)
+        return _report(operator, seen, branch, landed)
+
+    has = f"{branch} already has this commit"
+    if not git.is_ancestor(top := registry.operator_checkout(operator.fam).top, seen.commit, "HEAD"):
+        where = branch if git.is_ancestor(top, landed, "HEAD") else f"{branch}'s upstream"
+        has = f"{where} already has these changes"
+    warning = f"{has}, so this only records the proposal as merged."
+    return Preview(
+        f"Merge “{seen.summary}”?", "Record", ("Nothing changes in your checkout.",), proceed, (warning,)
+    )
+
+
+def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, attendance: Attendance) -> Report:
+    fam = operator.writable()
+
+    def check(proposal: Proposal) -> None:
+        _check_open(
+            proposal,
+            gate.gate(proposal, settings.load(fam), fam.clock(), prospects.Prospect(head=tip.commit)),
+        )
+        if proposal.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
+            raise Refused(_CHANGED, remedy="Look at it again.")
+
+    check(logs.find(fam, seen.id))
+    with sideclone.of(fam, tip, attendance) as side:
+        merged = side.merge(seen.commit, message)
+        if git.changed_paths(
+            tip.checkout.top, seen.commit, merged
+        ):  # else it is the very tree that was checked
+            evaluating.check_merged(operator, seen, tip, merged, attendance.carry_on)
         # Under the log's lock, so that no critique or revision lands between the gate and the merge.
         with logs.changing(operator, seen.id) as (proposal, log):
-            _check_open(operator, proposal)
-            if (proposal.commit, _check_clean(checkout, seen.commit)) != (seen.commit, branch):
-                raise Refused(
-                    "The proposal or the branch changed since the preview.", remedy="Look at it again."
-                )
-            merged = _merge(checkout, proposal)
-            log.append(logs.event(operator, "merged", commit=proposal.commit, merge_commit=merged))
-        logs.announce(operator, seen.id, "merge", f"merged it into {branch}.")
-        data = {"id": seen.id, "commit": seen.commit, "merge_commit": merged}
-        return Report(f"Merged “{seen.summary}” into {branch} as {short(merged)}.", data=data)
+            check(proposal)
+            side.land(merged)
+            log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merged))
+        notes = side.follow_up("post-merge", "0")
+    return _report(operator, seen, tip.branch, merged, *notes)
 
-    lines = (
-        f"Merges commit {seen.commit[:12]}, by {seen.author}, into {branch} in {from_home(checkout.top)}.",
-        f"Approved by {listed(seen.approvers)}. Checks: {verdict.checks}.",
+
+def merge(
+    operator: Operator, reference: str, message: str | None = None, *, attendance: Attendance = NOBODY
+) -> Preview:
+    fam = operator.writable()
+    seen = logs.find(fam, reference)
+    verdict = logs.judged(fam, seen)
+    if seen.state == OPEN and verdict.state == MERGED:
+        return _only_record(operator, seen, verdict.prospect.trunk, verdict.prospect.landed)
+    _check_open(seen, verdict)
+    tip = fastforward.tip_of(registry.operator_checkout(fam))
+    top, base = tip.checkout.top, git.run(tip.checkout.top, "merge-base", tip.commit, seen.commit)
+    if base == seen.commit:
+        return _only_record(operator, seen, tip.branch, tip.commit)
+    paths = git.changed_paths(top, base, seen.commit)
+    fastforward.check_room(top, set(paths).intersection(git.changed_paths(top, tip.commit, seen.commit)))
+    credit = f"Proposed by {seen.author}, and approved by {listed(seen.approvers, 99)}."
+    title = messages.without_local_paths(fam, seen.summary)
+    message = (
+        messages.for_merge(top, seen.commit, title, credit) if message is None else messages.checked(message)
     )
-    warnings = tuple(_warnings(operator, seen, checkout, branch))
-    stat = process.git(checkout.top, "diff", "--stat=70", "--no-color", f"HEAD...{seen.commit}", "--")
-    return Preview(f"Merge “{seen.summary}”?", "Merge", lines, proceed, warnings, stat)
+    lines = [
+        f"Merges commit {seen.commit[:12]}, by {seen.author}, into {tip.branch} in {from_home(top)}.",
+        f"Approved by {listed(seen.approvers)}. Checks: {verdict.checks}.",
+    ]
+    commands = evaluating.commands_of(fam, seen) if git.changed_paths(top, base, tip.commit) else ()
+    if commands:
+        behind = int(git.run(top, "rev-list", "--count", f"{seen.commit}..{tip.commit}", "--"))
+        lines.append(
+            f"{tip.branch} has {count(behind, 'newer commit')}, so the merged result is checked first, as you:"
+        )
+        lines += (f"  $ {command}" for command in commands)
+    return Preview(
+        f"Merge “{seen.summary}”?",
+        "Merge",
+        tuple(lines),
+        partial(_merge, operator, seen, tip, message, attendance),
+        tuple(_cautions(operator, seen, paths)),
+        git.diff(top, base, seen.commit, "--stat=70"),
+        is_slow=bool(commands),
+        message=message,
+        reworded=partial(merge, operator, seen.id, attendance=attendance),
+    )

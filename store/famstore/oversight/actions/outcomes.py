@@ -37,6 +37,12 @@ class Preview(Struct, frozen=True):
     picked: tuple[int, ...] = ()
     is_slow: bool = False
     """Going on may take minutes, and other actions need not wait for it."""
+    message: str = ""
+    """The commit's, if one is made."""
+    reworded: "Callable[[str], Preview] | None" = None
+    """Gives the same preview with the operator's own message."""
+    refusal: str = ""
+    """Why that message was just refused, if it was."""
 
 
 Outcome = Report | Preview

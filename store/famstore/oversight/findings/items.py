@@ -22,6 +22,7 @@ from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, Task
+from famstore.team.changes import Work
 from famstore.text import listed
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
@@ -168,6 +169,13 @@ _TYPES: tuple[ItemType[Any], ...] = (
         home=lambda o: ("team", ALL, o.actors[0]),
         concerns=lambda o: o.actors,
         opening=lambda o: _WHO_FIRST.format(listed(o.actors), listed(o.paths, 10)),
+    ),
+    ItemType[Work](
+        Work,
+        id=lambda w: w.actor,
+        version=lambda w: w.problem,
+        home=lambda w: ("team", ALL, w.actor),
+        concerns=lambda w: [w.actor],
     ),
     ItemType[Mailbox](
         Mailbox,

@@ -12,6 +12,8 @@ from famstore.fam.settings import Settings
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.proposals.fold import Proposal
+from famstore.proposals.gate import Gate, gate
+from famstore.proposals.prospects import Prospect
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
@@ -61,6 +63,8 @@ class Survey(Struct, frozen=True):
     work: tuple[Work, ...] = ()
     worktrees: dict[str, Path] = {}
     second_roots: dict[Path, bool] = {}
+    prospects: dict[str, Prospect] = {}
+    """Of the open proposals, by commit."""
     done: bool = False
 
 
@@ -114,6 +118,9 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def agents(self) -> list[Mailbox]:
         return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
+
+    def gate_of(self, proposal: Proposal, now: float) -> Gate:
+        return gate(proposal, self.settings, now, self.survey.prospects.get(proposal.commit))
 
     def is_being_run(self, actor: str) -> bool:
         """Its loop has a run under way, and so renews its leases and will end it in time."""

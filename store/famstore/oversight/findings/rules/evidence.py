@@ -6,18 +6,20 @@ from famstore.checks.claims import FAILED
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import CLOSE, DISMISS, EVALUATE, MESSAGE
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.proposals.gate import gate
 from famstore.text import listed, short
 
 
 def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for proposal in snapshot.proposals:
-        verdict, since = gate(proposal, snapshot.settings, now), proposal.history[-1].ts
+        verdict, since = snapshot.gate_of(proposal, now), proposal.history[-1].ts
         approved = f"{listed(proposal.approvers)} approved commit {short(proposal.commit)}"
         fixes: tuple[str, ...]
         if verdict.is_open:
             kind, title, severity, fixes = "ready_to_merge", "Ready to merge", READY, (CLOSE,)
             why = f"{approved}, and no critique stands. Checks: {verdict.checks}."
+        elif verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed:
+            kind, title, severity, fixes = "proposal_stalled", "Won't merge", WARNING, (MESSAGE, DISMISS)
+            why = f"{verdict.fails_to_merge} {approved}, but {proposal.author} must merge the trunk and revise it."
         elif verdict.awaits_only_checks:
             kind, title, severity, fixes = "checks_not_run", "Checks not run", WARNING, (EVALUATE,)
             why = f"{approved}, but nobody has run its checks."

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, grouped, others
 from famstore.oversight.findings.items import CLOSE, DISMISS, MESSAGE, RELEASE
 from famstore.oversight.snapshot.state import Overlap, Snapshot
 from famstore.sessions.session import CLOSEOUT
 from famstore.text import clock_time, count, from_home, listed, one_line, span
 
-# `init` writes these in every worktree, so they are nobody's work.
+# Earlier releases changed these in every worktree, so they are nobody's work.
 _SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.json")
 
 
@@ -130,20 +131,25 @@ def file_overlaps(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 
 def broken_worktrees(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    mailboxes = {mailbox.actor: mailbox for mailbox in snapshot.agents}
-    broken = (work for work in snapshot.survey.work if work.problem and work.actor in mailboxes)
+    known = {OPERATOR, *(mailbox.actor for mailbox in snapshot.agents)}
+    broken = (work for work in snapshot.survey.work if work.problem and work.actor in known)
     for problem, group in grouped(broken, lambda work: work.problem).items():
-        actors = [work.actor for work in group]
+        actors, first = [work.actor for work in group], group[0]
+        what = (
+            "Git can't use the project"
+            if first.actor == OPERATOR
+            else f"Git can't say what {listed(actors)} changed"
+        )
         yield Finding(
             kind="worktree_broken",
             cause="+".join(actors),
             title="Worktree broken",
             severity=WARNING,
-            actor=actors[0],
+            actor=first.actor,
             summary=problem,
             since=0,
-            why=f"Git can't say what {listed(actors)} changed: {problem.rstrip('.')}.",
+            why=f"{what}: {problem.rstrip('.')}.",
             fixes=(MESSAGE,),
-            targets=tuple(mailboxes[actor] for actor in actors),
-            advice=f"Start with `git status` in {from_home(Path(group[0].worktree))}.",
+            targets=tuple(group),
+            advice=first.remedy or f"Start with `git status` in {from_home(Path(first.worktree))}.",
         )

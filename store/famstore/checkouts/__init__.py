@@ -1,0 +1,1 @@
+"""Checkouts that famtui makes, and the one way in which it moves the operator's."""

@@ -1,0 +1,101 @@
+"""Moving the operator's branch: only by a fast-forward, which git refuses rather than overwrite anything.
+
+So nothing there is ever undone, reset or stashed.
+"""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from famstore import git
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam import repo
+from famstore.fam.repo import Checkout
+from famstore.text import listed
+
+_UNDER_WAY = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+_FORWARD = (
+    "merge",
+    "--quiet",
+    "--ff-only",
+    "--no-overwrite-ignore",
+    "--no-autostash",
+    "--no-verify-signatures",
+)
+
+
+class Tip(NamedTuple):
+    """The operator's branch at one moment."""
+
+    checkout: Checkout
+    branch: str
+    commit: str
+
+
+def tip_of(checkout: Checkout) -> Tip:
+    """Refused when a commit there would be lost, or would land in something unfinished."""
+    top, branch = checkout.top, git.branch(checkout.top)
+    for sign, operation in _UNDER_WAY.items():
+        # A reftable repo keeps some of these as refs.
+        if files.exists(checkout.git_dir / sign) or (sign.isupper() and git.commit_at(top, sign)):
+            raise Refused(
+                f"A {operation} is under way in {top}, so git cannot take another commit.",
+                remedy=f"Finish or abort the {operation} first.",
+            )
+    if branch is None:
+        raise Refused(f"{top} is on a detached HEAD.", remedy="Check out a branch first.")
+    return Tip(checkout, branch, git.head(top))
+
+
+def check_room(top: Path, paths: Collection[str]) -> None:
+    """Refuse if the operator has work at these paths. Git alone would bring back a file that they deleted."""
+    tags = {entry[2:]: entry[0] for entry in git.fields(top, "ls-files", "-v", "-z")}
+    changed = {one.path for one in git.status(top, "-uno", "--no-renames", "--ignore-submodules=all")}
+    changed |= {path for path in paths if tags.get(path) == "h" and not os.path.lexists(top / path)}
+    if lost := sorted(changed.intersection(paths)):
+        raise Refused(
+            f"{top} has uncommitted changes that would be overwritten: {listed(lost)}.",
+            remedy="Commit or stash those first.",
+        )
+    above = {str(folder) for path in paths for folder in Path(path).parents[:-1]}
+    taken = {path for path in paths if os.path.lexists(top / path)}
+    taken |= {path for path in above if (top / path).is_file() or (top / path).is_symlink()}
+    if lost := sorted(p for p in taken - tags.keys() if not any(name.startswith(f"{p}/") for name in tags)):
+        raise Refused(
+            f"It would overwrite what git does not track: {listed(lost)}.", remedy="Move that away first."
+        )
+
+
+def _check_submodules(top: Path, paths: Collection[str], commit: str) -> None:
+    """Git deletes a submodule's folder, whatever is in it, to put files in its place."""
+    filled = [path for path in paths if repo.checkout_at(top / path) and not (top / path).is_symlink()]
+    for path in filled:
+        if (entry := git.run(top, "ls-tree", commit, *git.literal(path))) and not entry.startswith(
+            git.SUBMODULE
+        ):
+            raise Refused(
+                f"It would replace the submodule {path} with files.", remedy="Move its folder away first."
+            )
+
+
+def forward(tip: Tip, commit: str, hooks: Path) -> None:
+    top = tip.checkout.top
+    paths = git.changed_paths(top, tip.commit, commit)
+    check_room(top, paths)
+    _check_submodules(top, paths, commit)
+    if tip_of(tip.checkout) != tip:
+        raise Refused(
+            f"{tip.branch} was moved or left in the meantime, so nothing landed.", remedy="Try again."
+        )
+    chosen = (f"core.hooksPath={hooks}", f"branch.{tip.branch}.mergeOptions=", "maintenance.auto=false")
+    finished = git.attempt(top, *_FORWARD, commit, settings=chosen, timeout=git.CHECKOUT_TIMEOUT)
+    if finished.code and git.head(top) != commit:
+        raise git.failure(f"Git would not move {tip.branch}", finished)

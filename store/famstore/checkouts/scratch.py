@@ -1,0 +1,61 @@
+"""Temporary folders for checkouts. What a killed process left in one, running or not, the next clears away."""
+
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from famstore.disk import files, leftovers, locks
+from famstore.errors import Refused
+
+_PREFIX = "famtui-check-"
+_UNLOCKED_FOR = 86400  # a folder has no lock for an instant, or because an earlier release made it
+
+
+def mark(folder: Path) -> Path:
+    """The file by which `leftovers` knows the commands that run there."""
+    return folder / "mark"
+
+
+def remove(folder: Path) -> None:
+    """Some tools leave read-only folders."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, folders, _ in os.walk(folder):
+        for inner in (path for name in folders if not (path := Path(parent, name)).is_symlink()):
+            with suppress(OSError):
+                inner.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _clear_abandoned() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError, Refused):
+            found = folder.lstat()
+            if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
+                continue
+            if not files.exists(folder / "lock"):
+                if found.st_mtime < time.time() - _UNLOCKED_FOR:
+                    remove(folder)
+            elif locks.is_free(folder / "lock"):
+                leftovers.end(mark(folder))
+                remove(folder)
+
+
+@contextmanager
+def folder() -> Iterator[Path]:
+    with files.explained("make a folder in", "the temporary folder"):
+        _clear_abandoned()
+        made = Path(os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX)))
+    lock = None
+    try:
+        lock = locks.take(made / "lock.new")  # named only once it is held
+        files.move(made / "lock.new", made / "lock", sync=False)
+        yield made
+    finally:
+        remove(made)
+        if lock is not None:
+            locks.release(lock)

@@ -1,0 +1,204 @@
+"""Making a commit for the operator's branch somewhere else, and then landing it.
+
+The side clone has their branch's name, their git settings and their hooks, so the commit is what it would have been
+in their checkout. Its refs, index and stash are its own, so whatever fails there is thrown away with it.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from famstore import git
+from famstore.checkouts import fastforward, furnishing, hooks, scratch, submodules
+from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.fastforward import Tip
+from famstore.disk import files, process
+from famstore.disk.process import Finished
+from famstore.errors import MessageRefused, Refused
+from famstore.fam import registry, repo, settings
+from famstore.fam.handles import Fam
+from famstore.text import listed
+
+_NOT_COPIED = re.compile(
+    r"include(if)?\.|core\.(bare|worktree|repositoryformatversion)$|extensions\.(?!partialclone)"
+)
+_OWN_SETTINGS = (
+    *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "rerere.enabled=false"),
+    *("gc.auto=0", "maintenance.auto=false", "merge.autoStash=false"),
+)
+_MERGE = ("merge", "--quiet", "--no-ff", "--commit", "--no-squash", "--no-edit")
+
+
+def _config_of(top: Path) -> list[tuple[str, str]]:
+    """As git reads it there, so with what is included only for that folder or branch, such as an identity."""
+    listing = git.fields(top, "config", "--list", "-z", "--show-scope")
+    entries = (
+        entry.partition("\n")
+        for scope, entry in zip(listing[::2], listing[1::2], strict=True)
+        if scope != "command"
+    )
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
+def _config_text(entries: list[tuple[str, str]]) -> str:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in entries:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        lines.append(f"[{section} {quoted(subsection)}]" if subsection else f"[{section}]")
+        lines.append(f"\t{name} = {quoted(value)}")
+    return "\n".join([*lines, ""])
+
+
+class SideClone:
+    def __init__(self, fam: Fam, tip: Tip, folder: Path, attendance: Attendance) -> None:
+        self._fam, self._tip, self._folder, self._attendance = fam, tip, folder, attendance
+        self._top = folder / "tree" / tip.checkout.top.name
+        self._hooks = hooks.Hooks(tip.checkout.top)
+        self._is_checked_out = False
+        self._failed_hook = folder / "failed"
+        self._relay = self._hooks.relay(folder / "hooks", self._failed_hook)
+        config = [entry for entry in _config_of(tip.checkout.top) if not _NOT_COPIED.match(entry[0])]
+        self._make(config)
+        if any(map(self._hooks.has, hooks.BEFORE_A_COMMIT)) or any(
+            key.startswith("hook.") for key, _ in config
+        ):
+            self._check_out()
+
+    def _make(self, config: list[tuple[str, str]]) -> None:
+        """With an index and hardly any files, which is all that git itself needs."""
+        source, git_dir = self._tip.checkout, self._top / ".git"
+        files.make_folder(self._top)
+        layout = f"--object-format={'sha256' if len(self._tip.commit) == 64 else 'sha1'}"
+        git.run(self._top, "init", "--quiet", "--template=", layout, env={"GIT_DEFAULT_REF_FORMAT": "files"})
+        refs = (
+            "for-each-ref",
+            "--format=%(objectname) %(refname)",
+            "refs/heads",
+            "refs/remotes",
+            "refs/tags",
+        )
+        texts = {
+            "objects/info/alternates": str(source.common_dir / "objects"),
+            "packed-refs": git.run(source.top, *refs),
+            "config": repo.read_line(git_dir / "config") + "\n" + _config_text(config),
+            "HEAD": f"ref: refs/heads/{self._tip.branch}",
+        }
+        for name, text in texts.items():
+            files.write(git_dir, git_dir / name, os.fsencode(f"{text}\n"), sync=False)
+        with files.explained("copy from", source.common_dir):
+            for name in ("shallow", "info/attributes", "info/exclude"):
+                if files.exists(source.common_dir / name):
+                    files.make_folder((git_dir / name).parent)
+                    shutil.copy(source.common_dir / name, git_dir / name)
+            if (source.common_dir / "hooks").is_dir():  # hooks call their helpers there
+                shutil.copytree(source.common_dir / "hooks", git_dir / "hooks", ignore_dangling_symlinks=True)
+            for name in ("lfs", "git-crypt", "crypt"):  # filters keep their files and keys there
+                if files.exists(source.common_dir / name):
+                    (git_dir / name).symlink_to(source.common_dir / name)
+        self._git("update-ref", "HEAD", self._tip.commit)
+        self._git("read-tree", "HEAD")
+        attributes = self._git("ls-files", "-z", "--", ":(glob)**/.gitattributes")  # they name merge drivers
+        self._git("checkout-index", "--index", "-z", "--stdin", feed=attributes)
+
+    def _git(self, *arguments: str, feed: str = "") -> str:
+        return git.run(self._top, *arguments, feed=feed, settings=_OWN_SETTINGS, timeout=git.CHECKOUT_TIMEOUT)
+
+    def _check_out(self) -> None:
+        """For hooks, which expect the files and whatever is installed among them."""
+        if self._is_checked_out:
+            return
+        self._git("read-tree", "-u", "--reset", "HEAD")
+        if failed := furnishing.furnish(self._fam, self._top, self._folder, self._attendance.carry_on):
+            raise furnishing.setup_failure(failed)
+        self._git("read-tree", "-u", "--reset", "HEAD")  # what the set-up changed is no part of the commit
+        self._is_checked_out = True
+
+    def _may_prompt(self) -> bool:
+        signs = git.ask(self._top, "config", "--type=bool", "--get", "commit.gpgSign") == "true"
+        return signs or any("/dev/tty" in self._hooks.text(name) for name in hooks.BEFORE_A_COMMIT)
+
+    def _with_hooks(self, *arguments: str) -> Finished:
+        files.remove(self._failed_hook)
+        chosen = (*_OWN_SETTINGS, f"core.hooksPath={self._relay}", f"branch.{self._tip.branch}.mergeOptions=")
+        command, env = git.command(*arguments, settings=chosen), git.environment(self._hooks.environment())
+        if (lend := self._attendance.lend_terminal) and os.isatty(0) and self._may_prompt():
+            env["GPG_TTY"] = os.ttyname(0)
+            return lend(partial(process.run_at_terminal, command, self._top, env))
+        return process.run(command, self._top, timeout=hooks.TIMEOUT, env=env)
+
+    def _made(self, finished: Finished) -> str:
+        """The new commit, brought into the operator's repo."""
+        if finished.code:
+            raise self._refusal(finished)
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        chosen = ("protocol.file.allow=always", "maintenance.auto=false")
+        git.run(self._tip.checkout.top, *fetch, str(self._top), "HEAD", settings=chosen)
+        return git.head(self._top)
+
+    def _refusal(self, finished: Finished) -> Refused:
+        if finished.code < 0:
+            return Refused("The commit was interrupted, and your checkout was not touched.")
+        if not (hook := repo.read_line(self._failed_hook)):
+            return git.failure("Git could not make the commit", finished)
+        said = re.sub(r"\n?Not committing merge; .*", "", git.words_of(finished))
+        cause = f"The {hook} hook refused the commit, and your checkout was not touched:\n{said}\n"
+        if (
+            re.search(r"not found|no such file|cannot find|was found|can.t open|cannot open", said, re.I)
+            and not settings.load(self._fam).worktrees.setup
+        ):
+            remedy = "Hooks run in a clean checkout. `[worktrees] setup` can install what they need."
+            return Refused(cause, remedy=remedy)
+        return MessageRefused(cause, remedy="Edit the message.") if hook == "commit-msg" else Refused(cause)
+
+    def merge(self, commit: str, message: str) -> str:
+        return self._made(self._with_hooks(*_MERGE, "--cleanup=whitespace", "--message", message, commit))
+
+    def commit(self, contents: dict[str, bytes], message: str) -> str:
+        """The branch's own commit, if it has these files already."""
+        for path, data in contents.items():
+            if repo.real(self._top / path) != self._top / path:
+                raise Refused(f"{path} goes through a symbolic link.", remedy="Make it a plain folder first.")
+            files.write(self._folder, self._top / path, data, sync=False)
+        paths = git.literal(*contents)
+        for is_last in (False, True):  # a hook that tidies these files fails once, and then passes
+            self._git("add", "--force", *paths)
+            if not self._git("diff-index", "--cached", "--name-only", "HEAD", *paths):
+                return self._tip.commit
+            finished = self._with_hooks("commit", "--quiet", "--cleanup=whitespace", "--message", message)
+            if not finished.code or is_last or not self._git("diff", "--name-only", *paths):
+                break
+        return self._made(finished)
+
+    def land(self, commit: str) -> None:
+        fastforward.forward(self._tip, commit, self._relay)
+
+    def follow_up(self, hook: str, *arguments: str) -> list[str]:
+        """Once it has landed: submodules, and the hook for that. Gives what the operator should know."""
+        top, notes = self._tip.checkout.top, []
+        try:
+            others = [other.top for other in registry.checkouts(self._fam)]
+            if behind := list(submodules.follow(top, self._tip.commit, others)):
+                notes.append(f"{listed(behind)} stays as you had it: `git submodule update` moves it.")
+            if self._hooks.has(hook) and not submodules.holds_work(top):
+                self._hooks.run(hook, top, *arguments)
+            elif self._hooks.has(hook):  # it may rewrite files
+                self._check_out()
+                self._hooks.run(hook, self._top, *arguments)
+                notes.append(f"The {hook} hook ran in a clean checkout, since yours has uncommitted work.")
+        except Refused as refusal:
+            notes.append(f"What follows a commit was not done: {refusal.cause.strip()}")
+        return notes
+
+
+@contextmanager
+def of(fam: Fam, tip: Tip, attendance: Attendance = NOBODY) -> Iterator[SideClone]:
+    with scratch.folder() as folder:
+        yield SideClone(fam, tip, folder, attendance)

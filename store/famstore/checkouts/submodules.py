@@ -1,0 +1,111 @@
+"""Filling a checkout's submodules.
+
+They are cloned from the fam's other checkouts where those have the commit. That needs no network or password, and
+finds commits that were never pushed.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from famstore import git
+from famstore.checkouts import scratch
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam import repo
+
+_LOCAL = (
+    "protocol.file.allow=always",
+)  # the path is one of the fam's checkouts, not one that a commit names
+
+
+def _holder(tops: Sequence[Path], commit: str) -> repo.Checkout | None:
+    copies = filter(None, map(repo.checkout_at, tops))
+    return next((copy for copy in copies if git.commit_at(copy.top, commit)), None)
+
+
+def empty(top: Path) -> dict[str, str]:
+    """Those that the checkout has a folder for, and nothing in it. A sparse checkout may have no folder."""
+    listed = git.submodules(top) if files.exists(top / ".gitmodules") else {}
+    return {
+        path: commit
+        for path, commit in listed.items()
+        if (top / path).is_dir() and not files.listing(top / path)
+    }
+
+
+def _clone(source: repo.Checkout, target: Path, commit: str, borrow: bool) -> None:
+    """It is made beside its place and moved in whole. Its git dir is inside it, so it survives a move."""
+    scratch.remove(ready := target.with_name(f"{files.STAGING_PREFIX}{target.name}"))
+    options = ("--quiet", "--no-checkout", "--origin=origin", "--shared" if borrow else "--local")
+    try:
+        git.run(
+            target.parent,
+            "clone",
+            *options,
+            str(source.top),
+            str(ready),
+            settings=_LOCAL,
+            timeout=git.CHECKOUT_TIMEOUT,
+        )
+        if not git.commit_at(ready, commit):  # a shallow source is cloned by its branches
+            git.run(ready, "fetch", "--quiet", "--update-shallow", "origin", commit, settings=_LOCAL)
+        if url := git.ask(source.top, "config", "--get", "remote.origin.url"):
+            git.run(ready, "config", "remote.origin.url", url)
+        git.run(ready, "checkout", "--quiet", "--detach", commit, timeout=git.CHECKOUT_TIMEOUT)
+        files.move(ready, target, sync=False)
+    finally:
+        scratch.remove(ready)
+
+
+def fill(top: Path, others: Sequence[Path], *, borrow: bool) -> None:
+    """With `borrow` they share the others' objects. One that no checkout has, and can't be fetched, stays empty."""
+    for path, commit in empty(top).items():
+        copies = [other / path for other in others if other != top]
+        if source := _holder(copies, commit):
+            _clone(source, top / path, commit, borrow)
+        else:
+            update = ("submodule", "update", "--init", "--quiet", "--", path)
+            fetched = git.attempt(top, *update, timeout=git.CHECKOUT_TIMEOUT)
+            if fetched.code and any(map(repo.checkout_at, copies)):
+                raise git.failure(f"The submodule {path} can't be checked out", fetched)
+        if repo.checkout_at(top / path):
+            fill(top / path, copies, borrow=borrow)
+
+
+def follow(top: Path, before: str, others: Sequence[Path]) -> Iterator[str]:
+    """After the operator's branch moved on from `before`, move each submodule that holds nothing of theirs.
+
+    Yields the paths of those that are left behind.
+    """
+    if not files.exists(top / ".gitmodules"):
+        return
+    old = git.submodules(top, before)
+    for path, commit in git.submodules(top).items():
+        if old.get(path) == commit or not repo.checkout_at(inner := top / path):
+            continue
+        with suppress(Refused):
+            if git.head(inner) == old.get(path) and not holds_work(inner):
+                source = _holder([inner, *(other / path for other in others)], commit)
+                if not source or source.top != inner:
+                    fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
+                    where = str(source.top) if source else "origin"
+                    git.run(inner, *fetch, where, commit, settings=_LOCAL if source else ())
+                git.run(inner, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit)
+                yield from (
+                    f"{path}/{deeper}" for deeper in follow(inner, old[path], [o / path for o in others])
+                )
+            if git.head(inner) == commit:
+                continue
+        yield path
+
+
+def holds_work(top: Path) -> bool:
+    """Whether anything in a checkout is uncommitted, though `git status` may be set to hide it."""
+    if any(git.status(top, "-unormal", "--ignore-submodules=none")):
+        return True
+    flagged = (entry for entry in git.fields(top, "ls-files", "-v", "-z") if entry[0] != "H")
+    if any(entry[0] == "h" or files.exists(top / entry[2:]) for entry in flagged):
+        return True
+    inner = git.submodules(top) if files.exists(top / ".gitmodules") else {}
+    return any(holds_work(top / path) for path in inner if repo.checkout_at(top / path))

@@ -1,0 +1,174 @@
+"""famtui's commits meet the project's hooks, conventions and keys."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from famstore import Refused, sessions
+from famstore.oversight.actions import closing, merging
+from support.awkward import CONVENTIONAL, add_submodule, sign_with_ssh
+from support.console import console, press, words
+from support.fams import git
+from support.obstacles import hook
+from support.review import approved, commit, configure
+from support.stories import MINUTES, finished_session, put, read_all, worktree
+from support.terminal import Terminal, at_terminal
+
+TICKET = 'grep -q "^ACME-[0-9]" "$1" || { echo Name a ticket; exit 1; }'
+
+
+def subject(repo):
+    return git(repo, "log", "-1", "--no-show-signature", "--format=%s")
+
+
+@pytest.mark.parametrize(
+    ("history", "merge", "minutes"),
+    [
+        (["Add a thing"], "Merge: Page the list", "Add the minutes of session auth"),
+        (["feat: one", "fix(api)!: two"], "fix: page the list", "docs: add the minutes of session auth"),
+        (["add one", "mend two"], "merge: Page the list", "add the minutes of session auth"),
+    ],
+)
+def test_subjects_follow_the_history(ada, bo, operator, repo, history, merge, minutes):
+    for each in history:
+        git(repo, "commit", "-q", "--allow-empty", "-m", each)
+    commit(tree := worktree(repo, "ada"), {"a": "1"}, history[-1])
+    assert merging.merge(operator, approved(ada, bo, tree).id).message.splitlines()[0] == merge
+    finished_session(ada, bo)
+    closing.close(operator, ["auth"]).proceed()
+    assert subject(repo) == minutes
+
+
+def test_a_hook_that_tidies_the_minutes_is_given_a_second_go(ada, bo, operator, repo):
+    hook(repo, "pre-commit", f"grep -q tidied {MINUTES} || {{ echo tidied >> {MINUTES}; exit 1; }}")
+    finished_session(ada, bo)
+    closing.close(operator, ["auth"]).proceed()
+    assert ((repo / MINUTES).read_text()[-7:], git(repo, "status", "--porcelain")) == ("tidied\n", "")
+
+
+def test_hooks_see_the_branch_and_what_the_set_up_installs(fam, ada, bo, operator, repo):
+    hook(repo, "pre-commit", 'test "$(git branch --show-current)" = main && tools/lint')
+    finished_session(ada, bo)
+    with pytest.raises(Refused, match=r"(?s)pre-commit hook refused.*tools/lint.*\[worktrees\] setup"):
+        closing.close(operator, ["auth"]).proceed()
+    configure(fam, more='[worktrees]\nsetup = "mkdir tools; ln -s /bin/true tools/lint; echo x >> README.md"')
+    closing.close(operator, ["auth"]).proceed()
+    assert git(repo, "show", "--name-only", "--format=") == MINUTES
+
+
+@pytest.mark.parametrize("has_work", [False, True])
+def test_the_hook_after_a_merge_runs_once_and_never_among_uncommitted_work(ada, bo, operator, repo, has_work):
+    made = approved(ada, bo, worktree(repo, "ada"))
+    hook(repo, "post-merge", "test -e src/paging.py && pwd >> $HOME/ran")
+    if has_work:
+        put(repo / "README.md", "Mine")
+    said = merging.merge(operator, made.id).proceed().summary
+    [where] = (Path.home() / "ran").read_text().splitlines()
+    assert (where != str(repo), "ran in a clean checkout" in said) == (has_work, has_work)
+
+
+def test_the_repos_merge_drivers_apply(ada, bo, operator, repo):
+    commit(repo, {".gitattributes": "NEWS merge=union\n", "NEWS": "First\n"})
+    made = approved(ada, bo, worktree(repo, "ada"), {"NEWS": "First\nada's\n"})
+    commit(repo, {"NEWS": "First\nMine\n"})
+    merging.merge(operator, made.id).proceed()
+    assert (repo / "NEWS").read_text() == "First\nMine\nada's\n"
+
+
+@pytest.mark.parametrize("has_work", [False, True])
+def test_a_submodule_follows_each_bump_unless_it_holds_work(fam, ada, bo, operator, repo, has_work):
+    lib, tree = add_submodule(repo), worktree(repo, "ada")
+    git(tree, "-c", "protocol.file.allow=always", "submodule", "update", "-q", "--init")
+    start = git(lib, "rev-parse", "HEAD")
+    if has_work:
+        put(lib / "README.md", "Mine")
+    for number in "12":
+        unpushed = commit(tree / "lib", {"next": number})
+        git(tree, "add", "lib")
+        said = merging.merge(operator, approved(ada, bo, tree, {"uses": number}).id).proceed().summary
+        assert (git(lib, "rev-parse", "HEAD"), "lib stays" in said) == (
+            start if has_work else unpushed,
+            has_work,
+        )
+    assert git(repo, "status", "--porcelain") == " M lib" * has_work
+
+
+def test_other_minutes_of_that_name_are_kept_and_an_edit_of_our_own_is_pointed_out(ada, bo, operator, repo):
+    commit(repo, {MINUTES: "Last year's\n"})
+    finished_session(ada, bo)
+    preview, second = closing.promote(operator, ["auth"], [0]), MINUTES.replace(".md", "-2.md")
+    assert preview.warnings == (
+        "The repo has other minutes of that name. Both are kept: these are session-2.md.",
+    )
+    preview.proceed()
+    [decision] = (repo / "doc/decisions").iterdir()
+    assert ((repo / MINUTES).read_text(), "session-2.md" in decision.read_text()) == ("Last year's\n", True)
+    sessions.append(ada, "auth", "CLOSEOUT: one more thing")
+    assert closing.promote(operator, ["auth"]).warnings == ()
+    commit(repo, {second: "Edited by hand\n"})
+    assert closing.promote(operator, ["auth"]).warnings[0].startswith(f"{second} was edited")
+
+
+def test_the_command_line_takes_a_message_or_opens_an_editor(fam, ada, bo, repo):
+    hook(repo, "commit-msg", TICKET)
+    finished_session(ada, bo)
+    close = ("--root", fam.root, "session", "close", "auth")
+    code, said = at_terminal(*close, "--yes")
+    assert (code, "Name a ticket" in said, "--message" in said) == (1, True, True)
+    assert "is empty" in at_terminal(*close, "-y", "-m", " ")[1]
+    with Terminal(*close, env={"EDITOR": "sed -i '1s/^/ACME-7 /'"}) as terminal:
+        terminal.press("e\r")
+        terminal.wait_for("Message (e edits it): ACME-7 Add")
+        terminal.press("y\r")
+        assert terminal.finish() == 0
+    assert subject(repo) == "ACME-7 Add the minutes of session auth"
+
+
+async def test_the_console_offers_a_refused_message_for_editing(fam, ada, bo, repo):
+    made = approved(ada, bo, worktree(repo, "ada"))
+    hook(repo, "commit-msg", TICKET)
+    read_all(ada, bo)
+    async with console(fam) as pilot:
+        await press(pilot, "x", "enter")
+        assert "Name a ticket" in words(pilot, "#box")
+        await press(pilot, "e", "up", "up", "home", *"ACME-7", "space", "enter")
+        assert "Message ACME-7 Merge: Page the list" in words(pilot, "#box")
+        await press(pilot, "enter")
+    assert (subject(repo), git(repo, "rev-parse", "HEAD^2")) == ("ACME-7 Merge: Page the list", made.commit)
+
+
+@pytest.mark.parametrize("front_end", ["console", "command"])
+def test_git_gets_the_terminal_for_a_passphrase(fam, ada, bo, repo, front_end):
+    home = finished_session(ada, bo)
+    read_all(ada, bo)
+    sign_with_ssh(repo, "quick?quiz")  # as keys, these would quit the console
+    hook(repo, "commit-msg", CONVENTIONAL)
+    command = ("session", "close", "auth", "-y") if front_end == "command" else ()
+    with Terminal("--root", fam.root, *command) as terminal:
+        if front_end == "console":
+            terminal.wait_for("Ready to close")
+            terminal.press("x\r")
+        terminal.wait_for("Enter passphrase")
+        terminal.press("quick?quiz\r")
+        terminal.wait_for("Closed auth")
+        if front_end == "console":
+            terminal.press("q")
+        assert terminal.finish() == 0
+    signature = git(repo, "log", "-1", "--no-show-signature", "--format=%G?")
+    assert (signature, (home / "ARCHIVED").exists()) == ("G", True)
+
+
+def test_ctrl_c_at_the_passphrase_ends_the_commit_and_not_the_console(fam, ada, bo, repo):
+    finished_session(ada, bo)
+    read_all(ada, bo)
+    sign_with_ssh(repo, "secret")
+    with Terminal("--root", fam.root) as terminal:
+        terminal.wait_for("Ready to close")
+        terminal.press("x\r")
+        terminal.wait_for("Enter passphrase")
+        terminal.press("\x03")
+        terminal.wait_for("The commit was interrupted")
+        terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.finish() == 128 + signal.SIGTERM
+    assert subject(repo) == "Start"

@@ -1,0 +1,130 @@
+"""`famtui repair`, and that it is what famtui advises."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.awkward import add_submodule, bare_layout
+from support.fams import contents, git, git_repo
+from support.project import Project, reported
+from support.review import commit
+from support.stories import put
+
+
+@pytest.fixture
+def project(tmp_path):
+    """ada has committed, staged and untracked work."""
+    add_submodule(repo := git_repo(tmp_path / "code/acme"))
+    made = Project(repo, "ada:claude,bo:codex")
+    commit(tree := made.worktrees["ada"], {"done.txt": "Committed"})
+    put(tree / "staged.txt", "Staged")
+    git(tree, "add", "staged.txt")
+    put(tree / "draft.txt", "Untracked")
+    return made
+
+
+def assert_whole(repo, tree, work="A  staged.txt\n?? draft.txt"):
+    assert reported("repair", cwd=repo)["changes"] == []
+    assert (reported("whoami", cwd=tree)["actor"], git(tree, "status", "--porcelain")) == ("ada", work)
+    assert ((tree / "done.txt").exists(), (tree / "lib/README.md").exists()) == (True, True)
+    checkup = reported("doctor", cwd=repo)
+    assert (checkup["ok"], checkup["agents"][0]["worktree"]) == (True, str(tree))
+
+
+@pytest.mark.parametrize(
+    ("moves", "repo", "tree"),
+    [
+        ({"code/acme": "code/shop"}, "code/shop", "code/acme.agents/wt-ada"),
+        ({"code": "src"}, "src/acme", "src/acme.agents/wt-ada"),
+        (
+            {"code/acme": "code/shop", "code/acme.agents": "code/shop.agents"},
+            "code/shop",
+            "code/shop.agents/wt-ada",
+        ),
+        ({"code/acme": "home/acme"}, "home/acme", "code/acme.agents/wt-ada"),
+        ({"code/acme.agents/wt-ada": "code/adas"}, "code/acme", "code/adas"),
+    ],
+)
+def test_whatever_was_moved_is_tied_together_again(project, tmp_path, moves, repo, tree):
+    for old, new in moves.items():
+        (tmp_path / old).rename(tmp_path / new)
+    repo, tree, before = tmp_path / repo, tmp_path / tree, contents(tmp_path)
+    for command in (("doctor",), ("init", "--worktrees"), ("--root", project.root, "doctor")):
+        assert "`famtui repair`" in str(reported(*command, code=1, cwd=repo))
+    assert "`famtui repair`" in str(reported("--root", project.root, "doctor", code=1))
+    assert (reported("repair", "--dry-run", cwd=repo)["changes"] != [], contents(tmp_path)) == (True, before)
+    reported("repair", cwd=repo)
+    assert_whole(repo, tree)
+
+
+def test_it_can_be_run_from_a_stranded_worktree_but_not_by_its_agent(project):
+    repo, tree = project.repo.rename(project.repo.with_name("shop")), project.worktrees["ada"]
+    assert "`famtui repair`" in reported("status", code=1, cwd=tree)["error"]
+    assert "human operator" in reported("repair", code=1, cwd=tree, env={"GEMINI_CLI": 1})["error"]
+    reported("repair", cwd=tree)
+    assert_whole(repo, tree)
+
+
+def test_a_submodule_that_git_itself_filled_is_linked_again(project):
+    shutil.rmtree((tree := project.worktrees["ada"]) / "lib")
+    git(tree, "-c", "protocol.file.allow=always", "submodule", "update", "-q", "--init")
+    reported("repair", cwd=(repo := project.repo.rename(project.repo.with_name("shop"))))
+    assert_whole(repo, tree)
+
+
+def test_a_worktree_that_went_far_is_named(project, tmp_path):
+    (tmp_path / "far/away").mkdir(parents=True)
+    tree = project.worktrees["ada"].rename(tmp_path / "far/away/ada")
+    assert "is not a worktree" in reported("repair", tree.parent, code=1, cwd=project.repo)["error"]
+    reported("repair", tree, cwd=project.repo)
+    assert_whole(project.repo, tree)
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_a_deleted_worktree_comes_back_with_all_that_git_still_has(project, pruned):
+    shutil.rmtree(tree := project.worktrees["ada"])
+    if pruned:
+        git(project.repo, "worktree", "prune")
+    assert "`famtui repair`" in str(reported("doctor", code=1, cwd=project.repo))
+    reported("repair", cwd=project.repo)
+    assert_whole(project.repo, tree, "" if pruned else "A  staged.txt")
+    assert (tree / ".mcp.json").exists()
+
+
+def test_a_moved_worktree_that_git_has_forgotten_keeps_its_files(project, tmp_path):
+    (tmp_path / "code").rename(tmp_path / "src")
+    git(repo := tmp_path / "src/acme", "worktree", "prune")
+    reported("repair", cwd=repo)
+    assert_whole(repo, tmp_path / "src/acme.agents/wt-ada", "?? draft.txt\n?? staged.txt")
+
+
+def test_a_copy_takes_nothing_from_the_original(project, tmp_path):
+    shutil.copytree(project.repo, copy := project.repo.with_name("copy"), symlinks=True)
+    before = contents(tmp_path)
+    assert "a separate copy" in reported("repair", code=1, cwd=copy)["error"]
+    assert contents(tmp_path) == before
+
+
+def test_another_clone_may_have_taken_the_old_name(project):
+    git(
+        project.repo.parent, "clone", "-q", repo := project.repo.rename(project.repo.with_name("old")), "acme"
+    )
+    assert "`famtui repair`" in reported("status", code=1, cwd=repo)["error"]
+    reported("repair", cwd=repo)
+    assert_whole(repo, project.worktrees["ada"])
+
+
+def test_the_fams_own_folder_may_have_moved(project):
+    root = project.root.rename(Path.home() / "fam")
+    assert "--root DIR repair" in reported("repair", code=1, cwd=project.repo)["error"]
+    reported("--root", root, "repair", cwd=project.repo)
+    assert_whole(project.repo, project.worktrees["ada"])
+
+
+def test_a_bare_repo_with_its_worktrees_is_renamed(repo, tmp_path):
+    Project(bare_layout(repo))
+    main = (tmp_path / "project").rename(tmp_path / "shop") / "develop"
+    reported("repair", cwd=main)
+    assert reported("whoami", cwd=tmp_path / "shop/develop.agents/wt-bo")["actor"] == "bo"
+    assert (git(main, "branch", "--show-current"), reported("doctor", cwd=main)["ok"]) == ("develop", True)
