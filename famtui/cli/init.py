@@ -40,7 +40,12 @@ def _by_hand(done: "Initialised") -> Iterator[str]:
         data = config.place.read(config.path) or b""
         if holds_a_path(text := data.decode(errors="replace")):
             yield f"{config.path} has a path of this machine in it, and git tracks it. Take famtui's entry out."
-        elif SERVER not in text and "hooks" not in config.path and ".claude/" not in config.path:
+        elif SERVER not in text and "hooks" in config.path:
+            yield (
+                f"Git tracks {config.path}, so it is left alone. Started by hand, {program.title} won't "
+                "hear of new mail until you add a hook there that runs `famtui hook`."
+            )
+        elif SERVER not in text and ".claude/" not in config.path:
             yield (
                 f"Git tracks {config.path}, so it is left alone. A loop doesn't need it. To start {program.title} "
                 f"by hand too: {program.by_hand()} {shlex.join([*own_command(), 'serve'])}"
@@ -80,6 +85,9 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
         founding.checks or any(p.commands for p in chosen.profiles.values())
     ):
         yield "Name your test command under [profiles.default], so that agents may run it: famtui config"
+    installed = [name for name in ("node_modules", ".venv") if (founding.main.top / name).is_dir()]
+    if places and installed and not chosen.worktrees.setup:
+        yield f"Worktrees and checks have no {listed(installed)}. Set [worktrees] setup: famtui config"
     if levels:
         yield "Prove that each agent can work: famtui doctor --wake"
     yield "Open the console: famtui"

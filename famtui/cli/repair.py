@@ -38,10 +38,11 @@ def repair(moved: tuple[Path, ...], dry_run: bool) -> Reply:
     with locks.locked(mending.main.common_dir):
         # Each part is planned on what the one before has left.
         for part in (mending.steps.copy, partial(repairing.restoring, mending), furnishing):
+            earlier = ["the links and worktrees that were mended first"] if done else []
             done += (steps := part())
             if dry_run and steps:
                 break
-            carry_out(steps)
+            carry_out(steps, earlier)
     left = [] if dry_run else [f"{work.actor}: {work.problem}" for work in survey(fam).work if work.problem]
 
     def text() -> Iterator[str]:
@@ -49,7 +50,11 @@ def repair(moved: tuple[Path, ...], dry_run: bool) -> Reply:
         yield from (f"Git still fails for {problem}" for problem in left)
         if not left:
             yield (
-                "Nothing to repair." if not done else "" if dry_run else f"The fam {fam.name} is whole again."
+                "Nothing to repair."
+                if not done
+                else "That comes first. Then each worktree gets what it lacks."
+                if dry_run
+                else f"The fam {fam.name} is whole again."
             )
 
     data = {"root": str(fam.root), "dry_run": dry_run, "changes": changes_json(done), "problems": left}

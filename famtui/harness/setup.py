@@ -117,21 +117,25 @@ def for_agents(agents: Iterable[tuple[Program, Site]]) -> tuple[Plan, list[tuple
 
 
 def _ignoring(all_sites: list[Site], ours: list[tuple[Site, Config]]) -> Iterator[Step]:
-    def names(place: Workplace) -> list[str]:
-        return sorted({config.path for _, config in ours if config.place == place})
+    def names(place: Workplace, site: Site) -> list[str]:
+        """What famtui wrote there for an agent that has since got a worktree, or another program, stays ignored."""
+        configs = (c for name in NAMES for c in programs.load(name).configs(site._replace(work=place)))
+        present = [
+            each
+            for c in configs
+            for each in (c, c.instead)
+            if each and each.place == place and _is_there_and_ours(each, site)
+        ]
+        return sorted({config.path for config in (*present, *(c for _, c in ours if c.place == place))})
 
     for site in {site.work: site for site in all_sites if site.work.top != site.main.top}.values():
         yield from ignoring.in_one_worktree(
-            site.work.top, site.main.top, site.work.common_dir, names(site.work)
+            site.work.top, site.main.top, site.work.common_dir, names(site.work, site)
         )
     for main, site in {site.main: site for site in all_sites}.items():
-        # What famtui wrote there for an agent that has since got a worktree, or another program, stays ignored.
-        configs = (c for name in NAMES for c in programs.load(name).configs(site._replace(work=main)))
-        present = [
-            each for c in configs for each in (c, c.instead) if each and _is_there_and_ours(each, site)
-        ]
-        wanted = sorted({*names(main), *(config.path for config in present)})
-        yield from ignoring.in_every_checkout(main.common_dir, wanted, _known_paths(site) - {CODEX_RULES})
+        yield from ignoring.in_every_checkout(
+            main.common_dir, names(main, site), _known_paths(site) - {CODEX_RULES}
+        )
 
 
 def _is_there_and_ours(config: Config, site: Site) -> bool:

@@ -1,5 +1,6 @@
 """Taking out of the user's files the paths of this machine that earlier releases put in. Their own edits stay."""
 
+import os
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -26,24 +27,30 @@ def untracked(config: Config) -> list[Step]:
     )
 
 
+def _staged(config: Config, committed: str) -> list[Step]:
+    top, name = config.place.top, config.path
+    before = git.blob(top, "", name) or b""
+    if not holds_a_path(_text(before)):
+        return []
+    after = codec.encode_like(config.unmerged(_text(before), committed), before)
+
+    def run(undo: Undo) -> None:
+        mode, old, *_ = git.run(top, "ls-files", "--stage", *git.literal(name)).split()
+        new = git.run(top, "hash-object", "-w", "--stdin", feed=os.fsdecode(after))
+        undo.by(git.run, top, "update-index", "--cacheinfo", f"{mode},{old},{name}")
+        git.run(top, "update-index", "--cacheinfo", f"{mode},{new},{name}")
+
+    return [Step("update", f"{_WHAT}, in what is staged", top / name, run)]
+
+
 def tracked(config: Config) -> list[Step]:
     """What is committed already is the user's to change."""
     top, name = config.place.top, config.path
-    data = None if config.place.planned_from else config.place.read(name)
-    if not holds_a_path(_text(data)):
-        return []
-    committed = _text(git.blob(top, "HEAD", name))
-    if holds_a_path(committed):
+    if config.place.planned_from or holds_a_path(committed := _text(git.blob(top, "HEAD", name))):
         return []
     steps = []
     with suppress(Damaged):
-        steps = edit(_WHAT, top / name, data, lambda text: config.unmerged(text, committed))
-    was_staged = holds_a_path(_text(git.blob(top, "", name)))
-    is_all_staged = was_staged and git.ask(top, "diff", "--quiet", *git.literal(name)) is not None
-
-    def run(undo: Undo) -> None:
-        steps[0].run(undo)
-        if is_all_staged:
-            git.run(top, "add", *git.literal(name))
-
-    return [replace(step, run=run, tracked=True) for step in steps]
+        if holds_a_path(_text(data := config.place.read(name))):
+            steps += edit(_WHAT, top / name, data, lambda text: config.unmerged(text, committed))
+        steps += _staged(config, committed)
+    return [replace(step, tracked=True) for step in steps]

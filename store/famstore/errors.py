@@ -5,7 +5,7 @@ class Refused(Exception):
     """An operation did not happen, and changed nothing."""
 
     def __init__(self, cause: str, *, remedy: str = "") -> None:
-        super().__init__(f"{cause} {remedy}".strip())
+        super().__init__((cause + ("" if cause.endswith("\n") else " ") + remedy).strip())
         self.cause = cause
         self.remedy = remedy
 

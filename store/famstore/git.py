@@ -24,11 +24,13 @@ _SETTINGS = (
 # LANGUAGE changes only the messages. LC_ALL would change how hooks and filters read text, too.
 _ENVIRONMENT = {"LANGUAGE": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_DIFF_OPTS": ""}
 _ENVIRONMENT |= {f"GIT_{kind}_PATHSPECS": "0" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")}
+NOT_SIGNED = r"failed to sign|couldn't load public key|failed to write commit"
 _REMEDIES = {
     r"dubious ownership": "Run famtui as the repo's owner, or trust the repo as git says.",
-    r"index\.lock": "Wait for the other git to end. If there is none, remove that file.",
+    r"\.lock': File exists": "Wait for the other git to end. If there is none, remove that file.",
     r"tell me who you are|no email was given|auto-detect email": "Set user.name and user.email with `git config`.",
-    r"failed to sign|couldn't load public key|failed to write commit": "Check that you can sign a commit here.",
+    r"index file (smaller|corrupt)": "Remove that checkout's index file. `famtui repair` makes an agent's again.",
+    NOT_SIGNED: "Check that you can sign a commit here.",
     r"filter .*failed|external filter": "The repo needs that filter to work in a new checkout, as with a key.",
 }
 _DIFF = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
@@ -62,6 +64,7 @@ def words_of(finished: Finished) -> str:
     said = re.sub(
         r"^hint:.*\n?|^(?:fatal|error): ", "", uncoloured(f"{finished.err}\n{finished.out}"), flags=re.M
     )
+    said = re.sub(r"\.{6,}", " ... ", said)  # pre-commit's lines are padded to 79 columns
     return re.sub(r"\n\s*\n", "\n", said).strip()[-2000:] or f"It exited with status {finished.code}."
 
 

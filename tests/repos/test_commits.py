@@ -7,11 +7,12 @@ import pytest
 
 from famstore import Refused, sessions
 from famstore.oversight.actions import closing, merging
+from famstore.proposals import evaluating, reviewing
 from support.awkward import CONVENTIONAL, add_submodule, sign_with_ssh
 from support.console import console, press, words
 from support.fams import git
 from support.obstacles import hook
-from support.review import approved, commit, configure
+from support.review import approved, commit, configure, gate_of
 from support.stories import MINUTES, finished_session, put, read_all, worktree
 from support.terminal import Terminal, at_terminal
 
@@ -172,3 +173,58 @@ def test_ctrl_c_at_the_passphrase_ends_the_commit_and_not_the_console(fam, ada, 
         terminal.process.send_signal(signal.SIGTERM)
         assert terminal.finish() == 128 + signal.SIGTERM
     assert subject(repo) == "Start"
+
+
+def test_a_conventional_subject_is_cut_cleanly_and_the_body_has_the_whole_title(ada, bo, operator, repo):
+    commit(repo, {"commitlint.config.js": ""})
+    title = "API paging for the list of orders, the list of customers, invoices, and their exports"
+    made = reviewing.submit(ada, commit(worktree(repo, "ada"), {"a": "1"}), title, reviewers="bo")
+    reviewing.approve(bo, made.id, made.commit)
+    first, whole, _ = merging.merge(operator, made.id).message.split("\n\n")
+    assert first == "chore: api paging for the list of orders, the list of customers…"
+    assert whole.replace("\n", " ") == title
+
+
+def test_what_a_hook_adds_is_named_and_what_the_set_up_left_is_not_added(fam, ada, bo, operator, repo):
+    configure(fam, more="[worktrees]\nsetup = \"pwd > 'build [1].cfg'\"")
+    hook(repo, "pre-commit", "echo auth >> README.md; git add -A")
+    finished_session(ada, bo)
+    assert closing.close(operator, ["auth"]).proceed().summary.endswith("A hook also changed README.md.")
+    assert git(repo, "show", "--name-only", "--format=").split() == ["README.md", MINUTES]
+
+
+def test_a_commit_that_a_hook_has_emptied_does_not_land(ada, bo, operator, repo):
+    hook(repo, "pre-commit", "git stash -qu")
+    home = finished_session(ada, bo)
+    with pytest.raises(Refused, match=r"A hook took .* out of the commit"):
+        closing.close(operator, ["auth"]).proceed()
+    assert (subject(repo), (home / "ARCHIVED").exists()) == ("Start", False)
+
+
+def test_a_merge_driver_may_be_a_script_in_the_repo(ada, bo, operator, repo):
+    put(repo / "both", '#!/bin/sh\ncat "$2" >> "$1"\n').chmod(0o755)
+    git(repo, "add", "both")
+    commit(repo, {".gitattributes": "NEWS merge=both\n", "NEWS": "First\n"})
+    git(repo, "config", "merge.both.driver", "./both %A %B")
+    made = approved(ada, bo, worktree(repo, "ada"), {"NEWS": "ada's\n"})
+    commit(repo, {"NEWS": "Mine\n"})
+    merging.merge(operator, made.id).proceed()
+    assert (repo / "NEWS").read_text() == "Mine\nada's\n"
+
+
+def test_no_local_path_gets_into_the_name_of_a_decision(ada, bo, operator, repo):
+    sessions.start(ada, "auth", "ada,bo", "Where?")
+    sessions.append(bo, "auth", f"Keep {Path.home()}/keys", kind="decision")
+    closing.close(operator, ["auth"], [0]).proceed()
+    assert [path.name[11:21] for path in (repo / "doc/decisions").iterdir()] == ["keep-keys-"]
+
+
+def test_a_set_up_that_fails_at_the_merge_is_not_held_against_the_proposal(fam, ada, bo, operator, repo):
+    configure(fam, "true", more='[worktrees]\nsetup = "test ! -e $HOME/offline"')
+    made = approved(ada, bo, worktree(repo, "ada"))
+    evaluating.evaluate(bo, made.id)
+    commit(repo, {"later": "1"})
+    put(Path.home() / "offline", "")
+    with pytest.raises(Refused, match="setup command exited with status 1"):
+        merging.merge(operator, made.id).proceed()
+    assert gate_of(fam, made).is_open

@@ -32,7 +32,8 @@ def test_tracked_files_are_left_alone_and_the_step_for_use_by_hand_is_named(repo
     commit(repo, AGENT_SETTINGS)
     project = Project(repo, ALL)
     assert [shown(top) for top in (repo, *project.worktrees.values())] == [[]] * 4
-    steps = [step for step in project.report["next"] if step.startswith("Git tracks")]
+    steps = [step for step in project.report["next"] if "by hand too" in step]
+    assert any(step.startswith("Git tracks .codex/hooks.json") for step in project.report["next"])
     assert [step.partition("by hand too: ")[2].split()[:3] for step in steps] == [
         [name, "mcp", "add"] for name in ALL.split(",")
     ]
@@ -90,7 +91,9 @@ def test_init_takes_out_of_tracked_files_what_it_once_put_in_and_keeps_other_edi
     assert (
         "has paths of this machine in it" in reported("doctor", code=1, cwd=repo)["agents"][0]["problems"][0]
     )
-    assert sum(change["tracked"] for change in reported("init", cwd=repo)["changes"]) == 4
+    assert (
+        sum(change["tracked"] for change in reported("init", cwd=repo)["changes"]) == 5
+    )  # one is staged too
     assert [shown(top) for top in (repo, claude, gemini, codex)] == [[], [], [], [" M .codex/config.toml"]]
     assert tomllib.loads(path.read_text()) == {"model": "o4", "mcp_servers": {"db": {"command": "db"}}}
     assert reported("init", cwd=repo)["changes"] == []
@@ -137,3 +140,21 @@ def test_with_no_worktree_the_operators_own_file_gets_no_path(repo, name):
     reported("init", "--agents", ALL, cwd=repo)
     assert (shown(repo), EXECUTABLE in (repo / name).read_text()) == ([f"?? {name}"], False)
     assert reported("init", cwd=repo)["changes"] == []
+
+
+def test_what_was_written_for_an_agents_last_program_stays_ignored(repo):
+    tree = Project(repo, "ada:claude").worktrees["ada"]
+    reported("init", "--agents", "ada:codex", cwd=repo)
+    assert ((tree / ".mcp.json").exists(), shown(tree)) == (True, [])
+
+
+def test_a_path_is_taken_out_of_what_is_staged_and_the_rest_stays_unstaged(repo):
+    commit(repo, {".mcp.json": '{"mcpServers": {}}\n'})
+    tree = Project(repo, "ada:claude").worktrees["ada"]
+    servers = {"famtui": {"command": "/opt/bin/famtui", "args": ["serve"]}, "db": {"command": "db"}}
+    put(tree / ".mcp.json", json.dumps({"mcpServers": servers}))
+    git(tree, "add", ".mcp.json")
+    put(tree / ".mcp.json", json.dumps({"mcpServers": servers | {"web": {"command": "web"}}}))
+    reported("init", cwd=repo)
+    versions = (git(tree, "show", ":.mcp.json"), (tree / ".mcp.json").read_text())
+    assert [list(json.loads(text)["mcpServers"]) for text in versions] == [["db"], ["db", "web"]]

@@ -50,7 +50,7 @@ def test_a_fetch_is_enough_and_merging_then_only_records_it(fam, operator, repo,
     git(repo, "branch", "-u", "origin/main")
     head, preview = git(repo, "rev-parse", "HEAD"), merging.merge(operator, made.id)
     assert (kinds(fam), preview.warnings[0][:41]) == ([], "main's upstream already has these changes")
-    preview.proceed()
+    assert preview.proceed().summary.endswith("Pull to get them.")
     assert (git(repo, "rev-parse", "HEAD"), logs.find(fam, made.id).state) == (head, "merged")
 
 
@@ -67,3 +67,23 @@ def test_a_fetch_is_enough_and_merging_then_only_records_it(fam, operator, repo,
 def test_it_is_not_merged_by_less(fam, repo, made, step):
     git(repo, *step)
     assert gate_of(fam, made).state == "open"
+
+
+@pytest.mark.parametrize("how", ["picked", "built on", "tracked"])
+def test_trying_it_on_another_branch_never_ends_it(fam, operator, repo, made, how):
+    commit(repo, {"later.py": "1\n"})
+    git(repo, "switch", "-qc", "try", "agent/ada" if how == "built on" else "main")
+    if how == "picked":
+        rebase(repo, made)
+    elif how == "tracked":
+        git(repo, "branch", "-qu", "agent/ada")
+    commit(repo, {"more.py": "1\n"})
+    snoozing.catch_up(operator, fam.clock())
+    assert gate_of(fam, made).state == "open"
+
+
+def test_a_squash_that_was_reverted_does_not_count(fam, repo, made):
+    squash(repo, made)
+    git(repo, "revert", "--no-edit", "HEAD")
+    commit(repo, {"README.md": "Changed again\n"})
+    assert (gate_of(fam, made).state, gate_of(fam, made).prospect.conflicts) == ("open", ("README.md",))

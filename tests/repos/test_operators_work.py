@@ -1,6 +1,7 @@
 """Whatever the operator has not committed is byte for byte the same after a merge or a promotion."""
 
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ CHANGES = ("dirty", "staged", "both", "deleted", "removed", "mode", "assume-unch
 HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge")
 REWRITE = "for f in *.txt *.log dir/* lib/*.md; do test ! -f $f || echo tidied >> $f; done"
 SCRIPTS = ("exit 1", REWRITE, f"{REWRITE}; exit 1", f"{REWRITE}; git add -A", "git stash -u; git clean -fdx")
+WAYS_IN = ("", "", 'cd "$(dirname "$0")/../.."; ')
 
 
 def state(repo, paths):
@@ -86,7 +88,7 @@ def test_it_is_untouched_whether_the_commit_lands_or_not(ada, bo, operator, repo
     saved, did_save = repo / "saved-meanwhile.txt", Path.home() / "saved"
     for name in dice.sample(HOOKS, dice.choice([0, 1, 1, 2])):
         saving = f"echo mine > {saved}; touch {did_save}; " * (name in HOOKS[:4])
-        hook(repo, name, saving + dice.choice(SCRIPTS))
+        hook(repo, name, saving + dice.choice(WAYS_IN) + dice.choice(SCRIPTS))
     before, everything = state(repo, paths), state(repo, {*TRACKED, *UNTRACKED, "lib/README.md"})
 
     try:
@@ -98,6 +100,60 @@ def test_it_is_untouched_whether_the_commit_lands_or_not(ada, bo, operator, repo
         print("Landed")
         assert git(repo, "rev-parse", "HEAD^") == head
         assert made is None or git(repo, "rev-parse", "HEAD^2") == made.commit
+        assert made or "auth" in git(repo, "show", f"HEAD:{MINUTES}")
     assert state(repo, paths) == before
     assert not did_save.exists() or saved.read_text() == "mine\n"
     assert not (paths and git(repo, "stash", "list")) and not (repo / ".git/MERGE_HEAD").exists()
+
+
+@pytest.mark.parametrize("place", [".git/hooks", "tracked", "ignored", "linked"])
+def test_a_hook_that_finds_the_repo_by_its_own_path_finds_the_clone(ada, bo, operator, repo, place):
+    commit(repo, {".gitignore": "ignored\n"})
+    up = "../.." if place == ".git/hooks" else ".."
+    script = f'#!/bin/sh\ncd "$(dirname "$(realpath "$0")")/{up}"; git checkout -q .; cat {MINUTES}; exit 1\n'
+    put(repo / place / "pre-commit", script).chmod(0o755)
+    if place in ("tracked", "linked"):
+        git(repo, "add", place)
+        git(repo, "commit", "-qm", "Add a hook")
+    if place == "linked":
+        (repo / ".git/hooks/pre-commit").symlink_to("../../linked/pre-commit")
+    else:
+        git(repo, "config", "core.hooksPath", place)
+    finished_session(ada, bo)
+    put(repo / "README.md", "Mine")
+    with pytest.raises(Refused, match=r"CLOSEOUT|Closeout"):
+        closing.promote(operator, ["auth"]).proceed()
+    assert (repo / "README.md").read_text() == "Mine"
+
+
+def test_a_hook_after_the_commit_cannot_clean_away_an_ignored_file(ada, bo, operator, repo):
+    commit(repo, {".gitignore": ".env\n"})
+    put(repo / ".env", "Mine")
+    hook(repo, "post-commit", "git clean -fdxq; echo No tool; exit 1")
+    finished_session(ada, bo)
+    said = closing.promote(operator, ["auth"]).proceed().summary
+    assert ((repo / ".env").read_text(), "The post-commit hook failed: No tool" in said) == ("Mine", True)
+
+
+@pytest.mark.parametrize("file", ["vendor", "vendor/lib"])
+@pytest.mark.parametrize("is_filled", [True, False])
+def test_no_file_takes_the_place_of_a_submodule_that_holds_anything(ada, bo, operator, repo, file, is_filled):
+    lib = add_submodule(repo, "vendor/lib")
+    git(tree := worktree(repo, "ada"), "rm", "-q", "--cached", "vendor/lib")
+    shutil.rmtree(tree / "vendor")
+    made = approved(ada, bo, tree, {file: "A file\n"})
+    if not is_filled:
+        git(repo, "submodule", "deinit", "-qf", "vendor/lib")
+    put(lib / "mine.txt", "Mine")
+    with pytest.raises(Refused, match="replace the submodule vendor/lib"):
+        merging.merge(operator, made.id).proceed()
+    assert (lib / "mine.txt").read_text() == "Mine"
+
+
+@pytest.mark.parametrize("lock", ["refs/heads/main.lock", "HEAD.lock", "index.lock"])
+def test_a_lock_that_git_left_stops_it_before_any_file_changes(ada, bo, operator, repo, lock):
+    made = approved(ada, bo, worktree(repo, "ada"))
+    put(repo / ".git" / lock, "")
+    with pytest.raises(Refused, match=r"(?s)would not move main.*remove that file"):
+        merging.merge(operator, made.id).proceed()
+    assert git(repo, "status", "--porcelain") == ""

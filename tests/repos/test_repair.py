@@ -128,3 +128,29 @@ def test_a_bare_repo_with_its_worktrees_is_renamed(repo, tmp_path):
     reported("repair", cwd=main)
     assert reported("whoami", cwd=tmp_path / "shop/develop.agents/wt-bo")["actor"] == "bo"
     assert (git(main, "branch", "--show-current"), reported("doctor", cwd=main)["ok"]) == ("develop", True)
+
+
+def test_a_damaged_index_is_made_again_and_no_file_is_touched(project):
+    put((tree := project.worktrees["ada"]) / "done.txt", "Hours of work")
+    index = put(project.repo / ".git/worktrees/wt-ada/index", "junk")
+    assert "Remove that checkout's index file" in str(reported("repair", code=1, cwd=project.repo))
+    index.unlink()
+    reported("repair", cwd=project.repo)
+    assert_whole(project.repo, tree, " M done.txt\n?? draft.txt\n?? staged.txt")
+
+
+def test_one_that_went_far_can_take_its_place_back(project, tmp_path):
+    (far := tmp_path / "far/far/away").mkdir(parents=True)
+    tree = project.worktrees["ada"].rename(far / "ada")
+    assert "famtui repair PATH" in str(reported("repair", cwd=project.repo))
+    assert "has taken the place of" in reported("repair", tree, code=1, cwd=project.repo)["error"]
+    shutil.rmtree(project.worktrees["ada"])
+    reported("repair", tree, cwd=project.repo)
+    assert_whole(project.repo, tree)
+
+
+def test_a_folder_where_a_worktree_of_the_operators_was_is_left_alone(project, tmp_path):
+    git(project.repo, "worktree", "add", "-q", old := tmp_path / "hotfix")
+    shutil.rmtree(old)
+    put(old / "notes.txt", "Unrelated")
+    assert (reported("repair", cwd=project.repo)["changes"], list(contents(old))) == ([], ["notes.txt"])

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from famstore import Refused
 from famstore.checks import claims
 from famstore.fam import settings
 from famstore.team import founding
@@ -79,8 +80,10 @@ def test_a_set_up_that_fails_is_named_and_leaves_no_worktree(repo, tmp_path):
         True,
         before,
     )
-    result = checked(project, "true")
-    assert (result.command, result.passed) == ("echo No network; exit 3", False)
+    with pytest.raises(Refused, match="No network"):
+        checked(project, "true")
+    assert [claim.state for claim in claims.every(project.fam)] == ["unchecked"]
+    assert "but for what the set-up command did in wt-ada" in error
 
 
 def test_submodules_are_filled_with_their_upstream_out_of_reach_and_checks_see_unpushed_commits(repo):

@@ -121,7 +121,10 @@ def test_wrong_settings_shut_the_gate_rather_than_leave_it_without_checks(fam, a
         b"\x80",
     ):
         put(settings.path(fam), text)
-        assert gate_of(fam, made).reasons == ("The settings for the profile default are missing or wrong.",)
+        cause = settings.load(fam).problems[0]
+        assert gate_of(fam, made).reasons == (
+            f"The settings for the profile default are missing or wrong. {cause}",
+        )
         with pytest.raises(Refused, match="missing or wrong"):
             evaluating.evaluate(bo, made.id)
     configure(fam, more="[console]\nprofile = 1")

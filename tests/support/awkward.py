@@ -27,7 +27,7 @@ def awkward(function):
 
 
 def add_submodule(repo, path="lib"):
-    upstream = git_repo(Path.home().with_name(f"upstream-{path}"))
+    upstream = git_repo(Path.home().with_name(f"upstream-{Path(path).name}"))
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", upstream, path)
     git(repo, "commit", "-qm", "chore: add a submodule")
     return repo / path

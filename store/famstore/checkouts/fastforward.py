@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from famstore import git
 from famstore.disk import files
+from famstore.disk.process import Finished
 from famstore.errors import Refused
-from famstore.fam import repo
 from famstore.fam.repo import Checkout
 from famstore.text import listed
 
@@ -74,13 +74,12 @@ def check_room(top: Path, paths: Collection[str]) -> None:
         )
 
 
-def _check_submodules(top: Path, paths: Collection[str], commit: str) -> None:
-    """Git deletes a submodule's folder, whatever is in it, to put files in its place."""
-    filled = [path for path in paths if repo.checkout_at(top / path) and not (top / path).is_symlink()]
-    for path in filled:
-        if (entry := git.run(top, "ls-tree", commit, *git.literal(path))) and not entry.startswith(
-            git.SUBMODULE
-        ):
+def _check_submodules(tip: Tip, paths: Collection[str], commit: str) -> None:
+    """Git deletes a submodule's folder, whatever is in it, to put files in its place or above it."""
+    top = tip.checkout.top
+    for path in set(paths).intersection(git.submodules(top, tip.commit)) - set(git.submodules(top, commit)):
+        above = {str(folder) for folder in Path(path).parents}.intersection(paths)
+        if files.listing(top / path) and (above or git.run(top, "ls-tree", commit, *git.literal(path))):
             raise Refused(
                 f"It would replace the submodule {path} with files.", remedy="Move its folder away first."
             )
@@ -90,11 +89,17 @@ def forward(tip: Tip, commit: str, hooks: Path) -> None:
     top = tip.checkout.top
     paths = git.changed_paths(top, tip.commit, commit)
     check_room(top, paths)
-    _check_submodules(top, paths, commit)
+    _check_submodules(tip, paths, commit)
     if tip_of(tip.checkout) != tip:
         raise Refused(
             f"{tip.branch} was moved or left in the meantime, so nothing landed.", remedy="Try again."
         )
+    # Git changes the files first, so a branch that it then can't lock would leave them changed.
+    locking = git.attempt(
+        top, "update-ref", "--stdin", feed=f"start\nverify HEAD {tip.commit}\nprepare\nabort\n"
+    )
+    if locking.code:
+        raise git.failure(f"Git would not move {tip.branch}", Finished(locking.code, "", locking.err))
     chosen = (f"core.hooksPath={hooks}", f"branch.{tip.branch}.mergeOptions=", "maintenance.auto=false")
     finished = git.attempt(top, *_FORWARD, commit, settings=chosen, timeout=git.CHECKOUT_TIMEOUT)
     if finished.code and git.head(top) != commit:

@@ -66,18 +66,9 @@ def set_up(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> End
     return ended if ended.code or ended.timed_out or ended.stopped else None
 
 
-def setup_failure(ended: Ended) -> Refused:
-    how = (
-        "timed out"
-        if ended.timed_out
-        else "was ended"
-        if ended.stopped
-        else f"exited with status {ended.code}"
-    )
-    said = uncoloured(ended.output).strip()[-2000:]
-    cause = (
-        f"The [worktrees] setup command {how}:\n{said}\n" if said else f"The [worktrees] setup command {how}."
-    )
+def setup_failure(how: str, output: str) -> Refused:
+    said = uncoloured(output).strip()[-2000:]
+    cause = f"The [worktrees] setup command {how}" + (f":\n{said}\n" if said else ".")
     return Refused(cause, remedy="Correct it with `famtui config`.")
 
 

@@ -1,35 +1,44 @@
 """The user's git hooks, for a commit that is made outside their checkout.
 
-They are found from that checkout, since `core.hooksPath` often names a folder that no other checkout has.
+They are found from that checkout, since `core.hooksPath` often names a folder that no other checkout has. They are
+run from a copy, since many go to the repo by their own path, and would act on the operator's files.
 """
 
 import os
 import shlex
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
 from famstore.disk import codec, files, process
-from famstore.errors import Damaged, Refused
+from famstore.errors import Damaged
+from famstore.fam import repo
+from famstore.fam.repo import Checkout
 
 TIMEOUT = 300.0
 BEFORE_A_COMMIT = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
+ON_A_REF = "reference-transaction"
+DURING_A_COMMIT = (*BEFORE_A_COMMIT, ON_A_REF, "post-index-change")
 _TOOLS = ("node_modules/.bin", ".venv/bin")
 
 
 class Hooks:
-    def __init__(self, top: Path) -> None:
-        self._top = top
-        self._folder = top / git.run(top, "rev-parse", "--git-path", "hooks", hooks=True)
+    def __init__(self, checkout: Checkout) -> None:
+        self._top, self._usual = checkout.top, checkout.common_dir / "hooks"
+        self.folder = repo.real(
+            self._top / git.run(self._top, "rev-parse", "--git-path", "hooks", hooks=True)
+        )
 
     def has(self, name: str) -> bool:
-        return (self._folder / name).is_file() and os.access(self._folder / name, os.X_OK)
+        return (self.folder / name).is_file() and os.access(self.folder / name, os.X_OK)
 
     def text(self, name: str) -> str:
         """With the script of that name one folder up, which is what husky's hooks run."""
         with suppress(Damaged):
             if self.has(name):
-                scripts = (files.read(folder / name) or b"" for folder in (self._folder, self._folder.parent))
+                scripts = (files.read(folder / name) or b"" for folder in (self.folder, self.folder.parent))
                 return "\n".join(codec.decode_text(script, "replace") for script in scripts)
         return ""
 
@@ -38,19 +47,40 @@ class Hooks:
         tools = (str(self._top / folder) for folder in _TOOLS if (self._top / folder).is_dir())
         return {"PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), *tools])}
 
-    def relay(self, folder: Path, failed: Path) -> Path:
-        """Fill `folder` with hooks that call these, and that write in `failed` which one failed.
+    def twin(self, path: Path, clone: Path) -> Path:
+        """Where the clone has it. What is outside the repo stays where it is."""
+        if path.is_relative_to(self._usual):
+            return clone / ".git/hooks" / path.relative_to(self._usual)
+        return clone / path.relative_to(self._top) if path.is_relative_to(self._top) else path
 
-        Those that follow a commit are left out: they are for `run`, once it has landed.
-        """
-        for name in filter(self.has, (*BEFORE_A_COMMIT, "reference-transaction", "post-index-change")):
-            call, note = shlex.quote(str(self._folder / name)), shlex.quote(str(failed))
-            script = f'#!/bin/sh\n{call} "$@" || {{ echo {name} > {note}; exit 1; }}\n'
+    def _sources(self) -> Iterator[Path]:
+        for folder in {repo.real(self._usual), self.folder}:  # hooks call their helpers in the usual one
+            yield from folder.iterdir() if folder == self._top else folder.rglob("*")
+        yield from (self.folder.parent / name for name in files.listing(self.folder) if self.has(name))
+
+    def copy_into(self, clone: Path) -> None:
+        """A link leads to the clone's copy of its script."""
+        with files.explained("copy the hooks in", self.folder):
+            for source in filter(Path.is_file, self._sources()):
+                script, target = repo.real(source), self.twin(source, clone)
+                if (copy := self.twin(script, clone)) != script and repo.real(copy.parent).is_relative_to(
+                    clone
+                ):
+                    files.make_folder(copy.parent)
+                    files.remove(copy)
+                    shutil.copy(script, copy)
+                if target not in (source, copy) and not os.path.lexists(target):
+                    files.make_folder(target.parent)
+                    target.symlink_to(copy)
+
+    def relay(self, folder: Path, names: Iterable[str], source: Path, failed: Path) -> Path:
+        """Fill `folder` with hooks that call those in `source`, and that write in `failed` which one failed."""
+        for name in filter(self.has, names):
+            call, note = shlex.quote(str(source / name)), shlex.quote(str(failed))
+            script = f'#!/bin/sh\ntest ! -e {call} || {call} "$@" || {{ echo {name} > {note}; exit 1; }}\n'
             files.create(folder / name, os.fsencode(script), sync=False).chmod(0o755)
         return folder
 
-    def run(self, name: str, top: Path, *arguments: str) -> None:
-        """As with git, its failure changes nothing."""
-        with suppress(Refused):
-            call = ["/bin/sh", "-c", '"$0" "$@"', str(self._folder / name), *arguments]
-            process.run(call, top, timeout=TIMEOUT, env=self.environment())
+    def run(self, hook: Path, top: Path, *arguments: str) -> process.Finished:
+        call = ["/bin/sh", "-c", '"$0" "$@"', str(hook), *arguments]
+        return process.run(call, top, timeout=TIMEOUT, env=self.environment())

@@ -28,7 +28,7 @@ def _subjects(top: Path, *revisions: str) -> list[str]:
 def _wants_conventional(top: Path) -> bool:
     if any(name.startswith(_CONFIGS) for name in files.listing(top)):
         return True
-    if not (rules := Hooks(top).text("commit-msg")):
+    if not (rules := (checkout := repo.checkout_at(top)) and Hooks(checkout).text("commit-msg")):
         return False
     with suppress(Damaged):
         for name in (".pre-commit-config.yaml", "lefthook.yml"):
@@ -46,7 +46,7 @@ def _subject(top: Path, plain: str, conventional: str) -> str:
     if 2 * sum(bool(_CONVENTIONAL.match(subject)) for subject in recent) >= max(
         len(recent), 1
     ) or _wants_conventional(top):
-        return textwrap.shorten(conventional, _WIDTH, placeholder="…").rstrip(".")
+        return re.sub(r"[,;:.]+(?=…?$)", "", textwrap.shorten(conventional, _WIDTH, placeholder="…"))
     return _lowered(plain) if 2 * sum(subject[:1].islower() for subject in recent) > len(recent) else plain
 
 
@@ -60,8 +60,11 @@ def for_merge(top: Path, commit: str, title: str, body: str) -> str:
     typed = (_CONVENTIONAL.match(subject) for subject in _subjects(top, f"HEAD..{commit}"))
     types = [match[1] for match in typed if match]
     kind = next((kind for kind in ("feat", "fix", *types) if kind in types), "chore")
-    conventional = title if _CONVENTIONAL.match(title) else f"{kind}: {_lowered(title)}"
-    return f"{_subject(top, f'Merge: {title}', conventional)}\n\n{textwrap.fill(body, _WIDTH)}"
+    first, space, rest = title.partition(" ")  # commitlint refuses a capital there, even an acronym's
+    conventional = title if _CONVENTIONAL.match(title) else f"{kind}: {first.lower()}{space}{rest}"
+    subject = _subject(top, f"Merge: {title}", conventional)
+    paragraphs = [title, body] if subject.endswith("…") and not subject.endswith(title) else [body]
+    return "\n\n".join([subject, *(textwrap.fill(each, _WIDTH) for each in paragraphs)])
 
 
 def checked(message: str) -> str:

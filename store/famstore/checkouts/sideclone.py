@@ -21,10 +21,15 @@ from famstore.disk.process import Finished
 from famstore.errors import MessageRefused, Refused
 from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
-from famstore.text import listed
+from famstore.text import listed, one_line
 
 _NOT_COPIED = re.compile(
     r"include(if)?\.|core\.(bare|worktree|repositoryformatversion)$|extensions\.(?!partialclone)"
+)
+_RUNS_A_PROGRAM = re.compile(r"hook\.|merge\..*\.driver$")
+_LACKS_SOMETHING = re.compile(
+    r"not found|no such file|cannot find|was found|can.t open|cannot open|missing packages",
+    re.I,
 )
 _OWN_SETTINGS = (
     *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "rerere.enabled=false"),
@@ -61,14 +66,17 @@ class SideClone:
     def __init__(self, fam: Fam, tip: Tip, folder: Path, attendance: Attendance) -> None:
         self._fam, self._tip, self._folder, self._attendance = fam, tip, folder, attendance
         self._top = folder / "tree" / tip.checkout.top.name
-        self._hooks = hooks.Hooks(tip.checkout.top)
+        self._hooks = hooks.Hooks(tip.checkout)
+        self._own_hooks = self._hooks.twin(self._hooks.folder, self._top)
         self._is_checked_out = False
         self._failed_hook = folder / "failed"
-        self._relay = self._hooks.relay(folder / "hooks", self._failed_hook)
+        self._relay = self._hooks.relay(
+            folder / "hooks", hooks.DURING_A_COMMIT, self._own_hooks, self._failed_hook
+        )
         config = [entry for entry in _config_of(tip.checkout.top) if not _NOT_COPIED.match(entry[0])]
         self._make(config)
-        if any(map(self._hooks.has, hooks.BEFORE_A_COMMIT)) or any(
-            key.startswith("hook.") for key, _ in config
+        if any(map(self._hooks.has, hooks.DURING_A_COMMIT)) or any(
+            _RUNS_A_PROGRAM.match(k) for k, _ in config
         ):
             self._check_out()
 
@@ -98,8 +106,6 @@ class SideClone:
                 if files.exists(source.common_dir / name):
                     files.make_folder((git_dir / name).parent)
                     shutil.copy(source.common_dir / name, git_dir / name)
-            if (source.common_dir / "hooks").is_dir():  # hooks call their helpers there
-                shutil.copytree(source.common_dir / "hooks", git_dir / "hooks", ignore_dangling_symlinks=True)
             for name in ("lfs", "git-crypt", "crypt"):  # filters keep their files and keys there
                 if files.exists(source.common_dir / name):
                     (git_dir / name).symlink_to(source.common_dir / name)
@@ -117,9 +123,28 @@ class SideClone:
             return
         self._git("read-tree", "-u", "--reset", "HEAD")
         if failed := furnishing.furnish(self._fam, self._top, self._folder, self._attendance.carry_on):
-            raise furnishing.setup_failure(failed)
+            raise furnishing.setup_failure(failed.how, failed.output)
         self._git("read-tree", "-u", "--reset", "HEAD")  # what the set-up changed is no part of the commit
+        self._hooks.copy_into(self._top)
+        self._hide_changes()
+        if (
+            not settings.load(self._fam).worktrees.setup
+            and (self._tip.checkout.top / "node_modules").is_dir()
+        ):
+            # Node looks in the folders above, where no `git clean` reaches.
+            (self._top.parent / "node_modules").symlink_to(self._tip.checkout.top / "node_modules")
         self._is_checked_out = True
+
+    def _hide_changes(self) -> None:
+        """So that a hook's `git add` takes nothing that was only put here for its sake."""
+        changed = self._git("diff", "--name-only", "-z", "--ignore-submodules")
+        self._git("update-index", "--assume-unchanged", "-z", "--stdin", feed=changed)
+        added = git.fields(self._top, "ls-files", "-z", "--others", "--exclude-standard")
+        patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in added)
+        exclude = self._top / ".git/info/exclude"
+        files.write(
+            self._folder, exclude, os.fsencode("\n".join([repo.read_line(exclude), *patterns])), sync=False
+        )
 
     def _may_prompt(self) -> bool:
         signs = git.ask(self._top, "config", "--type=bool", "--get", "commit.gpgSign") == "true"
@@ -147,14 +172,15 @@ class SideClone:
         if finished.code < 0:
             return Refused("The commit was interrupted, and your checkout was not touched.")
         if not (hook := repo.read_line(self._failed_hook)):
-            return git.failure("Git could not make the commit", finished)
+            verb = "sign" if re.search(git.NOT_SIGNED, finished.err, re.I) else "make"
+            return git.failure(f"Git could not {verb} the commit", finished)
         said = re.sub(r"\n?Not committing merge; .*", "", git.words_of(finished))
         cause = f"The {hook} hook refused the commit, and your checkout was not touched:\n{said}\n"
-        if (
-            re.search(r"not found|no such file|cannot find|was found|can.t open|cannot open", said, re.I)
-            and not settings.load(self._fam).worktrees.setup
-        ):
-            remedy = "Hooks run in a clean checkout. `[worktrees] setup` can install what they need."
+        if _LACKS_SOMETHING.search(said) and not settings.load(self._fam).worktrees.setup:
+            remedy = (
+                "Hooks run in a clean checkout. `[worktrees] setup` can install what they need, and "
+                f"{furnishing.INCLUDE} can name ignored files to copy."
+            )
             return Refused(cause, remedy=remedy)
         return MessageRefused(cause, remedy="Edit the message.") if hook == "commit-msg" else Refused(cause)
 
@@ -175,10 +201,26 @@ class SideClone:
             finished = self._with_hooks("commit", "--quiet", "--cleanup=whitespace", "--message", message)
             if not finished.code or is_last or not self._git("diff", "--name-only", *paths):
                 break
-        return self._made(finished)
+        made = self._made(finished)
+        if set(contents).isdisjoint(git.changed_paths(self._top, self._tip.commit, made)):
+            raise Refused(f"A hook took {listed(contents)} out of the commit, so nothing landed.")
+        return made
 
     def land(self, commit: str) -> None:
-        fastforward.forward(self._tip, commit, self._relay)
+        relay = self._hooks.relay(
+            self._folder / "landing", [hooks.ON_A_REF], self._hooks.folder, self._failed_hook
+        )
+        fastforward.forward(self._tip, commit, relay)
+
+    def _run_afterwards(self, hook: str, *arguments: str) -> Iterator[str]:
+        """It may rewrite or delete files. As with git, its failure changes nothing."""
+        top, folder = self._tip.checkout.top, self._hooks.folder
+        if submodules.holds_work(top, "--ignored"):
+            self._check_out()
+            top, folder = self._top, self._own_hooks
+            yield f"The {hook} hook ran in a clean checkout, since yours has uncommitted or ignored files."
+        if (finished := self._hooks.run(folder / hook, top, *arguments)).code:
+            yield f"The {hook} hook failed: {one_line(git.words_of(finished), 200)}"
 
     def follow_up(self, hook: str, *arguments: str) -> list[str]:
         """Once it has landed: submodules, and the hook for that. Gives what the operator should know."""
@@ -186,13 +228,9 @@ class SideClone:
         try:
             others = [other.top for other in registry.checkouts(self._fam)]
             if behind := list(submodules.follow(top, self._tip.commit, others)):
-                notes.append(f"{listed(behind)} stays as you had it: `git submodule update` moves it.")
-            if self._hooks.has(hook) and not submodules.holds_work(top):
-                self._hooks.run(hook, top, *arguments)
-            elif self._hooks.has(hook):  # it may rewrite files
-                self._check_out()
-                self._hooks.run(hook, self._top, *arguments)
-                notes.append(f"The {hook} hook ran in a clean checkout, since yours has uncommitted work.")
+                notes.append(f"{listed(behind)} stays as you had it: `git submodule update --init` moves it.")
+            if self._hooks.has(hook):
+                notes += self._run_afterwards(hook, *arguments)
         except Refused as refusal:
             notes.append(f"What follows a commit was not done: {refusal.cause.strip()}")
         return notes

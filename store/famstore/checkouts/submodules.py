@@ -83,14 +83,15 @@ def follow(top: Path, before: str, others: Sequence[Path]) -> Iterator[str]:
     old = git.submodules(top, before)
     for path, commit in git.submodules(top).items():
         if old.get(path) == commit or not repo.checkout_at(inner := top / path):
+            yield from [] if path in old else [path]
             continue
         with suppress(Refused):
+            source = _holder([inner, *(other / path for other in others)], commit)
+            if not source or source.top != inner:  # even if it stays, since an agent's commit may be unpushed
+                fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
+                where = str(source.top) if source else "origin"
+                git.run(inner, *fetch, where, commit, settings=_LOCAL if source else ())
             if git.head(inner) == old.get(path) and not holds_work(inner):
-                source = _holder([inner, *(other / path for other in others)], commit)
-                if not source or source.top != inner:
-                    fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
-                    where = str(source.top) if source else "origin"
-                    git.run(inner, *fetch, where, commit, settings=_LOCAL if source else ())
                 git.run(inner, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit)
                 yield from (
                     f"{path}/{deeper}" for deeper in follow(inner, old[path], [o / path for o in others])
@@ -100,12 +101,15 @@ def follow(top: Path, before: str, others: Sequence[Path]) -> Iterator[str]:
         yield path
 
 
-def holds_work(top: Path) -> bool:
+def holds_work(top: Path, *options: str) -> bool:
     """Whether anything in a checkout is uncommitted, though `git status` may be set to hide it."""
-    if any(git.status(top, "-unormal", "--ignore-submodules=none")):
+    if any(git.status(top, "-unormal", "--ignore-submodules=none", *options)):
         return True
     flagged = (entry for entry in git.fields(top, "ls-files", "-v", "-z") if entry[0] != "H")
     if any(entry[0] == "h" or files.exists(top / entry[2:]) for entry in flagged):
         return True
     inner = git.submodules(top) if files.exists(top / ".gitmodules") else {}
-    return any(holds_work(top / path) for path in inner if repo.checkout_at(top / path))
+    return any(
+        holds_work(top / path, *options) if repo.checkout_at(top / path) else files.listing(top / path)
+        for path in inner
+    )

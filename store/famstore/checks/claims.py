@@ -130,6 +130,7 @@ def run(writer: Writer, reference: str, carry_on: CarryOn = always) -> Claim:
     fam = writer.writable()
     claim = find(fam, reference)
     (result,) = cleanroom.run(fam, claim.commit, [claim.command], settings.load(fam).review.timeout, carry_on)
+    cleanroom.check_set_up([result], [claim.command])
     held = result.passed and _prints(result.output, claim.expect)
     ledger(fam).append(Event("ran", claim.id, writer.name, fam.clock(), held=held, result=result.shortened()))
     journal.record(

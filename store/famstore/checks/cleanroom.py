@@ -68,6 +68,12 @@ def _result(command: str, ended: Ended) -> Result:
     return Result(command, ended.code, ended.timed_out, ended.output)
 
 
+def check_set_up(results: Sequence[Result], commands: Sequence[str]) -> None:
+    """For a caller to whom a failed set-up says nothing about the commit."""
+    if (last := results[-1]).command not in commands:
+        raise furnishing.setup_failure(last.how, last.output)
+
+
 def run(
     fam: Fam, commit: str, commands: Sequence[str], timeout: float, carry_on: CarryOn = always
 ) -> list[Result]:

@@ -32,6 +32,16 @@ class Ended(Struct, frozen=True):
     """The caller ended it."""
     started: bool = True
 
+    @property
+    def how(self) -> str:
+        return (
+            "timed out"
+            if self.timed_out
+            else "was ended"
+            if self.stopped
+            else f"exited with status {self.code}"
+        )
+
 
 class Timer:
     """Counts down only while this process runs."""

@@ -111,7 +111,7 @@ def not_a_member(fam: Fam, top: Path) -> Refused:
     name = fam.manifest.name or fam.name  # a damaged manifest is the cause to name, if there is one
     return Refused(
         f"{top} is a separate copy of the repo of the fam {name}, and is not a member.",
-        remedy="Ask the operator to run `famtui init --join` here.",
+        remedy="The operator can run `famtui init --join` here, or `--separate NAME` for a fam of its own.",
     )
 
 

@@ -22,9 +22,7 @@ from famstore.text import short, uncoloured
 def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
     profile = proposal.submitted.profile
     if (commands := gate.commands_for(profile, settings.load(fam))) is None:
-        raise Refused(
-            f"The settings for the profile {profile} are missing or wrong.", remedy="Tell the operator."
-        )
+        raise Refused(gate.wrong_settings(profile, settings.load(fam)), remedy="Tell the operator.")
     return commands
 
 
@@ -83,6 +81,7 @@ def check_merged(writer: Writer, proposal: Proposal, onto: Tip, merged: str, car
     commands = commands_of(writer.fam, proposal)
     if not commands or (results := _run(writer.fam, merged, commands, carry_on))[-1].passed:
         return
+    cleanroom.check_set_up(results, commands)
     run = {"commands": commands, "results": results, "base": onto.commit, "ref": onto.branch}
     with logs.changing(writer, proposal.id) as (_, log):
         log.append(logs.event(writer, "evaluated", commit=proposal.commit, **run))

@@ -31,6 +31,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     text: str = ""
     ref: str = ""
     base: str = ""
+    trunk: str = ""
+    """The operator's branch at the time."""
     paths: tuple[str, ...] = ()
     reviewers: tuple[str, ...] = ()
     quorum: Quorum = "any"

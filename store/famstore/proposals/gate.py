@@ -15,6 +15,7 @@ from famstore.proposals.prospects import Prospect
 from famstore.text import count, listed, one_line, short, span
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
+_OF_CHECKS = ("", "profiles", "worktrees")
 
 
 class Gate(Struct, frozen=True):
@@ -41,17 +42,22 @@ class Gate(Struct, frozen=True):
 
 def commands_for(profile: str, settings: Settings) -> tuple[str, ...] | None:
     """None if the settings don't say for certain."""
-    if settings.problems_in.keys() & {"", "profiles", "worktrees"}:
+    if settings.problems_in.keys() & set(_OF_CHECKS):
         return None
     if profile in settings.profiles:
         return tuple(command for command in settings.profiles[profile].commands if command.strip())
     return () if profile == "default" else None
 
 
+def wrong_settings(profile: str, settings: Settings) -> str:
+    problems = [problem for section in _OF_CHECKS for problem in settings.problems_in.get(section, ())]
+    return " ".join([f"The settings for the profile {profile} are missing or wrong.", *problems[:1]])
+
+
 def _checks(proposal: Proposal, settings: Settings, trunk: str) -> tuple[str, list[str]]:
     profile = proposal.submitted.profile
     if (commands := commands_for(profile, settings)) is None:
-        return UNKNOWN, [f"The settings for the profile {profile} are missing or wrong."]
+        return UNKNOWN, [wrong_settings(profile, settings)]
     if not commands:
         return NONE_SET, []
     evaluation = proposal.evaluation(commands, trunk)

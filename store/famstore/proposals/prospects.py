@@ -70,12 +70,10 @@ def _against(checkout: Checkout, head: str, commit: str) -> Prospect:
     paths = git.changed_paths(top, base, commit)
     touching = git.literal(*paths) if len(paths) < 500 else ["--"]
     since = git.run(top, "rev-list", "--reverse", f"{base}..{head}", *touching).split()
-    holding = (
-        each
-        for each in since[:_MOST_SEARCHED]
-        if each != head and _try_merge(checkout, each, commit).adds_nothing
-    )
-    landed = next(holding, "")
+    landed = ""
+    for each in (each for each in since[:_MOST_SEARCHED] if each != head):
+        if not (then := _try_merge(checkout, each, commit)).conflicts:
+            landed = (landed or each) if then.adds_nothing else ""  # a revert takes it out again
     return Prospect(landed=landed, conflicts=() if landed else trial.conflicts)
 
 
@@ -87,6 +85,15 @@ def _is_only_tried_out(top: Path, branch: str | None, head: str, commit: str) ->
         top, "log", "--walk-reflogs", "--max-count=1", "--format=%gs", f"refs/heads/{branch}", "--"
     )
     return last.startswith("branch: ")
+
+
+def _is_meant_for(top: Path, branch: str | None, proposal: Proposal) -> bool:
+    """Work that is on any other branch is being tried out, or is on its way to a forge."""
+    meant = proposal.revision.trunk
+    if meant in ("", branch) or not git.commit_at(top, f"refs/heads/{meant}"):
+        return True
+    defaults = git.run(top, "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD")
+    return branch in defaults.split()
 
 
 def of(fam: Fam, proposals: Sequence[Proposal]) -> dict[str, Prospect]:
@@ -101,7 +108,7 @@ def of(fam: Fam, proposals: Sequence[Proposal]) -> dict[str, Prospect]:
     try:
         branch, head = git.branch(top), git.head(top)
         tracked = branch and git.run(top, "for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}")
-        upstream = git.commit_at(top, tracked) if tracked else None
+        upstream = git.commit_at(top, tracked) if tracked and "/agent/" not in tracked else None
     except Refused as refusal:
         return {proposal.commit: Prospect(problem=one_line(refusal.cause)) for proposal in proposals}
 
@@ -116,6 +123,7 @@ def of(fam: Fam, proposals: Sequence[Proposal]) -> dict[str, Prospect]:
             landed = "" if is_shared or _is_only_tried_out(top, branch, head, commit) else found.landed
             if upstream not in (None, head) and not (landed or is_shared):
                 landed = _against(checkout, upstream, commit).landed
+            landed = landed if landed and _is_meant_for(top, branch, proposal) else ""
         except Refused as refusal:
             return Prospect(problem=one_line(refusal.cause))
         return Prospect(branch or "HEAD", head, () if landed else found.conflicts, landed)

@@ -29,7 +29,7 @@ def _pinned(writer: Writer, ref: str, commit: str) -> Json:
             remedy="Commit your work first.",
         )
     commits.pin(writer, commit)
-    return {"ref": ref, "commit": commit, "base": base, "paths": paths}
+    return {"ref": ref, "commit": commit, "base": base, "paths": paths, "trunk": git.branch(home) or ""}
 
 
 def _deadline(writer: Writer, within: float | None) -> float:

@@ -130,7 +130,8 @@ def plan(
     if join and not exists:
         raise Refused("There is no fam for this repo to join.", remedy="Start one with `famtui init`.")
     main = _main_checkout(fam, checkout)
-    name = fam.manifest.name or separate or main.top.name
+    is_among_branches = main.git_dir != main.common_dir and main.common_dir.parent == main.top.parent
+    name = fam.manifest.name or separate or (main.top.parent if is_among_branches else main.top).name
     granted = _granted(fam, recruits, autonomy)
     agents = _roster(fam, recruits, granted)
     checks = () if exists or files.exists(settings.path(fam)) else testing.commands(main.top)

@@ -66,6 +66,7 @@ def broken(
         found = next((repo.real(top) for top in places if leads_to(top) in names), None)
         if (
             not found
+            and files.exists(git_dir / repo.ACTOR_FILE)  # any other's place may hold something else by now
             and files.listing(recorded)
             and not (recorded / ".git").is_dir()
             and not repo.checkout_at(recorded)
@@ -113,5 +114,5 @@ def _restore(git_dir: Path, top: Path, undo: Undo) -> None:
 
 
 def restore(git_dir: Path, top: Path, actor: str) -> Step:
-    what = f"{actor}'s worktree, as it was last committed or staged"
+    what = f"{actor}'s worktree, as it was last committed or staged. If it was moved: famtui repair PATH"
     return Step("create", what, top, partial(_restore, git_dir, top))

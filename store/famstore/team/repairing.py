@@ -122,6 +122,25 @@ def _unlinked(fam: Fam, main: Checkout, old_dirs: Sequence[Path], named: Sequenc
                 break
 
 
+def _is_a_copy(fam: Fam, common_dir: Path, old_dirs: Sequence[Path]) -> bool:
+    """Its worktrees still belong to another of the fam's repos."""
+    living = {Path(store).parent for store in fam.manifest.object_stores} - set(old_dirs)
+    return any(
+        (found := repo.checkout_at(top)) and found.common_dir in living
+        for top in repo.linked(common_dir).values()
+    )
+
+
+def _check_not_replaced(top: Path, common_dir: Path) -> None:
+    git_dir = links.leads_to(top)
+    other = repo.linked(common_dir).get(git_dir) if git_dir else None
+    if other and other != top and links.leads_to(other) == git_dir:
+        raise Refused(
+            f"{other} has taken the place of {top}, and git can have only one of them.",
+            remedy=f"To use this one, move {other} away and run this again.",
+        )
+
+
 def relinking(root: str | None, named: Sequence[Path]) -> Repair:
     """The first part: whatever was moved is tied together again."""
     if gate.is_agents():
@@ -134,10 +153,15 @@ def relinking(root: str | None, named: Sequence[Path]) -> Repair:
     if refusal := fam.why_read_only():
         raise refusal
     old_dirs = roots.former_git_dirs(fam)
-    if not (old_dirs or fam.has_member(Checkout(common_dir, common_dir, common_dir))):
+    if not (
+        fam.has_member(Checkout(common_dir, common_dir, common_dir))
+        or (old_dirs and not _is_a_copy(fam, common_dir, old_dirs))
+    ):
         raise roots.not_a_member(fam, here)
     if strange := [top for top in named if not links.leads_to(top)]:
         raise Refused(f"{strange[0]} is not a worktree.", remedy="Name the folder that holds its .git file.")
+    for top in named:
+        _check_not_replaced(repo.real(top), common_dir)
     main, named = _main(fam, common_dir, old_dirs), [*map(repo.real, named), here, *here.parents]
     moved = (one for one in links.broken(main, old_dirs, named) if one.found)
     steps = [links.relink(one.git_dir, one.found) for one in moved if one.found]

@@ -17,13 +17,18 @@ from tomlkit.exceptions import TOMLKitError
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import repo
+from famstore.text import listed
 
 
 class Undo:
     """A step says how to undo each change before it makes it."""
 
-    def __init__(self, stack: ExitStack) -> None:
+    def __init__(self, stack: ExitStack, lasting: Iterable[str]) -> None:
         self._stack = stack
+        self.lasting = list(lasting)
+
+    def cannot(self, what: str) -> None:
+        self.lasting.append(what)
 
     def by(self, action: Callable[..., object], *arguments: object) -> None:
         def quietly() -> None:
@@ -59,15 +64,18 @@ class Step(Struct, frozen=True):
     """Git tracks the file. Such a step only takes out what an earlier release put in."""
 
 
-def carry_out(steps: Iterable[Step]) -> None:
+def carry_out(steps: Iterable[Step], lasting: Iterable[str] = ()) -> None:
+    """`lasting` is what has been done already, and stays."""
     with ExitStack() as stack:
+        undo = Undo(stack, lasting)
         for step in steps:
             try:
                 with files.explained("write", step.path):
-                    step.run(Undo(stack))
+                    step.run(undo)
             except Refused as refusal:
+                but = f", but for {listed(undo.lasting)}" if undo.lasting else ""
                 raise Refused(
-                    refusal.cause, remedy=f"Nothing was changed. {refusal.remedy}".strip()
+                    refusal.cause, remedy=f"Nothing was changed{but}. {refusal.remedy}".strip()
                 ) from refusal
         stack.pop_all()
 

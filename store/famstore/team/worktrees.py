@@ -53,10 +53,14 @@ def _register(top: Path, actor: str, undo: Undo) -> None:
 
 
 def _finish(checkout: Checkout, actor: str, undo: Undo) -> None:
-    """Git writes the index last, so a worktree with none was cut off while it was being filled."""
-    files.remove(checkout.git_dir / "index.lock")
-    git.run(checkout.top, "read-tree", "-u", "--reset", "HEAD", timeout=git.CHECKOUT_TIMEOUT)
-    files.remove(checkout.git_dir / "locked")
+    """For one with no index. Git writes that last, and keeps a worktree locked until it is filled."""
+    git_dir = checkout.git_dir
+    files.remove(git_dir / "index.lock")
+    if files.exists(git_dir / "locked") and not files.exists(git_dir / repo.ACTOR_FILE):
+        git.run(checkout.top, "read-tree", "-u", "--reset", "HEAD", timeout=git.CHECKOUT_TIMEOUT)
+        files.remove(git_dir / "locked")
+    else:  # it has been worked in, and has only lost its index
+        git.run(checkout.top, "read-tree", "HEAD")
     _register(checkout.top, actor, undo)
 
 
@@ -183,9 +187,11 @@ def _furnish(founding: Founding, place: Workplace, included: list[str]) -> list[
             furnishing.copy(main, top, path)
 
     def set_up(undo: Undo) -> None:
+        if found:
+            undo.cannot(f"what the set-up command did in {top.name}")
         with scratch.folder() as folder:
             if failed := furnishing.set_up(fam, top, folder):
-                raise furnishing.setup_failure(failed)
+                raise furnishing.setup_failure(failed.how, failed.output)
         if made := repo.checkout_at(top):
             undo.write(made.git_dir / repo.SETUP_FILE, f"{setup}\n".encode())
 

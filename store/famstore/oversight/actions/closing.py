@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone
 from famstore.checkouts.attendance import NOBODY, Attendance
@@ -103,10 +105,10 @@ def close(
 def _minutes(fam: Fam, tip: Tip, seen: Session) -> _Minutes:
     text = messages.without_local_paths(fam, minutes.render(seen))
     path = promotion.place(tip, seen, text)
-    each = (decisions.as_file(seen, entry, path) for entry in decisions.of(seen))
-    return _Minutes(
-        seen, path, text, [(name, messages.without_local_paths(fam, body)) for name, body in each]
+    decided = (
+        replace(each, body=messages.without_local_paths(fam, each.body)) for each in decisions.of(seen)
     )
+    return _Minutes(seen, path, text, [decisions.as_file(seen, each, path) for each in decided])
 
 
 def _commit(
@@ -129,7 +131,9 @@ def _commit(
         else:
             check_unchanged(fam, seen)
             side.land(commit)
-            notes = side.follow_up("post-commit")
+            more = set(git.changed_paths(tip.checkout.top, tip.commit, commit)) - set(contents)
+            notes = [f"A hook also changed {listed(sorted(more))}."] if more else []
+            notes += side.follow_up("post-commit")
         files.move(ready, session.folder(fam, seen.slug) / MINUTES)
     record = Promotion(commit, one.path, fam.clock(), seen.log_size)
     fam.write(session.promotion_path(fam, seen.slug), codec.encode(record))

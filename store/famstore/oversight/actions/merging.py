@@ -4,7 +4,6 @@ The merge commit is made and tested elsewhere, and only then is their branch fas
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,14 +13,12 @@ from famstore.checkouts import fastforward, messages, sideclone
 from famstore.checkouts.attendance import NOBODY, Attendance
 from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
-from famstore.fam import journal, registry, settings
+from famstore.fam import registry, settings
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import evaluating, gate, logs, prospects
+from famstore.proposals import evaluating, gate, landed, logs, prospects
 from famstore.proposals.fold import MERGED, OPEN, Proposal
 from famstore.text import count, from_home, listed, short
-
-_CHANGED = "The proposal or the branch changed since the preview."
 
 
 def _check_open(proposal: Proposal, verdict: gate.Gate) -> gate.Gate:
@@ -38,43 +35,25 @@ def _cautions(operator: Operator, proposal: Proposal, paths: tuple[str, ...]) ->
         yield f"It also brings changes that were not in the reviewed diff: {listed(unseen)}."
 
 
-def _record(operator: Operator, seen: Proposal, merge_commit: str) -> None:
-    with logs.changing(operator, seen.id) as (proposal, log):
-        if proposal.commit != seen.commit:
-            raise Refused(_CHANGED, remedy="Look at it again.")
-        log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merge_commit))
-
-
-def record_landed(operator: Operator) -> None:
-    """End the proposals that a forge has squashed or rebased into the trunk, so git is asked of them no more."""
-    fam = operator.fam
-    with suppress(Refused):
-        found = [proposal for proposal in logs.every(fam, ended=False) if proposal.state == OPEN]
-        standing = prospects.of(fam, found)
-        for proposal in (one for one in found if one.commit in standing and standing[one.commit].landed):
-            landed = standing[proposal.commit].landed
-            if not git.is_ancestor(registry.operator_checkout(fam).top, proposal.commit, landed):
-                _record(operator, proposal, landed)
-                logs.mark_ended(fam, proposal.id)
-                journal.record(operator, "merge", "proposal", proposal.id, proposal.author, proposal.summary)
-
-
-def _report(operator: Operator, seen: Proposal, branch: str, merged: str, *notes: str) -> Report:
+def _report(operator: Operator, seen: Proposal, branch: str, merged: str, summary: str) -> Report:
     logs.announce(operator, seen.id, "merge", f"merged it into {branch}.")
-    record_landed(operator)
-    summary = " ".join([f"Merged “{seen.summary}” into {branch} as {short(merged)}.", *notes])
+    landed.record_all(operator)
     return Report(summary, data={"id": seen.id, "commit": seen.commit, "merge_commit": merged})
 
 
-def _only_record(operator: Operator, seen: Proposal, branch: str, landed: str) -> Preview:
-    def proceed() -> Report:
-        _record(operator, seen, landed)
-        return _report(operator, seen, branch, landed)
+def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -> Preview:
+    top = registry.operator_checkout(operator.fam).top
+    is_pulled = git.is_ancestor(top, holder, "HEAD")
+    what = "this commit" if git.is_ancestor(top, seen.commit, "HEAD") else "these changes"
+    has = f"{branch} already has {what}" if is_pulled else f"{branch}'s upstream already has {what}"
 
-    has = f"{branch} already has this commit"
-    if not git.is_ancestor(top := registry.operator_checkout(operator.fam).top, seen.commit, "HEAD"):
-        where = branch if git.is_ancestor(top, landed, "HEAD") else f"{branch}'s upstream"
-        has = f"{where} already has these changes"
+    def proceed() -> Report:
+        landed.record(operator, seen, holder)
+        summary = f"Recorded “{seen.summary}” as merged: {has}, in {short(holder)}."
+        return _report(
+            operator, seen, branch, holder, summary if is_pulled else f"{summary} Pull to get them."
+        )
+
     warning = f"{has}, so this only records the proposal as merged."
     return Preview(
         f"Merge “{seen.summary}”?", "Record", ("Nothing changes in your checkout.",), proceed, (warning,)
@@ -90,7 +69,7 @@ def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, attendanc
             gate.gate(proposal, settings.load(fam), fam.clock(), prospects.Prospect(head=tip.commit)),
         )
         if proposal.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
-            raise Refused(_CHANGED, remedy="Look at it again.")
+            raise Refused(landed.CHANGED, remedy="Look at it again.")
 
     check(logs.find(fam, seen.id))
     with sideclone.of(fam, tip, attendance) as side:
@@ -105,7 +84,8 @@ def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, attendanc
             side.land(merged)
             log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merged))
         notes = side.follow_up("post-merge", "0")
-    return _report(operator, seen, tip.branch, merged, *notes)
+    summary = " ".join([f"Merged “{seen.summary}” into {tip.branch} as {short(merged)}.", *notes])
+    return _report(operator, seen, tip.branch, merged, summary)
 
 
 def merge(

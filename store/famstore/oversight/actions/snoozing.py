@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from famstore.disk import files
 from famstore.fam.handles import Operator
 from famstore.oversight import dismissals
-from famstore.oversight.actions.merging import record_landed
 from famstore.oversight.actions.outcomes import Report, for_each
 from famstore.oversight.actions.undo import Batch, write_undoably
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.reports import brief
+from famstore.proposals import landed
 from famstore.text import clock_time
 
 
@@ -38,7 +38,7 @@ def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = Fals
 def catch_up(operator: Operator, until: float) -> Report:
     """Move the mark to the end of the brief that was shown."""
     fam, batch = operator.writable(), Batch()
-    record_landed(operator)
+    landed.record_all(operator)
     until = max(until, brief.mark(fam) or 0)
     when = clock_time(until, fam.clock())
     subject = ("mark", "", "", f"caught up to {when}")
