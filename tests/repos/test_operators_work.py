@@ -143,7 +143,7 @@ def test_no_file_takes_the_place_of_a_submodule_that_holds_anything(ada, bo, ope
     shutil.rmtree(tree / "vendor")
     made = approved(ada, bo, tree, {file: "A file\n"})
     if not is_filled:
-        git(repo, "submodule", "deinit", "-qf", "vendor/lib")
+        git(repo, "submodule", "deinit", "-q", "-f", "vendor/lib")
     put(lib / "mine.txt", "Mine")
     with pytest.raises(Refused, match="replace the submodule vendor/lib"):
         merging.merge(operator, made.id).proceed()
