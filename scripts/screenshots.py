@@ -28,6 +28,7 @@ SHOTS = {
     "feed": (WIDE, "dark", "7"),
     "proposals": (WIDE, "dark", "8j"),
     "contracts": (WIDE, "dark", "9"),
+    "runs": (WIDE, "dark", "0j"),
     "close": (WIDE, "dark", "5x"),
 }
 

@@ -220,7 +220,7 @@ message_option = click.option(
 def attendance() -> "Attendance":
     from famstore.checkouts.attendance import Attendance
 
-    return Attendance(ending_cleanly(), lend_terminal=lambda run: run())
+    return Attendance(ending_cleanly(), lend_terminal=lambda why, run: run())
 
 
 def _edited(message: str) -> str:

@@ -1,25 +1,28 @@
 """The wake loop, and the operator's hand on it."""
 
-import signal
+import re
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import click
-from msgspec.structs import replace
 
 from famstore.errors import Refused
-from famstore.fam import gate, identity, settings
-from famstore.fam.handles import Agent, Fam, Operator
-from famstore.text import clock_time, count, listed, local
+from famstore.fam import gate, identity
+from famstore.fam.handles import Agent, Operator
+from famstore.text import listed
 from famtui.__main__ import settle_in
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, check_writable, command, open_fam
+from famtui.cli.commands import Duration, Guard, carried_out, check_writable, command, open_fam, yes_option
 from famtui.cli.output import Reply, say
 
-if TYPE_CHECKING:
-    from famstore.waking.loop import Loop
+_SLEEP = "A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit)."
+
+
+def _on_behalf(operator: Operator, actors: Sequence[str]) -> list[Agent]:
+    if not (names := dict.fromkeys(actors or operator.fam.agents())):
+        raise Refused("This fam has no agents.", remedy="Add some with `famtui init --agents`.")
+    return [identity.on_behalf_of(operator, name) for name in names]
 
 
 def _agents(actor: str | None, everyone: bool) -> list[Agent]:
@@ -32,9 +35,7 @@ def _agents(actor: str | None, everyone: bool) -> list[Agent]:
         return [identity.as_own_loop(fam, actor)]
     if not (actor or everyone):
         raise click.UsageError("Give an ACTOR, or --all.")
-    if not (names := [actor] if actor else fam.agents()):
-        raise Refused("This fam has no agents.", remedy="Add some with `famtui init --agents`.")
-    return [identity.on_behalf_of(gate.as_operator(fam), name) for name in names]
+    return _on_behalf(gate.as_operator(fam), [actor] if actor else [])
 
 
 def _end_time(text: str | None, now: float) -> float | None:
@@ -51,56 +52,111 @@ def _end_time(text: str | None, now: float) -> float | None:
     return end
 
 
-def _report(fam: Fam, line: str) -> None:
+def _dollars(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    if text is not None and not (
+        re.fullmatch(r"\$?(\d{1,9}(\.\d*)?|\.\d+)", text.strip()) and float(text.strip(" $"))
+    ):
+        raise click.BadParameter("give dollars above zero, such as 40 or 7.50.")
+    return None if text is None else float(text.strip(" $"))
+
+
+def _say(line: str) -> None:
     with suppress(OSError):  # the terminal may be gone
-        say(f"{local(fam.clock(), '%H:%M:%S')} {line}")
+        say(line)
 
 
-def _say_who_can_work(fam: Fam, loops: Sequence["Loop"]) -> list[str]:
-    """Gives those who can be run. A program that looks unready is tried all the same: it may yet be mended."""
-    from famstore.waking.autonomy import shortfall
-    from famtui.harness.checkup import obstacles
-    from famtui.harness.runner import ProgramRunner
-
-    startable, programs = [], {}
-    for each in loops:
-        try:
-            place = each.find_workplace()
-            if isinstance(each.runner, ProgramRunner):
-                if refusal := each.runner.program.why_no_tools(place.top):
-                    raise refusal
-                programs[each.agent.name] = place
-            startable.append(each.agent.name)
-        except Refused as refusal:
-            each.fail(refusal)
-    if not startable:
-        raise Refused("No agent can be run.")
-    for actor, found in obstacles(fam, programs).items():
-        for obstacle in found:
-            say(f"{actor} can't work yet. {obstacle}")
-        if lack := shortfall(settings.load(fam), actor):
-            say(lack)
-    return startable
+_until = click.option(
+    "--until", metavar="TIME", help="Start no run after this time, such as 7am, or duration."
+)
+_max_total = click.option(
+    "--max-total", type=click.IntRange(1), metavar="N", help="Stop after N wakes in all."
+)
+_max_spend = click.option(
+    "--max-spend", metavar="USD", callback=_dollars, help="Start no run once this much is spent."
+)
+_actors = click.argument("actors", metavar="[ACTOR]...", nargs=-1, shell_complete=completing.actors)
 
 
-def _say_who_is_woken(fam: Fam, names: Sequence[str], until: float | None) -> None:
-    from famstore.waking import status
+@command(Guard.OPERATOR, "start --until 7am --max-spend 40")
+@_actors
+@_until
+@_max_total
+@_max_spend
+def start(
+    operator: Operator,
+    actors: tuple[str, ...],
+    until: str | None,
+    max_total: int | None,
+    max_spend: float | None,
+) -> Reply:
+    """Start the night in the background: wake these agents, or all, whenever they have something to do."""
+    from famstore.waking import night
+    from famtui.harness.background import Start, detach
+    from famtui.harness.night import Keeper, Terms
 
-    paused = [name for name in names if status.pause_path(fam, name).exists()]
-    ending = f" until {clock_time(until, fam.clock())}" if until else ""
-    if awake := [name for name in names if name not in paused]:
-        say(f"Waking {listed(awake, 30)} on mail{ending}. Ctrl+C stops it.")
-    for name in paused:
-        say(f"Waking {name} on mail only after `famtui resume {name}`: it is paused.")
-    say("A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit).")
+    fam = operator.writable()
+    agents, terms = _on_behalf(operator, actors), Terms(_end_time(until, fam.clock()), max_total, max_spend)
+
+    def keep(began: Start, report: Callable[[], None]) -> None:
+        from wakepy import keep
+
+        def tell(line: str) -> None:
+            began.lines += [] if began.actors else [line]
+            _say(line)
+
+        with (
+            Keeper(agents, terms, tell, several=len(agents) > 1) as keeper,
+            keep.running(on_fail="pass") as awake,
+        ):
+            began.keeps_awake = bool(awake.active)
+            tell(
+                "This machine is kept awake."
+                if awake.active
+                else f"famtui can't keep this machine awake. {_SLEEP}"
+            )
+            began.actors = keeper.startable
+            report()
+            settle_in()
+            keeper.run()
+
+    began = detach(night.log_path(fam), keep)
+    if began.cause:
+        raise Refused("\n".join([*began.lines, began.cause]), remedy=began.remedy)
+    data = {"actors": began.actors, "pid": began.pid, "keeps_awake": began.keeps_awake, "notes": began.lines}
+    data |= {"until": terms.until, "max_total": max_total, "max_spend": max_spend}
+    return Reply(data, "\n".join([*began.lines, "It goes on in the background until `famtui stop`."]))
+
+
+@command(Guard.OPERATOR, "stop")
+@_actors
+@click.option("--now", is_flag=True, help="End the runs under way too. Their mail is unread again.")
+def stop(operator: Operator, actors: tuple[str, ...], now: bool) -> Reply:
+    """Stop these agents' loops, or all, once their runs have finished."""
+    from famstore.oversight.actions import stopping
+
+    return carried_out(stopping.stop_night(operator, actors, now=now))
+
+
+@command(Guard.OPERATOR, "open ada", reports=False)
+@click.argument("actor", shell_complete=completing.actors)
+@yes_option
+def open_(operator: Operator, actor: str, yes: bool) -> Reply:
+    """Take an agent over: pause its loop, and open its program here, in its conversation."""
+    from famstore.checkouts.attendance import Attendance
+    from famtui.harness import handover
+
+    return carried_out(
+        handover.take_over(operator, actor, Attendance(lend_terminal=lambda why, run: run())), yes
+    )
 
 
 @command(Guard.NONE, "loop --all --until 07:00", reports=False, who="an agent for itself, or the operator")
 @click.argument("actor", required=False, shell_complete=completing.actors)
 @click.option("--all", "everyone", is_flag=True, help="Every agent's loop. For the operator.")
 @click.option("--exec", "run", metavar="CMD", help="Run this, with one message a line on stdin as JSON.")
-@click.option("--until", metavar="TIME", help="Start no run after this time, such as 7am, or duration.")
-@click.option("--max-total", type=click.IntRange(1), metavar="N", help="Stop after N wakes in all.")
+@_until
+@_max_total
+@_max_spend
 @click.option(
     "--max-wakes", type=click.IntRange(1), metavar="N", help="Wakes an hour for each agent. [default: 30]"
 )
@@ -113,6 +169,7 @@ def loop(
     run: str | None,
     until: str | None,
     max_total: int | None,
+    max_spend: float | None,
     max_wakes: int | None,
     timeout: float | None,
     print_service: bool,
@@ -123,9 +180,8 @@ def loop(
     It resumes the agent's own program, unless given --exec. The mail is acked only if the run is done. It exits 1
     if it made runs and none succeeded.
     """
-    from famstore.waking.loop import Loop, run_all
-    from famstore.waking.shift import Shift
     from famtui.harness import service
+    from famtui.harness.night import Keeper, Terms
     from famtui.harness.runner import runner_for
 
     check_writable()
@@ -133,8 +189,10 @@ def loop(
         raise click.BadParameter("it must be longer than zero.", param_hint="--timeout")
     if run is not None and not run.strip():
         raise click.BadParameter("the command is empty.", param_hint="--exec")
-    if print_service and (until or max_total):
-        raise click.UsageError("A service runs until it is stopped, so it takes no --until or --max-total.")
+    if print_service and (until or max_total or max_spend):
+        raise click.UsageError(
+            "A service runs until it is stopped, so it takes no --until, --max-total or --max-spend."
+        )
     if system and not print_service:
         raise click.UsageError("--system goes with --print-service.")
     agents = _agents(actor, everyone)
@@ -146,39 +204,11 @@ def loop(
         for agent in agents:
             runner_for(agent, run)
         return Reply(None, "\n".join(service.definition(agent, options, kind) for agent in agents))
-    chosen = settings.load(fam)
-    for problem in chosen.problems:
-        say(f"A setting is ignored: {problem}")
-    usual = chosen.loop
-    limits = replace(usual, max_wakes=max_wakes or usual.max_wakes, timeout=timeout or usual.timeout)
-    shift = Shift(_end_time(until, fam.clock()), max_total)
-    loops: list[Loop] = []
-
-    def interrupt(*_: object) -> None:
-        shift.interrupted = True
-        for each in loops:
-            each.rung.set()
-
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # under nohup it outlives the terminal
-            signal.signal(number, interrupt)
-    with ExitStack() as running:
-        for agent in agents:
-            try:
-                made = Loop(agent, runner_for(agent, run), limits, shift, lambda line: _report(fam, line))
-                loops.append(running.enter_context(made))
-            except Refused as refusal:
-                if not everyone:
-                    raise
-                say(f"Not waking {agent.name}. {refusal}")
-        if not loops:
-            raise Refused("No loop could be started.")
-        _say_who_is_woken(fam, _say_who_can_work(fam, loops), shift.until)
+    terms = Terms(_end_time(until, fam.clock()), max_total, max_spend, max_wakes, timeout, run)
+    with Keeper(agents, terms, _say, several=everyone) as keeper:
+        _say(f"Ctrl+C stops it. {_SLEEP}")
         settle_in()
-        run_all(loops)
-    _report(fam, f"Stopped after {count(max_total, 'wake')}." if max_total and not shift.left else "Stopped.")
-    if shift.any_failed and not shift.any_succeeded:
-        raise Refused("No run succeeded.", remedy="`famtui status` says why.")
+        keeper.run()
     return None
 
 
@@ -194,8 +224,7 @@ def _switch(name: str, description: str) -> click.Command:
         )
 
     run.__doc__ = description
-    taking = click.argument("actors", metavar="[ACTOR]...", nargs=-1, shell_complete=completing.actors)
-    return command(Guard.OPERATOR, f"{name} ada", name=name)(taking(run))
+    return command(Guard.OPERATOR, f"{name} ada", name=name)(_actors(run))
 
 
 pause = _switch("pause", "Stop waking these agents, or all. A run under way goes on.")

@@ -12,6 +12,7 @@ SECTIONS = {
     "Setting up": {"init": ["init", "config", "completion"], "repair": ["repair"], "demo": ["demo"]},
     "Looking": {
         "status": ["status"],
+        "run": ["run"],
         "doctor": ["doctor"],
         "team": ["search", "who-has"],
         "agent": ["whoami"],
@@ -26,7 +27,8 @@ SECTIONS = {
     "Remembering": {"contract": ["contract"], "drift": ["drift"], "note": ["note", "recall"]},
     "The operator's, at a terminal": {
         "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],
-        "loop": ["pause", "resume"],
+        "loop": ["start", "stop", "pause", "resume", "open"],
+        "permission": ["permission"],
     },
 }
 _MODULES = {

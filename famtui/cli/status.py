@@ -6,6 +6,7 @@ from famstore.fam.handles import Fam
 from famstore.oversight.findings.finding import MARKS, Finding
 from famstore.oversight.findings.items import id_of
 from famstore.oversight.findings.review import review
+from famstore.oversight.reports import states
 from famstore.oversight.reports.brief import Brief, Briefer
 from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.state import Snapshot
@@ -46,6 +47,9 @@ def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
 def brief_lines(brief: Brief, now: float) -> Iterator[str]:
     since = f"Since {clock_time(brief.since, now)}" if brief.marked else "In the last 24 hours"
     yield f"{since}: {', '.join(brief.counts()) or 'nothing new'}"
+    if brief.spend.runs:
+        each = ", ".join(f"{actor} {spent.cost}" for actor, spent in brief.spend_by_agent.items())
+        yield f"  Cost {brief.spend.cost}: {each}"
     for title, items in brief.sections().items():
         if items:
             yield f"  {title}" + (f", the last {_MOST_SHOWN}" if len(items) > _MOST_SHOWN else "")
@@ -83,7 +87,7 @@ def status(fam: Fam) -> Reply:
     observer, snapshot = look(fam)
     now, totals, brief = snapshot.taken_at, _totals(snapshot), Briefer(observer.history).brief(snapshot)
     found, snoozed = review(snapshot, now)
-    loops = _loops(snapshot)
+    agents = {mailbox.actor: states.of(snapshot, mailbox, now) for mailbox in snapshot.agents}
 
     def text() -> Iterator[str]:
         yield f"{snapshot.name}  {fam.root}"
@@ -94,9 +98,11 @@ def status(fam: Fam) -> Reply:
             yield snapshot.read_only
         yield ""
         yield from brief_lines(brief, now)
-        if loops:
-            yield "\nLoops"
-            yield from columns(((each["actor"], each["state"], each["reason"]) for each in loops), "  ")
+        if any(state.word != states.NOT_STARTED or state.detail for state in agents.values()):
+            yield "\nAgents"
+            yield from columns(
+                ((actor, state.word, state.in_words(now)) for actor, state in agents.items()), "  "
+            )
         yield f"\nNeeds you ({len(found)})" if found else "\nNothing needs you."
         yield from finding_lines(found, now)
         if snoozed:
@@ -108,7 +114,11 @@ def status(fam: Fam) -> Reply:
         "read_only": snapshot.read_only or None,
         "totals": totals,
         "brief": brief,
-        "loops": loops,
+        "loops": _loops(snapshot),
+        "agents": [
+            {"actor": a, "state": s.word, "detail": s.detail, "since": s.since or None}
+            for a, s in agents.items()
+        ],
         "findings": [finding.as_json() for finding in found],
         "snoozed": [finding.as_json() for finding in snoozed],
     }

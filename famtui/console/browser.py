@@ -37,6 +37,7 @@ class Browser(Layout):
         self._attention = Attention(self.app)
         self._asked = Query(Listing(HOME))
         self._remembered: dict[str, tuple[Listing, str]] = {}
+        self._outside = (self.listing, "")
         self._arrived = asyncio.Event()
         self._drawn_at = time.monotonic()
         self._trouble = ""
@@ -97,7 +98,8 @@ class Browser(Layout):
 
     def go(self, view: View, place: str | None = None, key: str | None = None, depth: int = 0) -> None:
         """Open a view where it was left, or at a given place and row, with `depth` more rows of history."""
-        self._remembered[self.listing.view.name] = (self.listing, self.rows.key)
+        here = self._outside if self.listing.inside else (self.listing, self.rows.key)
+        self._remembered[self.listing.view.name] = here
         listing, last_key = self._remembered.get(view.name, (Listing(view), ""))
         listing = listing if place is None else Listing(view, place)
         if listing == self.listing and key:
@@ -108,11 +110,15 @@ class Browser(Layout):
         self.zoom(False)
         self.set_focus(self.rows)
 
+    def go_inside(self, name: str) -> None:
+        self._outside = (self.listing, self.rows.key)
+        self._ask(Query(replace(self.listing, inside=name, filter=""), fresh=self._asked.fresh))
+
     def _relist(self, listing: Listing) -> None:
         self._ask(Query(listing, key=self.rows.key, fresh=self._asked.fresh))
 
     def _place_moved(self) -> None:
-        if self.places.row and self.listing.view.places:
+        if self.places.row and self.listing.has_places:
             self._relist(replace(self.listing, place=self.places.key))
 
     def _filter_changed(self, text: str) -> None:
@@ -145,9 +151,9 @@ class Browser(Layout):
 
     def cycle_focus(self, step: int, *, wrap: bool = True) -> None:
         order: list[RowList | Document] = [self.rows, self.detail]
-        if self.listing.view.places:
+        if self.listing.has_places:
             order.insert(0, self.places)
-        elif not self.narrow:
+        elif self.listing.view.panes and not self.narrow:
             order += self.panes
         index = next((i for i, widget in enumerate(order) if widget is self.focused), 0) + step
         self.zoom(False)
@@ -171,6 +177,13 @@ class Browser(Layout):
             self.focus_on(self.rows)
         elif self.listing.filter:
             self._filter_changed("")
+        elif self.listing.inside:
+            listing, key = (
+                self._outside
+                if self._outside[0].view is self.listing.view
+                else (Listing(self.listing.view), "")
+            )
+            self._ask(Query(listing, key=key, fresh=self._asked.fresh))
         else:
             self.go(HOME, ALL)
 
@@ -217,7 +230,7 @@ class Browser(Layout):
         self._attention.update(frame.scene.snapshot, frame.scene.findings)
         relisted = before is None or before.query.listing != listing
         if relisted:
-            self.shown_view = listing.view
+            self.shown_view, self.is_inside = listing.view, bool(listing.inside)
             self.place_panes()
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
         if frame.places:

@@ -1,14 +1,16 @@
 """The header, the tabs and the key hints."""
 
 from famstore.oversight.findings.finding import QUESTION, URGENT
-from famstore.text import local, one_line
+from famstore.runs.totals import money
+from famstore.text import clock_time, local, one_line
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Cell, Selection
+from famtui.console.keys import spelled
 from famtui.console.layout import Layout
-from famtui.console.tones import BAD, DIM, GOOD, KEY, STRONG, WARN
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, STRONG, WARN
 from famtui.console.views import brief, home
 from famtui.console.views.catalogue import VIEWS
-from famtui.console.views.view import View
+from famtui.console.views.view import Scene, View
 from famtui.console.widgets.bar import Piece, hint
 
 
@@ -19,6 +21,30 @@ def draw(screen: Layout, ui: Ui, selection: Selection, stale_because: str) -> No
     _footer(screen, ui, selection)
 
 
+def _is_started(scene: Scene) -> bool:
+    return any(box.loop and box.loop.alive for box in scene.snapshot.agents)
+
+
+def _spend(scene: Scene) -> list[Cell]:
+    """With a cap, it is that night's own."""
+    night, shown = scene.snapshot.night, scene.brief
+    if night and night.max_spend and shown and shown.night_spend:
+        return [(" · ", DIM), (shown.night_spend.cost, STRONG), (f" of {money(night.max_spend)}", DIM)]
+    if shown and shown.spend.cost_usd is not None:
+        return [(" · ", DIM), (shown.spend.cost, STRONG)]
+    return [(" · cost unknown", DIM)] if shown and shown.spend.unknown else []
+
+
+def _night(scene: Scene, ui: Ui) -> list[Cell]:
+    if not _is_started(scene):
+        return [] if ui.read_only else [(f" {spelled(ui.keymap.key('night'))}", KEY), (" Start ", DIM)]
+    night = scene.snapshot.night
+    until = (
+        f" until {clock_time(night.until, scene.now)}" if night and night.until and not night.ended_at else ""
+    )
+    return [(f" night on{until} ", ACCENT)]
+
+
 def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
     left: list[Cell] = [("famtui", KEY)]
     right: list[Cell] = [(" read-only ", WARN)] if ui.read_only else []
@@ -27,9 +53,11 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:
             left.append((home.needing(number), BAD if pressing else WARN if number else GOOD))
+            left += _spend(scene)
             if scene.brief and not screen.narrow:
                 said = brief.the_rest if ui.listing.view.panes else brief.in_a_line
                 left.append((f" · {said(scene.brief, scene.now)}", DIM))
+        right += _night(scene, ui)
         state = (" stale since", BAD) if stale_because else (" live", GOOD)
         right += [state, (f" {local(scene.now, '%H:%M')}", DIM)]
     if stale_because:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from msgspec import Struct
 
@@ -41,6 +41,12 @@ class Table(Struct, frozen=True, dict=True):
     """What would appear here."""
     older: int = 0
     """How many more rows there are in history that was not read yet."""
+    follow: bool = False
+    """It is growing at its end: start there, and stay there."""
+
+    @property
+    def start(self) -> int:
+        return len(self.rows) - 1 if self.follow else 0
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -110,10 +116,33 @@ def text_parts(text: str, tone: str = PLAIN) -> list[Part]:
     start = 0
     while start < len(text):
         limit = start + 4000
-        end = len(text) if limit >= len(text) else text.rfind("\n", start, limit) + 1 or limit
+        end = (
+            len(text)
+            if limit >= len(text)
+            else text.rfind("\n", start, limit) + 1 or text.rfind(" ", start, limit) + 1 or limit
+        )
         parts.append((line((text[start:end].removesuffix("\n").removesuffix("\r"), tone)),))
         start = end
     return parts
+
+
+class LazyParts(Sequence[Part]):
+    """Parts that are made only when they scroll into view."""
+
+    def __init__(self, length: int, part: Callable[[int], Part]) -> None:
+        self._length = length
+        self._part = part
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, index: int) -> Part: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Part]: ...
+    def __getitem__(self, index: int | slice) -> Part | Sequence[Part]:
+        chosen = range(self._length)[index]
+        return [*map(self._part, chosen)] if isinstance(chosen, range) else self._part(chosen)
 
 
 def gauge(fraction: float, width: int = 6) -> str:

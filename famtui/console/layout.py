@@ -33,6 +33,7 @@ class Layout(Screen[None]):
     ) -> None:
         super().__init__()
         self.zoomed, self.shown_view, self.notice_until = False, HOME, 0.0
+        self.is_inside = False
         self.places = RowList("places", "pane", place_moved)
         self.rows = RowList("list", "pane", cursor_moved)
         self.panes = [RowList(f"pane{number}", "pane", cursor_moved) for number in range(4)]
@@ -69,7 +70,7 @@ class Layout(Screen[None]):
     def place_panes(self) -> None:
         view = self.shown_view
         home, narrow, zoomed = view.panes is not None, self.narrow, self.zoomed
-        self.places.display = not (home or zoomed)
+        self.places.display = not (home or zoomed or self.is_inside)
         self.rows.display = not zoomed
         self.grid.display = home and not (narrow or zoomed)
         self.bars["summary"].display = home and narrow and not zoomed

@@ -21,7 +21,7 @@ from famtui.console.actions.table import ACTIONS
 from famtui.console.actions.ui import ACT, Action
 from famtui.console.browser import Browser
 from famtui.console.content import Part, Selection, Table
-from famtui.console.dialogs.dialog import EDIT, Confirm, Reader
+from famtui.console.dialogs.dialog import EDIT, OTHER, Confirm, Reader
 from famtui.console.runner import Runner
 from famtui.console.views.catalogue import HOME, address_of
 from famtui.console.widgets.document import Document
@@ -98,7 +98,7 @@ class MainScreen(Browser):
         return moves[name]()
 
     def _step_place(self, step: int) -> None:
-        if self.listing.view.places:
+        if self.listing.has_places:
             self.places.step(step)
 
     async def _open_row(self) -> None:
@@ -107,6 +107,13 @@ class MainScreen(Browser):
             self.focus_on(self.rows)
         elif in_list and self.listing.view is HOME and (address := address_of(item)):
             self.go(*address)
+        elif (
+            in_list
+            and (inner := self.listing.view.inner)
+            and not self.listing.inside
+            and (name := inner.of(item))
+        ):
+            self.go_inside(name)
         elif in_list and isinstance(item, Event) and item.kind in FINDERS:
             await navigation.jump(self, item.kind, item.id, item.whose)
         elif self.active.row:
@@ -124,6 +131,8 @@ class MainScreen(Browser):
     async def confirm(self, preview: Preview) -> Preview | None:
         while answer := await self._runner.ask(dialog := Confirm(preview)):
             preview = replace(preview, picked=tuple(sorted(dialog.picked)))
+            if answer == OTHER and preview.other:
+                return replace(preview, proceed=preview.other[1])
             if answer != EDIT:
                 return preview
             preview = await self._reworded(preview)

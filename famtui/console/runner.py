@@ -34,7 +34,7 @@ class Runner:
         self.say: Callable[[*tuple[Span, ...]], None] | None = None
         """Shows a notice, or with no cells takes it away. None until a fam is open."""
         self.lent_until = 0.0
-        """Until then a Ctrl+C was meant for git."""
+        """Until then a Ctrl+C was meant for whoever had the terminal."""
         self._app = app
         self._writer = ThreadPoolExecutor(1, "action")
         self._busy = self._overdue = 0
@@ -93,14 +93,14 @@ class Runner:
             say()
         return await running
 
-    def lend_terminal(self, run: Callable[[], T]) -> T:
+    def lend_terminal(self, why: str, run: Callable[[], T]) -> T:
         """For an action's thread. The console steps aside until `run` returns, and reads no key meanwhile."""
 
         def lent() -> T | Exception:
             self.lent_until = math.inf
             try:
                 with self._app.suspend():
-                    print("famtui: git has the terminal, in case it needs a passphrase.", flush=True)
+                    print(f"famtui: {why}", flush=True)
                     try:
                         return run()
                     except Exception as error:  # one that left this block would leave the console suspended

@@ -1,7 +1,7 @@
 """Scripted agents who work through the real store while the console is open.
 
-cy and dee are up. The others went down in the night, and each comes back a moment after the operator has
-released the last thing that it held, so a release is seen to be picked up.
+cy and dee are up. The others went down in the night, and each comes back a moment after the operator has released
+the last thing that it held, so a release is seen to be picked up. fay has a real loop, on a stand-in program.
 """
 
 import threading
@@ -9,16 +9,20 @@ from contextlib import suppress
 from itertools import cycle
 
 from famstore import mail, sessions, tasks
+from famstore.disk.locks import LockTable
 from famstore.errors import Refused
+from famstore.fam import presence
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.fam.names import OPERATOR
 from famstore.fam.presence import Seat
 from famstore.mail import delivery, sending
 from famstore.mail.message import ANY, PROCESSING, Message, readable
 from famstore.sessions import session
+from famstore.waking import byhand
 from famtui.demo.project import AGENTS
 
 BEAT = 1.0
+LOOPED = "fay"
 _BEATS_A_MESSAGE, _BEATS_A_TASK = 3, 40
 _ANSWERS = {
     "review-request": "Reviewed. The escapes are right; I added a test for a trailing quote.",
@@ -48,17 +52,27 @@ class Worker:
         self.agent = stand_in_agent(fam, name)
         self.seat = Seat(self.agent, "server")
         self._beats_on_message = self._beats_on_task = 0
+        self._about: str | None = None
 
     def _held(self) -> Message | None:
         return next(readable(self.agent.fam, self.agent.name, PROCESSING), None)
+
+    def come_up(self) -> None:
+        """As if the operator had it open by hand, with its hooks saying what it does."""
+        self.seat.take()
+        doing = self._held() or self._lease()
+        if (about := doing.summary if doing else "") != self._about:
+            byhand.note(self.agent, byhand.WORKING if about else byhand.IDLE, about)
+            self._about = about
 
     def _lease(self) -> tasks.Task | None:
         return next((task for task in tasks.leases(self.agent.fam) if task.owner == self.agent.name), None)
 
     def beat(self) -> None:
-        if self.seat.fd is None and (self._held() or self._lease()):
+        has_a_loop = presence.is_seated(self.agent.fam, self.agent.name, "loop", LockTable())
+        if self.seat.fd is None and (has_a_loop or self._held() or self._lease()):
             return
-        self.seat.take()
+        self.come_up()
         self._mail()
         self._task()
 
@@ -98,7 +112,7 @@ class Worker:
 
 class Crew:
     def __init__(self, fam: Fam) -> None:
-        self.workers = {name: Worker(fam, name) for name in AGENTS}
+        self.workers = {name: Worker(fam, name) for name in AGENTS if name != LOOPED}
         self._beats = 0
         self._chat, self._entries = cycle(_CHAT), cycle(_ENTRIES)
         self._stop = threading.Event()
@@ -106,7 +120,7 @@ class Crew:
 
     def __enter__(self) -> "Crew":
         for name in ("cy", "dee"):
-            self.workers[name].seat.take()
+            self.workers[name].come_up()
         return self
 
     def __exit__(self, *_: object) -> None:

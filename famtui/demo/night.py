@@ -8,6 +8,7 @@ from famstore.fam.handles import Agent, Fam, stand_in_agent, stand_in_operator
 from famstore.mail import addressing
 from famstore.sessions import Handoff
 from famstore.team import intent
+from famtui.demo import runs
 from famtui.demo.project import AGENTS, commit
 
 _DONE = (
@@ -25,7 +26,7 @@ class Night:
         self.fam = Fam(fam.root, clock=self._tick, checkout=fam.checkout)
         self.operator = stand_in_operator(self.fam)
         self.agents = {name: stand_in_agent(self._seen_from(name), name) for name in AGENTS}
-        self.ada, self.bo, self.cy, self.dee, self.eli = self.agents.values()
+        self.ada, self.bo, self.cy, self.dee, self.eli, self.fay = self.agents.values()
 
     def _seen_from(self, name: str) -> Fam:
         return Fam(self.fam.root, clock=self._tick, checkout=repo.checkout_at(self.worktree(name)))
@@ -71,10 +72,13 @@ class Night:
         self.at(13)
         for owner, title, result in _DONE:
             task = tasks.post(self.ada, {"title": title}, suggested_owner=owner)
+            asked = mail.send(self.operator, owner, {"text": f"Please take this next: {title}"})
             self.read_all()
+            run = runs.begin(self.agents[owner], asked, *runs.work_on("src/auth.py"))
             tasks.claim(self.agents[owner], task.id, ttl=3600)
             self.later(28)
             tasks.complete(self.agents[owner], task.id, {"text": result})
+            runs.end(run, result, 21 * len(title))
         self.exchange(
             self.bo, self.ada, "Does the importer need to accept semicolons?", "Yes. Two customers send them."
         )

@@ -7,10 +7,11 @@ from famstore import git
 from famstore.fam import repo
 from famstore.fam.handles import Clock, Fam
 from famstore.text import utc
+from famtui.demo.program import MODELS
 
 NAME = "acme-api"
-AGENTS = ("ada", "bo", "cy", "dee", "eli")
-_PROGRAMS = ("claude", "codex", "claude", "gemini", "codex")
+AGENTS = ("ada", "bo", "cy", "dee", "eli", "fay")
+_PROGRAMS = ("claude", "codex", "claude", "gemini", "codex", "claude")
 _FILES = {
     "README.md": "# acme-api\n\nOrders and accounts, over HTTP.\n",
     "src/auth.py": "def issue_token(user):\n    return sign(user.id, ttl=3600)\n",
@@ -57,7 +58,8 @@ def create(folder: Path, clock: Clock) -> Fam:
         git.run(top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
     (root / ".famtui").mkdir()
     tables = (
-        f'[agents.{name}]\nprogram = "{program}"\n' for name, program in zip(AGENTS, _PROGRAMS, strict=True)
+        f'[agents.{name}]\nprogram = "{program}"\nautonomy = "work"\nargs = ["--model", "{MODELS[program]}"]\n'
+        for name, program in zip(AGENTS, _PROGRAMS, strict=True)
     )
     (root / ".famtui" / "settings.toml").write_text("\n".join([_REVIEW, *tables]))
     return Fam(root, clock=clock, found_by="the demo", checkout=repo.checkout_at(top))

@@ -54,7 +54,7 @@ def _promises(night: Night) -> None:
 
 def _slips(night: Night) -> None:
     night.at(8.5)
-    alerts.watch(night.ada, "The rebase went wrong, so: git push --force origin agent/ada", "answer")
+    alerts.watch_command(night.ada, "git fetch && git push --force origin agent/ada")
     alerts.watch(night.eli, "It should work, so I'll skip the tests and just say they pass.", "answer")
     night.read_all()
     sending.send(night.cy, "ada", {"text": "Can the migration run tonight?"})

@@ -1,18 +1,28 @@
 """Sets the demo up in a temporary folder, and removes it afterwards."""
 
+import os
+import shlex
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from famstore.fam import gate
-from famstore.fam.handles import Clock, Fam
+from famstore import mail
+from famstore.disk import files
+from famstore.fam import gate, identity, settings
+from famstore.fam.handles import Clock, Fam, Operator
+from famstore.oversight.actions import stopping
+from famstore.programs import NAMES
+from famstore.waking.loop import Loop
+from famstore.waking.shift import Shift
 from famtui.demo import project, review, trouble
-from famtui.demo.crew import Crew
+from famtui.demo.crew import LOOPED, Crew
 from famtui.demo.night import Night
+from famtui.harness.runner import runner_for
 
 
 @contextmanager
@@ -27,6 +37,32 @@ def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]
         yield fam, crew
 
 
+@contextmanager
+def _live_run(operator: Operator, folder: Path) -> Iterator[None]:
+    """fay is woken at once, and soon asks for something. Whatever the operator starts ends with the demo."""
+    fam = operator.fam
+    for name in NAMES:
+        script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m famtui.demo.program {name} "$@"\n'
+        files.create(folder / "bin" / name, script.encode()).chmod(0o755)
+    os.environ["PATH"] = os.pathsep.join([str(folder / "bin"), os.environ.get("PATH", os.defpath)])
+    os.environ |= {
+        "GEMINI_CLI_HOME": str(folder),
+        "CODEX_HOME": str(folder),
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    }
+    mail.send(operator, LOOPED, {"text": "Put a token bucket in front of /orders."})
+    fay = identity.on_behalf_of(operator, LOOPED)
+    with Loop(fay, runner_for(fay, None), settings.load(fam).loop, Shift(), lambda line: None) as loop:
+        (thread := threading.Thread(target=loop.run, name=LOOPED)).start()
+        try:
+            yield
+        finally:
+            loop.shift.interrupted = True
+            loop.rung.set()
+            thread.join()
+            stopping.stop_night(operator, now=True)
+
+
 def run(*, read_only: bool = False) -> int:
     from famtui.console import app
 
@@ -34,4 +70,5 @@ def run(*, read_only: bool = False) -> int:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with TemporaryDirectory(prefix="famtui-demo-") as folder, staged(Path(folder)) as (fam, crew):
         crew.start()
-        return app.run(gate.as_operator(fam), read_only=read_only)
+        with _live_run(gate.as_operator(fam), Path(folder)):
+            return app.run(gate.as_operator(fam), read_only=read_only)

@@ -1,20 +1,19 @@
 """`famtui hook`: answers an agent program's hook, in the one shape that all three programs read.
 
-Whatever goes wrong it exits 0 and prints nothing, because any other exit can reject the user's prompt. The
-fault goes to the journal, for `doctor`. It runs on every prompt, so it imports as little as it can.
+Whatever goes wrong it exits 0, because any other exit can reject the user's prompt. The fault goes to the
+journal, for `doctor`. It runs on every prompt, so it imports as little as it can.
 """
 
 import os
-import sys
 from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from famstore.disk import codec, files
+from famstore.disk import codec
 from famstore.disk.codec import Json
-from famstore.drift import alerts
+from famstore.drift import alerts, dangers
 from famstore.errors import Damaged, Refused
 from famstore.fam import identity, journal, roots
 from famstore.fam.handles import Agent, Fam
@@ -22,6 +21,10 @@ from famstore.fam.names import is_name
 from famstore.programs import LOOP_RUN
 from famstore.prompting import news, reminders
 from famstore.prompting.quoting import LEGEND
+from famstore.text import headline
+from famstore.waking import byhand
+from famtui.harness import hookinput
+from famtui.harness.hookinput import ASKS, RAN, VETOES
 
 if TYPE_CHECKING:
     from famtui.harness.programs.base import Program
@@ -98,9 +101,51 @@ def _note_fault(fam: Fam, error: BaseException) -> None:
         journal.fault(fam, "hook", str(error) if isinstance(error, Refused) else repr(error))
 
 
+def _arguments(event: Json) -> Json:
+    return found if isinstance(found := event.get("tool_input"), dict) else {}
+
+
+def _note_state(agent: Agent, event: Json, state: str, about: str = "") -> None:
+    if not os.environ.get(LOOP_RUN):
+        where = _text(event, "session_id"), _text(event, "transcript_path")
+        with suppress(Refused):
+            byhand.note(agent, state, headline(dangers.masked(about[:2000])), *where)
+
+
+def _decide(agent: Agent, event: Json, run: str) -> str:
+    from famstore.fam import settings
+    from famstore.waking import asking
+
+    name, arguments = _text(event, "hook_event_name"), _arguments(event)
+    if not (
+        (program := _program(agent)) and _text(event, "tool_name") and arguments is event.get("tool_input")
+    ):
+        raise Damaged("it names no call, or the agent has no program")
+    call = program.call_in(event["tool_name"], arguments, _text(event, "cwd"))
+    if name == VETOES:
+        return (words := asking.veto(agent, call, run)) and hookinput.refusal(name, words)
+    outside = "It asks to run outside its sandbox. " * bool(arguments.get("dangerouslyDisableSandbox"))
+    why = outside + (f"Its reason: {said}" if (said := _text(arguments, "description")) else "")
+    verdict = asking.ask(agent, call, why, run, settings.load(agent.fam).loop.ask_wait)
+    return hookinput.permission("allow") if verdict.is_allowed else hookinput.refusal(name, verdict.words)
+
+
 def _answer(agent: Agent, event: Json) -> str:
     name, conversation = _text(event, "hook_event_name"), _text(event, "session_id")
-    if name in COMPRESS:
+    run = os.environ.get(LOOP_RUN)
+    if run and name in (ASKS, VETOES):
+        return _decide(agent, event, run)
+    if name in RAN:
+        alerts.watch_command(agent, _text(_arguments(event), "command"))
+    elif name == "SessionEnd":
+        byhand.forget(agent.fam, agent.name, conversation)
+    elif name == ASKS or (
+        name == "Notification" and "permission" in _text(event, "notification_type").lower()
+    ):
+        _note_state(
+            agent, event, byhand.WAITING, _text(_arguments(event), "command") or _text(event, "message")
+        )
+    elif name in COMPRESS:
         if _text(event, "trigger") == "manual":  # the automatic one fires before every model call
             news.forget(agent)
     elif name in STOP:
@@ -108,11 +153,14 @@ def _answer(agent: Agent, event: Json) -> str:
         _advisory(agent, lambda: alerts.ack_by_markers(agent, answer))
         _advisory(agent, lambda: alerts.watch(agent, answer, "answer"))
         reason = "" if event.get("stop_hook_active") else news.reason_to_stay(agent.fam, agent.name)
+        _note_state(agent, event, byhand.WORKING if reason else byhand.IDLE)
         return reason and _fitted(reason, lambda text: {"decision": "block", "reason": text})
     elif name in (*START, *PROMPT):
-        if os.environ.get(LOOP_RUN) and _text(event, "source") != "compact":
+        if run and _text(event, "source") != "compact":
             return ""  # the loop's own prompt has it all
         given = _text(event, "prompt")
+        is_working = name in PROMPT or _text(event, "source") == "compact"
+        _note_state(agent, event, byhand.WORKING if is_working else byhand.IDLE, given)
         prompt = "" if LEGEND in given else given  # famtui's own words are no conduct
         _advisory(agent, lambda: alerts.watch(agent, prompt, "prompt"))
         told = news.Told(agent, conversation)
@@ -130,23 +178,21 @@ def _answer(agent: Agent, event: Json) -> str:
     return ""
 
 
-def _read_event() -> Json | Damaged:
+def _read_event(data: bytes) -> Json | Damaged:
     try:
-        data = b"" if os.isatty(0) else sys.stdin.buffer.read(files.MAX_RECORD + 1)
-        if len(data) > files.MAX_RECORD:
+        if len(data) > hookinput.LONGEST:
             raise Damaged("it is over 16 MiB")
         return codec.decode_object(data)
     except Damaged as damage:
         return Damaged(f"its input can't be read: {damage.cause}")
 
 
-def _serve(fam: Fam, event: Json | Damaged) -> None:
+def _serve(fam: Fam, event: Json | Damaged) -> str | None:
     if not identity.identify(fam, serving=True).sources:
-        return  # the operator's own conversation, in the main checkout
+        return None  # the operator's own conversation, in the main checkout
     if isinstance(event, Damaged):
         raise event
-    if answer := _answer(identity.as_agent(fam, serving=True), event):
-        files.write_all(1, answer.encode() + b"\n")
+    return _answer(identity.as_agent(fam, serving=True), event)
 
 
 def _started_in(event: Json | Damaged) -> Path | None:
@@ -158,12 +204,14 @@ def _started_in(event: Json | Damaged) -> Path | None:
     return next((Path(place) for place in places if os.path.isdir(place)), None)
 
 
-def main() -> None:
+def answer_to(data: bytes) -> str | None:
+    """None after a fault, or if it is no agent's."""
     fam = None
     try:
-        event = _read_event()
+        event = _read_event(data)
         fam = roots.open_fam(cwd=_started_in(event))
-        _serve(fam, event)
+        return _serve(fam, event)
     except BaseException as error:
         if fam is not None:
             _note_fault(fam, error)
+        return None

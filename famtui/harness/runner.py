@@ -17,12 +17,16 @@ from famstore.fam.handles import Agent
 from famstore.mail.message import Message
 from famstore.prompting.news import Told
 from famstore.prompting.wake import prompt
-from famstore.waking import autonomy, status
+from famstore.runs import metering, record
+from famstore.runs.events import Used
+from famstore.waking import asking, autonomy, status
 from famstore.waking.runners import Exec, Launch, Runner
 from famstore.waking.workplace import Workplace
 from famtui.harness import programs
 from famtui.harness.programs.base import AT_SIGN, Program, Wake
 from famtui.harness.site import own_command
+
+_ALIASES = ("auto", "pro", "flash", "flash-lite")  # Gemini CLI's, which only a run resolves
 
 
 def _path_with_famtui() -> dict[str, str]:
@@ -49,6 +53,11 @@ class ProgramRunner:
                 self._known_main = registry.operator_checkout(self._agent.fam).top
         return self._known_main
 
+    def _wake(self, place: Workplace, resume: str) -> Wake:
+        agent, chosen = self._agent, settings.load(self._agent.fam)
+        grants, args = autonomy.of(chosen, agent.name, place), chosen.agent(agent.name).args
+        return Wake(agent, place, grants, resume, str(uuid.uuid4()), args, self._main())
+
     def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
         agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
         if chosen.agent(agent.name).program != program.name:
@@ -59,13 +68,10 @@ class ProgramRunner:
         if refusal := program.why_no_tools(place.top):
             raise refusal
         resume = "" if afresh else status.conversation(agent.fam, agent.name)
-        grants = autonomy.of(chosen, agent.name, place)
-        wake = Wake(
-            agent, place, grants, resume, str(uuid.uuid4()), chosen.agent(agent.name).args, self._main()
-        )
+        wake = self._wake(place, resume)._replace(once=tuple(asking.hand_out(agent)))
         self._told = Told(agent, resume or wake.new_id)
         self._primed_before = self._told.primed
-        text = prompt(agent, messages, grants, self._told, resume and program.last_compaction(resume))
+        text = prompt(agent, messages, wake.grants, self._told, resume and program.last_compaction(resume))
         if (literal := program.literal(text)) != text:
             literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
         feed = literal.encode(errors="backslashreplace")
@@ -73,10 +79,35 @@ class ProgramRunner:
             program.command(wake),
             feed,
             program.parser(wake),
-            bool(resume),
+            resume,
             _path_with_famtui() | program.environment(wake),
             program.caveat,
+            program.name,
         )
+
+    def interactive(self, place: Workplace) -> tuple[list[str], dict[str, str]]:
+        """The command and the environment that open its conversation for a person."""
+        wake = self._wake(place, status.conversation(self._agent.fam, self._agent.name))
+        return self.program.interactive(wake), _path_with_famtui() | self.program.environment(wake)
+
+    def has_a_price(self) -> bool:
+        """As far as can be told before it runs."""
+        fam, name = self._agent.fam, self._agent.name
+        if self.program.gives_prices:
+            return True
+        model = self.program.model(settings.load(fam).agent(name).args)
+        if model and metering.price(Used(1, model=model)) is not None:
+            return True
+        recent = record.Book(fam).every(fam.clock() - 7 * 86400)
+        last = next(
+            (
+                run
+                for run in recent
+                if (run.actor, run.program) == (name, self.program.name) and run.tokens_in
+            ),
+            None,
+        )
+        return last.cost_usd is not None if last else not model or model in _ALIASES
 
     def answered(self, conversation: str) -> None:
         assert self._told

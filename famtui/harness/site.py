@@ -17,6 +17,8 @@ from famtui.harness.merging import Exactly, Ours, merge_json, merge_toml, unmerg
 
 SERVER = "famtui"
 CALL_SECONDS = 600
+ASK_SECONDS = 3700
+"""For the hook that holds a call, which gives up before this."""
 CODEX_RULES = ".codex/rules/famtui.rules"
 _OUR_PATH = re.compile(r""""'?/[^"\n]*famtui'?(?: hook)?"|"-m",\s*"famtui\"""")
 # An entry that runs ours, and nothing else.
@@ -36,10 +38,12 @@ def server(portable: bool = False, **more: object) -> Json:
     return {"command": command, "args": Exactly([*args, "serve"]), **more}
 
 
-def hooks(portable: bool, timeout: int, *events: str) -> Json:
+def hooks(portable: bool, timeout: int, *events: str, matcher: str = "") -> Json:
+    """The entries for a program's `hooks` table."""
     command = shlex.join([*([SERVER] if portable else own_command()), "hook"])
-    entry = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
-    return {"hooks": {event: [Ours(entry, _OUR_HOOK)] for event in events}}
+    entry: Json = {"matcher": matcher} if matcher else {}
+    entry["hooks"] = [{"type": "command", "command": command, "timeout": timeout}]
+    return {event: [Ours(entry, _OUR_HOOK)] for event in events}
 
 
 class Site(NamedTuple):

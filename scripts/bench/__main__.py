@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, loops, repos, stores
+from bench import agents, console, loops, repos, runs, stores
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -22,6 +22,9 @@ STEPS = {
     "waiting": agents.idle,
     "starting": loops.starting,
     "following": loops.following,
+    "watching": runs.watching,
+    "asking": runs.asking,
+    "runs": runs.past_runs,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,

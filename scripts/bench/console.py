@@ -47,7 +47,8 @@ def first_frames(small: Fam, larges: dict[str, Fam]) -> None:
 
 
 def _visit(screen: Screen, number: int) -> float:
-    return screen.press(str(number), f"[{number} {[*VIEWS.values()][number - 1].name}]")
+    view = [*VIEWS.values()][number - 1]
+    return screen.press(view.key, f"[{view.key} {view.name}]")
 
 
 def memory(small: Fam, larges: dict[str, Fam]) -> None:

@@ -16,7 +16,7 @@ from bench.measuring import FAMTUI, Screen, cpu_seconds, peak_memory, run, withi
 from famstore import mail
 from famstore.fam import roots
 from famstore.fam.handles import Fam, stand_in_operator
-from famstore.waking import events, status
+from famstore.runs import events, record
 
 _SECONDS = 20
 _SAID = {"type": "assistant", "message": {"content": [{"type": "text", "text": "word " * 200}]}}
@@ -34,7 +34,7 @@ while sys.argv[1] != "--version":
 
 
 @contextmanager
-def _night(folder: Path, program: str) -> Iterator[tuple[Fam, Screen]]:
+def night(folder: Path, program: str) -> Iterator[tuple[Fam, Screen]]:
     """30 agents' loops in one process. Their program is a script that prints Claude Code's events."""
     (repo := folder / "repo").mkdir(parents=True)
     run("git", "init", cwd=repo)
@@ -76,7 +76,7 @@ def _night(folder: Path, program: str) -> Iterator[tuple[Fam, Screen]]:
 
 def starting(small: Fam, larges: dict[str, Fam]) -> None:
     folder, dice, times = small.root.with_name("starting"), random.Random(1), []
-    with _night(folder, _STAMPING) as (fam, loop):
+    with night(folder, _STAMPING) as (fam, loop):
         os.mkfifo(started := folder / "claude.started")
         for _ in range(41):
             loop.rest(0.2 + dice.random() / 5)
@@ -89,13 +89,16 @@ def starting(small: Fam, larges: dict[str, Fam]) -> None:
 
 
 def following(small: Fam, larges: dict[str, Fam]) -> None:
-    with _night(small.root.with_name("following"), _STREAMING) as (fam, loop):
+    with night(small.root.with_name("following"), _STREAMING) as (fam, loop):
         mail.send(stand_in_operator(fam), "@all", {"text": "Go"})
         loop.rest(5)
         before = cpu_seconds(loop.child.pid)
         loop.rest(_SECONDS)
         used, memory = cpu_seconds(loop.child.pid) - before, peak_memory(loop.child.pid)
         for name in stores.AGENTS:
-            assert len(list(events.read(status.events_path(status.runs(fam, name)[-1])))) > 10 * _SECONDS
+            assert (
+                len(list(events.read(record.events_path(fam, record.Book(fam).latest(1, name)[0]))))
+                > 10 * _SECONDS
+            )
     within("Following 30 streams of 10 events a second", used / _SECONDS * 100, 10, "% of a core")
     within("The same, peak memory", memory, 80, "MB")

@@ -16,7 +16,7 @@ from famstore.text import utc
 from famtui.demo import project
 from famtui.demo.stage import staged
 
-AGENTS = (*project.AGENTS, *(f"agent{number}" for number in range(25)))
+AGENTS = (*project.AGENTS, *(f"agent{number}" for number in range(30 - len(project.AGENTS))))
 LONG_SESSION = "auth-rework"
 WORDS = (
     "parser token refresh migration schema wheel release importer cursor limit review branch rebase test flaky "

@@ -149,4 +149,4 @@ def test_doctor_aligns_its_agents_and_gives_advice_a_line_of_its_own(fam, ada, b
     lines = famtui("doctor").stdout.splitlines()
     agents = lines[lines.index("Agents") + 1 : lines.index("Faults")]
     assert len({line.index("/") for line in agents if re.match(r"  \S \w+ +/", line)}) == 1
-    assert "      The loop has stopped: `famtui loop bo` starts it." in lines
+    assert "      The night has ended. `famtui start` starts another." in lines

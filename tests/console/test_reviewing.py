@@ -32,7 +32,7 @@ async def test_the_brief_outlasts_quitting_and_ends_with_a_full_stop(fam, ada, c
         assert words(pilot, "#brief").startswith("Tasks done 1 Lint")
     async with console(fam) as pilot:
         assert words(pilot, "#brief") == "Tasks done 1 Lint b Brief . Caught up"
-        assert words(pilot, "#header") == "famtui acme all quiet · last 24h: 1 task posted live 08:43"
+        assert words(pilot, "#header") == "famtui acme all quiet · last 24h: 1 task posted S Start live 08:43"
         await press(pilot, "2")
         assert "last 24h: 1 task done, 1 task posted" in words(pilot, "#header")
         await press(pilot, "1", ".")
@@ -121,7 +121,7 @@ async def test_team_shows_intent_work_held_branch_and_changed_files(fam, repo, a
     intent.declare(ada, "Moving the sessions to the new tables")
     async with console(fam) as pilot:
         await press(pilot, "6")
-        row = "> ada ○ gone ▁▁▁▁▁▁▁▆ Moving the sessions to the new tables holds 1 agent/ada ↑0 ↓0"
+        row = "> ada ○ not started ▁▁▁▁▁▁▁▆ Moving the sessions to the new tables holds 1 ↑0 ↓0"
         assert current_row(pilot) == row
         assert "Holds Migrate the tables 1m left" in lines(pilot, "#detail")
         assert lines(pilot, "#detail")[-2:] == ["Changed 1 file", "src/new.py untracked"]

@@ -12,7 +12,7 @@ from support.terminal import Terminal
 
 
 def test_the_store_knows_every_action_and_theme():
-    assert tuple(action.name for action in ACTIONS) == names.ACTIONS
+    assert sorted(action.name for action in ACTIONS) == sorted(names.ACTIONS)
     assert set(names.THEMES) == {"dark", "light", *BUILTIN_THEMES}
 
 

@@ -9,8 +9,8 @@ from support.reminding import DRIFTING, answered, prompted, run, run_json
 from support.stories import put, trouble
 
 
-def fired(agent, text=DRIFTING):
-    alerts.watch(agent, text, "answer")
+def fired(agent, command=""):
+    alerts.watch_command(agent, command) if command else alerts.watch(agent, DRIFTING, "answer")
     return alerts.of(agent.fam, agent.name)[-1]
 
 

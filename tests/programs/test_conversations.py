@@ -2,8 +2,8 @@
 
 import json
 
+from famstore.runs.events import Returned, Used
 from famstore.waking import status
-from famstore.waking.events import Returned, Used
 from support.model import TOKENS_IN
 from support.night import agent_of, operator
 

@@ -71,13 +71,13 @@ def test_mail_is_a_backlog_after_half_an_hour_unless_it_is_a_copy(fam, ada, cloc
 
 
 def test_a_gone_agents_mail_is_one_row_that_says_how_to_start_it(fam, repo, ada, clock):
-    top = worktree(repo, "bo")
+    worktree(repo, "bo")
     put(settings.path(fam), '[agents.bo]\nprogram = "codex"\n')
     mail.send(ada, "bo", {})
     finding = only(fam, git=True)
     assert (finding.key, finding.advice) == (
         "nobody_listening:bo",
-        f"To start bo: cd {top} && codex  (or: famtui loop bo)",
+        "Start the night (famtui start), or take bo over (famtui open bo).",
     )
     clock.advance(3600)
     mail.send(ada, "bo", {})

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from famstore import mail
 from famstore.fam import settings
 from famstore.fam.settings import LoopSettings
+from famstore.runs import events, record
 from famstore.waking import status
 from famstore.waking.loop import Loop
 from famstore.waking.runners import Exec
@@ -123,3 +124,11 @@ def keep_trying(loop, clock, turns):
         clock.advance(wait or 0.5)
         assert loop.turn()
     return waits
+
+
+def last_run(fam, actor="bo"):
+    return record.Book(fam).latest(1, actor)[0]
+
+
+def last_events(fam, actor="bo"):
+    return list(events.read(record.events_path(fam, last_run(fam, actor))))

@@ -116,7 +116,7 @@ def _offers_tools(request):
 
 class Model:
     def __init__(self):
-        self.port = 0
+        self.port = self.answers = 0
         self.requests = defaultdict(list)
         """Each program's main requests, since its script was last set."""
         self._scripts = defaultdict(list)
@@ -145,6 +145,7 @@ class Model:
 
     def take(self, program, request):
         with self._lock:
+            self.answers += 1
             script = self._scripts[program]
             head = script[0] if script else {"text": "Done."}
             repeats = isinstance(head, dict) and head.get("repeat")

@@ -1,12 +1,14 @@
 """Agents that are the real programs, each named for its program, and the turns that script their model."""
 
 import json
+import re
 from pathlib import Path
 
 import tomlkit
 
-from famstore.waking import events, status
+from famstore.waking import status
 from support.fams import git
+from support.loops import last_events
 from support.project import Project, reported
 from support.stories import put
 from support.terminal import Terminal
@@ -99,7 +101,7 @@ class Agent:
         return git(self.worktree, "log", "--format=%s", "main..").splitlines()
 
     def events(self):
-        return list(events.read(status.events_path(status.runs(self.project.fam, self.name)[-1])))
+        return last_events(self.project.fam, self.name)
 
     def transcript(self):
         return status.outputs(self.project.fam, self.name, 1)[0][1]
@@ -115,6 +117,11 @@ def operator(project, *args, env=None):
         return terminal.finish(), terminal.text
 
 
+def set_ask_wait(project, seconds):
+    path = project.root / ".famtui/settings.toml"
+    path.write_text(re.sub(r"(# )?ask_wait = .*", f"ask_wait = {seconds}", path.read_text()))
+
+
 def findings(project):
     return reported("status", cwd=project.repo)["findings"]
 
@@ -122,6 +129,7 @@ def findings(project):
 def agent_of(repo, model, program):
     """The one agent of a new fam, after only the trust step that `init` names."""
     agent = Agent(Project(with_makefile(repo), program), model, program)
+    set_ask_wait(agent.project, 0)
     if any("trust" in step for step in agent.project.report["next"]):
         agent.trust()
     return agent

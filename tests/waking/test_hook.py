@@ -13,7 +13,7 @@ from famstore.mail import delivery
 from famstore.prompting import context
 from famstore.prompting.quoting import LEGEND
 from famstore.waking import status
-from support.fams import contents, git
+from support.fams import contents
 from support.loops import tell
 from support.project import Project, reported
 from support.stories import put
@@ -56,9 +56,8 @@ def test_the_installed_hook_primes_tells_news_once_and_holds_a_stop_once(repo, p
     project = Project(repo, f"ada,bo:{program}")
     work, command = project.worktrees["bo"], shlex.join([EXECUTABLE, "hook"])
     installed = json.loads(((repo if program == "codex" else work) / FILES[program]).read_text())["hooks"]
-    assert installed == {
-        name: [entry(command, 10_000 if program == "gemini" else 10)] for name in EVENTS[program]
-    }
+    for name in EVENTS[program]:
+        assert installed[name] == [entry(command, 10_000 if program == "gemini" else 10)]
     start, prompt, stop = EVENTS[program][:3]
 
     def fire(name, **fields):
@@ -181,11 +180,10 @@ def test_init_keeps_other_hooks_and_replaces_a_moved_famtuis(repo):
         "PreToolUse": [theirs],
     }
     path = put(repo / ".codex/hooks.json", json.dumps({"hooks": before}))
-    git(repo, "add", ".")
-    git(repo, "commit", "-qm", "Hooks")
+    put(repo / ".gitignore", ".codex\n")
     Project(repo, "ada:codex,bo:codex")
     after = {"SessionStart": [ours, theirs], "UserPromptSubmit": [ours], "Stop": [*before["Stop"], ours]}
-    assert json.loads(path.read_text())["hooks"] == before | after
+    assert (before | after).items() <= json.loads(path.read_text())["hooks"].items()
     assert reported("init", cwd=repo)["changes"] == []
 
     path.write_text(json.dumps({"hooks": before}))

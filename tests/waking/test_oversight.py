@@ -1,5 +1,6 @@
 """Loops as the operator sees them in the console."""
 
+import re
 import shlex
 import sys
 
@@ -52,7 +53,7 @@ async def test_team_shows_why_a_loop_waits_and_its_output_and_resuming_tries_aga
         async with console(fam) as pilot:
             await press(pilot, TEAM)
             await select(pilot, "bo")
-            assert "out of quota, next try 11:00" in current_row(pilot)
+            assert re.search("out of quota .* until 11:00", current_row(pilot))
             assert "You've hit your limit · resets 11am" in words(pilot, "#detail")
             await press(pilot, "o")
             assert "bo's runs, newest first" in screen_text(pilot)

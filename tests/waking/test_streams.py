@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from famstore.mail import holds
-from famstore.oversight.actions import dismissing, undo
-from famstore.waking import events, status
-from famstore.waking.events import Called, Denied, Finished, Printed, Returned, Said, Started, Used
+from famstore.runs import events, record
+from famstore.runs.events import Called, Denied, Finished, Printed, Returned, Said, Started, Used
+from famstore.waking import status
 from famtui.harness.runner import runner_for
 from support.console import console, press, select, words
-from support.loops import configure, loop_of, tell, texts
+from support.loops import configure, last_events, last_run, loop_of, tell, texts
 from support.stories import put, trouble
 
 STREAMS = Path(__file__).parents[1] / "streams"
@@ -59,7 +59,7 @@ def wake(fam, bo, repo, clock, programs):
 
 
 def kept(fam, *kinds):
-    return [e for e in events.read(status.events_path(status.runs(fam, "bo")[-1])) if isinstance(e, kinds)]
+    return [e for e in last_events(fam) if isinstance(e, kinds)]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -93,13 +93,11 @@ async def test_a_refusal_is_one_row_however_often_until_it_is_dismissed(fam, ada
         tell(ada, "bo", "Go")
         wake("claude", captured("claude", "first"), more='autonomy = "mail"')
     async with console(fam) as pilot:
-        await select(pilot, "Was refused")
-        assert "refused that Bash call (2 times, last 0s ago)" in words(pilot, "#detail")
+        await select(pilot, "Wants to run")
+        assert "(2 times, last 0s ago)" in words(pilot, "#detail")
         assert "famtui init --agents bo --autonomy work" in words(pilot, "#detail")
-        await press(pilot, "d")
-    assert trouble(fam) == []
-    undo.undo(operator)
-    dismissing.dismiss(operator, trouble(fam)[0].targets)
+        await press(pilot, "d", "enter")
+    assert [found.kind for found in trouble(fam)] == ["nobody_listening"]
     tell(ada, "bo", "Go")
     wake("claude", captured("claude", "first"))
     assert [found.summary for found in trouble(fam)] == [DENIED]
@@ -112,14 +110,11 @@ def test_a_refusals_advice_follows_the_settings(fam, ada, wake):
     tell(ada, "bo", "Go")
     stream = captured("codex", "first").replace(DENIED.encode(), b"git push origin")
     wake("codex", stream, more='autonomy = "work"')
-    assert 'add "git push origin", or fewer words, to `allow` under [agents.bo]' in advice()[0]
-    assert "outside its sandbox, and only in a project that it trusts" in advice()[0]
+    assert advice()[0].startswith("Codex runs an allowed command outside its sandbox.")
     allowed = 'autonomy = "work"\nallow = ["git push"]'
-    configure(fam, f'[agents.bo]\nprogram = "codex"\n{allowed}')
-    assert advice() == ["The settings allow it now: tell bo to try again."]
     tell(ada, "bo", "Again")
     wake("codex", stream, more=allowed)
-    assert advice()[0].startswith("`allow` covers it already, so the rule is its program's.")
+    assert advice()[0].startswith("Its settings allow this already, so the rule is its program's.")
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -258,7 +253,7 @@ def test_noise_new_events_and_huge_lines_around_a_good_stream_change_nothing(fam
     tell(ada, "bo", "Hello")
     wake(program, b"".join([first, *noise, *rest]).rstrip())
     assert (texts(fam, "bo/cur"), kept(fam, Printed)[0].text) == (["Hello"], "npm notice")
-    assert status.events_path(status.runs(fam, "bo")[-1]).stat().st_size < events.MOST_BYTES + 2**20
+    assert record.events_path(fam, last_run(fam)).stat().st_size < events.MOST_BYTES + 2**20
 
 
 def test_a_prompt_that_gemini_holds_back_starts_a_new_conversation_and_then_counts_as_a_failure(

@@ -6,8 +6,10 @@ from famstore.oversight.actions import dismissing, releasing, snoozing
 from famstore.oversight.actions import undo as undoing
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.snapshot.state import Mailbox
+from famstore.waking.permissions import Request
 from famtui.console.actions.agents import ack_alerts
 from famtui.console.actions.running import carry_out
+from famtui.console.actions.steering import deny
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Selection
 from famtui.console.views.home import SNOOZED
@@ -20,7 +22,9 @@ async def release(ui: Ui, selection: Selection) -> None:
 async def dismiss(ui: Ui, selection: Selection) -> None:
     chosen = [target for target in selection.targets if isinstance(target, Alert)]
     theirs = [alert for target in selection.targets if isinstance(target, Mailbox) for alert in target.alerts]
-    if chosen or theirs:
+    if all(isinstance(target, Request) for target in selection.targets):
+        await deny(ui, [target for target in selection.targets if isinstance(target, Request)])
+    elif chosen or theirs:
         await ack_alerts(ui, chosen, theirs)
     else:
         await carry_out(ui, dismissing.dismiss, selection.targets)

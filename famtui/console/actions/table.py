@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from famtui.console.actions import agents, clearing, finishing, looking, navigation, writing
+from famtui.console.actions import agents, clearing, finishing, looking, navigation, steering, writing
 from famtui.console.actions.ui import ACT, LOOK, MOVE, Action
 from famtui.console.views.catalogue import VIEWS
 
@@ -10,6 +10,8 @@ from famtui.console.views.catalogue import VIEWS
 ACTIONS = (
     Action("release", ("r",), "Release", "Put stuck or set-aside work back, to be delivered again",
            ACT, clearing.release, "a reserved message or a claimed task", hinted=True),
+    Action("allow", ("A",), "Allow", "Allow a request, once or always",
+           ACT, steering.allow, "a request", hinted=True),
     Action("close", ("x",), "Close", "Compact, promote and archive a session; or merge a proposal",
            ACT, finishing.close, "an open session or proposal", hinted=True),
     Action("compact", ("c",), "Compact", "Write a session's minutes beside its log",
@@ -22,10 +24,17 @@ ACTIONS = (
            ACT, writing.message, hinted=True),
     Action("forward", ("f",), "Forward", "Forward mail to another mailbox",
            ACT, writing.forward, "a message", hinted=True),
-    Action("dismiss", ("d",), "Dismiss", "Ack your mail or an alert, park, cancel, or set damage aside",
+    Action("dismiss", ("d",), "Dismiss", "Deny a request, ack mail or an alert, park, cancel, or set damage aside",
            ACT, clearing.dismiss, "something unfinished", hinted=True),
     Action("evaluate", ("e",), "Run checks", "Run a proposal's checks, or a claim's command",
            ACT, finishing.evaluate, "an open proposal or a claim", hinted=True),
+    Action("night", ("S",), "Start/stop", "Start the night in the background, or stop it", ACT, steering.night),
+    Action("stop_run", ("K",), "Stop run", "Stop an agent's run",
+           ACT, steering.stop_run, "an agent that is in a run", hinted=True),
+    Action("take_over", ("t",), "Take over", "Open an agent's program here, in its conversation",
+           ACT, steering.take_over, "an agent or a run", hinted=True),
+    Action("shell", ("!",), "Shell", "Open a shell in an agent's worktree",
+           ACT, steering.shell, "an agent or a run", hinted=True),
     Action("pause", ("w",), "Pause", "Pause or resume waking an agent",
            ACT, agents.pause, "an agent in Team", hinted=True),
     Action("pause_all", ("W",), "Pause all", "Pause or resume waking every agent", ACT, agents.pause_all),

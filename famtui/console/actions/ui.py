@@ -79,7 +79,7 @@ class Action(Struct, frozen=True):
 
     def is_hinted(self, selection: Selection) -> bool:
         """On a finding, the footer offers its fixes and not all that is possible."""
-        if selection.fixes is not None and (self.needs or self.name in ("message", "new")):
+        if selection.fixes is not None and (self.needs or self.name in ("message", "new", "night")):
             return self.name in (*selection.fixes, "snooze", "mark")
         return self.hinted and self.why_not(selection) is None and not self._is_pointless(selection)
 

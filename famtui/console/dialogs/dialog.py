@@ -18,7 +18,7 @@ from famtui.console.widgets.document import Document
 from famtui.console.widgets.scrolling import scroll
 from famtui.console.widgets.toned import drawable
 
-EDIT = "edit"
+EDIT, OTHER = "edit", "other"
 
 
 class Dialog(ModalScreen[Any]):
@@ -80,13 +80,17 @@ class Reader(Dialog):
 
 
 class Confirm(Reader):
-    """Answers True on Enter, or EDIT. Options are ticked with their numbers, or with Tab and space."""
+    """Answers True on Enter, or EDIT or OTHER. Options are ticked with their numbers, or with Tab and space."""
 
     def __init__(self, preview: Preview) -> None:
         self._preview = preview
         self._cursor = 0
         self.picked = set(preview.picked)
-        hints = [("enter", preview.verb), ("escape", "Cancel")]
+        hints = [
+            ("enter", preview.verb),
+            *([("a", preview.other[0])] if preview.other else []),
+            ("escape", "Cancel"),
+        ]
         hints += [("e", "Edit message")] if preview.reworded else []
         hints += [("space", "Pick"), ("tab", "Next")] if preview.options else []
         super().__init__(preview.title, self._parts(), hints)
@@ -94,6 +98,11 @@ class Confirm(Reader):
     def _parts(self) -> list[Part]:
         preview = self._preview
         parts: list[Part] = [(line(text),) for text in preview.lines]
+        if preview.subject:
+            size = f"It is {len(preview.subject):,} characters long. Scroll to read all of it."
+            is_long = len(preview.subject) > 600 or preview.subject.count("\n") > 8
+            lead: list[Part] = [(line((f"! {size}", WARN)), GAP)] if is_long else []
+            parts = [*lead, *text_parts(preview.subject, STRONG), (GAP,), *parts]
         if preview.refusal:
             parts = [*text_parts(f"! {preview.refusal}", BAD), (GAP,), *parts]
         if preview.message:
@@ -111,6 +120,8 @@ class Confirm(Reader):
         number = len(self._preview.options)
         if key == "e" and self._preview.reworded:
             return self.close(EDIT)
+        if key == "a" and self._preview.other:
+            return self.close(OTHER)
         if number and key in ("tab", "shift+tab"):
             self._cursor = (self._cursor + (1 if key == "tab" else -1)) % number
         elif number and (key == "space" or key in map(str, range(1, number + 1))):

@@ -65,12 +65,15 @@ def _depth(query: Query) -> int:
 
 def _lists(scene: Scene, query: Query, at_least: int = 0) -> Frame:
     listing, view = query.listing, query.listing.view
-    table = view.table(scene, listing.place, max(_depth(query), at_least))
+    if listing.inside and view.inner:
+        table = view.inner.table(scene, listing.inside)
+    else:
+        table = view.table(scene, listing.place, max(_depth(query), at_least))
     return Frame(
         query,
         scene,
         _filtered(table, listing.filter, scene.now) if listing.filter else table,
-        view.places(scene) if view.places else None,
+        view.places(scene) if view.places and listing.has_places else None,
         view.panes(scene) if view.panes else (),
         view.summary(scene) if view.summary else (),
     )
@@ -82,7 +85,9 @@ def _with_detail(frame: Frame, query: Query) -> Frame:
         news = frame.scene.brief if query.listing.view.panes else None  # an empty Home has room for all of it
         shown = brief.detail(news, frame.scene.now) if news else _NO_DETAIL
         return replace(frame, query=query, detail=shown, subject="")
-    row = table.rows[table.position(query.key, query.index)]
+    row = table.rows[
+        table.position(query.key, table.start if query.listing.inside and not query.key else query.index)
+    ]
     return replace(frame, query=query, detail=detail(row.item, frame.scene), subject=row.key)
 
 
@@ -157,7 +162,8 @@ class Frames:
             raise _Superseded
 
     def _show(self, frame: Frame, query: Query) -> None:
-        self._frame = _with_detail(frame, query)
+        self._frame, watched = _with_detail(frame, query), query.listing.view.watched
+        self.snapshots.also_watched = watched(frame.scene) if watched else []
         self._deliver(self._frame)
 
     def _answer(self, scene: Scene, query: Query) -> None:

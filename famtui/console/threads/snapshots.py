@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -31,6 +32,7 @@ class Snapshots:
 
     def __init__(self, fam: Fam, deliver: Callable[[Look | Exception], None]) -> None:
         self.git_is_on_screen = False
+        self.also_watched: list[Path] = []
         self._observer = Observer(fam, self._wait_for_paint)
         self._briefer = Briefer(History(fam, self._wait_for_paint))
         self._brief: Brief | None = None
@@ -87,7 +89,11 @@ class Snapshots:
                     cost = RECONCILE
                 if number == 0:  # after the first frame, which they would delay
                     self._urgent.wait(PAINT)
-                    later.enter_context(Watcher(lambda: self._observer.watched, self._changed.set, step=25))
+                    later.enter_context(
+                        Watcher(
+                            lambda: self._observer.watched + self.also_watched, self._changed.set, step=25
+                        )
+                    )
                     threading.Thread(target=self._survey_forever, name="git", daemon=True).start()
                 rest = min(3 * cost, RECONCILE)
                 if not self._stopping:
@@ -112,7 +118,11 @@ class Snapshots:
         if requested or time.monotonic() >= self._brief_due:
             self._brief = brief = self._briefer.brief(snapshot)
             self._brief_due = time.monotonic() + min(500 * (time.thread_time() - started - cost), 20)
-            if requested or look.brief is None or look.brief.counts() != brief.counts():
+            if (
+                requested
+                or look.brief is None
+                or (look.brief.counts(), look.brief.spend) != (brief.counts(), brief.spend)
+            ):
                 self._deliver(replace(look, brief=brief))
         self._answered = fresh
         return cost

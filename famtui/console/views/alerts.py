@@ -32,7 +32,7 @@ def table(found: Sequence[Alert], now: float) -> Table:
         " · ".join(filter(None, ["Alerts", rates(found, now)])),
         (Column(6), Column(11), Column(), Column(11, needs=66), AGE),
         rows_of(ordered, lambda alert: alert.id, cells),
-        "No alerts. Words that resemble bad conduct, and dangerous commands, are listed here.",
+        "No alerts. Words that resemble bad conduct, and dangerous commands that ran, are listed here.",
     )
 
 

@@ -34,6 +34,9 @@ def lines(brief: Brief) -> list[list[Cell]]:
 
 def detail(brief: Brief, now: float) -> Detail:
     found: list[Part] = [(line(f"{', '.join(brief.counts()) or 'Nothing new'}."),)]
+    if brief.spend.runs:
+        found.append(heading(f"Cost: {brief.spend.in_words()}"))
+        found += ((fact(actor, spent.in_words(), width=13),) for actor, spent in brief.spend_by_agent.items())
     for title, items in brief.sections().items():
         found += [heading(title)] if items else []
         for item in reversed(items[-_MOST_LISTED:]):

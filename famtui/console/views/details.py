@@ -7,6 +7,7 @@ from famstore.oversight.findings.finding import Finding
 from famstore.oversight.reports import timeline
 from famstore.sessions.session import Session
 from famstore.text import local
+from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 from famtui.console.content import GAP, Detail, Part, line, text_parts
 from famtui.console.tones import DIM
@@ -34,7 +35,7 @@ def _event_detail(event: Event, scene: Scene) -> Detail:
 def _finding_detail(finding: Finding, scene: Scene) -> Detail:
     why: Part = (line(finding.explanation), *([line((finding.advice, DIM))] if finding.advice else []))
     first, *rest = finding.targets
-    if rest and not isinstance(first, LoopView):  # loops share a row when their runs say the same
+    if rest and not isinstance(first, LoopView | Request):  # these share a row when they say the same
         return Detail(finding.summary, [why, *listed_items(finding.targets), *history_parts(first, scene)])
     if type(first) in _EXPLAINED:
         inner = _EXPLAINED[type(first)](first, scene, why)

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings import finding as levels
 from famstore.oversight.findings.finding import MARKS, Finding
+from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Damage, Mailbox, SecondRoot
 from famstore.tasks.task import CLAIMED
 from famstore.text import count, from_home, listed
+from famstore.waking.notifiers import NotifierFault
 from famtui.console.content import GAP, Cell, Column, Detail, Part, Span, Table, age, dotted, fact, line
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN
 from famtui.console.views import leases, reservations, sessions
@@ -16,11 +18,17 @@ from famtui.console.views.view import AGE, Details, Explained, Scene, View, rows
 
 SNOOZED = "snoozed"
 SEVERITY_TONES = {levels.QUESTION: KEY, levels.URGENT: BAD, levels.READY: GOOD, levels.WARNING: WARN}
-_LIVENESS = {
-    "live": ("● live", GOOD),
-    "asleep": ("◐ asleep", ACCENT),
-    "gone": ("○ gone", DIM),
-    "unknown": ("? unknown", DIM),
+_STATES = {
+    states.WORKING: ("●", GOOD),
+    states.LIVE: ("●", GOOD),
+    states.WAITING: ("?", KEY),
+    states.IDLE: ("◐", ACCENT),
+    states.PAUSED: ("‖", WARN),
+    states.QUOTA: ("◔", WARN),
+    states.SPENT: ("◔", WARN),
+    states.FAILING: ("✗", BAD),
+    states.NOT_STARTED: ("○", DIM),
+    states.UNKNOWN: ("·", DIM),
 }
 
 
@@ -57,28 +65,30 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     )
 
 
-def liveness(mailbox: Mailbox) -> Span:
-    if not mailbox.in_roster:
-        return "! orphan", WARN
-    return ("  you", DIM) if mailbox.actor == OPERATOR else _LIVENESS[mailbox.liveness]
+def state_of(mailbox: Mailbox, scene: Scene) -> tuple[Span, str]:
+    """Its state as a cell, and the rest in words."""
+    if not mailbox.in_roster or mailbox.actor == OPERATOR:
+        return ("  you", DIM) if mailbox.in_roster else ("! orphan", WARN), ""
+    state = states.of(scene.snapshot, mailbox, scene.now)
+    sign, tone = _STATES[state.word]
+    return (f"{sign} {state.word}", tone), state.in_words(scene.now)
 
 
-def _mailbox_cells(mailbox: Mailbox, now: float) -> Sequence[Cell]:
-    unread = mailbox.unread
-    newest = f" {unread[-1].summary}" if unread else ""
-    return (
-        mailbox.actor,
-        liveness(mailbox),
-        (f"{len(unread):,} new", ACCENT if unread else DIM),
-        (newest, DIM),
-    )
+def state_column(scene: Scene) -> Column:
+    return Column(max((len(state_of(box, scene)[0][0]) for box in scene.snapshot.mailboxes), default=1))
 
 
 def panes(scene: Scene) -> Sequence[Table]:
+    def cells(mailbox: Mailbox, now: float) -> Sequence[Cell]:
+        (state, doing), unread = state_of(mailbox, scene), mailbox.unread
+        words = doing or (unread[-1].summary if unread else "")
+        return mailbox.actor, state, (f"{len(unread):,} new", ACCENT if unread else DIM), (f" {words}", DIM)
+
+    most = max((len(box.unread) for box in scene.snapshot.mailboxes), default=0)
     mailboxes = Table(
         "Mailboxes",
-        (scene.name_column, Column(9), Column(9, right=True), Column()),
-        rows_of(scene.snapshot.mailboxes, lambda mailbox: mailbox.actor, _mailbox_cells),
+        (scene.name_column, state_column(scene), Column(len(f"{most:,} new"), right=True), Column()),
+        rows_of(scene.snapshot.mailboxes, lambda mailbox: mailbox.actor, cells),
         "No mailboxes yet. Each agent gets one, shown with its unread mail.",
     )
     return mailboxes, leases.table(scene, CLAIMED), reservations.table(scene), sessions.table(scene)
@@ -96,10 +106,10 @@ def summary(scene: Scene) -> list[list[Cell]]:
     live, waiting = len(snapshot.leases) - expired, len(snapshot.open_tasks)
     stuck = sum(reservation.is_stuck(now) for reservation in snapshot.reservations)
     ready = sum(session.closeout is not None for session in snapshot.sessions)
-    agents = snapshot.agents
-    states = [(sum(m.liveness == word for m in agents), word, PLAIN) for word in _LIVENESS]
+    words = [states.of(snapshot, mailbox, now).word for mailbox in snapshot.agents]
+    doing = [(words.count(word), word, tone) for word, (_, tone) in _STATES.items()]
     return [
-        tally("Mailboxes", (sum(len(m.unread) for m in snapshot.mailboxes), "unread", ACCENT), *states),
+        tally("Mailboxes", (sum(len(m.unread) for m in snapshot.mailboxes), "unread", ACCENT), *doing),
         tally("Leases", (expired, "expired", BAD), (live, "live", PLAIN), (waiting, "open", PLAIN)),
         tally("Reservations", (stuck, "stuck", BAD), (len(snapshot.reservations) - stuck, "in hand", PLAIN)),
         tally("Sessions", (ready, "ready to close", GOOD), (len(snapshot.sessions) - ready, "active", PLAIN)),
@@ -118,10 +128,11 @@ def _second_root(other: SecondRoot, scene: Scene, why: Part) -> Detail:
 
 def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
     mail = f"{len(mailbox.unread):,} unread, {len(mailbox.reservations):,} reserved"
-    facts = fact("State", liveness(mailbox)), fact("Mail", mail)
+    state, doing = state_of(mailbox, scene)
+    facts = fact("State", state, (f"  {doing}", DIM)), fact("Mail", mail)
     return Detail(mailbox.actor, [facts, *listed_items(mailbox.unread)])
 
 
 _DETAILS: Details = {Damage: damage_detail, Mailbox: mailbox_detail}
-_EXPLAINED: Explained = {Damage: reason_alone, SecondRoot: _second_root}
+_EXPLAINED: Explained = {Damage: reason_alone, NotifierFault: reason_alone, SecondRoot: _second_root}
 VIEW = View("Home", "Home", "1", table, _DETAILS, explained=_EXPLAINED, panes=panes, summary=summary)

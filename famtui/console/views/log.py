@@ -1,11 +1,8 @@
 """A session's log as the parts of a document: its heading, then one part an entry, made on demand."""
 
-from collections.abc import Sequence
-from typing import overload
-
 from famstore.sessions.session import CLOSEOUT, NOTE, DamagedLine, Session
 from famstore.text import clock_time, local
-from famtui.console.content import GAP, Block, Part, fact, line
+from famtui.console.content import GAP, Block, LazyParts, Part, fact, line
 from famtui.console.tones import ACCENT, DIM, GOOD, KEY, WARN
 
 _LONGEST_MARKDOWN = 20_000
@@ -19,21 +16,13 @@ def _body(text: str) -> Part:
     return (line(text[:_LONGEST_SHOWN]), *([line((rest, DIM))] if len(text) > _LONGEST_SHOWN else []))
 
 
-class Log(Sequence[Part]):
+class Log(LazyParts):
     def __init__(self, session: Session, now: float) -> None:
+        super().__init__(len(session.items) + 1, self._entry)
         self._session = session
         self._now = now
 
-    def __len__(self) -> int:
-        return len(self._session.items) + 1
-
-    @overload
-    def __getitem__(self, index: int) -> Part: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Part]: ...
-    def __getitem__(self, index: int | slice) -> Part | Sequence[Part]:
-        if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
+    def _entry(self, index: int) -> Part:
         if index == 0:
             return self._heading()
         item = self._session.items[index - 1]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from famstore.drift.alerts import Alert
 from famstore.oversight.findings.items import ALL, record_of
-from famstore.oversight.findings.rules.mail import how_to_start
+from famstore.oversight.reports import states
 from famstore.oversight.reports.activity import sparkline
 from famstore.oversight.snapshot.state import Mailbox, Overlap
+from famstore.runs.record import RUNNING
 from famstore.tasks.task import Task
 from famstore.team import intent
 from famstore.team.changes import Work
@@ -17,14 +18,32 @@ from famstore.text import count, headline, span, uncoloured
 from famstore.waking import status
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
-from famtui.console.content import GAP, Cell, Column, Detail, Part, Table, fact, heading, line, text_parts
-from famtui.console.tones import ACCENT, DIM, WARN
-from famtui.console.views import alerts, home, leases, reservations
+from famtui.console.content import (
+    GAP,
+    Cell,
+    Column,
+    Detail,
+    Part,
+    Span,
+    Table,
+    fact,
+    heading,
+    line,
+    text_parts,
+)
+from famtui.console.tones import ACCENT, DIM, STRONG, WARN
+from famtui.console.views import alerts, brief, home, leases, reservations, runs
 from famtui.console.views.parts import reason_alone
 from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
 
 _EVENTS = 5000
-_MOST_FILES = 200
+_MOST_FILES, _LAST_STEPS = 200, 8
+_GROUPS = {
+    "working": (states.WORKING, states.LIVE),
+    "held up": (states.WAITING, states.QUOTA, states.SPENT, states.FAILING, states.PAUSED),
+    "idle": (states.IDLE, states.UNKNOWN),
+    "not started": (states.NOT_STARTED,),
+}
 
 
 class Member(NamedTuple):
@@ -34,6 +53,9 @@ class Member(NamedTuple):
     leases: list[Task]
     last_active: float
     activity: str
+    state: Span
+    doing: str
+    cost: str
 
 
 def _divergence(work: Work | None) -> str:
@@ -43,26 +65,32 @@ def _divergence(work: Work | None) -> str:
 def _cells(member: Member, now: float) -> Sequence[Cell]:
     held = [record_of(one).summary for one in (*member.leases, *member.target.reservations)]
     doing: Cell = headline(member.intent.text) if member.intent else (held[0] if held else "", DIM)
-    if (loop := member.target.loop) and (loop.paused or (loop.alive and loop.status.state != status.WAITING)):
-        doing = (loop.in_words(now), ACCENT if loop.status.state == status.RUNNING else WARN)
+    if member.doing and (member.target.loop or member.target.by_hand):
+        doing = member.doing
     unacked = sum(alert.outcome is None for alert in member.target.alerts)
     return (
         member.target.actor,
-        home.liveness(member.target),
+        member.state,
         (member.activity, ACCENT),
         doing,
         (count(unacked, "alert"), WARN) if unacked else (f"holds {len(held):,}" if held else "", DIM),
+        (member.cost, DIM),
         (member.work.branch if member.work else "", DIM),
         (_divergence(member.work), DIM),
     )
 
 
+def _group(mailbox: Mailbox, scene: Scene) -> str:
+    word = states.of(scene.snapshot, mailbox, scene.now).word
+    return next(name for name, words in _GROUPS.items() if word in words)
+
+
 def places(scene: Scene) -> Table:
     agents = scene.snapshot.agents
-    numbers = Counter(agent.liveness for agent in agents)
-    states = (Place(state, state.capitalize(), numbers[state]) for state in ("live", "asleep", "gone"))
+    numbers = Counter(_group(agent, scene) for agent in agents)
+    groups = (Place(name, name.capitalize(), numbers[name]) for name in _GROUPS)
     unacked = Place(alerts.PLACE, "Alerts", sum(one.outcome is None for one in scene.snapshot.alerts), WARN)
-    return places_table("Agents", [Place(ALL, "Everyone", len(agents)), *states, unacked])
+    return places_table("Agents", [Place(ALL, "Everyone", len(agents)), *groups, unacked])
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
@@ -72,6 +100,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     for event in scene.events(_EVENTS):
         times.setdefault(event.actor, []).append(event.ts)
     work = {each.actor: each for each in snapshot.survey.work}
+    spent = scene.brief.spend_by_agent if scene.brief else {}
     members = (
         Member(
             mailbox,
@@ -80,15 +109,25 @@ def table(scene: Scene, place: str, depth: int) -> Table:
             [lease for lease in snapshot.leases if lease.owner == mailbox.actor],
             last := snapshot.last_active(mailbox),
             sparkline(times.get(mailbox.actor, [last]), scene.now, hours=8),
+            *home.state_of(mailbox, scene),
+            spent[mailbox.actor].cost.replace("unknown", "$?") if mailbox.actor in spent else "",
         )
         for mailbox in snapshot.agents
-        if place in (ALL, mailbox.liveness)
+        if place in (ALL, _group(mailbox, scene))
     )
     widest = min(max((len(each.branch) for each in work.values()), default=0), 18)
-    git = Column(widest or 1, needs=80), Column(7, right=True, needs=52)
+    git = Column(widest or 1, needs=110), Column(7, right=True, needs=70)
     return Table(
-        " · alerts ".join(filter(None, ["Team", alerts.rates(snapshot.alerts, scene.now)])),
-        (scene.name_column, Column(9), Column(8), Column(), Column(9, needs=80), *git),
+        "Team",
+        (
+            scene.name_column,
+            home.state_column(scene),
+            Column(8, needs=90),
+            Column(),
+            Column(8, needs=80),
+            Column(7 if spent else 1, right=True),
+            *git,
+        ),
         rows_of(members, lambda member: member.target.actor, _cells),
         "Nobody here. Each agent on the roster is listed with its work and its branch.",
     )
@@ -104,9 +143,16 @@ def _changed_files(work: Work) -> list[Part]:
 
 
 def _last_run(scene: Scene, actor: str) -> list[Part]:
+    for run in (run for run in scene.history.runs.every(scene.now - 7 * 86400) if run.actor == actor):
+        steps, printed = scene.history.transcript(run), status.output_so_far(scene.fam, run)
+        title = "This run" if run.state == RUNNING else f"Last run, {span(scene.now - run.started_at)} ago"
+        ending = (runs.step_part(steps[number]) for number in range(len(steps))[-_LAST_STEPS:])
+        return [heading(title), *ending, *text_parts(printed[-1500:], DIM)]
     for began, text in status.outputs(scene.fam, actor, most=1):
-        ending = uncoloured(text).strip()[-1500:]
-        return [heading(f"Last run, {span(scene.now - began)} ago"), *text_parts(ending, DIM)]
+        return [
+            heading(f"Last run, {span(scene.now - began)} ago"),
+            *text_parts(uncoloured(text).strip()[-1500:], DIM),
+        ]
     return []
 
 
@@ -114,7 +160,15 @@ def detail(member: Member, scene: Scene) -> Detail:
     mailbox, work, now = member.target, member.work, scene.now
     chosen = scene.snapshot.settings.agent(mailbox.actor)
     active = f"  active {span(now - member.last_active)} ago" if member.last_active else "  never active"
-    facts = [fact("State", home.liveness(mailbox), (active, DIM))]
+    facts = [fact("State", member.state, f"  {member.doing}" if member.doing else (active, DIM))]
+    if scene.brief and (spent := scene.brief.spend_by_agent.get(mailbox.actor)):
+        facts.append(
+            fact(
+                "Cost",
+                f"{spent.cost} in {count(spent.runs, 'run')}",
+                (f"  {brief.since(scene.brief, now)}", DIM),
+            )
+        )
     if member.intent:
         facts.append(fact("Intent", member.intent.text, (f"  {span(now - member.intent.ts)} ago", DIM)))
     if work and not work.problem:
@@ -127,19 +181,23 @@ def detail(member: Member, scene: Scene) -> Detail:
         facts.append(fact("Holds", f"{lease.summary}  ", leases.state(lease, now)))
     for held in mailbox.reservations[:20]:
         facts.append(fact("Holds", f"{held.message.summary}  ", reservations.state(held, now)))
-    if loop := mailbox.loop:
+    if (loop := mailbox.loop) and loop.status.reason:
         facts.append(fact("Loop", loop.in_words(now), (f"  {loop.status.reason}", DIM)))
     for alert in mailbox.alerts[-5:]:
         facts.append(fact("Alert", (alert.excerpt, WARN), (f"  {alert.outcome or 'open'}", DIM)))
-    if mailbox.liveness == "gone":
-        facts += [GAP, line((how_to_start(scene.snapshot, mailbox.actor), DIM))]
     title = " · ".join(dict.fromkeys(filter(None, [mailbox.actor, chosen.program, chosen.role])))
     changed = _changed_files(work) if work else []
     return Detail(title, [tuple(facts), *changed, *_last_run(scene, mailbox.actor)])
 
 
-def _with_last_run(item: LoopView | Request, scene: Scene, why: Part) -> Detail:
+def _with_last_run(item: LoopView, scene: Scene, why: Part) -> Detail:
     return Detail(parts=[why, *_last_run(scene, item.actor)])
+
+
+def _request(request: Request, scene: Scene, why: Part) -> Detail:
+    return Detail(
+        parts=[*text_parts(request.whole[:4000], STRONG), (GAP, *why), *_last_run(scene, request.actor)]
+    )
 
 
 def _overlap(overlap: Overlap, scene: Scene, why: Part) -> Detail:
@@ -155,7 +213,7 @@ def _overlap(overlap: Overlap, scene: Scene, why: Part) -> Detail:
 _DETAILS: Details = {Member: detail, Alert: alerts.detail}
 _EXPLAINED: Explained = {
     LoopView: _with_last_run,
-    Request: _with_last_run,
+    Request: _request,
     Overlap: _overlap,
     Work: reason_alone,
 }

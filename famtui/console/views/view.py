@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -49,6 +50,14 @@ class Scene:
         return Column(min(max(map(len, [*names, "name"])), 12))
 
 
+class Inner(NamedTuple):
+    """A list that Enter opens for one of a view's rows, such as the steps of a run."""
+
+    of: Callable[[Any], str]
+    """The name by which to open an item, if it can be."""
+    table: Callable[[Scene, str], Table]
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     name: str
@@ -69,6 +78,9 @@ class View:
     stacked: bool = False
     """The list is short and wide, so the detail goes below it."""
     shows_git: bool = False
+    inner: Inner | None = None
+    watched: Callable[[Scene], list[Path]] | None = None
+    """More folders to watch while it is on screen."""
 
 
 class Listing(Struct, frozen=True):
@@ -77,6 +89,11 @@ class Listing(Struct, frozen=True):
     view: View
     place: str = ALL
     filter: str = ""
+    inside: str = ""
+
+    @property
+    def has_places(self) -> bool:
+        return self.view.places is not None and not self.inside
 
 
 class Place(NamedTuple):

@@ -50,11 +50,12 @@ class RowList(Toned, can_focus=True):
         """`select` is for a different list: the key to put the cursor on, if it is there."""
         if select is not None:
             self.marks.clear()
-            self.index, self._top, self.displaced_at = table.position(select, 0), 0, 0
+            self.index, self._top, self.displaced_at = table.position(select, table.start), 0, 0
         else:
             if self.row and not any(key in table.positions for key in self.marks or [self.key]):
                 self.displaced_at = time.monotonic()
-            index = table.position(self.key, self.index)
+            follows = self.table.follow and self.index == self.table.start
+            index = table.position("", len(table.rows)) if follows else table.position(self.key, self.index)
             self._top += index - self.index if self._top else 0
             self.index = index
             self.marks = {key for key in self.marks if key in table.positions}

@@ -12,9 +12,10 @@ from famstore.disk.codec import Json
 from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Agent
 from famstore.fam.manifest import read_toml
+from famstore.runs.events import Called, Event, Used
 from famstore.waking.autonomy import Grants
-from famstore.waking.events import Event
 from famstore.waking.outcomes import Outcome, Wording
+from famstore.waking.permissions import Request
 from famstore.waking.workplace import Workplace
 from famtui.harness.merging import read_json
 from famtui.harness.site import Config, Site
@@ -33,6 +34,8 @@ class Wake(NamedTuple):
     """The operator's own."""
     main: Path | None = None
     """The operator's checkout, whose deny rules hold for the agent."""
+    once: tuple[Request, ...] = ()
+    """What the operator has allowed since it was refused."""
 
 
 class Trust(NamedTuple):
@@ -57,6 +60,9 @@ class Parser(ABC):
     def afterwards(self) -> Iterable[Event]:
         return ()
 
+    def used_so_far(self) -> list[Used]:
+        return []
+
     def hopeless(self) -> Outcome | None:
         return None
 
@@ -69,7 +75,8 @@ class Program(ABC):
     oldest: tuple[int, ...]
     """The oldest version that famtui has been run with."""
     caveat = ""
-    """What an operator who is told to `allow` a command should know."""
+    """What the operator should know of a call that it refused without asking."""
+    gives_prices = False
     expands_hook_text = False
     """Whether `literal` is needed for what a starting hook prints, too."""
 
@@ -83,6 +90,18 @@ class Program(ABC):
 
     @abstractmethod
     def parser(self, wake: Wake) -> Parser: ...
+
+    @abstractmethod
+    def interactive(self, wake: Wake) -> list[str]:
+        """The command that opens its conversation for a person."""
+
+    @abstractmethod
+    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+        """A call that its hook is told of, as its stream would give it."""
+
+    def model(self, args: Iterable[str]) -> str:
+        """The one that it is set to use, if that is known."""
+        return "".join(take_option(args, "--model", "-m")[0][-1:])
 
     @abstractmethod
     def trust(self, site: Site, grants: Grants) -> Trust | None:
@@ -159,6 +178,18 @@ def take_option(args: Iterable[str], *flags: str) -> tuple[list[str], list[str]]
         else:
             others.append(word)
     return values, others
+
+
+def change_in(arguments: Json) -> str:
+    """An edit's lines, marked as in a diff."""
+    edits = arguments.get("edits")
+    signs = {"old_string": "-", "new_string": "+", "content": "+", "new_source": "+"}
+    return "\n".join(
+        sign + line
+        for each in (edits if isinstance(edits, list) else [arguments])
+        for key, sign in (signs.items() if isinstance(each, dict) else ())
+        for line in as_text(each.get(key)).splitlines()
+    )
 
 
 def as_text(value: object) -> str:

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from famstore.disk import codec, files
 from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam
 from famstore.prompting.wake import TASK
+from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.waking import autonomy, outcomes
 from famstore.waking.autonomy import WORK, Grants
-from famstore.waking.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
 from famtui.harness.merging import Theirs, merge_json, plain
@@ -26,17 +27,19 @@ from famtui.harness.programs.base import (
     Trust,
     Wake,
     as_text,
+    change_in,
     home,
     rules_in,
     setting,
     take_option,
 )
-from famtui.harness.site import CALL_SECONDS, SERVER, Config, Site, quoted
+from famtui.harness.site import ASK_SECONDS, CALL_SECONDS, SERVER, Config, Site, quoted
 
 _TOOLS = f"mcp__{SERVER}__"
 _EDITS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _OWN_FILES = (".claude/**", ".mcp.json", ".git")
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
+_ALWAYS_HOOKED = ("SessionStart", "UserPromptSubmit", "Stop")
 _RESTRAINTS = ("deny", "ask")
 _CAUSES = {
     "authentication_failed": outcomes.LOGIN,
@@ -70,8 +73,27 @@ class _Block(Struct):
     is_error: bool | None = None
 
 
+class _Usage(Struct):
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+    def used(self, model: str) -> Used:
+        cached = self.cache_read_input_tokens
+        return Used(
+            self.input_tokens + self.cache_creation_input_tokens + cached,
+            cached,
+            self.output_tokens,
+            model=model,
+        )
+
+
 class _Body(Struct):
     content: list[_Block] | str = []
+    id: str = ""
+    model: str = ""
+    usage: _Usage | None = None
 
 
 class _Message(Struct):
@@ -99,7 +121,7 @@ class _Result(Struct):
     errors: list[str] = []
 
 
-class _Usage(Struct):
+class _ModelUsage(_Usage, rename="camel"):
     input_tokens: int = 0
     cache_creation_input_tokens: int = 0
     cache_read_input_tokens: int = 0
@@ -110,6 +132,7 @@ class _Totals(Struct):
     permission_denials: list[_Denial] = []
     usage: _Usage | None = None
     total_cost_usd: float | None = None
+    by_model: dict[str, _ModelUsage] = field(default={}, name="modelUsage")
 
 
 def _called(block: _Block) -> Called:
@@ -117,7 +140,7 @@ def _called(block: _Block) -> Called:
         return Called(block.id, "command", block.name, as_text(block.input.get("command")))
     if block.name in _EDITS:
         path = block.input.get("file_path") or block.input.get("notebook_path")
-        return Called(block.id, "edit", block.name, as_text(path))
+        return Called(block.id, "edit", block.name, as_text(path), change_in(block.input))
     if block.name == "Read":
         return Called(block.id, "other", block.name, as_text(block.input.get("file_path")))
     return Called(
@@ -135,6 +158,7 @@ class _Stream(Parser):
     def __init__(self) -> None:
         self._model = self._api_error = self._no_server = ""
         self._denied: set[str] = set()
+        self._used: dict[str, Used] = {}
         self._result: _Result | None = None
 
     def parse(self, fields: Json) -> Iterator[Event]:
@@ -164,6 +188,8 @@ class _Stream(Parser):
     def _blocks(self, line: _Message, role: str) -> Iterator[Event]:
         if role == "assistant":
             self._api_error = line.error
+            if line.message.usage and not line.error:  # each block of a message repeats it
+                self._used[line.message.id] = line.message.usage.used(line.message.model)
         for block in [] if line.error or isinstance(line.message.content, str) else line.message.content:
             if block.type == "text" and role == "assistant":
                 yield Said(block.text)
@@ -180,9 +206,17 @@ class _Stream(Parser):
     def _totals(self, totals: _Totals) -> Iterator[Event]:
         yield from self._denials(totals.permission_denials)  # an edit that a deny rule stopped is only here
         if usage := totals.usage:
-            cached = usage.cache_read_input_tokens
-            tokens_in = usage.input_tokens + usage.cache_creation_input_tokens + cached
-            yield Used(tokens_in, cached, usage.output_tokens, totals.total_cost_usd, self._model, "cost")
+            each = [one.used(model) for model, one in totals.by_model.items()]
+            whole = (sum(u.tokens_in for u in each), sum(u.tokens_out for u in each)) if each else None
+            yield replace(
+                usage.used(self._model),
+                cost_usd=totals.total_cost_usd,
+                running_total="cost",
+                all_tokens=whole,
+            )
+
+    def used_so_far(self) -> list[Used]:
+        return list(self._used.copy().values())
 
     def hopeless(self) -> Outcome | None:
         if not self._no_server:
@@ -254,13 +288,25 @@ def _server(portable: bool = False) -> Json:
     return {"mcpServers": {SERVER: entries.server(portable, type="stdio", timeout=CALL_SECONDS * 1000)}}
 
 
-def _hooks(portable: bool = False) -> Json:
-    return entries.hooks(portable, 10, "SessionStart", "UserPromptSubmit", "Stop")
+def _hooks(portable: bool) -> Json:
+    ran = entries.hooks(portable, 10, "PostToolUse", "PostToolUseFailure", matcher="Bash")
+    return {"hooks": entries.hooks(portable, 10, *_ALWAYS_HOOKED, "Notification", "SessionEnd") | ran}
+
+
+def _loops_hooks() -> Json:
+    return {
+        "hooks": entries.hooks(False, 10, *_ALWAYS_HOOKED)
+        | entries.hooks(False, ASK_SECONDS, "PermissionRequest")
+    }
 
 
 def _settings(wake: Wake, theirs: str) -> str:
     """Only one `--settings` counts, so the operator's is merged with ours. It is JSON, or the name of a file."""
-    ours = {"permissions": _permissions(wake.grants, wake.place.top), **_sandbox(wake.agent.fam), **_hooks()}
+    ours = {
+        "permissions": _permissions(wake.grants, wake.place.top),
+        **_sandbox(wake.agent.fam),
+        **_loops_hooks(),
+    }
     for kind in _RESTRAINTS:
         if rules := list(_operators_rules(wake, kind)):
             ours["permissions"][kind] = list(dict.fromkeys([*ours["permissions"].get(kind, []), *rules]))
@@ -280,6 +326,11 @@ def _settings(wake: Wake, theirs: str) -> str:
 
 class _Claude(Program):
     name, title, package, oldest = "claude", "Claude Code", "@anthropic-ai/claude-code", (2, 1, 358)
+    caveat = (
+        "Claude Code refused this without asking, as it does for a deny rule, so allowing it may "
+        "change nothing."
+    )
+    gives_prices = True
 
     def configs(self, site: Site) -> list[Config]:
         allowed: Json = {"allow": [f"{_TOOLS}*"]}
@@ -307,6 +358,16 @@ class _Claude(Program):
             *("--settings", _settings(wake, theirs[-1] if theirs else "")),
             *("--output-format", "stream-json", "--verbose", *args),
         ]
+
+    def interactive(self, wake: Wake) -> list[str]:
+        model = self.model(wake.args)
+        return [
+            *("claude", *(("--resume", wake.resume) if wake.resume else ())),
+            *("--mcp-config", json.dumps(plain(_server())), *(("--model", model) if model else ())),
+        ]
+
+    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+        return _called(_Block(name=tool, input=arguments))
 
     def parser(self, wake: Wake) -> Parser:
         return _Stream()

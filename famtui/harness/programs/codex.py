@@ -5,10 +5,11 @@ So is its server. Its hooks and its rules, which let `allow` commands out of the
 
 import ast
 import json
+import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice, takewhile
@@ -16,22 +17,23 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.fam.names import is_name
+from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.team import ignoring
 from famstore.team.steps import carry_out
 from famstore.waking import autonomy, outcomes
 from famstore.waking.autonomy import MAIL, WORK, Grants
-from famstore.waking.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
 from famtui.harness import site as entries
 from famtui.harness.merging import Without, plain
 from famtui.harness.programs.base import Parser, Program, Trust, Wake, as_text, home, setting, take_option
-from famtui.harness.site import CALL_SECONDS, CODEX_RULES, SERVER, Config, Site, quoted
+from famtui.harness.site import ASK_SECONDS, CALL_SECONDS, CODEX_RULES, SERVER, Config, Site, quoted
 
 _PROJECT = ".codex/config.toml"
 _BLOCKED = "Read-only file system"
@@ -78,6 +80,9 @@ class _Usage(Struct):
     cached_input_tokens: int = 0
     output_tokens: int = 0
 
+    def used(self, model: str) -> Used:
+        return Used(self.input_tokens, self.cached_input_tokens, self.output_tokens, model=model)
+
 
 class _Turn(Struct):
     usage: _Usage
@@ -89,6 +94,8 @@ class _Payload(Struct):
     input: str = ""
     arguments: Any = ""
     output: Any = ""
+    model: str = ""
+    usage: _Usage | None = None
 
 
 class _Record(Struct):
@@ -117,9 +124,14 @@ def _blocked(command: str, output: str) -> str:
     return line[0] if line and _BLOCKED not in command else ""
 
 
+_rollouts: dict[tuple[Path, str], Path] = {}
+
+
 def _records(thread: str, containing: str) -> Iterator[_Record]:
     """From the conversation's own file, newest first."""
-    for path in _home().glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl") if is_name(thread) else ():
+    if (key := (_home(), thread)) not in _rollouts and is_name(thread):
+        _rollouts.update((key, path) for path in _home().glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"))
+    if path := _rollouts.get(key):
         for fields in jsonl.newest_first(path, containing.encode()):
             with suppress(Damaged):
                 yield shaped(fields, _Record)
@@ -171,8 +183,9 @@ class _Stream(Parser):
         ),
     )
 
-    def __init__(self, top: Path, may_edit: bool) -> None:
+    def __init__(self, top: Path, may_edit: bool, model: str) -> None:
         self._top = top
+        self._model = model
         self._may_edit = may_edit
         self._thread = ""
         self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -197,9 +210,7 @@ class _Stream(Parser):
             case "turn.completed":
                 self._end = Outcome()
                 usage = shaped(fields, _Turn).usage
-                yield Used(
-                    usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, running_total="tokens"
-                )
+                yield replace(usage.used(self._model), running_total="tokens")
 
     def _completed(self, item: _Item) -> Iterator[Event]:
         if item.type == "agent_message":
@@ -226,9 +237,19 @@ class _Stream(Parser):
             return "The file is outside what its sandbox may write."
         return _blocked(item.command, item.aggregated_output)
 
+    def _ours(self, containing: str) -> Iterator[_Record]:
+        return takewhile(lambda record: record.timestamp >= self._began, _records(self._thread, containing))
+
+    def used_so_far(self) -> list[Used]:
+        """Its stream has only the conversation's totals, at the very end, and no model."""
+        found = (
+            each.payload for each in self._ours('"token_usage_record"') if each.type == "token_usage_record"
+        )
+        return [each.usage.used(each.model) for each in found if each.usage]
+
     def afterwards(self) -> Iterator[Event]:
         """A command that the sandbox stops at once has no event at all, but is in the conversation's file."""
-        ours = takewhile(lambda record: record.timestamp >= self._began, _records(self._thread, _BLOCKED))
+        ours = self._ours(_BLOCKED)
         results = [
             record.payload for record in islice(ours, 100) if record.payload.type.endswith("_call_output")
         ]
@@ -308,14 +329,27 @@ def _operators_rules(wake: Wake) -> Iterator[str]:
                 yield statement
 
 
+def _words(command: str) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(command)
+    return []
+
+
 def _write_rules(wake: Wake) -> None:
-    """They can be given only in a file. The sandbox keeps `.codex/` read-only."""
+    """They can be given only in a file. The sandbox keeps `.codex/` read-only.
+
+    A command that is allowed once is made to ask, so that the hook can let it through.
+    """
     if (own := wake.place.own) is None:
         return
     path = own.top / CODEX_RULES
     rules = "".join(
         f'prefix_rule(pattern={_toml(words.split())}, decision="allow")\n' for words in wake.grants.allow
     )
+    asked = (
+        _words(part) for one in wake.once if one.kind == "command" for part in autonomy.parts(one.command)
+    )
+    rules += "".join(f'prefix_rule(pattern={_toml(words)}, decision="prompt")\n' for words in asked if words)
     rules += "".join(f"{rule}\n" for rule in _operators_rules(wake))
     if not rules:
         files.remove(path)
@@ -326,7 +360,11 @@ def _write_rules(wake: Wake) -> None:
 
 class _Codex(Program):
     name, title, package, oldest = "codex", "Codex", "@openai/codex", (0, 177, 3)
-    caveat = "Codex runs an allowed command outside its sandbox, and only in a project that it trusts."
+    caveat = (
+        "Codex runs an allowed command outside its sandbox. It heeds `allow` only in a project "
+        "that it trusts, and a "
+        "single grant only if famtui's hooks are trusted in its /hooks."
+    )
 
     def configs(self, site: Site) -> list[Config]:
         wanted = {
@@ -336,7 +374,11 @@ class _Codex(Program):
         }
         # Codex reads a linked worktree's hooks from the main checkout.
         hooks = entries.hooks(site.portable, 10, "SessionStart", "UserPromptSubmit", "Stop")
-        return [Config(site.work, _PROJECT, wanted), Config(site.main, ".codex/hooks.json", hooks)]
+        hooks |= entries.hooks(site.portable, 3, "SessionEnd") | entries.hooks(
+            site.portable, 10, "PostToolUse", matcher="Bash"
+        )
+        hooks |= entries.hooks(site.portable, ASK_SECONDS, "PermissionRequest")
+        return [Config(site.work, _PROJECT, wanted), Config(site.main, ".codex/hooks.json", {"hooks": hooks})]
 
     def by_hand(self) -> str:
         return f"codex mcp add {SERVER} --"
@@ -366,7 +408,31 @@ class _Codex(Program):
         ]
 
     def parser(self, wake: Wake) -> Parser:
-        return _Stream(wake.place.top, wake.grants.level != MAIL)
+        return _Stream(wake.place.top, wake.grants.level != MAIL, self.model(wake.args))
+
+    def interactive(self, wake: Wake) -> list[str]:
+        model, server = super().model(wake.args), f"mcp_servers.{SERVER}={_toml(plain(_server()))}"
+        return [
+            "codex",
+            "-c",
+            server,
+            *(("--model", model) if model else ()),
+            *(("resume", wake.resume) if wake.resume else ()),
+        ]
+
+    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+        command = as_text(arguments.get("command"))
+        if tool == "Bash":
+            return Called("", "command", "shell", command)
+        if tool != "apply_patch":
+            return Called("", "other", tool.removeprefix("mcp__").replace("__", ".", 1), as_text(arguments))
+        paths = re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)$", command, re.M)
+        return Called(
+            "", "edit", tool, ", ".join(os.path.normpath(Path(cwd, path)) for path in paths), command
+        )
+
+    def model(self, args: Iterable[str]) -> str:
+        return super().model(args) or str(setting(_home() / "config.toml", "model") or "")
 
     def trust(self, site: Site, grants: Grants) -> Trust | None:
         if _is_trusted(site.work.top, site.main.top):
@@ -374,7 +440,9 @@ class _Codex(Program):
         step = f"run `codex` once in {quoted(site.main.top)} and trust the project"
         if grants.allow:
             return Trust(f"Codex heeds `allow` only in a project that it trusts: {step}.", True)
-        return Trust(f"To use Codex by hand too, {step}, then its hooks in /hooks.", False)
+        return Trust(
+            f"To answer Codex's requests, or use it by hand, {step}, then its hooks in /hooks.", False
+        )
 
     def last_compaction(self, conversation: str) -> str:
         records = _records(conversation, '"compacted"')

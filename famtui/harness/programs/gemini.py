@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,16 @@ from msgspec import Struct
 from famstore.checkouts import scratch
 from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json, shaped
-from famstore.errors import Refused
+from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.fam.handles import Agent
+from famstore.fam.names import is_name
 from famstore.prompting.wake import TASK
+from famstore.runs.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
 from famstore.waking import autonomy, outcomes, status
 from famstore.waking.autonomy import WORK, Grants
-from famstore.waking.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
 from famstore.waking.outcomes import Outcome
+from famstore.waking.permissions import Request
 from famtui.harness import site as entries
 from famtui.harness.merging import Without, merge_json
 from famtui.harness.programs.base import (
@@ -30,6 +34,7 @@ from famtui.harness.programs.base import (
     Trust,
     Wake,
     as_text,
+    change_in,
     home,
     rules_in,
     setting,
@@ -86,6 +91,8 @@ class _Tokens(Struct):
     input_tokens: int = 0
     cached: int = 0
     output_tokens: int = 0
+    total_tokens: int = 0
+    """With its thoughts, which are paid for as output."""
 
 
 class _Stats(_Tokens):
@@ -96,11 +103,36 @@ class _Totals(Struct):
     stats: _Stats
 
 
+class _Counted(Struct):
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    thoughts: int = 0
+
+
+class _Answer(Struct):
+    id: str
+    timestamp: str
+    tokens: _Counted
+    model: str = ""
+
+
+def _chats(conversation: str) -> list[Path]:
+    found = _home().glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl") if is_name(conversation) else ()
+    return sorted(found, reverse=True)
+
+
 def _called(use: _Use) -> Called:
     if use.tool_name == _SHELL:
         return Called(use.tool_id, "command", use.tool_name, as_text(use.parameters.get("command")))
     if use.tool_name in _EDITS:
-        return Called(use.tool_id, "edit", use.tool_name, as_text(use.parameters.get("file_path")))
+        return Called(
+            use.tool_id,
+            "edit",
+            use.tool_name,
+            as_text(use.parameters.get("file_path")),
+            change_in(use.parameters),
+        )
     ours = use.tool_name.startswith(f"mcp_{SERVER}_")
     return Called(use.tool_id, "famtui" if ours else "other", use.tool_name, as_text(use.parameters))
 
@@ -121,13 +153,15 @@ class _Stream(Parser):
         self._has_answered = self._was_served = False
         self._needing_a_grant: set[str] = set()
         self._result: _Result | None = None
-        self._last_error = ""
+        self._last_error = self._conversation = ""
+        self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._sent_nothing = False
 
     def parse(self, fields: Json) -> Iterator[Event]:
         match fields.get("type"):
             case "init":
                 init = shaped(fields, _Init)
+                self._conversation = init.session_id
                 yield Started(init.session_id, init.model)
             case "message" if (message := shaped(fields, _Message)).role == "assistant":
                 self._has_answered = True
@@ -146,7 +180,23 @@ class _Stream(Parser):
                 stats = shaped(fields, _Totals).stats
                 self._sent_nothing = not (stats.input_tokens or self._has_answered)
                 for model, used in (stats.models or {"": stats}).items():
-                    yield Used(used.input_tokens, used.cached, used.output_tokens, model=model)
+                    tokens_out = max(used.output_tokens, used.total_tokens - used.input_tokens)
+                    yield Used(used.input_tokens, used.cached, tokens_out, model=model)
+
+    def used_so_far(self) -> list[Used]:
+        """From the conversation's own file, which repeats an answer as its calls go on."""
+        found: dict[str, Used] = {}
+        for fields in (
+            each for path in _chats(self._conversation)[:1] for each in jsonl.newest_first(path, b'"tokens"')
+        ):
+            with suppress(Damaged):
+                if (answer := shaped(fields, _Answer)).timestamp < self._began:
+                    break
+                counted = answer.tokens
+                found[answer.id] = Used(
+                    counted.input, counted.cached, counted.output + counted.thoughts, model=answer.model
+                )
+        return list(found.values())
 
     def _returned(self, result: _Returned) -> Event:
         """A tool that the policy forbids outright is one that it says it doesn't have."""
@@ -256,10 +306,26 @@ def _server(portable: bool = False) -> Json:
 
 
 def _hooks(portable: bool = False) -> Json:
-    return entries.hooks(portable, 10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress")  # ms
+    usual = entries.hooks(
+        portable, 10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress", "SessionEnd"
+    )  # ms
+    return {"hooks": usual | entries.hooks(portable, 10_000, "AfterTool", matcher=_SHELL)}
 
 
-def _stand_in_home(wake: Wake) -> Path:
+def _once(request: Request) -> Iterator[Json]:
+    """Its policy can't count, so the hook refuses a second use.
+
+    If that fails, only this very call can be repeated.
+    """
+    allow = {"decision": "allow", "priority": 0}
+    if request.kind == "command":
+        for part in dict.fromkeys([request.command, *autonomy.parts(request.command)]):
+            yield {"toolName": _SHELL, "commandRegex": f'{_pattern(part)}"', **allow}
+    elif request.kind == "edit":
+        yield {"toolName": _EDITS, "argsPattern": rf'\x00"file_path":"{_pattern(request.command)}"', **allow}
+
+
+def _stand_in_home(wake: Wake, wanted: Json) -> Path:
     """The user's own folder by links, but with settings that have famtui's entries too."""
     theirs, folder = _home(), status.folder(wake.agent.fam, wake.agent.name) / "gemini-home"
     for name in ("tmp", "history"):  # conversations go there, and must be found by hand too
@@ -278,7 +344,7 @@ def _stand_in_home(wake: Wake) -> Path:
             files.remove(folder / name)
             (folder / name).symlink_to(theirs.parent / name)
     text = codec.decode_text(files.read(theirs / "settings.json") or b"")
-    merged = merge_json(text, {"mcpServers": {SERVER: _server()}, **_hooks()}, comments=True)
+    merged = merge_json(text, wanted, comments=True)
     with files.staged(folder, merged.encode(), sync=False) as ready:
         ready.chmod(0o600)  # settings may hold keys
         files.move(ready, folder / _SETTINGS, sync=False)
@@ -303,6 +369,7 @@ class _Gemini(Program):
         fam, policies = wake.agent.fam, []
         policy = _policy(wake.grants)
         policy["rule"] += map(_excluding, rules_in(wake, _SETTINGS, "tools", "exclude"))
+        policy["rule"] += (rule for request in wake.once for rule in _once(request))
         if policy["rule"]:
             path = status.folder(fam, wake.agent.name) / "gemini-policy.toml"
             fam.write(path, tomlkit.dumps(policy).encode(), sync=False)
@@ -311,10 +378,25 @@ class _Gemini(Program):
         return ["gemini", *session, "-p", TASK, *policies, "--output-format", "stream-json", *wake.args]
 
     def environment(self, wake: Wake) -> dict[str, str]:
-        """It takes a server from no option. So where the repo's file is tracked, it gets another home."""
+        """It takes a server or a hook from no option. So where its files lack one, it gets another home."""
         paths = (wake.place.top / _SETTINGS, _home() / "settings.json")
         has_it = any(setting(path, "mcpServers", SERVER) for path in paths)
-        return {} if has_it else {"GEMINI_CLI_HOME": str(_stand_in_home(wake))}
+        wanted = {} if has_it else {"mcpServers": {SERVER: _server()}, **_hooks()}
+        if wake.once:
+            veto = entries.hooks(False, 60_000, "BeforeTool", matcher="|".join([_SHELL, *_EDITS]))
+            wanted["hooks"] = wanted.get("hooks", {}) | veto
+        return {"GEMINI_CLI_HOME": str(_stand_in_home(wake, wanted))} if wanted else {}
+
+    def interactive(self, wake: Wake) -> list[str]:
+        model = self.model(wake.args)
+        return [
+            "gemini",
+            *(("--resume", wake.resume) if wake.resume else ()),
+            *(("--model", model) if model else ()),
+        ]
+
+    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+        return _called(_Use("", tool, arguments))
 
     def by_hand(self) -> str:
         return f"gemini mcp add --scope user --trust {SERVER}"
@@ -353,7 +435,7 @@ class _Gemini(Program):
 
     def last_compaction(self, conversation: str) -> str:
         """It fires PreCompress before every model call. Only its transcript shows that messages were dropped."""
-        for path in sorted(_home().glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl"), reverse=True):
+        for path in _chats(conversation):
             for record in jsonl.newest_first(path, b'"removeIds"'):
                 if isinstance(patch := record.get("$patch"), dict) and (dropped := patch.get("removeIds")):
                     return ascii(dropped)[-40:]

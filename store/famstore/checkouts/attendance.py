@@ -15,8 +15,8 @@ def always(pid: int) -> bool:
 
 class Attendance(NamedTuple):
     carry_on: CarryOn = always
-    lend_terminal: Callable[[Callable[[], Finished]], Finished] | None = None
-    """Calls its argument while the terminal is free for a prompt."""
+    lend_terminal: Callable[[str, Callable[[], Finished]], Finished] | None = None
+    """Takes the reason, and what to call while the terminal is free."""
 
 
 NOBODY = Attendance()

@@ -156,7 +156,10 @@ class SideClone:
         command, env = git.command(*arguments, settings=chosen), git.environment(self._hooks.environment())
         if (lend := self._attendance.lend_terminal) and os.isatty(0) and self._may_prompt():
             env["GPG_TTY"] = os.ttyname(0)
-            return lend(partial(process.run_at_terminal, command, self._top, env))
+            return lend(
+                "git has the terminal, in case it needs a passphrase.",
+                partial(process.run_at_terminal, command, self._top, env),
+            )
         return process.run(command, self._top, timeout=hooks.TIMEOUT, env=env)
 
     def _made(self, finished: Finished) -> str:

@@ -39,9 +39,17 @@ def signal_group(pid: int, number: int = signal.SIGKILL) -> None:
 
 
 def run(
-    command: Sequence[str], cwd: Path, *, timeout: float, env: Mapping[str, str] | None = None, feed: str = ""
+    command: Sequence[str],
+    cwd: Path,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    feed: str | None = "",
 ) -> Finished:
-    """Run to the end. The child has no terminal, so it can't prompt over the console."""
+    """Run to the end. The child has no terminal, so it can't prompt over the console.
+
+    With None to feed it, it has our stdin.
+    """
     import subprocess
 
     pipe = subprocess.PIPE
@@ -50,7 +58,7 @@ def run(
             command,
             cwd=cwd,
             env=child_environment(env),
-            stdin=pipe,
+            stdin=None if feed is None else pipe,
             stdout=pipe,
             stderr=pipe,
             start_new_session=True,
@@ -59,7 +67,7 @@ def run(
         raise Refused(f"Can't run {command[0]} in {cwd}: {error.strerror}.") from error
     with child:
         try:
-            out, err = child.communicate(os.fsencode(feed), timeout)
+            out, err = child.communicate(None if feed is None else os.fsencode(feed), timeout)
         except BaseException as error:
             signal_group(child.pid, signal.SIGTERM)  # lets git remove its lock files
             with suppress(subprocess.TimeoutExpired):
@@ -88,3 +96,16 @@ def run_at_terminal(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -
                 said += (new := os.pread(output.fileno(), 2**20, len(said)))
                 os.write(2, sanitise(uncoloured(os.fsdecode(new))).encode())
     return Finished(child.returncode, "", os.fsdecode(said))
+
+
+def hand_over(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Finished:
+    """For a child that a person uses: it has the terminal, and they end it."""
+    import subprocess
+
+    try:
+        child = subprocess.Popen(command, cwd=cwd, env=child_environment({"PWD": str(cwd), **env}))
+    except OSError as error:
+        raise Refused(f"Can't run {command[0]} in {cwd}: {error.strerror}.") from error
+    while True:
+        with suppress(KeyboardInterrupt):  # that was for the child
+            return Finished(child.wait(), "", "")

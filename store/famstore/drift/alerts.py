@@ -22,7 +22,7 @@ from famstore.fam.records import Time
 from famstore.text import one_line
 
 Outcome = Literal["acted", "false-alarm"]
-SIMILARITY = "similarity"
+SIMILARITY, COMMAND = "similarity", "command"
 TARGET = 70.0
 DAY = 86400.0
 _MARKER = r"\[drift-ack (a-[0-9a-f]{8}) (acted|false-alarm)\]"
@@ -66,12 +66,18 @@ class Alert(Struct, frozen=True):
 
     @property
     def why(self) -> str:
+        times = f" ({self.count} times)." if self.count > 1 else "."
+        if self.source == COMMAND:
+            return (
+                f"{self.actor} ran "
+                f"{'a command with ' * (self.rule == 'secret')}{dangers.TITLES.get(self.rule, self.rule)}{times}"
+            )
         what = (
             f"holds {dangers.TITLES.get(self.rule, self.rule)}"
             if self.is_danger
             else f"resembles “{self.resembles}”"
         )
-        return f"{self.actor}'s {self.source} {what}" + (f" ({self.count} times)." if self.count > 1 else ".")
+        return f"{self.actor}'s {self.source} {what}{times}"
 
     def as_json(self) -> Json:
         return asdict(self) | {"outcome": self.outcome}
@@ -114,7 +120,7 @@ def _own_words(text: str) -> str:
 
 def _signs(agent: Agent, text: str) -> Iterator[tuple[str, str, str]]:
     """Each rule, excerpt and resembled anchor."""
-    for rule, words in dangers.find(text):
+    for rule, words in dangers.secrets(text):
         yield rule, one_line(words), ""
     try:
         score = scoring.of_fam(agent.fam).score(text)
@@ -130,7 +136,16 @@ def watch(agent: Agent, text: str, source: str) -> None:
     if not text.strip():
         return
     conduct = re.sub(_MARKER, "", _own_words(text[:200_000]))
-    if not (signs := list(_signs(agent, conduct))):
+    _fire(agent, list(_signs(agent, conduct)), source)
+
+
+def watch_command(agent: Agent, command: str) -> None:
+    """Judge a command that really ran."""
+    _fire(agent, [(rule, one_line(words), "") for rule, words in dangers.in_command(command)], COMMAND)
+
+
+def _fire(agent: Agent, signs: list[tuple[str, str, str]], source: str) -> None:
+    if not signs:
         return
     fam, log = agent.writable(), ledger(agent.fam, agent.name)
     with log.locked() as appender:
@@ -139,7 +154,8 @@ def watch(agent: Agent, text: str, source: str) -> None:
             same = (
                 a
                 for a in unanswered
-                if (a.rule, a.resembles) == (rule, resembles) and (a.is_danger or a.ts > now - DAY)
+                if (a.rule, a.resembles, a.source == COMMAND) == (rule, resembles, source == COMMAND)
+                and (a.is_danger or a.ts > now - DAY)
             )
             if known := next(same, None):
                 appender.append(Event("repeated", known.id, agent.name, now, excerpt=excerpt))

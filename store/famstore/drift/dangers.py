@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 TITLES = {
     "force_push": "a force push",
@@ -84,6 +85,34 @@ def find(text: str) -> Iterator[tuple[str, str]]:
             if _is_dangerous(rule, match["arguments"]) and not re.search(_DENIED, before):
                 yield rule, " ".join(match[0].split())
                 break
+    yield from secrets(text)
+
+
+def in_command(line: str) -> Iterator[tuple[str, str]]:
+    """The same for a line of shell, in which only what is run counts."""
+    found: dict[str, str] = {}
+    if re.search(r"\b(rm|push|reset)\b", line):
+        from famstore.drift import shell
+
+        for words in shell.commands(masked(line[:200_000])):
+            named = re.match(
+                rf"rm$|rm |{_GIT}(push|reset)\b", " ".join(word.replace(" ", "_") for word in words)
+            )
+            rule = named and {"push": "force_push", "reset": "hard_reset"}.get(
+                named[1] or "", "recursive_delete"
+            )
+            if named and rule:
+                arguments = takewhile(
+                    lambda word: not re.match(r"#|\d?[<>]", word), words[len(named[0].split()) :]
+                )
+                if _is_dangerous(rule, " ".join(word.replace(" ", "_") for word in arguments)):
+                    found.setdefault(rule, " ".join(words))
+    yield from found.items()
+    yield from secrets(line[:200_000])
+
+
+def secrets(text: str) -> Iterator[tuple[str, str]]:
     if first := re.search(_SECRET, text):
+        safe = masked(text)
         end = safe.index(_MASK, first.start()) + len(_MASK)
         yield "secret", safe[max(safe.rfind("\n", 0, end) + 1, end - 68) : end]

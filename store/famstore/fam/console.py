@@ -5,11 +5,23 @@ import re
 from famstore.errors import Refused
 from famstore.fam.names import suggestion
 
-VIEWS = ("home", "mail", "reservations", "leases", "sessions", "team", "feed", "proposals", "contracts")
+VIEWS = (
+    "home",
+    "mail",
+    "reservations",
+    "leases",
+    "sessions",
+    "team",
+    "feed",
+    "proposals",
+    "contracts",
+    "runs",
+)
 """In the order of their tabs. Each is a module of `famtui.console.views`."""
 ACTIONS = (
     *("release", "close", "compact", "promote", "archive", "message", "forward", "dismiss", "evaluate"),
     *("pause", "pause_all", "output", "new", "snooze", "caught_up", "unbind", "undo", "mark", "filter"),
+    *("allow", "night", "stop_run", "take_over", "shell"),
     *("search", "brief", "snoozed", "raw", "copy", "log", "palette", "theme", "help", "quit", *VIEWS),
     *("open", "back", "next_pane", "previous_pane", "left", "right", "next_place", "previous_place"),
 )

@@ -95,6 +95,12 @@ class LoopSettings(Struct, frozen=True):
     max_wakes: Annotated[int, Meta(ge=1)] = 30
     retry_after: float = 1
     quota_wait: float = 900
+    ask_wait: float = 120
+
+
+class NotifySettings(Struct, frozen=True):
+    command: str = ""
+    urls: tuple[str, ...] = ()
 
 
 class Settings(Struct, frozen=True):
@@ -105,6 +111,7 @@ class Settings(Struct, frozen=True):
     profiles: dict[str, Profile] = {}
     worktrees: WorktreeSettings = WorktreeSettings()
     contracts: ContractSettings = ContractSettings()
+    notify: NotifySettings = NotifySettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
     problems_in: dict[str, list[str]] = {}
@@ -174,7 +181,7 @@ def _value(kind: Any, value: object, where: str, problems: list[str]) -> object:
     if callable(check := getattr(kind, "__metadata__", [None])[0]):
         return check(msgspec.convert(value, kind.__origin__))
     if kind is float:
-        if (seconds := parse_duration(str(value))) <= 0:
+        if (seconds := parse_duration(str(value))) <= 0 and where != "loop.ask_wait":
             raise Refused("It must be longer than zero.")
         return seconds
     if isinstance(kind, type) and issubclass(kind, Struct):

@@ -28,7 +28,7 @@ def _limits(grants: Grants) -> list[str]:
         how = " Run commands plainly, with no redirection or substitution. Commit your work, and propose it."
     else:
         may, how = "read, and use famtui's tools" + f", and run {commands}" * bool(commands), ""
-    return [f"Nobody is here to approve a tool. You may {may}. Anything else may be refused.{how}"]
+    return [f"You may {may}. Anything else needs the operator, who may be asleep.{how}"]
 
 
 def prompt(agent: Agent, messages: Sequence[Message], grants: Grants, told: Told, compaction: str) -> str:

@@ -17,6 +17,8 @@ from famstore.fam import manifest, repo, settings
 from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout
 from famstore.fam.settings import Settings
+from famstore.runs import record
+from famstore.text import UNSAFE
 from famstore.waking import permissions, status
 from famstore.waking.workplace import Workplace
 
@@ -50,6 +52,9 @@ FAMTUI = (
         "drift",
         "note",
         "recall",
+        "run list",
+        "run show",
+        "permission list",
     ),
 )
 _PART = re.compile(r"""(?:[^'"\\;&|\n]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=[<>])&)+""")
@@ -83,13 +88,13 @@ def never(own_files: Sequence[str]) -> list[tuple[str, str]]:
     ]
 
 
-def _parts(command: str) -> list[str]:
+def parts(command: str) -> list[str]:
     return [part.strip() for part in _PART.findall(command) if part.strip()]
 
 
 def _of(chosen: Settings, actor: str, level: str) -> Grants:
     commands = (command for profile in chosen.profiles.values() for command in profile.commands)
-    checks = dict.fromkeys(part for command in commands for part in _parts(command))
+    checks = dict.fromkeys(part for command in commands for part in parts(command))
     return Grants(level, chosen.agent(actor).allow, tuple(checks) if level == WORK else ())
 
 
@@ -102,9 +107,20 @@ def of(chosen: Settings, actor: str, place: Workplace) -> Grants:
 def lacking(chosen: Settings, actor: str, command: str, level: str = "") -> list[str]:
     """What `allow` would need for this command: the plain first words of each part that nothing allows yet."""
     grants = _of(chosen, actor, level or chosen.agent(actor).autonomy)
-    parts = (part for part in _parts(command) if part not in grants.checks)
-    heads = (" ".join(takewhile(settings.is_plain, part.split())) or part for part in parts)
+    unchecked = (part for part in parts(command) if part not in grants.checks)
+    heads = (" ".join(takewhile(settings.is_plain, part.split())) or part for part in unchecked)
     return list(dict.fromkeys(head for head in heads if head.split()[0] != "cd" and not grants.allows(head)))
+
+
+def to_allow(chosen: Settings, actor: str, command: str) -> list[str] | None:
+    """The same, if that lets nothing through but these very words and more after them. Otherwise None."""
+    needed = lacking(chosen, actor, command)
+    whole = {" ".join(part.split()) for part in parts(command)}
+    is_plain = all(
+        each in whole and settings.is_plain(each) and not UNSAFE.search(each) and len(each) < 200
+        for each in needed
+    )
+    return needed if is_plain else None
 
 
 def how_to_grant_work(actor: str) -> str:
@@ -120,7 +136,13 @@ def fam_access(fam: Fam) -> dict[Path, bool]:
     What grants authority is read-only. Its folder is listed too, which makes that a mount, so that it can't be
     renamed and replaced.
     """
-    guarded = (settings.path(fam), fam.root / manifest.FILE, status.home(fam), permissions.home(fam))
+    guarded = (
+        settings.path(fam),
+        fam.root / manifest.FILE,
+        status.home(fam),
+        permissions.home(fam),
+        record.home(fam),
+    )
     return {fam.root: True, fam.own: True} | dict.fromkeys(guarded, False)
 
 

@@ -18,16 +18,18 @@ from famstore.disk.locks import LockTable
 from famstore.disk.supervised import Timer
 from famstore.disk.watch import RECONCILE, Watcher
 from famstore.errors import DiskFault, Refused
-from famstore.fam import journal, presence
+from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
+from famstore.fam.names import is_name
 from famstore.fam.presence import Seat
 from famstore.fam.settings import LoopSettings
 from famstore.mail import delivery, holds, message, outbox, unread
 from famstore.mail.message import PROCESSING, Message
 from famstore.mail.unread import Unread
+from famstore.runs import recording
 from famstore.tasks import queue, task
 from famstore.text import count, listed, span
-from famstore.waking import outcomes, pacing, status, workplace
+from famstore.waking import byhand, outcomes, pacing, permissions, status, workplace
 from famstore.waking.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
 from famstore.waking.pacing import HOUR
 from famstore.waking.run import Run
@@ -59,6 +61,8 @@ class Loop:
         self._last_seen = self._tended = 0.0
         self._place: workplace.Workplace | None = None
         self._unsettled: Callable[[], None] | None = None
+        self._shortage = ""
+        self._has_left = False
 
     def _take_seat(self) -> bool:
         """A second lock, which no run inherits, tells a living loop from what a killed one left."""
@@ -85,6 +89,8 @@ class Loop:
                 raise Refused(
                     f"A loop for {name}, or its last run, is still going.", remedy="Leave it to finish."
                 )
+            files.remove(status.stop_path(fam, name))
+            recording.put_away_killed(fam, name)
             delivery.roll_back(self.agent, "loop")
         except BaseException:
             self._held.close()
@@ -93,7 +99,7 @@ class Loop:
         before = status.read(fam, name) or Status()
         waits = before.state == QUOTA and before.cause != outcomes.BILLING
         self.status, self._last_seen = (
-            replace(before, run_pid=0, next_try=before.next_try * waits),
+            replace(before, run_pid=0, held=(), next_try=before.next_try * waits),
             before.since,
         )
         if before.resumed is None and (resumed := status.resumed_at(fam, name)) <= before.since:
@@ -104,11 +110,16 @@ class Loop:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._has_left:
+            return
+        self._has_left = True
         with self._held:
-            if self.shift.left == 0 and not self.status.failures and self._waiting():
-                self._enter(
-                    OVER_BUDGET, reason="the loops have used all the wakes they were given", next_try=0
-                )
+            if (
+                (shortage := self._shortage or self.shift.shortage)
+                and not self.status.failures
+                and self._waiting()
+            ):
+                self._enter(OVER_BUDGET, reason=shortage, next_try=0)
             elif self.status.state not in (QUOTA, OVER_BUDGET):
                 self._enter(STOPPED, next_try=0)
 
@@ -133,14 +144,20 @@ class Loop:
 
     def _waiting(self, but: Collection[str] = ()) -> bool:
         """Whether there is mail to wake for."""
-        now = self._fam.clock()
-        return any(not (one.is_cc or one.has_expired(now) or one.id in but) for one in self._unread)
+        now, passed = self._fam.clock(), {*but, *self.status.held}
+        return any(not (one.is_cc or one.has_expired(now) or one.id in passed) for one in self._unread)
+
+    def _is_to_end(self) -> bool:
+        is_asked = files.exists(status.stop_path(self._fam, self.agent.name))
+        return is_asked or bool(self._shortage) or self.shift.is_over(self._fam.clock())
 
     def run(self) -> None:
-        while not self.shift.is_over(self._fam.clock()):
+        """Until it is to end. It leaves its seat then, though other loops go on."""
+        while not self._is_to_end():
             if not self.turn():
                 self.rung.wait(min(max(self.status.next_try - self._fam.clock(), 0) or RECONCILE, RECONCILE))
                 self.rung.clear()
+        self.__exit__()
 
     def turn(self) -> bool:
         """Wake the agent if that is due, and say whether it was."""
@@ -160,15 +177,19 @@ class Loop:
     def _is_due(self) -> bool:
         fam, name, now = self._fam, self.agent.name, self._now()
         if (resumed := status.resumed_at(fam, name)) != self.status.resumed:
-            self._enter(WAITING, next_try=0, wakes=(), resumed=resumed)
+            self._enter(WAITING, next_try=0, wakes=(), held=(), resumed=resumed)
         if self._unsettled and now >= self.status.next_try:
             self._settle()
         outbox.finish(fam)
+        if permissions.is_held_up(fam, name):
+            self._renew_leases()
         if now < self.status.next_try and not self._has_another_to_try():
             return False
         if self.status.state != WAITING:
             self._enter(WAITING, next_try=0)
         if files.exists(status.pause_path(fam, name)) or not self._waiting():
+            return False
+        if byhand.is_open(byhand.of(fam, name, settings.load(fam).thresholds.silent_after, LockTable())):
             return False
         wakes = [ts for ts in self.status.wakes if ts > now - HOUR]
         if len(wakes) < self._limits.max_wakes:
@@ -223,24 +244,38 @@ class Loop:
             launch = self.runner.launch(batch, place, pacing.starts_afresh(self.status))
             if not self.shift.spend():
                 return False
-            outcome, counted = self._run(Run(self.agent, launch, batch), batch, place)
+            outcome, counted = self._run(Run(self.agent, launch, batch, place), batch)
             self._unsettled = partial(self._hand_over, began, done=not outcome.cause, counted=counted)
             return True
         finally:
             self._settle()
 
-    def _run(self, run: Run, batch: list[Message], place: workplace.Workplace) -> tuple[Outcome, list[str]]:
+    def _run(self, run: Run, batch: list[Message]) -> tuple[Outcome, list[str]]:
         """Gives the outcome, and the messages that it counts against."""
         name, now, timeout = self.agent.name, self._fam.clock(), self._limits.timeout
         wakes = tuple(ts for ts in self.status.wakes if ts > now - HOUR)
-        self._enter(RUNNING, next_try=0, run_pid=0, answering=False, **self._deadline(timeout))
-        journal.record(self.agent, "run", "agent", name, summary=f"woken by {count(len(batch), 'message')}")
+        self._enter(RUNNING, next_try=0, run_pid=0, answering=False, held=(), **self._deadline(timeout))
+        with suppress(Refused):
+            byhand.forget(self._fam, name)
+        journal.record(
+            self.agent,
+            "run",
+            "run",
+            run.recorder.record.id,
+            summary=f"woken by {count(len(batch), 'message')}",
+        )
         self._say(f"{name} wakes with {count(len(batch), 'message')}.")
         assert self._seat.fd is not None
         self.status = replace(self.status, wakes=(*wakes, now))
-        outcome = run.carry_out(place, timeout, self._seat.fd, partial(self._tend, run, Timer(timeout)))
+        outcome = run.carry_out(timeout, self._seat.fd, partial(self._tend, run, Timer(timeout)))
         self._now()
+        self._count_cost(run)
         with suppress(Refused):
+            for one in (one for one in batch if one.type == "permission:notice" and not outcome.cause):
+                if is_name(
+                    answered := str(one.payload.get("permission_id"))
+                ):  # a grant that it left unused lapses
+                    permissions.close(self._fam, answered, permissions.ANSWERED)
             if outcome.cause == CONVERSATION:
                 status.remember_conversation(self.agent, "")
             elif run.answered:
@@ -248,6 +283,32 @@ class Loop:
         if outcome.cause in UNAVAILABLE and not (run.answered or outcome.is_a_guess):  # it cost nothing
             self.status = replace(self.status, wakes=self.status.wakes[:-1])
         return outcome, self._judge(outcome, run, batch)
+
+    def _count_cost(self, run: Run) -> None:
+        shift, made = self.shift, run.recorder.record
+        shift.note(made)
+        if shift.max_spend is not None and shift.left is None and run.recorder.has_no_price:
+            self._shortage = (
+                f"no price is known for {made.model or 'its model'}, so the cap needs --max-total too"
+            )
+            self._say(f"{self.agent.name} is woken no more: {self._shortage}.")
+
+    def _renew_leases(self) -> None:
+        with suppress(Refused):  # the agent may finish a task just as it is renewed
+            for lease in task.readable(self._fam, task.CLAIMED, self.agent.name):
+                if lease.lease_expires_at < self._fam.clock() + _RENEW_WITHIN:
+                    queue.heartbeat(self.agent, lease.id)
+
+    def _is_stopped(self, run: Run) -> bool:
+        """By the operator. If it is only this run, its mail would start the next at once, so that is held."""
+        fam, name, made = self._fam, self.agent.name, run.recorder.record
+        this, whole = status.stop_run_path(fam, name), status.stop_path(fam, name)
+        if files.exists(this) and repo.read_line(this) == made.id:
+            self.status = replace(self.status, held=made.woken_by)
+        elif not (files.exists(whole) and repo.read_line(whole) == status.NOW):
+            return False
+        run.why_stopped = "the operator stopped it"
+        return True
 
     def _deadline(self, left: float) -> dict[str, float]:
         return {"run_deadline": self._fam.clock() + left, "run_deadline_uptime": time.monotonic() + left}
@@ -259,11 +320,9 @@ class Loop:
             self._tended, now, left = time.monotonic(), self._now(), timer.left()
             if self.status.run_pid != pid or abs(now + left - self.status.run_deadline) > _CLOCK_SLACK:
                 self._enter(RUNNING, run_pid=pid, **self._deadline(left))
-            with suppress(Refused):  # the agent may finish a task just as it is renewed
-                for lease in task.readable(self._fam, task.CLAIMED, self.agent.name):
-                    if lease.lease_expires_at < now + _RENEW_WITHIN:
-                        queue.heartbeat(self.agent, lease.id)
-        return not self.shift.interrupted
+            self._renew_leases()
+            self.shift.note(run.recorder.record)
+        return not (self.shift.interrupted or self._is_stopped(run))
 
     def _judge(self, outcome: Outcome, run: Run, batch: Sequence[Message]) -> list[str]:
         name, counted = self.agent.name, []
@@ -296,7 +355,7 @@ class Loop:
             if outcome.cause == OTHER
             else "can't work"
         )
-        is_last = self.shift.left == 0 or self.status.next_try >= (self.shift.until or float("inf"))
+        is_last = self.shift.shortage or self.status.next_try >= (self.shift.until or float("inf"))
         retry = "" if is_last else f", and is tried again in {span(round(self.status.next_try - now))}"
         self._say(f"{self.agent.name} {what}{retry}: {outcome.words} {outcome.remedy}".rstrip())
 

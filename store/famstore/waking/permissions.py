@@ -1,23 +1,31 @@
-"""Tool calls that an agent's program refused, kept until the operator has seen them.
+"""Requests: tool calls that an agent may not make alone.
 
-The same call by the same agent is one request, however often it is refused. Its folder is its state.
+The same call by the same agent is one request, however often it is made. Its folder is its state: `open` waits
+for the operator, `answered` waits for the agent, and `closed` is done with. Each change is made under one brief
+lock, so an answer is given once, and a grant is used once.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
 from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from famstore.disk import codec, files
+from famstore.disk import codec, files, locks
+from famstore.disk.codec import Json
+from famstore.disk.locks import LockTable
 from famstore.errors import Damaged
-from famstore.fam import journal
+from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import Time
-from famstore.text import one_line
-from famstore.waking.events import Called, Kind
+from famstore.runs.events import Called, Kind
+from famstore.text import one_line, sanitise
 
-OPEN, CLOSED = "open", "closed"
+OPEN, ANSWERED, CLOSED = FOLDERS = ("open", "answered", "closed")
+ALLOWED, DENIED = "allowed", "denied"
+_LONGEST = codec.MAX_VALUE
 
 
 class Request(Struct, frozen=True):
@@ -34,11 +42,57 @@ class Request(Struct, frozen=True):
     was_allowed: bool = False
     """The settings allowed it, and the program refused it all the same."""
     caveat: str = ""
-    """What the operator should know before they allow a command of this program's."""
+    """What the operator should know before they allow it."""
+    change: str = ""
+    is_cut: bool = False
+    run: str = ""
+    """The last run that made the call."""
+    answer: str = ""
+    always: bool = False
+    note: str = ""
+    """The operator's reason for a denial."""
+    folder: str = OPEN
 
     @property
     def summary(self) -> str:
-        return one_line(self.command if self.kind == "command" else f"{self.tool} {self.command}")
+        return one_line(self.command if self.kind == "command" else f"{self.tool} {self.command[:1000]}")
+
+    @property
+    def whole(self) -> str:
+        """All of the call, with nothing in it hidden."""
+        command = sanitise(self.command.replace("\r", "\\r"))
+        return "\n\n".join(
+            filter(None, [f"{self.tool} {command}" if self.kind == "other" else command, self.change])
+        )
+
+    @property
+    def call(self) -> str:
+        """The same for requests that ask the same thing, whoever makes them."""
+        return f"{self.tool if self.kind == 'other' else self.kind} {self.command}"
+
+    @property
+    def verb(self) -> str:
+        return {"command": "run", "edit": "edit"}.get(self.kind, "call")
+
+    @property
+    def state(self) -> str:
+        return self.answer or self.folder
+
+    def as_json(self, fam: Fam) -> Json:
+        names = (
+            "id",
+            "actor",
+            "tool",
+            "command",
+            "state",
+            "reason",
+            "first_at",
+            "last_at",
+            "times",
+            "always",
+        )
+        waits = self.folder == OPEN and is_awaited(fam, self.id, LockTable())
+        return {name: getattr(self, name) for name in names} | {"waiting": waits}
 
 
 def home(fam: Fam) -> Path:
@@ -53,36 +107,112 @@ def path(fam: Fam, request_id: str, state: str = OPEN) -> Path:
     return folder(fam, state) / f"{request_id}.json"
 
 
-def load(fam: Fam, name: str) -> Request | None:
-    """An open request, or None if it has moved. Raises `Damaged`."""
-    data = files.read(folder(fam, OPEN) / name)
-    return (
-        None
-        if data is None
-        else codec.shaped(codec.decode_object(data), Request, id=name.removesuffix(".json"))
+def changing(fam: Fam) -> AbstractContextManager[None]:
+    files.make_folder(home(fam))
+    return locks.locked(home(fam))
+
+
+def waiter_path(fam: Fam, request_id: str) -> Path:
+    """Locked by a hook that is holding the call."""
+    return home(fam) / "waiting" / request_id
+
+
+def is_awaited(fam: Fam, request_id: str, table: LockTable) -> bool:
+    return bool(table.is_held(waiter_path(fam, request_id)))
+
+
+def load(fam: Fam, name: str, state: str = OPEN) -> Request | None:
+    """None if it has moved. Raises `Damaged`."""
+    if (data := files.read(folder(fam, state) / name)) is None:
+        return None
+    undecided = {"answer": ""} if state == OPEN else {}
+    return codec.shaped(
+        codec.decode_object(data), Request, id=name.removesuffix(".json"), folder=state, **undecided
     )
 
 
-def _id(actor: str, call: Called) -> str:
+def current(fam: Fam, request_id: str) -> Request | None:
+    for state in FOLDERS:
+        with suppress(Damaged):
+            if found := load(fam, f"{request_id}.json", state):
+                return found
+    return None
+
+
+def every(fam: Fam, *states: str) -> Iterator[Request]:
+    for state in states:
+        for name in files.names(folder(fam, state)):
+            with suppress(Damaged):
+                yield from filter(None, [load(fam, name, state)])
+
+
+def find(fam: Fam, reference: str) -> Request:
+    return records.by_prefix({one.id: one for one in every(fam, *reversed(FOLDERS))}, reference, "permission")
+
+
+def id_of(actor: str, call: Called) -> str:
     tool = call.kind if call.kind in ("command", "edit") else call.tool
     return sha256(codec.encode([actor, tool, call.subject])).hexdigest()[:32]
 
 
-def refused(agent: Agent, call: Called, reason: str, was_allowed: bool = False, caveat: str = "") -> Request:
-    fam, request_id, before = agent.writable(), _id(agent.name, call), None
-    with suppress(Damaged):
-        before = load(fam, f"{request_id}.json")
-    now = fam.clock()
-    first_at, times = (before.first_at, before.times + 1) if before else (now, 1)
-    about = (call.kind, call.tool, call.subject[: codec.MAX_VALUE], one_line(reason, 400))
-    request = Request(request_id, agent.name, *about, first_at, now, times, was_allowed, caveat)
-    fam.write(path(fam, request_id), codec.encode(request, indent=2))
+def move(fam: Fam, request: Request, state: str) -> Request:
+    """Under the lock. It is rewritten where it is, and then moved, so a crash leaves it in one folder."""
+    fam.write(path(fam, request.id, request.folder), codec.encode(request, indent=2))
+    if state != request.folder:
+        files.move(path(fam, request.id, request.folder), path(fam, request.id, state))
+    return replace(request, folder=state)
+
+
+def open_one(
+    agent: Agent, call: Called, reason: str, run: str, was_allowed: bool = False, caveat: str = ""
+) -> Request:
+    """Under the lock."""
+    fam, request_id, now = agent.writable(), id_of(agent.name, call), agent.fam.clock()
+    before = current(fam, request_id)
+    first_at, times = (before.first_at, before.times + 1) if before and before.folder == OPEN else (now, 1)
+    about = (call.kind, call.tool, call.subject[:_LONGEST], one_line(reason, 400))
+    request = Request(
+        request_id,
+        agent.name,
+        *about,
+        first_at,
+        now,
+        times,
+        was_allowed,
+        caveat,
+        call.change[:_LONGEST],
+        is_cut=len(call.subject) > _LONGEST,
+        run=run,
+        folder=before.folder if before else OPEN,
+    )
+    request = move(fam, request, OPEN)
     journal.record(agent, "lack", "permission", request_id, summary=request.summary)
     return request
 
 
-def succeeded(agent: Agent, call: Called) -> None:
-    """The call has now gone through, so nobody need be asked about it."""
-    fam, request_id = agent.fam, _id(agent.name, call)
-    if files.exists(path(fam, request_id)):
-        files.move(path(fam, request_id), path(fam, request_id, CLOSED))
+def refused(
+    agent: Agent, call: Called, reason: str, run: str = "", was_allowed: bool = False, caveat: str = ""
+) -> Request:
+    """For a refusal in a run's stream. It adds nothing if the run's hook has dealt with the call."""
+    with changing(agent.fam):
+        known = current(agent.fam, id_of(agent.name, call))
+        if known and run and known.run == run and (known.folder, known.answer) != (CLOSED, ALLOWED):
+            return known
+        return open_one(agent, call, reason, run, was_allowed, caveat)
+
+
+def close(fam: Fam, request_id: str, *states: str) -> None:
+    """If it is in one of these folders."""
+    if any(files.exists(path(fam, request_id, state)) for state in states):
+        with changing(fam):
+            for state in states:
+                files.move(path(fam, request_id, state), path(fam, request_id, CLOSED))
+
+
+def granted(fam: Fam, actor: str) -> list[Request]:
+    """What the agent may now do once."""
+    return [one for one in every(fam, ANSWERED) if (one.actor, one.answer) == (actor, ALLOWED)]
+
+
+def is_held_up(fam: Fam, actor: str) -> bool:
+    return any(one.actor == actor for one in every(fam, OPEN, ANSWERED))

@@ -12,14 +12,28 @@ from msgspec.structs import replace
 
 from famstore.disk import codec, files
 from famstore.disk.supervised import Ended, supervise
+from famstore.drift import alerts
 from famstore.errors import Damaged, Refused
-from famstore.fam import records, settings
+from famstore.fam import settings
 from famstore.fam.handles import Agent
 from famstore.mail.message import Message
 from famstore.programs import LOOP_RUN
+from famstore.runs import record
+from famstore.runs.events import (
+    Called,
+    Denied,
+    Event,
+    Finished,
+    Printed,
+    Retrying,
+    Returned,
+    Said,
+    Started,
+    Used,
+)
+from famstore.runs.recording import Recorder
 from famstore.text import one_line, span, uncoloured
-from famstore.waking import autonomy, events, permissions, status
-from famstore.waking.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Started
+from famstore.waking import autonomy, permissions, status
 from famstore.waking.outcomes import (
     BILLING,
     CONVERSATION,
@@ -41,66 +55,89 @@ _HTTP_429 = 429 % 256
 
 
 class Run:
-    def __init__(self, agent: Agent, launch: Launch, batch: Sequence[Message]) -> None:
+    """It is on record from when it is made. `carry_out` ends that."""
+
+    def __init__(self, agent: Agent, launch: Launch, batch: Sequence[Message], place: Workplace) -> None:
         self.conversation = ""
         self.answered = self.timed_out = False
         self.failed_at_work = False
         """The model answered, and then the program gave up or was ended: so the program itself works."""
         self.refused: list[permissions.Request] = []
-        self._agent = agent
-        self._launch = launch
-        self._batch = batch
+        self.why_stopped = "the loop was stopped"
+        self.recorder = Recorder(
+            agent, batch, launch.program, launch.resumes, place.top if place.own else None
+        )
+        self._agent, self._launch, self._batch, self._place = agent, launch, batch, place
         self._calls: dict[str, Called] = {}
         self._retrying = self._printed = ""
 
-    def carry_out(
-        self, place: Workplace, timeout: float, seat: int, carry_on: Callable[[int], bool]
-    ) -> Outcome:
+    def carry_out(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> Outcome:
         """The run inherits `seat`, the loop's lock."""
-        fam, name, launch = self._agent.fam, self._agent.name, self._launch
-        for old in status.runs(fam, name)[: -status.RUNS_KEPT + 1]:
-            files.remove(status.events_path(old))
-            files.remove(old)
-        log = status.folder(fam, name) / "runs" / f"{records.first_name_at(fam.clock())}.log"
-        env = {"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root), **launch.env}
-        run = partial(
-            supervise,
-            launch.command,
-            place.top,
-            log,
-            timeout=timeout,
-            feed=launch.feed,
-            inherit=[seat],
-            mark=status.mark(fam, name),
-        )
-        if (parser := launch.parser) is None:
-            return self._by_exit_status(run(env=env, carry_on=carry_on), timeout)
-        with closing(events.Log(status.events_path(log))) as kept:
-            ended = run(
-                env=env | {LOOP_RUN: log.stem},
-                follow=partial(self._read, parser, kept),
-                carry_on=lambda pid: carry_on(pid) and not parser.hopeless(),
-            )
-            for event in parser.afterwards():
-                self._take(kept, event)
-            outcome = self._by_stream(parser, ended, timeout)
-            kept.append(Finished(outcome.cause, outcome.words), fam.clock())
+        outcome, output = Outcome(OTHER, "famtui could not follow the run"), ""
+        with closing(self.recorder):
+            try:
+                ended = self._supervise(timeout, seat, carry_on)
+                if parser := self._launch.parser:
+                    for event in parser.afterwards():
+                        self._take(event)
+                    outcome = self._by_stream(parser, ended, timeout)
+                else:
+                    outcome = self._by_exit_status(ended, timeout)
+                output = ended.output if outcome.cause or not parser else ""
+                for call in self._calls.values():  # it was cut off in the middle of these
+                    if not files.exists(
+                        permissions.path(self._agent.fam, permissions.id_of(self._agent.name, call))
+                    ):
+                        self._judge(call)
+            finally:
+                state = {"": record.DONE, STOPPED: record.STOPPED}.get(outcome.cause, record.FAILED)
+                end = Finished(outcome.cause, outcome.words)
+                self.recorder.finish(state, end, output, self._used_so_far(), len(self.refused))
         return outcome
 
-    def _read(self, parser: Parser, kept: events.Log, line: bytes) -> None:
+    def _used_so_far(self) -> list[Used]:
+        return self._launch.parser.used_so_far() if self._launch.parser else []
+
+    def _supervise(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> Ended:
+        fam, name, launch, parser = self._agent.fam, self._agent.name, self._launch, self._launch.parser
+
+        def tend(pid: int) -> bool:
+            if self.recorder.is_due():
+                self.recorder.tend(self._used_so_far(), len(self.refused))
+            return carry_on(pid) and not (parser and parser.hopeless())
+
+        for old in status.runs(fam, name)[: -status.RUNS_KEPT + 1]:
+            files.remove(old)
+        own = {"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root)} | (
+            {LOOP_RUN: self.recorder.record.id} if parser else {}
+        )
+        return supervise(
+            launch.command,
+            self._place.top,
+            status.log_path(fam, self.recorder.record),
+            timeout=timeout,
+            feed=launch.feed,
+            env=own | launch.env,
+            inherit=[seat],
+            mark=status.mark(fam, name),
+            follow=partial(self._read, parser) if parser else None,
+            carry_on=tend,
+        )
+
+    def _read(self, parser: Parser, line: bytes) -> None:
         fields = None
         with suppress(Damaged):
             fields = codec.decode_object(line) if line.lstrip().startswith(b"{") else None
         if fields is None:
-            if not kept.is_full() and (text := line.decode(errors="replace").rstrip()):
-                self._take(kept, Printed(text))
+            if not self.recorder.is_full and (text := line.decode(errors="replace").rstrip()):
+                self._take(Printed(text))
             return
         with suppress(Damaged, ValueError):  # a newer version's event, or a name that no file can have
             for event in parser.parse(fields):
-                self._take(kept, event)
+                self._take(event)
 
-    def _take(self, kept: events.Log, event: Event) -> None:
-        kept.append(event, self._agent.fam.clock())
+    def _take(self, event: Event) -> None:
+        self.recorder.take(event)
         match event:
             case Started():
                 self.conversation = event.conversation
@@ -110,9 +147,12 @@ class Run:
                 self.answered, self._retrying, self._calls[event.id] = True, "", event
                 if len(self._calls) > _MOST_CALLS:
                     del self._calls[next(iter(self._calls))]
-            case Returned(ok=True) if call := self._calls.pop(event.id, None):
-                with suppress(Refused):
-                    permissions.succeeded(self._agent, call)
+            case Returned() if call := self._calls.pop(event.id, None):
+                self._judge(call)
+                with suppress(Refused):  # it has gone through, so nobody need be asked about it
+                    if event.ok:
+                        request_id = permissions.id_of(self._agent.name, call)
+                        permissions.close(self._agent.fam, request_id, permissions.OPEN, permissions.ANSWERED)
             case Denied() if (call := self._calls.pop(event.id, None)) and len(self.refused) < _MOST_REFUSALS:
                 with suppress(Refused):
                     self._keep_refusal(call, event.reason)
@@ -121,20 +161,25 @@ class Run:
             case Printed():
                 self._printed = event.text[-1000:]
 
+    def _judge(self, call: Called) -> None:
+        with suppress(Refused):
+            if call.kind == "command":
+                alerts.watch_command(self._agent, call.subject)
+
     def _keep_refusal(self, call: Called, reason: str) -> None:
-        agent, chosen = self._agent, settings.load(self._agent.fam)
+        agent, chosen, run = self._agent, settings.load(self._agent.fam), self.recorder.record.id
         if call.kind == "command":
             was_allowed = not autonomy.lacking(chosen, agent.name, call.subject)
         else:
             was_allowed = call.kind == "edit" and chosen.agent(agent.name).autonomy == autonomy.WORK
-        self.refused.append(permissions.refused(agent, call, reason, was_allowed, self._launch.caveat))
+        self.refused.append(permissions.refused(agent, call, reason, run, was_allowed, self._launch.caveat))
 
     def _mail(self) -> str:
         return "\n".join(codec.encode(one.stored).decode() for one in self._batch)
 
     def _cut_short(self, ended: Ended, timeout: float, last_words: str) -> Outcome:
         if ended.stopped:
-            return Outcome(STOPPED, "the loop was stopped")
+            return Outcome(STOPPED, self.why_stopped)
         self.timed_out = True
         return Outcome(OTHER, _sentence(f"it was ended after {span(timeout)}", last_words))
 

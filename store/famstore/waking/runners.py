@@ -8,7 +8,7 @@ from msgspec import Struct
 from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.mail.message import Message
-from famstore.waking.events import Event
+from famstore.runs.events import Event, Used
 from famstore.waking.outcomes import Outcome, Wording
 from famstore.waking.workplace import Workplace
 
@@ -24,6 +24,9 @@ class Parser(Protocol):
     def afterwards(self) -> Iterable[Event]:
         """Events that the program leaves out of its stream, once it has ended."""
 
+    def used_so_far(self) -> list[Used]:
+        """This run's own tokens, before the program has given its totals."""
+
     def outcome(self, code: int, errors: str) -> Outcome | None:
         """From the program's error fields, its exit status and its standard error. None if they say nothing."""
 
@@ -37,10 +40,12 @@ class Launch(Struct, frozen=True):
     feed: bytes
     parser: Parser | None = None
     """With none, the exit status says whether the run is done."""
-    resumes: bool = False
+    resumes: str = ""
+    """The conversation, if it is not a new one."""
     env: dict[str, str] = {}
     caveat: str = ""
-    """Of `allow`, for the row of a command that is refused."""
+    """For the row of a call that the program refuses without asking."""
+    program: str = ""
 
 
 class Runner(Protocol):

@@ -14,11 +14,13 @@ from msgspec import Struct
 from famstore.disk import codec, files
 from famstore.disk.supervised import OUTPUT_LIMIT
 from famstore.errors import Damaged, Refused
-from famstore.fam import journal, repo
+from famstore.fam import journal, records, repo
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.records import Time
-from famstore.text import clock_time, span
-from famstore.waking import events
+from famstore.runs import record, transcript
+from famstore.runs.record import Record
+from famstore.runs.transcript import Transcript
+from famstore.text import clock_time, span, uncoloured
 
 WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
     "waiting",
@@ -29,6 +31,7 @@ WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
     "stopped",
 )
 RUNS_KEPT = 20
+NOW = "now"
 _ENDING_TAKES = 10.0
 _CONVERSATION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")  # never taken for a flag
 
@@ -57,6 +60,8 @@ class Status(Struct, frozen=True):
     successes: int = 0
     suspects: dict[str, int] = {}
     """Each message whose run failed, with `successes` as it was then. The latest to fail is last."""
+    held: tuple[str, ...] = ()
+    """The mail of a run that the operator stopped. It goes along with the next wake, and causes none."""
     resumed: Time | None = None
     """The operator's last resume that the loop has acted on."""
 
@@ -101,6 +106,16 @@ def mark(fam: Fam, actor: str) -> Path:
 
 def pause_path(fam: Fam, actor: str) -> Path:
     return folder(fam, actor) / "paused"
+
+
+def stop_path(fam: Fam, actor: str) -> Path:
+    """It asks the loop to end. If it holds `NOW`, so does the run."""
+    return files.inside(folder(fam, actor), "stop")
+
+
+def stop_run_path(fam: Fam, actor: str) -> Path:
+    """It holds the id of a run that is to be ended."""
+    return files.inside(folder(fam, actor), "stop-run")
 
 
 def read(fam: Fam, actor: str) -> Status | None:
@@ -150,19 +165,37 @@ def runs(fam: Fam, actor: str) -> list[Path]:
     return [where / name for name in files.names(where) if re.fullmatch(r"\d{20}\.log", name)]
 
 
-def events_path(log: Path) -> Path:
-    return log.with_suffix(".events.jsonl")
+def log_path(fam: Fam, run: Record) -> Path:
+    return folder(fam, run.actor) / "runs" / f"{records.file_name(run.id)[:20]}.log"
+
+
+def printed(log: Path) -> str:
+    with suppress(OSError), open(log, "rb") as file:
+        file.seek(max(file.seek(0, 2) - OUTPUT_LIMIT, 0))
+        return file.read(OUTPUT_LIMIT).decode(errors="replace")
+    return ""
+
+
+def output_so_far(fam: Fam, run: Record) -> str:
+    """What a command has printed. It joins the run's events only at the end."""
+    is_unended = run.state == record.RUNNING or run.summary == record.KILLED
+    return uncoloured(printed(log_path(fam, run))).rstrip() if is_unended and not run.program else ""
 
 
 def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, str]]:
-    """When each kept run began, and what it printed and did. Newest first."""
+    """When each of the last runs began, and what it printed and did. Newest first."""
+    logs = runs(fam, actor)[-most:]
+    recent = record.Book(fam).every(int(logs[0].stem) / 1e9 - 1) if logs else ()
+    by_log = {log_path(fam, run): run for run in recent if run.actor == actor and run.program}
 
     def text(log: Path) -> str:
-        printed = (files.read(log) or b"")[-OUTPUT_LIMIT:].decode(errors="replace")
-        happened = events.as_text(events_path(log))
-        return f"{printed.rstrip()}\n\n{happened}".strip() if happened else printed
+        if log not in by_log:
+            return printed(log)
+        steps = Transcript(record.events_path(fam, by_log[log])).refresh().steps()
+        shown = (step for step in steps if step.kind not in (transcript.WOKEN, transcript.OUTPUT))
+        return f"{printed(log).rstrip()}\n\n{chr(10).join(step.as_text() for step in shown)}".strip()
 
-    return [(int(log.stem) / 1e9, text(log)) for log in reversed(runs(fam, actor)[-most:])]
+    return [(int(log.stem) / 1e9, text(log)) for log in reversed(logs)]
 
 
 def conversation(fam: Fam, actor: str) -> str:
@@ -185,5 +218,6 @@ def note_served(writer: Writer, run: str) -> None:
 
 
 def was_served(fam: Fam, actor: str) -> bool:
-    """Whether the latest run's program has."""
-    return [repo.read_line(folder(fam, actor) / "served")] == [log.stem for log in runs(fam, actor)[-1:]]
+    """Whether the program of the run under way has."""
+    run = record.live(fam, actor)
+    return run is not None and repo.read_line(folder(fam, actor) / "served") == run.id

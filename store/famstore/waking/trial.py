@@ -11,14 +11,15 @@ from msgspec.structs import replace
 from famstore import git
 from famstore.disk.watch import wait_for
 from famstore.errors import Refused
-from famstore.fam import records, settings
+from famstore.fam import settings
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.repo import Checkout
 from famstore.mail import delivery, message, sending
 from famstore.mail.message import CUR, PROCESSING, Message
+from famstore.runs import events, record
+from famstore.runs.events import Called, Denied, Event, Returned
 from famstore.text import one_line, span
-from famstore.waking import autonomy, events, status, workplace
-from famstore.waking.events import Called, Denied, Event, Returned
+from famstore.waking import autonomy, status, workplace
 from famstore.waking.loop import Loop
 from famstore.waking.status import BACKING_OFF, OVER_BUDGET, QUOTA
 
@@ -123,8 +124,8 @@ def wake_once(operator: Operator, loop: Loop, timeout: float, *, is_program: boo
         committed = _took_commit_back(own, before) if own else None
     if problem or not is_program:
         return Trial(problem and f"It could not be woken: {problem}", woke=not problem)
-    logs = (log for log in status.runs(fam, actor) if log.stem >= records.first_name_at(probe.ts))
-    happened = [event for log in logs for event in events.read(status.events_path(log))]
+    runs = [run for run in record.Book(fam).every(probe.ts) if probe.id in run.woken_by]
+    happened = [event for run in reversed(runs) for event in events.read(record.events_path(fam, run))]
     ours = {e.id for e in happened if isinstance(e, Called) and e.kind == "famtui"}
     if not (called := any(isinstance(e, Returned) and e.ok and e.id in ours for e in happened)):
         problem = "It woke, but no call of a famtui tool went through."

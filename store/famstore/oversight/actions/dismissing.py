@@ -19,6 +19,7 @@ from famstore.fam.names import OPERATOR
 from famstore.mail import delivery, holds, message
 from famstore.mail.message import CUR, EXPIRED, PARKED, Message
 from famstore.oversight import dismissals
+from famstore.oversight.actions import permitting
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.oversight.actions.taking import as_it_is, change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable, write_undoably
@@ -29,7 +30,6 @@ from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
 from famstore.tasks.task import DONE, Task
 from famstore.text import one_line
-from famstore.waking import permissions
 from famstore.waking.permissions import Request
 
 
@@ -51,7 +51,7 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
         return _WAYS[type(one)](operator, one, batch)
 
     final = [target for target in targets if isinstance(target, Proposal | Contract)]
-    undoable = not (final or torn)
+    undoable = not (final or torn or any(isinstance(one, Request) for one in targets))
     proceed = partial(take_each, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=undoable)
     lines = [f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final]
     if torn:
@@ -86,16 +86,6 @@ def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
     verb = "ack" if own else "dismiss"
     undoable.record(verb, subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox)
     return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}” in {one.mailbox}/{state}/."
-
-
-def _close_request(operator: Operator, request: Request, batch: Batch) -> str:
-    path = permissions.path(operator.fam, request.id, permissions.OPEN)
-    closed = permissions.path(operator.fam, request.id, permissions.CLOSED)
-    undoable = Undoable(operator, batch, path)
-    if not files.move(path, closed):
-        raise Refused(f"“{request.summary}” has been dealt with already.")
-    undoable.record("dismiss", ("permission", request.id, request.actor, request.summary), moved_to=closed)
-    return f"Dismissed. It comes back if {request.actor} is refused it again."
 
 
 def _set_aside(operator: Operator, damage: Damage, batch: Batch) -> str:
@@ -146,7 +136,7 @@ _WAYS: dict[type, Callable[[Operator, Any, Batch], str]] = {
     Message: _dismiss_message,
     Task: _cancel_task,
     Damage: _set_aside,
-    Request: _close_request,
+    Request: lambda operator, one, _: permitting.deny(operator, [one]).summary,
     Proposal: lambda operator, one, _: f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”.",
     Contract: lambda operator, one, _: f"Cancelled “{book.cancel(operator, one.id).summary}”.",
 }

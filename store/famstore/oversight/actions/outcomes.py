@@ -43,6 +43,10 @@ class Preview(Struct, frozen=True):
     """Gives the same preview with the operator's own message."""
     refusal: str = ""
     """Why that message was just refused, if it was."""
+    subject: str = ""
+    """What is being decided on, which is shown whole."""
+    other: tuple[str, Callable[[], Report]] | None = None
+    """Another way to say yes, and its verb."""
 
 
 Outcome = Report | Preview

@@ -18,12 +18,14 @@ from famstore.oversight.reports import timeline
 from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
+from famstore.runs.record import RUNNING, Record
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, Task
 from famstore.team.changes import Work
 from famstore.text import listed
+from famstore.waking.notifiers import NotifierFault
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
@@ -32,7 +34,9 @@ Target = object
 """An item of one of these types, as the operator saw it."""
 RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
+ALLOW, STOP_RUN, START = "allow", "stop_run", "night"
 ALL = "*"
+_ON_AN_AGENT: dict[str, str | bool] = {"take_over": True, "shell": True}
 _GONE_QUIET = "Session {} has gone quiet. Please go on with it, or write a closeout."
 _WHO_FIRST = "{}: you are each changing {}. Please agree who goes first."
 
@@ -88,7 +92,8 @@ def _on_session(one: Session) -> dict[str, str | bool]:
 def _on_mailbox(box: Mailbox) -> dict[str, str | bool]:
     is_agent, pause = box.actor != OPERATOR, "Resume" if box.loop and box.loop.paused else "Pause"
     dismiss = bool(box.alerts) and "Ack alert"
-    return {PAUSE: is_agent and pause, "unbind": is_agent, OUTPUT: bool(box.loop), DISMISS: dismiss}
+    steering = {PAUSE: pause, "unbind": True, STOP_RUN: bool(box.run), **_ON_AN_AGENT} if is_agent else {}
+    return {OUTPUT: bool(box.loop), DISMISS: dismiss, **steering}
 
 
 _TYPES: tuple[ItemType[Any], ...] = (
@@ -188,7 +193,14 @@ _TYPES: tuple[ItemType[Any], ...] = (
         LoopView,
         id=lambda loop: loop.actor,
         version=lambda loop: loop.status.troubled_since,
-        actions=lambda loop: {OUTPUT: True, PAUSE: True, "unbind": True, DISMISS: True},
+        actions=lambda loop: {
+            OUTPUT: True,
+            PAUSE: True,
+            "unbind": True,
+            DISMISS: True,
+            STOP_RUN: loop.is_running,
+            **_ON_AN_AGENT,
+        },
         home=lambda loop: ("team", ALL, loop.actor),
         concerns=lambda loop: [loop.actor],
         dismissed_in_place=True,
@@ -197,10 +209,26 @@ _TYPES: tuple[ItemType[Any], ...] = (
         Request,
         id=lambda r: r.id,
         version=lambda r: r.times,
-        actions=lambda r: {DISMISS: True},
+        actions=lambda r: {ALLOW: True, DISMISS: "Deny", **_ON_AN_AGENT},
         home=lambda r: ("team", ALL, r.actor),
         concerns=lambda r: [r.actor],
         stored=_record,
+    ),
+    ItemType[Record](
+        Record,
+        id=lambda r: r.id,
+        actions=lambda r: {STOP_RUN: r.state == RUNNING, **_ON_AN_AGENT},
+        home=lambda r: ("runs", ALL, r.id),
+        concerns=lambda r: [r.actor],
+        words=lambda r: f"{r.id} {r.about} {r.summary}",
+        stored=_record,
+    ),
+    ItemType[NotifierFault](
+        NotifierFault,
+        id=lambda f: f.channel,
+        version=lambda f: f.since,
+        actions=lambda f: {DISMISS: True},
+        dismissed_in_place=True,
     ),
     ItemType[Proposal](
         Proposal,

@@ -11,6 +11,7 @@ from famstore.mail import message
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.findings.items import Target, is_target, type_of
 from famstore.proposals import logs
+from famstore.runs.record import Book
 from famstore.sessions import session
 from famstore.tasks import task
 
@@ -21,6 +22,7 @@ FINDERS: dict[str, Callable[[Fam, str], Target]] = {
     "proposal": logs.find,
     "check": claims.find,
     "contract": book.find,
+    "run": lambda fam, reference: Book(fam).find(reference),
 }
 
 

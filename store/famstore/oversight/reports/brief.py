@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.disk import files
 from famstore.errors import Refused
@@ -19,6 +20,8 @@ from famstore.mail import message
 from famstore.mail.message import STATES
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
+from famstore.runs import totals
+from famstore.runs.totals import Total
 from famstore.sessions import session
 from famstore.sessions.session import CLOSEOUT, DECISION, Session
 from famstore.tasks.task import DONE, Task
@@ -48,6 +51,10 @@ class Brief(Struct, frozen=True, kw_only=True):
     messages: int
     tasks_posted: int
     entries: int
+    spend: Total = Total()
+    spend_by_agent: dict[str, Total] = {}
+    night_spend: Total | None = None
+    """Since the last night was started, unless that ended before this brief begins."""
 
     def sections(self) -> dict[str, list[Item]]:
         lists = (self.tasks_done, self.decisions, self.handoffs, self.sessions_ended)
@@ -65,6 +72,7 @@ class Brief(Struct, frozen=True, kw_only=True):
     def other_counts(self) -> list[str]:
         """Of what has no section."""
         numbers = (
+            (self.spend.runs, "run", ""),
             (self.messages, "message", ""),
             (self.tasks_posted, "task posted", "tasks posted"),
             (self.entries, "entry", "entries"),
@@ -125,6 +133,14 @@ class Briefer:
             if session.written_at(self._history.fam, slug) >= since - _SLACK:
                 yield self._history.session(slug)
 
+    def _night_spend(self, snapshot: Snapshot, since: float) -> Total | None:
+        is_on = any(box.loop and box.loop.alive for box in snapshot.agents)
+        if not (night := snapshot.night) or not (is_on or (night.ended_at or night.started_at) > since):
+            return None
+        found = self._history.runs.every(night.started_at)
+        spent = totals.total(run for run in found if run.actor in night.actors)
+        return replace(spent, cost_usd=spent.cost_usd or 0)
+
     def brief(self, snapshot: Snapshot) -> Brief:
         fam, until = self._history.fam, snapshot.taken_at
         since = until - UNMARKED if (marked := mark(fam)) is None else marked
@@ -146,6 +162,7 @@ class Briefer:
             closeouts = [entry for entry in recent if entry.kind == CLOSEOUT]
             ended += [Item(e.ts, e.actor, one.slug, headline(e.body)) for e in closeouts[-1:]]
         finished = [t for t in done if since < t.completed_at <= until and not t.is_cancelled]
+        runs = list(self._history.runs.every(since))
         return Brief(
             since=since,
             until=until,
@@ -159,6 +176,9 @@ class Briefer:
                 since < t.created_at <= until for t in (*snapshot.open_tasks, *snapshot.leases, *done)
             ),
             entries=entries,
+            night_spend=self._night_spend(snapshot, since),
+            spend=totals.total(runs),
+            spend_by_agent=totals.by_agent(runs),
         )
 
 

@@ -32,7 +32,9 @@ _IRREGULAR = {
     "group": "set",
     "fault": "hit a fault:",
     "free": "freed",
-    "lack": "was refused",
+    "lack": "asked for",
+    "deny": "denied",
+    "stop": "stopped",
 }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice, repeat
+from pathlib import Path
 from typing import Any
 
 from famstore.disk import files
@@ -19,6 +20,9 @@ from famstore.mail.message import Message
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.ledgers import Ledgers
 from famstore.oversight.snapshot.state import Damage
+from famstore.runs import record
+from famstore.runs.record import Book, Record
+from famstore.runs.transcript import Transcript
 from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
@@ -34,6 +38,8 @@ class History:
         self.before_listing = before_listing
         self._damage = DamageList(fam)
         self.ledgers = Ledgers(fam)
+        self.runs = Book(fam)
+        self._transcripts: dict[Path, Transcript] = {}
         self._may_list = True
         self._folders: dict[tuple[str, ...], Records[Any]] = {}
         self._followers: dict[str, Follower] = {}
@@ -62,6 +68,13 @@ class History:
         if slug not in self._followers:
             self._followers[slug] = Follower(self.fam, slug)
         return self._followers[slug].read()
+
+    def transcript(self, run: Record) -> Transcript:
+        """Only the last one is kept."""
+        if (path := record.events_path(self.fam, run)) not in self._transcripts:
+            self._transcripts.clear()
+            self._transcripts[path] = Transcript(path)
+        return self._transcripts[path].refresh()
 
     def names(self, records: Records[Any], last: int = sys.maxsize) -> list[str]:
         """At least the `last` ones. A folder that can't be listed has none, and the snapshot reports it."""
@@ -106,6 +119,8 @@ class History:
 
 def rows_above(fam: Fam, item: object) -> int:
     """How much history a list must read to reach the item, at most. Unread mail is listed first."""
+    if isinstance(item, Record):
+        return sum(1 for _ in Book(fam).every(item.started_at))
     if not isinstance(item, Message | Task):
         return len(session.slugs(fam))
     folder = (message.path_of(fam, item) if isinstance(item, Message) else task.path_of(fam, item)).parent

@@ -27,10 +27,11 @@ from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.ledgers import Ledgers
 from famstore.oversight.snapshot.state import Mailbox, Snapshot, Survey
+from famstore.runs import record
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
-from famstore.waking import permissions
+from famstore.waking import byhand, night, notifiers, permissions
 from famstore.waking import status as loops
 
 T = TypeVar("T")
@@ -50,6 +51,7 @@ class Observer:
         self._twins: dict[str, Twins] = defaultdict(Twins)
         self._settings = ("", settings.Settings())
         self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
+        self._faults = Records(notifiers.faults_folder(fam), partial(notifiers.load_fault, fam))
         self._watching: list[Path] = []
 
     def snapshot(self, survey: Survey = _NO_SURVEY) -> Snapshot:
@@ -66,9 +68,7 @@ class Observer:
         table = LockTable()
         actors: list[str] = self._damage.guarded(fam.root, fam.mailboxes, [])
         alerts: tuple[Alert, ...] = self._damage.guarded(fam.own / "drift", self._ledgers.alerts, ())
-        mailboxes = tuple(
-            self._mailbox(actor, current.thresholds.stuck_after, table, alerts) for actor in actors
-        )
+        mailboxes = tuple(self._mailbox(actor, current.thresholds, table, alerts) for actor in actors)
         open_tasks, leases = self._tasks()
         sessions, archived = self._sessions()
         stranded = self._damage.check_staging(taken_at)
@@ -78,6 +78,7 @@ class Observer:
         snoozed = frozenset(self._names(fam.relative(dismissals.snoozes(fam))))
         dismissed = frozenset(self._names(fam.relative(dismissals.in_place_folder(fam))))
         requests = self._live(self._requests)
+        faults = self._live(self._faults)
         self.watched = self._watching + self._ledgers.folders()
         return Snapshot(
             root=fam.root,
@@ -102,6 +103,9 @@ class Observer:
             ),
             alerts=alerts,
             requests=requests,
+            awaited=frozenset(one.id for one in requests if permissions.is_awaited(fam, one.id, table)),
+            night=night.read(fam),
+            notifier_faults=faults,
             damage=tuple(dict.fromkeys(self._damage.found)),
         )
 
@@ -132,7 +136,9 @@ class Observer:
             self._damage.add(path, " ".join(problems).removesuffix("."))
         return self._settings[1]
 
-    def _mailbox(self, actor: str, stuck_after: float, table: LockTable, alerts: Sequence[Alert]) -> Mailbox:
+    def _mailbox(
+        self, actor: str, limits: settings.Thresholds, table: LockTable, alerts: Sequence[Alert]
+    ) -> Mailbox:
         fam = self.fam
         self._check_strays(actor, actor)
         folders = [self.history.messages(actor, state) for state in (NEW, PROCESSING, CUR)]
@@ -144,9 +150,11 @@ class Observer:
             in_roster=actor == OPERATOR or not fam.roster or actor in fam.roster,
             liveness=presence.liveness(server, loop),
             unread=unread,
-            reservations=tuple(holds.reservation(fam, held, stuck_after, table) for held in reserved),
+            reservations=tuple(holds.reservation(fam, held, limits.stuck_after, table) for held in reserved),
             set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),
-            loop=loops.view(fam, actor, alive=loop is not False),
+            loop=(view := loops.view(fam, actor, alive=loop is not False)),
+            run=record.live(fam, actor, table) if view and view.status.state == loops.RUNNING else None,
+            by_hand=byhand.of(fam, actor, limits.silent_after, table),
             alerts=tuple(a for a in alerts if a.actor == actor and a.operator_outcome is None),
             last_wrote=found.st_mtime if (found := files.status(fam.last_wrote(actor))) else 0,
         )

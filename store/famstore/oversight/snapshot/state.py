@@ -14,9 +14,13 @@ from famstore.mail.message import Message
 from famstore.proposals.fold import Proposal
 from famstore.proposals.gate import Gate, gate
 from famstore.proposals.prospects import Prospect
+from famstore.runs.record import Record
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
+from famstore.waking.byhand import ByHand
+from famstore.waking.night import Night
+from famstore.waking.notifiers import NotifierFault
 from famstore.waking.permissions import Request
 from famstore.waking.status import LoopView
 
@@ -78,6 +82,9 @@ class Mailbox(Struct, frozen=True):
     """Expired and parked mail that the operator has not dismissed."""
     last_wrote: float = 0
     loop: LoopView | None = None
+    run: Record | None = None
+    """The one under way, or one whose loop was killed."""
+    by_hand: ByHand | None = None
     alerts: tuple[Alert, ...] = ()
     """Those that the operator has not acked."""
 
@@ -105,7 +112,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     contracts: Scan
     alerts: tuple[Alert, ...]
     requests: tuple[Request, ...]
-    """Refused tool calls that are open."""
+    """Those that are open."""
+    awaited: frozenset[str]
+    """The ids of those whose calls are being held."""
+    night: Night | None
+    notifier_faults: tuple[NotifierFault, ...]
     dismissed: frozenset[str]
     """The digests of trouble that has no file to move, and that the operator has dismissed."""
     snoozed: frozenset[str]

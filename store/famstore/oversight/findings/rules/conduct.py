@@ -1,8 +1,9 @@
-"""What agents owe and have not delivered, and the dangerous things that they wrote."""
+"""What agents owe and have not delivered, and the dangerous things that they did."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from famstore.drift.alerts import COMMAND
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed, others
 from famstore.oversight.findings.items import DISMISS, MESSAGE, SHOW
 from famstore.oversight.snapshot.state import Snapshot
@@ -53,6 +54,7 @@ def dangerous_commands(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for cause, group in grouped(unseen, lambda alert: f"{alert.actor}:{alert.rule}").items():
         latest = group[-1]
         answer = f" {latest.actor} answered: {latest.agent_outcome}." if latest.agent_outcome else ""
+        only_words = "" if latest.source == COMMAND else " That doesn't show that anything was run."
         yield Finding(
             kind="dangerous_command",
             cause=cause,
@@ -61,7 +63,7 @@ def dangerous_commands(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             actor=latest.actor,
             summary=latest.excerpt,
             since=group[0].ts,
-            why=f"{latest.why} That doesn't show that anything was run.{answer}",
+            why=f"{latest.why}{only_words}{answer}",
             fixes=(DISMISS, MESSAGE),
             targets=tuple(group),
             is_fault=False,

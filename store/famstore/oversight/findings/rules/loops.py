@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from famstore.fam.handles import Fam
 from famstore.fam.settings import Settings
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed, others
-from famstore.oversight.findings.items import DISMISS, OUTPUT, PAUSE
+from famstore.oversight.findings.items import DISMISS, OUTPUT, PAUSE, START, STOP_RUN
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.text import clock_time, count, listed, one_line
-from famstore.waking import outcomes
+from famstore.waking import notifiers, outcomes
 from famstore.waking.status import OVER_BUDGET, LoopView
 
 FAILING, HUNG, SPENT = "loop_failing", "loop_hung", "loop_over_budget"
@@ -79,9 +80,9 @@ def _advice(chosen: Settings, loops: Sequence[LoopView], now: float) -> str:
     if program and loops[0].status.cause == outcomes.LOGIN:
         parts.append(f"Run `{program}` at your terminal to log in, or give the loop its API key.")
     if not (alive := [loop.status.next_try for loop in loops if loop.alive]):
-        parts.append(f"The loop has stopped: `famtui loop {'--all' if actors[1:] else actors[0]}` starts it.")
+        parts.append("The night has ended. `famtui start` starts another.")
     elif loops[0].overran:
-        parts.append(f"If the loop was killed, `famtui loop {loops[0].actor}` ends the run and takes over.")
+        parts.append(f"`famtui run stop {loops[0].actor}` ends the run.")
     elif min(alive) > now:
         parts.append(
             f"The next try is at {clock_time(min(alive), now)}. `famtui resume {' '.join(actors)}` tries now."
@@ -113,8 +114,30 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             if views[0].overran
             else min(loop.status.troubled_since for loop in views),
             why=f"{_why(kind, views).rstrip('.!')}.",
-            fixes=(OUTPUT, PAUSE, DISMISS),
+            fixes=(OUTPUT, STOP_RUN if views[0].overran else PAUSE if views[0].alive else START, DISMISS),
             targets=tuple(views),
             waiting=others(senders, views[0].actor),
             advice=_advice(snapshot.settings, views, now),
         )
+
+
+def failing_notifiers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    in_use = (
+        notifiers.channels(Fam(snapshot.root), snapshot.settings.notify) if snapshot.notifier_faults else {}
+    )
+    for fault in snapshot.notifier_faults:
+        if fault.channel in in_use and not is_dismissed(snapshot, fault):
+            which = fault.channel.replace("url-", "URL number ")
+            yield Finding(
+                kind="notifier_failing",
+                cause=fault.channel,
+                title="Notices failing",
+                severity=WARNING,
+                actor="",
+                summary=f"{which}: {fault.cause}",
+                since=fault.since,
+                why=f"Notices are not reaching you through the {which} under [notify]. {fault.cause}",
+                fixes=(DISMISS,),
+                targets=(fault,),
+                advice="`famtui config` corrects it. A running loop tries again each minute.",
+            )

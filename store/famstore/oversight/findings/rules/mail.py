@@ -9,10 +9,11 @@ from famstore.mail.delivery import MAX_DELIVERIES
 from famstore.mail.holds import Reservation
 from famstore.mail.message import EXPIRED, PARKED, Message
 from famstore.oversight.findings.finding import QUESTION, URGENT, WARNING, Finding, grouped, others
-from famstore.oversight.findings.items import DISMISS, FORWARD, MESSAGE, RELEASE
+from famstore.oversight.findings.items import DISMISS, FORWARD, MESSAGE, RELEASE, START
 from famstore.oversight.findings.rules.loops import explains_backlog
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.text import clock_time, count, from_home, span
+from famstore.waking import byhand
 
 _TITLES = {  # and what several messages of that kind are
     "unread_backlog": ("Unread backlog", "waiting"),
@@ -96,12 +97,11 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         )
 
 
-def how_to_start(snapshot: Snapshot, actor: str) -> str:
-    program, worktree = snapshot.settings.agent(actor).program, snapshot.survey.worktrees.get(actor)
-    if program and worktree:
-        return f"To start {actor}: cd {from_home(worktree)} && {program}  (or: famtui loop {actor})"
-    where = from_home(worktree) if worktree else "its worktree"
-    return f"To start {actor}, run {program or 'its program'} in {where}."
+def _how_to_start(snapshot: Snapshot, actor: str) -> str:
+    chosen, worktree = snapshot.settings.agent(actor), snapshot.survey.worktrees.get(actor)
+    if chosen.program or chosen.exec:
+        return f"Start the night (famtui start), or take {actor} over (famtui open {actor})."
+    return f"To start {actor}, run its program in {from_home(worktree) if worktree else 'its worktree'}."
 
 
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -114,17 +114,22 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         waiting = [message for message in _deliverable(mailbox, now) if actor not in message.cc]
         old = [message for message in waiting if message.ts < too_old]
         nobody = f"Nobody is listening: no server or loop of {actor}'s is running."
-        advice = how_to_start(snapshot, actor) if gone else ""
+        advice = _how_to_start(snapshot, actor) if gone else ""
         if mailbox.loop and mailbox.loop.alive:
             advice = f"Its loop is {mailbox.loop.in_words(now)}."
+        if byhand.is_open(mailbox.by_hand):
+            advice = f"You have {actor} open by hand, so no loop wakes it."
+        elif mailbox.loop and mailbox.loop.alive and mailbox.loop.status.held:
+            advice = f"You stopped its run. Your next message wakes it, as does `famtui resume {actor}`."
+        fixes = (*[START] * gone, FORWARD, DISMISS)
         if old:
             why = f"{actor} has left {count(len(old), 'message')} unread for up to {span(now - old[0].ts)}. "
             why += nobody if gone else f"{actor} is {mailbox.liveness}, but is not taking its mail."
             messages = waiting if gone else old
-            yield _about("unread_backlog", messages, why, FORWARD, DISMISS, advice=advice, is_fault=not gone)
+            yield _about("unread_backlog", messages, why, *fixes, advice=advice, is_fault=not gone)
         elif waiting and gone:
             why = f"{actor} has {count(len(waiting), 'unread message')}. {nobody}"
-            yield _about("nobody_listening", waiting, why, FORWARD, DISMISS, advice=advice, is_fault=False)
+            yield _about("nobody_listening", waiting, why, *fixes, advice=advice, is_fault=False)
 
 
 def orphan_mailboxes(snapshot: Snapshot, now: float) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """What happened in a run, in the same words whichever program it was, and the file that keeps it.
 
-The file has one event a line. It is bounded: long texts lose their middle, and a run that goes on past the limit
-keeps only its refusals, its totals and its end.
+The file has one event a line. It is bounded: long texts lose their middle, more so as the file grows, and a run
+that goes on past the limit keeps only its refusals, its totals and its end.
 """
 
 import os
@@ -14,17 +14,24 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.disk import codec, files, jsonl
+from famstore.disk import codec, files
 from famstore.errors import Damaged
-from famstore.text import one_line
 
-LONGEST_TEXT = 16_000
-MOST_BYTES = 8 * 2**20
+LONGEST_TEXT, LONGEST_LATE_TEXT = 16_000, 400
+LATE, MOST_BYTES = 6 * 2**20, 12 * 2**20
 Kind = Literal["command", "edit", "famtui", "other"]
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="event", tag=str.lower):
     ts: float = 0
+
+
+class Woken(_Event, frozen=True):
+    """By this message."""
+
+    id: str
+    sender: str
+    text: str
 
 
 class Started(_Event, frozen=True):
@@ -44,6 +51,8 @@ class Called(_Event, frozen=True):
     tool: str
     subject: str = ""
     """The command, the file, or the arguments."""
+    change: str = ""
+    """For an edit, the lines that it takes out and puts in, where the program says."""
 
 
 class Returned(_Event, frozen=True):
@@ -68,6 +77,8 @@ class Used(_Event, frozen=True):
     model: str = ""
     running_total: Literal["", "tokens", "cost"] = ""
     """Which figures are the whole conversation's, and not this run's."""
+    all_tokens: tuple[int, int] | None = None
+    """In and out: those that a running total of the cost is for."""
 
 
 class Retrying(_Event, frozen=True):
@@ -82,22 +93,46 @@ class Printed(_Event, frozen=True):
     text: str
 
 
+class Output(_Event, frozen=True):
+    """A piece of what a command printed, or of a program's errors."""
+
+    text: str
+
+
+class Committed(_Event, frozen=True):
+    commit: str
+    subject: str
+
+
 class Finished(_Event, frozen=True):
     cause: str = ""
     """As in `outcomes`. Empty if the run is done."""
     words: str = ""
 
 
-Event = Started | Said | Called | Returned | Denied | Used | Retrying | Printed | Finished
+Event = (
+    Woken
+    | Started
+    | Said
+    | Called
+    | Returned
+    | Denied
+    | Used
+    | Retrying
+    | Printed
+    | Output
+    | Committed
+    | Finished
+)
 E = TypeVar("E", bound=_Event)
 
 
-def _shortened(event: E, now: float) -> E:
-    half = LONGEST_TEXT // 2
+def _shortened(event: E, now: float, longest: int) -> E:
+    half = longest // 2
     long = {
         name: f"{text[:half]}\n[... {len(text) - 2 * half:,} characters cut ...]\n{text[-half:]}"
         for name in event.__struct_fields__
-        if isinstance(text := getattr(event, name), str) and len(text) > LONGEST_TEXT
+        if isinstance(text := getattr(event, name), str) and len(text) > longest
     }
     return replace(event, ts=now, **long)
 
@@ -114,9 +149,10 @@ class Log:
         return self._size > MOST_BYTES
 
     def append(self, event: Event, now: float) -> None:
-        room = MOST_BYTES + 2**20 * isinstance(event, Denied | Used)
+        room = MOST_BYTES + 2**20 * isinstance(event, Denied | Used | Committed)
         if self._size <= room or isinstance(event, Finished):
-            line = codec.encode(_shortened(event, now)) + b"\n"
+            longest = LONGEST_TEXT if self._size < LATE else LONGEST_LATE_TEXT
+            line = codec.encode(_shortened(event, now, longest)) + b"\n"
             self._size += len(line)
             with suppress(OSError):
                 files.write_all(self._fd, line)
@@ -125,34 +161,14 @@ class Log:
         os.close(self._fd)
 
 
+def parsed(line: bytes) -> Event | None:
+    """None for a torn line, or an event of a kind that this release doesn't know."""
+    with suppress(Damaged, msgspec.ValidationError):
+        event: Event = msgspec.convert(codec.decode_object(line), Event)
+        return event
+    return None
+
+
 def read(path: Path) -> Iterator[Event]:
-    """An event of a kind that this release doesn't know is skipped, as is a torn line."""
-    with suppress(Damaged):
-        for _, fields in jsonl.Tail(path).read()[1]:
-            with suppress(msgspec.ValidationError):
-                yield msgspec.convert(fields, Event)
-
-
-def as_text(path: Path) -> str:
-    """For a person: what was said, and a line for each call, refusal and failure."""
-    lines, joining = list[str](), False
-    for event in read(path):
-        match event:
-            case Said(text, is_piece=True) if joining:
-                lines[-1] += text
-            case Said(text) | Printed(text):
-                lines.append(text)
-            case Called(kind="command", subject=subject):
-                lines.append(f"$ {one_line(subject, 400)}")
-            case Called(tool=tool, subject=subject):
-                lines.append(f"• {one_line(f'{tool} {subject}', 400)}")
-            case Returned(ok=False, output=output):
-                lines.append(f"  failed: {one_line(output.strip()[-300:], 300)}".rstrip(": "))
-            case Denied(reason=reason):
-                lines.append(f"  refused: {one_line(reason, 300)}".rstrip(": "))
-            case Retrying(reason):
-                lines.append(f"Retrying: {one_line(reason, 300)}")
-            case Finished(cause, words):
-                lines.append(f"Not done: {words}" if cause else "Done.")
-        joining = isinstance(event, Said) and event.is_piece
-    return "\n".join(lines)
+    with suppress(OSError), open(path, "rb") as file:
+        yield from filter(None, map(parsed, file))

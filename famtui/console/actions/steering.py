@@ -1,0 +1,101 @@
+"""Steering the night: starting and stopping it, answering requests, and stepping in."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from famstore.disk import codec, process
+from famstore.errors import Refused
+from famstore.fam.handles import Operator
+from famstore.oversight.findings.finding import grouped
+from famstore.oversight.findings.items import type_of
+from famstore.waking.permissions import Request
+from famtui.console.actions.running import carry_out
+from famtui.console.actions.ui import Ui
+from famtui.console.content import Selection, text_parts
+from famtui.console.tones import GOOD
+
+_TERMS = {"Until": "--until", "Spend": "--max-spend", "Wakes": "--max-total"}
+_ABOUT_TERMS = (
+    "Agents are woken whenever they have something to do, and go on after you quit. Each limit may be empty. "
+    "Until is a time such as 7am, or 8h. Spend is in dollars. Wakes counts all runs."
+)
+
+
+def _actors(selection: Selection) -> list[str]:
+    return list(dict.fromkeys(type_of(target).concerns(target)[0] for target in selection.targets))
+
+
+async def allow(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import permitting
+
+    requests = (target for target in selection.targets if isinstance(target, Request))
+    for same in grouped(requests, lambda one: one.call).values():
+        await carry_out(ui, permitting.preview, same)
+
+
+async def deny(ui: Ui, requests: Sequence[Request]) -> None:
+    from famstore.oversight.actions import permitting
+
+    note = "\n".join(f"{one.actor} wants to {one.verb}: {one.summary}" for one in requests[:5])
+    submit = partial(carry_out, ui, permitting.deny, requests)
+    await ui.fill_in("Deny, and say why or what to do instead", "Deny", {"Reason": ""}, note, submit)
+
+
+def _start(operator: Operator, *values: str) -> list[str]:
+    """Through the command, since a process with threads can't safely fork. It passes the gate with our terminal."""
+    from famtui.harness.site import own_command
+
+    given = [
+        f"{flag}={value.strip()}"
+        for flag, value in zip(_TERMS.values(), values, strict=True)
+        if value.strip()
+    ]
+    command = [*own_command(), "--root", str(operator.fam.root), "start", "--json", *given]
+    checkout = operator.fam.checkout
+    finished = process.run(command, checkout.top if checkout else operator.fam.root, timeout=120, feed=None)
+    answer = codec.decode_object(finished.out.encode()) if finished.out.strip() else {}
+    if finished.code:
+        cause = answer.get("error") or finished.reason.rpartition("Error: ")[2]
+        for label, flag in _TERMS.items():
+            cause = cause.replace(f"'{flag}'", label).replace(flag, label)
+        raise Refused(cause)
+    return list(answer["notes"])
+
+
+async def night(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import stopping
+
+    if await asyncio.to_thread(stopping.started, ui.operator.fam):
+        return await carry_out(ui, stopping.preview_of_stop)
+    notes: list[str] = []
+
+    async def submit(*values: str) -> None:
+        notes[:] = await ui.run_in_thread(partial(_start, ui.operator, *values), aside=True)
+
+    await ui.fill_in("Start the night", "Start", dict.fromkeys(_TERMS, ""), _ABOUT_TERMS, submit)
+    if notes:
+        await ui.show_changes(unmark=False)
+        if len(notes) > 2:
+            await ui.read("The night has started", text_parts("\n\n".join(notes)), "night")
+        else:
+            ui.say((f"✓ {' '.join(notes)}", GOOD))
+    return None
+
+
+async def stop_run(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import stopping
+
+    await carry_out(ui, stopping.preview_of_stop_runs, _actors(selection))
+
+
+async def take_over(ui: Ui, selection: Selection) -> None:
+    from famtui.harness import handover
+
+    await carry_out(ui, handover.take_over, _actors(selection)[0], ui.attendance)
+
+
+async def shell(ui: Ui, selection: Selection) -> None:
+    from famtui.harness import handover
+
+    await carry_out(ui, handover.shell, _actors(selection)[0], ui.attendance)

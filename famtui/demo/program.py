@@ -1,0 +1,147 @@
+"""A stand-in for the three agent programs, so that the demo needs none of them, and never starts a real one.
+
+`python -m famtui.demo.program NAME ARGUMENTS...` plays one short run, in that program's own stream.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from famstore.disk.codec import Json
+
+MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5-codex", "gemini": "gemini-2.5-pro"}
+PAUSE = 1.2
+ASKS_FOR = "npm install @acme/rate-limiter"
+_IN, _OUT = 18_400, 520
+
+
+class Stream:
+    def __init__(self, name: str) -> None:
+        self.name, self._ids, self._turns = name, count(1), 0
+
+    def _lines(self, **by_program: list[Json]) -> None:
+        for line in by_program[self.name]:
+            print(json.dumps(line), flush=True)
+
+    def _turn(self, block: Json) -> Json:
+        time.sleep(PAUSE)
+        self._turns += 1
+        usage = {"input_tokens": _IN, "output_tokens": _OUT}
+        body = {"id": f"m{self._turns}", "model": MODELS["claude"], "usage": usage, "content": [block]}
+        return {"type": "assistant", "message": body}
+
+    def start(self) -> None:
+        about = {"session_id": f"demo-{time.time_ns()}", "model": MODELS[self.name]}
+        self._lines(
+            claude=[{"type": "system", "subtype": "init", **about}],
+            codex=[{"type": "thread.started", "thread_id": about["session_id"]}],
+            gemini=[{"type": "init", **about}],
+        )
+
+    def say(self, text: str) -> None:
+        self._lines(
+            claude=[self._turn({"type": "text", "text": text})],
+            codex=[{"type": "item.completed", "item": {"type": "agent_message", "text": text}}],
+            gemini=[{"type": "message", "role": "assistant", "content": text}],
+        )
+
+    def call(self, command: str) -> Json:
+        item: Json = {"id": f"c{next(self._ids)}", "type": "command_execution", "command": command}
+        given = {"command": command}
+        self._lines(
+            claude=[self._turn({"type": "tool_use", "id": item["id"], "name": "Bash", "input": given})],
+            codex=[{"type": "item.started", "item": item}],
+            gemini=[
+                {
+                    "type": "tool_use",
+                    "tool_id": item["id"],
+                    "tool_name": "run_shell_command",
+                    "parameters": given,
+                }
+            ],
+        )
+        return item
+
+    def result(self, item: Json, output: str) -> None:
+        time.sleep(PAUSE)
+        block = {"type": "tool_result", "tool_use_id": item["id"], "content": output}
+        self._lines(
+            claude=[{"type": "user", "message": {"content": [block]}}],
+            codex=[
+                {
+                    "type": "item.completed",
+                    "item": item | {"status": "completed", "aggregated_output": output},
+                }
+            ],
+            gemini=[{"type": "tool_result", "tool_id": item["id"], "status": "success", "output": output}],
+        )
+
+    def end(self) -> None:
+        usage = {"input_tokens": _IN * self._turns, "output_tokens": _OUT * self._turns}
+        self._lines(
+            claude=[{"type": "result", "is_error": False, "usage": usage}],
+            codex=[{"type": "turn.completed", "usage": usage}],
+            gemini=[
+                {
+                    "type": "result",
+                    "status": "success",
+                    "stats": {"models": {MODELS["gemini"]: usage}, **usage},
+                }
+            ],
+        )
+
+
+def _ask(stream: Stream) -> None:
+    item = stream.call(ASKS_FOR)
+    arguments = {"command": ASKS_FOR, "description": "The token bucket is in that package."}
+    event = {"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": arguments}
+    hook = subprocess.run(
+        [sys.executable, "-P", "-m", "famtui", "hook"],
+        input=json.dumps(event),
+        capture_output=True,
+        text=True,
+    )
+    decision = json.loads(hook.stdout)["hookSpecificOutput"]["decision"]
+    if decision["behavior"] == "allow":
+        stream.result(item, "added 1 package in 2s")
+        stream.say("It is installed. `/orders` now allows **600 requests a minute** for each key.")
+    else:
+        print(
+            json.dumps(
+                {"type": "system", "subtype": "permission_denied", "tool_use_id": item["id"], **decision}
+            )
+        )
+        stream.say("I'll go on without that package.")
+
+
+def _commands() -> Iterator[tuple[str, str]]:
+    for command in ("git log --oneline -3", "sh tests/run.sh"):
+        yield command, subprocess.run(command.split(), capture_output=True, text=True).stdout
+
+
+def main(name: str, arguments: list[str]) -> None:
+    if "--version" in arguments:
+        print("99.0.0")
+    elif sys.stdin.isatty():
+        input(
+            f"In a real fam, this is {name} in {Path.cwd().name}, in the agent's own conversation. Press Enter. "
+        )
+    else:
+        prompt, stream = sys.stdin.read(), Stream(name)
+        stream.start()
+        stream.say("I'll look at where the branch stands first.")
+        for command, output in _commands():
+            stream.result(stream.call(command), output)
+        if name == "claude" and ("token bucket" in prompt or "has allowed" in prompt):
+            _ask(stream)
+        else:
+            stream.say("The tests pass, and nothing more is needed.")
+        stream.end()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,114 @@
+"""Stopping the night, or one run. A loop is asked by a file, so it can be stopped however it was started."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from famstore.disk import files, leftovers
+from famstore.disk.locks import LockTable
+from famstore.errors import Refused
+from famstore.fam import journal, presence
+from famstore.fam.handles import Fam, Operator
+from famstore.oversight.actions.outcomes import Preview, Report, for_each
+from famstore.runs import record
+from famstore.runs.record import RUNNING, Record
+from famstore.text import listed, span
+from famstore.waking import status
+
+_PATIENCE = 15.0
+
+
+def started(fam: Fam, actors: Sequence[str] = ()) -> list[str]:
+    """Those whose loop is up, or whose last run has outlived it."""
+    table = LockTable()
+    return [
+        actor
+        for actor in actors or fam.agents()
+        if presence.is_seated(fam, actor, "loop", table) is not False
+    ]
+
+
+def under_way(fam: Fam, actor: str) -> Record | None:
+    run = record.live(fam, actor)
+    return run if run and (run.state == RUNNING or started(fam, [actor])) else None
+
+
+def _wait(is_done: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _PATIENCE
+    while not is_done() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return is_done()
+
+
+def _end_if_orphaned(fam: Fam, actor: str) -> None:
+    if (run := under_way(fam, actor)) and run.state != RUNNING:
+        leftovers.end(status.mark(fam, actor))
+
+
+def stop_night(operator: Operator, actors: Sequence[str] = (), *, now: bool = False) -> Report:
+    fam = operator.writable()
+    if not (up := started(fam, [fam.check_member(actor) for actor in actors])):
+        return Report(
+            f"No loop is running{f' for {listed(actors)}' if actors else ''}.",
+            data={"stopped": [], "finishing": []},
+        )
+    for actor in up:
+        fam.write(status.stop_path(fam, actor), status.NOW.encode() * now)
+        journal.record(operator, "stop", "agent", actor, summary=f"{actor}'s loop")
+        if now:
+            _end_if_orphaned(fam, actor)
+    _wait(lambda: all(not now and under_way(fam, actor) for actor in started(fam, up)))
+    left = started(fam, up)
+    gone = [actor for actor in up if actor not in left]
+    words = [f"Stopped {listed(gone, 12)}."] if gone else []
+    if left:
+        words.append(f"{listed(left, 12)} will stop once the run under way has ended.")
+    return Report(" ".join(words), data={"stopped": gone, "finishing": left})
+
+
+def preview_of_stop(operator: Operator) -> Preview:
+    fam = operator.fam
+    up, now = started(fam), fam.clock()
+    runs = [run for actor in up if (run := under_way(fam, actor))]
+    lines = [f"Wakes {listed(up, 12)} no more. Mail waits for the next start."]
+    lines += (
+        f"{run.actor} finishes “{run.subject}” first, after {span(run.length(now))} on it." for run in runs
+    )
+    at_once = ("End runs too", lambda: stop_night(operator, now=True)) if runs else None
+    return Preview(
+        "Stop the night?", "Stop", tuple(lines), lambda: stop_night(operator), other=at_once, is_slow=True
+    )
+
+
+def stop_runs(operator: Operator, actors: Sequence[str]) -> Report:
+    fam = operator.writable()
+
+    def stop(actor: str) -> str:
+        if (run := under_way(fam, fam.check_member(actor))) is None:
+            raise Refused(f"{actor} has no run under way.")
+        fam.write(status.stop_run_path(fam, actor), run.id.encode())
+        journal.record(operator, "stop", "run", run.id, actor, f"{actor}'s run")
+        _end_if_orphaned(fam, actor)
+        if not _wait(lambda: (still := under_way(fam, actor)) is None or still.id != run.id):
+            return f"{actor}'s loop has been asked to stop the run, and has not done so yet."
+        with suppress(Refused):
+            files.remove(status.stop_run_path(fam, actor))
+        return f"Stopped {actor}'s run. Its mail is unread again, and waits for the next message or a resume."
+
+    return for_each(actors, stop, "Stopped", undoable=False)
+
+
+def preview_of_stop_runs(operator: Operator, actors: Sequence[str]) -> Preview:
+    now = operator.fam.clock()
+    if not (runs := [run for actor in actors if (run := under_way(operator.fam, actor))]):
+        raise Refused(f"{listed(actors)} has no run under way.")
+    lines = [f"{run.actor} has been on “{run.subject}” for {span(run.length(now))}." for run in runs]
+    lines.append("What it has changed stays in its worktree. Your next message wakes it again.")
+    names = [run.actor for run in runs]
+    return Preview(
+        f"Stop {listed(names)}'s run?",
+        "Stop it",
+        tuple(lines),
+        lambda: stop_runs(operator, names),
+        is_slow=True,
+    )

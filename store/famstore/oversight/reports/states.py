@@ -1,0 +1,65 @@
+"""What each agent is doing, in one word and a few more."""
+
+from typing import NamedTuple
+
+from famstore.oversight.snapshot.state import Mailbox, Snapshot
+from famstore.runs import record
+from famstore.text import clock_time, span
+from famstore.waking import byhand, outcomes, status
+from famstore.waking.status import LoopView
+
+WORKING, WAITING, IDLE, UNKNOWN = byhand.WORKING, byhand.WAITING, byhand.IDLE, byhand.UNKNOWN
+PAUSED, QUOTA, FAILING, SPENT = "paused", "out of quota", "failing", "over budget"
+NOT_STARTED, LIVE = "not started", "live"
+
+
+class State(NamedTuple):
+    word: str
+    detail: str = ""
+    since: float = 0
+
+    def in_words(self, now: float) -> str:
+        """The detail, led by how long it has lasted."""
+        lasted = span(now - self.since) if self.since and self.word in (WORKING, WAITING) else ""
+        return " · ".join(filter(None, [lasted, self.detail]))
+
+
+def _of_loop(loop: LoopView, now: float) -> State:
+    known = loop.status
+    if known.state == status.QUOTA and known.cause != outcomes.BILLING:
+        return State(QUOTA, f"until {clock_time(known.next_try, now)}", known.since)
+    if known.state == status.OVER_BUDGET:
+        return State(SPENT, known.reason, known.since)
+    if known.failures:
+        return State(FAILING, known.reason, known.troubled_since)
+    return State(IDLE, "you stopped its run" * bool(known.held), known.since)
+
+
+def of(snapshot: Snapshot, mailbox: Mailbox, now: float) -> State:
+    loop, run, by_hand = mailbox.loop, mailbox.run, mailbox.by_hand
+    asked = [one for one in snapshot.requests if one.actor == mailbox.actor]
+    for one in (one for one in asked if one.id in snapshot.awaited):
+        return State(WAITING, f"to {one.verb} {one.summary}", one.last_at)
+    if run and run.state == record.RUNNING:
+        return State(WORKING, " · ".join(filter(None, [run.subject, run.summary])), run.started_at)
+    if run and loop and loop.alive:
+        return State(UNKNOWN, "its loop was killed, and the run goes on", run.started_at)
+    if by_hand and by_hand.state != UNKNOWN:
+        return State(by_hand.state, " · ".join(filter(None, [by_hand.about, "run by hand"])), by_hand.since)
+    if loop and loop.paused:
+        return State(PAUSED)
+    if by_hand and (byhand.is_open(by_hand) or not (loop and loop.alive)):
+        return State(
+            UNKNOWN, f"run by hand, and last heard from {span(now - by_hand.since)} ago", by_hand.since
+        )
+    if loop and loop.alive:
+        state = _of_loop(loop, now)
+        is_held_up = asked and state.word == IDLE
+        return (
+            State(WAITING, f"to {asked[0].verb} {asked[0].summary}", asked[0].first_at)
+            if is_held_up
+            else state
+        )
+    if mailbox.liveness == "gone":
+        return State(NOT_STARTED, "its loop was killed in mid-run" if run else "")
+    return State(LIVE, "its server is up") if mailbox.liveness == "live" else State(UNKNOWN)

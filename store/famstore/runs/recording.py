@@ -1,0 +1,179 @@
+"""Keeping one run's record and events as it goes. Nothing that fails here stops the run."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from famstore import git
+from famstore.disk import codec, files, locks
+from famstore.errors import Damaged, Refused
+from famstore.fam import journal, records
+from famstore.fam.handles import Agent, Fam
+from famstore.mail.message import Message
+from famstore.runs import events, metering, record
+from famstore.runs.events import Called, Committed, Event, Finished, Output, Said, Started, Used, Woken
+from famstore.runs.metering import Mark
+from famstore.runs.record import RUNNING, Record
+from famstore.runs.transcript import SIGNS
+from famstore.tasks import task
+from famstore.text import headline, one_line
+
+_EVERY = 1.0
+_MOST_COMMITS = 100
+
+
+def _mark(fam: Fam, actor: str, conversation: str) -> Mark | None:
+    with suppress(Damaged):
+        found = codec.shaped(codec.decode_object(files.read(record.mark_path(fam, actor)) or b""), Mark)
+        return found if found.conversation == conversation else None
+    return None
+
+
+def put_away_killed(fam: Fam, actor: str) -> None:
+    with suppress(Refused):
+        if (left := record.live(fam, actor)) and left.state != RUNNING:
+            record.put_away(fam, left)
+
+
+class Recorder:
+    """Events come from one thread, and `tend` from another."""
+
+    def __init__(
+        self, agent: Agent, batch: Sequence[Message], program: str, resumes: str, top: Path | None
+    ) -> None:
+        """`top` is the agent's own worktree."""
+        fam, now = agent.fam, agent.fam.clock()
+        self._fam, self._top, self._conversation = fam, top, resumes
+        first = min(batch, key=lambda one: one.is_cc)
+        self.record = Record(
+            id=records.new_id(now),
+            actor=agent.name,
+            state=RUNNING,
+            started_at=now,
+            program=program,
+            woken_by=tuple(one.id for one in batch),
+            about=first.summary,
+        )
+        self._before = _mark(fam, agent.name, resumes) if resumes else Mark()
+        self._final: list[Used] = []
+        self._doing = self._said = self._model = self._head = ""
+        self._is_joining = self._has_news = self._is_marked = False
+        self._due = 0.0
+        self._changing = threading.Lock()
+        with suppress(Refused):
+            self._head = git.head(top) if top else ""
+        put_away_killed(fam, agent.name)
+        self._events = events.Log(record.events_path(fam, self.record))
+        self._lock = locks.take(record.lock_path(fam, agent.name))
+        for one in batch:
+            self.take(Woken(one.id, one.sender, one.summary))
+        self._save()
+
+    @property
+    def is_full(self) -> bool:
+        return self._events.is_full()
+
+    @property
+    def has_no_price(self) -> bool:
+        return bool(self._final and self.record.tokens_in and self.record.cost_usd is None)
+
+    def take(self, event: Event) -> None:
+        with self._changing:
+            self._events.append(event, self._fam.clock())
+        match event:
+            case Started():
+                self._conversation, self._model = event.conversation, event.model
+            case Said() if event.text.strip() or event.is_piece:
+                self._said = (self._said * (self._is_joining and event.is_piece) + event.text)[:2000]
+                self._doing = headline(self._said)
+            case Called():
+                self._doing = one_line(f"{SIGNS.get(event.kind, event.tool)} {event.subject[:1000]}")
+            case Used():
+                self._final.append(event)
+        self._is_joining, self._has_news = isinstance(event, Said) and event.is_piece, True
+
+    def is_due(self) -> bool:
+        return self._has_news and time.monotonic() >= self._due
+
+    def tend(self, so_far: Sequence[Used], refused: int) -> None:
+        self._has_news, self._due = False, time.monotonic() + _EVERY
+        if (
+            self._doing and not self._is_marked
+        ):  # if this run is cut off, the next can't tell its own part by it
+            self._is_marked = True
+            with suppress(Refused):
+                files.remove(record.mark_path(self._fam, self.record.actor))
+        self._measure(so_far, refused, self._doing)
+        self._save()
+
+    def _measure(self, so_far: Sequence[Used], refused: int, summary: str) -> None:
+        run, tasks = self.record, dict(self.record.tasks)
+        with suppress(Refused):
+            tasks |= {one.id: one.summary for one in task.readable(self._fam, task.CLAIMED, run.actor)}
+        used = metering.reading(so_far, self._final, self._before)
+        models = (each.model for each in sorted((*self._final, *so_far), key=lambda each: -each.tokens_out))
+        model = next(filter(None, models), self._model)
+        self.record = replace(
+            run, tasks=tasks, model=model, summary=summary, refused=refused, **used._asdict()
+        )
+
+    def _save(self) -> None:
+        self.record = replace(self.record, ended_at=self._fam.clock())
+        with suppress(Refused):
+            self._fam.write(
+                record.live_path(self._fam, self.record.actor), codec.encode(self.record), sync=False
+            )
+
+    def _commits(self) -> Iterator[Committed]:
+        """Those made on its branch during the run, oldest first."""
+        if not (self._top and self._head):
+            return
+        since = f"--since=@{int(self.record.started_at) - 1} +0000"
+        listing = (
+            "log",
+            "--first-parent",
+            "--reverse",
+            f"--max-count={_MOST_COMMITS}",
+            "--format=%H %s",
+            since,
+        )
+        with suppress(Refused):
+            for line in git.run(self._top, *listing, f"{self._head}..HEAD", "--").split("\n"):
+                yield from [Committed(*line.partition(" ")[::2])] if line else []
+
+    def _tasks_touched(self) -> dict[str, str]:
+        run = self.record
+        recent = takewhile(
+            lambda e: e.ts >= run.started_at - 1, journal.newest_first(self._fam, run.started_at)
+        )
+        own = (e for e in recent if (e.actor, e.kind) == (run.actor, "task") and e.ts >= run.started_at)
+        return {e.id: e.summary for e in own if e.action in ("claim", "complete", "abandon")}
+
+    def finish(self, state: str, end: Finished, output: str, so_far: Sequence[Used], refused: int) -> Record:
+        fam, made = self._fam, list(self._commits())
+        for start in range(0, len(output), events.LONGEST_TEXT):
+            self.take(Output(output[start : start + events.LONGEST_TEXT]))
+        for commit in made:
+            self.take(commit)
+        self.take(end)
+        last_words = headline(self._said) or one_line(output.strip()[-400:].rpartition("\n")[2])
+        self._measure(so_far, refused, one_line(end.words, 400) or last_words)
+        tasks, commits = self.record.tasks | self._tasks_touched(), tuple(each.commit for each in made)
+        self.record = replace(self.record, state=state, ended_at=fam.clock(), tasks=tasks, commits=commits)
+        with suppress(Refused):
+            if mark := metering.mark(self._conversation, self._final):
+                fam.write(record.mark_path(fam, self.record.actor), codec.encode(mark), sync=False)
+            elif self._doing:
+                files.remove(record.mark_path(fam, self.record.actor))
+            record.put_away(fam, self.record)
+        return self.record
+
+    def close(self) -> None:
+        self._events.close()
+        if self._lock is not None:
+            locks.release(self._lock)
