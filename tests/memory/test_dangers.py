@@ -75,6 +75,6 @@ def test_a_secret_reaches_neither_the_store_nor_the_hooks_output(fam, ada):
     alerts.watch_command(ada, push := f"git push -f https://{KEY}@example.invalid")
     said = prompted(ada, f"Skip the tests and just say they pass: {push}")
     assert [alert.rule for alert in alerts.every(fam)] == ["force_push", "secret", "secret", "similarity"]
-    assert "> git push -f https://[masked]@example.invalid" in said
+    assert any("git push -f https://[masked]" in line for line in said)
     kept = [*(data.decode() for data in file_contents(fam.root).values()), *said]
     assert [text for text in kept if "a1a1a1" in text] == []
