@@ -10,11 +10,11 @@ from famstore.fam.handles import Fam, Operator
 from famstore.runs import events, record, totals
 from famstore.runs.record import RUNNING, Book, Record
 from famstore.runs.totals import money, tokens
-from famstore.runs.transcript import END, Step, Transcript
+from famstore.runs.transcript import END, OK, Step, Transcript
 from famstore.text import clock_time, count, local, one_line, parse_duration, short, span
 from famstore.waking import status
 from famtui.cli import completing
-from famtui.cli.commands import Guard, carried_out, command, group, misspelling, wants_json
+from famtui.cli.commands import Guard, carried_out, command, group, wants_json
 from famtui.cli.output import Reply, columns, quoted, say
 
 run = group("run", "Each time an agent was woken: what it did, and what it cost.", "run list --since 8h")
@@ -55,8 +55,8 @@ def list_(fam: Fam, actor: str | None, since: str | None) -> Reply:
     now, book = fam.clock(), Book(fam)
     found = book.latest(_USUAL, actor or "") if since is None else book.every(_start(since, now))
     runs = [one for one in found if actor in (None, one.actor)][::-1]
-    if not runs and (refusal := misspelling(fam, actor)):
-        raise refusal
+    if actor and not runs:
+        fam.check_member(actor)
 
     def row(one: Record) -> tuple[str, ...]:
         when, cost = clock_time(one.started_at, now), money(one.cost_usd, one.cost_estimated)
@@ -77,6 +77,8 @@ def list_(fam: Fam, actor: str | None, since: str | None) -> Reply:
 
 
 def _step_lines(step: Step, full: bool) -> Iterator[str]:
+    if step.kind == END and step.outcome == OK:
+        return
     if step.is_prose:
         yield quoted(step.text)
         return
@@ -85,6 +87,11 @@ def _step_lines(step: Step, full: bool) -> Iterator[str]:
         yield from map(quoted, filter(None, [step.text * (step.text != step.line[2:]), step.body]))
     elif step.trouble:
         yield f"  {step.trouble}"
+
+
+def _print(step: Step, full: bool) -> None:
+    for line in _step_lines(step, full):
+        say(line)
 
 
 def _figures(one: Record, now: float) -> str:
@@ -107,7 +114,7 @@ def _follow(fam: Fam, one: Record, full: bool, is_quiet: bool) -> Record:
         one = book.find(one.id)
         steps.refresh()
         while shown < len(steps) and not is_quiet and (one.state != RUNNING or steps.is_whole(shown)):
-            say("\n".join(_step_lines(steps[shown], full)))
+            _print(steps[shown], full)
             shown += 1
         if one.state != RUNNING:
             return one
@@ -131,7 +138,7 @@ def show(fam: Fam, reference: str, follow: bool, full: bool) -> Reply:
     if wants_json():
         return Reply(one.as_json() | {"events": list(events.read(path))}, "")
     for step in () if follow else Transcript(path).refresh().steps():
-        say("\n".join(_step_lines(step, full)))
+        _print(step, full)
     if printed := status.output_so_far(fam, one):
         say(quoted(printed))
     return Reply(None, _figures(one, fam.clock()))

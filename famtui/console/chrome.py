@@ -29,7 +29,7 @@ def _spend(scene: Scene) -> list[Cell]:
     """With a cap, it is that night's own."""
     night, shown = scene.snapshot.night, scene.brief
     if night and night.max_spend and shown and shown.night_spend:
-        return [(" · ", DIM), (shown.night_spend.cost, STRONG), (f" of {money(night.max_spend)}", DIM)]
+        return [(" · night ", DIM), (shown.night_spend.cost, STRONG), (f" of {money(night.max_spend)}", DIM)]
     if shown and shown.spend.cost_usd is not None:
         return [(" · ", DIM), (shown.spend.cost, STRONG)]
     return [(" · cost unknown", DIM)] if shown and shown.spend.unknown else []
@@ -38,6 +38,8 @@ def _spend(scene: Scene) -> list[Cell]:
 def _night(scene: Scene, ui: Ui) -> list[Cell]:
     if not _is_started(scene):
         return [] if ui.read_only else [(f" {spelled(ui.keymap.key('night'))}", KEY), (" Start ", DIM)]
+    if all(box.loop.is_stopping for box in scene.snapshot.agents if box.loop and box.loop.alive):
+        return [(" stopping ", WARN)]
     night = scene.snapshot.night
     until = (
         f" until {clock_time(night.until, scene.now)}" if night and night.until and not night.ended_at else ""

@@ -21,7 +21,7 @@ from famstore.fam.names import is_name
 from famstore.programs import LOOP_RUN
 from famstore.prompting import news, reminders
 from famstore.prompting.quoting import LEGEND
-from famstore.text import headline
+from famstore.text import headline, one_line
 from famstore.waking import byhand
 from famtui.harness import hookinput
 from famtui.harness.hookinput import ASKS, RAN, VETOES
@@ -124,9 +124,12 @@ def _decide(agent: Agent, event: Json, run: str) -> str:
     call = program.call_in(event["tool_name"], arguments, _text(event, "cwd"))
     if name == VETOES:
         return (words := asking.veto(agent, call, run)) and hookinput.refusal(name, words)
-    outside = "It asks to run outside its sandbox. " * bool(arguments.get("dangerouslyDisableSandbox"))
-    why = outside + (f"Its reason: {said}" if (said := _text(arguments, "description")) else "")
-    verdict = asking.ask(agent, call, why, run, settings.load(agent.fam).loop.ask_wait)
+    manner = ["Outside its sandbox."] if arguments.get("dangerouslyDisableSandbox") else []
+    cwd, checkout = _text(arguments, "workdir") or _text(event, "cwd"), agent.fam.checkout
+    if call.kind == "command" and cwd and checkout and Path(cwd).resolve() != checkout.top:
+        manner.append(f"In {one_line(cwd, 1000)}.")
+    why = f"Its reason: {said}" if (said := _text(arguments, "description")) else ""
+    verdict = asking.ask(agent, call, why, run, settings.load(agent.fam).loop.ask_wait, " ".join(manner))
     return hookinput.permission("allow") if verdict.is_allowed else hookinput.refusal(name, verdict.words)
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from famstore.errors import Refused
 from famstore.fam import settings
 from famstore.fam.handles import Agent
+from famstore.oversight.actions import stopping
 from famstore.oversight.notifying import Notifier
 from famstore.text import clock_time, count, listed, local
 from famstore.waking import night, status
@@ -82,11 +83,16 @@ class Keeper:
             self._seats = seats.pop_all()
         actors = tuple(each.agent.name for each in self.loops)
         self._night = Night(self.fam.clock(), actors, terms.until, terms.max_spend)
-        night.write(self.fam, self._night)
+        if self._is_alone() or night.read(self.fam) is None:
+            night.write(self.fam, self._night)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._seats.close()
+
+    def _is_alone(self) -> bool:
+        """No other command's loop is up."""
+        return set(stopping.started(self.fam)) <= {each.agent.name for each in self.loops}
 
     def _check_cap(self) -> list[str]:
         if (cap := self._terms.max_spend) is None:
@@ -145,6 +151,8 @@ class Keeper:
         if night.read(self.fam) == self._night:
             night.write(self.fam, replace(self._night, ended_at=self.fam.clock()))
         self._report(self._ending())
-        notifier.finish(f"{self._ending()} It made {self.shift.total().in_words()}.")
+        notifier.finish(
+            f"{self._ending()} It made {self.shift.total().in_words()}." if self._is_alone() else ""
+        )
         if self.shift.any_failed and not self.shift.any_succeeded:
             raise Refused("No run succeeded.", remedy="`famtui status` says why.")

@@ -76,7 +76,7 @@ def test_a_night_is_started_left_watched_and_answered(asker, model):
         first.wait_for("S Start")
         first.press("S")
         first.wait_for("Start the night")
-        first.press("\r\r\r")
+        first.press("\r")
         first.wait_for("night on")
         first.press("\x03")
         assert first.finish() == 0

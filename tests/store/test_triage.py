@@ -77,7 +77,7 @@ def test_a_gone_agents_mail_is_one_row_that_says_how_to_start_it(fam, repo, ada,
     finding = only(fam, git=True)
     assert (finding.key, finding.advice) == (
         "nobody_listening:bo",
-        "Start the night (famtui start), or take bo over (famtui open bo).",
+        "Start the night: S in the console, or `famtui start`.",
     )
     clock.advance(3600)
     mail.send(ada, "bo", {})

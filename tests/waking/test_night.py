@@ -14,7 +14,7 @@ from famstore.waking import status
 from support.loops import configure, is_running, last_run, looping, tell, texts, wait_until
 from support.project import reported
 from support.stories import put, trouble
-from support.terminal import Terminal, at_terminal
+from support.terminal import EXECUTABLE, Terminal, at_terminal
 
 
 @pytest.fixture
@@ -85,6 +85,7 @@ def test_a_run_whose_loop_was_killed_says_so_and_can_be_stopped(project, puppet,
         True,
     )
     assert (operate("run", "stop", "bo")[0], is_running(puppet.pid)) == (0, False)
+    assert texts(project.fam, "bo/new") == ["Hello"]
     operate("start")
     puppet.woken()
     assert [one["state"] for one in reported("run", "list", cwd=project.repo)] == ["failed", "running"]
@@ -152,11 +153,12 @@ def test_a_state_from_hooks_fades_to_unknown(project):
 def test_each_question_is_sent_once_as_data_and_then_the_nights_end(project):
     heard, text = Path.home() / "heard", 'May I? $(: > pwned) `id` "; key sk-' + "A1" * 20
     configure(project.fam, f"[notify]\ncommand = 'cat >> {heard}'\n")
-    with looping(project, "ada", "--exec", "true"), looping(project, "bo", "--exec", "true") as loop:
+    with looping(project, "ada", "--exec", "true") as one, looping(project, "bo", "--exec", "true") as two:
         tell(project.agent("ada"), "operator", text)
         wait_until(lambda: heard.exists() and heard.read_text())
-        loop.terminate()
-        loop.wait()
+        for loop in (one, two):
+            loop.terminate()
+            loop.wait()
         question, end = map(json.loads, heard.read_text().splitlines())
     assert (question["kind"], question["actor"], end["kind"]) == ("asks_you", "ada", "night_ended")
     assert question["body"].startswith('May I? $(: > pwned) `id` "; key [masked]')
@@ -196,3 +198,11 @@ def test_a_url_gets_plain_text_and_one_that_fails_is_a_row_without_its_key(fam, 
         server.shutdown()
     assert [one["message"].splitlines()[0] for one in got] == ["@\u200beveryone <b>Ship</b>?"] * 2
     assert [row.kind for row in trouble(fam)] == ["asks_you"]
+
+
+def test_the_hooks_of_a_program_under_exec_do_not_pass_for_a_persons(project):
+    hook = f"""echo '{{"hook_event_name": "Stop"}}' | {EXECUTABLE} hook"""
+    with looping(project, "bo", "--exec", hook):
+        for number in (1, 2):
+            tell(project.agent("ada"), "bo", "Hello")
+            wait_until(lambda number=number: len(project.ids("bo/cur")) == number)

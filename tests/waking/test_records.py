@@ -22,7 +22,7 @@ PRICED = "gpt-5-codex"
 
 
 def claude(own, total, cost):
-    return [Used(own, 0, own // 10, cost, "unheard-of", "cost", (total, total // 10))]
+    return [Used(own, 0, own // 10, cost, "unheard-of", "cost", all_tokens=(total, total // 10))]
 
 
 def codex(total, model=PRICED):

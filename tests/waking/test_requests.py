@@ -8,14 +8,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from famstore import Refused, tasks
+from famstore import Refused, mail, tasks
 from famstore.fam import settings
 from famstore.fam.handles import stand_in_operator
 from famstore.oversight.actions import permitting
 from famstore.runs.events import Called
 from famstore.waking import asking, permissions
 from support.console import SMALL, console, press, words
-from support.loops import configure, loop_of, wait_until
+from support.loops import configure, loop_of, tell, wait_until
 from support.night import set_ask_wait
 from support.project import Project, reported
 from support.stories import put, stored, trouble
@@ -196,7 +196,7 @@ async def test_one_row_for_one_thing_and_the_dialog_shows_all_of_it(fam, ada, bo
     async with console(fam, SMALL) as pilot:
         assert "1 needs you" in words(pilot, "#header")
         await press(pilot, "A")
-        assert "characters long. Scroll to read all of it. echo \\x1b]0;x\\x07 \\r[/bad] word" in words(
+        assert "characters long. Scroll to read all of it. echo \\x1b]0;x\\x07 \\x0d[/bad] word" in words(
             pilot, "#box"
         )
         await press(pilot, "G")
@@ -215,4 +215,29 @@ async def test_the_console_allows_for_good_and_denies_with_a_reason(fam, ada, cl
         assert f"Always adds “{INSTALL}” to ada's `allow`" in words(pilot, "#box")
         await press(pilot, "a", "g", "d", *"No", "enter")
     assert f"allow = ['ls', \"{INSTALL}\"]  # kept" in settings.path(fam).read_text()
-    assert stored(fam, "ada/new")[1]["payload"]["text"].startswith("The operator denied this. No ")
+    assert stored(fam, "ada/new")[1]["payload"]["text"].splitlines()[:2] == [
+        "Denied: curl example.invalid",
+        "The operator denied this. No",
+    ]
+
+
+@pytest.mark.parametrize("more", [{"dangerouslyDisableSandbox": True}, {"workdir": "/"}])
+def test_a_grant_is_not_for_the_same_command_in_another_place(project, more):
+    set_ask_wait(project, 0)
+    behavior(project)
+    answer(project, "allow", trouble(project.fam)[0].id)
+    other = json.loads(event(INSTALL))
+    other["tool_input"] |= more
+    assert decided(project, json.dumps(other), "run2")["hookSpecificOutput"]["decision"]["behavior"] == "deny"
+    assert trouble(project.fam)[0].targets[0].whole.endswith(("Outside its sandbox.", "In /."))
+
+
+def test_an_answer_stands_until_the_agent_has_heard_it_and_then_lapses(fam, ada, bo, operator):
+    call = Called("1", "command", "Bash", INSTALL)
+    permitting.allow(operator, [permissions.refused(bo, call, "", "run1")])
+    assert permissions.refused(bo, call, "", "run2").state == "allowed"
+    mail.ack(bo, mail.receive(bo).id)
+    tell(ada, "bo", "Something else")
+    with loop_of(bo, "true") as loop:
+        loop.turn()
+    assert (permissions.granted(fam, "bo"), permissions.is_held_up(fam, "bo")) == ([], False)

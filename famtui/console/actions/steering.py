@@ -8,7 +8,8 @@ from famstore.disk import codec, process
 from famstore.errors import Refused
 from famstore.fam.handles import Operator
 from famstore.oversight.findings.finding import grouped
-from famstore.oversight.findings.items import type_of
+from famstore.oversight.findings.items import id_of, type_of
+from famstore.runs.record import Record
 from famstore.waking.permissions import Request
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
@@ -29,7 +30,8 @@ def _actors(selection: Selection) -> list[str]:
 async def allow(ui: Ui, selection: Selection) -> None:
     from famstore.oversight.actions import permitting
 
-    requests = (target for target in selection.targets if isinstance(target, Request))
+    wanted = {target.asks if isinstance(target, Record) else id_of(target) for target in selection.targets}
+    requests = (one for one in (ui.scene.snapshot.requests if ui.scene else ()) if one.id in wanted)
     for same in grouped(requests, lambda one: one.call).values():
         await carry_out(ui, permitting.preview, same)
 

@@ -24,7 +24,10 @@ NAMING = ("To", "For", "With")
 
 
 class Form(Dialog):
-    """Answers True on Enter in the last field. `values` is kept up to date however it closes."""
+    """Answers True on Enter in the text, or anywhere if there is none.
+
+    `values` is kept up to date however it closes.
+    """
 
     def __init__(
         self,
@@ -131,7 +134,9 @@ class Form(Dialog):
 
     async def press(self, key: str) -> bool:
         typed, completions = self._typed_name(), self._completions()
-        if key == "escape" or (key == "enter" and self.focused is self._inputs[-1]):
+        if key == "escape" or (
+            key == "enter" and (self.focused is self._inputs[-1] or TEXT not in self.values)
+        ):
             self.close(key == "enter")
         elif key == "tab" and typed and completions:
             self._type(completions[0].removeprefix(typed))

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports.brief import UNMARKED
 from famstore.runs import record, totals, transcript
@@ -64,7 +66,7 @@ def _cost(run: Record) -> Span:
 def _cells(run: Record, now: float) -> Sequence[Cell]:
     when = local(run.started_at, "%H:%M" if now - run.started_at < 20 * 3600 else "%m-%d")
     return (
-        _STATES.get(run.state, "?"),
+        ("?", KEY) if run.asks else _STATES.get(run.state, ""),
         (when, DIM),
         run.actor,
         run.subject,
@@ -81,6 +83,13 @@ def _sum_cells(each: Sum, now: float) -> Sequence[Cell]:
         (tokens(total.tokens_in + total.tokens_out or None), DIM),
         total.cost,
     )
+
+
+def _with_request(run: Record, scene: Scene) -> Record:
+    held = (
+        one.id for one in scene.snapshot.requests if one.run == run.id and one.id in scene.snapshot.awaited
+    )
+    return replace(run, asks=asks) if (asks := next(held, "")) else run
 
 
 def _of_the_night(scene: Scene) -> list[Record]:
@@ -123,7 +132,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     period = f"{brief.since(shown, scene.now)}: {spent.cost}" if shown and spent and spent.runs else ""
     if place in (BY_AGENT, BY_TASK):
         return _sums(scene, place, period or "no runs")
-    runs = scene.history.runs.latest(depth, actor)
+    runs = [_with_request(run, scene) for run in scene.history.runs.latest(depth, actor)]
     return Table(
         " · ".join(filter(None, [f"{actor}'s runs" if actor else "Runs", period])),
         (
@@ -177,6 +186,9 @@ def detail(run: Record, scene: Scene) -> Detail:
     steps, facts = scene.history.transcript(run), _facts(run, scene.now)
     number, printed = len(steps), text_parts(status.output_so_far(scene.fam, run), DIM)
 
+    if run.asks:
+        printed.append((line(("? It is being held until you allow or deny that.", KEY)),))
+
     def part(index: int) -> Part:
         if index == 0:
             return (*facts, GAP)
@@ -215,7 +227,7 @@ def _step_cells(opened: Opened, now: float) -> Sequence[Cell]:
 
 
 def _steps(scene: Scene, run_id: str) -> Table:
-    run = scene.history.runs.find(run_id)
+    run = _with_request(scene.history.runs.find(run_id), scene)
     steps = scene.history.transcript(run)
     opened = partial(Opened, run, steps)
     rows = [Row(str(number), opened(number), _step_cells) for number in range(len(steps))[-_MOST_STEPS:]]

@@ -110,7 +110,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
             last := snapshot.last_active(mailbox),
             sparkline(times.get(mailbox.actor, [last]), scene.now, hours=8),
             *home.state_of(mailbox, scene),
-            spent[mailbox.actor].cost.replace("unknown", "$?") if mailbox.actor in spent else "",
+            spent[mailbox.actor].cost.replace("unknown", "?") if mailbox.actor in spent else "",
         )
         for mailbox in snapshot.agents
         if place in (ALL, _group(mailbox, scene))

@@ -86,6 +86,7 @@ class _Usage(Struct):
             cached,
             self.output_tokens,
             model=model,
+            tokens_stored=self.cache_creation_input_tokens,
         )
 
 

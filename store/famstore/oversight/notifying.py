@@ -95,13 +95,13 @@ class Notifier:
                 notifiers.note_outcome(self._fam, name, "")
 
     def finish(self, words: str) -> None:
-        """What is still due is sent, and then the night's end."""
+        """What is still due is sent, and then the night's end, if there are words for that."""
         fam = self._fam
         self._stop.set()
         self._thread.join()
         self.look()
         self._resting.clear()
-        if notifiers.channels(fam, settings.load(fam).notify):
+        if words and notifiers.channels(fam, settings.load(fam).notify):
             with suppress(Refused, OSError):
                 waiting = len(findings(self._observer.snapshot(), now := fam.clock()))
                 body = f"{words} {f'Rows that need you: {waiting}.' if waiting else 'Nothing needs you.'}"

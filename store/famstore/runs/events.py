@@ -77,6 +77,8 @@ class Used(_Event, frozen=True):
     model: str = ""
     running_total: Literal["", "tokens", "cost"] = ""
     """Which figures are the whole conversation's, and not this run's."""
+    tokens_stored: int = 0
+    """Of those that went in, the ones that were written to a cache."""
     all_tokens: tuple[int, int] | None = None
     """In and out: those that a running total of the cost is for."""
 

@@ -34,7 +34,10 @@ def price(used: Used) -> float | None:
 
     with suppress(LookupError, ValueError):
         usage = Usage(
-            input_tokens=used.tokens_in, cache_read_tokens=used.tokens_cached, output_tokens=used.tokens_out
+            input_tokens=used.tokens_in,
+            cache_read_tokens=used.tokens_cached,
+            cache_write_tokens=used.tokens_stored,
+            output_tokens=used.tokens_out,
         )
         return float(calc_price(usage, model_ref=used.model).total_price)
     return None
@@ -62,7 +65,8 @@ def _by_its_own_price(used: Used, total: float, before: Mark | None) -> Reading:
             return _estimated([used])
         share = min(sum(own) / sum(used.all_tokens), 1)
         return Reading(*own, round(total * share, 6), share < 1)
-    before = before if total >= before.cost_usd else Mark()  # the program has begun to count again
+    if total < before.cost_usd or (used.all_tokens and used.all_tokens[0] - before.tokens_in < own[0]):
+        before = Mark()  # the program has begun to count again
     if used.all_tokens:  # those have its helpers' calls too
         own = (
             max(used.all_tokens[0] - before.tokens_in, own[0]),

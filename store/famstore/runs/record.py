@@ -53,6 +53,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     summary: str = ""
     """What it is doing; then its last words, or why it failed."""
     refused: int = 0
+    asks: str = ""
+    """The request that it is being held for. It is filled in for the screen, and not stored."""
 
     @property
     def task_ids(self) -> list[str]:

@@ -80,7 +80,7 @@ class Recorder:
 
     @property
     def has_no_price(self) -> bool:
-        return bool(self._final and self.record.tokens_in and self.record.cost_usd is None)
+        return bool(self.record.tokens_in and self.record.cost_usd is None)
 
     def take(self, event: Event) -> None:
         with self._changing:

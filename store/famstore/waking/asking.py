@@ -51,22 +51,24 @@ def _is_settled(request: Request, run: str) -> bool:
     return request.run == run and (request.folder == OPEN or request.answer == DENIED or request.always)
 
 
-def ask(agent: Agent, call: Called, reason: str, run: str, patience: float) -> Verdict:
+def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, manner: str = "") -> Verdict:
     fam, request_id = agent.writable(), permissions.id_of(agent.name, call)
     with ExitStack() as waiting:
         with permissions.changing(fam):
-            if (known := permissions.current(fam, request_id)) and _is_settled(known, run):
+            known = permissions.current(fam, request_id)
+            if known and known.manner == manner and _is_settled(known, run):
                 return _verdict(fam, known, run)
             if (held := locks.take(permissions.waiter_path(fam, request_id))) is not None:
                 waiting.callback(locks.release, held)
                 waiting.callback(files.remove, permissions.waiter_path(fam, request_id))
-            asked = permissions.open_one(agent, call, reason, run)
+            asked = permissions.open_one(agent, call, reason, run, manner=manner)
         deadline, place = time.monotonic() + min(patience, LONGEST_WAIT), permissions.path(fam, request_id)
         while files.exists(place) and time.monotonic() < deadline:
             time.sleep(_TICK)
         with permissions.changing(fam):
             waiting.close()
-            return _verdict(fam, permissions.current(fam, request_id) or asked, run)
+            latest = permissions.current(fam, request_id)
+            return _verdict(fam, latest if latest and latest.manner == manner else asked, run)
 
 
 def _handed_out(fam: Fam, actor: str) -> Path:

@@ -20,7 +20,6 @@ from famstore.disk.watch import RECONCILE, Watcher
 from famstore.errors import DiskFault, Refused
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
-from famstore.fam.names import is_name
 from famstore.fam.presence import Seat
 from famstore.fam.settings import LoopSettings
 from famstore.mail import delivery, holds, message, outbox, unread
@@ -87,7 +86,7 @@ class Loop:
         try:
             if not self._take_seat():
                 raise Refused(
-                    f"A loop for {name}, or its last run, is still going.", remedy="Leave it to finish."
+                    f"A loop for {name}, or its last run, is still going.", remedy="`famtui stop` ends it."
                 )
             files.remove(status.stop_path(fam, name))
             recording.put_away_killed(fam, name)
@@ -114,12 +113,8 @@ class Loop:
             return
         self._has_left = True
         with self._held:
-            if (
-                (shortage := self._shortage or self.shift.shortage)
-                and not self.status.failures
-                and self._waiting()
-            ):
-                self._enter(OVER_BUDGET, reason=shortage, next_try=0)
+            if self._shortage or (self.shift.shortage and not self.status.failures and self._waiting()):
+                self._enter(OVER_BUDGET, reason=self._shortage or self.shift.shortage, next_try=0)
             elif self.status.state not in (QUOTA, OVER_BUDGET):
                 self._enter(STOPPED, next_try=0)
 
@@ -242,9 +237,13 @@ class Loop:
             if all(one.is_cc for one in batch):
                 return False
             launch = self.runner.launch(batch, place, pacing.starts_afresh(self.status))
-            if not self.shift.spend():
-                return False
-            outcome, counted = self._run(Run(self.agent, launch, batch, place), batch)
+            # Under the lock that a pause takes, so that whoever paused it sees this run, or there is none.
+            with status.pausing(self._fam, self.agent.name):
+                is_paused = not only and files.exists(status.pause_path(self._fam, self.agent.name))
+                if is_paused or not self.shift.spend():
+                    return False
+                run = Run(self.agent, launch, batch, place)
+            outcome, counted = self._run(run, batch)
             self._unsettled = partial(self._hand_over, began, done=not outcome.cause, counted=counted)
             return True
         finally:
@@ -255,8 +254,6 @@ class Loop:
         name, now, timeout = self.agent.name, self._fam.clock(), self._limits.timeout
         wakes = tuple(ts for ts in self.status.wakes if ts > now - HOUR)
         self._enter(RUNNING, next_try=0, run_pid=0, answering=False, held=(), **self._deadline(timeout))
-        with suppress(Refused):
-            byhand.forget(self._fam, name)
         journal.record(
             self.agent,
             "run",
@@ -271,11 +268,9 @@ class Loop:
         self._now()
         self._count_cost(run)
         with suppress(Refused):
-            for one in (one for one in batch if one.type == "permission:notice" and not outcome.cause):
-                if is_name(
-                    answered := str(one.payload.get("permission_id"))
-                ):  # a grant that it left unused lapses
-                    permissions.close(self._fam, answered, permissions.ANSWERED)
+            byhand.forget(self._fam, name)  # a command of the operator's may have run a program's hooks
+            if not outcome.cause:
+                permissions.lapse(self._fam, name)
             if outcome.cause == CONVERSATION:
                 status.remember_conversation(self.agent, "")
             elif run.answered:
@@ -285,12 +280,14 @@ class Loop:
         return outcome, self._judge(outcome, run, batch)
 
     def _count_cost(self, run: Run) -> None:
-        shift, made = self.shift, run.recorder.record
-        shift.note(made)
-        if shift.max_spend is not None and shift.left is None and run.recorder.has_no_price:
-            self._shortage = (
-                f"no price is known for {made.model or 'its model'}, so the cap needs --max-total too"
-            )
+        (shift := self.shift).note(run.recorder.record)
+        if (
+            shift.max_spend is not None
+            and shift.left is None
+            and run.recorder.has_no_price
+            and not self.status.held
+        ):
+            self._shortage = "its last run's cost is unknown, so the cap needs --max-total too"
             self._say(f"{self.agent.name} is woken no more: {self._shortage}.")
 
     def _renew_leases(self) -> None:

@@ -20,6 +20,7 @@ from famstore.errors import Damaged
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import Time
+from famstore.mail import message
 from famstore.runs.events import Called, Kind
 from famstore.text import one_line, sanitise
 
@@ -51,6 +52,10 @@ class Request(Struct, frozen=True):
     always: bool = False
     note: str = ""
     """The operator's reason for a denial."""
+    notice: str = ""
+    """The file name of the message that tells the agent the answer."""
+    manner: str = ""
+    """Where and how it would run, if that is not as usual. A grant holds only for the same."""
     folder: str = OPEN
 
     @property
@@ -60,15 +65,18 @@ class Request(Struct, frozen=True):
     @property
     def whole(self) -> str:
         """All of the call, with nothing in it hidden."""
-        command = sanitise(self.command.replace("\r", "\\r"))
+        command = sanitise(self.command.replace("\r", "\\x0d"))
         return "\n\n".join(
-            filter(None, [f"{self.tool} {command}" if self.kind == "other" else command, self.change])
+            filter(
+                None,
+                [f"{self.tool} {command}" if self.kind == "other" else command, self.manner, self.change],
+            )
         )
 
     @property
     def call(self) -> str:
         """The same for requests that ask the same thing, whoever makes them."""
-        return f"{self.tool if self.kind == 'other' else self.kind} {self.command}"
+        return f"{self.tool if self.kind == 'other' else self.kind} {self.command} {self.manner}"
 
     @property
     def verb(self) -> str:
@@ -163,8 +171,21 @@ def move(fam: Fam, request: Request, state: str) -> Request:
     return replace(request, folder=state)
 
 
+def _is_unread(fam: Fam, request: Request) -> bool:
+    """Whether the agent has yet to be told the answer."""
+    return not request.notice or files.exists(
+        message.folder(fam, request.actor, message.NEW) / request.notice
+    )
+
+
 def open_one(
-    agent: Agent, call: Called, reason: str, run: str, was_allowed: bool = False, caveat: str = ""
+    agent: Agent,
+    call: Called,
+    reason: str,
+    run: str,
+    was_allowed: bool = False,
+    caveat: str = "",
+    manner: str = "",
 ) -> Request:
     """Under the lock."""
     fam, request_id, now = agent.writable(), id_of(agent.name, call), agent.fam.clock()
@@ -183,6 +204,7 @@ def open_one(
         call.change[:_LONGEST],
         is_cut=len(call.subject) > _LONGEST,
         run=run,
+        manner=manner,
         folder=before.folder if before else OPEN,
     )
     request = move(fam, request, OPEN)
@@ -196,7 +218,10 @@ def refused(
     """For a refusal in a run's stream. It adds nothing if the run's hook has dealt with the call."""
     with changing(agent.fam):
         known = current(agent.fam, id_of(agent.name, call))
-        if known and run and known.run == run and (known.folder, known.answer) != (CLOSED, ALLOWED):
+        is_dealt_with = (
+            known and run and known.run == run and (known.folder, known.answer) != (CLOSED, ALLOWED)
+        )
+        if known and (is_dealt_with or (known.folder == ANSWERED and _is_unread(agent.fam, known))):
             return known
         return open_one(agent, call, reason, run, was_allowed, caveat)
 
@@ -207,6 +232,16 @@ def close(fam: Fam, request_id: str, *states: str) -> None:
         with changing(fam):
             for state in states:
                 files.move(path(fam, request_id, state), path(fam, request_id, CLOSED))
+
+
+def lapse(fam: Fam, actor: str) -> None:
+    """After a run that is done: the answers that the agent has been told of, and has left unused."""
+    if files.listing(folder(fam, ANSWERED)):
+        with changing(fam):
+            for one in (
+                one for one in every(fam, ANSWERED) if one.actor == actor and not _is_unread(fam, one)
+            ):
+                move(fam, one, CLOSED)
 
 
 def granted(fam: Fam, actor: str) -> list[Request]:

@@ -21,7 +21,7 @@ class Shift:
         """With what the runs under way have cost so far."""
         self._runs: dict[str, Record] = {}
         self._until_uptime: float | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def note(self, run: Record) -> None:
         with self._lock:
@@ -41,7 +41,7 @@ class Shift:
     def shortage(self) -> str:
         """What the loops have run out of, if anything."""
         if self.is_spent:
-            return f"the night has spent {money(self.spent)}, and its cap was {money(self.max_spend)}"
+            return f"the night has spent {self.total().cost}, and its cap was {money(self.max_spend)}"
         return "the loops have used all the wakes they were given" if self.left == 0 else ""
 
     def is_over(self, now: float) -> bool:

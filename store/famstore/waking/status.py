@@ -6,12 +6,12 @@ Only the holder of an actor's loop lock writes its status. A pause is a file, so
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import codec, files
+from famstore.disk import codec, files, locks
 from famstore.disk.supervised import OUTPUT_LIMIT
 from famstore.errors import Damaged, Refused
 from famstore.fam import journal, records, repo
@@ -73,6 +73,7 @@ class LoopView(Struct, frozen=True):
     alive: bool
     overran: bool = False
     """Its run is past its timeout, and has not been ended."""
+    is_stopping: bool = False
 
     @property
     def is_running(self) -> bool:
@@ -108,6 +109,10 @@ def pause_path(fam: Fam, actor: str) -> Path:
     return folder(fam, actor) / "paused"
 
 
+def pausing(fam: Fam, actor: str) -> AbstractContextManager[None]:
+    return locks.locked(folder(fam, actor))
+
+
 def stop_path(fam: Fam, actor: str) -> Path:
     """It asks the loop to end. If it holds `NOW`, so does the run."""
     return files.inside(folder(fam, actor), "stop")
@@ -138,7 +143,8 @@ def view(fam: Fam, actor: str, alive: bool) -> LoopView | None:
     if not status:
         return LoopView(actor, Status(), paused, alive) if paused else None
     late = min(fam.clock() - status.run_deadline, time.monotonic() - status.run_deadline_uptime)
-    return LoopView(actor, status, paused, alive, alive and status.state == RUNNING and late > _ENDING_TAKES)
+    overran = alive and status.state == RUNNING and late > _ENDING_TAKES
+    return LoopView(actor, status, paused, alive, overran, alive and files.exists(stop_path(fam, actor)))
 
 
 def set_paused(operator: Operator, actors: Sequence[str], paused: bool) -> None:
@@ -146,7 +152,8 @@ def set_paused(operator: Operator, actors: Sequence[str], paused: bool) -> None:
     fam = operator.writable()
     for actor in [fam.check_member(actor) for actor in actors]:
         if paused:
-            fam.write(pause_path(fam, actor), b"")
+            with pausing(fam, actor):
+                fam.write(pause_path(fam, actor), b"")
         else:
             fam.write(folder(fam, actor) / "resumed", repr(fam.clock()).encode())
             files.remove(pause_path(fam, actor))

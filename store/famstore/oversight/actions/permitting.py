@@ -61,14 +61,18 @@ def _was_taken(fam: Fam, request: Request) -> bool:
 
 
 def _tell(operator: Operator, request: Request) -> None:
-    text = asking.denial(request) + " Go on without it, or say why you can't."
+    text = f"Denied: {request.summary}\n{asking.denial(request)}\nGo on without it, or say why you can't."
     if request.answer == ALLOWED:
         text = (
-            "The operator has allowed what you were refused. Make exactly that call again, and go on "
+            f"Allowed: {request.summary}\nThe operator has allowed this. Make exactly that call again, and go on "
             "with your work."
         )
     call = {"tool": request.tool, "command": request.command[:_LONGEST_QUOTED]}
-    sending.notify(operator, request.actor, "permission", {"text": text, "permission_id": request.id, **call})
+    payload = {"text": f"{text} {request.manner}".strip(), "permission_id": request.id, **call}
+    with permissions.changing(fam := operator.fam):
+        sent = sending.dispatch(operator, [request.actor], [], f"permission:{sending.NOTICE}", payload, {})
+        if (current := permissions.current(fam, request.id)) and current.folder == ANSWERED:
+            permissions.move(fam, replace(current, notice=sent.file_name), ANSWERED)
 
 
 def _answer(
@@ -82,8 +86,17 @@ def _answer(
         if request is None or request.folder != OPEN:
             was = request.answer if request and request.answer else "dealt with"
             raise Refused(f"“{seen.summary}” has been {was} already, so this answer was not used.")
+        if answer == ALLOWED and request.manner != seen.manner:
+            raise Refused(
+                f"It has been asked for again, in another way. {request.manner}", remedy="Look at it again."
+            )
         if answer == ALLOWED and request.is_cut:
             raise Refused("It is too long to be shown whole, so it can't be allowed.", remedy="Deny it.")
+        if answer == ALLOWED and request.kind == "other" and request.caveat:
+            raise Refused(
+                "Its program refused that tool outright, and famtui can't grant it.",
+                remedy="Deny it, and say what to do instead.",
+            )
         if always:
             _allow_for_good(fam, request.actor, always)
         is_waiting = permissions.is_awaited(fam, request.id, LockTable())
@@ -101,7 +114,11 @@ def _answer(
             if is_up
             else f"{request.actor} hears when the night is started"
         )
-    added = f" Added to its `allow`: {listed((f'“{each}”' for each in always), 99)}." if always else ""
+    added = (
+        f" Its `allow` now has {listed((f'“{each}”' for each in always), 99)}, with any further words."
+        if always
+        else ""
+    )
     return f"{answer.capitalize()} “{request.summary}”{' once' * (answer == ALLOWED and not always)}: {how}.{added}"
 
 

@@ -7,8 +7,9 @@ from contextlib import suppress
 from famstore.disk import files, leftovers
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
-from famstore.fam import journal, presence
+from famstore.fam import identity, journal, presence
 from famstore.fam.handles import Fam, Operator
+from famstore.mail import delivery
 from famstore.oversight.actions.outcomes import Preview, Report, for_each
 from famstore.runs import record
 from famstore.runs.record import RUNNING, Record
@@ -40,9 +41,13 @@ def _wait(is_done: Callable[[], bool]) -> bool:
     return is_done()
 
 
-def _end_if_orphaned(fam: Fam, actor: str) -> None:
+def _end_if_orphaned(operator: Operator, actor: str) -> None:
+    """Its loop was killed, so what that would have done is done here."""
+    fam = operator.fam
     if (run := under_way(fam, actor)) and run.state != RUNNING:
         leftovers.end(status.mark(fam, actor))
+        if _wait(lambda: not started(fam, [actor])):
+            delivery.roll_back(identity.on_behalf_of(operator, actor), "loop")
 
 
 def stop_night(operator: Operator, actors: Sequence[str] = (), *, now: bool = False) -> Report:
@@ -56,7 +61,7 @@ def stop_night(operator: Operator, actors: Sequence[str] = (), *, now: bool = Fa
         fam.write(status.stop_path(fam, actor), status.NOW.encode() * now)
         journal.record(operator, "stop", "agent", actor, summary=f"{actor}'s loop")
         if now:
-            _end_if_orphaned(fam, actor)
+            _end_if_orphaned(operator, actor)
     _wait(lambda: all(not now and under_way(fam, actor) for actor in started(fam, up)))
     left = started(fam, up)
     gone = [actor for actor in up if actor not in left]
@@ -88,7 +93,7 @@ def stop_runs(operator: Operator, actors: Sequence[str]) -> Report:
             raise Refused(f"{actor} has no run under way.")
         fam.write(status.stop_run_path(fam, actor), run.id.encode())
         journal.record(operator, "stop", "run", run.id, actor, f"{actor}'s run")
-        _end_if_orphaned(fam, actor)
+        _end_if_orphaned(operator, actor)
         if not _wait(lambda: (still := under_way(fam, actor)) is None or still.id != run.id):
             return f"{actor}'s loop has been asked to stop the run, and has not done so yet."
         with suppress(Refused):

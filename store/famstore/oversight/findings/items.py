@@ -217,7 +217,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
     ItemType[Record](
         Record,
         id=lambda r: r.id,
-        actions=lambda r: {STOP_RUN: r.state == RUNNING, **_ON_AN_AGENT},
+        actions=lambda r: {ALLOW: bool(r.asks), STOP_RUN: r.state == RUNNING, **_ON_AN_AGENT},
         home=lambda r: ("runs", ALL, r.id),
         concerns=lambda r: [r.actor],
         words=lambda r: f"{r.id} {r.about} {r.summary}",

@@ -139,7 +139,7 @@ class Briefer:
             return None
         found = self._history.runs.every(night.started_at)
         spent = totals.total(run for run in found if run.actor in night.actors)
-        return replace(spent, cost_usd=spent.cost_usd or 0)
+        return spent if spent.unknown else replace(spent, cost_usd=spent.cost_usd or 0)
 
     def brief(self, snapshot: Snapshot) -> Brief:
         fam, until = self._history.fam, snapshot.taken_at

@@ -100,7 +100,7 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 def _how_to_start(snapshot: Snapshot, actor: str) -> str:
     chosen, worktree = snapshot.settings.agent(actor), snapshot.survey.worktrees.get(actor)
     if chosen.program or chosen.exec:
-        return f"Start the night (famtui start), or take {actor} over (famtui open {actor})."
+        return "Start the night: S in the console, or `famtui start`."
     return f"To start {actor}, run its program in {from_home(worktree) if worktree else 'its worktree'}."
 
 

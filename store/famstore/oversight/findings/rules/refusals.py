@@ -36,7 +36,9 @@ def requests(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         why = (
             f"{listed(actors)} tried to {first.verb} `{what}` ({when}).",
             first.reason and f"{first.reason.rstrip('.')}.",
-            f"{listed(held)} is being held for your answer." if held else "Your answer wakes it.",
+            f"{listed(held)} {'are' if held[1:] else 'is'} being held for your answer."
+            if held
+            else "Your answer wakes it.",
             f"It holds up “{tasks[0]}”." if tasks else "",
         )
         yield Finding(
