@@ -32,7 +32,7 @@ async def allow(ui: Ui, selection: Selection) -> None:
 
     wanted = {target.asks if isinstance(target, Record) else id_of(target) for target in selection.targets}
     requests = (one for one in (ui.scene.snapshot.requests if ui.scene else ()) if one.id in wanted)
-    for same in grouped(requests, lambda one: one.call).values():
+    for same in grouped(sorted(requests, key=lambda one: one.first_at), lambda one: one.call).values():
         await carry_out(ui, permitting.preview, same)
 
 
