@@ -74,20 +74,25 @@ _max_total = click.option(
 _max_spend = click.option(
     "--max-spend", metavar="USD", callback=_dollars, help="Start no run once this much is spent."
 )
+_train = click.option(
+    "--train", is_flag=True, help="Merge and test approved work on fam/train. It runs agents' code as you."
+)
 _actors = click.argument("actors", metavar="[ACTOR]...", nargs=-1, shell_complete=completing.actors)
 
 
-@command(Guard.OPERATOR, "start --until 7am --max-spend 40")
+@command(Guard.OPERATOR, "start --train --until 7am --max-spend 40")
 @_actors
 @_until
 @_max_total
 @_max_spend
+@_train
 def start(
     operator: Operator,
     actors: tuple[str, ...],
     until: str | None,
     max_total: int | None,
     max_spend: float | None,
+    train: bool,
 ) -> Reply:
     """Start the night in the background: wake these agents, or all, whenever they have something to do."""
     from famstore.waking import night
@@ -95,7 +100,10 @@ def start(
     from famtui.harness.night import Keeper, Terms
 
     fam = operator.writable()
-    agents, terms = _on_behalf(operator, actors), Terms(_end_time(until, fam.clock()), max_total, max_spend)
+    agents, terms = (
+        _on_behalf(operator, actors),
+        Terms(_end_time(until, fam.clock()), max_total, max_spend, tends=operator if train else None),
+    )
 
     def keep(began: Start, report: Callable[[], None]) -> None:
         from wakepy import keep
@@ -123,7 +131,7 @@ def start(
     if began.cause:
         raise Refused("\n".join([*began.lines, began.cause]), remedy=began.remedy)
     data = {"actors": began.actors, "pid": began.pid, "keeps_awake": began.keeps_awake, "notes": began.lines}
-    data |= {"until": terms.until, "max_total": max_total, "max_spend": max_spend}
+    data |= {"until": terms.until, "max_total": max_total, "max_spend": max_spend, "train": train}
     return Reply(data, "\n".join([*began.lines, "It goes on in the background until `famtui stop`."]))
 
 
@@ -157,6 +165,7 @@ def open_(operator: Operator, actor: str, yes: bool) -> Reply:
 @_until
 @_max_total
 @_max_spend
+@_train
 @click.option(
     "--max-wakes", type=click.IntRange(1), metavar="N", help="Wakes an hour for each agent. [default: 30]"
 )
@@ -170,12 +179,13 @@ def loop(
     until: str | None,
     max_total: int | None,
     max_spend: float | None,
+    train: bool,
     max_wakes: int | None,
     timeout: float | None,
     print_service: bool,
     system: str | None,
 ) -> Reply | None:
-    """Sleep until an agent has mail, then run it with the mail in hand.
+    """Sleep until an agent has mail, a review or a ready task, then run it.
 
     It resumes the agent's own program, unless given --exec. The mail is acked only if the run is done. It exits 1
     if it made runs and none succeeded.
@@ -189,9 +199,9 @@ def loop(
         raise click.BadParameter("it must be longer than zero.", param_hint="--timeout")
     if run is not None and not run.strip():
         raise click.BadParameter("the command is empty.", param_hint="--exec")
-    if print_service and (until or max_total or max_spend):
+    if print_service and (until or max_total or max_spend or train):
         raise click.UsageError(
-            "A service runs until it is stopped, so it takes no --until, --max-total or --max-spend."
+            "A service runs until it is stopped, so it takes no --until, --max-total, --max-spend or --train."
         )
     if system and not print_service:
         raise click.UsageError("--system goes with --print-service.")
@@ -204,7 +214,15 @@ def loop(
         for agent in agents:
             runner_for(agent, run)
         return Reply(None, "\n".join(service.definition(agent, options, kind) for agent in agents))
-    terms = Terms(_end_time(until, fam.clock()), max_total, max_spend, max_wakes, timeout, run)
+    terms = Terms(
+        _end_time(until, fam.clock()),
+        max_total,
+        max_spend,
+        max_wakes,
+        timeout,
+        run,
+        gate.as_operator(fam) if train else None,
+    )
     with Keeper(agents, terms, _say, several=everyone) as keeper:
         _say(f"Ctrl+C stops it. {_SLEEP}")
         settle_in()

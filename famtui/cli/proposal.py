@@ -54,6 +54,7 @@ def _after(fam: Fam, changed: Proposal, news: str) -> Reply:
 @click.option("--quorum", type=click.Choice(["any", "majority", "all"]), default="any", show_default=True)
 @_deadline
 @click.option("--profile", default="default", metavar="P", help="Which of the fam's sets of checks applies.")
+@click.option("--task", default="", metavar="ID", help="The task that it is for. [default: the one you hold]")
 def submit(writer: Writer, ref: str, title: str, **terms: Any) -> Reply:
     """Ask for a review of the commit that REF names now."""
     made = reviewing.submit(writer, ref, title, **terms)

@@ -21,9 +21,15 @@ SECTIONS = {
         "mail": ["send", "recv", "peek", "wait", "ack", "nack", "seen", "show"],
         "mailbox": ["inbox", "thread", "sent", "group"],
     },
-    "Working": {"task": ["task"], "session": ["session"], "team": ["intent"], "agent": ["serve"]},
+    "Working": {
+        "plan": ["plan"],
+        "task": ["task"],
+        "session": ["session"],
+        "team": ["intent"],
+        "agent": ["serve"],
+    },
     "Waking": {"loop": ["loop"], "priming": ["prime", "guide", "context", "hook"]},
-    "Evidence": {"proposal": ["proposal"], "check": ["check"]},
+    "Evidence": {"proposal": ["proposal"], "check": ["check"], "train": ["train"]},
     "Remembering": {"contract": ["contract"], "drift": ["drift"], "note": ["note", "recall"]},
     "The operator's, at a terminal": {
         "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],

@@ -94,6 +94,8 @@ def status(fam: Fam) -> Reply:
         tasks = f"{count(totals['open_tasks'], 'open task')}, {count(totals['leases'], 'lease')}"
         mail = f"{totals['unread']:,} unread, {totals['reserved']:,} reserved"
         yield f"{mail}, {tasks}, {count(totals['sessions'], 'open session')}"
+        if progress := snapshot.board.progress:
+            yield f"{progress.in_words()} ({progress.file})"
         if snapshot.read_only:
             yield snapshot.read_only
         yield ""
@@ -113,6 +115,7 @@ def status(fam: Fam) -> Reply:
         "name": snapshot.name,
         "read_only": snapshot.read_only or None,
         "totals": totals,
+        "plan": snapshot.board.progress,
         "brief": brief,
         "loops": _loops(snapshot),
         "agents": [

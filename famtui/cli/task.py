@@ -10,7 +10,7 @@ from famstore.notes import recall
 from famstore.tasks import queue
 from famstore.tasks import task as tasks
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
-from famstore.text import count, one_line, short, span
+from famstore.text import count, listed, one_line, short, span
 from famtui.cli import completing
 from famtui.cli.commands import Duration, Guard, command, group, misspelling, payload_from, text_from
 from famtui.cli.mail import payload_lines
@@ -25,6 +25,10 @@ _ttl = click.option(
     "--ttl", type=Duration(), default="10m", show_default=True, help="How long the lease lasts."
 )
 _cites = click.option("--cites", multiple=True, metavar="NOTE", help="A note that you relied on.")
+_after = click.option(
+    "--after", metavar="ID,ID", help="It waits until these are done, and their changes have arrived."
+)
+_priority = click.option("--priority", type=int, metavar="N", help="Higher goes first. [default: 0]")
 _LAST_DONE = 20
 
 
@@ -35,13 +39,47 @@ _LAST_DONE = 20
 )
 @click.option("--type", default="task", metavar="T", show_default=True, help="The task's type.")
 @click.option("--payload", metavar="JSON", help="An object. TEXT is added to it as `text`.")
-def post(writer: Writer, text: str | None, owner: str | None, type: str, payload: str | None) -> Reply:
+@_after
+@_priority
+def post(
+    writer: Writer,
+    text: str | None,
+    owner: str | None,
+    type: str,
+    payload: str | None,
+    after: str | None,
+    priority: int | None,
+) -> Reply:
     """Add a task to the queue, and list similar tasks and decisions."""
-    posted = queue.post(writer, payload_from(text, payload), type=type, suggested_owner=owner)
+    posted = queue.post(
+        writer,
+        payload_from(text, payload),
+        type=type,
+        suggested_owner=owner,
+        after=after or "",
+        priority=priority or 0,
+    )
     similar = recall.similar_work(writer.fam, posted)
     lines = [f"Posted task {short(posted.id)}{f' for {owner}' if owner else ''}."]
     lines += ["Check that it is not the same as:", *hit_lines(similar, "  ")] if similar else []
     return Reply(posted.stored | {"similar": similar}, "\n".join(lines))
+
+
+@command(Guard.WRITE, "task edit 93020ba0 --after 5b0e91aa --priority 2", under=task)
+@_id
+@click.argument("text", required=False)
+@click.option("--for", "owner", metavar="ACTOR", help="Suggest an owner.", shell_complete=completing.actors)
+@_after
+@_priority
+def edit(
+    writer: Writer, task_id: str, text: str | None, owner: str | None, after: str | None, priority: int | None
+) -> Reply:
+    """Change a task that is in the queue. An empty --for or --after clears it."""
+    if (text, owner, after, priority) == (None,) * 4:
+        raise click.UsageError("Give TEXT, --for, --after or --priority.")
+    words = None if text is None else text_from(text)
+    edited = queue.edit(writer, task_id, words, suggested_owner=owner, after=after, priority=priority)
+    return Reply(edited.stored, f"Edited task {short(edited.id)}.")
 
 
 @command(Guard.AGENT, "task claim --ttl 30m", under=task)
@@ -52,7 +90,7 @@ def post(writer: Writer, text: str | None, owner: str | None, type: str, payload
 )
 @_ttl
 def claim(agent: Agent, task_id: str | None, type: str | None, owner: str | None, ttl: float) -> Reply:
-    """Lease a task: the named one, or the oldest that matches."""
+    """Lease a task: the named one, or the first that is ready and matches."""
     claimed = queue.claim(agent, task_id, type=type, suggested_owner=owner, ttl=ttl)
     if claimed is None:
         if refusal := misspelling(agent.fam, owner):
@@ -132,14 +170,21 @@ def list_(fam: Fam, everything: bool) -> Reply:
         [*tasks.leases(fam), *tasks.readable(fam, OPEN), *tasks.readable(fam, DONE, names=done)],
         fam.clock(),
     )
+    from famstore.plans.readiness import Readiness
+
+    readiness = Readiness(fam, known={one.id: one for one in found})
+    waits = {one.id: readiness.awaited(one) for one in found if one.status == OPEN and one.after}
     rows = (
         (
             short(t.id),
-            _state(t, now),
+            f"after {listed((each.name for each in waits[t.id]), 3)}" if waits.get(t.id) else _state(t, now),
             t.owner or (t.suggested_owner and f"for {t.suggested_owner}"),
             t.summary,
         )
         for t in found
     )
-    data = [one.stored | {"status": one.status} for one in found]
+    data = [
+        one.stored | {"status": one.status, "ready": one.status == OPEN and not waits.get(one.id)}
+        for one in found
+    ]
     return Reply(data, lambda: columns(rows) or ["There are no tasks."])

@@ -2,12 +2,12 @@
 
 from famstore.oversight.findings.finding import QUESTION, URGENT
 from famstore.runs.totals import money
-from famstore.text import clock_time, local, one_line
+from famstore.text import clock_time, count, local, one_line
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Cell, Selection
 from famtui.console.keys import spelled
 from famtui.console.layout import Layout
-from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, STRONG, WARN
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views import brief, home
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.view import Scene, View
@@ -23,6 +23,17 @@ def draw(screen: Layout, ui: Ui, selection: Selection, stale_because: str) -> No
 
 def _is_started(scene: Scene) -> bool:
     return any(box.loop and box.loop.alive for box in scene.snapshot.agents)
+
+
+def _plan(scene: Scene, is_narrow: bool) -> list[Cell]:
+    """A finished plan is shown until the operator has caught up with it."""
+    progress, cars, shown = scene.snapshot.board.progress, scene.snapshot.train.cars, scene.brief
+    is_news = progress and (
+        progress.done < progress.total or cars or (shown and progress.moved_at > shown.since)
+    )
+    words = [progress.in_words()] if progress and is_news else []
+    words += [f"{count(len(cars), 'change')} on the train"] if cars and not is_narrow else []
+    return [cell for each in words for cell in ((" · ", DIM), (each, PLAIN))]
 
 
 def _spend(scene: Scene) -> list[Cell]:
@@ -55,7 +66,7 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:
             left.append((home.needing(number), BAD if pressing else WARN if number else GOOD))
-            left += _spend(scene)
+            left += _plan(scene, screen.narrow) + _spend(scene)
             if scene.brief and not screen.narrow:
                 said = brief.the_rest if ui.listing.view.panes else brief.in_a_line
                 left.append((f" · {said(scene.brief, scene.now)}", DIM))

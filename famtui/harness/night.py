@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from famstore.checkouts.train import BRANCH
 from famstore.errors import Refused
 from famstore.fam import settings
-from famstore.fam.handles import Agent
+from famstore.fam.handles import Agent, Operator
 from famstore.oversight.actions import stopping
 from famstore.oversight.notifying import Notifier
 from famstore.text import clock_time, count, listed, local
 from famstore.waking import night, status
 from famstore.waking.autonomy import shortfall
-from famstore.waking.loop import Loop, run_all
+from famstore.waking.loop import Loop
 from famstore.waking.night import Night
+from famstore.waking.running import run_all, tending
 from famstore.waking.shift import Shift
 from famtui.harness.checkup import obstacles
 from famtui.harness.runner import ProgramRunner, runner_for
@@ -29,6 +31,8 @@ class Terms(NamedTuple):
     max_wakes: int | None = None
     timeout: float | None = None
     command: str | None = None
+    tends: Operator | None = None
+    """Whose consent the train runs with."""
 
 
 class Keeper:
@@ -78,6 +82,9 @@ class Keeper:
             if not self.loops:
                 raise Refused("No loop could be started.")
             about_the_cap = self._check_cap()
+            if terms.tends:
+                seats.enter_context(tending(self.fam))
+                about_the_cap.insert(0, f"The train merges and tests approved work on {BRANCH}, as you.")
             for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap):
                 self._say(line)
             self._seats = seats.pop_all()
@@ -147,9 +154,10 @@ class Keeper:
 
     def run(self) -> None:
         (notifier := Notifier(self.fam)).start()
-        run_all(self.loops)
+        run_all(self.loops, self._terms.tends, self._report)
         if night.read(self.fam) == self._night:
             night.write(self.fam, replace(self._night, ended_at=self.fam.clock()))
+        self._seats.close()
         self._report(self._ending())
         notifier.finish(
             f"{self._ending()} It made {self.shift.total().in_words()}." if self._is_alone() else ""

@@ -27,6 +27,7 @@ def proposal(
     severity: Severity | None = None,
     commit: str = "",
     addresses: str = "",
+    task: str = "",
 ) -> object:
     """Code review. submit: ref, title. critique: id, text, at (FILE:LINE), severity. approve: id, commit.
     revise: id, ref. deadline is like 2h. Run checks with `famtui proposal evaluate ID`; the operator merges."""
@@ -37,7 +38,7 @@ def proposal(
     if action == "submit":
         needs(action, ref=ref, title=title)
         made = reviewing.submit(
-            agent, ref, title, reviewers=reviewers, quorum=quorum, within=within, profile=profile
+            agent, ref, title, reviewers=reviewers, quorum=quorum, within=within, profile=profile, task=task
         )
         return logs.as_json(fam, made)
     needs(action, id=id)

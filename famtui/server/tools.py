@@ -115,17 +115,32 @@ def sent(agent: Agent, id: str = "", unread: bool = False) -> Json | list[Json]:
 
 
 @tool
-def post(agent: Agent, payload: Json, type: str = "task") -> Json:
-    """Queue a task. payload.suggested_owner is told. similar lists like work."""
-    posted = queue.post(agent, payload, type=type)
+def post(agent: Agent, payload: Json, type: str = "task", after: str = "", priority: int = 0) -> Json:
+    """Queue a task. payload.suggested_owner is told. after: ids it waits for. Higher priority goes first."""
+    posted = queue.post(agent, payload, type=type, after=after, priority=priority)
     return posted.stored | {"similar": recall.similar_work(agent.fam, posted)}
+
+
+@tool
+def edit(
+    agent: Agent,
+    task_id: str,
+    text: str = "",
+    suggested_owner: str | None = None,
+    after: str | None = None,
+    priority: int | None = None,
+) -> Json:
+    """Change a queued task."""
+    return queue.edit(
+        agent, task_id, text or None, suggested_owner=suggested_owner, after=after, priority=priority
+    ).stored
 
 
 @tool
 def claim(
     agent: Agent, lease_ttl: float = DEFAULT_TTL, task_id: str = "", type: str = "", suggested_owner: str = ""
 ) -> Json | None:
-    """Lease a task for lease_ttl (120) seconds. swept_from names an earlier holder."""
+    """Lease a ready task for lease_ttl (120) seconds. swept_from names an earlier holder."""
     task = queue.claim(agent, task_id, type=type, suggested_owner=suggested_owner, ttl=lease_ttl)
     return task.stored if task else None
 

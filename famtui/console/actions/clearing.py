@@ -13,6 +13,7 @@ from famtui.console.actions.steering import deny
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Selection
 from famtui.console.views.home import SNOOZED
+from famtui.console.views.proposals import Judged
 
 
 async def release(ui: Ui, selection: Selection) -> None:
@@ -24,6 +25,13 @@ async def dismiss(ui: Ui, selection: Selection) -> None:
     theirs = [alert for target in selection.targets if isinstance(target, Mailbox) for alert in target.alerts]
     if all(isinstance(target, Request) for target in selection.targets):
         await deny(ui, [target for target in selection.targets if isinstance(target, Request)])
+    elif aboard := [
+        item.target for item in selection.items if isinstance(item, Judged) and item.gate.is_aboard
+    ]:
+        from famstore.oversight.actions import landing
+
+        for proposal in aboard:
+            await carry_out(ui, landing.drop, proposal.id, ui.attendance)
     elif chosen or theirs:
         await ack_alerts(ui, chosen, theirs)
     else:

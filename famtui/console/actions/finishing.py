@@ -1,5 +1,6 @@
 """Closing sessions and merging proposals, and running their checks."""
 
+from famstore.checkouts.train import Train
 from famstore.checks.claims import Claim
 from famstore.oversight.actions import archiving, checking, closing, merging
 from famstore.oversight.findings.items import id_of
@@ -24,11 +25,20 @@ async def archive(ui: Ui, selection: Selection) -> None:
 
 
 async def close(ui: Ui, selection: Selection) -> None:
+    state = ui.scene.snapshot.train if ui.scene else Train()
+    if any(
+        isinstance(t, Train) or (isinstance(t, Proposal) and state.carries(t.id, t.commit))
+        for t in selection.targets
+    ):
+        from famstore.oversight.actions import landing
+
+        return await carry_out(ui, landing.land, ui.attendance)
     proposals = [target.id for target in selection.targets if isinstance(target, Proposal)]
     for proposal in proposals:
         await carry_out(ui, merging.merge, proposal, attendance=ui.attendance)
     if slugs := [slug for slug in selection.ids if slug not in proposals]:
         await carry_out(ui, closing.close, slugs, attendance=ui.attendance)
+    return None
 
 
 async def evaluate(ui: Ui, selection: Selection) -> None:

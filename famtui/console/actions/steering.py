@@ -16,10 +16,11 @@ from famtui.console.actions.ui import Ui
 from famtui.console.content import Selection, text_parts
 from famtui.console.tones import GOOD
 
-_TERMS = {"Until": "--until", "Spend": "--max-spend", "Wakes": "--max-total"}
+_TERMS = {"Until": "--until", "Spend": "--max-spend", "Wakes": "--max-total", "Train": "--train"}
 _ABOUT_TERMS = (
     "Agents are woken whenever they have something to do, and go on after you quit. Each limit may be empty. "
-    "Until is a time such as 7am, or 8h. Spend is in dollars. Wakes counts all runs."
+    "Until is a time such as 7am, or 8h. Spend is in dollars. Wakes counts all runs. With Train, "
+    "approved work is merged and tested through the night, which runs agents' code as you."
 )
 
 
@@ -53,6 +54,9 @@ def _start(operator: Operator, *values: str) -> list[str]:
         for flag, value in zip(_TERMS.values(), values, strict=True)
         if value.strip()
     ]
+    if (wanted := values[-1].strip().lower()) not in ("yes", "y", "no", "n", ""):
+        raise Refused("Train is yes or no.")
+    given = [each for each in given if not each.startswith("--train")] + ["--train"] * wanted.startswith("y")
     command = [*own_command(), "--root", str(operator.fam.root), "start", "--json", *given]
     checkout = operator.fam.checkout
     finished = process.run(command, checkout.top if checkout else operator.fam.root, timeout=120, feed=None)
@@ -71,11 +75,14 @@ async def night(ui: Ui, selection: Selection) -> None:
     if await asyncio.to_thread(stopping.started, ui.operator.fam):
         return await carry_out(ui, stopping.preview_of_stop)
     notes: list[str] = []
+    values = dict.fromkeys(_TERMS, "") | {
+        "Train": "yes" if ui.scene and ui.scene.snapshot.train.cars else "no"
+    }
 
     async def submit(*values: str) -> None:
         notes[:] = await ui.run_in_thread(partial(_start, ui.operator, *values), aside=True)
 
-    await ui.fill_in("Start the night", "Start", dict.fromkeys(_TERMS, ""), _ABOUT_TERMS, submit)
+    await ui.fill_in("Start the night", "Start", values, _ABOUT_TERMS, submit)
     if notes:
         await ui.show_changes(unmark=False)
         if len(notes) > 2:

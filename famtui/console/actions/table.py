@@ -8,12 +8,12 @@ from famtui.console.views.catalogue import VIEWS
 
 # fmt: off
 ACTIONS = (
-    Action("release", ("r",), "Release", "Put stuck or set-aside work back, to be delivered again",
+    Action("release", ("r",), "Release", "Put stuck, stalled or set-aside work back, to be tried again",
            ACT, clearing.release, "a reserved message or a claimed task", hinted=True),
     Action("allow", ("A",), "Allow", "Allow a request, once or always",
            ACT, steering.allow, "a request", hinted=True),
-    Action("close", ("x",), "Close", "Compact, promote and archive a session; or merge a proposal",
-           ACT, finishing.close, "an open session or proposal", hinted=True),
+    Action("close", ("x",), "Close", "Land the train, merge a proposal, or close a session",
+           ACT, finishing.close, "an open session, a proposal or the train", hinted=True),
     Action("compact", ("c",), "Compact", "Write a session's minutes beside its log",
            ACT, finishing.compact, "a session", hinted=True),
     Action("promote", ("p",), "Promote", "Commit a session's minutes in your checkout",
@@ -24,7 +24,7 @@ ACTIONS = (
            ACT, writing.message, hinted=True),
     Action("forward", ("f",), "Forward", "Forward mail to another mailbox",
            ACT, writing.forward, "a message", hinted=True),
-    Action("dismiss", ("d",), "Dismiss", "Deny a request, ack mail or an alert, park, cancel, or set damage aside",
+    Action("dismiss", ("d",), "Dismiss", "Deny a request, ack mail or an alert, park, cancel, drop, " "or " "set " "damage " "aside",
            ACT, clearing.dismiss, "something unfinished", hinted=True),
     Action("evaluate", ("e",), "Run checks", "Run a proposal's checks, or a claim's command",
            ACT, finishing.evaluate, "an open proposal or a claim", hinted=True),
@@ -41,6 +41,8 @@ ACTIONS = (
     Action("output", ("o",), "Output", "Read the output of an agent's runs",
            LOOK, agents.output, "an agent that has a loop", hinted=True),
     Action("new", ("n",), "New", "Post a task, or start a discussion or a contract", ACT, writing.new, hinted=True),
+    Action("edit", ("E",), "Edit", "Change a task's text, owner, order or priority",
+           ACT, writing.edit, "a task that is in the queue", hinted=True),
     Action("snooze", ("z",), "Snooze", "Snooze a finding until it changes, or wake it",
            ACT, clearing.snooze, "a finding", takes_any=True),
     Action("caught_up", (".",), "Caught up", "Start the next brief from what is shown now", ACT, clearing.catch_up),

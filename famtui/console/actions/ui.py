@@ -11,6 +11,8 @@ from famstore.index.database import Document
 from famstore.mail.message import NEW, Message
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.items import actions_on
+from famstore.proposals.fold import Proposal
+from famstore.tasks.task import OPEN, Task
 from famtui.console.content import Part, Selection, Span, Table
 from famtui.console.keys import Keymap
 from famtui.console.views.proposals import Judged
@@ -55,6 +57,12 @@ class Ui(Protocol):
     async def show_changes(self, *, unmark: bool) -> None: ...
 
 
+def _is_on_its_way(target: object) -> bool:
+    if isinstance(target, Task):
+        return target.status == OPEN
+    return isinstance(target, Proposal) or (isinstance(target, Message) and target.state == NEW)
+
+
 class Action(Struct, frozen=True):
     name: str
     keys: tuple[str, ...]
@@ -86,11 +94,13 @@ class Action(Struct, frozen=True):
     def _is_pointless(self, selection: Selection) -> bool:
         """The key still answers, but the footer doesn't offer it."""
         if self.name == "release":
-            return all(isinstance(target, Message) and target.state == NEW for target in selection.targets)
+            return all(_is_on_its_way(target) for target in selection.targets)
         if self.name == "close":
             return all(isinstance(item, Judged) and not item.gate.is_open for item in selection.items)
         return False
 
     def label_for(self, selection: Selection) -> str:
+        if selection.items and isinstance(first := selection.items[0], Judged) and first.gate.is_aboard:
+            return {"close": "Land", "dismiss": "Drop"}.get(self.name, self.label)
         label = actions_on(selection.targets[0]).get(self.name) if selection.targets else None
         return label if isinstance(label, str) else self.label

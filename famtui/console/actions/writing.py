@@ -7,10 +7,14 @@ from famstore.oversight.actions import composing, forwarding
 from famstore.oversight.actions.composing import Draft
 from famstore.oversight.actions.outcomes import Outcome
 from famstore.oversight.findings.finding import Finding
+from famstore.tasks.task import Task
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Selection
 from famtui.console.views import contracts, sessions
+
+_TASK = ("For", "After", "Priority", "Text")
+_OF_A_TASK = "Only the text is needed. After takes ids or plan labels. A higher priority goes first."
 
 
 async def _fill_in(
@@ -51,8 +55,13 @@ async def new(ui: Ui, selection: Selection) -> None:
             ui, "New contract", "Open", {"To": "", "Due": "4h", "Text": ""}, composing.open_contract
         )
     else:
-        note = "Say what is to be done. Leave For empty if anyone may take it."
-        await _fill_in(ui, "New task", "Post", {"For": "", "Text": ""}, composing.post_task, note=note)
+        await _fill_in(ui, "New task", "Post", dict.fromkeys(_TASK, ""), composing.post_task, note=_OF_A_TASK)
+
+
+async def edit(ui: Ui, selection: Selection) -> None:
+    task = next(target for target in selection.targets if isinstance(target, Task))
+    values = dict(zip(_TASK, composing.task_values(task), strict=True))
+    await _fill_in(ui, f"Edit task {task.name}", "Save", values, composing.edit_task, task, note=_OF_A_TASK)
 
 
 async def forward(ui: Ui, selection: Selection) -> None:

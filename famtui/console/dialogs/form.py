@@ -65,7 +65,11 @@ class Form(Dialog):
 
     def on_mount(self) -> None:
         self._text.move_cursor(self._text.document.end)
-        needed = (f for label, f in self._fields.items() if not f.value and label != "For")
+        needed = (
+            f
+            for label, f in self._fields.items()
+            if not f.value and label not in ("For", "After", "Priority")
+        )
         self.set_focus(next(needed, self._inputs[-1]))
         self._offer()
 

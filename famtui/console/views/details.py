@@ -1,5 +1,6 @@
 """The detail pane. A finding or an event wraps the detail of its item, which that item's view declares."""
 
+from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.fam.journal import Event
 from famstore.oversight.findings import lookup
@@ -35,7 +36,7 @@ def _event_detail(event: Event, scene: Scene) -> Detail:
 def _finding_detail(finding: Finding, scene: Scene) -> Detail:
     why: Part = (line(finding.explanation), *([line((finding.advice, DIM))] if finding.advice else []))
     first, *rest = finding.targets
-    if rest and not isinstance(first, LoopView | Request):  # these share a row when they say the same
+    if rest and not isinstance(first, LoopView | Request | Train):  # these share a row when they say the same
         return Detail(finding.summary, [why, *listed_items(finding.targets), *history_parts(first, scene)])
     if type(first) in _EXPLAINED:
         inner = _EXPLAINED[type(first)](first, scene, why)

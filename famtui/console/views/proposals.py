@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
 from famstore.checks.cleanroom import Result
 from famstore.errors import Refused
-from famstore.oversight.findings.items import ALL
+from famstore.oversight.findings.items import ALL, id_of
 from famstore.proposals import diff, gate
 from famstore.proposals.fold import OPEN, Event, Proposal
 from famstore.proposals.gate import Gate
-from famstore.text import listed, short, uncoloured
+from famstore.text import count, listed, short, uncoloured
 from famtui.console.content import (
     GAP,
     Block,
@@ -46,6 +47,10 @@ def _state(judged: Judged) -> Span:
     proposal, verdict = judged
     if verdict.state != OPEN:
         return verdict.state, DIM
+    if verdict.is_aboard and verdict.is_open:
+        return "on train", GOOD
+    if proposal.returned and not verdict.prospect.conflicts:
+        return "sent back", BAD
     if verdict.prospect.conflicts:
         return "conflict", BAD
     if verdict.is_open:
@@ -57,7 +62,14 @@ def _state(judged: Judged) -> Span:
     return "approved" if verdict.awaits_only_checks else "in review", ACCENT
 
 
-def _cells(item: Judged | Claim, now: float) -> Sequence[Cell]:
+def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
+    if isinstance(item, Train):
+        words = (
+            f"{count(len(item.cars), 'change')}, merged and checked together on {BRANCH}"
+            if item.cars
+            else item.problem
+        )
+        return ("the train", BAD if item.problem else GOOD), "", (words, STRONG), ""
     if isinstance(item, Claim):
         return (
             (item.state, _CLAIM_TONES[item.state]),
@@ -79,19 +91,22 @@ def judged(proposal: Proposal, scene: Scene) -> Judged:
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
-    items: list[Judged | Claim] = []
+    items: list[Judged | Claim | Train] = []
+    state = scene.snapshot.train
     if place in (ALL, OPEN):
         each = (judged(proposal, scene) for proposal in scene.snapshot.proposals)
-        items += sorted(each, key=lambda one: len(one.gate.reasons))
+        order = {car.proposal: number for number, car in enumerate(state.cars)}
+        items += [state] if state.cars or state.problem else []
+        items += sorted(each, key=lambda one: (order.get(one.target.id, len(order)), len(one.gate.reasons)))
     if place in (ALL, CLAIMS):
-        order = (FAILED, UNCHECKED, HELD)
-        items += sorted(scene.snapshot.claims, key=lambda claim: (order.index(claim.state), -claim.ts))
+        states = (FAILED, UNCHECKED, HELD)
+        items += sorted(scene.snapshot.claims, key=lambda claim: (states.index(claim.state), -claim.ts))
     ended = scene.history.ledgers.proposals(ended=True, most=depth) if place in (ALL, ENDED) else ()
     items += (judged(proposal, scene) for proposal in reversed(ended))
     return Table(
         "Claims" if place == CLAIMS else "Proposals",
         (Column(9), scene.name_column, Column(), AGE._replace(needs=44)),
-        rows_of(items, lambda item: getattr(item, "target", item).id, _cells),
+        rows_of(items, lambda item: id_of(getattr(item, "target", item)), _cells),
         "Nothing here. Commits that agents put up for review are listed, with the claims that they make.",
         older=int(len(ended) == depth),
     )
@@ -163,9 +178,26 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
     evaluation = proposal.evaluation(
         gate.commands_for(profile, scene.snapshot.settings) or (), verdict.prospect.head
     )
-    results = [part for result in (evaluation.results if evaluation else ()) for part in _result(result)]
+    results = [
+        part
+        for result in (proposal.returned and proposal.returned.results)
+        or (evaluation.results if evaluation else ())
+        for part in _result(result)
+    ]
     parts = [tuple(facts), *([(GAP,), *results] if results else []), *_diff(proposal, scene)]
     return Detail(f"{short(proposal.id)} · {proposal.summary}", parts + history_parts(proposal, scene))
+
+
+def train_detail(state: Train, scene: Scene, why: Part = ()) -> Detail:
+    parts: list[Part] = [(*why, GAP)] if why else [(line((state.problem, BAD)), GAP)] if state.problem else []
+    parts += text_parts(state.output, DIM)
+    parts += [(fact(car.author, car.title, (f"  {short(car.proposal)}", DIM)),) for car in state.cars]
+    if state.cars and not why:
+        parts += [
+            (GAP, fact("Commit", short(state.commit), (f"  on {state.trunk} at {short(state.base)}", DIM)))
+        ]
+        parts += [(fact("Passes", command),) for command in state.commands]
+    return Detail(f"The train · {BRANCH}", parts)
 
 
 def claim_detail(claim: Claim, scene: Scene) -> Detail:
@@ -185,5 +217,17 @@ _DETAILS: Details = {
     Judged: proposal_detail,
     Proposal: lambda one, scene: proposal_detail(judged(one, scene), scene),
     Claim: claim_detail,
+    Train: train_detail,
 }
-VIEW = View("Proposals", "Prop", "8", table, _DETAILS, places, for_reading=True, stacked=True, shows_git=True)
+VIEW = View(
+    "Proposals",
+    "Prop",
+    "8",
+    table,
+    _DETAILS,
+    places,
+    {Train: train_detail},
+    for_reading=True,
+    stacked=True,
+    shows_git=True,
+)

@@ -8,7 +8,7 @@ from famstore.drift.alerts import Alert
 from famstore.oversight.findings.items import ALL, record_of
 from famstore.oversight.reports import states
 from famstore.oversight.reports.activity import sparkline
-from famstore.oversight.snapshot.state import Mailbox, Overlap
+from famstore.oversight.snapshot.state import Mailbox, Overlap, Unproposed
 from famstore.runs.record import RUNNING
 from famstore.tasks.task import Task
 from famstore.team import intent
@@ -216,5 +216,6 @@ _EXPLAINED: Explained = {
     Request: _request,
     Overlap: _overlap,
     Work: reason_alone,
+    Unproposed: lambda one, scene, why: Detail(parts=[why, *_changed_files(one.work)]),
 }
 VIEW = View("Team", "Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)

@@ -55,9 +55,9 @@ def for_minutes(top: Path, slug: str) -> str:
     return _subject(top, f"Add {words}", f"docs: add {words}")
 
 
-def for_merge(top: Path, commit: str, title: str, body: str) -> str:
+def for_merge(top: Path, commit: str, title: str, body: str, since: str = "HEAD") -> str:
     """A conventional subject takes its type from the title, or else from the commits."""
-    typed = (_CONVENTIONAL.match(subject) for subject in _subjects(top, f"HEAD..{commit}"))
+    typed = (_CONVENTIONAL.match(subject) for subject in _subjects(top, f"{since}..{commit}"))
     types = [match[1] for match in typed if match]
     kind = next((kind for kind in ("feat", "fix", *types) if kind in types), "chore")
     first, space, rest = title.partition(" ")  # commitlint refuses a capital there, even an acronym's

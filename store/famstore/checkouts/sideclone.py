@@ -62,6 +62,12 @@ def _config_text(entries: list[tuple[str, str]]) -> str:
     return "\n".join([*lines, ""])
 
 
+class Conflict(Refused):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"Merge conflict in {listed(paths)}, so nothing landed.")
+        self.paths = paths
+
+
 class SideClone:
     def __init__(self, fam: Fam, tip: Tip, folder: Path, attendance: Attendance) -> None:
         self._fam, self._tip, self._folder, self._attendance = fam, tip, folder, attendance
@@ -188,7 +194,10 @@ class SideClone:
         return MessageRefused(cause, remedy="Edit the message.") if hook == "commit-msg" else Refused(cause)
 
     def merge(self, commit: str, message: str) -> str:
-        return self._made(self._with_hooks(*_MERGE, "--cleanup=whitespace", "--message", message, commit))
+        finished = self._with_hooks(*_MERGE, "--cleanup=whitespace", "--message", message, commit)
+        if finished.code and (unmerged := git.fields(self._top, "ls-files", "--unmerged", "-z")):
+            raise Conflict(list(dict.fromkeys(entry.partition("\t")[2] for entry in unmerged)))
+        return self._made(finished)
 
     def commit(self, contents: dict[str, bytes], message: str) -> str:
         """The branch's own commit, if it has these files already."""
@@ -214,6 +223,11 @@ class SideClone:
             self._folder / "landing", [hooks.ON_A_REF], self._hooks.folder, self._failed_hook
         )
         fastforward.forward(self._tip, commit, relay)
+
+    def take(self, commit: str) -> None:
+        """Stand at a commit that was made elsewhere."""
+        self._git("update-ref", "HEAD", commit)
+        self._git("read-tree", *(("-u", "--reset") if self._is_checked_out else ()), "HEAD")
 
     def _run_afterwards(self, hook: str, *arguments: str) -> Iterator[str]:
         """It may rewrite or delete files. As with git, its failure changes nothing."""

@@ -14,6 +14,7 @@ from famstore.disk.supervised import Ended, supervise
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam
+from famstore.text import uncoloured
 
 KEPT_OUTPUT = 16_000
 
@@ -33,6 +34,10 @@ class Result(Struct, frozen=True):
         return (
             "timed out" if self.timed_out else "passed" if self.passed else f"exited with status {self.code}"
         )
+
+    @property
+    def ending(self) -> str:
+        return uncoloured(self.output[-4000:]).strip()[-2500:]
 
     def shortened(self) -> "Result":
         return Result(self.command, self.code, self.timed_out, self.output[-KEPT_OUTPUT:])

@@ -124,6 +124,9 @@ class Settings(Struct, frozen=True):
     def agent(self, name: str) -> AgentSettings:
         return self.agents.get(name, AgentSettings())
 
+    def family_of(self, name: str) -> str:
+        return (self.agent(name).family or self.agent(name).program).lower()
+
 
 def path(fam: Fam) -> Path:
     return fam.own / "settings.toml"

@@ -21,6 +21,9 @@ from famstore.text import listed, short
 
 NEW, PROCESSING, CUR, EXPIRED, PARKED = STATES = ("new", "processing", "cur", "expired", "parked")
 STATE_WORDS = {NEW: "unread", PROCESSING: "reserved", CUR: "acked", EXPIRED: "expired", PARKED: "parked"}
+NEWS = "news"
+CALL = "call"
+"""It asks an agent with no loop to take a task or a review. A loop drops it, and makes its own offers."""
 
 
 class Message(Struct, frozen=True, kw_only=True, gc=False):
@@ -36,6 +39,8 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     recipients: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
     forwarded_from: str = ""
+    quiet: str = ""
+    """`NEWS` or `CALL`, for a notice that wakes nobody."""
     mailbox: str
     state: str
     file_name: str
@@ -54,6 +59,11 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def is_cc(self) -> bool:
         return self.mailbox in self.cc
+
+    @property
+    def wakes(self) -> bool:
+        """A CC copy and news only go along with the next wake."""
+        return not (self.quiet or self.mailbox in self.cc)
 
     def has_expired(self, now: float) -> bool:
         return 0 < self.expires_at <= now

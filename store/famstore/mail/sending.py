@@ -4,12 +4,13 @@ import math
 
 from famstore.disk import codec, files
 from famstore.disk.codec import Json
+from famstore.disk.locks import LockTable
 from famstore.errors import Refused
-from famstore.fam import journal, records
+from famstore.fam import journal, presence, records
 from famstore.fam.handles import Writer
 from famstore.mail import addressing, outbox
 from famstore.mail.addressing import Names
-from famstore.mail.message import NEW, Message, show
+from famstore.mail.message import CALL, NEW, Message, show
 
 NOTICE = "notice"
 
@@ -61,7 +62,9 @@ def is_notice(message: Message) -> bool:
     return message.type.endswith(f":{NOTICE}")
 
 
-def notify(writer: Writer, to: Names, topic: str, payload: Json, *, once_per: str = "") -> None:
+def notify(
+    writer: Writer, to: Names, topic: str, payload: Json, *, once_per: str = "", quiet: str = ""
+) -> None:
     """Tell others of something that has already happened, because only mail wakes an agent.
 
     With `once_per`, nobody gets a second notice on that subject while the first is unread; the caller
@@ -76,8 +79,15 @@ def notify(writer: Writer, to: Names, topic: str, payload: Json, *, once_per: st
             unread = once_per and (files.read(last) or b"").decode(errors="replace")
             if unread and records.is_file_name(unread) and files.exists(fam.root / actor / NEW / unread):
                 continue
-            message = dispatch(writer, [actor], [], f"{topic}:{NOTICE}", payload, {})
+            message = dispatch(writer, [actor], [], f"{topic}:{NOTICE}", payload, {"quiet": quiet or None})
             if once_per:
                 fam.write(last, message.file_name.encode(), sync=False)
         except Refused as refusal:
             journal.record(writer, "fault", topic, once_per, actor, f"{actor} was not told: {refusal.cause}")
+
+
+def call(writer: Writer, to: Names, topic: str, payload: Json) -> None:
+    """Tell of a task or a review those who have no loop to offer it to them."""
+    table = LockTable()
+    unlooped = [a for a in addressing.split(to) if not presence.is_seated(writer.fam, a, "loop", table)]
+    notify(writer, unlooped, topic, payload, quiet=CALL)

@@ -8,7 +8,7 @@ from famstore.disk import files
 from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam
 from famstore.mail import holds, message
-from famstore.mail.message import NEW, PROCESSING
+from famstore.mail.message import NEW, NEWS, PROCESSING, Message
 from famstore.prompting import reminders
 from famstore.prompting.quoting import LEGEND, MOST, message_item, section
 
@@ -74,14 +74,18 @@ def duties_since_told(fam: Fam, actor: str, told: Told) -> list[str]:
     )
 
 
+def _holds_up(one: Message) -> bool:
+    return not one.is_cc and one.quiet != NEWS
+
+
 def reason_to_stay(fam: Fam, actor: str) -> str:
-    """Empty if the agent may stop. CC copies, and what its loop holds, keep nobody."""
+    """Empty if the agent may stop. CC copies, news, and what its loop holds, keep nobody."""
     now = fam.clock()
-    unread = [m for m in message.readable(fam, actor, NEW) if not m.is_cc and not m.has_expired(now)]
+    unread = [m for m in message.readable(fam, actor, NEW) if _holds_up(m) and not m.has_expired(now)]
     held = [
         m
         for m in message.readable(fam, actor, PROCESSING)
-        if not m.is_cc and holds.read(fam, m).holder != "loop"
+        if _holds_up(m) and holds.read(fam, m).holder != "loop"
     ]
     lines = section("Unread: take each with recv", [message_item(m, now) for m in unread[:MOST]], len(unread))
     lines += section("Not acked: ack or nack each", [message_item(m, now) for m in held])

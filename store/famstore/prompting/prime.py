@@ -18,6 +18,10 @@ from famstore.tasks import task
 from famstore.team import intent
 from famstore.text import count, one_line, sanitise, short, span
 
+_PATH = (
+    "To do a task: `famtui task claim`, work in your worktree, commit, `famtui proposal submit HEAD --title T`, "
+    "`famtui task complete ID`. Then stop: a loop wakes you for a review or the next task."
+)
 Piece = tuple[Json, list[str]]
 
 
@@ -38,6 +42,7 @@ def _who(fam: Fam, actor: str) -> Piece:
         + "; ".join(f"`famtui guide {name}` for {topic}" for name, topic in texts.GUIDES.items())
         + "."
     ]
+    lines += [_PATH]
     data = {
         "actor": actor,
         "fam": fam.name,
@@ -93,7 +98,7 @@ def _tasks(fam: Fam, actor: str) -> Piece:
         for t in leases
     ]
     lines = section("Tasks you hold", items) + (
-        ["", f"{count(waiting, 'task')} can be claimed."] if waiting else []
+        ["", f"{count(waiting, 'task is', 'tasks are')} in the queue."] if waiting else []
     )
     return {"tasks": [t.stored for t in leases], "open_tasks": waiting}, lines
 

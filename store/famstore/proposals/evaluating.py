@@ -16,7 +16,7 @@ from famstore.fam import settings
 from famstore.fam.handles import Fam, Writer
 from famstore.proposals import gate, logs
 from famstore.proposals.fold import Proposal
-from famstore.text import short, uncoloured
+from famstore.text import short
 
 
 def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
@@ -73,7 +73,10 @@ def evaluate(
         log.append(logs.event(writer, "evaluated", commit=commit, commands=commands, results=results))
     outcome = "they passed" if results[-1].passed else f"`{results[-1].command}` {results[-1].how}"
     news = f"ran the checks on {short(commit)}: {outcome}."
-    return logs.announce(writer, proposal.id, "evaluate", news), bool(cached)
+    failed = "" if results[-1].passed else results[-1].ending
+    return logs.announce(
+        writer, proposal.id, "evaluate", news, sends_back=not results[-1].passed, output=failed
+    ), bool(cached)
 
 
 def check_merged(writer: Writer, proposal: Proposal, onto: Tip, merged: str, carry_on: CarryOn) -> None:
@@ -86,9 +89,9 @@ def check_merged(writer: Writer, proposal: Proposal, onto: Tip, merged: str, car
     with logs.changing(writer, proposal.id) as (_, log):
         log.append(logs.event(writer, "evaluated", commit=proposal.commit, **run))
     outcome = f"`{results[-1].command}` {results[-1].how}"
-    news = (
-        f"tried it on top of {onto.branch}, where {outcome}. Merge {onto.branch}, mend that, and revise it."
+    news, said = (
+        f"tried it on top of {onto.branch}, where {outcome}. Merge {onto.branch}.",
+        results[-1].ending,
     )
-    logs.announce(writer, proposal.id, "evaluate", news)
-    said = uncoloured(results[-1].output).strip()[-1500:]
+    logs.announce(writer, proposal.id, "evaluate", news, sends_back=True, output=said)
     raise Refused(f"The checks fail on the merged result, so nothing landed: {outcome}.\n{said}".strip())

@@ -15,14 +15,25 @@ from famstore.fam.names import OPERATOR
 from famstore.fam.records import Time
 from famstore.text import headline
 
-OPEN, MERGED, WITHDRAWN = "open", "merged", "withdrawn"
+OPEN, MERGED, WITHDRAWN, DROPPED = "open", "merged", "withdrawn", "dropped"
+MOST_RETURNS = 3
 Quorum = Literal["any", "majority", "all"]
 Severity = Literal["blocking", "minor"]
 
 
 class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     event: Literal[
-        "submitted", "revised", "critiqued", "approved", "evaluated", "withdrawn", "merged", "set aside"
+        "submitted",
+        "revised",
+        "critiqued",
+        "approved",
+        "evaluated",
+        "withdrawn",
+        "merged",
+        "set aside",
+        "returned",
+        "released",
+        "dropped",
     ]
     id: str
     actor: str
@@ -34,6 +45,11 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     trunk: str = ""
     """The operator's branch at the time."""
     paths: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
+    own: tuple[str, ...] = ()
+    """The commits that are this revision's, and no other proposal's."""
+    holds: dict[str, tuple[str, ...]] = {}
+    """Those of other proposals that it is built on, by their ids."""
     reviewers: tuple[str, ...] = ()
     quorum: Quorum = "any"
     deadline: Time = 0
@@ -110,6 +126,43 @@ class Proposal(Struct, frozen=True, kw_only=True):
         return [c.event for c in blocking if not c.answered or c.event.commit == self.commit]
 
     @property
+    def tasks(self) -> tuple[str, ...]:
+        return self.submitted.tasks
+
+    @property
+    def commits(self) -> set[str]:
+        """All that its current revision would bring to the trunk."""
+        return {self.commit, *self.revision.own}.union(*self.revision.holds.values())
+
+    @property
+    def _since_released(self) -> tuple[Event, ...]:
+        last = max((n for n, event in enumerate(self.history) if event.event == "released"), default=0)
+        return self.history[last:]
+
+    @property
+    def returned(self) -> Event | None:
+        """Why this commit was sent back from the train or the trunk, unless the operator has had it tried again."""
+        found = (
+            e for e in reversed(self._since_released) if e.event == "returned" and e.commit == self.commit
+        )
+        return next(found, None)
+
+    @property
+    def returns(self) -> int:
+        """How many of its commits have gone back to its author since the operator last had a say."""
+        commits: set[str] = set()
+        for e in self._since_released:
+            if e.event == "critiqued" and e.actor == OPERATOR:
+                commits.clear()
+            elif e.event == "returned" or e.severity == "blocking" or any(not r.passed for r in e.results):
+                commits.add(e.commit)
+        return len(commits)
+
+    @property
+    def waits_for_the_operator(self) -> bool:
+        return self.returns > MOST_RETURNS
+
+    @property
     def results(self) -> tuple[Result, ...]:
         """Of the latest run on the current commit, whatever its commands."""
         return next((e.results for e in reversed(self.evaluations) if e.commit == self.commit), ())
@@ -142,15 +195,19 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
             return {"evaluations": (*proposal.evaluations, event)}
         case "withdrawn" if own or event.actor == OPERATOR:
             return {"state": WITHDRAWN}
-        case "set aside" if event.actor == OPERATOR:
+        case "set aside" | "released" if event.actor == OPERATOR:
             return {}
+        case "returned" if current:
+            return {}
+        case "dropped" if event.actor == OPERATOR:
+            return {"state": DROPPED}
         case "merged" if current and event.actor == OPERATOR:
             return {"state": MERGED}
     return None
 
 
 def fold(events: Iterable[Event]) -> Proposal | None:
-    """None if nothing was submitted. Once it is merged or withdrawn, nothing changes it."""
+    """None if nothing was submitted. Once it has ended, nothing changes it."""
     proposal = None
     for event in events:
         if proposal is None and event.event == "submitted":

@@ -3,16 +3,19 @@
 Nobody writes its verdict, and it fails shut. Silence is no consent, and what can't be read is no evidence.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from famstore.checkouts.train import BRANCH, Train
 from famstore.disk.codec import Json
 from famstore.fam.settings import Settings
+from famstore.proposals import stacks
 from famstore.proposals.fold import MERGED, OPEN, Proposal
 from famstore.proposals.prospects import Prospect
-from famstore.text import count, listed, one_line, short, span
+from famstore.text import count, headline, listed, one_line, short, span
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
 _OF_CHECKS = ("", "profiles", "worktrees")
@@ -29,7 +32,12 @@ class Gate(Struct, frozen=True):
     """The proposal's; or merged, if its changes reached the trunk some other way."""
     prospect: Prospect
     fails_to_merge: str
-    """The reason, if it conflicts with the trunk or breaks the checks there."""
+    """The reason, if it conflicts with the trunk or the train, or breaks the checks there."""
+    is_aboard: bool = False
+    may_board: bool = False
+    """It lacks nothing that the train doesn't see to itself."""
+    for_its_author: str = ""
+    """A reason that only a revision can lift."""
 
     @property
     def is_open(self) -> bool:
@@ -88,9 +96,7 @@ def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[s
         yield "No check commands are set, so nothing has tested this commit."
     yield from (f"A setting is ignored: {p}" for p in settings.problems_in.get("review", ()))
 
-    def family(name: str) -> str:
-        return (settings.agent(name).family or settings.agent(name).program).lower()
-
+    family = settings.family_of
     if family(proposal.author) and (
         kin := [r for r in proposal.reviewers if family(r) == family(proposal.author)]
     ):
@@ -98,13 +104,33 @@ def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[s
     for name, approval in proposal.approvals.items():
         if (took := approval.ts - proposal.revision.ts) < settings.review.hasty_within:
             yield f"{name} approved within seconds ({span(took)} after it was proposed)."
+    yield from sensitivity(proposal, settings)
+
+
+def sensitivity(proposal: Proposal, settings: Settings) -> Iterator[str]:
     if touched := [
         path for path in proposal.revision.paths if _is_sensitive(path, settings.review.sensitive)
     ]:
         yield f"It touches sensitive paths: {listed(touched)}."
 
 
-def gate(proposal: Proposal, settings: Settings, now: float, prospect: Prospect | None = None) -> Gate:
+class Around(NamedTuple):
+    """The other proposals that it may be built on, and the train."""
+
+    others: Mapping[str, Proposal] = {}
+    train: Train = Train()
+
+
+ALONE = Around()
+
+
+def gate(
+    proposal: Proposal,
+    settings: Settings,
+    now: float,
+    prospect: Prospect | None = None,
+    around: Around = ALONE,
+) -> Gate:
     """Without a `prospect`, git has not been asked."""
     prospect = prospect or Prospect()
     state = MERGED if proposal.state == OPEN and prospect.landed else proposal.state
@@ -114,7 +140,14 @@ def gate(proposal: Proposal, settings: Settings, now: float, prospect: Prospect 
     if prospect.conflicts:
         paths = one_line(listed(prospect.conflicts), 400)
         reasons.append(fails_to_merge := f"Merge conflict in {paths}, against {prospect.trunk}.")
-    overdue = state == OPEN and 0 < proposal.deadline <= now
+    if is_aboard := around.train.carries(proposal.id, proposal.commit):
+        checks, reasons, fails_to_merge = PASSED if around.train.commands else NONE_SET, [], ""
+    of_the_trunk = 0 if checks == UNKNOWN else len(reasons)
+    if (back := proposal.returned) and back.ref == BRANCH:
+        reasons.append(fails_to_merge := f"The train sent it back. {back.text}")
+    stacked = list(stacks.obstacles(proposal, around.others, around.train))
+    reasons += (each.words for each in stacked)
+    overdue = state == OPEN and not is_aboard and 0 < proposal.deadline <= now
     if len(proposal.approvers) < proposal.needed:
         silent = listed(name for name in proposal.reviewers if name not in proposal.approvals)
         reasons.append(
@@ -133,7 +166,29 @@ def gate(proposal: Proposal, settings: Settings, now: float, prospect: Prospect 
         reasons, fails_to_merge = [f"It is {state}."], ""
     unknown = [f"Git can't say whether it merges: {prospect.problem}"] if prospect.problem else []
     cautions = (*_cautions(proposal, settings, checks), *unknown)
-    return Gate(tuple(reasons), checks, cautions, overdue, state, prospect, fails_to_merge)
+    faults = [
+        fails_to_merge,
+        *(each.words for each in stacked if each.is_final),
+        *(
+            f"{each.actor} has a blocking critique: {headline(each.text)}"
+            for each in proposal.standing
+            if each.commit == proposal.commit
+        ),
+        *reasons[: checks == FAILING],
+    ]
+    is_open = state == OPEN
+    return Gate(
+        tuple(reasons),
+        checks,
+        cautions,
+        overdue,
+        state,
+        prospect,
+        fails_to_merge,
+        is_aboard and is_open,
+        is_open and len(reasons) == of_the_trunk,
+        next(filter(None, faults), "") * is_open,
+    )
 
 
 def as_json(proposal: Proposal, verdict: Gate) -> Json:
@@ -158,6 +213,9 @@ def as_json(proposal: Proposal, verdict: Gate) -> Json:
         "quorum": first.quorum,
         "deadline": proposal.deadline or None,
         "profile": first.profile,
+        "task_ids": proposal.tasks,
+        "built_on": list(proposal.revision.holds),
+        "on_train": verdict.is_aboard,
         "approvals": list(proposal.approvals),
         "critiques": critiques,
         "results": proposal.results,

@@ -7,15 +7,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from famstore.checkouts import train
 from famstore.disk import files, jsonl
 from famstore.disk.codec import Json
+from famstore.disk.folders import Listing
+from famstore.disk.locks import LockTable
 from famstore.errors import Damaged, Refused
-from famstore.fam import journal, records, settings
+from famstore.fam import journal, presence, records, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
+from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import sending
+from famstore.mail.message import NEWS
 from famstore.proposals import gate, prospects
 from famstore.proposals.fold import OPEN, Event, Proposal, fold
+from famstore.tasks import task
 from famstore.text import short
 
 _ENDED = ".ended"  # beside a finished log, so that looking at the live ones needn't read it
@@ -31,7 +37,11 @@ def ledger(fam: Fam, proposal_id: str) -> Ledger[Event]:
 
 def ids(fam: Fam, *, ended: bool | None = None) -> list[str]:
     """Oldest first."""
-    names = set(files.names(folder(fam)))
+    return _ids_in(files.names(folder(fam)), ended=ended)
+
+
+def _ids_in(listing: Sequence[str], *, ended: bool | None) -> list[str]:
+    names = set(listing)
     found = (name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl"))
     return sorted((i for i in found if ended in (None, i + _ENDED in names)), key=lambda i: i[16:])
 
@@ -44,7 +54,13 @@ def read(log: Ledger[Event]) -> Proposal | None:
 
 
 def find(fam: Fam, reference: str) -> Proposal:
-    log = ledger(fam, records.by_prefix({each: each for each in ids(fam)}, reference, "proposal"))
+    is_whole = records.is_own_id(reference) and files.exists(ledger(fam, reference).path)
+    log = ledger(
+        fam,
+        reference
+        if is_whole
+        else records.by_prefix({each: each for each in ids(fam)}, reference, "proposal"),
+    )
     if (proposal := read(log)) is None:
         raise Damaged(
             f"{log.path} is damaged: {log.damage or 'it has no submission'}.", remedy="Submit it again."
@@ -56,13 +72,59 @@ def every(fam: Fam, *, ended: bool | None = None) -> list[Proposal]:
     return [proposal for each in ids(fam, ended=ended) if (proposal := read(ledger(fam, each)))]
 
 
+def _of_task_path(fam: Fam, task_id: str) -> Path:
+    return folder(fam) / "tasks" / task_id
+
+
+def note_task(fam: Fam, task_id: str, proposal_id: str) -> None:
+    """Before the proposal's log is written, so that what waits on the task can't miss it."""
+    jsonl.append(_of_task_path(fam, task_id), {"proposal": proposal_id})
+
+
+class Reader:
+    """Kept between looks, it folds a log again only when that has changed."""
+
+    def __init__(self, fam: Fam) -> None:
+        self._fam = fam
+        self._listing = Listing(folder(fam))
+        self._unended: tuple[int, list[str]] = (0, [])
+        self._known: dict[str, tuple[Ledger[Event], object, Proposal | None]] = {}
+
+    def get(self, proposal_id: str) -> Proposal | None:
+        if not is_name(proposal_id):
+            return None
+        log, events, found = self._known.get(proposal_id) or (ledger(self._fam, proposal_id), None, None)
+        if (found is None or found.state == OPEN) and (log.events() is not events or log.damage):
+            self._known[proposal_id] = (log, log.events(), found := read(log))
+        return found
+
+    def open(self) -> list[Proposal]:
+        names = self._listing.names()
+        if self._unended[0] != self._listing.version:
+            self._unended = (self._listing.version, _ids_in(names, ended=False))
+        return [one for each in self._unended[1] if (one := self.get(each)) and one.state == OPEN]
+
+    def of_task(self, task_id: str) -> list[Proposal]:
+        named = (str(line.get("proposal")) for line in jsonl.newest_first(_of_task_path(self._fam, task_id)))
+        return list(filter(None, map(self.get, named)))[::-1]
+
+    def around(self, more: Sequence[Proposal] = ()) -> gate.Around:
+        found = {one.id: one for one in self.open()}
+        held = {
+            other for one in (*found.values(), *more) if one.state == OPEN for other in one.revision.holds
+        }
+        found |= {one.id: one for one in map(self.get, held - found.keys()) if one}
+        return gate.Around(found, train.read(self._fam))
+
+
 def judged(fam: Fam, proposal: Proposal) -> gate.Gate:
     return all_judged(fam, [proposal])[0]
 
 
 def all_judged(fam: Fam, proposals: Sequence[Proposal]) -> list[gate.Gate]:
     standing = prospects.of(fam, [proposal for proposal in proposals if proposal.state == OPEN])
-    return [gate.gate(one, settings.load(fam), fam.clock(), standing.get(one.commit)) for one in proposals]
+    chosen, now, others = settings.load(fam), fam.clock(), Reader(fam).around(proposals)
+    return [gate.gate(one, chosen, now, standing.get(one.commit), others) for one in proposals]
 
 
 def as_json(fam: Fam, proposal: Proposal) -> Json:
@@ -96,15 +158,50 @@ def mark_ended(fam: Fam, proposal_id: str) -> None:
         fam.write(folder(fam) / f"{proposal_id}{_ENDED}", b"")
 
 
-def announce(writer: Writer, proposal_id: str, action: str, news: str) -> Proposal:
-    """Reviewers and author hear of each step by mail, as does anyone whose critique stands."""
+def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
+    """The payload of a message about it. One that asks for something names its task, whose cost that is."""
+    payload: Json = {"text": f"Proposal {short(proposal.id)} ({proposal.summary}): {words}"}
+    payload |= {"proposal_id": proposal.id, "commit": proposal.commit}
+    with suppress(Refused):
+        if asks and proposal.tasks:
+            payload |= {"task_id": proposal.tasks[0], "task": task.find(fam, proposal.tasks[0]).summary}
+    return payload | {"asks": True} if asks else payload
+
+
+def how_to_revise(proposal: Proposal) -> str:
+    return (
+        f"Mend it, commit, and run `famtui proposal revise {short(proposal.id)} HEAD`. If your "
+        "branch no longer has its "
+        f"commit, start with `git reset --keep {proposal.commit[:12]}`."
+    )
+
+
+def announce(
+    writer: Writer, proposal_id: str, action: str, news: str, *, sends_back: bool = False, output: str = ""
+) -> Proposal:
+    """Only a step that sends it back wakes anyone: its author. A loop asks for each review itself.
+
+    Otherwise it is news, for those who have had a part in it, and for reviewers who have no loop.
+    """
     fam, proposal = writer.fam, find(writer.fam, proposal_id)
     if proposal.state != OPEN:
         mark_ended(fam, proposal_id)
     journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary)
-    text = f"Proposal {short(proposal_id)} ({proposal.summary}): {writer.name} {news}"
-    people = [proposal.author, *proposal.reviewers, *(critique.actor for critique in proposal.standing)]
-    sending.notify(
-        writer, people, "proposal", {"text": text, "proposal_id": proposal_id, "commit": proposal.commit}
+    words = (
+        f"{'the train' if action in ('board', 'return') and writer.name == OPERATOR else writer.name} {news}"
     )
+    critics, table = [critique.actor for critique in proposal.standing], LockTable()
+    if action in ("submit", "revise"):
+        sending.call(
+            writer, [*critics, *proposal.reviewers], "proposal", notice(fam, proposal, words, asks=False)
+        )
+        return proposal
+    unlooped = (name for name in proposal.reviewers if not presence.is_seated(fam, name, "loop", table))
+    people = dict.fromkeys([proposal.author, *critics, *proposal.approvals, *unlooped])
+    people.pop(OPERATOR, None)
+    if sends_back and proposal.author != OPERATOR and not proposal.waits_for_the_operator:
+        ask = notice(fam, proposal, f"{words} {how_to_revise(proposal)}", asks=True)
+        sending.notify(writer, proposal.author, "proposal", ask | ({"output": output} if output else {}))
+        del people[proposal.author]
+    sending.notify(writer, list(people), "proposal", notice(fam, proposal, words, asks=False), quiet=NEWS)
     return proposal

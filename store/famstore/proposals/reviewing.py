@@ -3,8 +3,10 @@
 import os
 import posixpath
 import re
+from collections.abc import Sequence
 
 from famstore import git
+from famstore.checkouts import train
 from famstore.checks import commits
 from famstore.disk import codec
 from famstore.disk.codec import Json
@@ -13,23 +15,30 @@ from famstore.fam import names, settings
 from famstore.fam.handles import Writer
 from famstore.mail import addressing
 from famstore.mail.addressing import Names
-from famstore.proposals import logs
+from famstore.proposals import logs, stacks
 from famstore.proposals.fold import Proposal, Quorum, Severity
+from famstore.tasks import task as tasks
+from famstore.tasks import unproposed
 from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_line, short
 
 
-def _pinned(writer: Writer, ref: str, commit: str) -> Json:
-    """The fields of a revision: its commit, and what that changes against the operator's checkout."""
+def _pinned(writer: Writer, ref: str, commit: str, tasks: Sequence[str], itself: str = "") -> Json:
+    """The fields of a revision: its commit, and what that changes beyond the trunk and what it is built on."""
     own, home = commits.checkout_of(writer).top, commits.home(writer.fam)
     commits.share(writer, commit)
     base = commit if own != home and commits.is_on_branch(home, commit) else commits.fork_point(home, commit)
-    if not (paths := git.changed_paths(home, base, commit)):
+    reader, on_train = logs.Reader(writer.fam), train.read(writer.fam)
+    known = (*reader.open(), *filter(None, map(reader.get, stacks.unmerged_ids(home))))
+    others = list({one.id: one for one in known if one.id != itself}.values())
+    parts = stacks.split(home, base, commit, others, on_train, writer.name, tasks)
+    if commit in on_train.past or not (paths := git.changed_paths(home, parts.base, commit)):
+        holder = "train" if on_train.cars else "operator's branch"
         raise Refused(
-            f"Commit {short(commit)} has no change that the operator's branch lacks.",
+            f"Commit {short(commit)} has no change that the {holder} lacks.",
             remedy="Commit your work first.",
         )
     commits.pin(writer, commit)
-    return {"ref": ref, "commit": commit, "base": base, "paths": paths, "trunk": git.branch(home) or ""}
+    return {"ref": ref, "commit": commit, "paths": paths, "trunk": git.branch(home) or "", **parts._asdict()}
 
 
 def _deadline(writer: Writer, within: float | None) -> float:
@@ -46,6 +55,17 @@ def _check_text(text: str, what: str) -> None:
         raise Refused(f"The {what} is empty.", remedy="Give it some text.")
 
 
+def _tasks_of(writer: Writer, named: str) -> tuple[str, ...]:
+    fam = writer.fam
+    if not named:
+        held = sorted(tasks.readable(fam, tasks.CLAIMED, writer.name), key=lambda one: one.claimed_at)
+        return (*(one.id for one in held[-1:]), *unproposed.by(fam, writer.name))
+    found = tasks.find(fam, named)
+    if found.status == tasks.CLAIMED and writer.name not in (found.owner, names.OPERATOR):
+        raise Refused(f"Task {short(found.id)} is {found.owner}'s.", remedy="Name one of your own.")
+    return (found.id,)
+
+
 def submit(
     writer: Writer,
     ref: str,
@@ -55,7 +75,9 @@ def submit(
     quorum: Quorum = "any",
     within: float | None = None,
     profile: str = "default",
+    task: str = "",
 ) -> Proposal:
+    """It belongs to `task`, or else to the one that its author holds, or has completed without proposing."""
     fam = writer.writable()
     _check_text(title, "title")
     if not (others := tuple(name for name in addressing.expand(fam, reviewers) if name != writer.name)):
@@ -70,8 +92,16 @@ def submit(
         "deadline": _deadline(writer, within),
         "profile": profile,
     }
-    first = logs.event(writer, "submitted", **terms, **_pinned(writer, ref, commits.resolve(writer, ref)))
+    owed = _tasks_of(writer, task)
+    first = logs.event(
+        writer, "submitted", tasks=owed, **terms, **_pinned(writer, ref, commits.resolve(writer, ref), owed)
+    )
+    stacks.pin(commits.home(fam), first.id, first)
+    for task_id in owed:
+        logs.note_task(fam, task_id, first.id)
     fam.write(logs.ledger(fam, first.id).path, codec.encode(first) + b"\n")
+    for task_id in owed:
+        unproposed.forget(fam, task_id)
     return logs.announce(writer, first.id, "submit", f"asks for a review of commit {first.commit}.")
 
 
@@ -115,8 +145,8 @@ def critique(
         log.append(
             logs.event(writer, "critiqued", commit=proposal.commit, text=text, severity=severity, **cited)
         )
-    news = f"has a {severity} critique of {cited['file']}:{cited['line']}: {headline(text)}"
-    return logs.announce(writer, proposal.id, "critique", news)
+    news = f"has a {severity} critique of {cited['file']}:{cited['line']}: {headline(text).rstrip('.')}."
+    return logs.announce(writer, proposal.id, "critique", news, sends_back=severity == "blocking")
 
 
 def approve(writer: Writer, reference: str, commit: str) -> Proposal:
@@ -160,7 +190,11 @@ def revise(
         if (commit := commits.resolve(writer, ref)) == proposal.commit:
             raise Refused(f"It is already at commit {short(commit)}.", remedy="Commit your changes first.")
         terms = {"addresses": _critique_ids(proposal, addresses), "deadline": _deadline(writer, within)}
-        log.append(revision := logs.event(writer, "revised", **terms, **_pinned(writer, ref, commit)))
+        revision = logs.event(
+            writer, "revised", **terms, **_pinned(writer, ref, commit, proposal.tasks, proposal.id)
+        )
+        stacks.pin(commits.home(writer.fam), proposal.id, revision)
+        log.append(revision)
     answering = f" It addresses {listed(map(short, revision.addresses))}." if revision.addresses else ""
     return logs.announce(
         writer,

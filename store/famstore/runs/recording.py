@@ -14,6 +14,7 @@ from famstore.disk import codec, files, locks
 from famstore.errors import Damaged, Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam
+from famstore.mail import sending
 from famstore.mail.message import Message
 from famstore.runs import events, metering, record
 from famstore.runs.events import Called, Committed, Event, Finished, Output, Said, Started, Used, Woken
@@ -49,7 +50,11 @@ class Recorder:
         """`top` is the agent's own worktree."""
         fam, now = agent.fam, agent.fam.clock()
         self._fam, self._top, self._conversation = fam, top, resumes
-        first = min(batch, key=lambda one: one.is_cc)
+        first = max(batch, key=lambda one: one.wakes)
+        asks = (one.payload for one in batch if one.wakes and sending.is_notice(one))
+        named = {
+            ask["task_id"]: str(ask.get("task", "")) for ask in asks if isinstance(ask.get("task_id"), str)
+        }
         self.record = Record(
             id=records.new_id(now),
             actor=agent.name,
@@ -58,6 +63,7 @@ class Recorder:
             program=program,
             woken_by=tuple(one.id for one in batch),
             about=first.summary,
+            tasks=named,
         )
         self._before = _mark(fam, agent.name, resumes) if resumes else Mark()
         self._final: list[Used] = []

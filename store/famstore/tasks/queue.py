@@ -7,19 +7,28 @@ the rename is what decides a race with botfam; every other change rewrites first
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from famstore.disk import codec, files, locks
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
-from famstore.mail import outbox, sending
+from famstore.fam.names import is_name
+from famstore.mail import addressing, message, outbox, sending
+from famstore.mail.addressing import Names
+from famstore.tasks import batch, unproposed, waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases, path_of, readable
-from famstore.text import LONGEST_WAIT, one_line, short
+from famstore.text import LONGEST_WAIT, listed, one_line, short
+
+if TYPE_CHECKING:
+    from famstore.plans.readiness import Readiness
 
 DEFAULT_TTL = 120.0
+OFFER = "task:notice"
 _UNFINISHED: Json = {"result": None, "completed_at": None, "cancelled_by": None}
 _UNCLAIMED: Json = {"status": OPEN, "owner": None, "lease_expires_at": None, **_UNFINISHED}
 
@@ -28,9 +37,18 @@ def queue_lock(fam: Fam) -> AbstractContextManager[None]:
     return locks.locked(fam.root / "tasks")
 
 
-def _begin(writer: Writer) -> AbstractContextManager[None]:
+@contextmanager
+def changing(writer: Writer) -> Iterator[None]:
     outbox.finish(writer.writable())
-    return queue_lock(writer.fam)
+    with queue_lock(writer.fam):
+        batch.finish(writer.fam)
+        yield
+
+
+def _readiness(fam: Fam) -> "Readiness":
+    from famstore.plans.readiness import Readiness
+
+    return Readiness(fam)
 
 
 def log(writer: Writer, action: str, task: Task, **detail: object) -> None:
@@ -41,24 +59,101 @@ def _task(fields: Json, file_name: str) -> Task:
     return codec.shaped(fields, Task, stored=fields, file_name=file_name)
 
 
-def post(writer: Writer, payload: Json, *, type: str = "task", suggested_owner: str | None = None) -> Task:
-    """Add a task to the queue, and tell its suggested owner."""
+def draft(writer: Writer, payload: Json, type: str = "task", **more: object) -> Task:
+    """A task that is checked, and not yet posted."""
     fam = writer.writable()
     records.check_payload(payload)
-    if suggested_owner:
-        payload = payload | {"suggested_owner": suggested_owner}
     if isinstance(suggested := payload.get("suggested_owner"), str) and suggested:
         fam.check_member(suggested)
     now = fam.clock()
     task_id = records.new_id(now)
     fields = {"id": task_id, "type": records.check_type(type), "payload": payload, "status": OPEN}
-    task = _task(fields | {"created_at": now, "posted_by": writer.name}, records.file_name(task_id))
+    given = {key: value for key, value in more.items() if value}
+    return _task(fields | {"created_at": now, "posted_by": writer.name} | given, records.file_name(task_id))
+
+
+def waiting_for(made: Task, ids: list[str]) -> Task:
+    """The draft, with these in its `after`."""
+    return _task(made.stored | {"after": ids}, made.file_name) if ids else made
+
+
+def _ids(fam: Fam, references: Names) -> list[str]:
+    found = {one.id: one for one in (find(fam, reference) for reference in addressing.split(references))}
+    for one in (one for one in found.values() if one.is_cancelled):
+        raise Refused(whereabouts(one), remedy="Nothing can wait for it.")
+    return list(found)
+
+
+def _checked_priority(priority: int) -> int:
+    if not isinstance(priority, int) or isinstance(priority, bool) or abs(priority) > 10**6:
+        raise Refused(
+            "A priority is a whole number, up to a million either way.", remedy="Higher goes first."
+        )
+    return priority
+
+
+def _tell_owner(writer: Writer, task: Task) -> None:
+    if task.suggested_owner and not (task.after and _readiness(writer.fam).awaited(task)):
+        text = f"{writer.name} posted task {short(task.id)} for you: {task.summary}"
+        sending.call(writer, task.suggested_owner, "task", {"text": text, "task_id": task.id})
+
+
+def post(
+    writer: Writer,
+    payload: Json,
+    *,
+    type: str = "task",
+    suggested_owner: str | None = None,
+    after: Names = (),
+    priority: int = 0,
+) -> Task:
+    """Add a task to the queue. It is ready once the tasks in `after` are done, and their changes have arrived."""
+    fam = writer.writable()
+    if suggested_owner:
+        payload = records.check_payload(payload) | {"suggested_owner": suggested_owner}
+    task = draft(writer, payload, type, after=_ids(fam, after), priority=_checked_priority(priority))
     outbox.finish(fam)
     fam.write(path_of(fam, task), records.file_bytes(task.stored))
     log(writer, "post", task)
-    text = f"{writer.name} posted task {short(task.id)} for you: {task.summary}"
-    sending.notify(writer, task.suggested_owner, "task", {"text": text, "task_id": task.id})
+    _tell_owner(writer, task)
     return task
+
+
+def edit(
+    writer: Writer,
+    task_id: str,
+    text: str | None = None,
+    *,
+    suggested_owner: str | None = None,
+    after: Names | None = None,
+    priority: int | None = None,
+) -> Task:
+    """Change what is given of an open task. An empty owner or `after` clears it."""
+    fam = writer.writable()
+    if text is not None and not text.strip():
+        raise Refused("The text is empty.", remedy="Say what is to be done.")
+    with changing(writer):
+        if (task := find(fam, task_id)).status != OPEN:
+            raise Refused(whereabouts(task), remedy="Only a task that is in the queue can be edited.")
+        payload: Json = {} if text is None else dict.fromkeys(records.SUMMARY_KEYS) | {"text": text}
+        if suggested_owner is not None:
+            payload["suggested_owner"] = fam.check_member(suggested_owner) if suggested_owner else None
+        changes: Json = {"payload": records.check_payload(records.changed(task.payload, payload))}
+        if after is not None:
+            changes["after"] = (ids := _ids(fam, after)) or None
+            later = waiting.behind([*readable(fam, OPEN), *leases(fam)], [task.id])
+            for one in (one for one in (task, *later) if one.id in ids):
+                raise Refused(
+                    f"Task {task.name} would wait for itself, through {one.name}.",
+                    remedy="Leave that one out.",
+                )
+        if priority is not None:
+            changes["priority"] = _checked_priority(priority) or None
+        edited = change(fam, task, changes | {"edited_at": fam.clock()})
+    log(writer, "edit", edited)
+    if edited.suggested_owner != task.suggested_owner:
+        _tell_owner(writer, edited)
+    return edited
 
 
 def _lease_end(fam: Fam, ttl: float) -> float:
@@ -75,7 +170,7 @@ def claim(
     suggested_owner: str | None = None,
     ttl: float = DEFAULT_TTL,
 ) -> Task | None:
-    """Lease the named task, or the oldest that matches. If none does, expired leases are swept.
+    """Lease the named task, or the first that is ready and matches. If none does, expired leases are swept.
 
     A task that someone else had started has their name in `swept_from` or `abandoned_by`.
     """
@@ -85,7 +180,7 @@ def claim(
     def wanted(task: Task) -> bool:
         return type in (None, "", task.type) and suggested_owner in (None, "", task.suggested_owner)
 
-    with _begin(agent):
+    with changing(agent):
         if task_id:
             named = find(fam, task_id)
             if named.status != OPEN and not named.has_expired(fam.clock()):
@@ -94,11 +189,45 @@ def claim(
                 raise Refused(
                     f"Task {short(named.id)} doesn't match the filters.", remedy="Claim by id alone."
                 )
+            if named.after and (awaited := _readiness(fam).awaited(named)):
+                raise Refused(
+                    f"Task {short(named.id)} waits for {listed(map(str, awaited))}.",
+                    remedy="Claim another task.",
+                )
             return _take(agent, named if named.status == OPEN else _reopen(agent, named), ttl)
-        for task in filter(wanted, chain(readable(fam, OPEN), _sweep(agent))):
+        for task in filter(wanted, chain(_offered(agent), _ready(fam), _sweep(agent))):
             if claimed := _take(agent, task, ttl):
                 return claimed
     return None
+
+
+def _offered(agent: Agent) -> Iterator[Task]:
+    """What woke it comes first, so that two agents who are woken together don't swap their tasks."""
+    fam = agent.fam
+    for one in message.readable(fam, agent.name, message.PROCESSING):
+        if one.type == OFFER and one.wakes and is_name(task_id := str(one.payload.get("task_id"))):
+            found = readable(fam, OPEN, names=records.candidates(folder(fam, OPEN), task_id))
+            yield from (task for task in found if not (task.after and _readiness(fam).awaited(task)))
+
+
+def _ready(fam: Fam) -> Iterator[Task]:
+    """Each is read again first. The folder is certain to have been listed before it is said that there is none."""
+    index, readiness = waiting.of(fam.root), cache(lambda: _readiness(fam))
+    index.refresh()
+    for is_last in (False, True):
+        for known in index.ready(lambda task_id: readiness().has_arrived(task_id)):
+            yield from (
+                one for one in readable(fam, OPEN, names=[known.file_name]) if is_last or one == known
+            )
+        if is_last or not index.refresh(surely=True):
+            return
+
+
+def _move_out(fam: Fam, task: Task, claimed: Task) -> bool:
+    was_current = (index := waiting.of(fam.root)).is_current()
+    if (moved := files.move(path_of(fam, task), path_of(fam, claimed))) and was_current:
+        index.follow(task, is_open=False)
+    return moved
 
 
 def _take(agent: Agent, task: Task, ttl: float) -> Task | None:
@@ -106,7 +235,7 @@ def _take(agent: Agent, task: Task, ttl: float) -> Task | None:
     lease = {"owner": agent.name, "claimed_at": fam.clock(), "lease_expires_at": _lease_end(fam, ttl)}
     claimed = _task(records.changed(task.stored, _UNFINISHED | lease | {"status": CLAIMED}), task.file_name)
     with files.staged(fam.staging, records.rewritten(claimed.stored, {})) as ready:
-        if not files.move(path_of(fam, task), path_of(fam, claimed)):
+        if not _move_out(fam, task, claimed):
             files.remove(ready)
             return None
         files.move(ready, path_of(fam, claimed))
@@ -118,9 +247,12 @@ def change(fam: Fam, task: Task, changes: Json) -> Task:
     """Rewrite a task, then move it to where its new fields say. The caller holds the queue's lock."""
     after = _task(records.changed(task.stored, changes), task.file_name)
     files.make_folder(folder(fam, after.status, after.owner))
+    comes_back = task.status != OPEN == after.status and (index := waiting.of(fam.root)).is_current()
     fam.write(path_of(fam, task), records.rewritten(after.stored, {}))
     if path_of(fam, after) != path_of(fam, task) and not files.move(path_of(fam, task), path_of(fam, after)):
         raise Refused(f"Another program moved task {short(task.id)} just now.", remedy="Look at it again.")
+    if comes_back:
+        index.follow(after, is_open=True)
     return after
 
 
@@ -151,7 +283,7 @@ def _held(agent: Agent, task_id: str) -> Task:
 
 def heartbeat(agent: Agent, task_id: str, ttl: float = DEFAULT_TTL) -> Task:
     """Renew a lease, to `ttl` seconds from now."""
-    with _begin(agent):
+    with changing(agent):
         lease = {"status": CLAIMED, "owner": agent.name, "lease_expires_at": _lease_end(agent.fam, ttl)}
         task = change(agent.fam, _held(agent, task_id), lease)
     log(agent, "heartbeat", task)
@@ -160,9 +292,10 @@ def heartbeat(agent: Agent, task_id: str, ttl: float = DEFAULT_TTL) -> Task:
 
 def complete(agent: Agent, task_id: str, result: object = None) -> Task:
     codec.check_value(result, "result")
-    with _begin(agent):
+    with changing(agent):
         done = {"status": DONE, "owner": agent.name, "result": result, "completed_at": agent.fam.clock()}
-        task = change(agent.fam, _held(agent, task_id), done)
+        unproposed.note(agent, held := _held(agent, task_id))
+        task = change(agent.fam, held, done)
     log(agent, "complete", task)
     return task
 
@@ -170,7 +303,7 @@ def complete(agent: Agent, task_id: str, result: object = None) -> Task:
 def abandon(agent: Agent, task_id: str, reason: str = "") -> Task:
     """Put a task back in the queue for someone else."""
     codec.check_value(reason, "reason")
-    with _begin(agent):
+    with changing(agent):
         why = {
             "abandoned_at": agent.fam.clock(),
             "abandoned_by": agent.name,
@@ -188,7 +321,7 @@ def reopening(task: Task, now: float) -> Json:
 
 def sweep(writer: Writer) -> list[Task]:
     """Return every task whose lease has run out to the queue."""
-    with _begin(writer):
+    with changing(writer):
         return list(_sweep(writer))
 
 

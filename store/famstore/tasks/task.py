@@ -13,6 +13,7 @@ from famstore.errors import Damaged, NotFound
 from famstore.fam import records
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
+from famstore.text import one_line, short
 
 OPEN, CLAIMED, DONE = "open", "claimed", "done"
 UNLEASED_GRACE = 60.0  # a claim that died before it wrote its lease
@@ -36,6 +37,12 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     abandoned_reason: str = ""
     swept_at: Time = 0
     swept_from: str = ""
+    after: tuple[str, ...] = ()
+    """The ids of the tasks that it waits for."""
+    priority: int = 0
+    edited_at: Time = 0
+    label: str = ""
+    """Its name in its plan."""
     file_name: str
     stored: Json
     """The record as it is on disk, unknown fields included."""
@@ -43,6 +50,10 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def summary(self) -> str:
         return records.summary(self.payload) or f"({self.type})"
+
+    @property
+    def name(self) -> str:
+        return one_line(self.label, 20) or short(self.id)
 
     @property
     def suggested_owner(self) -> str:

@@ -1,4 +1,4 @@
-"""What each agent has changed, asked of git each time: committed since the merge base, staged, dirty and
+"""What each agent has changed, asked of git each time: committed beyond the trunk and the train, staged, dirty and
 untracked. Git runs with a timeout and takes no index lock. Where it fails, that is said, not skipped.
 """
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore import git
+from famstore.checkouts import train
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, repo, roots, settings
@@ -41,6 +42,9 @@ class Work(Struct, frozen=True):
     changes: tuple[Change, ...] = ()
     problem: str = ""
     remedy: str = ""
+    head: str = ""
+    loose: int = 0
+    """Its commits that no proposal holds."""
 
     @property
     def paths(self) -> set[str]:
@@ -76,7 +80,7 @@ def _heads(top: Path) -> dict[Path, tuple[str, str]]:
     return heads
 
 
-def _work(actor: str, top: Path, trunk: str, head: tuple[str, str] | None) -> Work:
+def _work(fam: Fam, actor: str, top: Path, trunk: str, head: tuple[str, str] | None) -> Work:
     try:
         uncommitted = tuple(_uncommitted(top))
         commit, branch = head or (git.head(top), git.branch(top) or "detached")
@@ -84,10 +88,13 @@ def _work(actor: str, top: Path, trunk: str, head: tuple[str, str] | None) -> Wo
         behind, ahead = (
             (0, 0) if commit == trunk else map(int, git.run(top, *counting, timeout=TIMEOUT).split())
         )
-        committed = tuple(_committed(top, trunk, behind > 0)) if ahead else ()
+        state = train.read(fam)
+        base, is_behind = (state.commit, True) if state.cars else (trunk, behind > 0)
+        committed = tuple(_committed(top, base, is_behind)) if ahead else ()
+        loose = len(train.loose_commits(fam, top, trunk=trunk)) if committed else 0
     except Refused as refusal:
         return _failed(actor, top, refusal)
-    return Work(actor, str(top), branch, ahead, behind, committed + uncommitted)
+    return Work(actor, str(top), branch, ahead, behind, committed + uncommitted, head=commit, loose=loose)
 
 
 def _failed(actor: str, top: Path, refusal: Refused) -> Work:
@@ -108,7 +115,9 @@ def survey(fam: Fam, checkouts: Sequence[Checkout] = ()) -> tuple[Work, ...]:
         return tuple(_failed(actor, own.top, refusal) for actor, own in worktrees.items())
     tops = {actor: worktrees[actor].top for actor in sorted(worktrees)}
     with ThreadPoolExecutor(max(4, os.cpu_count() or 0)) as pool:
-        return tuple(pool.map(lambda actor: _work(actor, tops[actor], trunk, heads.get(tops[actor])), tops))
+        return tuple(
+            pool.map(lambda actor: _work(fam, actor, tops[actor], trunk, heads.get(tops[actor])), tops)
+        )
 
 
 def unusable(fam: Fam, checkouts: Sequence[Checkout]) -> Iterator[Work]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore import git
+from famstore.checkouts import train
 from famstore.checks.commits import PINS
 from famstore.disk import files
 from famstore.fam import manifest, repo, settings
@@ -52,6 +53,8 @@ FAMTUI = (
         "drift",
         "note",
         "recall",
+        "plan",
+        "train show",
         "run list",
         "run show",
         "permission list",
@@ -142,6 +145,7 @@ def fam_access(fam: Fam) -> dict[Path, bool]:
         status.home(fam),
         permissions.home(fam),
         record.home(fam),
+        train.home(fam),
     )
     return {fam.root: True, fam.own: True} | dict.fromkeys(guarded, False)
 

@@ -1,7 +1,7 @@
 """One actor's loop: wait for mail, reserve it, run the agent once, and ack or hand back.
 
 The run inherits the loop's seat, so a loop that is killed can't be replaced while its run goes on. Whatever
-a dead loop left reserved, the next one returns first. CC copies ride along, and wake nobody.
+a dead loop left reserved, the next one returns first. CC copies and news ride along, and wake nobody.
 """
 
 import threading
@@ -13,22 +13,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from famstore.disk import codec, files, leftovers, locks
+from famstore.disk import files, leftovers, locks
 from famstore.disk.locks import LockTable
 from famstore.disk.supervised import Timer
-from famstore.disk.watch import RECONCILE, Watcher
+from famstore.disk.watch import RECONCILE
 from famstore.errors import DiskFault, Refused
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
 from famstore.fam.presence import Seat
 from famstore.fam.settings import LoopSettings
-from famstore.mail import delivery, holds, message, outbox, unread
+from famstore.mail import delivery, holds, message, outbox
 from famstore.mail.message import PROCESSING, Message
-from famstore.mail.unread import Unread
 from famstore.runs import recording
 from famstore.tasks import queue, task
 from famstore.text import count, listed, span
 from famstore.waking import byhand, outcomes, pacing, permissions, status, workplace
+from famstore.waking.inbox import Inbox
 from famstore.waking.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
 from famstore.waking.pacing import HOUR
 from famstore.waking.run import Run
@@ -36,7 +36,6 @@ from famstore.waking.runners import Runner
 from famstore.waking.shift import Shift
 from famstore.waking.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
 
-_MOST_MESSAGES = 50
 _RENEW_WITHIN = 60.0
 _CLOCK_SLACK = 2.0
 _LOCK_DROPS_WITHIN = 3.0
@@ -56,7 +55,12 @@ class Loop:
         self._say = say
         self._seat = Seat(agent, "loop")
         self._held = ExitStack()
-        self._unread = Unread(agent.fam, agent.name)
+        self._inbox, self._outside_view = Inbox(agent), Inbox(agent)
+        self.turning = threading.Lock()
+        """Held while it may start a run, or is in one."""
+        self.finished_at = 0.0
+        """When its last run ended, if that was done."""
+        self.after_a_run: Callable[[], None] = lambda: None
         self._last_seen = self._tended = 0.0
         self._place: workplace.Workplace | None = None
         self._unsettled: Callable[[], None] | None = None
@@ -139,8 +143,25 @@ class Loop:
 
     def _waiting(self, but: Collection[str] = ()) -> bool:
         """Whether there is mail to wake for."""
-        now, passed = self._fam.clock(), {*but, *self.status.held}
-        return any(not (one.is_cc or one.has_expired(now) or one.id in passed) for one in self._unread)
+        return self._inbox.has_waking({*but, *self.status.held})
+
+    def is_idle(self) -> bool:
+        """For another thread: whether it could be given something to do. It touches nothing of the loop's own."""
+        if (
+            self._has_left
+            or self.status.state == RUNNING
+            or self.status.held
+            or self._unsettled
+            or self._is_to_end()
+        ):
+            return False
+        return not self._outside_view.has_waking() and not self._is_left_alone()
+
+    def _is_left_alone(self) -> bool:
+        fam, name = self._fam, self.agent.name
+        if files.exists(status.pause_path(fam, name)):
+            return True
+        return byhand.is_open(byhand.of(fam, name, settings.load(fam).thresholds.silent_after, LockTable()))
 
     def _is_to_end(self) -> bool:
         is_asked = files.exists(status.stop_path(self._fam, self.agent.name))
@@ -157,7 +178,11 @@ class Loop:
     def turn(self) -> bool:
         """Wake the agent if that is due, and say whether it was."""
         try:
-            return self._is_due() and self.wake()
+            with self.turning:
+                woke = self._is_due() and self.wake()
+            if woke:
+                self.after_a_run()
+            return woke
         except Exception as error:  # a loop that died here would keep its lock, and pass for asleep
             if self._fam.clock() >= self.status.next_try:
                 self.shift.any_failed = True
@@ -176,15 +201,13 @@ class Loop:
         if self._unsettled and now >= self.status.next_try:
             self._settle()
         outbox.finish(fam)
-        if permissions.is_held_up(fam, name):
-            self._renew_leases()
+        if self.status.held or permissions.is_held_up(fam, name):
+            self.renew_leases()
         if now < self.status.next_try and not self._has_another_to_try():
             return False
         if self.status.state != WAITING:
             self._enter(WAITING, next_try=0)
-        if files.exists(status.pause_path(fam, name)) or not self._waiting():
-            return False
-        if byhand.is_open(byhand.of(fam, name, settings.load(fam).thresholds.silent_after, LockTable())):
+        if not self._waiting() or self._is_left_alone():
             return False
         wakes = [ts for ts in self.status.wakes if ts > now - HOUR]
         if len(wakes) < self._limits.max_wakes:
@@ -203,21 +226,12 @@ class Loop:
         )
 
     def _next_batch(self) -> set[str]:
-        """All that has not failed yet. Then what has, one at a time and in turns, so that none sinks the rest."""
-        now, suspects = self._fam.clock(), self.status.suspects
-        waiting = [one for one in self._unread if not one.has_expired(now)]
-        direct = {one.id for one in waiting if not one.is_cc}
+        self._inbox.drop_moot()
+        suspects = self.status.suspects
+        batch, waking = self._inbox.next_batch(list(suspects), self.runner.most_bytes)
         self.status = replace(
-            self.status, suspects={one: at for one, at in suspects.items() if one in direct}
+            self.status, suspects={one: at for one, at in suspects.items() if one in waking}
         )
-        if not direct - suspects.keys():
-            return set(list(self.status.suspects)[:1])
-        batch, size = set[str](), 0
-        for one in sorted((one for one in waiting if one.id not in suspects), key=lambda one: one.is_cc):
-            size += len(codec.encode(one.stored))
-            if len(batch) == _MOST_MESSAGES or (batch and size > self.runner.most_bytes):
-                break
-            batch.add(one.id)
         return batch
 
     def find_workplace(self) -> workplace.Workplace:
@@ -234,7 +248,7 @@ class Loop:
             take = partial(delivery.reserve, self.agent, lambda one: one.id in wanted, "loop")
             while len(batch) < len(wanted) and (one := take(limit=self._limits.timeout)):
                 batch.append(one)
-            if all(one.is_cc for one in batch):
+            if not any(one.wakes for one in batch):
                 return False
             launch = self.runner.launch(batch, place, pacing.starts_afresh(self.status))
             # Under the lock that a pause takes, so that whoever paused it sees this run, or there is none.
@@ -290,7 +304,7 @@ class Loop:
             self._shortage = "its last run's cost is unknown, so the cap needs --max-total too"
             self._say(f"{self.agent.name} is woken no more: {self._shortage}.")
 
-    def _renew_leases(self) -> None:
+    def renew_leases(self) -> None:
         with suppress(Refused):  # the agent may finish a task just as it is renewed
             for lease in task.readable(self._fam, task.CLAIMED, self.agent.name):
                 if lease.lease_expires_at < self._fam.clock() + _RENEW_WITHIN:
@@ -317,12 +331,12 @@ class Loop:
             self._tended, now, left = time.monotonic(), self._now(), timer.left()
             if self.status.run_pid != pid or abs(now + left - self.status.run_deadline) > _CLOCK_SLACK:
                 self._enter(RUNNING, run_pid=pid, **self._deadline(left))
-            self._renew_leases()
+            self.renew_leases()
             self.shift.note(run.recorder.record)
         return not (self.shift.interrupted or self._is_stopped(run))
 
     def _judge(self, outcome: Outcome, run: Run, batch: Sequence[Message]) -> list[str]:
-        name, counted = self.agent.name, []
+        name, counted, self.finished_at = self.agent.name, [], 0 if outcome.cause else self._fam.clock()
         if not outcome.cause:
             self.shift.any_succeeded = True
             self.keep(pacing.after_success(self.status, self._fam.clock()))
@@ -337,7 +351,7 @@ class Loop:
             if outcome.may_be_the_mail:
                 worked = run.failed_at_work
                 counted = [one.id for one in batch if worked or pacing.counts_against(self.status, one.id)]
-                self.status = pacing.suspecting(self.status, [one.id for one in batch if not one.is_cc])
+                self.status = pacing.suspecting(self.status, [one.id for one in batch if one.wakes])
             self.shift.any_failed = True
             self._failed(outcome, run.timed_out)
         return counted
@@ -379,19 +393,3 @@ class Loop:
                 raise
             except Refused:
                 continue  # the agent or the operator has just dealt with it
-
-
-def run_all(loops: Sequence[Loop]) -> None:
-    """Until their shift ends, on one watcher. The loops have been entered, so each holds its actor's seat."""
-    folders = list({f for loop in loops for f in unread.watched(loop.agent.fam, loop.agent.name)})
-
-    def ring() -> None:
-        for loop in loops:
-            loop.rung.set()
-
-    threads = [threading.Thread(target=loop.run, name=loop.agent.name) for loop in loops]
-    with Watcher(lambda: folders, ring, step=20):
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()

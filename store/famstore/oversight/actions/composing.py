@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -12,14 +13,17 @@ from famstore.errors import Refused
 from famstore.fam import names, presence
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
+from famstore.fam.records import SUMMARY_KEYS
 from famstore.mail import addressing, delivery, message, sending
 from famstore.mail.message import CUR, Message
 from famstore.oversight.actions import snoozing
 from famstore.oversight.actions.outcomes import Report
 from famstore.oversight.findings.finding import Finding, others
 from famstore.oversight.findings.items import Target, record_of, type_of
+from famstore.plans import record
 from famstore.sessions import session
 from famstore.tasks import queue
+from famstore.tasks.task import Task
 from famstore.text import count, listed, short
 
 
@@ -82,10 +86,36 @@ def forward_draft(fam: Fam, targets: Sequence[Target]) -> tuple[str, str]:
     return "" if actor in known else names.nearest(actor, known) or "", f"{what}, now in {actor}'s mailbox"
 
 
-def post_task(operator: Operator, owner: str, text: str) -> Report:
-    task = queue.post(operator, {"text": _not_empty(text)}, suggested_owner=owner.strip().removeprefix("@"))
-    told = f", and told {task.suggested_owner}" if task.suggested_owner else ""
-    return Report(f"Posted task {short(task.id)}{told}.")
+def _terms(fam: Fam, owner: str, after: str, priority: str) -> dict[str, Any]:
+    """A task is named by its id, or by its label in the latest plan."""
+    if not re.fullmatch(r"[+-]?\d{1,7}|", priority := priority.strip()):
+        raise Refused("The priority is not a whole number.", remedy="Higher goes first, and 0 is usual.")
+    plan = record.load(fam, name) if (name := record.latest_name(fam)) else None
+    labels = {entry.label: entry.id for entry in plan.entries[: plan.current]} if plan else {}
+    ids = [labels.get(word, word) for word in after.replace(",", " ").split()]
+    return {"suggested_owner": owner.strip().removeprefix("@"), "after": ids, "priority": int(priority or 0)}
+
+
+def post_task(operator: Operator, owner: str, after: str, priority: str, text: str) -> Report:
+    task = queue.post(operator, {"text": _not_empty(text)}, **_terms(operator.fam, owner, after, priority))
+    return Report(
+        f"Posted task {short(task.id)}{f' for {task.suggested_owner}' if task.suggested_owner else ''}."
+    )
+
+
+def task_values(task: Task) -> tuple[str, str, str, str]:
+    """As `edit_task` takes them."""
+    text = "\n\n".join(each for key in SUMMARY_KEYS if isinstance(each := task.payload.get(key), str))
+    return task.suggested_owner, ", ".join(map(short, task.after)), str(task.priority or ""), text
+
+
+def edit_task(operator: Operator, task: Task, owner: str, after: str, priority: str, text: str) -> Report:
+    terms = _terms(operator.fam, owner, after, priority)
+    was = task_values(task)
+    terms["after"] = terms["after"] if after != was[1] else None
+    return Report(
+        f"Edited “{queue.edit(operator, task.id, None if text == was[3] else text, **terms).summary}”."
+    )
 
 
 def start_discussion(operator: Operator, topic: str, participants: str, text: str) -> Report:

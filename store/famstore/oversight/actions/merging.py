@@ -9,14 +9,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import fastforward, messages, sideclone
+from famstore.checkouts import fastforward, messages, sideclone, train
 from famstore.checkouts.attendance import NOBODY, Attendance
 from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import evaluating, gate, landed, logs, prospects
+from famstore.proposals import evaluating, gate, landed, logs, prospects, returning
 from famstore.proposals.fold import MERGED, OPEN, Proposal
 from famstore.text import count, from_home, listed, short
 
@@ -38,6 +38,7 @@ def _cautions(operator: Operator, proposal: Proposal, paths: tuple[str, ...]) ->
 def _report(operator: Operator, seen: Proposal, branch: str, merged: str, summary: str) -> Report:
     logs.announce(operator, seen.id, "merge", f"merged it into {branch}.")
     landed.record_all(operator)
+    returning.after_the_trunk_moved(operator)
     return Report(summary, data={"id": seen.id, "commit": seen.commit, "merge_commit": merged})
 
 
@@ -64,19 +65,18 @@ def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, attendanc
     fam = operator.writable()
 
     def check(proposal: Proposal) -> None:
-        _check_open(
-            proposal,
-            gate.gate(proposal, settings.load(fam), fam.clock(), prospects.Prospect(head=tip.commit)),
-        )
+        around, at = logs.Reader(fam).around(), prospects.Prospect(head=tip.commit)
+        _check_open(proposal, gate.gate(proposal, settings.load(fam), fam.clock(), at, around))
         if proposal.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
             raise Refused(landed.CHANGED, remedy="Look at it again.")
 
     check(logs.find(fam, seen.id))
     with sideclone.of(fam, tip, attendance) as side:
         merged = side.merge(seen.commit, message)
-        if git.changed_paths(
-            tip.checkout.top, seen.commit, merged
-        ):  # else it is the very tree that was checked
+        # Otherwise it is the very tree that was checked. The train's checks were of another.
+        if git.changed_paths(tip.checkout.top, seen.commit, merged) or train.read(fam).carries(
+            seen.id, seen.commit
+        ):
             evaluating.check_merged(operator, seen, tip, merged, attendance.carry_on)
         # Under the log's lock, so that no critique or revision lands between the gate and the merge.
         with logs.changing(operator, seen.id) as (proposal, log):
@@ -112,11 +112,17 @@ def merge(
         f"Merges commit {seen.commit[:12]}, by {seen.author}, into {tip.branch} in {from_home(top)}.",
         f"Approved by {listed(seen.approvers)}. Checks: {verdict.checks}.",
     ]
-    commands = evaluating.commands_of(fam, seen) if git.changed_paths(top, base, tip.commit) else ()
+    commands = (
+        evaluating.commands_of(fam, seen)
+        if verdict.is_aboard or git.changed_paths(top, base, tip.commit)
+        else ()
+    )
     if commands:
         behind = int(git.run(top, "rev-list", "--count", f"{seen.commit}..{tip.commit}", "--"))
         lines.append(
             f"{tip.branch} has {count(behind, 'newer commit')}, so the merged result is checked first, as you:"
+            if behind
+            else "It is checked first, as you:"
         )
         lines += (f"  $ {command}" for command in commands)
     return Preview(

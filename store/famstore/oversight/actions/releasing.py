@@ -19,8 +19,11 @@ from famstore.oversight.actions.taking import change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.findings.items import Target
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
+from famstore.plans import offers
+from famstore.proposals import logs
+from famstore.proposals.fold import Proposal
 from famstore.tasks import queue
-from famstore.tasks.task import CLAIMED, Task
+from famstore.tasks.task import CLAIMED, OPEN, Task
 from famstore.text import count
 
 
@@ -51,17 +54,37 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
                 return (_put_back if one.state == PROCESSING else _deliver_again)(operator, one, batch)
             case Task() if one.status == CLAIMED:
                 change_task(operator, one, queue.reopening(one, fam.clock()), "release", batch)
+                files.remove(offers.path(fam, one.id))
                 return f"Released “{one.summary}” from {one.owner} to the queue."
+            case Task() if one.status == OPEN and files.exists(offers.path(fam, one.id)):
+                files.remove(offers.path(fam, one.id))
+                return f"“{one.summary}” will be offered again."
+            case Proposal():
+                return _try_again(operator, one)
             case Task():
                 raise Refused(queue.whereabouts(one), remedy="There is nothing to release.")
             case Stranded():
                 return recovering.requeue(operator, one, batch)
             case SecondRoot():
                 return recovering.bring_home(operator, one)
-        raise Refused("Only a message or a task can be released.")
+        raise Refused("Only a message, a task or a proposal can be released.")
 
-    undoable = not any(isinstance(target, SecondRoot) for target in targets)
+    undoable = not any(
+        isinstance(t, SecondRoot | Proposal) or (isinstance(t, Task) and t.status == OPEN) for t in targets
+    )
     return take_each(operator, targets, release_one, "Release", "Released", undoable=undoable)
+
+
+def _try_again(operator: Operator, seen: Proposal) -> str:
+    """Its returns and its reviewers' turns are counted afresh."""
+    with logs.changing(operator, seen.id) as (proposal, log):
+        log.append(logs.event(operator, "released", commit=proposal.commit))
+    files.remove(offers.path(operator.fam, seen.id))
+    fault = logs.judged(operator.fam, logs.find(operator.fam, seen.id)).for_its_author
+    logs.announce(
+        operator, seen.id, "release", f"has it tried again. {fault}".strip(), sends_back=bool(fault)
+    )
+    return f"“{seen.summary}” goes {f'back to {seen.author}' if fault else 'on its way'} again."
 
 
 def _put_back(operator: Operator, held: Message, batch: Batch) -> str:

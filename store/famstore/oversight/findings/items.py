@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, Claim
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
 from famstore.disk import codec
@@ -15,7 +16,7 @@ from famstore.mail import message
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, PARKED, PROCESSING, Message
 from famstore.oversight.reports import timeline
-from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded
+from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded, Unproposed
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.runs.record import RUNNING, Record
@@ -35,8 +36,9 @@ Target = object
 RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
 ALLOW, STOP_RUN, START = "allow", "stop_run", "night"
+EDIT, SHELL = "edit", "shell"
 ALL = "*"
-_ON_AN_AGENT: dict[str, str | bool] = {"take_over": True, "shell": True}
+_ON_AN_AGENT: dict[str, str | bool] = {"take_over": True, SHELL: True}
 _GONE_QUIET = "Session {} has gone quiet. Please go on with it, or write a closeout."
 _WHO_FIRST = "{}: you are each changing {}. Please agree who goes first."
 
@@ -125,7 +127,11 @@ _TYPES: tuple[ItemType[Any], ...] = (
         Task,
         id=lambda t: t.id,
         version=lambda t: t.claimed_at,
-        actions=lambda t: {RELEASE: t.status == CLAIMED, DISMISS: t.status != DONE and "Cancel task"},
+        actions=lambda t: {
+            RELEASE: t.status == CLAIMED or (t.status != DONE and "Offer again"),
+            EDIT: t.status not in (CLAIMED, DONE),
+            DISMISS: t.status != DONE and "Cancel task",
+        },
         home=lambda t: ("leases", ALL, t.id),
         concerns=lambda t: [t.owner or t.suggested_owner],
         stored=lambda fam, t: (task.path_of(fam, t), t.stored),
@@ -234,11 +240,35 @@ _TYPES: tuple[ItemType[Any], ...] = (
         Proposal,
         id=lambda p: p.id,
         version=lambda p: len(p.history),
-        actions=lambda p: {CLOSE: "Merge", EVALUATE: True, DISMISS: "Withdraw"} if p.state == OPEN else {},
+        actions=lambda p: (
+            {CLOSE: "Merge", EVALUATE: True, RELEASE: "Try again", DISMISS: "Withdraw"}
+            if p.state == OPEN
+            else {}
+        ),
         home=lambda p: ("proposals", ALL, p.id),
         concerns=lambda p: [p.author, *(name for name in p.reviewers if name not in p.approvals)],
         stored=lambda fam, p: (logs.ledger(fam, p.id).path, None),
         history=lambda fam, p: [(e.ts, f"{e.event} by {e.actor}") for e in p.history[-20:]],
+    ),
+    ItemType[Train](
+        Train,
+        id=lambda t: BRANCH,
+        version=lambda t: (t.commit, t.problem),
+        actions=lambda t: {CLOSE: bool(t.cars) and "Land"},
+        home=lambda t: ("proposals", ALL, BRANCH),
+        stored=_record,
+    ),
+    ItemType[Unproposed](
+        Unproposed,
+        id=lambda u: u.work.actor,
+        version=lambda u: (u.work.head, sorted(u.work.paths)),
+        actions=lambda u: {DISMISS: True, **_ON_AN_AGENT},
+        home=lambda u: ("team", ALL, u.work.actor),
+        concerns=lambda u: [u.work.actor],
+        opening=lambda u: (
+            f"You have {u.summary} that no proposal holds. Please commit and propose that, or take it out."
+        ),
+        dismissed_in_place=True,
     ),
     ItemType[Claim](
         Claim,

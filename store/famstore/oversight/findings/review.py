@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from famstore.oversight import dismissals
 from famstore.oversight.findings.finding import SEVERITIES, Finding
-from famstore.oversight.findings.rules import conduct, evidence, loops, mail, refusals, store, work
+from famstore.oversight.findings.rules import conduct, evidence, loops, mail, refusals, stalls, store, work
 from famstore.oversight.snapshot.state import Snapshot
 
 RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
@@ -22,7 +22,11 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     loops.loops,
     loops.failing_notifiers,
     refusals.requests,
+    stalls.stalled_tasks,
+    stalls.held_up_train,
+    stalls.unproposed_work,
     evidence.proposals,
+    evidence.ready_to_land,
     evidence.failed_checks,
     conduct.overdue_contracts,
     conduct.unreadable_contracts,

@@ -34,6 +34,9 @@ _IRREGULAR = {
     "free": "freed",
     "lack": "asked for",
     "deny": "denied",
+    "drop": "dropped",
+    "board": "boarded",
+    "reject": "sent back",
     "stop": "stopped",
 }
 

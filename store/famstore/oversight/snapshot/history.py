@@ -20,6 +20,7 @@ from famstore.mail.message import Message
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.ledgers import Ledgers
 from famstore.oversight.snapshot.state import Damage
+from famstore.proposals import logs
 from famstore.runs import record
 from famstore.runs.record import Book, Record
 from famstore.runs.transcript import Transcript
@@ -39,6 +40,7 @@ class History:
         self._damage = DamageList(fam)
         self.ledgers = Ledgers(fam)
         self.runs = Book(fam)
+        self.proposals = logs.Reader(fam)
         self._transcripts: dict[Path, Transcript] = {}
         self._may_list = True
         self._folders: dict[tuple[str, ...], Records[Any]] = {}

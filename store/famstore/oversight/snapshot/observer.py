@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from famstore.checkouts import train
 from famstore.contracts.scanning import Scan
 from famstore.disk import files
 from famstore.disk.folders import Listing, Records, Twins
@@ -23,10 +24,12 @@ from famstore.mail import holds
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
 from famstore.oversight import dismissals
 from famstore.oversight.snapshot import strays
+from famstore.oversight.snapshot.board import Boards
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.ledgers import Ledgers
-from famstore.oversight.snapshot.state import Mailbox, Snapshot, Survey
+from famstore.oversight.snapshot.state import Board, Mailbox, Snapshot, Survey
+from famstore.proposals.fold import Proposal
 from famstore.runs import record
 from famstore.sessions import session
 from famstore.sessions.session import Session
@@ -52,6 +55,7 @@ class Observer:
         self._settings = ("", settings.Settings())
         self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
         self._faults = Records(notifiers.faults_folder(fam), partial(notifiers.load_fault, fam))
+        self._boards = Boards(fam)
         self._watching: list[Path] = []
 
     def snapshot(self, survey: Survey = _NO_SURVEY) -> Snapshot:
@@ -79,7 +83,10 @@ class Observer:
         dismissed = frozenset(self._names(fam.relative(dismissals.in_place_folder(fam))))
         requests = self._live(self._requests)
         faults = self._live(self._faults)
-        self.watched = self._watching + self._ledgers.folders()
+        proposals: tuple[Proposal, ...] = self._damage.guarded(
+            fam.own / "proposals", self._ledgers.proposals, ()
+        )
+        self.watched = [train.home(fam), *self._watching, *self._ledgers.folders()]
         return Snapshot(
             root=fam.root,
             name=fam.name,
@@ -96,7 +103,10 @@ class Observer:
             survey=survey,
             snoozed=snoozed,
             dismissed=dismissed,
-            proposals=self._damage.guarded(fam.own / "proposals", self._ledgers.proposals, ()),
+            proposals=proposals,
+            board=self._damage.guarded(
+                fam.own, partial(self._boards.board, open_tasks, leases, proposals, survey, table), Board()
+            ),
             claims=self._ledgers.claims(),
             contracts=self._damage.guarded(
                 fam.own / "contracts", partial(self._ledgers.contracts, current), Scan()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from famstore.checkouts.train import Train
 from famstore.checks.claims import Claim
 from famstore.contracts.scanning import Scan
 from famstore.drift.alerts import Alert
@@ -11,13 +12,16 @@ from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
+from famstore.plans.offers import Offers
+from famstore.plans.readiness import Awaited
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import Gate, gate
+from famstore.proposals.gate import ALONE, Around, Gate, gate
 from famstore.proposals.prospects import Prospect
 from famstore.runs.record import Record
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
+from famstore.text import count, listed
 from famstore.waking.byhand import ByHand
 from famstore.waking.night import Night
 from famstore.waking.notifiers import NotifierFault
@@ -72,6 +76,39 @@ class Survey(Struct, frozen=True):
     done: bool = False
 
 
+class Progress(Struct, frozen=True):
+    """Of the plan that was loaded last. Cancelled tasks don't count."""
+
+    file: str
+    done: int
+    total: int
+    moved_at: float
+
+    def in_words(self) -> str:
+        return f"Plan {self.done:,} of {self.total:,} done"
+
+
+class Board(Struct, frozen=True):
+    around: Around = ALONE
+    is_tended: bool = False
+    waits: dict[str, tuple[Awaited, ...]] = {}
+    """What each open task that is not ready waits for."""
+    offers: dict[str, Offers] = {}
+    progress: Progress | None = None
+
+
+class Unproposed(Struct, frozen=True):
+    """An agent's work that no proposal holds."""
+
+    work: Work
+
+    @property
+    def summary(self) -> str:
+        dirty = len({change.path for change in self.work.changes if change.how != "committed"})
+        parts = ((self.work.loose, "commit"), (dirty, "uncommitted file"))
+        return listed(count(*each) for each in parts if each[0])
+
+
 class Mailbox(Struct, frozen=True):
     actor: str
     in_roster: bool
@@ -108,6 +145,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     survey: Survey
     proposals: tuple[Proposal, ...]
     """Those that are open."""
+    board: Board
     claims: tuple[Claim, ...]
     contracts: Scan
     alerts: tuple[Alert, ...]
@@ -131,7 +169,13 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
 
     def gate_of(self, proposal: Proposal, now: float) -> Gate:
-        return gate(proposal, self.settings, now, self.survey.prospects.get(proposal.commit))
+        return gate(
+            proposal, self.settings, now, self.survey.prospects.get(proposal.commit), self.board.around
+        )
+
+    @property
+    def train(self) -> Train:
+        return self.board.around.train
 
     def is_being_run(self, actor: str) -> bool:
         """Its loop has a run under way, and so renews its leases and will end it in time."""

@@ -2,31 +2,47 @@
 
 from collections.abc import Iterator
 
+from famstore.checkouts.train import BRANCH
 from famstore.checks.claims import FAILED
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
-from famstore.oversight.findings.items import CLOSE, DISMISS, EVALUATE, MESSAGE
+from famstore.oversight.findings.items import CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE
+from famstore.oversight.findings.rules.stalls import proposal_trouble
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.text import listed, short
+from famstore.proposals.fold import OPEN
+from famstore.text import count, listed, short
 
 
 def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for proposal in snapshot.proposals:
         verdict, since = snapshot.gate_of(proposal, now), proposal.history[-1].ts
         approved = f"{listed(proposal.approvers)} approved commit {short(proposal.commit)}"
+        is_the_trains = snapshot.board.is_tended or (
+            snapshot.train.problem and proposal.id in snapshot.train.held_up
+        )
         fixes: tuple[str, ...]
+        if verdict.state != OPEN or verdict.is_aboard or (verdict.may_board and is_the_trains):
+            continue
         if verdict.is_open:
             kind, title, severity, fixes = "ready_to_merge", "Ready to merge", READY, (CLOSE,)
             why = f"{approved}, and no critique stands. Checks: {verdict.checks}."
-        elif verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed:
-            kind, title, severity, fixes = "proposal_stalled", "Won't merge", WARNING, (MESSAGE, DISMISS)
-            why = f"{verdict.fails_to_merge} {approved}, but {proposal.author} must merge the trunk and revise it."
         elif verdict.awaits_only_checks:
+            if any(
+                snapshot.is_being_run(name) for name in proposal.approvers
+            ):  # one may be about to run them
+                continue
             kind, title, severity, fixes = "checks_not_run", "Checks not run", WARNING, (EVALUATE,)
             why = f"{approved}, but nobody has run its checks."
         elif verdict.overdue:
             kind, title, severity, fixes = "review_overdue", "Review overdue", WARNING, (MESSAGE, DISMISS)
             why = "Its deadline has passed, so its gate is shut until it is revised with a new one."
             since = proposal.deadline
+        elif trouble := proposal_trouble(snapshot, proposal, verdict, now):
+            (title, why), kind, severity, fixes = (
+                trouble,
+                "proposal_stalled",
+                WARNING,
+                (MESSAGE, RELEASE, DISMISS),
+            )
         else:
             continue
         yield Finding(
@@ -43,6 +59,40 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             waiting=(proposal.author,),
             is_fault=False,
         )
+
+
+def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    state, others = snapshot.train, snapshot.board.around.others
+    gates = (snapshot.gate_of(one, now) for car in state.cars if (one := others.get(car.proposal)))
+    if not (aboard := [verdict for verdict in gates if verdict.is_aboard and verdict.is_open]):
+        return
+    added, removed = state.size
+    is_stale = len(aboard) < len(state.cars) or aboard[0].prospect.head not in ("", state.base)
+    checks = "to be checked again" if is_stale else "checks pass" if state.commands else "no checks set"
+    how = (
+        f"pass {listed(f'`{command}`' for command in state.commands)} together"
+        if state.commands
+        else "merge together"
+    )
+    again = (
+        f" {state.trunk} or a proposal has changed since, so landing builds and checks it again." * is_stale
+    )
+    flaky = "".join(
+        f" `{car.flaky}` failed once on “{car.title}”, and may be flaky." for car in state.cars if car.flaky
+    )
+    yield Finding(
+        kind="ready_to_land",
+        cause=state.trunk,
+        title="Ready to land",
+        severity=READY,
+        actor="",
+        summary=f"{count(len(aboard), 'change')}, +{added:,} −{removed:,}, {checks}",
+        since=state.cars[-1].boarded_at,
+        why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{flaky}",
+        fixes=(CLOSE,),
+        targets=(state,),
+        is_fault=False,
+    )
 
 
 def failed_checks(snapshot: Snapshot, now: float) -> Iterator[Finding]:

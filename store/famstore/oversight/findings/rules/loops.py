@@ -17,15 +17,19 @@ _MANY_FAILURES = 6
 
 
 def _kind(mailbox: Mailbox, now: float) -> str | None:
-    """While a loop is up, its failure is trouble only if it holds up mail."""
+    """While a loop is up, its failure is trouble only if it holds up mail, or will not pass by itself."""
     if not (loop := mailbox.loop) or loop.paused:
         return None
     status = loop.status
     if loop.overran:
         return HUNG
     if status.failures and not (loop.is_running and status.answering):
-        holds_up = not loop.alive or mailbox.reservations or any(not one.is_cc for one in mailbox.unread)
-        return (HUNG if status.timed_out else FAILING) if holds_up else None
+        holds_up = not loop.alive or mailbox.reservations or any(one.wakes for one in mailbox.unread)
+        return (
+            (HUNG if status.timed_out else FAILING)
+            if holds_up or status.cause in outcomes.NEEDS_A_PERSON
+            else None
+        )
     return SPENT if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now) else None
 
 
@@ -101,7 +105,7 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         if kind == FAILING and all(_may_pass(snapshot, loop, now) for loop in views):
             continue
         first = views[0].status
-        senders = (one.sender for mailbox, _, _ in group for one in mailbox.unread if not one.is_cc)
+        senders = (one.sender for mailbox, _, _ in group for one in mailbox.unread if one.wakes)
         is_early = kind == FAILING and first.failures < 3 and first.cause not in outcomes.NEEDS_A_PERSON
         yield Finding(
             kind=kind,

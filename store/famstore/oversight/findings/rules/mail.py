@@ -104,6 +104,11 @@ def _how_to_start(snapshot: Snapshot, actor: str) -> str:
     return f"To start {actor}, run its program in {from_home(worktree) if worktree else 'its worktree'}."
 
 
+def _has_its_own_row(message: Message) -> bool:
+    """If nobody acts on it, its task or proposal is the row."""
+    return message.type in ("task:notice", "proposal:notice") and message.payload.get("asks") is True
+
+
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     """A gone agent's old mail is one cause, so it is one row. That it has not been started is no fault."""
     too_old = now - snapshot.settings.thresholds.backlog_after
@@ -111,7 +116,11 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         if explains_backlog(snapshot, mailbox, now):
             continue
         actor, gone = mailbox.actor, mailbox.liveness == "gone"
-        waiting = [message for message in _deliverable(mailbox, now) if actor not in message.cc]
+        waiting = [
+            message
+            for message in _deliverable(mailbox, now)
+            if message.wakes and not _has_its_own_row(message)
+        ]
         old = [message for message in waiting if message.ts < too_old]
         nobody = f"Nobody is listening: no server or loop of {actor}'s is running."
         advice = _how_to_start(snapshot, actor) if gone else ""

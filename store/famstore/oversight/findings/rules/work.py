@@ -11,7 +11,7 @@ from famstore.sessions.session import CLOSEOUT
 from famstore.text import clock_time, count, from_home, listed, one_line, span
 
 # Earlier releases changed these in every worktree, so they are nobody's work.
-_SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.json")
+SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.json")
 
 
 def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -111,7 +111,7 @@ def file_overlaps(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         for path in work.paths:
             changers.setdefault(path, []).append(work.actor)
     shared = sorted(
-        path for path, actors in changers.items() if len(actors) > 1 and not path.startswith(_SET_UP_FILES)
+        path for path, actors in changers.items() if len(actors) > 1 and not path.startswith(SET_UP_FILES)
     )
     for cause, paths in grouped(shared, lambda path: "+".join(changers[path])).items():
         actors = tuple(changers[paths[0]])

@@ -1,0 +1,62 @@
+"""`train`: approved work, merged and tested together, until the operator lands it."""
+
+from collections.abc import Iterator
+
+import click
+
+from famstore.checkouts import train as stored
+from famstore.fam.handles import Fam, Operator
+from famstore.text import count, short
+from famtui.cli.commands import Guard, attendance, carried_out, command, group, yes_option
+from famtui.cli.output import Reply, columns, quoted
+
+train = group("train", "Approved work, merged and tested together on fam/train.", "train show")
+
+
+@command(Guard.READ, "train show", under=train)
+def show(fam: Fam) -> Reply:
+    """Show what is on the train, in order."""
+    from famstore.oversight.actions.landing import as_json
+
+    data = as_json(fam, state := stored.read(fam))
+
+    def text() -> Iterator[str]:
+        if state.cars:
+            where = f"{stored.BRANCH} is at {short(state.commit)}"
+            yield f"{where}: {state.trunk} and {count(len(state.cars), 'change')}. Checks: {data['checks']}."
+            yield from columns(((short(car.proposal), car.author, car.title) for car in state.cars), "  ")
+        else:
+            yield "Nothing is on the train."
+        if state.problem:
+            yield from filter(None, [f"It is held up. {state.problem}", quoted(state.output)])
+
+    return Reply(data, text)
+
+
+@command(Guard.OPERATOR, "train run", under=train)
+def run(operator: Operator) -> Reply:
+    """Merge and test each approved proposal on top of the others. This runs agents' code as you."""
+    from famstore.oversight.actions import landing
+
+    reply = carried_out(report := landing.run(operator, attendance()))
+    reply.code = int(report.data["failed"])
+    return reply
+
+
+@command(Guard.OPERATOR, "train drop 7c1e40d2", under=train)
+@click.argument("reference", metavar="ID")
+@click.option("--yes", "-y", is_flag=True, hidden=True)
+def drop(operator: Operator, reference: str, yes: bool) -> Reply:
+    """Take a proposal off the train, with those built on it, and test the rest again."""
+    from famstore.oversight.actions import landing
+
+    return carried_out(landing.drop(operator, reference, attendance()), True)
+
+
+@command(Guard.OPERATOR, "train land", under=train)
+@yes_option
+def land(operator: Operator, yes: bool) -> Reply:
+    """Move your branch to the train's tested commit. If your branch has moved, the train is tested again first."""
+    from famstore.oversight.actions import landing
+
+    return carried_out(landing.land(operator, attendance()), yes)

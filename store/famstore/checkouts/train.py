@@ -1,0 +1,108 @@
+"""The train as it is stored: the trunk, and each approved proposal merged on top of those before it.
+
+Its file is the truth, and is written only once its last commit has passed the checks. The branch follows the file.
+"""
+
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from famstore import git
+from famstore.disk import codec, files, locks
+from famstore.disk.locks import LockTable
+from famstore.errors import Damaged
+from famstore.fam import registry
+from famstore.fam.handles import Fam
+from famstore.fam.records import Time
+
+BRANCH = "fam/train"
+PROPOSED = "refs/famtui/proposed"
+"""Under it, `PROPOSAL/COMMIT` for each revision."""
+
+
+class Car(Struct, frozen=True):
+    proposal: str
+    commit: str
+    merged: str
+    """The train's commit that brought it in."""
+    author: str
+    title: str
+    boarded_at: Time = 0
+    flaky: str = ""
+    """A check that failed once, and then passed."""
+
+
+class Train(Struct, frozen=True, kw_only=True):
+    trunk: str = ""
+    base: str = ""
+    cars: tuple[Car, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Those that passed on its last commit."""
+    size: tuple[int, int] = (0, 0)
+    """Lines added and removed."""
+    problem: str = ""
+    """What keeps the proposals in `held_up` from boarding, through no fault of theirs."""
+    output: str = ""
+    held_up: tuple[str, ...] = ()
+    past: tuple[str, ...] = ()
+    """Every commit that it has made since the last landing."""
+
+    @property
+    def commit(self) -> str:
+        return self.cars[-1].merged if self.cars else self.base
+
+    def carries(self, proposal_id: str, commit: str) -> bool:
+        return any((car.proposal, car.commit) == (proposal_id, commit) for car in self.cars)
+
+
+def home(fam: Fam) -> Path:
+    return files.inside(fam.own, "train")
+
+
+def path(fam: Fam) -> Path:
+    return files.inside(home(fam), "state.json")
+
+
+def tender_path(fam: Fam) -> Path:
+    """Locked by the night that tends it."""
+    return files.inside(home(fam), "tender")
+
+
+def is_tended(fam: Fam, table: LockTable | None = None) -> bool:
+    return bool((table or LockTable()).is_held(tender_path(fam)))
+
+
+def changing(fam: Fam) -> AbstractContextManager[None]:
+    files.make_folder(home(fam))
+    return locks.locked(home(fam))
+
+
+def read(fam: Fam) -> Train:
+    """A damaged file is an empty train, and its proposals board again."""
+    with suppress(Damaged):
+        if data := files.read(path(fam)):
+            return codec.shaped(codec.decode_object(data), Train)
+    return Train()
+
+
+def write(fam: Fam, train: Train) -> None:
+    fam.write(path(fam), codec.encode(train, indent=2))
+
+
+def loose_commits(fam: Fam, top: Path, *others: str, since: float = 0, trunk: str = "") -> list[str]:
+    """Those of a worktree, newest first, that are in no proposal and not on the trunk or the train."""
+    known = (trunk or git.head(registry.operator_checkout(fam).top), *read(fam).past, *others)
+    recent = [f"--since=@{int(since) - 1} +0000"] if since else []
+    listing = (
+        "rev-list",
+        "--ignore-missing",
+        "--no-merges",
+        *recent,
+        "HEAD",
+        "--not",
+        f"--glob={PROPOSED}",
+        *known,
+        "--",
+    )
+    return git.run(top, *listing).split()

@@ -1,0 +1,172 @@
+"""Landing the train, and taking a change off it.
+
+The operator's branch moves only to a commit that has been tested.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+
+from msgspec.structs import replace
+
+from famstore import git
+from famstore.checkouts import fastforward, sideclone, train
+from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.train import Train
+from famstore.errors import Refused
+from famstore.fam import registry, settings
+from famstore.fam.handles import Fam, Operator
+from famstore.oversight.actions.outcomes import Preview, Report
+from famstore.proposals import boarding, gate, logs, returning, stacks
+from famstore.proposals.boarding import Tender
+from famstore.text import count, from_home, listed, short
+
+
+def _aboard(state: Train) -> list[tuple[str, str]]:
+    return [(car.proposal, car.commit) for car in state.cars]
+
+
+def as_json(fam: Fam, state: Train) -> dict[str, object]:
+    checks = gate.NOT_RUN if not state.cars else gate.PASSED if state.commands else gate.NONE_SET
+    return {
+        "branch": train.BRANCH,
+        "commit": state.commit if state.cars else None,
+        "proposals": [car.proposal for car in state.cars],
+        "checks": checks,
+        "commands": state.commands,
+        "trunk": state.trunk or None,
+        "base": state.base or None,
+        "problem": state.problem or None,
+        "tended": train.is_tended(fam),
+    }
+
+
+def run(operator: Operator, attendance: Attendance = NOBODY) -> Report:
+    said: list[str] = []
+    Tender(operator, attendance, said.append).tend()
+    state = train.read(operator.writable())
+    summary = " ".join([*said, f"The train has {count(len(state.cars), 'change')}."])
+    return Report(summary, data=as_json(operator.fam, state) | {"failed": bool(state.problem)})
+
+
+def cautions(fam: Fam, state: Train, around: gate.Around) -> Iterator[str]:
+    if not state.commands:
+        yield "No check commands are set, so nothing has tested this."
+    for car in state.cars:
+        if car.flaky:
+            yield f"`{car.flaky}` failed once on “{car.title}”, and then passed. It may be flaky."
+        if one := around.others.get(car.proposal):
+            yield from (f"“{car.title}”: {each}" for each in gate.sensitivity(one, settings.load(fam)))
+
+
+def _land(operator: Operator, seen: Train, attendance: Attendance) -> Report | Preview:
+    fam, reader = operator.writable(), logs.Reader(operator.fam)
+    tender = Tender(operator, attendance)
+    while tender.bring_up_to_date():
+        pass
+    if _aboard(state := train.read(fam)) != _aboard(seen):
+        if not state.cars and all(
+            (one := reader.get(each)) and one.state == "merged" for each, _ in _aboard(seen)
+        ):
+            return Report(f"{seen.trunk} already has all of it.", data={"landed": [], "commit": state.base})
+        tender.tend()  # those that no longer pass together board again one by one, or go back
+        return land(
+            operator, attendance, "The train has changed since the preview, and nothing has landed yet."
+        )
+    tip = fastforward.tip_of(registry.operator_checkout(fam))
+    with sideclone.of(fam, tip, attendance) as side:
+        # Under each log's lock, so that no critique or revision comes between the gates and the landing.
+        with train.changing(fam), ExitStack() as held:
+            appenders = [held.enter_context(logs.changing(operator, car.proposal))[1] for car in state.cars]
+            is_sound = len(boarding.sound_cars(fam, state, reader.around())) == len(state.cars)
+            if (
+                not is_sound
+                or train.read(fam).cars != state.cars
+                or (tip.branch, tip.commit) != (state.trunk, state.base)
+            ):
+                raise Refused(
+                    "The train or your branch changed just now, so nothing landed.", remedy="Try again."
+                )
+            side.land(state.commit)
+            for car, log in zip(state.cars, appenders, strict=True):
+                log.append(logs.event(operator, "merged", commit=car.commit, merge_commit=car.merged))
+            train.write(fam, Train(trunk=state.trunk, base=state.commit, past=state.past[-100:]))
+        side.take(state.commit)
+        notes = side.follow_up("post-merge", "0")
+    for car in state.cars:
+        logs.announce(operator, car.proposal, "merge", f"landed it on {state.trunk}.")
+    returning.after_the_trunk_moved(operator)
+    summary = (
+        f"Landed {count(len(state.cars), 'change')} on {state.trunk}, which is now at {short(state.commit)}."
+    )
+    return Report(
+        " ".join([summary, *notes]),
+        data={"landed": [car.proposal for car in state.cars], "commit": state.commit},
+    )
+
+
+def land(operator: Operator, attendance: Attendance = NOBODY, *news: str) -> Preview:
+    fam = operator.writable()
+    if not (state := train.read(fam)).cars:
+        why = state.problem or ("None of it passes on your branch as it is now." if news else "")
+        raise Refused(
+            f"Nothing is on the train. {why}".strip(), remedy="" if why else "`famtui train run` tends it."
+        )
+    tip, around = fastforward.tip_of(registry.operator_checkout(fam)), logs.Reader(fam).around()
+    if tip.branch != state.trunk:
+        raise Refused(
+            f"The train is for {state.trunk}, and your checkout is on {tip.branch}.",
+            remedy=f"Switch to {state.trunk}.",
+        )
+    top, staying = tip.checkout.top, boarding.sound_cars(fam, state, around)
+    commands = boarding.commands_for(fam, staying)
+    is_tested = (
+        tip.commit == state.base and len(staying) == len(state.cars) and set(commands) <= set(state.commands)
+    )
+    fastforward.check_room(
+        top,
+        set(git.changed_paths(top, state.base, state.commit))
+        & set(git.changed_paths(top, tip.commit, state.commit)),
+    )
+    lines = [f"Moves {tip.branch} in {from_home(top)} forward by {count(len(state.cars), 'change')}:"]
+    lines += (f"  {car.author}: {car.title}" for car in state.cars)
+    if not is_tested:
+        lines.append(
+            f"{tip.branch}, a proposal or the settings have changed, so it is built and checked again first:"
+        )
+    elif commands:
+        lines.append(f"Together, as commit {short(state.commit)}, they pass:")
+    lines += (f"  $ {command}" for command in commands)
+    return Preview(
+        f"Land {count(len(state.cars), 'change')}?",
+        "Land",
+        tuple(lines),
+        partial(_land, operator, state, attendance),
+        (*news, *cautions(fam, state, around)),
+        git.diff(top, state.base, state.commit, "--stat=70,50,30"),
+        is_slow=not is_tested,
+    )
+
+
+def drop(operator: Operator, reference: str, attendance: Attendance = NOBODY) -> Preview:
+    fam = operator.writable()
+    seen, around = logs.find_open(fam, reference), logs.Reader(fam).around()
+    if not around.train.carries(seen.id, seen.commit):
+        raise Refused(
+            f"Proposal {short(seen.id)} is not on the train.", remedy="`famtui train show` lists what is."
+        )
+    aboard = [around.others[car.proposal] for car in around.train.cars if car.proposal in around.others]
+    above = [one for one in aboard if seen.id in stacks.beneath(one, around.others)]
+
+    def proceed() -> Report:
+        with logs.changing(operator, seen.id) as (_, log):
+            log.append(logs.event(operator, "dropped", commit=seen.commit))
+        logs.announce(operator, seen.id, "drop", "took it off the train.")
+        done = run(operator, attendance)
+        also = f", and with it {listed(f'“{one.summary}”' for one in above)}" if above else ""
+        return replace(done, summary=f"Dropped “{seen.summary}”{also}. {done.summary}")
+
+    lines = [f"Ends {seen.author}'s proposal for good. Its commit stays in the repo."]
+    lines += (f"“{one.summary}” is built on it, so that goes back to {one.author}." for one in above)
+    lines.append("The rest are tested again.")
+    return Preview(f"Drop “{seen.summary}”?", "Drop", tuple(lines), proceed, is_slow=True)

@@ -1,0 +1,223 @@
+"""Work that no agent is going to move on: tasks, proposals, and commits that were never proposed."""
+
+from collections.abc import Iterator, Sequence
+
+from famstore.fam.names import OPERATOR
+from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed
+from famstore.oversight.findings.items import DISMISS, EDIT, MESSAGE, RELEASE, SHELL, START
+from famstore.oversight.findings.rules.work import SET_UP_FILES
+from famstore.oversight.reports import states
+from famstore.oversight.snapshot.state import Mailbox, Snapshot, Unproposed
+from famstore.plans import offers
+from famstore.plans.readiness import LOST, MISSING
+from famstore.proposals.fold import MOST_RETURNS, OPEN, Proposal
+from famstore.proposals.gate import Gate
+from famstore.tasks import waiting
+from famstore.tasks.task import Task
+from famstore.text import count, listed, one_line
+from famstore.waking import availability
+
+
+def _has_a_loop(mailbox: Mailbox | None) -> bool:
+    """One that is in trouble has its own row, once that lasts."""
+    return bool(mailbox and availability.of(mailbox.loop, mailbox.by_hand) != availability.DOWN)
+
+
+def _mail_for(mailbox: Mailbox, subject: str = "") -> bool:
+    """Whether it has yet to deal with mail that wakes it: any, or about that task or proposal."""
+    mail = (*mailbox.unread, *(held.message for held in mailbox.reservations))
+    return any(
+        one.wakes and subject in ("", one.payload.get("task_id"), one.payload.get("proposal_id"))
+        for one in mail
+    )
+
+
+def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: float) -> bool:
+    """For work that no loop will see to. The night may be about to start, or they may be open by hand."""
+    night, boxes = snapshot.night, [box for box in map(snapshot.mailbox, actors) if box]
+    has_been_tried = any(map(_has_a_loop, snapshot.agents)) or bool(night and (night.ended_at or 0) > since)
+    may_be_at_it = any(
+        box.liveness == "live" or box.by_hand or (box.loop and box.loop.alive) for box in boxes
+    )
+    return now - since > snapshot.settings.thresholds.backlog_after or (has_been_tried and not may_be_at_it)
+
+
+def _why_nobody(snapshot: Snapshot, actors: Sequence[str], now: float) -> str:
+    found = [
+        (box.actor, states.of(snapshot, box, now).word) for box in snapshot.agents if box.actor in actors
+    ]
+    return "; ".join(
+        f"{listed(actor for actor, _ in group)} {'are' if group[1:] else 'is'} {word}"
+        for word, group in grouped(found, lambda each: each[1]).items()
+    )
+
+
+def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str, tuple[str, ...]] | None:
+    """The cause that it shares with others, why, and the fixes."""
+    board = snapshot.board
+    if awaited := board.waits.get(task.id):
+        for lost in (each for each in awaited if each.stage in LOST):
+            what = "is missing" if lost.stage == MISSING else f"was {lost.stage}"
+            whose = "" if lost.stage in (MISSING, "cancelled") else "'s proposal"
+            return (
+                lost.id,
+                f"Task {lost.name}{whose} {what}, so what waits for it can't start.",
+                (EDIT, DISMISS),
+            )
+        return None
+    made, agents = offers.current(task, board.offers.get(task.id)), [box.actor for box in snapshot.agents]
+    if (
+        made.asked
+        and _has_a_loop(box := snapshot.mailbox(made.asked[-1]))
+        and box
+        and _mail_for(box, task.id)
+    ):
+        return None
+    if len(made.asked) >= offers.MOST_OFFERS:
+        said = (
+            f" {task.abandoned_by} said: {one_line(task.abandoned_reason, 300)}"
+            if task.abandoned_reason
+            else ""
+        )
+        return (
+            task.id,
+            f"It was offered {len(made.asked)} times, to {listed(made.asked)}, and is not done.{said}",
+            (RELEASE, EDIT, DISMISS),
+        )
+    takers = offers.takers(task, made, snapshot.settings, agents)
+    if any(_has_a_loop(snapshot.mailbox(name)) for name in takers):
+        return None
+    if not _is_overdue(snapshot, takers, max(task.created_at, task.edited_at, task.swept_at), now):
+        return None
+    why = _why_nobody(snapshot, takers, now) or "no agent's role is to implement"
+    return (
+        "+".join(takers) or "nobody",
+        f"Nobody is going to take what is ready: {why}.",
+        (START, EDIT, DISMISS),
+    )
+
+
+def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    troubled = (
+        (task, found) for task in snapshot.open_tasks if (found := _task_trouble(snapshot, task, now))
+    )
+    for cause, group in grouped(troubled, lambda each: each[1][0]).items():
+        stalled, (_, why, fixes) = [task for task, _ in group], group[0][1]
+        later = [one.name for one in waiting.behind(snapshot.open_tasks, [task.id for task in stalled])]
+        yield Finding(
+            kind="task_stalled",
+            cause=cause,
+            title="Task stalled",
+            severity=WARNING,
+            actor=stalled[0].suggested_owner if len({task.suggested_owner for task in stalled}) == 1 else "",
+            summary=stalled[0].summary
+            if len(stalled) == 1
+            else f"{len(stalled):,} tasks: {listed((t.name for t in stalled), 4)}",
+            since=min(max(task.created_at, task.abandoned_at) for task in stalled),
+            why=why + (f" That holds up {listed(later, 8)}." if later else ""),
+            fixes=fixes,
+            targets=tuple(stalled),
+            is_fault=False,
+        )
+
+
+def proposal_trouble(
+    snapshot: Snapshot, proposal: Proposal, verdict: Gate, now: float
+) -> tuple[str, str] | None:
+    """A title, and why no agent is going to act."""
+    author, since = snapshot.mailbox(proposal.author), proposal.history[-1].ts
+    if verdict.for_its_author:
+        title = "Won't merge" if verdict.fails_to_merge else "Sent back"
+        if proposal.waits_for_the_operator:
+            return (
+                title,
+                f"{verdict.for_its_author} It has gone back to {proposal.author} {MOST_RETURNS} times already.",
+            )
+        if author and _has_a_loop(author):
+            is_untold = verdict.prospect.conflicts and not proposal.returned
+            if is_untold or _mail_for(author, proposal.id) or snapshot.is_being_run(author.actor):
+                return None
+            return title, f"{verdict.for_its_author} {proposal.author} was told, and has not revised it."
+        is_approved = verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed
+        if is_approved or _is_overdue(snapshot, [proposal.author], since, now):
+            why = _why_nobody(snapshot, [proposal.author], now)
+            return (
+                title,
+                f"{verdict.for_its_author} {proposal.author} must revise it{f', and {why}' if why else ''}.",
+            )
+        return None
+    if not (wanted := offers.reviewers(proposal, offers.Offers())):
+        return None
+    made = offers.current(proposal, snapshot.board.offers.get(proposal.id))
+    left, last = offers.reviewers(proposal, made), snapshot.mailbox(made.asked[-1]) if made.asked else None
+    if (last and _has_a_loop(last) and _mail_for(last, proposal.id)) or any(
+        _has_a_loop(snapshot.mailbox(n)) for n in left
+    ):
+        return None
+    if left and not _is_overdue(snapshot, left, since, now):
+        return None
+    silent = [name for name in wanted if name not in left]
+    whys = [f"{listed(silent)} gave no verdict" if silent else "", _why_nobody(snapshot, left, now)]
+    return (
+        "Not reviewed",
+        f"Nobody is going to review it: {'; '.join(filter(None, whys)) or 'it waits for you'}.",
+    )
+
+
+def held_up_train(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    state = snapshot.train
+    held = [one for one in snapshot.proposals if one.id in state.held_up]
+    if state.problem and (held or state.cars):
+        yield Finding(
+            kind="proposal_stalled",
+            cause="train",
+            title="Train held up",
+            severity=URGENT,
+            actor="",
+            summary=one_line(state.problem),
+            since=min((one.history[-1].ts for one in held), default=0),
+            why=state.problem + (f" That holds up {count(len(held), 'approved proposal')}." if held else ""),
+            fixes=(),
+            targets=(state, *held),
+            advice="Once that is mended, a night with --train goes on by itself, as does `famtui train run`.",
+            is_fault=False,
+        )
+
+
+def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    holders = {lease.owner for lease in snapshot.leases} | {one.actor for one in snapshot.requests}
+    proposed = {one.commit for one in snapshot.proposals if one.state == OPEN}
+    for work in snapshot.survey.work:
+        mailbox = snapshot.mailbox(work.actor)
+        dirty = any(c.how != "committed" and not c.path.startswith(SET_UP_FILES) for c in work.changes)
+        if (
+            not mailbox
+            or work.actor in (*holders, OPERATOR)
+            or not (dirty or (work.loose and work.head not in proposed))
+        ):
+            continue
+        state = states.of(snapshot, mailbox, now)
+        is_going = mailbox.by_hand or mailbox.reservations or (_has_a_loop(mailbox) and _mail_for(mailbox))
+        if is_going or state.word in (states.WORKING, states.LIVE, states.UNKNOWN, states.WAITING):
+            continue
+        if is_dismissed(snapshot, found := Unproposed(work)):
+            continue
+        later = {
+            one.name
+            for one in snapshot.open_tasks
+            if any(a.stage == "not proposed" for a in snapshot.board.waits.get(one.id, ()))
+        }
+        yield Finding(
+            kind="unproposed_work",
+            cause=work.actor,
+            title="Not proposed",
+            severity=WARNING,
+            actor=work.actor,
+            summary=f"{found.summary} on {work.branch}",
+            since=snapshot.last_active(mailbox),
+            why=f"{work.actor} has stopped, with {found.summary} that no proposal holds."
+            + (f" That holds up {listed(sorted(later), 8)}." if later and work.loose else ""),
+            fixes=(MESSAGE, SHELL, DISMISS),
+            targets=(found,),
+            is_fault=False,
+        )

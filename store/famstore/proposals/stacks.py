@@ -1,0 +1,127 @@
+"""Proposals that are built on others: which commits are whose, and when that shuts a gate."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from famstore import git
+from famstore.checkouts.train import PROPOSED, Train
+from famstore.proposals.fold import MERGED, OPEN, WITHDRAWN, Event, Proposal
+from famstore.text import short
+
+HOLDS = "It holds commits of proposal"
+_MOST_COMMITS, _MOST_ENDED = 1000, 200
+
+
+class Parts(NamedTuple):
+    base: str
+    own: tuple[str, ...]
+    holds: dict[str, tuple[str, ...]]
+
+
+def unmerged_ids(top: Path) -> list[str]:
+    """The proposals, ended or not, that have a revision which the trunk lacks."""
+    listing = ("for-each-ref", "--no-merged=HEAD", "--sort=-committerdate", f"--count={_MOST_ENDED}")
+    return list(
+        dict.fromkeys(
+            ref.split("/")[-2] for ref in git.run(top, *listing, "--format=%(refname)", PROPOSED).split()
+        )
+    )
+
+
+def _own_commits(other: Proposal) -> set[str]:
+    revisions = (event for event in other.history if event.event in ("submitted", "revised"))
+    return {commit for event in revisions for commit in (event.commit, *event.own)}
+
+
+def _is_tried_again(other: Proposal, author: str, commit: str, tasks: Sequence[str]) -> bool:
+    """Its author withdrew it, and now submits that very commit, or more work on its task."""
+    by_itself = other.state == WITHDRAWN and other.history[-1].actor == other.author == author
+    return by_itself and (other.commit == commit or bool(set(other.tasks) & set(tasks)))
+
+
+def split(
+    top: Path,
+    fork: str,
+    commit: str,
+    others: Sequence[Proposal],
+    train: Train,
+    author: str,
+    tasks: Sequence[str],
+) -> Parts:
+    """`fork` is where the commit leaves the trunk. The base is where its own changes begin."""
+    lines = git.run(
+        top, "rev-list", "--parents", f"--max-count={_MOST_COMMITS}", commit, f"^{fork}", "--"
+    ).splitlines()
+    parents = {words[0]: words[1:] for words in map(str.split, lines)}
+    theirs = {
+        other.id: tuple(each for each in parents if each in mine)
+        for other in others
+        if (mine := _own_commits(other)) & parents.keys()
+        and not _is_tried_again(other, author, commit, tasks)
+    }
+    taken = set(train.past).union(*theirs.values()) - {commit}
+    own = tuple(each for each in parents if each not in taken)
+    if len(own) == len(parents):
+        return Parts(fork, own, theirs)
+    edges = {parent for each in own for parent in parents[each] if parent not in own}
+    bases = git.run(top, "merge-base", "--independent", *sorted(edges)).split()
+    return Parts(min(bases, key=lambda base: len(git.changed_paths(top, base, commit))), own, theirs)
+
+
+class Obstacle(NamedTuple):
+    words: str
+    is_final: bool
+    """Only a revision of the proposal that holds those commits can lift it."""
+
+
+def _trouble(other: Proposal, held: set[str]) -> Obstacle | None:
+    if other.state not in (OPEN, MERGED):
+        return Obstacle(f"which was {other.state}", True)
+    if not held <= other.commits:
+        return Obstacle("which has since been rewritten without them", True)
+    if other.state == MERGED:
+        return None
+    if other.standing or other.returned or other.damage:
+        return Obstacle("which is blocked", False)
+    if len(other.approvers) < other.needed:
+        return Obstacle("which is not approved", False)
+    return None
+
+
+def beneath(proposal: Proposal, others: Mapping[str, Proposal]) -> dict[str, set[str]]:
+    """The commits of each other proposal that it holds, even if that was submitted later."""
+    found = {other: set(commits) for other, commits in proposal.revision.holds.items()}
+    for other in others.values():
+        is_later = other.id != proposal.id and other.id not in found and other.state == OPEN
+        if (
+            is_later
+            and other.commit in proposal.revision.own
+            and (other.commit != proposal.commit or other.standing)
+        ):
+            found[other.id] = {other.commit}
+    return found
+
+
+def obstacles(proposal: Proposal, others: Mapping[str, Proposal], train: Train) -> Iterator[Obstacle]:
+    for other_id, held in beneath(proposal, others).items():
+        if (other := others.get(other_id)) is None:
+            yield Obstacle(f"{HOLDS} {short(other_id)}, which can't be read.", True)
+            continue
+        trouble = _trouble(other, held)
+        if (
+            not trouble
+            and other.state == OPEN
+            and other.commit not in held
+            and not train.carries(other.id, other.commit)
+        ):
+            trouble = Obstacle("but not all of them, so that must land first", False)
+        if trouble:
+            words = f"{HOLDS} {short(other.id)} ({other.summary}), {trouble.words}."
+            yield Obstacle(
+                words + " Make its own changes again without them." * trouble.is_final, trouble.is_final
+            )
+
+
+def pin(top: Path, proposal_id: str, revision: Event) -> None:
+    git.run(top, "update-ref", f"{PROPOSED}/{proposal_id}/{revision.commit}", revision.commit)

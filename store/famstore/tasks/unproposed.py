@@ -1,0 +1,49 @@
+"""Commits that were made for a task, and that no proposal held when it was completed.
+
+What waits on it can't start.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from famstore.checkouts import train
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam import registry, repo
+from famstore.fam.handles import Agent, Fam
+from famstore.tasks.task import Task
+
+
+def _folder(fam: Fam) -> Path:
+    return files.inside(fam.own, "unproposed")
+
+
+def note(agent: Agent, task: Task) -> None:
+    fam, here = agent.fam, agent.fam.checkout
+    with suppress(Refused):
+        own = (
+            here
+            if here and here.owner(fam.roster) == agent.name
+            else registry.agent_worktrees(fam).get(agent.name)
+        )
+        if own and (loose := train.loose_commits(fam, own.top, since=task.claimed_at)):
+            fam.write(_folder(fam) / task.id, f"{agent.name} {loose[0]}".encode())
+
+
+def of(fam: Fam, task_id: str) -> tuple[str, str] | None:
+    """Whose they are, and the last of them."""
+    actor, _, commit = repo.read_line(_folder(fam) / task_id).partition(" ")
+    return (actor, commit) if commit.isalnum() else None
+
+
+def by(fam: Fam, actor: str) -> list[str]:
+    """The tasks' ids."""
+    return [name for name in files.names(_folder(fam)) if (found := of(fam, name)) and found[0] == actor]
+
+
+def forget(fam: Fam, task_id: str) -> None:
+    files.remove(_folder(fam) / task_id)
+
+
+def ids(fam: Fam) -> list[str]:
+    return files.names(_folder(fam))

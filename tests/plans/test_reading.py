@@ -1,0 +1,154 @@
+"""Plans as people and their tools write them."""
+
+import pytest
+
+from famstore import Refused, tasks
+from famstore.plans import loading, parsing
+from support.fams import contents
+from support.project import Project
+from support.stories import put
+from support.terminal import at_terminal
+
+AGENTS = ("ada", "bo")
+PLAIN = "# Night\n\n1. Add paging @ada\n2. Add a limit (after 1)\n   - At most 50\n3. Document both (after 1, 2)\n"
+READ = [
+    ("1", "Add paging", "ada", []),
+    ("2", "Add a limit\n\n- At most 50", "", ["1"]),
+    ("3", "Document both", "", ["1", "2"]),
+]
+SPEC_KIT = """\
+# Tasks: Orders
+## Format: `[ID] [P?] Description`
+- **[P]**: Can run in parallel
+## Phase 1: Setup
+- [x] T001 Create the project
+- [ ] T002 [P] Set up `@types/node` and mail ops@example.invalid
+- [ ] T003 [P] Set up linting
+## Phase 2: Orders
+- [ ] T004 [P] [US1] Add the model
+- [ ] T005 [US1] Add the service (depends on T001, T003-T004)
+```
+- [ ] T099 Only an example
+```
+"""
+KIRO = """\
+- [ ] 1. Set up
+  - _Requirements: 1.1_
+- [ ] 2. Models @bo (after 1)
+- [ ] 2.1 Write them
+- [ ]* 2.2 Test them
+- [ ] 3. Storage
+  - [-] 3.1 Connect (after 2)
+  - [ ] 3.2 Query
+- [ ] 4. Wire it up (after 3, 2.2)
+  - [ ]* 4.1 Test that
+"""
+
+
+def read(text, **options):
+    return [(i.label, i.text, i.owner, i.after) for i in parsing.parse(text, AGENTS, **options).tasks]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace("\n", "  \n\n"),
+        PLAIN.replace("2. ", "1. ").replace("3. ", "1. "),
+        PLAIN.replace(". ", ") "),
+        PLAIN.replace(". ", ". [ ] "),
+        PLAIN.replace("   - ", "\t- ")
+        .replace("@ada", "(@Ada)")
+        .replace("(after 1, 2)", "(Depends on: #1 and #2)"),
+        "---\ntags:\n- night\n---\n" + PLAIN,
+        "* [ ] @ada: Add paging\n* [ ] Add a limit (after 1)\n  - At most 50\n* [ ] Document both (after 1-2)",
+        "-[ ] Add paging @ada\n-[ ] Add a limit (after task 1)\n  - At most 50\n-[ ] Document both (after 1 & 2)",
+        "• Add\u00a0paging @ada\n• Add a limit (after 1)\n  - At most 50\n• Document both\n  (after 1, 2)",
+        "- **1.** Add paging @ada\n- **2.** Add a limit *(after 1)*\n  - At most 50\n- **3.** "
+        "Document both (after 1,2)",
+    ],
+)
+def test_it_reads_the_same_however_it_is_typed(text):
+    assert read(text) == READ
+
+
+def test_spec_kits_tasks():
+    assert [(label, after) for label, _, _, after in read(SPEC_KIT, in_order=True)] == [
+        ("T002", []),
+        ("T003", []),
+        ("T004", ["T002", "T003"]),
+        ("T005", ["T004", "T003"]),
+    ]
+    assert read(SPEC_KIT)[0][1:3] == ("Set up `@types/node` and mail ops@example.invalid", "")
+
+
+def test_kiros_tasks():
+    assert [(label, owner, after) for label, _, owner, after in read(KIRO)] == [
+        ("1", "", []),
+        ("2.1", "bo", ["1"]),
+        ("3.1", "", ["2.1"]),
+        ("3.2", "", []),
+        ("4", "", ["3.1", "3.2"]),
+    ]
+    assert [item.label for item in parsing.parse(KIRO, AGENTS).optional] == ["2.2", "4.1"]
+
+
+def test_words_that_only_look_like_marks_stay():
+    text = "Cache 404 pages (after the migration) with @functools.cache, as in [P](x.md) and `(after 9)`"
+    assert read(f"- {text}") == [("1", text, "", [])]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1. A (after 3)\n2. B (after 1)\n3. C (after 2)", r"line \d: a cycle: .* waits for"),
+        ("\n1. A (after 1)", "line 2: a cycle: 1 waits for 1"),
+        ("1. A\n2. B (after 7)", "line 2: it waits for 7, and no item"),
+        ("- [ ] T1 A\n- [ ] T001 B", "line 2: the label T001 is on line 1 too"),
+        ("1. A\n2. B @adda", r"line 2: @adda is not one of the fam's agents. Did you mean ada\?"),
+        ("1. A\n2.\n", "line 2: this item is empty"),
+        ("# Nothing\n\nyet", "no list of tasks"),
+        (b"\xff\xff\x00", "PLAN.md: "),
+    ],
+)
+def test_a_bad_plan_is_refused_with_its_line(fam, tmp_path, text, cause):
+    before = contents(fam.root)
+    with pytest.raises(Refused, match=cause):
+        loading.read(fam, put(tmp_path / "PLAN.md", text))
+    assert contents(fam.root) == before
+
+
+def test_loading_again_adds_only_what_is_new(fam, operator, repo):
+    def load(text):
+        draft = loading.read(fam, put(repo / "PLAN.md", text.encode("utf-16")))
+        return loading.post(operator, draft), [item.label for item in draft.new]
+
+    first, _ = load(PLAIN)
+    again, new = load("1. Tidy up\n2. Add paging\n3. Add a limt\n4. Document both\n5. Ship (after 4)")
+    assert (new, again["2"], tasks.find(fam, again["5"]).after) == (
+        ["1", "3", "5"],
+        first["1"],
+        (first["3"],),
+    )
+    assert load("1. Tidy up.\n2. Add paging")[1] == []
+    assert tasks.find(fam, first["1"]).payload == {
+        "text": "Add paging",
+        "plan": "PLAN.md › Night",
+        "suggested_owner": "ada",
+    }
+
+
+def test_the_command_previews_the_order_and_asks(repo):
+    project = Project(repo)
+    put(repo / "PLAN.md", PLAIN)
+    dry = project.json("ada", "plan", "load", repo / "PLAN.md", "--dry-run")["tasks"]
+    assert [(one["label"], one["after"], "id" in one) for one in dry] == [(r[0], r[3], False) for r in READ]
+    refused = project.run("ada", "plan", "load", repo / "PLAN.md", input="n\n")
+    assert ("Step 3  3  Document both" in refused.stderr, project.ids("tasks/open")) == (True, [])
+    assert "Posted 3 tasks" in at_terminal("plan", "load", "PLAN.md", "--yes", cwd=repo)[1]
+    assert [one["state"] for one in project.json("ada", "plan", "show")["tasks"]] == [
+        "ready",
+        "waiting",
+        "waiting",
+    ]

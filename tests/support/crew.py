@@ -1,0 +1,68 @@
+"""A scripted agent for `--exec`. It does what each notice asks, through the library, as the agent that woke it.
+
+`crew.py JOBS` takes a JSON file. A task whose text starts with a key of its `files` writes those, and any other
+writes one of its own. `mends` has what it writes when that task's proposal comes back. `work` and `review` are
+seconds.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import famstore
+from famstore import tasks
+from famstore.proposals import evaluating, logs, reviewing
+
+
+def git(*arguments, check=True):
+    return subprocess.run(["git", *arguments], check=check, capture_output=True)
+
+
+def commit(files, message):
+    for name, text in files.items():
+        Path(name).write_text(text)
+    git("add", "-A")
+    git("commit", "--allow-empty", "-m", message)
+
+
+def work(agent, ask, jobs):
+    held = tasks.find(agent.fam, ask["task_id"])
+    task = held if held.owner == agent.name else tasks.claim(agent, held.id)
+    name = task.summary.split()[0]
+    if not logs.Reader(agent.fam).of_task(task.id):
+        time.sleep(jobs.get("work", 0))
+        commit(
+            jobs.get("files", {}).get(
+                name, {f"{name}.txt": " ".join(sorted(map(str, Path().glob("*.txt"))))}
+            ),
+            name,
+        )
+        reviewing.submit(agent, "HEAD", task.summary)
+    if task.status != "done":
+        tasks.complete(agent, task.id)
+
+
+def handle(agent, message, jobs):
+    ask = message["payload"]
+    if not ask.get("asks"):
+        return
+    if message["type"] == "task:notice":
+        work(agent, ask, jobs)
+    elif (proposal := logs.find(agent.fam, ask["proposal_id"])).author != agent.name:
+        time.sleep(jobs.get("review", 0))
+        if "proposal evaluate" in ask["text"]:
+            evaluating.evaluate(agent, proposal.id)
+        reviewing.approve(agent, proposal.id, proposal.commit)
+    else:
+        git("merge", re.search(r"git merge ([\w/]+)", ask["text"])[1], check=False)
+        commit(jobs["mends"][proposal.summary.split()[0]], "Mend it")
+        reviewing.revise(agent, proposal.id, "HEAD")
+
+
+if __name__ == "__main__":
+    me, script = famstore.as_agent(famstore.open_fam()), json.loads(Path(sys.argv[1]).read_text())
+    for line in sys.stdin:
+        handle(me, json.loads(line), script)
