@@ -28,7 +28,7 @@ lint: $(DEV)
 check: lint test
 
 soak: $(DEV)
-	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults tests/repos
+	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults tests/repos tests/plans
 
 # Steps can be named, and --quick leaves out ten times the history: make bench ARGS='--quick start keys'
 bench: $(RUNTIME)

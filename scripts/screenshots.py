@@ -35,10 +35,11 @@ SHOTS = {
 
 async def shoot(size: tuple[int, int], theme: str, keys: str) -> str:
     digits = random.Random(1)
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{MORNING:.0f} +0000")
     with (
         patch("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex()),
         TemporaryDirectory() as home,
-        patch.dict(os.environ, {"HOME": home, "PATH": os.environ["PATH"], "TZ": "UTC"}, clear=True),
+        patch.dict(os.environ, {"HOME": home, "PATH": os.environ["PATH"], "TZ": "UTC", **dates}, clear=True),
         staged(Path(home), lambda: MORNING) as (fam, _),
     ):
         time.tzset()

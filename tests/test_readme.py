@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support.terminal import Terminal
+from support.loops import wait_until
+from support.project import reported
+from support.terminal import Terminal, at_terminal
 
 TOP = Path(__file__).parent.parent
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
@@ -15,23 +17,26 @@ BLOCKS = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
 COMMANDS = [shlex.split(line, comments=True) for block in BLOCKS for line in block.splitlines()]
 
 
-def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo):
+def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo, request):
     """The programs here only print a version, so this is the night that must tell the truth."""
+    (repo / "PLAN.md").write_text("1. Add paging\n2. Document it (after 1)\n")
+    request.addfinalizer(lambda: at_terminal("stop", "--now", cwd=repo))
     ends = []
     for command in (command for command in COMMANDS if command[0] == "famtui"):
         with Terminal(*command[1:], cwd=repo) as terminal:
             if command == ["famtui"]:
+                wait_until(lambda: "failed" in [run["state"] for run in reported("run", "list", cwd=repo)])
+                at_terminal("stop", cwd=repo)
                 terminal.wait_for("Loop failing")
                 terminal.press("q")
-            elif command[1] == "loop":
-                terminal.wait_for("codex failed")
-                terminal.press("\x03")
+            elif command[1] == "plan":
+                terminal.wait_for("Post 2 tasks?")
+                terminal.press("y\r")
             ends.append((terminal.finish(), terminal.text))
-    (_, made), (_, checked), (_, sent), (_, night), _ = ends
-    assert [code for code, _ in ends] == [0, 1, 0, 1, 0]
+    (_, made), (_, checked), (_, posted), (_, night), _ = ends
+    assert [code for code, _ in ends] == [0, 1, 0, 0, 0]
     assert ("Open the console: famtui" in made, "It could not be woken" in checked) == (True, True)
-    assert re.fullmatch(r"Sent \w{8} to codex\.", sent)
-    assert "Waking claude and codex on mail until " in night
+    assert ("Posted 2 tasks." in posted, "claude and codex" in night) == (True, True)
 
 
 def test_the_readmes_make_targets_run_what_it_says():

@@ -2,22 +2,13 @@
 
 from pathlib import Path
 
-from famstore import mail, sessions, tasks
+from famstore import mail, sessions
 from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam, stand_in_agent, stand_in_operator
 from famstore.mail import addressing
 from famstore.sessions import Handoff
 from famstore.team import intent
-from famtui.demo import runs
 from famtui.demo.project import AGENTS, commit
-
-_DONE = (
-    ("ada", "Add refresh tokens to the login flow", "Tokens rotate on use. 14 new tests pass."),
-    ("cy", "Pin the wheel build to manylinux_2_28", "Wheels build on x86_64 and aarch64."),
-    ("dee", "Document the pagination cursor", "docs/pagination.md, with two examples."),
-    ("bo", "Reject empty CSV rows in the importer", "They are reported with their line number."),
-    ("dee", "Fix the flaky order-export test", "It depended on dict order in a fixture."),
-)
 
 
 class Night:
@@ -69,16 +60,7 @@ class Night:
         self._branches()
 
     def _evening(self) -> None:
-        self.at(13)
-        for owner, title, result in _DONE:
-            task = tasks.post(self.ada, {"title": title}, suggested_owner=owner)
-            asked = mail.send(self.operator, owner, {"text": f"Please take this next: {title}"})
-            self.read_all()
-            run = runs.begin(self.agents[owner], asked, *runs.work_on("src/auth.py"))
-            tasks.claim(self.agents[owner], task.id, ttl=3600)
-            self.later(28)
-            tasks.complete(self.agents[owner], task.id, {"text": result})
-            runs.end(run, result, 21 * len(title))
+        self.at(11.2)
         self.exchange(
             self.bo, self.ada, "Does the importer need to accept semicolons?", "Yes. Two customers send them."
         )

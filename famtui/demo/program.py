@@ -4,6 +4,7 @@
 """
 
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -11,11 +12,17 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+import famstore
+from famstore import git, tasks
 from famstore.disk.codec import Json
+from famstore.fam.handles import Agent
+from famstore.mail import message
+from famstore.text import short
 
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5-codex", "gemini": "gemini-2.5-pro"}
 PAUSE = 1.2
 ASKS_FOR = "npm install @acme/rate-limiter"
+_FAMTUI = (sys.executable, "-P", "-m", "famtui")
 _IN, _OUT = 18_400, 520
 
 
@@ -100,7 +107,7 @@ def _ask(stream: Stream) -> None:
     arguments = {"command": ASKS_FOR, "description": "The token bucket is in that package."}
     event = {"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": arguments}
     hook = subprocess.run(
-        [sys.executable, "-P", "-m", "famtui", "hook"],
+        [*_FAMTUI, "hook"],
         input=json.dumps(event),
         capture_output=True,
         text=True,
@@ -123,6 +130,31 @@ def _commands() -> Iterator[tuple[str, str]]:
         yield command, subprocess.run(command.split(), capture_output=True, text=True).stdout
 
 
+def _famtui(stream: Stream, *words: str) -> None:
+    item = stream.call(shlex.join(["famtui", *words]))
+    done = subprocess.run([*_FAMTUI, *words], capture_output=True, text=True)
+    stream.result(item, done.stdout + done.stderr)
+
+
+def _finish(stream: Stream, me: Agent) -> None:
+    for task in (one for one in tasks.leases(me.fam) if one.owner == me.name):
+        Path(file := f"src/task_{short(task.id)}.py").write_text(f"# {task.summary}\n")
+        git.run(Path.cwd(), "add", file)
+        git.run(Path.cwd(), "commit", "-qm", task.summary, file)
+        _famtui(stream, "proposal", "submit", "HEAD", "--title", task.summary)
+        _famtui(stream, "task", "complete", short(task.id))
+
+
+def _do_as_asked(stream: Stream, me: Agent) -> None:
+    for ask in (one.payload for one in message.readable(me.fam, me.name, message.PROCESSING)):
+        if "proposal approve" in (text := str(ask.get("text"))) and ask.get("asks"):
+            _famtui(stream, "proposal", "evaluate", short(ask["proposal_id"]))
+            _famtui(stream, "proposal", "approve", short(ask["proposal_id"]), "--commit", ask["commit"][:12])
+        elif "task claim" in text and ask.get("asks"):
+            _famtui(stream, "task", "claim", short(ask["task_id"]))
+            _finish(stream, me)
+
+
 def main(name: str, arguments: list[str]) -> None:
     if "--version" in arguments:
         print("99.0.0")
@@ -132,13 +164,16 @@ def main(name: str, arguments: list[str]) -> None:
         )
     else:
         prompt, stream = sys.stdin.read(), Stream(name)
+        me = famstore.as_agent(famstore.open_fam())
         stream.start()
         stream.say("I'll look at where the branch stands first.")
         for command, output in _commands():
             stream.result(stream.call(command), output)
         if name == "claude" and ("token bucket" in prompt or "has allowed" in prompt):
             _ask(stream)
+            _finish(stream, me)
         else:
+            _do_as_asked(stream, me)
             stream.say("The tests pass, and nothing more is needed.")
         stream.end()
 

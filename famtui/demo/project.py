@@ -12,7 +12,20 @@ from famtui.demo.program import MODELS
 NAME = "acme-api"
 AGENTS = ("ada", "bo", "cy", "dee", "eli", "fay")
 _PROGRAMS = ("claude", "codex", "claude", "gemini", "codex", "claude")
+_PLAN = """\
+# Release 2.4
+
+1. Add refresh tokens @ada
+2. Refresh a token at login (after 1)
+3. Document how tokens rotate (after 1)
+4. Reject empty CSV rows in the importer @bo
+5. Split CSV rows at semicolons
+6. Write the release notes (after 2, 3)
+7. Put a token bucket in front of /orders @fay
+8. Document the rate limit (after 7)
+"""
 _FILES = {
+    "PLAN.md": _PLAN,
     "README.md": "# acme-api\n\nOrders and accounts, over HTTP.\n",
     "src/auth.py": "def issue_token(user):\n    return sign(user.id, ttl=3600)\n",
     "src/parser.py": "def parse(line):\n    return line.split(',')\n",

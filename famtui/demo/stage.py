@@ -19,7 +19,7 @@ from famstore.oversight.actions import stopping
 from famstore.programs import NAMES
 from famstore.waking.loop import Loop
 from famstore.waking.shift import Shift
-from famtui.demo import project, review, trouble
+from famtui.demo import plan, project, review, trouble
 from famtui.demo.crew import LOOPED, Crew
 from famtui.demo.night import Night
 from famtui.harness.runner import runner_for
@@ -30,6 +30,7 @@ def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]
     """The fam as the operator finds it in the morning. Its crew has not started yet."""
     fam = project.create(folder, clock)
     night = Night(fam)
+    plan.make(night)
     night.play()
     review.make(night)
     trouble.make(night)

@@ -74,8 +74,6 @@ def _stalled_work(night: Night) -> None:
         cy, {"title": "Migrate the auth tables", "description": "As decided in auth-rework."}
     )
     tasks.claim(ada, migration.id, ttl=600)
-    for title in ("Add a rate limit to /orders", "Write the 2.4 upgrade notes", "Drop the Python 3.10 shims"):
-        tasks.post(cy, {"title": title})
     for name, limit in (("cy", 900), ("dee", 300)):
         (night.worktree(name) / "src" / "limits.py").write_text(f"REQUESTS_PER_MINUTE = {limit}\n")
 
@@ -93,6 +91,8 @@ def _this_morning(night: Night) -> None:
     night.read_all(dee)
     mail.send(dee, "eli", {"text": "How is the search profile coming along?"})
     night.at(0.01)
+    for title in ("Write the 2.4 upgrade notes", "Drop the Python 3.10 shims"):
+        tasks.post(cy, {"title": title})
     tasks.claim(cy, tasks.post(dee, {"title": "Build the Linux wheels"}).id, ttl=150)
     _reserved_by_a_server(
         cy, mail.send(dee, "cy", {"subject": "Changelog draft", "body": "Is anything missing?"})

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, loops, repos, runs, stores
+from bench import agents, console, loops, plans, repos, runs, stores
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -25,6 +25,8 @@ STEPS = {
     "watching": runs.watching,
     "asking": runs.asking,
     "runs": runs.past_runs,
+    "plan": plans.night,
+    "queue": plans.queue,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,

@@ -60,6 +60,10 @@ def within(figure: str, value: float, most: float, unit: str = "ms") -> None:
     _row(figure, f"{_number(value)} {unit}", "", f"≤ {most:g} {unit}", value <= most)
 
 
+def at_least(figure: str, value: float, least: float, unit: str) -> None:
+    _row(figure, f"{_number(value)} {unit}", "", f"≥ {least:g} {unit}", value >= least)
+
+
 def run(*command: str, cwd: Path, feed: bytes = b"") -> float:
     return timed(lambda: subprocess.run(command, cwd=cwd, input=feed, capture_output=True, check=True))
 

@@ -70,7 +70,7 @@ async def test_leases_lists_the_expired_then_the_live_the_open_and_the_done(fam,
         assert [line.replace("┄", "").replace("━", "").split() for line in lines(pilot)] == [
             [">", "ada", "Late", "expired", "1m"],
             ["bo", "Live", "13m", "left"],
-            ["Open", "open", "2m"],
+            ["Open", "ready"],
             ["ada", "Done", "done", "2m", "ago"],
         ]
 
@@ -82,9 +82,9 @@ async def test_enter_goes_to_a_findings_row_then_reads_it_and_escape_steps_back(
         assert "[4 Leases]" in words(pilot, "#tabs")
         assert "Migrate the tables" in current_row(pilot)
         await press(pilot, "enter")
-        assert "Claimed" not in screen_text(pilot)
+        assert "In hand" not in screen_text(pilot)
         await press(pilot, "escape")
-        assert "Claimed" in screen_text(pilot)
+        assert "In hand" in screen_text(pilot)
         await press(pilot, "escape")
         assert "[1 Home]" in words(pilot, "#tabs")
 

@@ -86,6 +86,15 @@ def merged(fam, finding):
     assert (fam.checkout.top / "src/paging.py").read_text().startswith("PAGE_SIZE = 50\n")
 
 
+def landed(fam, finding):
+    [state] = finding.targets
+    assert (len(state.cars), git(fam.checkout.top, "merge-base", "main", "fam/train")) == (
+        6,
+        git(fam.checkout.top, "rev-parse", "fam/train"),
+    )
+    assert {logs.find(fam, car.proposal).state for car in state.cars} == {"merged"}
+
+
 def withdrawn(fam, finding):
     assert logs.find(fam, finding.id).state == "withdrawn"
 
@@ -130,6 +139,7 @@ FIXES = {
     "contract_overdue": Fix(["d", "enter"], cancelled),
     "review_overdue": Fix(["d", "enter"], withdrawn),
     "checks_not_run": Fix(["e", "enter"], evaluated),
+    "ready_to_land": Fix(["x", "enter"], landed),
     "ready_to_merge": Fix(["x", "enter"], merged),  # appears once its checks have passed
 }
 

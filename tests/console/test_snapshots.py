@@ -29,6 +29,8 @@ def morning(clock, monkeypatch):
     """Staged in the home folder, so that its paths are shown from `~`."""
     digits = random.Random(1)
     monkeypatch.setattr("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex())
+    for who in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{who}_DATE", f"@{clock():.0f} +0000")
     with staged(Path.home(), clock) as (fam, _):
         yield Console(stand_in_operator(fam))
 

@@ -81,7 +81,7 @@ def test_browsing_without_colour_leaves_the_store_byte_for_byte(fam, opened, stu
     with opened(env={"NO_COLOR": "1"}) as terminal:
         terminal.wait_for("Stuck message")
         terminal.press("jj\t\t\tj2]][vvy3/parser\r4G\r5\rgGLL?")
-        terminal.wait_for("Put stuck or set-aside work back")
+        terminal.wait_for("set-aside work back")
         terminal.press("?q")
         assert terminal.finish() == 0
     assert contents(fam.root) == before

@@ -80,7 +80,7 @@ async def test_a_task_is_posted_and_its_suggested_owner_is_told(fam):
     async with console(fam) as pilot:
         await press(pilot, "n", "enter")
         assert words(pilot, "#note") == "! The text is empty. Say something in it."
-        await press(pilot, *"Lint", "tab", *"bo", "enter", "enter")
+        await press(pilot, *"Lint", "tab", *"bo", *["enter"] * 4)
     [task], [notice] = stored(fam, "tasks/open"), stored(fam, "bo/new")
     assert (task["payload"]["text"], notice["payload"]["task_id"]) == ("Lint", task["id"])
 

@@ -65,7 +65,7 @@ def test_the_terminal_is_restored_however_it_ends(tmp_path, ending, code):
             terminal.press("".join(BYTES.get(key, key) for key in dice.choices(keys, k=8)))
         terminal.resize(120, 36)
         terminal.press(BYTES["escape"] * 4 + "?")
-        terminal.wait_for("Put stuck or set-aside work back")
+        terminal.wait_for("set-aside work back")
         if ending == "quit":
             terminal.press("?q")
         else:

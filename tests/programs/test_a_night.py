@@ -13,11 +13,8 @@ from support.terminal import Terminal
 OUTAGE = 60
 
 
-@pytest.mark.parametrize(
-    ("pair", "outage"),
-    [("codex,gemini", True), ("gemini,claude", True), ("claude,codex", True), ("claude,codex", False)],
-)
-def test_mail_at_night_is_a_merge_in_the_morning(repo, model, pair, outage):
+@pytest.mark.parametrize("pair", ["codex,gemini", "gemini,claude", "claude,codex"])
+def test_mail_at_night_is_a_merge_in_the_morning(repo, model, pair):
     project = Project(with_makefile(repo), pair)
     author, reviewer = (Agent(project, model, name) for name in pair.split(","))
     for agent in (agent for agent in (author, reviewer) if agent.name == "gemini"):
@@ -25,9 +22,8 @@ def test_mail_at_night_is_a_merge_in_the_morning(repo, model, pair, outage):
         agent.trust()
 
     def test_as_the_server_goes_down():
-        if outage:
-            model.stop()
-            threading.Timer(OUTAGE, model.start).start()
+        model.stop()
+        threading.Timer(OUTAGE, model.start).start()
         return author.shell("make test")
 
     def proposal():

@@ -242,7 +242,7 @@ def test_the_others_hear_of_each_step_by_mail(fam, ada, bo, cy, operator, tree, 
         step()
     told = [
         f"ada asks for a review of commit {made.commit}.",
-        "bo has a minor critique of src/paging.py:1: Too many",
+        "bo has a minor critique of src/paging.py:1: Too many.",
         f"ada revised it to commit {second}. Earlier approvals are void.",
         f"bo ran the checks on {second[:8]}: they passed.",
         f"bo approved commit {second[:8]}.",

@@ -264,6 +264,8 @@ def test_telling_both_agents_settles_an_overlap_until_it_grows(fam, repo, ada, b
     for top in tops:
         put(top / "README.md", top.name)
         put(top / ".mcp.json", "{}")
+    for agent in (ada, bo):
+        tasks.claim(agent, tasks.post(agent, {}).id)
     finding = only(fam, git=True)
     assert finding.why == "ada and bo have each changed README.md, so their branches may conflict."
     draft = composing.draft_for([finding], finding.targets)

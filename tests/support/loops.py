@@ -20,8 +20,8 @@ from support.stories import put, stored, trouble
 from support.terminal import EXECUTABLE, PATIENCE
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+def wait_until(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (found := condition()):
         assert time.monotonic() < deadline, "Gave up waiting."
         time.sleep(0.01)

@@ -120,6 +120,7 @@ class Model:
         self.requests = defaultdict(list)
         """Each program's main requests, since its script was last set."""
         self._scripts = defaultdict(list)
+        self._improvisers = {}
         self._lock = threading.RLock()
         self.start()
 
@@ -138,6 +139,12 @@ class Model:
         with self._lock:
             self._scripts[program], self.requests[program] = list(turns), []
 
+    def improvise(self, program, turns):
+        """Each of its runs takes the turns that a new generator gives, and then ends."""
+        self._improvisers[program] = (
+            turn for _ in itertools.count() for turn in itertools.chain(turns(), [{"text": "Done."}])
+        )
+
     def heard(self, program):
         """All the text in the conversation of its latest request."""
         parts = _objects(_conversation(self.requests[program][-1]))
@@ -153,6 +160,8 @@ class Model:
                 return head if repeats and "error" in head else _stock(request)
             self.requests[program].append(request)
             del script[: 0 if repeats else 1]
+        if program in self._improvisers:
+            return next(self._improvisers[program])
         return head() if callable(head) else head
 
 

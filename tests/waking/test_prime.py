@@ -32,7 +32,7 @@ def test_prime_tells_an_agent_where_its_work_stands(fam, ada, bo, cy, clock):
         "Unread mail: take it with recv": [f"> {unread.id[:8]} · from cy · 2m ago · Lunch?"],
         "Mail you hold: ack or nack it": [f"> {held.id[:8]} · from ada · 2m ago · Review the parser"],
         "Sent by you, and not yet read": [f"> {unheard.id[:8]} · to operator · 2m ago · Which database?"],
-        "Tasks you hold": [f"> {task.id[:8]} · 8m left · Migrate auth tables", "", "1 task can be claimed."],
+        "Tasks you hold": [f"> {task.id[:8]} · 8m left · Migrate auth tables", "", "1 task is in the queue."],
         "Your active sessions": ["> auth · active · 1 entry · last by bo"],
         "The team (the human is `operator`)": ["> ada · coordinator · gone", "> cy · gone"],
         "Your saved context (version 1, 2m old)": ["> Parser done.", "> Next: commas."],

@@ -24,7 +24,7 @@ ACTIONS = (
            ACT, writing.message, hinted=True),
     Action("forward", ("f",), "Forward", "Forward mail to another mailbox",
            ACT, writing.forward, "a message", hinted=True),
-    Action("dismiss", ("d",), "Dismiss", "Deny a request, ack mail or an alert, park, cancel, drop, " "or " "set " "damage " "aside",
+    Action("dismiss", ("d",), "Dismiss", "Deny a request, ack mail or an alert, park, cancel, drop, or set aside",
            ACT, clearing.dismiss, "something unfinished", hinted=True),
     Action("evaluate", ("e",), "Run checks", "Run a proposal's checks, or a claim's command",
            ACT, finishing.evaluate, "an open proposal or a claim", hinted=True),

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, TypeVar
 
+import msgspec
 from msgspec import Meta
 
 from famstore.disk import codec, files
@@ -26,6 +27,14 @@ _TAG = "fa3701"
 _OWN_ID = re.compile(rf"[0-9a-f]{{10}}{_TAG}[0-9a-f]{{16}}")
 _FILE_NAME = re.compile(rf"[0-9]{{20}}-[0-9a-f]{{10}}(?:{_TAG}([0-9a-f]{{16}})|[0-9a-f]{{22}})\.json")
 _last_ns = 0
+# Format 1 kept any value under these names. One of another type is some other writer's, and stays an unknown field.
+_ONCE_UNKNOWN: dict[str, object] = {
+    "after": list[str],
+    "priority": int,
+    "edited_at": Time,
+    "label": str,
+    "quiet": str,
+}
 
 
 def new_id(now: float) -> str:
@@ -100,6 +109,14 @@ def by_prefix(known: Mapping[str, T], reference: str, what: str) -> T:
     return known[ids[0]]
 
 
+def _is_ours(key: str, value: object) -> bool:
+    try:
+        msgspec.convert(value, _ONCE_UNKNOWN.get(key, object))
+    except (msgspec.ValidationError, UnicodeError):
+        return False
+    return True
+
+
 def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | None:
     """The record in a file, or None if it has moved. Raises `Damaged`."""
     standard = _FILE_NAME.fullmatch(name)
@@ -111,7 +128,11 @@ def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | N
     if not standard and not name.lower().endswith(".json"):
         raise Damaged("its name does not end in .json")
     fields = codec.decode_object(data)
-    record = codec.shaped(fields, kind, stored=fields, file_name=name, **known)
+    try:
+        record = codec.shaped(fields, kind, stored=fields, file_name=name, **known)
+    except Damaged:
+        ours = {key: value for key, value in fields.items() if _is_ours(key, value)}
+        record = codec.shaped(ours, kind, stored=fields, file_name=name, **known)
     if fields["id"] != name[21:-5]:
         if standard:
             raise Damaged("the id inside it is not the id in its name")

@@ -81,11 +81,15 @@ def operator_checkout(fam: Fam) -> Checkout:
     here, roster = fam.checkout, fam.roster
     named = fam.found_by in (roots.BY_FLAG, roots.BY_VARIABLE)
     recorded = [found for path in fam.readable_manifest.repo_paths if (found := repo.checkout_at(Path(path)))]
-    nearby = []
-    if here and (named or fam.has_member(here)):
-        same_repo = (checkout for checkout in recorded if checkout.common_dir == here.common_dir)
-        nearby = [here, *same_repo, *repo.worktrees(here.common_dir)]
-    for checkout in (*nearby, *checkouts(fam)):
+
+    def nearest_first() -> Iterator[Checkout]:
+        if here and (named or fam.has_member(here)):
+            yield here
+            yield from (checkout for checkout in recorded if checkout.common_dir == here.common_dir)
+            yield from repo.worktrees(here.common_dir)
+        yield from checkouts(fam)
+
+    for checkout in nearest_first():
         if checkout.actor(roster) is None and not checkout.is_bare:
             return checkout
     if roots.former_git_dirs(fam):

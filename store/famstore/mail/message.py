@@ -39,13 +39,13 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     recipients: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
     forwarded_from: str = ""
-    quiet: str = ""
-    """`NEWS` or `CALL`, for a notice that wakes nobody."""
     mailbox: str
     state: str
     file_name: str
     stored: Json
     """The record as it is on disk, unknown fields included."""
+    quiet: str = ""
+    """`NEWS` or `CALL`, for a notice that wakes nobody."""
 
     @property
     def summary(self) -> str:

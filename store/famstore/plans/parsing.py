@@ -160,7 +160,7 @@ class _Reader:
         below = [each for each in node.walk() if each is not node and _has_a_box(each) and each.map]
         item.is_heading = any(map(_is_wanted_box, below))
         skipped = {number for each in below if each.map for number in range(*each.map)}
-        start = first.map[1] if first and first.map else node.map[0]
+        start = first.map[1] if first and first.map else node.map[0] + (not node.children)
         rest = (self._lines[number] for number in range(start, node.map[1]) if number not in skipped)
         item.description = textwrap.dedent("\n".join(line.expandtabs(4).rstrip() for line in rest)).strip()
         return item

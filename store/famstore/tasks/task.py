@@ -37,15 +37,15 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     abandoned_reason: str = ""
     swept_at: Time = 0
     swept_from: str = ""
+    file_name: str
+    stored: Json
+    """The record as it is on disk, unknown fields included."""
     after: tuple[str, ...] = ()
     """The ids of the tasks that it waits for."""
     priority: int = 0
     edited_at: Time = 0
     label: str = ""
     """Its name in its plan."""
-    file_name: str
-    stored: Json
-    """The record as it is on disk, unknown fields included."""
 
     @property
     def summary(self) -> str:

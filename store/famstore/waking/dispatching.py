@@ -63,9 +63,8 @@ class Dispatcher:
             with queue.changing(idle[0].agent):
                 pass
         held = tasks.leases(fam)
-        live = {one.id for one in (*held, *self.reader.open(), *self.open_tasks.refresh())}.union(
-            unproposed.ids(fam)
-        )
+        live = {task.id for task in (*held, *self.open_tasks.refresh())}
+        live.update((one.id for one in self.reader.open()), unproposed.ids(fam))
         if live:
             files.make_folder(offers.folder(fam))
             with locks.locked(offers.folder(fam)):

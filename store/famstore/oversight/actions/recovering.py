@@ -45,7 +45,8 @@ def requeue(operator: Operator, seen: Stranded, batch: Batch) -> str:
             raise Refused(f"“{seen.task.summary}” is no longer stranded, so it was left alone.") from None
         name = f"{records.first_name_at(found.created_at)}-{found.id}.json"
         name = records.file_name(found.id) if records.is_own_id(found.id) else name
-        changes = {} if found.status == DONE else {"status": OPEN, "owner": None, "lease_expires_at": None}
+        reopened = {"status": OPEN, "owner": None, "lease_expires_at": None, "swept_at": fam.clock()}
+        changes = {} if found.status == DONE else reopened
         undoable, target = Undoable(operator, batch, origin), task.folder(fam, found.status) / name
         with files.staged(fam.staging, records.rewritten(found.stored, changes)) as ready:
             if not files.move(origin, target):

@@ -92,7 +92,7 @@ def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str,
     why = _why_nobody(snapshot, takers, now) or "no agent's role is to implement"
     return (
         "+".join(takers) or "nobody",
-        f"Nobody is going to take what is ready: {why}.",
+        f"No loop is running that could hand out what is ready: {why}.",
         (START, EDIT, DISMISS),
     )
 

@@ -1,0 +1,111 @@
+"""A plan worked by scripted agents, and the cost of many tasks."""
+
+import json
+import os
+import random
+import shlex
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from bench.measuring import FAMTUI, Screen, against, at_least, medians, run, timed
+from famstore import mail, tasks
+from famstore.checkouts import train
+from famstore.fam import journal, roots
+from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
+from famstore.plans import loading
+from famstore.runs.record import Book
+
+_TASKS, _AGENTS = 60, 8
+_WORK, _REVIEW, _CHECK = 20, 5, 1
+_CREW = Path(__file__).parents[2] / "tests/support/crew.py"
+
+
+def _load(fam: Fam, lines: list[str]) -> None:
+    (path := fam.root.parent / f"{fam.root.name}.md").write_text("\n".join(lines))
+    loading.post(stand_in_operator(fam), loading.read(fam, path))
+
+
+def _crewed(folder: Path) -> Fam:
+    (repo := folder / "repo").mkdir(parents=True)
+    names = [f"agent{number}" for number in range(_AGENTS)]
+    for words in ("init", "config user.name b", "config user.email b@b", "commit --allow-empty -m plans"):
+        run("git", *words.split(), cwd=repo)
+    run(FAMTUI, "init", "--worktrees", "--agents", ",".join(names), cwd=repo)
+    (jobs := folder / "jobs.json").write_text(json.dumps({"work": _WORK, "review": _REVIEW}))
+    command = json.dumps(shlex.join([sys.executable, str(_CREW), str(jobs)]))
+    tables = "".join(f"[agents.{name}]\nexec = {command}\n" for name in names)
+    fam = roots.open_fam(cwd=repo)
+    (fam.own / "settings.toml").write_text(
+        f"[loop]\nmax_wakes = 500\n[profiles.default]\ncommands = ['sleep {_CHECK}']\n{tables}"
+    )
+    return fam
+
+
+def night(small: Fam, larges: dict[str, Fam]) -> None:
+    fam, dice = _crewed(small.root.with_name("plan")), random.Random(1)
+    depths, lines = dict[int, int](), []
+    for number in range(1, _TASKS + 1):
+        after = dice.sample(range(1, number), min(dice.choice((0, 1, 1, 2)), number - 1))
+        depths[number] = 1 + max((depths[each] for each in after), default=0)
+        lines.append(f"{number}. task{number}" + f" (after {', '.join(map(str, after))})" * bool(after))
+    _load(fam, lines)
+    bound = max(
+        max(depths.values()) * (_WORK + _REVIEW + _CHECK),
+        _TASKS * (_WORK + _REVIEW) / _AGENTS,
+        _TASKS * _CHECK,
+    )
+    began = time.monotonic()
+    with Screen(FAMTUI, "--root", str(fam.root), "loop", "--all", "--train") as loop:
+        while len(train.read(fam).cars) < _TASKS:
+            assert time.monotonic() < began + 3 * bound, "The plan has stalled."
+            loop.rest(0.25)
+        took = time.monotonic() - began
+        loop.child.terminate()
+        loop.child.wait()
+    figure = f"{_TASKS} tasks on {_AGENTS} agents, {max(depths.values())} deep"
+    against(figure, took, bound, "the lower bound", 1.2, "s")
+    acts = [one for one in journal.newest_first(fam, 0) if one.action in ("submit", "revise", "approve")]
+    useful = [
+        any(act.actor == one.actor and one.started_at <= act.ts <= (one.ended_at or 0) for act in acts)
+        for one in Book(fam).every()
+    ]
+    at_least(
+        f"Of its {len(useful)} wakes, those that proposed or reviewed",
+        100 * sum(useful) / len(useful),
+        95,
+        "%",
+    )
+
+
+def _bare(small: Fam) -> Fam:
+    (root := small.root.with_name(f"queue-{os.urandom(4).hex()}")).mkdir()
+    (root / "fam.toml").write_text('roster = ["ada", "bo"]\n')
+    return Fam(root)
+
+
+def queue(small: Fam, larges: dict[str, Fam]) -> None:
+    def chained(number: int) -> list[str]:
+        return [f"{n}. Task {n}" + f" (after {n - 1})" * (n % 10 != 1) for n in range(1, number + 1)]
+
+    def send() -> float:
+        ada = stand_in_agent(_bare(small), "ada")
+        return timed(lambda: [mail.send(ada, "bo", {"text": "Please review it"}) for _ in range(1000)])
+
+    loads, sends = medians(5, lambda: timed(partial(_load, _bare(small), chained(1000))), send)
+    against("Loading a plan of 1,000 tasks", loads, sends, "1,000 library sends", 3)
+
+    def claim(fam: Fam) -> float:
+        ada, start = stand_in_agent(fam, "ada"), time.perf_counter()
+        task = tasks.claim(ada)
+        took = (time.perf_counter() - start) * 1000
+        assert task
+        tasks.abandon(ada, task.id, "Measured")
+        return took
+
+    few, many = _bare(small), _bare(small)
+    _load(few, chained(6))
+    _load(many, ["1. First", *(f"{n}. Task {n} (after {n // 2})" for n in range(2, 5002))])
+    with_many, with_few = medians(201, partial(claim, many), partial(claim, few))
+    against("A warm claim among 5,000 waiting tasks", with_many, with_few, "among 5", 1.5)
