@@ -16,7 +16,6 @@ from support.night import LONG_PATIENCE, PROGRAMS, Agent, findings
 from support.plans import JOBS, PLAN, START, is_quiet, load, operate, stop
 from support.project import Project
 from support.review import commit
-from support.stories import put
 from support.terminal import Terminal
 
 
@@ -37,7 +36,7 @@ def does_as_asked(agent):
         def given(word, commands=commands):
             return next(each for each in commands if f" {word} " in each).replace("…", "A change")
 
-        if "task_id" in ask:
+        if "proposal_id" not in ask:
             name = tasks.find(fam, ask["task_id"]).summary
             seen = " ".join(sorted(path.name for path in Path(agent.worktree).glob("*.txt"))) or "nothing"
             yield agent.shell(given("claim"))
@@ -60,14 +59,16 @@ def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, m
     # Each pair starts from the same commit, so one of each must come back.
     owners = {"red": "claude", "blue": "codex", "rename": "claude", "call": "codex", "base": "gemini"}
     load(project, re.sub(rf"\b({'|'.join(owners)})\b", lambda name: f"{name[0]} @{owners[name[0]]}", PLAN))
+
+    def is_over():
+        assert not model.faults
+        return len(train.read(project.fam).cars) == 10 and is_quiet(project)
+
     operate(project, "start", "--train")
     try:
-        wait_until(
-            lambda: len(train.read(project.fam).cars) == 10 and is_quiet(project), patience=2 * LONG_PATIENCE
-        )
+        wait_until(is_over, patience=2 * LONG_PATIENCE)
     finally:
         stop(project)
-        put(Path("/tmp/plan.log"), (project.fam.own / "runs/night.log").read_text())
     assert ([row["kind"] for row in findings(project)], git(repo, "rev-parse", "HEAD")) == (
         ["ready_to_land"],
         trunk,

@@ -119,6 +119,8 @@ class Model:
         self.port = self.answers = 0
         self.requests = defaultdict(list)
         """Each program's main requests, since its script was last set."""
+        self.faults = []
+        """What an improviser raised. Its program sees only a dropped connection."""
         self._scripts = defaultdict(list)
         self._improvisers = {}
         self._lock = threading.RLock()
@@ -161,7 +163,11 @@ class Model:
             self.requests[program].append(request)
             del script[: 0 if repeats else 1]
         if program in self._improvisers:
-            return next(self._improvisers[program])
+            try:
+                return next(self._improvisers[program])
+            except Exception as error:
+                self.faults.append(error.__cause__ or error)
+                raise
         return head() if callable(head) else head
 
 
