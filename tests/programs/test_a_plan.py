@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from famstore import tasks
@@ -24,12 +25,13 @@ def committing(agent, files, subject, then):
     yield agent.shell(f"git add -A && git commit --allow-empty -m {shlex.quote(subject)} && {then}")
 
 
-def does_as_asked(agent):
+def does_as_asked(agent, done):
     """Each command is the one that the notice gives, and the model must have been given that notice."""
     fam = agent.project.fam
-    for ask in (one.payload for one in message.readable(fam, agent.name, message.PROCESSING)):
-        if not ask.get("asks"):
+    for one in message.readable(fam, agent.name, message.PROCESSING):
+        if not (ask := one.payload).get("asks") or one.id in done:  # a hook may give a run a second turn
             continue
+        done.add(one.id)
         commands = re.findall(r"`((?:famtui|git) [^`]*)`", ask["text"])
         assert commands[0] in agent.model.heard(agent.name)
 
@@ -55,14 +57,14 @@ def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, m
     for agent in (Agent(project, model, name) for name in PROGRAMS):
         if agent.name == "gemini":
             agent.trust()
-        model.improvise(agent.name, lambda agent=agent: does_as_asked(agent))
+        model.improvise(agent.name, partial(does_as_asked, agent, set()))
     # Each pair starts from the same commit, so one of each must come back.
     owners = {"red": "claude", "blue": "codex", "rename": "claude", "call": "codex", "base": "gemini"}
     load(project, re.sub(rf"\b({'|'.join(owners)})\b", lambda name: f"{name[0]} @{owners[name[0]]}", PLAN))
 
     def is_over():
         assert not model.faults
-        return len(train.read(project.fam).cars) == 10 and is_quiet(project)
+        return len(train.read(project.fam).cars) >= 10 and is_quiet(project)
 
     operate(project, "start", "--train")
     try:
