@@ -19,6 +19,7 @@ from support.plans import JOBS, START
 from support.review import approved, commit, configure, gate_of, proposed
 from support.scale import scaled
 from support.stories import stored, trouble, worktree
+from support.terminal import at_terminal
 
 FILES = JOBS["files"]
 
@@ -267,3 +268,13 @@ def test_after_three_returns_it_waits_for_the_operator(fam, ada, bo, operator, t
     assert (len(asks(fam, "ada")), "3 times already" in row.why) == (3, True)
     releasing.release(operator, row.targets)
     assert (len(asks(fam, "ada")), trouble(fam)) == (4, [])
+
+
+def test_a_fam_named_from_another_project_lands_in_its_own(fam, ada, bo, repo, trees, tmp_path):
+    made = approved(ada, bo, trees["ada"])
+    git(tmp_path, "init", "-q", other := tmp_path / "other")
+    before = commit(other, {"other": "project\n"})
+    for step in (["run"], ["land", "--yes"]):
+        code, said = at_terminal("--root", fam.root, "train", *step, cwd=other)
+        assert code == 0, said
+    assert (git(repo, "rev-parse", "HEAD^2"), git(other, "rev-list", "--all")) == (made.commit, before)

@@ -76,14 +76,20 @@ def had_a_worktree(main: Checkout, actor: str) -> bool:
     return git.commit_at(main.top, f"refs/heads/{branch}") is not None and git.branch(main.top) != branch
 
 
+def _is_named_for(fam: Fam, checkout: Checkout) -> bool:
+    """A fam that is named can be used from another clone of its project, but not from another project."""
+    known = set(fam.readable_manifest.root_set)
+    is_named = fam.found_by in (roots.BY_FLAG, roots.BY_VARIABLE)
+    return is_named and (not known or not known.isdisjoint(checkout.root_commits()))
+
+
 def operator_checkout(fam: Fam) -> Checkout:
     """Where the operator's commits go: never an agent's worktree."""
     here, roster = fam.checkout, fam.roster
-    named = fam.found_by in (roots.BY_FLAG, roots.BY_VARIABLE)
     recorded = [found for path in fam.readable_manifest.repo_paths if (found := repo.checkout_at(Path(path)))]
 
     def nearest_first() -> Iterator[Checkout]:
-        if here and (named or fam.has_member(here)):
+        if here and (fam.has_member(here) or _is_named_for(fam, here)):
             yield here
             yield from (checkout for checkout in recorded if checkout.common_dir == here.common_dir)
             yield from repo.worktrees(here.common_dir)
