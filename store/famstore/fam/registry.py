@@ -78,9 +78,10 @@ def had_a_worktree(main: Checkout, actor: str) -> bool:
 
 def _is_named_for(fam: Fam, checkout: Checkout) -> bool:
     """A fam that is named can be used from another clone of its project, but not from another project."""
-    known = set(fam.readable_manifest.root_set)
-    is_named = fam.found_by in (roots.BY_FLAG, roots.BY_VARIABLE)
-    return is_named and (not known or not known.isdisjoint(checkout.root_commits()))
+    if fam.found_by not in (roots.BY_FLAG, roots.BY_VARIABLE):
+        return False
+    known = fam.readable_manifest.root_set or [c for own in checkouts(fam)[:1] for c in own.root_commits()]
+    return not known or not set(known).isdisjoint(checkout.root_commits())
 
 
 def operator_checkout(fam: Fam) -> Checkout:
