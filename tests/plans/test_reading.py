@@ -89,7 +89,7 @@ def test_kiros_tasks():
         ("2.1", "bo", ["1"]),
         ("3.1", "", ["2.1"]),
         ("3.2", "", []),
-        ("4", "", ["3.1", "3.2"]),
+        ("4", "", ["3.1", "3.2", "1"]),
     ]
     assert [item.label for item in parsing.parse(KIRO, AGENTS).optional] == ["2.2", "4.1"]
 
@@ -152,3 +152,42 @@ def test_the_command_previews_the_order_and_asks(repo):
         "waiting",
         "waiting",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        (
+            "1. a\n2. 3.12 support\n3. c\n",
+            [("1", "a", "", []), ("2", "3.12 support", "", []), ("3", "c", "", [])],
+        ),
+        ("- [ ] a\n- [ ] 1.5 seconds at most\n", [("1", "a", "", []), ("2", "1.5 seconds at most", "", [])]),
+        (
+            "1. Paging @ada\n   - [ ] test\n2. Limit (after 1)\n   - [ ] test\n",
+            [("1.1", "test", "ada", []), ("2.1", "test", "", ["1.1"])],
+        ),
+        (
+            "1. a\n2. b\n3. c\n4. d (depends on 1 through 3)\n",
+            [("1", "a", "", []), ("2", "b", "", []), ("3", "c", "", []), ("4", "d", "", ["1", "2", "3"])],
+        ),
+        ("- [ ] a\n- [ ]* b (after 1)\n- [ ] c (after 2)\n", [("1", "a", "", []), ("3", "c", "", ["1"])]),
+        ("- [ ] a\n\n  No logs.\n  - [ ] b\n    - [ ] c\n", [("1.1.1", "c\n\nNo logs.", "", [])]),
+        (
+            "1. a\n   ```\n   [x] done\n   — said\n   ```\n",
+            [("1", "a\n\n```\n[x] done\n— said\n```", "", [])],
+        ),
+    ],
+)
+def test_no_item_and_no_word_of_one_is_lost(text, found):
+    assert read(text) == found
+
+
+def test_an_item_with_only_ticked_ones_under_it_is_listed_as_done():
+    plan = parsing.parse("- [ ] Paging\n  - [x] Agree a size\n- [ ] Docs\n", AGENTS)
+    assert [item.title for item in plan.ticked] == ["Paging", "Agree a size"]
+
+
+@pytest.mark.parametrize("order", ["(after 1 is done)", "(depends on 1, beside 3)"])
+def test_an_order_that_cannot_be_read_is_refused_with_its_line(order):
+    with pytest.raises(Refused, match=r"line 2: .* can't be read as an order"):
+        read(f"1. a\n2. b {order}\n3. c\n")

@@ -22,9 +22,10 @@ _LEADING = re.compile(
 _SIDE_BY_SIDE = re.compile(r"\[[Pp]\](?!\()\s*")
 _REFERENCE = rf"(?:tasks?\s+|steps?\s+)?#?(?:{_LABEL})\.?"
 _ORDER = re.compile(
-    rf"\s*[*_]*\(\s*(?:after|depends(?:\s+on)?)\s*:?\s*({_REFERENCE}(?:(?:[\s,;&+–-]|and\b)+{_REFERENCE})*)\s*\)[*_]*",
+    rf"\s*[*_]*\(\s*(?:after|depends(?:\s+on)?)\s*:?\s*({_REFERENCE}(?:(?:[\s,;&+–-]|(?:and|through|to)\b)+{_REFERENCE})*)\s*\)[*_]*",
     re.I,
 )
+_ALMOST_AN_ORDER = re.compile(rf"\(\s*(?:after|depends(?:\s+on)?)\s*:?\s*{_REFERENCE}[\s,;][^)]*\)?", re.I)
 _OWNER = re.compile(r"(?<![\w@./-])@([A-Za-z0-9][\w-]*+)(?![/(]|\.\w)")
 _CODE = re.compile(r"(`+).+?\1", re.S)
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=\w[\w-]*:).*?\n---[ \t]*$", re.S | re.M)
@@ -102,7 +103,7 @@ def _outside_code(text: str, pattern: re.Pattern[str]) -> list[re.Match[str]]:
 
 
 def _references(text: str) -> Iterator[str]:
-    for first, last in re.findall(rf"({_LABEL})(?:\s*[–-]\s*({_LABEL}))?", text):
+    for first, last in re.findall(rf"({_LABEL})(?:\s*(?:[–-]|through|to)\s*({_LABEL}))?", text):
         start, end = (re.fullmatch(r"(.*?)(\d{1,4})", each) for each in (first, last))
         if start and end:
             yield from (
@@ -114,9 +115,18 @@ def _references(text: str) -> Iterator[str]:
 class _Reader:
     def __init__(self, text: str, agents: Sequence[str]) -> None:
         text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ")
-        text = _LOOSE_BULLET.sub(r"\1- ", _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text))
-        self._lines, self._agents = text.split("\n"), {name.lower(): name for name in agents}
-        self._root = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(text))
+        text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
+        parser = MarkdownIt("commonmark").enable("table")
+        fences = (token.map for token in parser.parse(text) if token.type == "fence")
+        code = {number for lines in fences if lines for number in range(*lines)}
+        self._lines = [
+            line if number in code else _LOOSE_BULLET.sub(r"\1- ", line)
+            for number, line in enumerate(text.split("\n"))
+        ]
+        self._agents = {name.lower(): name for name in agents}
+        self._root = SyntaxTreeNode(parser.parse("\n".join(self._lines)))
+        items = (_BOX.sub("", _words(node), 1) for node in self._root.walk() if node.type == "list_item")
+        self._has_labels = sum(bool(_LEADING.match(words)) for words in items) > 1
         self._by_boxes = any(map(_has_a_box, self._root.walk()))
         self.title = self._heading = ""
         self.items: list[Item] = []
@@ -127,7 +137,9 @@ class _Reader:
             if child.type == "heading" and node is self._root:
                 self._heading = one_line(child.children[0].content)
                 self.title = self.title or self._heading
-            elif child.type == "list_item" and (_has_a_box(child) or not self._by_boxes):
+            elif child.type == "list_item" and (
+                not self._by_boxes or _has_a_box(child) or (child.info and any(map(_has_a_box, child.walk())))
+            ):
                 self.items.append(item := self._item(child, parent))
                 if self._by_boxes:
                     self._read(child, item)
@@ -146,7 +158,10 @@ class _Reader:
             )
         if marks := _outside_code(words, _SIDE_BY_SIDE):
             words, item.is_side_by_side = words[: marks[0].start()] + words[marks[0].end() :], True
-        if leading := _LEADING.match(words):
+        leading = _LEADING.match(words)
+        if leading and re.fullmatch(r"\d+(\.\d+)+\s+", leading[0]) and not parent:
+            leading = leading if self._has_labels and not node.info else None  # "3.12 support" is only words
+        if leading:
             words = (
                 words[leading.end() :] if leading[0].count("*") % 4 != 2 else f"**{words[leading.end() :]}"
             )
@@ -156,9 +171,12 @@ class _Reader:
                 words[: order.start()] + words[order.end() :],
                 [*_references(order[1]), *item.after],
             )
+        for odd in () if item.is_ticked else _outside_code(words, _ALMOST_AN_ORDER):
+            remedy = "Give only labels there, as in (after 1, 2), or put it in backticks."
+            raise _refusal(item, f"{one_line(odd[0], 80)} can't be read as an order.", remedy)
         item.title = self._without_owner(item, words).strip()
         below = [each for each in node.walk() if each is not node and _has_a_box(each) and each.map]
-        item.is_heading = any(map(_is_wanted_box, below))
+        item.is_heading = any(map(_is_wanted_box, below)) or (self._by_boxes and not box)
         skipped = {number for each in below if each.map for number in range(*each.map)}
         start = first.map[1] if first and first.map else node.map[0] + (not node.children)
         rest = (self._lines[number] for number in range(start, node.map[1]) if number not in skipped)
@@ -226,10 +244,13 @@ def _resolve(tasks: Sequence[Item], items: Sequence[Item], by_label: dict[str, I
         for label in (label for label in item.after if _key(label) not in by_label and not item.is_ticked):
             hint = suggestion(label, [each.label for each in items], "Name an item by its number or label.")
             raise _refusal(item, f"it waits for {label}, and no item has that label.", hint)
-    named = {task: [_key(label) for each in task.lineage() for label in each.after] for task in tasks}
+    named = {item: [_key(label) for each in item.lineage() for label in each.after] for item in items}
     for task in tasks:
-        earlier = (each for key in named[task] if key in by_label for each in under.get(by_label[key], ()))
-        task.after = list(dict.fromkeys(each.label for each in earlier))
+        awaited = [by_label[key] for key in named[task] if key in by_label]
+        for one in awaited:  # an optional one is skipped, but not what it waits for
+            passed_on = named[one] if one.is_optional and not one.is_ticked else ()
+            awaited += (by_label[key] for key in passed_on if by_label[key] not in awaited)
+        task.after = list(dict.fromkeys(each.label for one in awaited for each in under.get(one, ())))
         task.owner = next(filter(None, (each.owner for each in task.lineage())), "")
 
 
@@ -254,9 +275,9 @@ def parse(text: str, agents: Sequence[str], *, in_order: bool = False) -> Plan:
         _in_order(tasks)
     for item in tasks:
         item.after = list(dict.fromkeys(item.after))
-        if item.parent:
-            item.heading = " › ".join(filter(None, [item.heading, item.parent.title]))
-            item.description = "\n\n".join(filter(None, [item.description, item.parent.description]))
+        above = list(item.lineage())[1:]
+        item.heading = " › ".join(filter(None, [item.heading, *(each.title for each in reversed(above))]))
+        item.description = "\n\n".join(filter(None, (each.description for each in item.lineage())))
     try:
         TopologicalSorter({item.label: item.after for item in tasks}).prepare()
     except CycleError as error:
@@ -264,4 +285,6 @@ def parse(text: str, agents: Sequence[str], *, in_order: bool = False) -> Plan:
         raise _refusal(
             by_label[_key(cycle[0])], f"a cycle: {' waits for '.join(cycle[:12])}.", "Take out one of those."
         ) from None
-    return Plan(read.title, tasks, [item for item in leaves if item.is_ticked], optional)
+    alive = {each for item in tasks for each in item.lineage()}
+    finished = (item for item in read.items if item.is_ticked or (item.is_heading and item not in alive))
+    return Plan(read.title, tasks, list(finished), optional)

@@ -35,6 +35,7 @@ class Awaited(NamedTuple):
     id: str
     name: str
     stage: str
+    owner: str = ""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.stage})"
@@ -104,7 +105,9 @@ class Readiness:
         if task_id not in self._awaited:
             found = self.find(task_id)
             stage = MISSING if not found else "open" if found.status == tasks.OPEN else self.stage(found)
-            self._awaited[task_id] = Awaited(task_id, found.name if found else short(task_id), stage)
+            self._awaited[task_id] = Awaited(
+                task_id, found.name if found else short(task_id), stage, found.owner if found else ""
+            )
         return self._awaited[task_id]
 
     def has_arrived(self, task_id: str) -> bool:

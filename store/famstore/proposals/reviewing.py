@@ -16,7 +16,7 @@ from famstore.fam.handles import Writer
 from famstore.mail import addressing
 from famstore.mail.addressing import Names
 from famstore.proposals import logs, stacks
-from famstore.proposals.fold import Proposal, Quorum, Severity
+from famstore.proposals.fold import OPEN, Proposal, Quorum, Severity
 from famstore.tasks import task as tasks
 from famstore.tasks import unproposed
 from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_line, short
@@ -31,6 +31,12 @@ def _pinned(writer: Writer, ref: str, commit: str, tasks: Sequence[str], itself:
     known = (*reader.open(), *filter(None, map(reader.get, stacks.unmerged_ids(home))))
     others = list({one.id: one for one in known if one.id != itself}.values())
     parts = stacks.split(home, base, commit, others, on_train, writer.name, tasks)
+    for above in (one for one in others if one.id in parts.holds and itself in one.revision.holds):
+        if above.state == OPEN:
+            raise Refused(
+                f"Commit {short(commit)} holds proposal {short(above.id)}, which is itself built on this one.",
+                remedy="Make the change on top of this proposal's own commit, or submit it as a new one.",
+            )
     if commit in on_train.past or not (paths := git.changed_paths(home, parts.base, commit)):
         holder = "train" if on_train.cars else "operator's branch"
         raise Refused(
@@ -195,6 +201,8 @@ def revise(
         )
         stacks.pin(commits.home(writer.fam), proposal.id, revision)
         log.append(revision)
+    for task_id in proposal.tasks:
+        unproposed.forget(writer.fam, task_id)
     answering = f" It addresses {listed(map(short, revision.addresses))}." if revision.addresses else ""
     return logs.announce(
         writer,

@@ -50,21 +50,26 @@ def split(
     tasks: Sequence[str],
 ) -> Parts:
     """`fork` is where the commit leaves the trunk. The base is where its own changes begin."""
-    lines = git.run(
-        top, "rev-list", "--parents", f"--max-count={_MOST_COMMITS}", commit, f"^{fork}", "--"
-    ).splitlines()
+    listing = ("rev-list", "--parents", "--topo-order", f"--max-count={_MOST_COMMITS}")
+    lines = git.run(top, *listing, commit, f"^{fork}", "--").splitlines()
     parents = {words[0]: words[1:] for words in map(str.split, lines)}
+    taken_over = {each for other in others if other.state in (OPEN, MERGED) for each in _own_commits(other)}
     theirs = {
         other.id: tuple(each for each in parents if each in mine)
         for other in others
-        if (mine := _own_commits(other)) & parents.keys()
+        if (mine := _own_commits(other) - (taken_over if other.state == WITHDRAWN else set()))
+        & parents.keys()
         and not _is_tried_again(other, author, commit, tasks)
     }
-    taken = set(train.past).union(*theirs.values()) - {commit}
+    merges = (each for each in train.past if len(parents.get(each, ())) > 1)
+    taken = set(merges).union(*theirs.values()) - {commit}
     own = tuple(each for each in parents if each not in taken)
-    if len(own) == len(parents):
+    shown = set(own)  # with whatever stands on them, or the base would hide them
+    for each in reversed(parents):
+        shown.update([each] if shown.intersection(parents[each]) else [])
+    if len(shown) == len(parents):
         return Parts(fork, own, theirs)
-    edges = {parent for each in own for parent in parents[each] if parent not in own}
+    edges = {parent for each in shown for parent in parents[each] if parent not in shown}
     bases = git.run(top, "merge-base", "--independent", *sorted(edges)).split()
     return Parts(min(bases, key=lambda base: len(git.changed_paths(top, base, commit))), own, theirs)
 
@@ -97,7 +102,10 @@ def beneath(proposal: Proposal, others: Mapping[str, Proposal]) -> dict[str, set
         if (
             is_later
             and other.commit in proposal.revision.own
-            and (other.commit != proposal.commit or other.standing)
+            and (
+                other.standing
+                or (other.commit != proposal.commit and proposal.id not in other.revision.holds)
+            )
         ):
             found[other.id] = {other.commit}
     return found

@@ -1,4 +1,4 @@
-"""Commits that were made for a task, and that no proposal held when it was completed.
+"""Changes that were made for a task, and that no proposal held when it was completed.
 
 What waits on it can't start.
 """
@@ -6,6 +6,7 @@ What waits on it can't start.
 from contextlib import suppress
 from pathlib import Path
 
+from famstore import git
 from famstore.checkouts import train
 from famstore.disk import files
 from famstore.errors import Refused
@@ -18,6 +19,14 @@ def _folder(fam: Fam) -> Path:
     return files.inside(fam.own, "unproposed")
 
 
+def _never_committed(top: Path, since: float) -> bool:
+    """What is left beside a proposed commit, or from before the claim, is not the task's."""
+    found = (files.status(top / each.path) for each in git.status(top, "-uall"))
+    return any(not one or one.st_mtime >= since for one in found) and not git.run(
+        top, "for-each-ref", "--points-at=HEAD", train.PROPOSED
+    )
+
+
 def note(agent: Agent, task: Task) -> None:
     fam, here = agent.fam, agent.fam.checkout
     with suppress(Refused):
@@ -28,6 +37,8 @@ def note(agent: Agent, task: Task) -> None:
         )
         if own and (loose := train.loose_commits(fam, own.top, since=task.claimed_at)):
             fam.write(_folder(fam) / task.id, f"{agent.name} {loose[0]}".encode())
+        elif own and _never_committed(own.top, task.claimed_at):
+            fam.write(_folder(fam) / task.id, f"{agent.name} uncommitted".encode())
 
 
 def of(fam: Fam, task_id: str) -> tuple[str, str] | None:

@@ -31,8 +31,8 @@ def offer(task: Task, branch: str, proposed: bool) -> Json:
 def to_propose(task: Task) -> Json:
     return _about(
         task,
-        f"Task {task.name} is complete, but no proposal holds its commits: {task.summary}\n"
-        f'Run `famtui proposal submit HEAD --title "…" --task {short(task.id)}`.',
+        f"Task {task.name} is complete, but no proposal holds its changes: {task.summary}\n"
+        f'Commit them, and run `famtui proposal submit HEAD --title "…" --task {short(task.id)}`.',
     )
 
 

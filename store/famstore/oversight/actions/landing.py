@@ -52,6 +52,11 @@ def run(operator: Operator, attendance: Attendance = NOBODY) -> Report:
 def cautions(fam: Fam, state: Train, around: gate.Around) -> Iterator[str]:
     if not state.commands:
         yield "No check commands are set, so nothing has tested this."
+    aboard = (around.others[car.proposal] for car in state.cars if car.proposal in around.others)
+    reviewed = {path for one in aboard for path in one.revision.paths}
+    brought = git.changed_paths(registry.operator_checkout(fam).top, state.base, state.commit)
+    if unseen := [path for path in brought if path not in reviewed]:
+        yield f"It also brings changes that were in no reviewed diff: {listed(unseen)}."
     for car in state.cars:
         if car.flaky:
             yield f"`{car.flaky}` failed once on “{car.title}”, and then passed. It may be flaky."

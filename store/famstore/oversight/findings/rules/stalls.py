@@ -9,7 +9,7 @@ from famstore.oversight.findings.rules.work import SET_UP_FILES
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Mailbox, Snapshot, Unproposed
 from famstore.plans import offers
-from famstore.plans.readiness import LOST, MISSING
+from famstore.plans.readiness import LOST, MISSING, NOT_PROPOSED
 from famstore.proposals.fold import MOST_RETURNS, OPEN, Proposal
 from famstore.proposals.gate import Gate
 from famstore.tasks import waiting
@@ -42,6 +42,14 @@ def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: fl
     return now - since > snapshot.settings.thresholds.backlog_after or (has_been_tried and not may_be_at_it)
 
 
+def _has_stopped(snapshot: Snapshot, actor: str, now: float) -> bool:
+    if not (mailbox := snapshot.mailbox(actor)):
+        return True
+    is_going = mailbox.by_hand or mailbox.reservations or (_has_a_loop(mailbox) and _mail_for(mailbox))
+    word = states.of(snapshot, mailbox, now).word
+    return not is_going and word not in (states.WORKING, states.LIVE, states.UNKNOWN, states.WAITING)
+
+
 def _why_nobody(snapshot: Snapshot, actors: Sequence[str], now: float) -> str:
     found = [
         (box.actor, states.of(snapshot, box, now).word) for box in snapshot.agents if box.actor in actors
@@ -64,6 +72,11 @@ def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str,
                 f"Task {lost.name}{whose} {what}, so what waits for it can't start.",
                 (EDIT, DISMISS),
             )
+        for lost in (each for each in awaited if each.stage == NOT_PROPOSED and snapshot.survey.done):
+            has_a_row = any(row.actor == lost.owner for row in unproposed_work(snapshot, now))
+            if not has_a_row and _has_stopped(snapshot, lost.owner, now):
+                why = f"{lost.owner} never proposed task {lost.name}, so what waits for it can't start."
+                return lost.id, why, (EDIT, DISMISS)
         return None
     made, agents = offers.current(task, board.offers.get(task.id)), [box.actor for box in snapshot.agents]
     if (
@@ -196,16 +209,12 @@ def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             or not (dirty or (work.loose and work.head not in proposed))
         ):
             continue
-        state = states.of(snapshot, mailbox, now)
-        is_going = mailbox.by_hand or mailbox.reservations or (_has_a_loop(mailbox) and _mail_for(mailbox))
-        if is_going or state.word in (states.WORKING, states.LIVE, states.UNKNOWN, states.WAITING):
-            continue
-        if is_dismissed(snapshot, found := Unproposed(work)):
+        if not _has_stopped(snapshot, work.actor, now) or is_dismissed(snapshot, found := Unproposed(work)):
             continue
         later = {
             one.name
             for one in snapshot.open_tasks
-            if any(a.stage == "not proposed" for a in snapshot.board.waits.get(one.id, ()))
+            if any(a.stage == NOT_PROPOSED for a in snapshot.board.waits.get(one.id, ()))
         }
         yield Finding(
             kind="unproposed_work",
@@ -216,7 +225,7 @@ def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             summary=f"{found.summary} on {work.branch}",
             since=snapshot.last_active(mailbox),
             why=f"{work.actor} has stopped, with {found.summary} that no proposal holds."
-            + (f" That holds up {listed(sorted(later), 8)}." if later and work.loose else ""),
+            + (f" That holds up {listed(sorted(later), 8)}." if later else ""),
             fixes=(MESSAGE, SHELL, DISMISS),
             targets=(found,),
             is_fault=False,
