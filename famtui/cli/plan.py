@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 plan = group("plan", "A night's work, from a Markdown list.", "plan load PLAN.md")
 
 
-def _order(draft: "Draft") -> Iterator[str]:
+def _order(draft: "Draft", in_order: bool) -> Iterator[str]:
     rows = (
         (
             f"Step {number}" * (item is step[0]),
@@ -42,6 +42,10 @@ def _order(draft: "Draft") -> Iterator[str]:
     yield from (
         f"{why}: {listed((item.label for item in items), 30)}." for why, items in left_out.items() if items
     )
+    if left_out["Loaded before"]:
+        yield "Those stay as they were posted, whatever the file says now. `famtui task edit` changes one."
+    if any(item.is_side_by_side for item in draft.new) and not in_order:
+        yield "Its [P] marks count only with --in-order. Without it, items wait only for what they name."
 
 
 @command(Guard.READ, "plan load PLAN.md --in-order", under=plan, who=Guard.WRITE.value)
@@ -61,7 +65,7 @@ def load(fam: Fam, file: Path, in_order: bool, dry_run: bool, yes: bool) -> Repl
     from famstore.plans import loading
 
     draft, ids = loading.read(fam, file, in_order=in_order), dict[str, str]()
-    lines, new = list(_order(draft)), count(len(draft.new), "task")
+    lines, new = list(_order(draft, in_order)), count(len(draft.new), "task")
     if not (draft.plan.tasks or draft.known):
         raise Refused(f"{file}: every item is ticked or optional, so there is nothing to post.")
     if not dry_run:
@@ -102,7 +106,7 @@ def show(fam: Fam) -> Reply:
     from famstore.plans.readiness import Readiness
     from famstore.runs import totals
     from famstore.runs.record import Book
-    from famstore.tasks.task import DONE, OPEN
+    from famstore.tasks.task import OPEN
 
     if not (name := record.latest_name(fam)) or not (loaded := record.load(fam, name)):
         return Reply(
@@ -132,10 +136,17 @@ def show(fam: Fam) -> Reply:
         tasks.append(about | order | {"owner": owner or None, "cost_usd": spent.cost_usd})
         stage += f" on {listed((each.name for each in awaited), 4)}" if awaited else ""
         rows.append(
-            (one.name, short(one.id), stage, owner, spent.cost * bool(spent.runs), one_line(one.summary, 70))
+            (
+                one.name,
+                short(one.id),
+                stage,
+                owner,
+                spent.cost * bool(spent.cost_usd),
+                one_line(one.summary, 70),
+            )
         )
     done, total = (
-        sum(one.status == DONE and not one.is_cancelled for one in found),
+        sum(map(readiness.is_done, found)),
         sum(not one.is_cancelled for one in found),
     )
     data = {"file": loaded.file, "done": done, "total": total, "tasks": tasks}

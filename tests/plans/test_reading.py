@@ -191,3 +191,13 @@ def test_an_item_with_only_ticked_ones_under_it_is_listed_as_done():
 def test_an_order_that_cannot_be_read_is_refused_with_its_line(order):
     with pytest.raises(Refused, match=r"line 2: .* can't be read as an order"):
         read(f"1. a\n2. b {order}\n3. c\n")
+
+
+def test_a_numbered_item_is_not_lost_beside_one_that_has_checkboxes():
+    found = read("1. Paging\n   - [ ] test\n2. Docs (blocked by 1)\n3. Release [after 2]\n")
+    assert found == [("1.1", "test", "", []), ("2", "Docs", "", ["1.1"]), ("3", "Release", "", ["2"])]
+
+
+def test_an_order_on_a_heading_is_refused():
+    with pytest.raises(Refused, match="line 3: a heading is no task"):
+        read("## 1. Paging\n- a\n## 2. Docs (after 1)\n- b\n")

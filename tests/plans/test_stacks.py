@@ -5,6 +5,7 @@ import pytest
 from famstore import Refused, tasks
 from famstore.checkouts import train
 from famstore.oversight.actions import landing
+from famstore.plans.readiness import Readiness
 from famstore.proposals import reviewing
 from support.fams import git
 from support.review import approved, commit
@@ -95,3 +96,17 @@ def test_what_waits_for_changes_that_were_never_committed_is_a_row_even_once_the
     assert (tasks.claim(cy), rows()) == (None, ["unproposed_work"])
     git(trees["ada"], "clean", "-fq")
     assert rows() == ["task_stalled"]
+
+
+def test_a_task_whose_change_came_back_or_was_dropped_is_not_done(fam, ada, bo, operator, trees):
+    task, made = two_tasks(bo, ada), approved(ada, bo, trees["ada"])
+    task = tasks.complete(ada, task.id)
+
+    def standing():
+        return Readiness(fam).stage(task), Readiness(fam).is_done(task)
+
+    assert standing() == ("in review", True)
+    reviewing.critique(bo, made.id, "No", "src/paging.py:1", "blocking")
+    assert standing() == ("sent back", False)
+    reviewing.withdraw(operator, made.id)
+    assert standing() == ("withdrawn", False)

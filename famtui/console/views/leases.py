@@ -24,7 +24,7 @@ _TONES = {
     stages.IN_REVIEW: ACCENT,
     stages.ON_THE_TRAIN: GOOD,
     stages.LANDED: DIM,
-    **dict.fromkeys((stages.NOT_PROPOSED, stages.DROPPED, stages.WITHDRAWN), WARN),
+    **dict.fromkeys((stages.NOT_PROPOSED, stages.SENT_BACK, stages.DROPPED, stages.WITHDRAWN), WARN),
 }
 _EMPTY = {
     ALL: "No tasks yet. `famtui plan load PLAN.md` posts a night's work, and n posts one task.",
@@ -72,6 +72,10 @@ def _cells(card: Card | Damage, now: float) -> Sequence[Cell]:
     return owner, (f"{task.label} {task.summary}".strip(), tone), bar, (card.cost, DIM), _stage(card, now)
 
 
+def _place_of(card: Card) -> str:
+    return stages.IN_REVIEW if card.stage == stages.SENT_BACK else card.stage
+
+
 def _key(card: Card | Damage) -> str:
     return card.path if isinstance(card, Damage) else card.target.id
 
@@ -108,7 +112,7 @@ def places(scene: Scene) -> Table:
     expired = any(lease.has_expired(scene.now) for lease in snapshot.leases)
     claimed, queued, later = len(snapshot.leases), len(snapshot.open_tasks), len(snapshot.board.waits)
     scene.history.names(finished := scene.history.tasks(DONE), 1)
-    done, under_way = finished.listing.total, Counter(card.stage for card in _under_review(scene))
+    done, under_way = finished.listing.total, Counter(map(_place_of, _under_review(scene)))
     each = [
         Place(ALL, "All", claimed + queued + done),
         Place(stages.WAITING, "Waiting", later),
@@ -116,7 +120,7 @@ def places(scene: Scene) -> Table:
         Place(CLAIMED, "In hand", claimed, BAD if expired else DIM),
         Place(stages.IN_REVIEW, "In review", under_way[stages.IN_REVIEW]),
         Place(stages.ON_THE_TRAIN, "On train", under_way[stages.ON_THE_TRAIN]),
-        Place(DONE, "Landed", done - under_way[stages.IN_REVIEW] - under_way[stages.ON_THE_TRAIN]),
+        Place(DONE, "Finished", done - under_way[stages.IN_REVIEW] - under_way[stages.ON_THE_TRAIN]),
     ]
     return places_table("Tasks", each)
 
@@ -135,12 +139,14 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     held = sorted(snapshot.leases, key=lambda one: (not one.has_expired(scene.now), one.claimed_at))
     cards = [Card(one, stages.IN_HAND) for one in held] if place in (ALL, CLAIMED) else []
     if place not in (CLAIMED, DONE):
-        cards += (card for card in (*_queued(scene), *_under_review(scene)) if place in (ALL, card.stage))
+        cards += (
+            card for card in (*_queued(scene), *_under_review(scene)) if place in (ALL, _place_of(card))
+        )
     if place in (ALL, DONE):
         done, older = scene.history.done_tasks(depth)
         readiness, damage = _readiness(scene), [one for one in done if isinstance(one, Damage)]
         each = (Card(one, readiness.stage(one)) for one in done if isinstance(one, Task))
-        cards += (card for card in each if card.stage not in (stages.IN_REVIEW, stages.ON_THE_TRAIN))
+        cards += (card for card in each if _place_of(card) not in (stages.IN_REVIEW, stages.ON_THE_TRAIN))
     costs = _costs(scene, cards) if depth else {}
     cards = [card._replace(cost=costs[card.target.id]) if card.target.id in costs else card for card in cards]
     progress = snapshot.board.progress

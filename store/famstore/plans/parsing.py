@@ -21,11 +21,12 @@ _LEADING = re.compile(
 )
 _SIDE_BY_SIDE = re.compile(r"\[[Pp]\](?!\()\s*")
 _REFERENCE = rf"(?:tasks?\s+|steps?\s+)?#?(?:{_LABEL})\.?"
+_WAITS = r"(?:after|depends(?:\s+on)?|blocked\s+by)"
 _ORDER = re.compile(
-    rf"\s*[*_]*\(\s*(?:after|depends(?:\s+on)?)\s*:?\s*({_REFERENCE}(?:(?:[\s,;&+–-]|(?:and|through|to)\b)+{_REFERENCE})*)\s*\)[*_]*",
+    rf"\s*[*_]*[(\[]\s*{_WAITS}\s*:?\s*({_REFERENCE}(?:(?:[\s,;&+–-]|(?:and|through|to)\b)+{_REFERENCE})*)\s*[)\]][*_]*",
     re.I,
 )
-_ALMOST_AN_ORDER = re.compile(rf"\(\s*(?:after|depends(?:\s+on)?)\s*:?\s*{_REFERENCE}[\s,;][^)]*\)?", re.I)
+_ALMOST_AN_ORDER = re.compile(rf"\(\s*{_WAITS}\s*:?\s*{_REFERENCE}[\s,;][^)]*\)?", re.I)
 _OWNER = re.compile(r"(?<![\w@./-])@([A-Za-z0-9][\w-]*+)(?![/(]|\.\w)")
 _CODE = re.compile(r"(`+).+?\1", re.S)
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=\w[\w-]*:).*?\n---[ \t]*$", re.S | re.M)
@@ -133,13 +134,22 @@ class _Reader:
         self._read(self._root, None)
 
     def _read(self, node: SyntaxTreeNode, parent: Item | None) -> None:
+        # A numbered list with checkboxes only under its items is the plan, and those are its steps.
+        is_outline = (
+            node.type == "ordered_list"
+            and any(map(_has_a_box, node.walk()))
+            and not any(map(_has_a_box, node.children))
+        )
         for child in node.children:
             if child.type == "heading" and node is self._root:
                 self._heading = one_line(child.children[0].content)
                 self.title = self.title or self._heading
-            elif child.type == "list_item" and (
-                not self._by_boxes or _has_a_box(child) or (child.info and any(map(_has_a_box, child.walk())))
-            ):
+                if child.map and _outside_code(self._heading, _ORDER):
+                    raise Refused(
+                        f"line {child.map[0] + 1}: a heading is no task, so it can't wait for one.",
+                        remedy="Make it a list item, or give the order on the items under it.",
+                    )
+            elif child.type == "list_item" and (not self._by_boxes or _has_a_box(child) or is_outline):
                 self.items.append(item := self._item(child, parent))
                 if self._by_boxes:
                     self._read(child, item)
@@ -176,7 +186,7 @@ class _Reader:
             raise _refusal(item, f"{one_line(odd[0], 80)} can't be read as an order.", remedy)
         item.title = self._without_owner(item, words).strip()
         below = [each for each in node.walk() if each is not node and _has_a_box(each) and each.map]
-        item.is_heading = any(map(_is_wanted_box, below)) or (self._by_boxes and not box)
+        item.is_heading = any(map(_is_wanted_box, below))
         skipped = {number for each in below if each.map for number in range(*each.map)}
         start = first.map[1] if first and first.map else node.map[0] + (not node.children)
         rest = (self._lines[number] for number in range(start, node.map[1]) if number not in skipped)
@@ -211,7 +221,9 @@ def _label(items: Sequence[Item]) -> dict[str, Item]:
         item.label = item.label or (f"{item.parent.label}.{number}" if item.parent else str(number))
         if (other := by_label.setdefault(_key(item.label), item)) is not item:
             raise _refusal(
-                item, f"the label {item.label} is on line {other.line} too.", "Give each item its own."
+                item,
+                f"the label {item.label} is on line {other.line} too.",
+                "Give each item its own. One with none has its number in the list.",
             )
     for item in items:
         if (

@@ -26,7 +26,7 @@ WAITING, READY, IN_HAND, IN_REVIEW, ON_THE_TRAIN, LANDED = (
     "on the train",
     "landed",
 )
-DONE, NOT_PROPOSED = "done", "not proposed"
+DONE, NOT_PROPOSED, SENT_BACK = "done", "not proposed", "sent back"
 CANCELLED, DROPPED, WITHDRAWN, MISSING = LOST = ("cancelled", "dropped", "withdrawn", "missing")
 ARRIVED = (ON_THE_TRAIN, LANDED, DONE)
 
@@ -77,7 +77,13 @@ class Readiness:
             return LANDED if one.state == MERGED else one.state
         if self._train.carries(one.id, one.commit):
             return ON_THE_TRAIN
-        return LANDED if (known := self._standing(one)) and known.landed else IN_REVIEW
+        if (known := self._standing(one)) and known.landed:
+            return LANDED
+        return (
+            SENT_BACK
+            if one.returned or any(each.commit == one.commit for each in one.standing)
+            else IN_REVIEW
+        )
 
     def _is_on_the_trunk(self, commit: str) -> bool:
         with suppress(Refused):
@@ -91,7 +97,12 @@ class Readiness:
             return NOT_PROPOSED
         stages = [self._of_proposal(one) for one in self.reader.of_task(task.id)]
         return next(
-            (each for each in (IN_REVIEW, ON_THE_TRAIN, LANDED, DROPPED, WITHDRAWN) if each in stages), DONE
+            (
+                each
+                for each in (SENT_BACK, IN_REVIEW, ON_THE_TRAIN, LANDED, DROPPED, WITHDRAWN)
+                if each in stages
+            ),
+            DONE,
         )
 
     def stage(self, task: Task) -> str:
@@ -100,6 +111,10 @@ class Readiness:
         if task.status == tasks.CLAIMED:
             return IN_HAND
         return CANCELLED if task.is_cancelled else self._of_changes(task)
+
+    def is_done(self, task: Task) -> bool:
+        """Its agent has finished, and its changes have neither come back nor been lost."""
+        return task.status == tasks.DONE and self.stage(task) in (IN_REVIEW, *ARRIVED)
 
     def _one(self, task_id: str) -> Awaited:
         if task_id not in self._awaited:

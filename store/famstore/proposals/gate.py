@@ -144,6 +144,8 @@ def gate(
         checks, reasons, fails_to_merge = PASSED if around.train.commands else NONE_SET, [], ""
     of_the_trunk = 0 if checks == UNKNOWN else len(reasons)
     if (back := proposal.returned) and back.ref == BRANCH:
+        if back.results and checks == NOT_RUN:
+            checks, reasons, of_the_trunk = FAILING, reasons[1:], of_the_trunk - 1
         reasons.append(fails_to_merge := f"The train sent it back. {back.text}")
     stacked = list(stacks.obstacles(proposal, around.others, around.train))
     reasons += (each.words for each in stacked)

@@ -158,7 +158,7 @@ def drop(operator: Operator, reference: str, attendance: Attendance = NOBODY) ->
     seen, around = logs.find_open(fam, reference), logs.Reader(fam).around()
     if not around.train.carries(seen.id, seen.commit):
         raise Refused(
-            f"Proposal {short(seen.id)} is not on the train.", remedy="`famtui train show` lists what is."
+            f"Proposal {short(seen.id)} is not on the train.", remedy="`famtui proposal withdraw` ends it."
         )
     aboard = [around.others[car.proposal] for car in around.train.cars if car.proposal in around.others]
     above = [one for one in aboard if seen.id in stacks.beneath(one, around.others)]
@@ -168,7 +168,11 @@ def drop(operator: Operator, reference: str, attendance: Attendance = NOBODY) ->
             log.append(logs.event(operator, "dropped", commit=seen.commit))
         logs.announce(operator, seen.id, "drop", "took it off the train.")
         done = run(operator, attendance)
-        also = f", and with it {listed(f'“{one.summary}”' for one in above)}" if above else ""
+        also = (
+            f", and sent back what is built on it: {listed(f'“{one.summary}”' for one in above)}"
+            if above
+            else ""
+        )
         return replace(done, summary=f"Dropped “{seen.summary}”{also}. {done.summary}")
 
     lines = [f"Ends {seen.author}'s proposal for good. Its commit stays in the repo."]

@@ -70,7 +70,7 @@ class Boards:
         if not (name := record.latest_name(self._fam)) or not (plan := record.load(self._fam, name)):
             return None
         found = [one for one in map(readiness.find, plan.ids) if one and not one.is_cancelled]
-        done = [one for one in found if one.status == task.DONE]
+        done = [one for one in found if readiness.is_done(one)]
         return Progress(
             plan.file, len(done), len(found), max((one.completed_at for one in done), default=plan.loaded_at)
         )

@@ -150,7 +150,11 @@ def proposal_trouble(
             is_untold = verdict.prospect.conflicts and not proposal.returned
             if is_untold or _mail_for(author, proposal.id) or snapshot.is_being_run(author.actor):
                 return None
-            return title, f"{verdict.for_its_author} {proposal.author} was told, and has not revised it."
+            held = " Until it does, it gets no new task." * bool(snapshot.open_tasks)
+            return (
+                title,
+                f"{verdict.for_its_author} {proposal.author} was told, and has not revised it.{held}",
+            )
         is_approved = verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed
         if is_approved or _is_overdue(snapshot, [proposal.author], since, now):
             why = _why_nobody(snapshot, [proposal.author], now)
