@@ -117,6 +117,14 @@ def _is_ours(key: str, value: object) -> bool:
     return True
 
 
+def shaped(fields: Json, name: str, kind: type[T], **known: object) -> T:
+    try:
+        return codec.shaped(fields, kind, stored=fields, file_name=name, **known)
+    except Damaged:
+        ours = {key: value for key, value in fields.items() if _is_ours(key, value)}
+        return codec.shaped(ours, kind, stored=fields, file_name=name, **known)
+
+
 def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | None:
     """The record in a file, or None if it has moved. Raises `Damaged`."""
     standard = _FILE_NAME.fullmatch(name)
@@ -128,11 +136,7 @@ def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | N
     if not standard and not name.lower().endswith(".json"):
         raise Damaged("its name does not end in .json")
     fields = codec.decode_object(data)
-    try:
-        record = codec.shaped(fields, kind, stored=fields, file_name=name, **known)
-    except Damaged:
-        ours = {key: value for key, value in fields.items() if _is_ours(key, value)}
-        record = codec.shaped(ours, kind, stored=fields, file_name=name, **known)
+    record = shaped(fields, name, kind, **known)
     if fields["id"] != name[21:-5]:
         if standard:
             raise Damaged("the id inside it is not the id in its name")

@@ -56,7 +56,7 @@ def log(writer: Writer, action: str, task: Task, **detail: object) -> None:
 
 
 def _task(fields: Json, file_name: str) -> Task:
-    return codec.shaped(fields, Task, stored=fields, file_name=file_name)
+    return records.shaped(fields, file_name, Task)
 
 
 def draft(writer: Writer, payload: Json, type: str = "task", **more: object) -> Task:
