@@ -5,6 +5,7 @@ import os
 import random
 import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -16,7 +17,7 @@ from famtui.demo.stage import staged
 FOLDER = Path(__file__).parent.parent / "screenshots"
 MORNING = 1781080920.0
 WIDE, SMALL = (120, 36), (80, 24)
-SHOTS = {
+SHOTS: dict[str, tuple[tuple[int, int], str, Sequence[str]]] = {
     "home": (WIDE, "dark", ""),
     "home-light": (WIDE, "light", ""),
     "home-80x24": (SMALL, "dark", ""),
@@ -27,13 +28,14 @@ SHOTS = {
     "team": (WIDE, "dark", "6"),
     "feed": (WIDE, "dark", "7"),
     "proposals": (WIDE, "dark", "8j"),
+    "review": (WIDE, "dark", ["8", "/", *"checkout", "enter", "enter", ")"]),
     "contracts": (WIDE, "dark", "9"),
     "runs": (WIDE, "dark", "0j"),
     "close": (WIDE, "dark", "5x"),
 }
 
 
-async def shoot(size: tuple[int, int], theme: str, keys: str) -> str:
+async def shoot(size: tuple[int, int], theme: str, keys: Sequence[str]) -> str:
     digits = random.Random(1)
     dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{MORNING:.0f} +0000")
     with (

@@ -9,8 +9,9 @@ import click
 
 from famtui.cli.commands import Command
 from famtui.cli.root import famtui
+from famtui.console.actions.judging import NAMES
 from famtui.console.actions.table import ACTIONS
-from famtui.console.keys import SCROLLING, spelled
+from famtui.console.keys import IN_A_REVIEW, SCROLLING, spelled
 from famtui.server.catalogue import TOOLS
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -30,6 +31,12 @@ def keys() -> str:
     rows = [(_codes(map(spelled, action.keys)), action.help, f"`{action.name}`") for action in ACTIONS]
     rows += [(_codes(map(spelled, names)), words, "") for names, words in SCROLLING]
     return _table(("Key", "What it does", "Name in settings"), rows)
+
+
+def review() -> str:
+    rows = [(_codes(map(spelled, names)), words) for names, words in IN_A_REVIEW.values()]
+    rows += [(_codes(action.keys), NAMES[action.name]) for action in ACTIONS if action.name in NAMES]
+    return _table(("Key", "What it does"), rows)
 
 
 def _commands(group: click.Group, prefix: str = "") -> Iterator[tuple[str, Command]]:
@@ -65,7 +72,7 @@ def tools() -> str:
 
 
 def main() -> None:
-    makers = {"keys": keys, "commands": commands, "tools": tools}
+    makers = {"keys": keys, "review": review, "commands": commands, "tools": tools}
     for page in sorted(DOCS.glob("*.md")):
         old = page.read_text(encoding="utf-8")
         new = _MARKED.sub(lambda match: match[1] + makers[match[2]]() + match[3], old)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from famstore.checkouts.attendance import Attendance
     from famstore.oversight.actions.outcomes import Outcome
 
+_SHIELD = "\0"  # no argument can hold it
+
 
 class Guard(Enum):
     NONE = "anyone, even outside a fam"
@@ -72,7 +74,7 @@ def wants_json() -> bool:
     return bool(click.get_current_context().meta["json"])
 
 
-def _handle(guard: Guard) -> list[object]:
+def _handle(guard: Guard, piped: bool) -> list[object]:
     if guard in (Guard.TERMINAL, Guard.OPERATOR):
         gate.check_terminal()
     if guard in (Guard.NONE, Guard.TERMINAL):
@@ -83,10 +85,27 @@ def _handle(guard: Guard) -> list[object]:
         return [gate.as_operator(open_fam())]
     fam = open_fam()
     if guard is not Guard.READ:
-        return [identity.as_agent(fam) if guard is Guard.AGENT else identity.as_caller(fam)]
+        return [identity.as_agent(fam) if guard is Guard.AGENT else identity.as_caller(fam, piped=piped)]
     if conflict := identity.identify(fam).conflict:
         warn(f"famtui: {conflict}")
     return [fam]
+
+
+def _takes_text(command: click.Command) -> bool:
+    return any(isinstance(param, click.Argument) and param.type is click.STRING for param in command.params)
+
+
+def _is_text(word: str, command: click.Command) -> bool:
+    """As "- fixed the parser" is, though it starts like an option."""
+    options = [name for param in command.params if isinstance(param, click.Option) for name in param.opts]
+    is_an_option = word.partition("=")[0] in options or word[:2] in options
+    return word.startswith("-") and len(word.split()) > 1 and not is_an_option
+
+
+def _unshielded(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_unshielded, value))
+    return value.removeprefix(_SHIELD) if isinstance(value, str) else value
 
 
 @contextmanager
@@ -95,6 +114,8 @@ def _placing_options(ctx: click.Context) -> Iterator[None]:
         yield
     except click.NoSuchOption as error:
         usage = {"--root": "--root DIR", "--read-only": "--read-only"}.get(error.option_name)
+        if usage is None and isinstance(ctx.command, Command) and _takes_text(ctx.command):
+            ctx.fail(f"{error.format_message()} If that is your text, put -- before it, after any options.")
         if usage is None:
             raise
         words = ctx.command_path.removeprefix(ctx.find_root().command_path)
@@ -115,14 +136,28 @@ class Command(click.Command):
     """Who may run it, for the manual. Some commands check more than their guard does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes_a_value = {
+            name
+            for param in self.params
+            if isinstance(param, click.Option) and not param.is_flag
+            for name in param.opts
+        }
+        shielded = [
+            _SHIELD + word
+            if _takes_text(self) and before not in takes_a_value and _is_text(word, self)
+            else word
+            for before, word in zip(["", *args], args, strict=False)
+        ]
         with _placing_options(ctx):
-            return super().parse_args(ctx, args)
+            rest = super().parse_args(ctx, shielded)
+        ctx.params = {name: _unshielded(value) for name, value in ctx.params.items()}
+        return rest
 
     def invoke(self, ctx: click.Context) -> None:
         as_json = ctx.meta["json"] = ctx.params.pop("json", False)
         assert self.callback
         try:
-            reply = self.callback(*_handle(self.guard), **ctx.params)
+            reply = self.callback(*_handle(self.guard, "-" in ctx.params.values()), **ctx.params)
             if reply is not None:
                 reply.print(as_json)
         except Refused as refusal:

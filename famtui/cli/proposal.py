@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from famstore.fam.gate import at_terminal
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.proposals import evaluating, logs, reviewing
 from famstore.proposals.fold import Proposal
@@ -38,6 +39,19 @@ def _gate_lines(verdict: Gate) -> Iterator[str]:
     yield from (f"  ! {one_line(caution, 500)}" for caution in verdict.cautions)
 
 
+def _require_of_an_agent(writer: Writer, **given: object) -> None:
+    for name in (name for name, value in given.items() if value is None and not isinstance(writer, Operator)):
+        raise click.UsageError(f"Missing option '--{name}'.", click.get_current_context())
+
+
+def _commit_read(writer: Writer, reference: str) -> str:
+    if not isinstance(writer, Operator):
+        return ""
+    from famstore.oversight.actions import verdicts
+
+    return verdicts.commit_read(writer.fam, logs.find_open(writer.fam, reference))
+
+
 def _after(fam: Fam, changed: Proposal, news: str) -> Reply:
     verdict = logs.judged(fam, changed)
     return Reply(as_json(changed, verdict), lambda: [news, *_gate_lines(verdict)])
@@ -46,8 +60,8 @@ def _after(fam: Fam, changed: Proposal, news: str) -> Reply:
 @command(
     Guard.WRITE, 'proposal submit HEAD --title "Rotate refresh tokens" --reviewers bo,cy', under=proposal
 )
-@click.argument("ref")
-@click.option("--title", required=True, metavar="T", help="What it does.")
+@click.argument("ref", default="HEAD")
+@click.option("--title", metavar="T", help="What it does. [default: the commit's subject]")
 @click.option(
     "--reviewers", default="@all", metavar="A,B", show_default=True, shell_complete=completing.addresses
 )
@@ -55,8 +69,9 @@ def _after(fam: Fam, changed: Proposal, news: str) -> Reply:
 @_deadline
 @click.option("--profile", default="default", metavar="P", help="Which of the fam's sets of checks applies.")
 @click.option("--task", default="", metavar="ID", help="The task that it is for. [default: the one you hold]")
-def submit(writer: Writer, ref: str, title: str, **terms: Any) -> Reply:
-    """Ask for a review of the commit that REF names now."""
+def submit(writer: Writer, ref: str, title: str | None, **terms: Any) -> Reply:
+    """Ask for a review of the commit that REF names now, or of HEAD."""
+    title = reviewing.obvious_title(writer, ref) if title is None else title
     made = reviewing.submit(writer, ref, title, **terms)
     return _after(writer.fam, made, f"Submitted proposal {short(made.id)} at commit {made.commit[:12]}.")
 
@@ -88,27 +103,57 @@ def _result_lines(shown: Proposal) -> Iterator[str]:
 )
 @_id
 @click.argument("text")
-@click.option("--at", required=True, metavar="FILE:LINE", help="A line that exists at the proposal's commit.")
-@click.option("--severity", required=True, type=click.Choice(["blocking", "minor"]))
+@click.option("--at", metavar="FILE:LINE", help="A line at the proposal's commit. An agent must give one.")
+@click.option(
+    "--severity", type=click.Choice(["blocking", "minor"]), help="An agent must give it. [default: minor]"
+)
 @click.option("--commit", default="", metavar="SHA", help="Refuse if the proposal has moved on from this.")
-def critique(writer: Writer, reference: str, text: str, at: str, severity: Any, commit: str) -> Reply:
+def critique(writer: Writer, reference: str, text: str, at: str | None, severity: Any, commit: str) -> Reply:
     """Raise a fault. A blocking one stands until you approve a later commit."""
-    changed = reviewing.critique(writer, reference, text_from(text), at, severity, commit)
+    _require_of_an_agent(writer, at=at, severity=severity)
+    commit = commit or _commit_read(writer, reference)
+    changed = reviewing.critique(writer, reference, text_from(text), at or "", severity or "minor", commit)
     own = [each.event for each in changed.critiques if each.event.actor == writer.name]
     return _after(writer.fam, changed, f"Added critique {short(own[-1].id)}.")
 
 
 @command(Guard.WRITE, "proposal approve 7c1e40d2 --commit bfa3059", under=proposal)
 @_id
-@click.option("--commit", required=True, metavar="SHA", help="The commit that you reviewed.")
-def approve(writer: Writer, reference: str, commit: str) -> Reply:
+@click.option("--commit", metavar="SHA", help="The commit that you reviewed. An agent must give it.")
+def approve(writer: Writer, reference: str, commit: str | None) -> Reply:
     """Approve the commit that you reviewed."""
+    _require_of_an_agent(writer, commit=commit)
+    commit = _commit_read(writer, reference) if commit is None else commit
     return _after(writer.fam, reviewing.approve(writer, reference, commit), "Approved.")
+
+
+@command(Guard.OPERATOR, 'proposal send-back 7c1e40d2 "Page by cursor, not by offset"', under=proposal)
+@_id
+@click.argument("text", default="")
+def send_back(operator: Operator, reference: str, text: str) -> Reply:
+    """Send it back to its author, with TEXT and your comments on it. It is shut until you approve it."""
+    from famstore.oversight.actions import verdicts
+
+    verdicts.commit_read(operator.fam, seen := logs.find_open(operator.fam, reference))
+    return carried_out(verdicts.send_back(operator, seen, text))
+
+
+@command(Guard.OPERATOR, "proposal submit-for ada", under=proposal)
+@click.argument("actor", shell_complete=completing.actors)
+@click.option(
+    "--title", default="", metavar="T", help="What it does. [default: its task, or its last commit]"
+)
+@yes_option
+def submit_for(operator: Operator, actor: str, title: str, yes: bool) -> Reply:
+    """Propose the work that ACTOR has left in its worktree, committed or not."""
+    from famstore.oversight.actions import proposing
+
+    return carried_out(proposing.propose(operator, actor, title), yes)
 
 
 @command(Guard.WRITE, "proposal revise 7c1e40d2 HEAD --addresses 5b0e91aa", under=proposal)
 @_id
-@click.argument("ref")
+@click.argument("ref", default="HEAD")
 @click.option("--addresses", default="", metavar="IDS", help="The critiques that this answers.")
 @_deadline
 def revise(writer: Writer, reference: str, ref: str, addresses: str, within: float | None) -> Reply:
@@ -130,6 +175,10 @@ def show(fam: Fam, reference: str) -> Reply:
     """Show a proposal's commit, reviews, checks and gate."""
     shown = logs.find(fam, reference)
     verdict = logs.judged(fam, shown)
+    if at_terminal():
+        from famstore.oversight.actions import verdicts
+
+        verdicts.note_the_look(fam, shown)
 
     def text() -> Iterator[str]:
         yield f"{short(shown.id)}  {shown.summary}"
@@ -138,7 +187,7 @@ def show(fam: Fam, reference: str) -> Reply:
         yield f"Reviewers: {listed(shown.reviewers, 99)} ({shown.submitted.quorum}{due})."
         yield f"Approved by: {listed(shown.approvals, 99) or 'nobody'}."
         for each in (critique.event for critique in shown.critiques):
-            where = one_line(f"{each.file}:{each.line}")
+            where = one_line(each.where)
             yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}"
             yield quoted(each.text)
         yield from _result_lines(shown)

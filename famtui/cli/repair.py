@@ -1,7 +1,6 @@
 """`repair`: after the project or a worktree was moved or deleted."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import click
@@ -19,31 +18,14 @@ def repair(moved: tuple[Path, ...], dry_run: bool) -> Reply:
 
     Worktrees are looked for beside the project. Name one that is elsewhere.
     """
-    from famstore.disk import locks
-    from famstore.oversight.snapshot.surveying import survey
-    from famstore.team import founding, repairing, worktrees
-    from famstore.team.steps import Step, carry_out
-    from famtui.harness import setup
+    from famstore.team import repairing
+    from famtui.harness import repairs
 
     if not dry_run:
         check_writable()
     mending = repairing.relinking(click.get_current_context().find_root().params["root"], moved)
-    fam, done = mending.fam, list[Step]()
-
-    def furnishing() -> list[Step]:
-        kept = founding.plan([], root=str(fam.root), cwd=mending.main.top)
-        places, steps = worktrees.plan(kept, create=False)
-        return [*steps, *setup.plan(kept, places).steps]
-
-    with locks.locked(mending.main.common_dir):
-        # Each part is planned on what the one before has left.
-        for part in (mending.steps.copy, partial(repairing.restoring, mending), furnishing):
-            earlier = ["the links and worktrees that were mended first"] if done else []
-            done += (steps := part())
-            if dry_run and steps:
-                break
-            carry_out(steps, earlier)
-    left = [] if dry_run else [f"{work.actor}: {work.problem}" for work in survey(fam).work if work.problem]
+    fam, done = mending.fam, repairs.mend(mending, dry_run=dry_run)
+    left = [] if dry_run else repairs.problems(fam)
 
     def text() -> Iterator[str]:
         yield from step_lines(done, dry_run)

@@ -9,32 +9,40 @@ from famtui.cli.output import fail
 
 # Help section, module, and the commands in it.
 SECTIONS = {
-    "Setting up": {"init": ["init", "config", "completion"], "repair": ["repair"], "demo": ["demo"]},
-    "Looking": {
-        "status": ["status"],
-        "run": ["run"],
-        "doctor": ["doctor"],
-        "team": ["search", "who-has"],
-        "agent": ["whoami"],
-    },
-    "Mail": {
-        "mail": ["send", "recv", "peek", "wait", "ack", "nack", "seen", "show"],
-        "mailbox": ["inbox", "thread", "sent", "group"],
-    },
-    "Working": {
+    "Yours, each day": {
+        "init": ["init"],
         "plan": ["plan"],
-        "task": ["task"],
-        "session": ["session"],
-        "team": ["intent"],
-        "agent": ["serve"],
+        "loop": ["start", "stop"],
+        "status": ["status"],
+        "train": ["train"],
+        "doctor": ["doctor"],
+        "demo": ["demo"],
     },
-    "Waking": {"loop": ["loop"], "priming": ["prime", "guide", "context", "hook"]},
-    "Evidence": {"proposal": ["proposal"], "check": ["check"], "train": ["train"]},
-    "Remembering": {"contract": ["contract"], "drift": ["drift"], "note": ["note", "recall"]},
-    "The operator's, at a terminal": {
-        "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],
-        "loop": ["start", "stop", "pause", "resume", "open"],
+    "Yours, now and then (most are keys in the console)": {
+        "run": ["run"],
         "permission": ["permission"],
+        "loop": ["pause", "resume", "open", "loop"],
+        "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],
+        "init": ["config", "completion"],
+        "repair": ["repair"],
+    },
+    "For you and the agents": {
+        "mail": ["send", "show"],
+        "mailbox": ["inbox", "thread", "sent", "group"],
+        "task": ["task"],
+        "proposal": ["proposal"],
+        "session": ["session"],
+        "check": ["check"],
+        "contract": ["contract"],
+        "drift": ["drift"],
+        "note": ["note", "recall"],
+        "team": ["search", "who-has"],
+    },
+    "For the agents and their programs": {
+        "mail": ["recv", "peek", "wait", "ack", "nack", "seen"],
+        "team": ["intent"],
+        "priming": ["prime", "guide", "context", "hook"],
+        "agent": ["whoami", "serve"],
     },
 }
 _MODULES = {

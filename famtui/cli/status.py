@@ -11,7 +11,7 @@ from famstore.oversight.reports.brief import Brief, Briefer
 from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.oversight.snapshot.surveying import survey
-from famstore.text import clock_time, count, short, span
+from famstore.text import clock_time, count, one_line, short, span
 from famtui.cli.commands import Guard, command
 from famtui.cli.output import Reply, columns
 
@@ -47,9 +47,20 @@ def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
 def brief_lines(brief: Brief, now: float) -> Iterator[str]:
     since = f"Since {clock_time(brief.since, now)}" if brief.marked else "In the last 24 hours"
     yield f"{since}: {', '.join(brief.counts()) or 'nothing new'}"
-    if brief.spend.runs:
-        each = ", ".join(f"{actor} {spent.cost}" for actor, spent in brief.spend_by_agent.items())
-        yield f"  Cost {brief.spend.cost}: {each}"
+    account = brief.account
+    if account.ready:
+        yield f"  Ready to land: {count(len(account.ready), 'change')}"
+        yield from columns(([title] for title in account.ready[:_MOST_SHOWN]), "    ")
+    if account.undone:
+        yield f"  Undone: {account.undone_total:,}" + f", the first {_MOST_SHOWN}" * (
+            account.undone_total > _MOST_SHOWN
+        )
+        yield from columns(
+            ((one_line(one.summary, 50), one.why) for one in account.undone[:_MOST_SHOWN]), "    "
+        )
+    if account.agents:
+        yield f"  Cost {brief.spend.cost}" if brief.spend.runs else "  By agent"
+        yield from columns(((one.actor, ", ".join(one.in_words())) for one in account.agents), "    ")
     for title, items in brief.sections().items():
         if items:
             yield f"  {title}" + (f", the last {_MOST_SHOWN}" if len(items) > _MOST_SHOWN else "")

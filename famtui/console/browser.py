@@ -232,6 +232,7 @@ class Browser(Layout):
         if relisted:
             self.shown_view, self.is_inside = listing.view, bool(listing.inside)
             self.place_panes()
+        self.fit_rows(len(frame.table.rows))
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
         if frame.places:
             self.fit_places(frame.places)

@@ -7,11 +7,13 @@ from famtui.console.actions.ui import Ui
 from famtui.console.content import Cell, Selection
 from famtui.console.keys import spelled
 from famtui.console.layout import Layout
-from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
+from famtui.console.tones import ACCENT, BAD, DIM, FAINT, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views import brief, home
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.view import Scene, View
 from famtui.console.widgets.bar import Piece, hint
+
+_LEAST_NEEDED = ("reservations", "contracts", "feed", "sessions", "team", "mail")
 
 
 def draw(screen: Layout, ui: Ui, selection: Selection, stale_because: str) -> None:
@@ -65,7 +67,12 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
         number, pressing = len(scene.findings), any(f.severity in (QUESTION, URGENT) for f in scene.findings)
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:
-            left.append((home.needing(number), BAD if pressing else WARN if number else GOOD))
+            is_known = number or scene.snapshot.survey.done
+            left.append(
+                (home.needing(number), BAD if pressing else WARN if number else GOOD)
+                if is_known
+                else ("looking…", DIM)
+            )
             left += _plan(scene, screen.narrow) + _spend(scene)
             if scene.brief and not screen.narrow:
                 said = brief.the_rest if ui.listing.view.panes else brief.in_a_line
@@ -79,15 +86,25 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
 
 
 def _tabs(screen: Layout, ui: Ui) -> None:
-    def tab(view: View, key: str, shortened: int, gap: str) -> Piece:
-        if view is screen.shown_view:
-            return Piece([(f"[{key} {view.short_name if shortened > 1 else view.name}]", KEY), gap], key)
-        return Piece([(key, STRONG), (f" {view.short_name if shortened else view.name}{gap}", DIM)], key)
+    """A name is shown whole or not at all. The views with nothing in them are the first to show only their keys."""
+    empty = [view for view in VIEWS.values() if ui.scene and view.is_empty(ui.scene)]
+    giving_way = list(dict.fromkeys([*reversed(empty), *(VIEWS[name] for name in _LEAST_NEEDED)]))
 
-    # Until they fit: narrower gaps, short names for the other views, then for this one too.
-    for form in ((0, "  "), (0, " "), (1, "  "), (1, " "), (2, " ")):
-        pieces = [tab(view, ui.keymap.key(name), *form) for name, view in VIEWS.items()]
-        if sum(piece.width for piece in pieces) <= screen.size.width - 2:
+    def tab(view: View, key: str, is_named: bool, gap: str) -> Piece:
+        if view is screen.shown_view:
+            return Piece([(f"[{key} {view.name}]", KEY), gap], key)
+        tone = FAINT if view in empty else DIM
+        return Piece(
+            [(key, FAINT if view in empty else STRONG), (f" {view.name}" * is_named + gap, tone)], key
+        )
+
+    for unnamed, gap in (
+        (giving_way[:number], gap) for number in range(len(giving_way) + 1) for gap in ("  ", " ")
+    ):
+        pieces = [tab(view, ui.keymap.key(name), view not in unnamed, gap) for name, view in VIEWS.items()]
+        if sum(piece.width for piece in pieces) <= screen.size.width - 2 and (
+            gap == "  " or not set(unnamed) <= set(empty)
+        ):
             break
     screen.bars["tabs"].show(pieces)
 
@@ -95,9 +112,13 @@ def _tabs(screen: Layout, ui: Ui) -> None:
 def _brief(screen: Layout, ui: Ui) -> None:
     bar, shown = screen.bars["brief"], ui.scene and ui.scene.brief
     lines: list[list[Cell]] = []
-    if ui.scene and shown and shown.counts() and ui.listing.view.panes:
-        roomy = not screen.narrow
-        lines = brief.lines(shown) if roomy else [[(brief.in_a_line(shown, ui.scene.now), DIM)]]
+    if ui.scene and shown and (shown.counts() or shown.account.ready) and ui.listing.view.panes:
+        words = " · ".join([*shown.account.headline(), brief.in_a_line(shown, ui.scene.now)])
+        lines = (
+            [[(words, DIM)]]
+            if screen.narrow
+            else brief.lines(shown, screen.room_for_brief(len(ui.scene.findings)))
+        )
     keys = [
         hint(ui.keymap.key(name), label) for name, label in (("brief", "Brief"), ("caught_up", "Caught up"))
     ]

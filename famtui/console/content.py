@@ -57,12 +57,26 @@ class Table(Struct, frozen=True, dict=True):
         return self.positions.get(key, max(min(otherwise, len(self.rows) - 1), 0))
 
 
+class Code(NamedTuple):
+    """A line of a diff."""
+
+    numbers: tuple[str, str]
+    """In the old file and the new, padded to one width."""
+    sign: Span
+    pieces: tuple[tuple[str, str, str], ...]
+    """Each one's text, its tone, and its own background if it has one."""
+    background: str = ""
+
+
 class Block(NamedTuple):
     """A paragraph. `label` hangs to its left."""
 
     cells: tuple[Cell, ...] = ()
     label: Span = ("", PLAIN)
     markdown: str = ""
+    language: str = ""
+    """Its cells are code, to be coloured."""
+    code: Code | None = None
 
 
 Part = tuple[Block, ...]

@@ -7,6 +7,20 @@ SCROLLING = (
     (("g", "G"), "Go to the start or the end"),
     (("pagedown", "pageup"), "Move by a page"),
 )
+IN_A_REVIEW = {
+    "file": (("]", "["), "Go to the next file, or the previous one"),
+    "hunk": (("}", "{"), "Go to the next hunk, or the previous one"),
+    "critique": ((")", "("), "Go to the next critique, or the previous one"),
+    "search": (("/",), "Search the diff"),
+    "match": (("n", "N"), "Go to the next match, or the previous one"),
+    "viewed": (("space",), "Mark the file as viewed, and go to the next that is not"),
+    "fold": (("enter",), "Unfold a generated, binary or large file, or fold it again"),
+    "since": (("i",), "Show only what changed since you last looked, or all of it again"),
+    "list": (("f",), "Hide the list of files, or show it"),
+    "comment": (("c",), "Comment on the line under the cursor; in the overview, on the whole"),
+    "general": (("C",), "Comment on the whole"),
+}
+"""They come before the keys of the lists. Where there are two, the second goes backwards."""
 _SPELLINGS = {"escape": "Esc", "enter": "Enter", "tab": "Tab", "shift+tab": "Shift+Tab", "space": "space"}
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn"}
 

@@ -18,7 +18,7 @@ from famtui.console.widgets.document import Document
 from famtui.console.widgets.field import Field
 from famtui.console.widgets.rowlist import RowList
 
-NARROW = 100
+NARROW, WIDE = 100, 170
 _PLACES, _WIDEST_PLACES = 18, 28
 
 
@@ -33,7 +33,9 @@ class Layout(Screen[None]):
     ) -> None:
         super().__init__()
         self.zoomed, self.shown_view, self.notice_until = False, HOME, 0.0
-        self.is_inside = False
+        self.is_inside = self._stacked = False
+        self._number_of_rows = 0
+        self._list_height: int | str = "1fr"
         self.places = RowList("places", "pane", place_moved)
         self.rows = RowList("list", "pane", cursor_moved)
         self.panes = [RowList(f"pane{number}", "pane", cursor_moved) for number in range(4)]
@@ -74,11 +76,29 @@ class Layout(Screen[None]):
         self.rows.display = not zoomed
         self.grid.display = home and not (narrow or zoomed)
         self.bars["summary"].display = home and narrow and not zoomed
-        stacked = narrow or view.stacked
-        self.pair.styles.layout = "vertical" if stacked else "horizontal"
-        widths = ("1fr", "1fr") if stacked else ("4fr", "5fr") if view.for_reading else ("11fr", "9fr")
+        self._stacked = (
+            narrow or view.stacked or (self.app.size.width < WIDE and not (home or view.for_reading))
+        )
+        self.pair.styles.layout = "vertical" if self._stacked else "horizontal"
+        widths = ("1fr", "1fr") if self._stacked else ("4fr", "5fr") if view.for_reading else ("11fr", "9fr")
         self.rows.styles.width, self.detail.styles.width = widths
-        self.rows.styles.height = (7 if narrow else 9) if stacked and view.for_reading else "1fr"
+        self.fit_rows(self._number_of_rows)
+
+    def fit_rows(self, number: int) -> None:
+        """Above its detail, a list takes the lines that it needs, up to its share."""
+        height, self._number_of_rows = self.app.size.height, number
+        if not self._stacked or self.shown_view.panes:
+            wanted: int | str = "1fr"
+        else:
+            share = (height - 3) * (40 if self.shown_view.for_reading else 55) // 100
+            wanted = min(max(number + 2, 6), share)
+        if wanted != self._list_height:
+            self._list_height = self.rows.styles.height = wanted
+
+    def room_for_brief(self, findings: int) -> int:
+        """The lines that Home's list and panes can spare."""
+        height = self.app.size.height
+        return max(height - 3 - min(height * 39 // 100, 24) - min(max(findings + 2, 9), 13), 3)
 
     def say(self, *cells: tuple[str, str]) -> None:
         """A line above the key hints. It stays until it can have been read, or a little past the next key."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,15 +18,20 @@ from famstore.oversight.findings.lookup import FINDERS
 from famtui.console import chrome, theme
 from famtui.console.actions import navigation
 from famtui.console.actions.table import ACTIONS
-from famtui.console.actions.ui import ACT, Action
+from famtui.console.actions.ui import ACT, Action, change_in
 from famtui.console.browser import Browser
-from famtui.console.content import Part, Selection, Table
+from famtui.console.content import Part, Selection, Span, Table
 from famtui.console.dialogs.dialog import EDIT, OTHER, Confirm, Reader
 from famtui.console.runner import Runner
 from famtui.console.views.catalogue import HOME, address_of
+from famtui.console.views.view import Scene
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.rowlist import RowList
 from famtui.console.widgets.scrolling import scroll
+
+if TYPE_CHECKING:
+    from famstore.oversight.reading.reading import Change
+    from famtui.console.reviewer import Reviewer
 
 T = TypeVar("T")
 _REACTION = 0.4  # a key this soon after a row vanished was meant for that row
@@ -46,6 +51,7 @@ class MainScreen(Browser):
         self.operator = operator
         self._runner, self._open_fam, self._read_only = runner, open_fam, read_only
         self._drafts: dict[tuple[str, ...], dict[str, str]] = {}
+        self._reviewer: Reviewer | None = None
 
     @property
     def read_only(self) -> bool:
@@ -73,7 +79,7 @@ class MainScreen(Browser):
             raise Refused((self.scene and self.scene.snapshot.read_only) or "The console is read-only.")
         if reason := action.why_not(selection):
             raise Refused(reason)
-        aimed = action.group == ACT and action.needs and not self.active.marks
+        aimed = action.group == ACT and action.needs and not (self.active.marks or self._reviewer)
         if aimed and time.monotonic() - self.active.displaced_at < _REACTION:
             self.active.displaced_at = 0
             raise Refused("What was selected went away just now, so nothing was done.")
@@ -105,6 +111,8 @@ class MainScreen(Browser):
         item, in_list = self.active.row and self.active.row.item, self.focused is self.active
         if self.focused is self.places:
             self.focus_on(self.rows)
+        elif in_list and self.scene and (change := change_in(self.selection())):
+            await self._review(change, self.scene)
         elif in_list and self.listing.view is HOME and (address := address_of(item)):
             self.go(*address)
         elif (
@@ -120,7 +128,26 @@ class MainScreen(Browser):
             self.zoom(True)
             self.focus_on(self.detail)
 
+    async def _review(self, change: "Change", scene: Scene) -> None:
+        from famstore.oversight.reading.reading import Reading
+        from famtui.console.reviewer import Reviewer
+        from famtui.console.views.review import Review
+
+        reading = await self.run_in_thread(partial(Reading, self.operator.fam, change), aside=True)
+        reading.note_the_look()
+        self._reviewer = reviewer = Reviewer(self, self._runner, Review(reading, scene))
+        try:
+            await self._runner.ask(reviewer)
+        finally:
+            self._reviewer = None
+            reviewer.review.reading.close()
+
     # What actions ask for.
+
+    def say(self, *cells: Span) -> None:
+        super().say(*cells)
+        if self._reviewer:
+            self._reviewer.say(*cells)
 
     def copy(self, text: str) -> None:
         self.app.copy_to_clipboard(text)
@@ -167,13 +194,18 @@ class MainScreen(Browser):
         return hit
 
     async def fill_in(
-        self, title: str, verb: str, values: dict[str, str], note: str, submit: Callable[..., Awaitable[None]]
-    ) -> None:
-        """What was typed survives a refusal, and Esc too."""
+        self,
+        title: str,
+        verb: str,
+        values: dict[str, str],
+        note: str,
+        submit: Callable[..., Awaitable[object]],
+        draft: str = "",
+    ) -> bool:
         from famtui.console.dialogs.form import Form
 
         names = await self.run_in_thread(partial(composing.addresses, self.operator.fam))
-        context, error = (title, note, *values.values()), ""
+        context, error = (draft,) if draft else (title, note, *values.values()), ""
         values = self._drafts.setdefault(context, values)
         while await self._runner.ask(Form(title, verb, values, names, note, error)):
             try:
@@ -182,7 +214,8 @@ class MainScreen(Browser):
                 error = str(refusal)
             else:
                 del self._drafts[context]
-                return
+                return True
+        return False
 
     async def open_fam(self, fam: Fam) -> None:
         await self._open_fam(fam)
@@ -199,3 +232,5 @@ class MainScreen(Browser):
 
     def draw_bars(self, stale_because: str) -> None:
         chrome.draw(self, self, self.selection(), stale_because)
+        if self._reviewer:
+            self._reviewer.follow()

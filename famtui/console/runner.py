@@ -112,12 +112,21 @@ class Runner:
             raise result
         return result
 
-    async def after_key(self, screen: object) -> None:
-        """If the key closed a dialog, its action goes on with the answer."""
-        if isinstance(screen, Dialog) and screen.closed and screen in self._answers:
+    async def take_down(self, screen: object) -> None:
+        """If it is a dialog that has closed, its action goes on with the answer."""
+        if (
+            screen is self._app.screen
+            and isinstance(screen, Dialog)
+            and screen.closed
+            and screen in self._answers
+        ):
             self._count(1)
+            answer = self._answers.pop(screen)
             await self._app.pop_screen()
-            self._answers.pop(screen).set_result(screen.answer)
+            answer.set_result(screen.answer)
+
+    async def after_key(self, screen: object) -> None:
+        await self.take_down(screen)
         await wait_briefly(self._idle.wait())
 
     async def settled(self) -> None:

@@ -8,7 +8,8 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
-from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
+from famtui.console import tones as grounds
+from famtui.console.tones import ACCENT, BAD, DIM, FAINT, GOOD, KEY, KEYWORD, PLAIN, STRONG, WARN
 
 DARK = Theme(
     name="dark",
@@ -56,17 +57,30 @@ def _from_theme(theme: Theme, bare: bool) -> dict[str, Style]:
     variables = theme.to_color_system().generate()
     names = ("foreground", "background", "primary", "accent", "success", "warning", "error")
     text, ground, primary, accent, success, warning, error = (Color.parse(variables[name]) for name in names)
-    regular = {PLAIN: text, ACCENT: accent, GOOD: success, WARN: warning}
+    regular = {PLAIN: text, ACCENT: accent, GOOD: success, WARN: warning, KEYWORD: primary}
     bold = {STRONG: text, BAD: error, KEY: primary}
     tones = {
         tone: Style(color=colour.rich_color, bold=tone in bold) for tone, colour in (regular | bold).items()
     }
+    tones[grounds.MATCH] = Style(reverse=True)
     if bare:  # the terminal's own colours can't be blended
-        return tones | {DIM: tones[PLAIN], CURSOR: Style(reverse=True), BLURRED_CURSOR: Style()}
+        tones |= dict.fromkeys((grounds.ADDED, grounds.REMOVED), Style())
+        tones |= dict.fromkeys((grounds.ADDED_WORD, grounds.REMOVED_WORD), Style(bold=True, underline=True))
+        return tones | {
+            DIM: tones[PLAIN],
+            FAINT: Style(dim=True),
+            CURSOR: Style(reverse=True),
+            BLURRED_CURSOR: Style(),
+        }
     return tones | {
         DIM: Style(color=ground.blend(text, 0.62).rich_color),
+        FAINT: Style(color=ground.blend(text, 0.36).rich_color),
         CURSOR: Style(bgcolor=ground.blend(primary, 0.26).rich_color),
         BLURRED_CURSOR: Style(bgcolor=ground.blend(text, 0.07).rich_color),
+        grounds.ADDED: Style(bgcolor=ground.blend(success, 0.12).rich_color),
+        grounds.REMOVED: Style(bgcolor=ground.blend(error, 0.12).rich_color),
+        grounds.ADDED_WORD: Style(bgcolor=ground.blend(success, 0.3).rich_color),
+        grounds.REMOVED_WORD: Style(bgcolor=ground.blend(error, 0.3).rich_color),
     }
 
 

@@ -52,21 +52,29 @@ class _Work:
     ) -> Iterator[Recorder]:
         notice = sending.dispatch(agent, [agent.name], [], f"{topic}:{sending.NOTICE}", ask, {})
         self._night.read_all(agent)
-        run = runs.begin(agent, notice)
+        run = runs.begin(agent, notice, top=self._night.worktree(agent.name))
         self._night.later(minutes)
         yield run
         runs.end(run, said, 23 * minutes)
 
+    def _catch_up(self, author: str) -> None:
+        git.run(
+            self._night.worktree(author),
+            "reset",
+            "-q",
+            "--hard",
+            train.read(self._night.fam).commit or "main",
+        )
+
     def _commit(self, author: str, file: str, text: str, message: str) -> None:
-        top, base = self._night.worktree(author), train.read(self._night.fam).commit or "main"
-        git.run(top, "reset", "-q", "--hard", base)
-        commit(top, {file: text}, message, self._night.fam.clock())
+        commit(self._night.worktree(author), {file: text}, message, self._night.fam.clock())
 
     def propose(self, label: str) -> Proposal:
         night, (author, _, file, text) = self._night, _WORK[label]
         agent, task = night.agents[author], tasks.find(night.fam, self.ids[label])
         ask = asks.offer(task, "Your branch is up to date.", False)
         tasks.claim(agent, task.id, ttl=3600)
+        self._catch_up(author)
         with self._run(
             agent, "task", ask, "It is proposed, and the tests pass.", len(task.summary) // 2
         ) as run:
@@ -90,6 +98,7 @@ class _Work:
 
     def mend(self, proposal: Proposal) -> Proposal:
         self._night.later(6)
+        self._catch_up(proposal.author)
         self._commit(proposal.author, "src/parser.py", _IMPORTER.format(_EMPTY_ROWS, ";"), proposal.summary)
         return reviewing.revise(self._night.agents[proposal.author], proposal.id, "HEAD")
 

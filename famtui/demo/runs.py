@@ -1,6 +1,7 @@
 """Last night's runs, recorded as a loop records them."""
 
 from contextlib import closing
+from pathlib import Path
 
 from famstore.fam import settings
 from famstore.fam.handles import Agent
@@ -11,9 +12,9 @@ from famstore.runs.recording import Recorder
 from famtui.demo.program import MODELS
 
 
-def begin(agent: Agent, woken_by: Message, *events: Event) -> Recorder:
+def begin(agent: Agent, woken_by: Message, *events: Event, top: Path | None = None) -> Recorder:
     program = settings.load(agent.fam).agent(agent.name).program
-    recorder = Recorder(agent, [woken_by], program, "", None)
+    recorder = Recorder(agent, [woken_by], program, "", top)
     for event in (Started("demo", MODELS[program]), *events):
         recorder.take(event)
     return recorder

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, loops, plans, repos, runs, stores
+from bench import agents, console, loops, plans, repos, reviews, runs, stores
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -25,12 +25,15 @@ STEPS = {
     "watching": runs.watching,
     "asking": runs.asking,
     "runs": runs.past_runs,
+    "review": reviews.large,
+    "diff": reviews.huge,
     "plan": plans.night,
     "queue": plans.queue,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,
 }
+_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "queue"}
 
 
 def main() -> None:
@@ -38,6 +41,7 @@ def main() -> None:
     if unknown := [name for name in chosen if name not in STEPS]:
         sys.exit(f"There is no step {unknown[0]}. There are: {', '.join(STEPS)}.")
     sizes = {"large": 1} | ({} if "--quick" in sys.argv else {"10× history": 10})
+    sizes = {} if set(chosen) <= _WITH_THEIR_OWN_FAMS else sizes
     with TemporaryDirectory(prefix="famtui-bench-") as home:
         path = os.environ["PATH"]
         os.environ.clear()

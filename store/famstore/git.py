@@ -33,7 +33,7 @@ _REMEDIES = {
     NOT_SIGNED: "Check that you can sign a commit here.",
     r"filter .*failed|external filter": "The repo needs that filter to work in a new checkout, as with a key.",
 }
-_DIFF = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
+DIFF = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
 
 
 def command(*arguments: str, settings: Sequence[str] = (), hooks: bool = False) -> list[str]:
@@ -107,6 +107,11 @@ def literal(*paths: str) -> list[str]:
     return ["--", *(f":(literal){path}" for path in paths)]
 
 
+def adding(leaving: Sequence[str]) -> list[str]:
+    """The arguments that stage everything but these paths."""
+    return ["add", "--all", "--", ".", *(f":(exclude,literal){path}" for path in leaving)]
+
+
 def commit_at(top: Path, name: str) -> str | None:
     found = ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return found if found and found.isalnum() else None
@@ -132,11 +137,11 @@ def is_bare(top: Path) -> bool:
 
 def changed_paths(top: Path, base: str, commit: str) -> tuple[str, ...]:
     """Both names of a renamed file are among them."""
-    return tuple(fields(top, *_DIFF, "--name-only", "-z", "--no-renames", base, commit, "--"))
+    return tuple(fields(top, *DIFF, "--name-only", "-z", "--no-renames", base, commit, "--"))
 
 
 def diff(top: Path, base: str, commit: str, *options: str, timeout: float = 60) -> str:
-    return run(top, *_DIFF, "-M", *options, "--end-of-options", base, commit, "--", timeout=timeout)
+    return run(top, *DIFF, "-M", *options, "--end-of-options", base, commit, "--", timeout=timeout)
 
 
 def blob(top: Path, commit: str, path: str) -> bytes | None:

@@ -42,6 +42,13 @@ def test_view(snap_compare, morning, view, size):
     assert snap_compare(morning, terminal_size=size, run_before=lambda pilot: press(pilot, key))
 
 
+@pytest.mark.parametrize("size", [WIDE, SMALL], ids=["120x36", "80x24"])
+def test_a_review(snap_compare, morning, size):
+    assert snap_compare(
+        morning, terminal_size=size, run_before=lambda pilot: press(pilot, "8", "enter", *"]]]]]")
+    )
+
+
 def test_home_in_the_light_theme(snap_compare, morning):
     morning.theme = "light"
     assert snap_compare(morning, terminal_size=WIDE, run_before=press)

@@ -1,5 +1,6 @@
 """From the README's steps to a merge, with each program as author and another as reviewer."""
 
+from support.plans import is_quiet
 import threading
 
 import pytest
@@ -44,13 +45,13 @@ def test_mail_at_night_is_a_merge_in_the_morning(repo, model, pair):
     )
     assert operator(project, "send", author.name, "Add a greeting, and commit it")[0] == 0
 
-    def is_quiet():
-        return set(author.mail()) == set(reviewer.mail()) == {"cur"}
+    def is_over():
+        return any(one.approvals for one in logs.every(project.fam)) and is_quiet(project)
 
     with Terminal(
         "loop", "--all", "--until", "7am", cwd=repo, size=(200, 60), patience=LONG_PATIENCE
     ) as loop:
-        loop.wait_until(lambda: is_quiet() and is_quiet())
+        loop.wait_until(is_over)
         loop.press("\x03")
         assert (loop.finish(), "can't work yet" in loop.text) == (0, False), loop.text
     assert [found["kind"] for found in findings(project)] == ["ready_to_merge"], reviewer.transcript()

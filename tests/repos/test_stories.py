@@ -9,12 +9,12 @@ from famstore.checks import cleanroom
 from famstore.fam import settings
 from famstore.fam.handles import stand_in_operator
 from famstore.oversight.actions import closing, merging
-from famstore.proposals import diff, evaluating, logs, reviewing
+from famstore.proposals import evaluating, logs, reviewing
 from famstore.team import changes
 from support.awkward import REPOS
 from support.fams import git
 from support.project import Project, reported
-from support.review import commit
+from support.review import commit, diff_of
 from support.stories import MINUTES, put, read_all, trouble
 
 CHECK = 'for test in tests/*.sh; do test ! -e "$test" || sh "$test" || exit; done'
@@ -55,7 +55,7 @@ def test_init_work_propose_check_merge_and_close(repo, tmp_path, name):
     work(tree, {"src/app.txt": "good, and paged\n", "src/né.txt": "1\n"}, "fix: mend it")
     made = reviewing.revise(ada, made.id, "HEAD")
     assert made.revision.paths == ("src/app.txt", "src/né.txt")
-    assert {"+good, and paged", "diff --git src/né.txt src/né.txt"} <= set(diff.annotated(bo.fam, made)[0])
+    assert diff_of(bo.fam, made)["src/né.txt"][1:] == ["1 +1"]
     assert logs.judged(bo.fam, evaluating.evaluate(bo, made.id)[0]).checks == "passed"
     reviewing.approve(bo, made.id, made.commit)
 

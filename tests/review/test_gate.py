@@ -7,7 +7,7 @@ import pytest
 from famstore import Refused
 from famstore.oversight.actions import dismissing, merging
 from famstore.oversight.snapshot.observer import Observer
-from famstore.proposals import diff, evaluating, logs, reviewing
+from famstore.proposals import evaluating, logs, reviewing
 from support.fams import git
 from support.review import approved, commit, configure, findings, gate_of, news, proposed, steps
 from support.stories import put, trouble
@@ -52,16 +52,6 @@ def test_a_critique_must_cite_a_line_that_exists_at_the_proposed_commit(fam, ada
     [critique] = reviewing.critique(bo, made.id, "Wrong", "./src/paging.py:2", "blocking").standing
     assert (critique.file, critique.line, critique.cited) == ("src/paging.py", 2, "FIRST = 1")
     assert steps(fam, made) == ["submitted", "critiqued"]
-
-
-@pytest.mark.parametrize("name", ["notes.txt", "café menu.txt", "..notes"])
-def test_the_diff_shows_a_critique_under_the_line_that_it_cites(fam, ada, bo, tree, name):
-    made = proposed(ada, tree, {name: "one\ntwo\nthree\n"})
-    reviewing.critique(bo, made.id, "Spell it 2", f"{name}:2", "minor")
-    changed = reviewing.critique(bo, made.id, "Say so here", "README.md:1", "minor")
-    lines, elsewhere = diff.annotated(fam, changed)
-    assert [getattr(line, "text", line) for line in lines[-4:]] == ["+one", "+two", "Spell it 2", "+three"]
-    assert [critique.text for critique in elsewhere] == ["Say so here"]
 
 
 def test_a_revision_voids_approvals_and_the_old_commit_can_no_longer_be_approved(fam, ada, bo, tree):

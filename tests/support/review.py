@@ -1,8 +1,10 @@
 """Commits, settings and proposals that the review tests start from."""
 
 import json
+from contextlib import closing
 
 from famstore.fam import settings
+from famstore.oversight.reading.reading import Reading
 from famstore.proposals import logs, reviewing
 from support.fams import git
 from support.stories import put, stored, trouble
@@ -50,3 +52,13 @@ def findings(fam):
 
 def news(fam, actor):
     return [message["payload"]["text"] for message in stored(fam, f"{actor}/new")]
+
+
+def diff_of(fam, change, **options):
+    """Each file's lines, as `NUMBER KIND+TEXT`."""
+    with closing(Reading(fam, change, **options)) as reading:
+        patches = {one.path: reading.comparison.patch(one) for one in reading.comparison.files}
+        return {
+            path: [f"{one.number} {one.kind}{one.text}" for one in map(patch.line, range(patch.rows))]
+            for path, patch in patches.items()
+        }

@@ -39,14 +39,14 @@ def famtui(*args, cwd=None, env=None, input=None):
 
 
 def _take_terminal():
-    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    fcntl.ioctl(1, termios.TIOCSCTTY, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it, and passes that on
 
 
 class Terminal:
     """famtui with a pty as its controlling terminal, and the screen that a person would see there."""
 
-    def __init__(self, *args, cwd=None, env=None, size=(120, 36), patience=PATIENCE):
+    def __init__(self, *args, cwd=None, env=None, size=(120, 36), patience=PATIENCE, stdin=None):
         self._patience = patience
         self.raw = b""
         self.screen = pyte.Screen(*size)
@@ -59,7 +59,7 @@ class Terminal:
                 _command(args),
                 cwd=cwd,
                 env=_environment(env),
-                stdin=slave,
+                stdin=stdin or slave,
                 stdout=slave,
                 stderr=slave,
                 start_new_session=True,

@@ -6,6 +6,7 @@ from famstore.oversight.actions import dismissing, releasing, snoozing
 from famstore.oversight.actions import undo as undoing
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.snapshot.state import Mailbox
+from famstore.team.changes import Work
 from famstore.waking.permissions import Request
 from famtui.console.actions.agents import ack_alerts
 from famtui.console.actions.running import carry_out
@@ -17,7 +18,12 @@ from famtui.console.views.proposals import Judged
 
 
 async def release(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, releasing.release, selection.targets)
+    if any(isinstance(target, Work) for target in selection.targets):
+        from famtui.harness import repairs
+
+        await carry_out(ui, repairs.preview)
+    else:
+        await carry_out(ui, releasing.release, selection.targets)
 
 
 async def dismiss(ui: Ui, selection: Selection) -> None:

@@ -32,13 +32,13 @@ async def close(ui: Ui, selection: Selection) -> None:
     ):
         from famstore.oversight.actions import landing
 
-        return await carry_out(ui, landing.land, ui.attendance)
+        await carry_out(ui, landing.land, ui.attendance)
+        return
     proposals = [target.id for target in selection.targets if isinstance(target, Proposal)]
     for proposal in proposals:
         await carry_out(ui, merging.merge, proposal, attendance=ui.attendance)
     if slugs := [slug for slug in selection.ids if slug not in proposals]:
         await carry_out(ui, closing.close, slugs, attendance=ui.attendance)
-    return None
 
 
 async def evaluate(ui: Ui, selection: Selection) -> None:

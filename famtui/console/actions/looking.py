@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from famstore.fam.journal import Event
 from famstore.oversight.findings import lookup
 from famstore.oversight.reports import timeline
+from famstore.oversight.reports.terms import TERMS
 from famstore.text import count, listed, local
+from famtui.console.actions import judging
 from famtui.console.actions.ui import GROUPS, Ui
 from famtui.console.content import GAP, Block, Part, Selection, fact, heading, line, text_parts
-from famtui.console.keys import SCROLLING, spelled
+from famtui.console.keys import IN_A_REVIEW, SCROLLING, spelled
 from famtui.console.tones import DIM, GOOD, KEY, PLAIN, STRONG
 from famtui.console.views import brief
 
@@ -52,7 +54,17 @@ async def show_help(ui: Ui, selection: Selection) -> None:
         parts += [heading(group)[0 if parts else 1 :]] if bound else []
         parts += [_key_line(ui.keymap.keys[action.name], action.help) for action in bound]
     parts += [_key_line(keys, words) for keys, words in SCROLLING]
-    await ui.read("Keys", parts, "help")
+    parts += [heading("In a review"), *(_key_line(*each) for each in IN_A_REVIEW.values()), heading("Words")]
+    parts += [(Block((meaning,), (word.ljust(12), STRONG)),) for word, meaning in TERMS.items()]
+    await ui.read("Keys and words", parts, "help")
+
+
+async def review_help(ui: Ui) -> None:
+    verdicts = (action for action in ui.offered() if action.name in judging.NAMES)
+    parts = [_key_line(*each) for each in (*IN_A_REVIEW.values(), *SCROLLING)]
+    parts += [_key_line(["tab"], "Go between the files and the diff"), (GAP,)]
+    parts += [_key_line(ui.keymap.keys[action.name], judging.NAMES[action.name]) for action in verdicts]
+    await ui.read("Keys in a review", parts, "help")
 
 
 async def whole_brief(ui: Ui, selection: Selection) -> None:

@@ -18,13 +18,14 @@ P = ParamSpec("P")
 
 async def carry_out(
     ui: Ui, action: Callable[Concatenate[Operator, P], Outcome], *args: P.args, **options: P.kwargs
-) -> None:
+) -> bool:
+    """False if the operator said no."""
     is_done = False
     try:
         outcome = await ui.run_in_thread(partial(action, ui.operator, *args, **options))
         while isinstance(outcome, Preview):
             if (agreed := await ui.confirm(outcome)) is None:
-                return
+                return False
             picks = [agreed.picked] if agreed.options else []
             try:
                 outcome = await ui.run_in_thread(partial(agreed.proceed, *picks), aside=agreed.is_slow)
@@ -38,3 +39,4 @@ async def carry_out(
     way_back = f"  {ui.keymap.key('undo')} undoes it." if outcome.undoable else ""
     sign, tone = ("✗", BAD) if outcome.data.get("failed") else ("✓", GOOD)
     ui.say((f"{sign} {outcome.summary}", tone), (left, WARN), (way_back, DIM))
+    return True

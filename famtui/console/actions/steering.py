@@ -9,8 +9,10 @@ from famstore.errors import Refused
 from famstore.fam.handles import Operator
 from famstore.oversight.findings.finding import grouped
 from famstore.oversight.findings.items import id_of, type_of
+from famstore.proposals.fold import Proposal
 from famstore.runs.record import Record
 from famstore.waking.permissions import Request
+from famtui.console.actions import judging
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Selection, text_parts
@@ -31,6 +33,7 @@ def _actors(selection: Selection) -> list[str]:
 async def allow(ui: Ui, selection: Selection) -> None:
     from famstore.oversight.actions import permitting
 
+    await judging.approve(ui, [target for target in selection.targets if isinstance(target, Proposal)])
     wanted = {target.asks if isinstance(target, Record) else id_of(target) for target in selection.targets}
     requests = (one for one in (ui.scene.snapshot.requests if ui.scene else ()) if one.id in wanted)
     for same in grouped(sorted(requests, key=lambda one: one.first_at), lambda one: one.call).values():
@@ -73,7 +76,8 @@ async def night(ui: Ui, selection: Selection) -> None:
     from famstore.oversight.actions import stopping
 
     if await asyncio.to_thread(stopping.started, ui.operator.fam):
-        return await carry_out(ui, stopping.preview_of_stop)
+        await carry_out(ui, stopping.preview_of_stop)
+        return
     notes: list[str] = []
     values = dict.fromkeys(_TERMS, "") | {
         "Train": "yes" if ui.scene and ui.scene.snapshot.train.cars else "no"
@@ -89,7 +93,6 @@ async def night(ui: Ui, selection: Selection) -> None:
             await ui.read("The night has started", text_parts("\n\n".join(notes)), "night")
         else:
             ui.say((f"✓ {' '.join(notes)}", GOOD))
-    return None
 
 
 async def stop_run(ui: Ui, selection: Selection) -> None:

@@ -2,18 +2,32 @@
 
 from functools import partial
 
-from famtui.console.actions import agents, clearing, finishing, looking, navigation, steering, writing
+from famtui.console.actions import (
+    agents,
+    clearing,
+    finishing,
+    judging,
+    looking,
+    navigation,
+    steering,
+    writing,
+)
 from famtui.console.actions.ui import ACT, LOOK, MOVE, Action
 from famtui.console.views.catalogue import VIEWS
 
 # fmt: off
 ACTIONS = (
+    Action("open", ("enter",), "Open", "Review a change; go to a row's item, or read it at full size", MOVE),
     Action("release", ("r",), "Release", "Put stuck, stalled or set-aside work back, to be tried again",
            ACT, clearing.release, "a reserved message or a claimed task", hinted=True),
-    Action("allow", ("A",), "Allow", "Allow a request, once or always",
-           ACT, steering.allow, "a request", hinted=True),
+    Action("allow", ("A",), "Allow", "Allow a request, once or always; or approve a proposal",
+           ACT, steering.allow, "a request or an open proposal", hinted=True),
     Action("close", ("x",), "Close", "Land the train, merge a proposal, or close a session",
            ACT, finishing.close, "an open session, a proposal or the train", hinted=True),
+    Action("send_back", ("R",), "Send back", "Send a change back to its author, with your comments",
+           ACT, judging.send_back, "an open proposal, the train or unproposed work", hinted=True),
+    Action("propose", ("P",), "Propose", "Propose the work that an agent has left unproposed",
+           ACT, judging.propose, "unproposed work", hinted=True),
     Action("compact", ("c",), "Compact", "Write a session's minutes beside its log",
            ACT, finishing.compact, "a session", hinted=True),
     Action("promote", ("p",), "Promote", "Commit a session's minutes in your checkout",
@@ -65,7 +79,6 @@ ACTIONS = (
     Action("quit", ("q",), "Quit", "Quit", LOOK),
     *(Action(name, (view.key,), view.name, f"Go to {view.name}", MOVE, partial(navigation.go, view))
       for name, view in VIEWS.items()),
-    Action("open", ("enter",), "Open", "Open the row: go to it, or read it at full size", MOVE),
     Action("back", ("escape",), "Back", "Go back; clear the marks, then the filter", MOVE),
     Action("next_pane", ("tab",), "Next pane", "Go to the next pane", MOVE),
     Action("previous_pane", ("shift+tab",), "Previous pane", "Go to the previous pane", MOVE),

@@ -6,11 +6,13 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 
 from famstore.checkouts.attendance import Attendance
+from famstore.checkouts.train import Train
 from famstore.fam.handles import Fam, Operator
 from famstore.index.database import Document
 from famstore.mail.message import NEW, Message
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.items import actions_on
+from famstore.oversight.snapshot.state import Unproposed
 from famstore.proposals.fold import Proposal
 from famstore.tasks.task import OPEN, Task
 from famtui.console.content import Part, Selection, Span, Table
@@ -47,14 +49,33 @@ class Ui(Protocol):
         self, table: Table, prompt: str, verb: str, loading: Awaitable[None] | None = None
     ) -> Any: ...
     async def fill_in(
-        self, title: str, verb: str, values: dict[str, str], note: str, submit: Callable[..., Awaitable[None]]
-    ) -> None: ...
+        self,
+        title: str,
+        verb: str,
+        values: dict[str, str],
+        note: str,
+        submit: Callable[..., Awaitable[object]],
+        draft: str = "",
+    ) -> bool:
+        """Whether it was submitted. Until then its text is kept, for it or for any form of that `draft`."""
+
     async def search(self) -> Document | None: ...
 
     def go(self, view: View, place: str | None = None, key: str | None = None, depth: int = 0) -> None: ...
     async def open_fam(self, fam: Fam) -> None: ...
     async def run_in_thread(self, step: Callable[[], T], *, aside: bool = False) -> T: ...
     async def show_changes(self, *, unmark: bool) -> None: ...
+
+
+def change_in(selection: Selection) -> Proposal | Train | Unproposed | None:
+    """What Enter would open a review of."""
+    item = selection.items[0] if len(selection.items) == 1 else None
+    first = getattr(item, "unproposed", None) or (
+        selection.targets[0] if item and selection.targets else None
+    )
+    if isinstance(first, Train):
+        return first if first.cars else None
+    return first if isinstance(first, Proposal | Unproposed) else None
 
 
 def _is_on_its_way(target: object) -> bool:
@@ -87,6 +108,8 @@ class Action(Struct, frozen=True):
 
     def is_hinted(self, selection: Selection) -> bool:
         """On a finding, the footer offers its fixes and not all that is possible."""
+        if self.name == "open":
+            return change_in(selection) is not None
         if selection.fixes is not None and (self.needs or self.name in ("message", "new", "night")):
             return self.name in (*selection.fixes, "snooze", "mark")
         return self.hinted and self.why_not(selection) is None and not self._is_pointless(selection)
@@ -97,9 +120,13 @@ class Action(Struct, frozen=True):
             return all(_is_on_its_way(target) for target in selection.targets)
         if self.name == "close":
             return all(isinstance(item, Judged) and not item.gate.is_open for item in selection.items)
+        if self.name in ("allow", "evaluate"):
+            return all(isinstance(item, Judged) and item.gate.is_open for item in selection.items)
         return False
 
     def label_for(self, selection: Selection) -> str:
+        if self.name == "open":
+            return "Review"
         if selection.items and isinstance(first := selection.items[0], Judged) and first.gate.is_aboard:
             return {"close": "Land", "dismiss": "Drop"}.get(self.name, self.label)
         label = actions_on(selection.targets[0]).get(self.name) if selection.targets else None

@@ -45,6 +45,8 @@ class Snapshots:
         self._changed = threading.Event()
         self._urgent = threading.Event()
         self._survey_due = threading.Event()
+        self._outdated = threading.Event()
+        self._work: object = None
         self._surveyed: list[Callable[[], object]] = []
         self._stopping = False
         self._looker = threading.Thread(target=self._look_forever, name="snapshots", daemon=True)
@@ -55,7 +57,7 @@ class Snapshots:
     def stop(self) -> None:
         self._stopping = True
         self.look_again(self._fresh)
-        self._survey_due.set()
+        self.survey_again()
         self._looker.join(2)
 
     def look_again(self, fresh: int) -> None:
@@ -76,6 +78,7 @@ class Snapshots:
     def survey_again(self, then: Callable[[], object] | None = None) -> None:
         self._surveyed += [then] if then else []
         self._survey_due.set()
+        self._outdated.set()
 
     def _look_forever(self) -> None:
         with ExitStack() as later:
@@ -108,6 +111,7 @@ class Snapshots:
         requested = fresh != self._answered
         self._look_began = 0 if requested else time.monotonic()
         snapshot = self._observer.snapshot(self._survey)
+        self._follow_the_work(snapshot)
         self._wait_for_paint()
         look = Look(snapshot, *self._review(snapshot, requested), self._brief, fresh)
         cost = time.thread_time() - started
@@ -121,11 +125,24 @@ class Snapshots:
             if (
                 requested
                 or look.brief is None
-                or (look.brief.counts(), look.brief.spend) != (brief.counts(), brief.spend)
+                or (look.brief.counts(), look.brief.account) != (brief.counts(), brief.account)
+                or look.brief.spend != brief.spend
             ):
                 self._deliver(replace(look, brief=brief))
         self._answered = fresh
         return cost
+
+    def _follow_the_work(self, snapshot: Snapshot) -> None:
+        """Git is asked again as soon as its answer may have changed, so that the rows are those of `status`."""
+        work = (
+            [(one.id, one.commit) for one in snapshot.proposals],
+            snapshot.train.commit,
+            [lease.id for lease in snapshot.leases],
+            [(box.liveness, bool(box.run)) for box in snapshot.mailboxes],
+        )
+        if self._work not in (None, work):
+            self._outdated.set()
+        self._work = work
 
     def _review(self, snapshot: Snapshot, requested: bool) -> tuple[list[Finding], list[Finding]]:
         """While only the clock moves, findings that took long to work out stand for a few seconds."""
@@ -144,6 +161,7 @@ class Snapshots:
     def _survey_forever(self) -> None:
         while not self._stopping:
             self._survey_due.clear()
+            self._outdated.clear()
             waiting, started = len(self._surveyed), time.monotonic()
             try:
                 self._survey = survey(self._observer.fam)
@@ -153,6 +171,5 @@ class Snapshots:
             for _ in range(waiting):
                 self._surveyed.pop(0)()
             cost = time.monotonic() - started
-            self._survey_due.wait(
-                max(2, 5 * cost) if self.git_is_on_screen else min(max(10, 500 * cost), 300)
-            )
+            if not self._survey_due.wait(rest := max(2, 5 * cost)) and not self.git_is_on_screen:
+                self._outdated.wait(min(max(10, 500 * cost), 300) - rest)

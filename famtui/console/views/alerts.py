@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from famstore.drift import alerts
 from famstore.drift.alerts import Alert
+from famstore.oversight.reports.terms import TERMS
 from famstore.text import local
 from famtui.console.content import GAP, Cell, Column, Detail, Table, age, fact, line
 from famtui.console.tones import BAD, DIM, PLAIN, STRONG, WARN
@@ -32,7 +33,7 @@ def table(found: Sequence[Alert], now: float) -> Table:
         " · ".join(filter(None, ["Alerts", rates(found, now)])),
         (Column(6), Column(11), Column(), Column(11, needs=66), AGE),
         rows_of(ordered, lambda alert: alert.id, cells),
-        "No alerts. Words that resemble bad conduct, and dangerous commands that ran, are listed here.",
+        f"No alerts. {TERMS['drift']} It is listed here, with dangerous commands that ran.",
     )
 
 

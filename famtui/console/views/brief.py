@@ -1,9 +1,12 @@
 """The brief: a few lines on Home, and the whole of it on request."""
 
+from collections.abc import Iterator
+
+from famstore.oversight.reports.account import Share
 from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
-from famtui.console.content import GAP, Cell, Detail, Part, dotted, fact, heading, line
-from famtui.console.tones import DIM, STRONG
+from famtui.console.content import GAP, Block, Cell, Detail, Part, dotted, fact, heading, line
+from famtui.console.tones import DIM, GOOD, STRONG
 
 _MOST_LISTED = 200
 
@@ -23,20 +26,55 @@ def the_rest(brief: Brief, now: float) -> str:
     return f"{since(brief, now)}: {', '.join(rest)}"
 
 
-def lines(brief: Brief) -> list[list[Cell]]:
-    """Each section's newest items."""
-    found: list[list[Cell]] = []
+def _labelled(title: str, number: int | None, cells: list[Cell]) -> list[Cell]:
+    return [(f"{title:<15}", DIM), (f"{number or '':>2}  ", STRONG), *cells]
+
+
+def _share(share: Share) -> str:
+    return ", ".join(share.in_words())
+
+
+def lines(brief: Brief, room: int) -> list[list[Cell]]:
+    """The account, then each section's newest items. The agents have a line each, if there is room."""
+    account, found, sections = brief.account, list[list[Cell]](), list[list[Cell]]()
+    if account.ready:
+        found.append(_labelled("Ready to land", len(account.ready), dotted(account.ready[:8])))
+    if account.undone:
+        each = (
+            cell for one in account.undone[:8] for cell in ((" · ", DIM), one.summary, (f" ({one.why})", DIM))
+        )
+        found.append(_labelled("Undone", account.undone_total, list(each)[1:]))
     for title, items in brief.sections().items():
         texts = [item.id if title == "Sessions ended" else item.summary for item in reversed(items[-8:])]
-        found += [[(f"{title:<15}", DIM), (f"{len(items):>2}  ", STRONG), *dotted(texts)]] if items else []
-    return found
+        is_told = title == "Tasks done" and account.plan and account.ready
+        sections += [_labelled(title, len(items), dotted(texts))] if items and not is_told else []
+    if len(found) + len(account.agents) + len(sections) <= room:
+        found += (_labelled(one.actor[:14], None, [_share(one)]) for one in account.agents)
+    elif busy := [one for one in account.agents if one.tasks or one.spend.runs]:
+        each = (cell for one in busy for cell in ((" · ", DIM), (f"{one.actor} ", STRONG), _share(one)))
+        found.append(_labelled("Agents", len(busy), list(each)[1:]))
+    return [*found, *sections][:room]
+
+
+def _account(brief: Brief) -> Iterator[Part]:
+    account = brief.account
+    if account.plan:
+        yield GAP, line((account.plan.in_words(), STRONG), (f"  {account.plan.file}", DIM))
+    if account.ready:
+        yield heading("Ready to land")
+        yield from ((Block((title,), ("✓ ", GOOD)),) for title in account.ready[:_MOST_LISTED])
+    if account.undone:
+        yield heading("Undone")
+        yield from ((Block((one.summary, (f"  {one.why}", DIM)), ("- ", DIM)),) for one in account.undone)
+        if more := account.undone_total - len(account.undone):
+            yield (line((f"and {more:,} more", DIM)),)
+    if account.agents:
+        yield heading(f"Cost: {brief.spend.in_words()}" if brief.spend.runs else "Agents")
+        yield from ((fact(one.actor, _share(one), width=13),) for one in account.agents)
 
 
 def detail(brief: Brief, now: float) -> Detail:
-    found: list[Part] = [(line(f"{', '.join(brief.counts()) or 'Nothing new'}."),)]
-    if brief.spend.runs:
-        found.append(heading(f"Cost: {brief.spend.in_words()}"))
-        found += ((fact(actor, spent.in_words(), width=13),) for actor, spent in brief.spend_by_agent.items())
+    found: list[Part] = [(line(f"{', '.join(brief.counts()) or 'Nothing new'}."),), *_account(brief)]
     for title, items in brief.sections().items():
         found += [heading(title)] if items else []
         for item in reversed(items[-_MOST_LISTED:]):

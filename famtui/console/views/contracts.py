@@ -91,4 +91,13 @@ def problem_detail(problem: Problem, scene: Scene) -> Detail:
 
 
 _DETAILS: Details = {Contract: contract_detail, Problem: problem_detail}
-VIEW = View("Contracts", "Contr", "9", table, _DETAILS, places, {Problem: reason_alone}, stacked=True)
+VIEW = View(
+    "Contracts",
+    "9",
+    table,
+    _DETAILS,
+    places,
+    {Problem: reason_alone},
+    stacked=True,
+    is_empty=lambda scene: not (scene.snapshot.contracts.contracts or scene.snapshot.contracts.problems),
+)

@@ -14,15 +14,20 @@ from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN, WARN
 from famtui.console.views import mail
 from famtui.console.views.view import Place, Scene, View, places_table, rows_of
 
-_KINDS = {"message": "Mail", "task": "Tasks", "session": "Sessions"}
+_KINDS = {"message": "Mail", "task": "Tasks", "proposal": "Proposals", "session": "Sessions"}
 _TONES = {"complete": GOOD, "close": GOOD, "send": ACCENT, "append": ACCENT, "post": ACCENT}
 _TONES |= dict.fromkeys(("park", "expire", "sweep", "abandon", "rollback", "nack", "fault", "lack"), WARN)
 _VERBS = {"undo": "undid", "fault": "hit a fault"}  # the usual words are too long for the column
+_TRAFFIC = "routine"
 _ROUTINE = ("reserve", "ack", "heartbeat")
 
 
+def _is_routine(event: Event) -> bool:
+    return event.action in _ROUTINE or bool(event.detail.get("notice"))
+
+
 def _cells(event: Event, now: float) -> Sequence[Cell]:
-    quiet = event.action in _ROUTINE or event.detail.get("notice")
+    quiet = _is_routine(event)
     where = {"append": f"{event.id}: ", "send": f"→ {event.whose}: "}.get(event.action, "")
     verb = _VERBS.get(event.action) or past_tense(event.action)
     return (
@@ -36,19 +41,21 @@ def _cells(event: Event, now: float) -> Sequence[Cell]:
 def places(scene: Scene) -> Table:
     kinds = (Place(kind, label) for kind, label in _KINDS.items())
     actors = (Place(f"@{name}", name) for name in (*(box.actor for box in scene.snapshot.agents), OPERATOR))
-    return places_table("Activity", [Place(ALL, "Everything"), *kinds, *actors])
+    return places_table("Activity", [Place(ALL, "What matters"), *kinds, *actors, Place(_TRAFFIC, "Routine")])
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
-    snapshot, most = scene.snapshot, depth * (2 if place == ALL else 10)
+    snapshot, most = scene.snapshot, depth * (5 if place in (ALL, _TRAFFIC) else 10)
     done = (one for one in scene.history.done_tasks(most)[0] if isinstance(one, Task))
     tasks = (*snapshot.open_tasks[-most:], *snapshot.leases, *done)
     events = activity.merged(
         scene.fam, scene.events(most), mail.latest(scene, most)[0], tasks, snapshot.sessions, most
     )
-    shown = (event for event in events if place in (ALL, event.kind, f"@{event.actor}"))
+    here = [event for event in events if place in (ALL, _TRAFFIC, event.kind, f"@{event.actor}")]
+    shown = [event for event in here if _is_routine(event) == (place == _TRAFFIC)]
+    folded = len(here) - len(shown) if place != _TRAFFIC else 0
     return Table(
-        "Feed",
+        "Feed" + f" · {folded:,} reserves, acks and notices are folded into Routine" * bool(folded),
         (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(11), Column()),
         rows_of(shown, lambda one: f"{one.ts} {one.actor} {one.action} {one.id} {one.whose}", _cells),
         "Nothing has happened yet. Every send, claim and entry is listed here as it happens.",
@@ -56,4 +63,4 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     )
 
 
-VIEW = View("Feed", "Feed", "7", table, {}, places)
+VIEW = View("Feed", "7", table, {}, places)

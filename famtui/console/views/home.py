@@ -57,6 +57,12 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     hidden = snoozed and f"{count(len(snoozed), 'row is', 'rows are')} snoozed"
     verdict = hidden or "nothing is stuck, overdue or damaged"
     quiet = f"\n✓ Nothing needs you.\n\nChecked {listed(checked)}: {verdict}."
+    if not snapshot.survey.done:
+        quiet = "\nAsking git about the worktrees…"
+    elif waiting := sum(
+        one.wakes for box in snapshot.agents if snapshot.waits_for_the_night(box.actor) for one in box.unread
+    ):
+        quiet += f"\n\nThe night is not started, and has {count(waiting, 'message')} to deliver."
     return Table(
         "Snoozed" if place == SNOOZED else "Needs you" + f" · {len(snoozed)} snoozed" * bool(snoozed),
         (Column(2), Column(titles + 1), Column(min(max(names, 1), 12) + 1), Column(), AGE),
@@ -135,4 +141,4 @@ def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
 
 _DETAILS: Details = {Damage: damage_detail, Mailbox: mailbox_detail}
 _EXPLAINED: Explained = {Damage: reason_alone, NotifierFault: reason_alone, SecondRoot: _second_root}
-VIEW = View("Home", "Home", "1", table, _DETAILS, explained=_EXPLAINED, panes=panes, summary=summary)
+VIEW = View("Home", "1", table, _DETAILS, explained=_EXPLAINED, panes=panes, summary=summary)

@@ -15,7 +15,7 @@ from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import listed, local, short, span
 from famtui.console.content import Cell, Column, Detail, Part, Span, Table, fact, gauge
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
-from famtui.console.views.parts import arranged, history_parts, outcome_parts
+from famtui.console.views.parts import arranged, history_parts, outcome_parts, payload_parts
 from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
 
 _COSTS_REACH = 14 * 86400
@@ -167,7 +167,7 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
 
 
 def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
-    facts = [fact("State", state(task, scene.now), (f"  {task.type}", DIM))]
+    facts = [fact("State", state(task, scene.now), (f"  {task.type}" * (task.type != "task"), DIM))]
     readiness = _readiness(scene)
     if (stage := readiness.stage(task)) not in (stages.IN_HAND, stages.DONE, stages.CANCELLED):
         facts = [fact("State", (stage, _TONES.get(stage, DIM)), (f"  {state(task, scene.now)[0]}", DIM))]
@@ -192,11 +192,13 @@ def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
         reason = f"  {task.abandoned_reason[:2000]}"
         facts.append(fact("Earlier", f"abandoned by {task.abandoned_by}", (reason, DIM)))
     parts = (
-        arranged(why, facts, task.payload) + outcome_parts("Result", task.result) + history_parts(task, scene)
+        arranged(why, facts, payload_parts(task.payload))
+        + outcome_parts("Result", task.result)
+        + history_parts(task, scene)
     )
     return Detail(f"{short(task.id)} · {task.summary}", parts)
 
 
 _DETAILS: Details = {Task: task_detail, Card: lambda card, scene: task_detail(card.target, scene)}
 _EXPLAINED: Explained = {Task: task_detail, Stranded: lambda one, *rest: task_detail(one.task, *rest)}
-VIEW = View("Leases", "Leases", "4", table, _DETAILS, places, _EXPLAINED, stacked=True)
+VIEW = View("Leases", "4", table, _DETAILS, places, _EXPLAINED, stacked=True)

@@ -16,7 +16,7 @@ from famtui.console.content import Cell, Column, Detail, Part, Table, age, fact
 from famtui.console.tones import ACCENT, DIM, PLAIN, STRONG, WARN
 from famtui.console.views import conversations
 from famtui.console.views.conversations import Sent, Thread
-from famtui.console.views.parts import arranged, history_parts, outcome_parts
+from famtui.console.views.parts import arranged, history_parts, outcome_parts, payload_parts
 from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 Item = Message | Reservation | Damage
@@ -125,7 +125,11 @@ def message_detail(item: Message | Reservation, scene: Scene, why: Part = ()) ->
     facts = [
         fact("From", (message.sender, STRONG), (" to ", DIM), to, (cc, DIM)),
         fact("Sent", local(message.ts), (f"  {span(scene.now - message.ts)} ago", DIM)),
-        fact("State", (STATE_WORDS[message.state], TONES[message.state]), (f"  {message.type}", DIM)),
+        fact(
+            "State",
+            (STATE_WORDS[message.state], TONES[message.state]),
+            (f"  {message.type.replace(':', ' ')}" * (message.type != "message"), DIM),
+        ),
     ]
     if message.in_reply_to:
         facts.append(fact("Answers", short(message.in_reply_to)))
@@ -133,7 +137,9 @@ def message_detail(item: Message | Reservation, scene: Scene, why: Part = ()) ->
         facts.append(fact("Origin", f"forwarded; first sent by {origin}"))
     if message.expires_at:
         facts.append(fact("Expires", local(message.expires_at)))
-    parts = arranged(why, facts, message.payload) + outcome_parts("Outcome", message.outcome)
+    parts = arranged(
+        why, facts, payload_parts(message.payload, is_notice=sending.is_notice(message))
+    ) + outcome_parts("Outcome", message.outcome)
     return Detail(f"{short(message.id)} · {message.summary}", parts + history_parts(item, scene))
 
 
@@ -142,4 +148,4 @@ _DETAILS: Details = {
     Thread: conversations.thread_detail,
     Sent: conversations.sent_detail,
 }
-VIEW = View("Mail", "Mail", "2", table, _DETAILS, places, {Message: message_detail})
+VIEW = View("Mail", "2", table, _DETAILS, places, {Message: message_detail})

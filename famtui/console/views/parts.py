@@ -1,33 +1,75 @@
 """The parts that details share: a payload, an outcome, a timeline and a list of items."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
-from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.oversight.findings.items import Target, id_of, record_of, type_of
 from famstore.text import clock_time, short
 from famtui.console.content import GAP, Block, Detail, Part, fact, heading, line, text_parts
-from famtui.console.tones import DIM, PLAIN, STRONG
+from famtui.console.tones import DIM, STRONG
 from famtui.console.views.view import Scene
 
 MOST_LISTED = 50
+_LONG_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}")
+_FENCED = re.compile(
+    r"^ *(?P<fence>```+|~~~+) *(?P<language>[\w+#-]+).*\n(?P<code>(?:.*\n){1,500}?)(?= *(?P=fence))", re.M
+)
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else codec.encode(value, indent=2).decode()
+def _in_words(value: object) -> str:
+    if isinstance(value, bool) or value is None:
+        return {True: "yes", False: "no", None: "none"}[value]
+    text = str(value) if value not in ("", [], {}) else "none"
+    return short(text) if _LONG_ID.fullmatch(text) else text
 
 
-def payload_parts(payload: Json) -> list[Part]:
-    """The prose first, then whatever else the payload holds."""
+def _outline(value: object, indent: str = "") -> Iterator[str]:
+    """Any JSON as lines that a person can read. `v` shows it as it is stored."""
+    if isinstance(value, dict):
+        entries = [
+            (f"{key.replace('_', ' ').removesuffix(' id').capitalize()}:", each)
+            for key, each in value.items()
+        ]
+    else:
+        entries = [("-", each) for each in value] if isinstance(value, list) else [("", value)]
+    for label, each in entries:
+        if each and isinstance(each, dict | list):
+            yield from (f"{indent}{label}", *_outline(each, f"{indent}  "))
+        else:
+            yield f"{indent}{label} {_in_words(each)}" if label else _in_words(each)
+
+
+def prose_parts(text: str) -> list[Part]:
+    """As it was typed, with colours in its fenced code."""
+    parts, done = list[Part](), 0
+    for fence in _FENCED.finditer(text[:100_000]):
+        if len(code := fence["code"]) < 20_000:
+            parts += text_parts(text[done : fence.start("code")])
+            parts.append(
+                (Block((code.replace("\r\n", "\n").removesuffix("\n"),), language=fence["language"]),)
+            )
+            done = fence.end("code")
+    return parts + text_parts(text[done:])
+
+
+def payload_parts(payload: Json, *, is_notice: bool = False) -> list[Part]:
+    """The prose first, then whatever else the payload holds. A notice's prose has said all of that."""
     prose = [key for key in SUMMARY_KEYS if isinstance(payload.get(key), str)]
     parts: list[Part] = []
     for key in prose:
         parts += [(GAP,)] if not parts else []
-        parts += text_parts(payload[key], STRONG if key in ("subject", "title") else PLAIN)
-    rest = {key: as_text(value) for key, value in payload.items() if key not in prose}
+        parts += (
+            text_parts(payload[key], STRONG) if key in ("subject", "title") else prose_parts(payload[key])
+        )
+    rest = {
+        key: value
+        for key, value in payload.items()
+        if key not in prose and (not is_notice or key == "output")
+    }
     if rest:
-        parts += [(GAP,), *text_parts("\n".join(f"{key}: {value}" for key, value in rest.items()), DIM)]
+        parts += [(GAP,), *text_parts("\n".join(_outline(rest)), DIM)]
     return parts
 
 
@@ -50,14 +92,14 @@ def outcome_parts(title: str, value: object) -> list[Part]:
             value = f"Answered in message {short(answer)}."
         case {"forwarded_to": str(names), "forwarded_as": str(copy), **rest} if not rest:
             value = f"Forwarded to {names} as message {short(copy)}."
-    return [heading(title), *text_parts(as_text(value))]
+    return [heading(title), *prose_parts(value if isinstance(value, str) else "\n".join(_outline(value)))]
 
 
-def arranged(why: Part, facts: Sequence[Block], payload: Json) -> list[Part]:
+def arranged(why: Part, facts: Sequence[Block], words: list[Part]) -> list[Part]:
     """Under a reason the words come first, since a small terminal has room for little else."""
     if why:
-        return [why, *payload_parts(payload), (GAP, *facts)]
-    return [tuple(facts), *payload_parts(payload)]
+        return [why, *words, (GAP, *facts)]
+    return [tuple(facts), *words]
 
 
 def listed_items(items: Sequence[object]) -> list[Part]:

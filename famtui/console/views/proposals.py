@@ -6,10 +6,10 @@ from typing import NamedTuple
 from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
 from famstore.checks.cleanroom import Result
-from famstore.errors import Refused
+from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.items import ALL, id_of
-from famstore.proposals import diff, gate
-from famstore.proposals.fold import OPEN, Event, Proposal
+from famstore.proposals import gate
+from famstore.proposals.fold import OPEN, Proposal
 from famstore.proposals.gate import Gate
 from famstore.text import count, listed, short, uncoloured
 from famtui.console.content import (
@@ -23,7 +23,6 @@ from famtui.console.content import (
     Table,
     age,
     fact,
-    heading,
     line,
     text_parts,
 )
@@ -34,8 +33,6 @@ from famtui.console.views.view import AGE, Details, Place, Scene, View, places_t
 ENDED, CLAIMS = "ended", "claims"
 _CLAIM_TONES = {UNCHECKED: PLAIN, HELD: GOOD, FAILED: BAD}
 _CHECK_TONES = {gate.PASSED: GOOD, gate.FAILING: BAD}
-_LINE_TONES = {"+": GOOD, "-": WARN, "@": ACCENT, " ": DIM}
-_MOST_LINES = 5000
 
 
 class Judged(NamedTuple):
@@ -43,7 +40,7 @@ class Judged(NamedTuple):
     gate: Gate
 
 
-def _state(judged: Judged) -> Span:
+def state_of(judged: Judged) -> Span:
     proposal, verdict = judged
     if verdict.state != OPEN:
         return verdict.state, DIM
@@ -77,7 +74,7 @@ def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
             f"claim: {item.summary}",
             age(now - item.ts),
         )
-    return _state(item), item.target.author, item.target.summary, age(now - item.target.revision.ts)
+    return state_of(item), item.target.author, item.target.summary, age(now - item.target.revision.ts)
 
 
 def places(scene: Scene) -> Table:
@@ -118,41 +115,6 @@ def _result(result: Result) -> list[Part]:
     return [(command,), *text_parts(output, DIM)]
 
 
-def _critique(proposal: Proposal, critique: Event, where: str = "") -> Part:
-    state = "minor" if critique.severity == "minor" else "answered"
-    tone, state = (BAD, "blocking") if critique in proposal.standing else (ACCENT, state)
-    return (Block(((f"{critique.actor}, {state}{where}: ", tone), critique.text[:4000]), ("  ▲ ", tone)),)
-
-
-def _file_names(header: str) -> str:
-    """`diff --git NAME NAME` names a file twice, unless it was renamed."""
-    names = header.removeprefix("diff --git ")
-    old, new = names[: len(names) // 2], names[len(names) // 2 + 1 :]
-    return old if old == new else names
-
-
-def _diff(proposal: Proposal, scene: Scene) -> list[Part]:
-    try:
-        lines, elsewhere = diff.annotated(scene.fam, proposal)
-    except Refused as refusal:
-        lines = [f"The diff can't be shown: {refusal.cause}"]
-        elsewhere = [critique.event for critique in proposal.critiques]
-    parts: list[Part] = [heading("Other critiques")] if elsewhere else []
-    for each in elsewhere:
-        where = f", {each.file}:{each.line} at {short(each.commit)}"
-        parts += [(line((each.cited, DIM)),), _critique(proposal, each, where)]
-    for number, item in enumerate(lines):
-        if isinstance(item, Event):
-            parts.append(_critique(proposal, item))
-        elif number < _MOST_LINES and item.startswith("diff --git "):
-            parts.append(heading(_file_names(item)))
-        elif number < _MOST_LINES and item:
-            parts.append((line((item[:1000].removesuffix("\r"), _LINE_TONES.get(item[0], DIM))),))
-    if len(lines) > _MOST_LINES:
-        parts.append((line((f"… and {len(lines) - _MOST_LINES:,} more lines", DIM)),))
-    return parts
-
-
 def _standing(item: Judged) -> list[Block]:
     proposal, verdict = item
     if verdict.state != OPEN:
@@ -162,9 +124,13 @@ def _standing(item: Judged) -> list[Block]:
     return [fact("Gate", ("open", GOOD) if verdict.is_open else ("shut", BAD)), *reasons]
 
 
-def proposal_detail(item: Judged, scene: Scene) -> Detail:
+def evidence(item: Judged, scene: Scene) -> list[Part]:
+    """Its gate, and what the reviewers and the checks said."""
     proposal, verdict = item
-    reviews = (f"{name} {'✓' if name in proposal.approvals else '–'}" for name in proposal.reviewers)
+    reviews = (
+        f"{'you' if name == OPERATOR else name} {'✓' if name in proposal.approvals else '–'}"
+        for name in (*proposal.reviewers, *proposal.approvers)
+    )
     profile = proposal.submitted.profile
     facts = [
         *_standing(item),
@@ -172,7 +138,9 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
         fact("Commit", short(proposal.commit), (f"  by {proposal.author}", DIM)),
         fact("Reviews", listed(reviews, 12), (f"  needs {proposal.needed}", DIM)),
         fact(
-            "Checks", (verdict.checks, _CHECK_TONES.get(verdict.checks, WARN)), (f"  profile {profile}", DIM)
+            "Checks",
+            (verdict.checks, _CHECK_TONES.get(verdict.checks, WARN)),
+            (f"  profile {profile}" * (profile != "default"), DIM),
         ),
     ]
     evaluation = proposal.evaluation(
@@ -184,7 +152,16 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
         or (evaluation.results if evaluation else ())
         for part in _result(result)
     ]
-    parts = [tuple(facts), *([(GAP,), *results] if results else []), *_diff(proposal, scene)]
+    return [tuple(facts), *([(GAP,), *results] if results else [])]
+
+
+def proposal_detail(item: Judged, scene: Scene) -> Detail:
+    from famtui.console.views import diffs
+
+    proposal = item.target
+    parts = evidence(item, scene) + diffs.preview(
+        scene.fam, proposal.revision.base, proposal.commit, [proposal]
+    )
     return Detail(f"{short(proposal.id)} · {proposal.summary}", parts + history_parts(proposal, scene))
 
 
@@ -221,7 +198,6 @@ _DETAILS: Details = {
 }
 VIEW = View(
     "Proposals",
-    "Prop",
     "8",
     table,
     _DETAILS,
@@ -230,4 +206,5 @@ VIEW = View(
     for_reading=True,
     stacked=True,
     shows_git=True,
+    is_empty=lambda scene: not (scene.snapshot.proposals or scene.snapshot.claims),
 )

@@ -16,7 +16,7 @@ from famtui.console.views.view import AGE, Place, Scene, View, places_table, row
 def state(reservation: Reservation, now: float) -> Span:
     if not reservation.is_stuck(now):
         return "in hand", GOOD
-    return "stuck: gone" if reservation.holder_alive is False else "stuck: slow", BAD
+    return "stuck: quit" if reservation.holder_alive is False else "stuck: slow", BAD
 
 
 def _cells(reservation: Reservation, now: float) -> Sequence[Cell]:
@@ -52,5 +52,11 @@ def detail(held: Reservation, scene: Scene) -> Detail:
 
 
 VIEW = View(
-    "Reservations", "Reserv", "3", table, {Reservation: detail}, places, {Reservation: mail.message_detail}
+    "Reservations",
+    "3",
+    table,
+    {Reservation: detail},
+    places,
+    {Reservation: mail.message_detail},
+    is_empty=lambda scene: not scene.snapshot.reservations,
 )

@@ -266,4 +266,4 @@ def _watched(scene: Scene) -> list[Path]:
 
 _DETAILS: Details = {Record: detail, Sum: _sum_detail, Opened: _opened_detail}
 _INNER = Inner(lambda item: item.id if isinstance(item, Record) else "", _steps)
-VIEW = View("Runs", "Runs", "0", table, _DETAILS, places, for_reading=True, inner=_INNER, watched=_watched)
+VIEW = View("Runs", "0", table, _DETAILS, places, for_reading=True, inner=_INNER, watched=_watched)

@@ -67,4 +67,13 @@ def explained(session: Session, scene: Scene, why: Part) -> Detail:
     return Detail(session.slug, [why + ends, *last, *history_parts(session, scene)])
 
 
-VIEW = View("Sessions", "Sess", "5", table, {Session: detail}, places, {Session: explained}, for_reading=True)
+VIEW = View(
+    "Sessions",
+    "5",
+    table,
+    {Session: detail},
+    places,
+    {Session: explained},
+    for_reading=True,
+    is_empty=lambda scene: not scene.snapshot.sessions,
+)

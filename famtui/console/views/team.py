@@ -57,6 +57,10 @@ class Member(NamedTuple):
     doing: str
     cost: str
 
+    @property
+    def unproposed(self) -> Unproposed | None:
+        return found if self.work and (found := Unproposed(self.work)).summary else None
+
 
 def _divergence(work: Work | None) -> str:
     return f"↑{work.ahead} ↓{work.behind}" if work and not work.problem else ""
@@ -218,4 +222,4 @@ _EXPLAINED: Explained = {
     Work: reason_alone,
     Unproposed: lambda one, scene, why: Detail(parts=[why, *_changed_files(one.work)]),
 }
-VIEW = View("Team", "Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)
+VIEW = View("Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)

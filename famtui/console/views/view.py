@@ -61,7 +61,6 @@ class Inner(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class View:
     name: str
-    short_name: str
     key: str
     table: Callable[[Scene, str, int], Table]
     """Takes the place, and how many rows of history to read."""
@@ -76,11 +75,13 @@ class View:
     for_reading: bool = False
     """The detail gets more room than the list."""
     stacked: bool = False
-    """The list is short and wide, so the detail goes below it."""
+    """The list is wide, so the detail goes below it however wide the terminal is."""
     shows_git: bool = False
     inner: Inner | None = None
     watched: Callable[[Scene], list[Path]] | None = None
     """More folders to watch while it is on screen."""
+    is_empty: Callable[[Scene], bool] = lambda scene: False
+    """Whether it has nothing that is live, so that its tab steps back."""
 
 
 class Listing(Struct, frozen=True):

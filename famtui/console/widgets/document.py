@@ -2,22 +2,31 @@
 
 import io
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual.cache import LRUCache
 from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from famstore.text import count
-from famtui.console.content import Block, Detail, Part, spanned
-from famtui.console.tones import ACCENT, DIM
+from famtui.console import theme
+from famtui.console.content import Block, Code, Detail, Part, Span, spanned
+from famtui.console.tones import DIM
 from famtui.console.widgets.toned import Toned, drawable
 
 Line = list[Segment]
 Position = tuple[int, int]
 _RICH = Console(file=io.StringIO(), markup=False, emoji=False, highlight=False)
+_TWO_NUMBERS = 76
+
+
+def _coloured(text: str, language: str) -> list[Span]:
+    from famtui.console import syntax
+
+    return syntax.of_text(text, language)
 
 
 class Document(Toned, can_focus=True):
@@ -28,7 +37,7 @@ class Document(Toned, can_focus=True):
         self._top: Position = (0, 0)
         self._following = False
         self._parts_seen = 0
-        self._laid_out: LRUCache[tuple[Part, int], list[Line]] = LRUCache(200)
+        self._laid_out: LRUCache[tuple[Part, int], list[Line]] = LRUCache(400)
         self._visible: list[Line] = []
         self._drawn_for = Size()
 
@@ -53,6 +62,8 @@ class Document(Toned, can_focus=True):
         return lines
 
     def _lay_out(self, block: Block, width: int) -> list[Line]:
+        if block.code:
+            return self._lay_out_code(block.code, width)
         label = self.segments([block.label])
         indent = min(cell_len(label[0].text), width - 3)
         lines = self._rendered(block, width - indent) or [[]]
@@ -64,14 +75,49 @@ class Document(Toned, can_focus=True):
             for number, line in enumerate(lines)
         ]
 
+    def _lay_out_code(self, code: Code, width: int) -> list[Line]:
+        """Its first segment is the gutter. Rich's own wrapping would take several times as long."""
+        old, new = code.numbers
+        gutter = f" {old} {new} " if width >= _TWO_NUMBERS else f" {new if new.strip() else old} "
+        room, ground = (
+            max(width - len(gutter) - 1, 2),
+            self.tone(code.background) if code.background else Style(),
+        )
+        lines, used = [Line()], 0
+        for text, tone, own in code.pieces:
+            style, rest = (
+                self.tone(tone) + (self.tone(own) if own else ground),
+                drawable(text).replace("\t", "    "),
+            )
+            while (length := cell_len(rest)) > room - used:
+                fits = set_cell_size(rest[: 2 * room], room - used)
+                fits = fits if rest.startswith(fits) else fits[:-1]  # half of a wide character
+                lines[-1].append(Segment(fits, style))
+                lines, used, rest = [*lines, []], 0, rest[len(fits) :]
+            lines[-1].append(Segment(rest, style))
+            used += length
+        return [
+            [
+                Segment(" " * len(gutter) if number else gutter, self.tone(DIM)),
+                Segment(" " if number else code.sign[0], self.tone(code.sign[1]) + ground),
+                *Segment.adjust_line_length(line, room, ground),
+            ]
+            for number, line in enumerate(lines)
+        ]
+
     def _rendered(self, block: Block, width: int) -> list[Line]:
         options = _RICH.options.update(width=width, overflow="fold")
         if block.markdown:
             from famtui.console.widgets import markdown
 
-            with _RICH.use_theme(markdown.theme(self.tone(ACCENT), self.tone(DIM))):
+            with _RICH.use_theme(markdown.theme(theme.styles(self.app))):
                 return _RICH.render_lines(markdown.Prose(drawable(block.markdown)), options, pad=False)
-        spans = ((drawable(text), self.tone(tone)) for text, tone in map(spanned, block.cells))
+        cells = (
+            _coloured("".join(spanned(cell)[0] for cell in block.cells), block.language)
+            if block.language
+            else block.cells
+        )
+        spans = ((drawable(text), self.tone(tone)) for text, tone in map(spanned, cells))
         return _RICH.render_lines(Text.assemble(*spans, tab_size=4), options, pad=False)
 
     def _moved(self, position: Position, lines: int) -> Position:

@@ -13,6 +13,9 @@ from rich.style import Style
 from rich.text import Text
 from rich.theme import Theme
 
+from famtui.console import syntax
+from famtui.console.tones import ACCENT, DIM
+
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _PARSER.disable(["entity", "reference", "image"])
 
@@ -25,7 +28,11 @@ class _Heading(markdown.Heading):
 
 class _Code(markdown.CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Padding(Text(self.text.plain.rstrip(), style="markdown.code", overflow="fold"), (0, 0, 0, 2))
+        code = self.text.plain.rstrip()
+        spans = syntax.of_text(code, self.lexer_name) if self.lexer_name != "text" else [(code, ACCENT)]
+        yield Padding(
+            Text.assemble(*((text, f"tone.{tone}") for text, tone in spans), overflow="fold"), (0, 0, 0, 2)
+        )
 
 
 class Prose(markdown.Markdown):
@@ -43,8 +50,10 @@ class Prose(markdown.Markdown):
                 token.type = "hardbreak"
 
 
-def theme(accent: Style, dim: Style) -> Theme:
+def theme(tones: dict[str, Style]) -> Theme:
+    accent, dim = tones[ACCENT], tones[DIM]
     styles = dict.fromkeys(("code", "code_block", "link", "link_url"), accent)
     styles |= dict.fromkeys(("block_quote", "hr", "item.bullet", "item.number", "list", "table.border"), dim)
     styles |= dict.fromkeys(("table.header", *(f"h{level}" for level in range(1, 7))), Style(bold=True))
-    return Theme({f"markdown.{name}": style for name, style in styles.items()})
+    own = {f"tone.{name}": style for name, style in tones.items()}
+    return Theme(own | {f"markdown.{name}": style for name, style in styles.items()})

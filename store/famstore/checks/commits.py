@@ -66,7 +66,11 @@ def share(writer: Writer, commit: str) -> None:
     """Bring a clone's commit into the operator's repo. A worktree's is there already."""
     own, shared = checkout_of(writer), registry.operator_checkout(writer.fam)
     if own.common_dir != shared.common_dir:
-        git.run(shared.top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(own.top), commit)
+        fetch(shared.top, own.top, commit)
+
+
+def fetch(top: Path, source: Path, commit: str) -> None:
+    git.run(top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(source), commit)
 
 
 def pin(writer: Writer, commit: str) -> None:

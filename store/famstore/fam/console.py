@@ -21,7 +21,7 @@ VIEWS = (
 ACTIONS = (
     *("release", "close", "compact", "promote", "archive", "message", "forward", "dismiss", "evaluate"),
     *("pause", "pause_all", "output", "new", "snooze", "caught_up", "unbind", "undo", "mark", "filter"),
-    *("allow", "night", "stop_run", "take_over", "shell", "edit"),
+    *("allow", "night", "stop_run", "take_over", "shell", "edit", "send_back", "propose"),
     *("search", "brief", "snoozed", "raw", "copy", "log", "palette", "theme", "help", "quit", *VIEWS),
     *("open", "back", "next_pane", "previous_pane", "left", "right", "next_place", "previous_place"),
 )

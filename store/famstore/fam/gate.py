@@ -22,12 +22,13 @@ def is_agents() -> bool:
     return in_agent_program() or bool(os.environ.get(LOOP_RUN) or os.environ.get("COLLAB_ACTOR"))
 
 
-def at_terminal() -> bool:
-    return os.isatty(0) and not in_agent_program()
+def at_terminal(*, piped: bool = False) -> bool:
+    """`piped` is for a command that reads its text from stdin, so that the terminal is on stderr."""
+    return (os.isatty(0) and not in_agent_program()) or (piped and os.isatty(2) and not is_agents())
 
 
-def check_terminal() -> None:
-    if not at_terminal():
+def check_terminal(*, piped: bool = False) -> None:
+    if not at_terminal(piped=piped):
         where = "it was started by an agent program" if in_agent_program() else "this is not a terminal"
         raise Refused(
             f"This is for the human operator at a terminal, and {where}.",
@@ -36,8 +37,8 @@ def check_terminal() -> None:
         )
 
 
-def as_operator(fam: Fam) -> Operator:
+def as_operator(fam: Fam, *, piped: bool = False) -> Operator:
     """The operator's handle, for a person at a terminal."""
-    check_terminal()
+    check_terminal(piped=piped)
     roots.check_same_fam(fam)
     return Operator(GRANT, fam, OPERATOR)

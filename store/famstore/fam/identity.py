@@ -94,6 +94,13 @@ def identify(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Id
     return Identity(fam, sources, at_terminal=not serving and gate.at_terminal())
 
 
+def _ambiguous(name: str) -> Refused:
+    return Refused(
+        f"This is a terminal in {name}'s worktree, so the author could be {name} or the operator.",
+        remedy=f"The operator writes from the main checkout or the console, and {name} with its tools.",
+    )
+
+
 def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Agent:
     """The handle of the agent that this process is. `actor` must agree with every other source."""
     identity = identify(fam, actor=actor, serving=serving)
@@ -102,10 +109,7 @@ def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Ag
     if name.lower() == OPERATOR:
         raise Refused("The name operator is the human's, and no agent's.", remedy="Work as yourself.")
     if identity.at_terminal and list(identity.sources) == ["worktree"]:
-        raise Refused(
-            f"This is a terminal in {name}'s worktree, so the author could be {name} or the operator.",
-            remedy=f"The operator writes from the main checkout or the console, and {name} with its tools.",
-        )
+        raise _ambiguous(name)
     if fam.found_by == roots.BY_FLAG:
         raise Refused("An agent writes only in the fam of its own worktree.", remedy="Work from there.")
     roots.check_same_fam(fam)
@@ -136,10 +140,12 @@ def on_behalf_of(operator: Operator, actor: str) -> Agent:
     return Agent(GRANT, operator.fam, operator.fam.check_member(actor))
 
 
-def as_caller(fam: Fam) -> Writer:
+def as_caller(fam: Fam, *, piped: bool = False) -> Writer:
     """An agent if any source names one, else the operator if this is a person's terminal."""
-    identity = identify(fam)
-    return gate.as_operator(fam) if identity.at_terminal and not identity.sources else as_agent(fam)
+    sources, is_at_terminal = identify(fam).sources, gate.at_terminal(piped=piped)
+    if is_at_terminal and list(sources) == ["worktree"]:
+        raise _ambiguous(sources["worktree"])
+    return gate.as_operator(fam, piped=piped) if is_at_terminal and not sources else as_agent(fam)
 
 
 def conversations_of(fam: Fam, actor: str) -> list[Path]:

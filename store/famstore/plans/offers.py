@@ -18,6 +18,7 @@ from famstore.proposals.fold import Proposal
 from famstore.tasks.task import Task
 
 MOST_OFFERS = 3
+UNFINISHED = "Its run ended with the task unfinished."
 
 
 class Offers(Struct, frozen=True):

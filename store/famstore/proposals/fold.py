@@ -46,6 +46,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The operator's branch at the time."""
     paths: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
+    author: str = ""
+    """Whose work it is, if the operator submitted it for them."""
     own: tuple[str, ...] = ()
     """The commits that are this revision's, and no other proposal's."""
     holds: dict[str, tuple[str, ...]] = {}
@@ -59,16 +61,26 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     line: int = 0
     cited: str = ""
     """The text of that line."""
+    removed: bool = False
+    """The line is one that the commit takes out, and is counted in the base."""
     severity: Severity = "minor"
     commands: tuple[str, ...] = ()
     results: tuple[Result, ...] = ()
     merge_commit: str = ""
+
+    @property
+    def where(self) -> str:
+        """What a critique is about. The operator's may be about a whole file, or the whole change."""
+        line = f":{self.line}{' (removed)' * self.removed}" if self.line else ""
+        return f"{self.file}{line}" or "the whole change"
 
 
 class Critique(Struct, frozen=True):
     event: Event
     answered: bool = False
     """Its author has since approved another commit."""
+    retracted: bool = False
+    """It is the operator's, who has since approved that very commit."""
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
@@ -95,7 +107,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def author(self) -> str:
-        return self.submitted.actor
+        first = self.submitted
+        return first.author if first.author and first.actor == OPERATOR else first.actor
 
     @property
     def summary(self) -> str:
@@ -111,8 +124,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def approvers(self) -> list[str]:
-        """Those who count towards the quorum."""
-        return [name for name in self.reviewers if name in self.approvals]
+        """Those who count towards the quorum. The operator is a reviewer of every proposal."""
+        return [name for name in dict.fromkeys((*self.reviewers, OPERATOR)) if name in self.approvals]
 
     @property
     def needed(self) -> int:
@@ -122,8 +135,14 @@ class Proposal(Struct, frozen=True, kw_only=True):
     @property
     def standing(self) -> list[Event]:
         """Blocking critiques. Going back to the very commit that one faults revives it."""
-        blocking = (c for c in self.critiques if c.event.severity == "blocking")
+        blocking = (c for c in self.critiques if c.event.severity == "blocking" and not c.retracted)
         return [c.event for c in blocking if not c.answered or c.event.commit == self.commit]
+
+    @property
+    def operators_comments(self) -> list[Event]:
+        """Those on this commit that have not been sent back with it yet."""
+        own = [c.event for c in self.critiques if (c.event.actor, c.event.commit) == (OPERATOR, self.commit)]
+        return own[max((n for n, each in enumerate(own, 1) if each.severity == "blocking"), default=0) :]
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -176,20 +195,25 @@ class Proposal(Struct, frozen=True, kw_only=True):
         return next((run for run in runs if not (run.base and trunk) or run.base == trunk), None)
 
 
+def _after_approval(critique: Critique, approval: Event) -> Critique:
+    if critique.event.actor != approval.actor:
+        return critique
+    if critique.event.commit != approval.commit:
+        return replace(critique, answered=True)
+    return replace(critique, retracted=approval.actor == OPERATOR)
+
+
 def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
     own, current = event.actor == proposal.author, event.commit == proposal.commit
     match event.event:
         case "revised" if own and not current:
             return {"revision": event, "approvals": {}, "deadline": event.deadline or proposal.deadline}
         case "critiqued" if not (own and event.severity == "blocking"):
-            return {"critiques": (*proposal.critiques, Critique(event))}
+            takes_back = current and event.actor == OPERATOR and event.severity == "blocking"
+            approvals = {n: e for n, e in proposal.approvals.items() if not (takes_back and n == OPERATOR)}
+            return {"critiques": (*proposal.critiques, Critique(event)), "approvals": approvals}
         case "approved" if current and not own:
-            critiques = tuple(
-                replace(c, answered=True)
-                if c.event.actor == event.actor and c.event.commit != event.commit
-                else c
-                for c in proposal.critiques
-            )
+            critiques = tuple(_after_approval(each, event) for each in proposal.critiques)
             return {"approvals": {event.actor: event} | proposal.approvals, "critiques": critiques}
         case "evaluated":
             return {"evaluations": (*proposal.evaluations, event)}

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from famstore.checkouts.train import BRANCH, Train
 from famstore.disk.codec import Json
+from famstore.fam.names import OPERATOR
 from famstore.fam.settings import Settings
 from famstore.proposals import stacks
 from famstore.proposals.fold import MERGED, OPEN, Proposal
@@ -102,7 +103,7 @@ def _cautions(proposal: Proposal, settings: Settings, checks: str) -> Iterator[s
     ):
         yield f"{listed([proposal.author, *kin])} share a model family ({family(proposal.author)})."
     for name, approval in proposal.approvals.items():
-        if (took := approval.ts - proposal.revision.ts) < settings.review.hasty_within:
+        if (took := approval.ts - proposal.revision.ts) < settings.review.hasty_within and name != OPERATOR:
             yield f"{name} approved within seconds ({span(took)} after it was proposed)."
     yield from sensitivity(proposal, settings)
 
@@ -158,8 +159,11 @@ def gate(
             f"It waits for {silent or 'a reviewer'}."
         )
     for critique in proposal.standing:
-        where = f"{critique.file}:{critique.line}"
-        reasons.append(f"{critique.actor}'s blocking critique {short(critique.id)} of {where} stands.")
+        reasons.append(
+            f"The operator sent commit {short(critique.commit)} back, and has not approved it since."
+            if critique.actor == OPERATOR and not critique.file
+            else f"{critique.actor}'s blocking critique {short(critique.id)} of {critique.where} stands."
+        )
     if overdue:
         reasons.append(f"The deadline passed {span(now - proposal.deadline)} ago.")
     if proposal.damage:
@@ -198,7 +202,7 @@ def as_json(proposal: Proposal, verdict: Gate) -> Json:
     critiques = [
         {
             name: getattr(e, name)
-            for name in ("id", "actor", "ts", "commit", "file", "line", "severity", "text")
+            for name in ("id", "actor", "ts", "commit", "file", "line", "removed", "severity", "text")
         }
         | {"standing": e in standing}
         for e in (critique.event for critique in proposal.critiques)

@@ -192,15 +192,17 @@ def announce(
     )
     critics, table = [critique.actor for critique in proposal.standing], LockTable()
     if action in ("submit", "revise"):
-        sending.call(
-            writer, [*critics, *proposal.reviewers], "proposal", notice(fam, proposal, words, asks=False)
-        )
+        agents = [
+            name for name in (*critics, *proposal.reviewers) if name != OPERATOR
+        ]  # who has a row instead
+        sending.call(writer, agents, "proposal", notice(fam, proposal, words, asks=False))
         return proposal
     unlooped = (name for name in proposal.reviewers if not presence.is_seated(fam, name, "loop", table))
     people = dict.fromkeys([proposal.author, *critics, *proposal.approvals, *unlooped])
     people.pop(OPERATOR, None)
     if sends_back and proposal.author != OPERATOR and not proposal.waits_for_the_operator:
-        ask = notice(fam, proposal, f"{words} {how_to_revise(proposal)}", asks=True)
+        gap = "\n" if "\n" in words else " "
+        ask = notice(fam, proposal, words + gap + how_to_revise(proposal), asks=True)
         sending.notify(writer, proposal.author, "proposal", ask | ({"output": output} if output else {}))
         del people[proposal.author]
     sending.notify(writer, list(people), "proposal", notice(fam, proposal, words, asks=False), quiet=NEWS)

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from famstore import git
 from famstore.checkouts import train
@@ -12,25 +12,32 @@ from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import names, settings
-from famstore.fam.handles import Writer
+from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing
 from famstore.mail.addressing import Names
 from famstore.proposals import logs, stacks
-from famstore.proposals.fold import OPEN, Proposal, Quorum, Severity
+from famstore.proposals.fold import OPEN, Event, Proposal, Quorum, Severity
 from famstore.tasks import task as tasks
 from famstore.tasks import unproposed
 from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_line, short
 
 
-def _pinned(writer: Writer, ref: str, commit: str, tasks: Sequence[str], itself: str = "") -> Json:
+def unmerged(fam: Fam) -> list[Proposal]:
+    """Those that a new commit may be built on, open or ended."""
+    reader = logs.Reader(fam)
+    pinned = filter(None, map(reader.get, stacks.unmerged_ids(commits.home(fam))))
+    return list({one.id: one for one in (*reader.open(), *pinned)}.values())
+
+
+def _pinned(
+    writer: Writer, author: str, ref: str, commit: str, tasks: Sequence[str], itself: str = ""
+) -> Json:
     """The fields of a revision: its commit, and what that changes beyond the trunk and what it is built on."""
     own, home = commits.checkout_of(writer).top, commits.home(writer.fam)
     commits.share(writer, commit)
     base = commit if own != home and commits.is_on_branch(home, commit) else commits.fork_point(home, commit)
-    reader, on_train = logs.Reader(writer.fam), train.read(writer.fam)
-    known = (*reader.open(), *filter(None, map(reader.get, stacks.unmerged_ids(home))))
-    others = list({one.id: one for one in known if one.id != itself}.values())
-    parts = stacks.split(home, base, commit, others, on_train, writer.name, tasks)
+    others, on_train = [one for one in unmerged(writer.fam) if one.id != itself], train.read(writer.fam)
+    parts = stacks.split(home, base, commit, others, on_train, author, tasks)
     for above in (one for one in others if one.id in parts.holds and itself in one.revision.holds):
         if above.state == OPEN:
             raise Refused(
@@ -61,15 +68,20 @@ def _check_text(text: str, what: str) -> None:
         raise Refused(f"The {what} is empty.", remedy="Give it some text.")
 
 
-def _tasks_of(writer: Writer, named: str) -> tuple[str, ...]:
-    fam = writer.fam
+def _tasks_of(fam: Fam, author: str, named: str) -> tuple[str, ...]:
     if not named:
-        held = sorted(tasks.readable(fam, tasks.CLAIMED, writer.name), key=lambda one: one.claimed_at)
-        return (*(one.id for one in held[-1:]), *unproposed.by(fam, writer.name))
+        held = sorted(tasks.readable(fam, tasks.CLAIMED, author), key=lambda one: one.claimed_at)
+        return (*(one.id for one in held[-1:]), *unproposed.by(fam, author))
     found = tasks.find(fam, named)
-    if found.status == tasks.CLAIMED and writer.name not in (found.owner, names.OPERATOR):
+    if found.status == tasks.CLAIMED and author not in (found.owner, names.OPERATOR):
         raise Refused(f"Task {short(found.id)} is {found.owner}'s.", remedy="Name one of your own.")
     return (found.id,)
+
+
+def obvious_title(writer: Writer, ref: str) -> str:
+    """The subject of the commit."""
+    commit = commits.resolve(writer, ref)
+    return git.run(commits.checkout_of(writer).top, "log", "--max-count=1", "--format=%s", commit, "--")
 
 
 def submit(
@@ -82,11 +94,21 @@ def submit(
     within: float | None = None,
     profile: str = "default",
     task: str = "",
+    author: str = "",
 ) -> Proposal:
-    """It belongs to `task`, or else to the one that its author holds, or has completed without proposing."""
+    """It belongs to `task`, or else to the one that its author holds, or has completed without proposing.
+
+    Only the operator can name another `author`.
+    """
     fam = writer.writable()
+    if author and writer.name != names.OPERATOR:
+        raise Refused("Only the operator can propose another's work.", remedy="Leave it to its author.")
     _check_text(title, "title")
-    if not (others := tuple(name for name in addressing.expand(fam, reviewers) if name != writer.name)):
+    name = author or writer.name
+    others = tuple(each for each in addressing.expand(fam, reviewers) if each != name)
+    if not others and reviewers == "@all" and name != names.OPERATOR:
+        others = (names.OPERATOR,)
+    if not others:
         raise Refused("A proposal needs a reviewer other than its author.", remedy="Name another agent.")
     if profile not in (known := ["default", *settings.load(fam).profiles]):
         remedy = names.suggestion(profile, known, f"The fam has {listed(known)}.")
@@ -98,17 +120,16 @@ def submit(
         "deadline": _deadline(writer, within),
         "profile": profile,
     }
-    owed = _tasks_of(writer, task)
-    first = logs.event(
-        writer, "submitted", tasks=owed, **terms, **_pinned(writer, ref, commits.resolve(writer, ref), owed)
-    )
+    owed = _tasks_of(fam, name, task)
+    revision = _pinned(writer, name, ref, commits.resolve(writer, ref), owed)
+    first = logs.event(writer, "submitted", tasks=owed, author=author, **terms, **revision)
     stacks.pin(commits.home(fam), first.id, first)
     for task_id in owed:
         logs.note_task(fam, task_id, first.id)
     fam.write(logs.ledger(fam, first.id).path, codec.encode(first) + b"\n")
     for task_id in owed:
         unproposed.forget(fam, task_id)
-    return logs.announce(writer, first.id, "submit", f"asks for a review of commit {first.commit}.")
+    return logs.announce(writer, first.id, "submit", f"asks for a review of commit {first.commit[:12]}.")
 
 
 def _check_current(proposal: Proposal, commit: str) -> None:
@@ -139,20 +160,45 @@ def _cited_line(writer: Writer, commit: str, at: str) -> Json:
     return {"file": file, "line": line, "cited": one_line(lines[line - 1])}
 
 
-def critique(
-    writer: Writer, reference: str, text: str, at: str, severity: Severity, commit: str = ""
+def _said(critique: Event) -> str:
+    quoted = f" (`{critique.cited}`)" if critique.cited else ""
+    return f"- {critique.where}{quoted}: {critique.text}"
+
+
+def add_critique(
+    writer: Writer, reference: str, text: str, severity: Severity, commit: str, cite: Callable[[str], Json]
 ) -> Proposal:
+    """`cite` gives the fields that say which line of a commit is meant."""
     _check_text(text, "critique")
     with logs.changing(writer, reference) as (proposal, log):
         _check_current(proposal, commit or proposal.commit)
         if severity == "blocking" and writer.name == proposal.author:
             raise Refused("An author can't block their own proposal.", remedy="Revise it, or withdraw it.")
-        cited = _cited_line(writer, proposal.commit, at)
+        about = cite(proposal.commit)
         log.append(
-            logs.event(writer, "critiqued", commit=proposal.commit, text=text, severity=severity, **cited)
+            made := logs.event(
+                writer, "critiqued", commit=proposal.commit, text=text, severity=severity, **about
+            )
         )
-    news = f"has a {severity} critique of {cited['file']}:{cited['line']}: {headline(text).rstrip('.')}."
+    news = f"has a {severity} critique of {made.where}: {headline(text).rstrip('.')}."
+    if writer.name == names.OPERATOR and severity == "blocking":
+        news = "\n".join(["sends it back:", *map(_said, [*proposal.operators_comments, made])])
     return logs.announce(writer, proposal.id, "critique", news, sends_back=severity == "blocking")
+
+
+def critique(
+    writer: Writer, reference: str, text: str, at: str, severity: Severity, commit: str = ""
+) -> Proposal:
+    """Only the operator may leave `at` empty."""
+    is_general = not at and writer.name == names.OPERATOR
+    return add_critique(
+        writer,
+        reference,
+        text,
+        severity,
+        commit,
+        lambda own: {} if is_general else _cited_line(writer, own, at),
+    )
 
 
 def approve(writer: Writer, reference: str, commit: str) -> Proposal:
@@ -161,7 +207,8 @@ def approve(writer: Writer, reference: str, commit: str) -> Proposal:
             raise Refused(
                 "An author can't approve their own proposal.", remedy=f"Ask {listed(proposal.reviewers)}."
             )
-        if writer.name not in (*proposal.reviewers, *(critique.actor for critique in proposal.standing)):
+        critics = (critique.actor for critique in proposal.standing)
+        if writer.name not in (*proposal.reviewers, *critics, names.OPERATOR):
             raise Refused(
                 f"{writer.name} is not one of its reviewers.",
                 remedy=f"Leave it to {listed(proposal.reviewers)}.",
@@ -197,7 +244,10 @@ def revise(
             raise Refused(f"It is already at commit {short(commit)}.", remedy="Commit your changes first.")
         terms = {"addresses": _critique_ids(proposal, addresses), "deadline": _deadline(writer, within)}
         revision = logs.event(
-            writer, "revised", **terms, **_pinned(writer, ref, commit, proposal.tasks, proposal.id)
+            writer,
+            "revised",
+            **terms,
+            **_pinned(writer, writer.name, ref, commit, proposal.tasks, proposal.id),
         )
         stacks.pin(commits.home(writer.fam), proposal.id, revision)
         log.append(revision)
@@ -208,7 +258,7 @@ def revise(
         writer,
         proposal.id,
         "revise",
-        f"revised it to commit {commit}. Earlier approvals are void.{answering}",
+        f"revised it to commit {commit[:12]}. Earlier approvals are void.{answering}",
     )
 
 

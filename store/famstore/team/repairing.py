@@ -141,13 +141,13 @@ def _check_not_replaced(top: Path, common_dir: Path) -> None:
         )
 
 
-def relinking(root: str | None, named: Sequence[Path]) -> Repair:
+def relinking(root: str | None, named: Sequence[Path], here: Path | None = None) -> Repair:
     """The first part: whatever was moved is tied together again."""
     if gate.is_agents():
         raise Refused(
             "This is for the human operator, and it was started by an agent.", remedy="Tell the operator."
         )
-    here = roots.current_folder()
+    here = here or roots.current_folder()
     common_dir = _common_dir(here)
     fam = _fam(common_dir, root)
     if refusal := fam.why_read_only():

@@ -43,7 +43,7 @@ def review(fam: Fam, proposal: Proposal, reviewer: str, has_a_train: bool) -> Js
     )
     checks = "The train runs the checks." if has_a_train else f"Run `famtui proposal evaluate {name}`."
     words = (
-        f"{proposal.author} asks for your review of commit {proposal.commit}.\n{again}Read "
+        f"{proposal.author} asks for your review of commit {commit}.\n{again}Read "
         f"`famtui proposal show {name}` "
         f"and `git diff {proposal.revision.base[:12]} {commit}`. {checks} Then give a verdict: "
         "`famtui proposal approve "

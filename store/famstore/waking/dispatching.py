@@ -20,7 +20,7 @@ from famstore.errors import Refused
 from famstore.fam import presence, settings
 from famstore.mail import delivery, message, sending, threads
 from famstore.plans import offers
-from famstore.plans.offers import Offers
+from famstore.plans.offers import UNFINISHED, Offers
 from famstore.plans.readiness import Readiness
 from famstore.proposals import gate, logs, prospects, returning
 from famstore.proposals.fold import OPEN, Proposal
@@ -35,7 +35,6 @@ from famstore.waking.availability import TROUBLED, UP
 from famstore.waking.loop import Loop
 
 _GIT_EVERY = 5.0
-UNFINISHED = "Its run ended with the task unfinished."
 
 
 class Dispatcher:

@@ -24,6 +24,7 @@ from famstore.notes import recall
 from famstore.oversight.actions.archiving import ARRIVED, Grew, archive_one, check_unchanged
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.actions.undo import Batch
+from famstore.oversight.reports.terms import TERMS
 from famstore.sessions import decisions, minutes, promotion, session
 from famstore.sessions.session import MINUTES, Promotion, Session
 from famstore.text import count, from_home, headline, listed, one_line, short
@@ -190,7 +191,9 @@ def _preview(operator: Operator, slugs: Sequence[str], terms: _Terms, news: Sequ
     lines += (f"  {each.path} ({_entries(each.session)})" for each in planned)
     if decided:
         lines.append(f"  and a file in {decisions.FOLDER}/ for each decision that you pick")
-    if archive:
+    if not archive:
+        lines.append(TERMS["promote"])
+    else:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
     claimed, warnings = claims.every(fam), list(news)
     for each in planned:

@@ -8,9 +8,8 @@ from msgspec import Struct
 
 from famstore import sessions
 from famstore.contracts import book
-from famstore.disk.locks import LockTable
 from famstore.errors import Refused
-from famstore.fam import names, presence
+from famstore.fam import names
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import SUMMARY_KEYS
@@ -20,6 +19,7 @@ from famstore.oversight.actions import snoozing
 from famstore.oversight.actions.outcomes import Report
 from famstore.oversight.findings.finding import Finding, others
 from famstore.oversight.findings.items import Target, record_of, type_of
+from famstore.oversight.reports import states
 from famstore.plans import record
 from famstore.sessions import session
 from famstore.tasks import queue
@@ -53,7 +53,7 @@ def draft_for(findings: Sequence[Finding], targets: Sequence[Target]) -> Draft:
         ",".join(people),
         _opening(findings[0]) if len(findings) == 1 else "",
         answers if len(answers) == 1 or all(one.mailbox == OPERATOR for one in answers) else (),
-        tuple(finding for finding in findings if finding.kind == "file_overlap"),
+        tuple(finding for finding in findings if finding.is_a_prod),
     )
 
 
@@ -71,11 +71,12 @@ def send(operator: Operator, draft: Draft, to: str, text: str) -> Report:
         for own in (message.current(fam, question, OPERATOR) for question in draft.answers):
             if own and own.state != CUR and delivery.retire(fam, own, {"answered_by": sent.id}):
                 delivery.log(operator, "ack", own)
-    if draft.settles:
-        snoozing.settle(operator, draft.settles)
-    table, readers = LockTable(), sent.recipients + sent.cc
-    states = (f"{actor} ({presence.liveness(*presence.seats(fam, actor, table))})" for actor in readers)
-    return Report(f"Sent {short(sent.id)}. It is unread in the inbox of {listed(states)}.")
+    readers = sent.recipients + sent.cc
+    if told := [
+        one for one in draft.settles if {*readers} & {*type_of(one.targets[0]).concerns(one.targets[0])}
+    ]:
+        snoozing.settle(operator, told)
+    return Report(f"Sent {short(sent.id)}. {states.when_read(fam, readers)}")
 
 
 def forward_draft(fam: Fam, targets: Sequence[Target]) -> tuple[str, str]:

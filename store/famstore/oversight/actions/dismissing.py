@@ -18,7 +18,7 @@ from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
 from famstore.mail import delivery, holds, message
 from famstore.mail.message import CUR, EXPIRED, PARKED, Message
-from famstore.oversight import dismissals
+from famstore.oversight import dismissals, handled
 from famstore.oversight.actions import permitting
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.oversight.actions.taking import as_it_is, change_task, subject_of, take_each
@@ -28,8 +28,9 @@ from famstore.oversight.snapshot.state import Damage, Mailbox
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
+from famstore.tasks import task, waiting
 from famstore.tasks.task import DONE, Task
-from famstore.text import one_line
+from famstore.text import listed, one_line
 from famstore.waking.permissions import Request
 
 
@@ -54,6 +55,11 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
     undoable = not (final or torn or any(isinstance(one, Request) for one in targets))
     proceed = partial(take_each, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=undoable)
     lines = [f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final]
+    ids = [each for t in targets if isinstance(t, Proposal) for each in t.tasks]
+    if later := waiting.behind(list(task.readable(fam, task.OPEN)), ids) if ids else []:
+        lines.append(
+            f"That strands {listed((one.name for one in later), 8)}, until you edit or cancel what waits."
+        )
     if torn:
         lines += (f"Line {one.line} of {one.path}: {_line_of(fam, one)}" for one in torn)
         warning = "The gate will pass over it. If it was a blocking critique or a revision, that is lost."
@@ -65,6 +71,7 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
 def _cancel_task(operator: Operator, one: Task, batch: Batch) -> str:
     ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
     change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
+    handled.note(operator.fam, *filter(None, [one.owner]))
     return f"Cancelled “{one.summary}”."
 
 
@@ -74,7 +81,7 @@ def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
         if files.exists(dismissal):
             raise Refused(f"“{one.summary}” is already dismissed.")
         write_undoably(operator, batch, dismissal, "", "dismiss", subject_of(one))
-        return f"Dismissed “{one.summary}”. It stays in {one.mailbox}/{one.state}/."
+        return f"Dismissed “{one.summary}”. It stays in {one.mailbox}'s mailbox, as {one.state}."
     own = one.mailbox == OPERATOR
     state = CUR if own else EXPIRED if one.has_expired(fam.clock()) else PARKED
     undoable = Undoable(operator, batch, message.path_of(fam, one), dismissal, holds.path(fam, one))
@@ -85,7 +92,7 @@ def _dismiss_message(operator: Operator, one: Message, batch: Batch) -> str:
         raise Refused(f"“{one.summary}” moved just now, so it was left alone.")
     verb = "ack" if own else "dismiss"
     undoable.record(verb, subject_of(one), moved_to=message.path_of(fam, moved), lock=one.mailbox)
-    return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}” in {one.mailbox}/{state}/."
+    return f"Acked “{one.summary}”." if own else f"Parked “{one.summary}”: it is kept, and not delivered."
 
 
 def _set_aside(operator: Operator, damage: Damage, batch: Batch) -> str:

@@ -16,6 +16,7 @@ from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
+from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.proposals import boarding, gate, logs, returning, stacks
 from famstore.proposals.boarding import Tender
@@ -47,6 +48,15 @@ def run(operator: Operator, attendance: Attendance = NOBODY) -> Report:
     state = train.read(operator.writable())
     summary = " ".join([*said, f"The train has {count(len(state.cars), 'change')}."])
     return Report(summary, data=as_json(operator.fam, state) | {"failed": bool(state.problem)})
+
+
+def preview_of_run(operator: Operator) -> Preview:
+    commands = boarding.commands_for(operator.writable(), [])
+    lines = (
+        "Merges each approved proposal on top of the others, and checks it, as you:",
+        *(f"  $ {each}" for each in commands),
+    )
+    return Preview("Try the train again?", "Run", lines, partial(run, operator), is_slow=True)
 
 
 def cautions(fam: Fam, state: Train, around: gate.Around) -> Iterator[str]:
@@ -99,7 +109,9 @@ def _land(operator: Operator, seen: Train, attendance: Attendance) -> Report | P
         side.take(state.commit)
         notes = side.follow_up("post-merge", "0")
     for car in state.cars:
-        logs.announce(operator, car.proposal, "merge", f"landed it on {state.trunk}.")
+        handled.note(
+            fam, *logs.announce(operator, car.proposal, "merge", f"landed it on {state.trunk}.").tasks
+        )
     returning.after_the_trunk_moved(operator)
     summary = (
         f"Landed {count(len(state.cars), 'change')} on {state.trunk}, which is now at {short(state.commit)}."
@@ -166,6 +178,7 @@ def drop(operator: Operator, reference: str, attendance: Attendance = NOBODY) ->
     def proceed() -> Report:
         with logs.changing(operator, seen.id) as (_, log):
             log.append(logs.event(operator, "dropped", commit=seen.commit))
+        handled.note(fam, seen.author, *(one.author for one in above))
         logs.announce(operator, seen.id, "drop", "took it off the train.")
         done = run(operator, attendance)
         also = (

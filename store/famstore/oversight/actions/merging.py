@@ -15,6 +15,7 @@ from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Operator
+from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.proposals import evaluating, gate, landed, logs, prospects, returning
 from famstore.proposals.fold import MERGED, OPEN, Proposal
@@ -37,6 +38,7 @@ def _cautions(operator: Operator, proposal: Proposal, paths: tuple[str, ...]) ->
 
 def _report(operator: Operator, seen: Proposal, branch: str, merged: str, summary: str) -> Report:
     logs.announce(operator, seen.id, "merge", f"merged it into {branch}.")
+    handled.note(operator.fam, *seen.tasks)
     landed.record_all(operator)
     returning.after_the_trunk_moved(operator)
     return Report(summary, data={"id": seen.id, "commit": seen.commit, "merge_commit": merged})

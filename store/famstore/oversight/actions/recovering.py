@@ -6,7 +6,7 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Fam, Operator
 from famstore.mail import delivery, message
 from famstore.mail.message import NEW
-from famstore.oversight import dismissals
+from famstore.oversight import dismissals, handled
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
 from famstore.oversight.snapshot.strays import staged_task, stranded_mail
@@ -30,6 +30,7 @@ def bring_home(operator: Operator, seen: SecondRoot) -> str:
             if message.current(fam, one) is None:
                 fam.write(message.path_of(fam, one, NEW), records.rewritten(one.stored, {}))
         delivery.retire(other, one, {"delivered_to": str(fam.root)})
+    handled.note(fam, *(one.id for one in stranded))
     fam.write(dismissals.in_place(fam, str(seen.root)), b"")
     journal.record(operator, "merge", "root", summary=f"{count(len(stranded), 'message')} from {seen.root}")
     return f"Delivered {count(len(stranded), 'message')}. Everything else at {seen.root} stays there."

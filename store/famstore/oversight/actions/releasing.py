@@ -6,18 +6,19 @@ a second root comes home.
 
 from collections.abc import Sequence
 
+from famstore.checkouts.train import Train
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import names, records
 from famstore.fam.handles import Fam, Operator
 from famstore.mail import delivery, holds, message
 from famstore.mail.message import CUR, NEW, PROCESSING, STATE_WORDS, Message
-from famstore.oversight import dismissals
+from famstore.oversight import dismissals, handled
 from famstore.oversight.actions import forwarding, recovering
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.oversight.actions.taking import change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable
-from famstore.oversight.findings.items import Target
+from famstore.oversight.findings.items import Target, id_of
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
 from famstore.plans import offers
 from famstore.proposals import logs
@@ -36,6 +37,10 @@ def _orphan_mailbox(fam: Fam, targets: Sequence[Target]) -> str | None:
 
 def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
     fam = operator.writable()
+    if any(isinstance(one, Train) for one in targets):
+        from famstore.oversight.actions import landing
+
+        return landing.preview_of_run(operator)
     if orphan := _orphan_mailbox(fam, targets):
         if (near := names.nearest(orphan, [*fam.roster, names.OPERATOR])) is None:
             raise Refused(
@@ -49,6 +54,11 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
         )
 
     def release_one(one: Target, batch: Batch) -> str:
+        said = put_back(one, batch)
+        handled.note(fam, id_of(one), *([one.owner] if isinstance(one, Task) and one.owner else []))
+        return said
+
+    def put_back(one: Target, batch: Batch) -> str:
         match one:
             case Message():
                 return (_put_back if one.state == PROCESSING else _deliver_again)(operator, one, batch)

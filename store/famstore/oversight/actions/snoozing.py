@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from famstore.disk import files
 from famstore.fam.handles import Operator
-from famstore.oversight import dismissals
+from famstore.oversight import dismissals, handled
 from famstore.oversight.actions.outcomes import Report, for_each
 from famstore.oversight.actions.undo import Batch, write_undoably
 from famstore.oversight.findings.finding import Finding
@@ -14,8 +14,12 @@ from famstore.text import clock_time
 
 
 def settle(operator: Operator, findings: Sequence[Finding]) -> None:
-    """Hide findings whose fix was a message to the agents. Each comes back if it changes."""
-    for finding in findings:
+    """Hide findings whose fix was a message to the agents. Each comes back if it changes.
+
+    All but an overlap, which may rightly last, also come back if nothing has changed after a while.
+    """
+    handled.note(operator.fam, *(finding.fingerprint for finding in findings))
+    for finding in (finding for finding in findings if finding.kind == "file_overlap"):
         operator.fam.write(dismissals.snoozes(operator.fam) / (finding.fingerprint + dismissals.SETTLED), b"")
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from famstore.disk.codec import Json
 from famstore.fam.names import OPERATOR
 from famstore.oversight import dismissals
-from famstore.oversight.findings.items import Target, id_of, version_of
+from famstore.oversight.findings.items import MESSAGE, Target, id_of, version_of
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.text import listed
 
@@ -17,6 +17,7 @@ T = TypeVar("T")
 # Questions come first, then the worst.
 QUESTION, URGENT, READY, WARNING = SEVERITIES = ("question", "urgent", "ready", "warning")
 MARKS = {QUESTION: "?", URGENT: "!!", READY: "✓", WARNING: "!"}
+_NOT_BY_WORDS = ("dangerous_command", "expired_lease", "worktree_broken")
 _PUBLISHED = (
     "kind",
     "key",
@@ -64,6 +65,11 @@ class Finding(Struct, frozen=True, kw_only=True):
         names = ["You"] * (OPERATOR in self.waiting) + [name for name in self.waiting if name != OPERATOR]
         verb = "is" if len(names) == 1 and OPERATOR not in self.waiting else "are"
         return f"{self.why} {listed(names)} {verb} waiting." if names else self.why
+
+    @property
+    def is_a_prod(self) -> bool:
+        """Telling its agents is a fix. The row then rests, and comes back if they don't act."""
+        return MESSAGE in self.fixes and self.severity != QUESTION and self.kind not in _NOT_BY_WORDS
 
     @property
     def fingerprint(self) -> str:

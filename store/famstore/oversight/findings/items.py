@@ -36,7 +36,7 @@ Target = object
 RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
 ALLOW, STOP_RUN, START = "allow", "stop_run", "night"
-EDIT, SHELL = "edit", "shell"
+EDIT, SHELL, SEND_BACK, PROPOSE = "edit", "shell", "send_back", "propose"
 ALL = "*"
 _ON_AN_AGENT: dict[str, str | bool] = {"take_over": True, SHELL: True}
 _GONE_QUIET = "Session {} has gone quiet. Please go on with it, or write a closeout."
@@ -185,6 +185,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         Work,
         id=lambda w: w.actor,
         version=lambda w: w.problem,
+        actions=lambda w: {RELEASE: "Repair"},
         home=lambda w: ("team", ALL, w.actor),
         concerns=lambda w: [w.actor],
     ),
@@ -241,7 +242,14 @@ _TYPES: tuple[ItemType[Any], ...] = (
         id=lambda p: p.id,
         version=lambda p: len(p.history),
         actions=lambda p: (
-            {CLOSE: "Merge", EVALUATE: True, RELEASE: "Try again", DISMISS: "Withdraw"}
+            {
+                CLOSE: "Merge",
+                ALLOW: "Approve",
+                SEND_BACK: True,
+                EVALUATE: True,
+                RELEASE: "Try again",
+                DISMISS: "Withdraw",
+            }
             if p.state == OPEN
             else {}
         ),
@@ -254,7 +262,11 @@ _TYPES: tuple[ItemType[Any], ...] = (
         Train,
         id=lambda t: BRANCH,
         version=lambda t: (t.commit, t.problem),
-        actions=lambda t: {CLOSE: bool(t.cars) and "Land"},
+        actions=lambda t: {
+            CLOSE: bool(t.cars) and "Land",
+            SEND_BACK: bool(t.cars),
+            RELEASE: bool(t.problem) and "Try again",
+        },
         home=lambda t: ("proposals", ALL, BRANCH),
         stored=_record,
     ),
@@ -262,7 +274,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         Unproposed,
         id=lambda u: u.work.actor,
         version=lambda u: (u.work.head, sorted(u.work.paths)),
-        actions=lambda u: {DISMISS: True, **_ON_AN_AGENT},
+        actions=lambda u: {PROPOSE: True, SEND_BACK: True, DISMISS: True, **_ON_AN_AGENT},
         home=lambda u: ("team", ALL, u.work.actor),
         concerns=lambda u: [u.work.actor],
         opening=lambda u: (

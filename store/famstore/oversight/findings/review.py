@@ -43,8 +43,9 @@ def review(snapshot: Snapshot, now: float) -> tuple[list[Finding], list[Finding]
     found.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.since or now, finding.key))
     awake, snoozed = list[Finding](), list[Finding]()
     for finding in found:
-        mark = finding.fingerprint if snapshot.snoozed else ""
-        if mark + dismissals.SETTLED not in snapshot.snoozed:
+        mark = finding.fingerprint if snapshot.snoozed or (snapshot.handled and finding.is_a_prod) else ""
+        is_told = finding.is_a_prod and snapshot.was_just_handled(mark, now)
+        if mark + dismissals.SETTLED not in snapshot.snoozed and not is_told:
             (snoozed if mark in snapshot.snoozed else awake).append(finding)
     return awake, snoozed
 

@@ -18,6 +18,8 @@ from famstore.fam import records, repo
 from famstore.fam.handles import Fam
 from famstore.mail import message
 from famstore.mail.message import STATES
+from famstore.oversight.reports import account
+from famstore.oversight.reports.account import Account
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.runs import totals
@@ -55,6 +57,7 @@ class Brief(Struct, frozen=True, kw_only=True):
     spend_by_agent: dict[str, Total] = {}
     night_spend: Total | None = None
     """Since the last night was started, unless that ended before this brief begins."""
+    account: Account = Account()
 
     def sections(self) -> dict[str, list[Item]]:
         lists = (self.tasks_done, self.decisions, self.handoffs, self.sessions_ended)
@@ -178,7 +181,8 @@ class Briefer:
             entries=entries,
             night_spend=self._night_spend(snapshot, since),
             spend=totals.total(runs),
-            spend_by_agent=totals.by_agent(runs),
+            spend_by_agent=(spent := totals.by_agent(runs)),
+            account=account.of(snapshot, (one.owner for one in finished), spent, since),
         )
 
 

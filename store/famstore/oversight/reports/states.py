@@ -1,10 +1,14 @@
 """What each agent is doing, in one word and a few more."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from famstore.disk.locks import LockTable
+from famstore.fam import presence, settings
+from famstore.fam.handles import Fam
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.runs import record
-from famstore.text import clock_time, span
+from famstore.text import clock_time, listed, span
 from famstore.waking import byhand, outcomes, status
 from famstore.waking.status import LoopView
 
@@ -63,3 +67,24 @@ def of(snapshot: Snapshot, mailbox: Mailbox, now: float) -> State:
     if mailbox.liveness == "gone":
         return State(NOT_STARTED, "its loop was killed in mid-run" if run else "")
     return State(LIVE, "its server is up") if mailbox.liveness == "live" else State(UNKNOWN)
+
+
+def when_read(fam: Fam, actors: Sequence[str]) -> str:
+    """What becomes of mail that was just sent to them."""
+    table, chosen = LockTable(), settings.load(fam)
+
+    def outlook(actor: str) -> str:
+        server, loop = presence.seats(fam, actor, table)
+        if presence.liveness(server, loop) != "gone":
+            return "{} will get it now."
+        can_be_woken = chosen.agent(actor).program or chosen.agent(actor).exec
+        return (
+            "It waits for {} until the night is started."
+            if can_be_woken
+            else "It waits for {}, not started yet."
+        )
+
+    groups: dict[str, list[str]] = {}
+    for actor in actors:
+        groups.setdefault(outlook(actor), []).append(actor)
+    return " ".join(words.format(listed(names)) for words, names in groups.items())

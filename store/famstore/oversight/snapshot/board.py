@@ -9,7 +9,7 @@ from famstore.disk.locks import LockTable
 from famstore.fam.handles import Fam
 from famstore.oversight.snapshot.state import Board, Progress, Survey
 from famstore.plans import offers, record
-from famstore.plans.readiness import Readiness
+from famstore.plans.readiness import SENT_BACK, Awaited, Readiness
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.proposals.gate import Around
@@ -71,6 +71,15 @@ class Boards:
             return None
         found = [one for one in map(readiness.find, plan.ids) if one and not one.is_cancelled]
         done = [one for one in found if readiness.is_done(one)]
-        return Progress(
-            plan.file, len(done), len(found), max((one.completed_at for one in done), default=plan.loaded_at)
+        stages = (
+            (one, readiness.stage(one))
+            for one in found
+            if one.status == task.DONE and not readiness.is_done(one)
         )
+        lost = (
+            Awaited(one.id, f"{one.label} {one.summary}", stage, one.owner)
+            for one, stage in stages
+            if stage != SENT_BACK
+        )
+        moved_at = max((one.completed_at for one in done), default=plan.loaded_at)
+        return Progress(plan.file, len(done), len(found), moved_at, tuple(lost))

@@ -22,7 +22,7 @@ from famstore.fam.names import OPERATOR
 from famstore.fam.records import is_file_name
 from famstore.mail import holds
 from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
-from famstore.oversight import dismissals
+from famstore.oversight import dismissals, handled
 from famstore.oversight.snapshot import strays
 from famstore.oversight.snapshot.board import Boards
 from famstore.oversight.snapshot.damage import DamageList
@@ -81,6 +81,7 @@ class Observer:
         )
         snoozed = frozenset(self._names(fam.relative(dismissals.snoozes(fam))))
         dismissed = frozenset(self._names(fam.relative(dismissals.in_place_folder(fam))))
+        seen_to = handled.times(self._names(fam.relative(handled.folder(fam))))
         requests = self._live(self._requests)
         faults = self._live(self._faults)
         proposals: tuple[Proposal, ...] = self._damage.guarded(
@@ -103,6 +104,7 @@ class Observer:
             survey=survey,
             snoozed=snoozed,
             dismissed=dismissed,
+            handled=seen_to,
             proposals=proposals,
             board=self._damage.guarded(
                 fam.own, partial(self._boards.board, open_tasks, leases, proposals, survey, table), Board()

@@ -12,6 +12,7 @@ from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
+from famstore.oversight.dismissals import digest
 from famstore.plans.offers import Offers
 from famstore.plans.readiness import Awaited
 from famstore.proposals.fold import Proposal
@@ -83,6 +84,8 @@ class Progress(Struct, frozen=True):
     done: int
     total: int
     moved_at: float
+    lost: tuple[Awaited, ...] = ()
+    """Those that were completed, but whose changes were dropped, withdrawn or never proposed."""
 
     def in_words(self) -> str:
         return f"Plan {self.done:,} of {self.total:,} done"
@@ -104,8 +107,7 @@ class Unproposed(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        dirty = len({change.path for change in self.work.changes if change.how != "committed"})
-        parts = ((self.work.loose, "commit"), (dirty, "uncommitted file"))
+        parts = ((self.work.loose, "commit"), (len(self.work.uncommitted), "uncommitted file"))
         return listed(count(*each) for each in parts if each[0])
 
 
@@ -159,6 +161,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """The digests of trouble that has no file to move, and that the operator has dismissed."""
     snoozed: frozenset[str]
     """The fingerprints of snoozed findings."""
+    handled: dict[str, float] = {}
 
     @property
     def reservations(self) -> list[Reservation]:
@@ -176,6 +179,20 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def train(self) -> Train:
         return self.board.around.train
+
+    def handled_at(self, *keys: str) -> float:
+        """When the operator last saw to any of these."""
+        return max((self.handled.get(digest(key), 0) for key in keys), default=0) if self.handled else 0
+
+    def was_just_handled(self, key: str, now: float) -> bool:
+        return now - self.handled_at(key) < self.settings.thresholds.backlog_after
+
+    def waits_for_the_night(self, actor: str) -> bool:
+        """A night would wake it, and none is on."""
+        chosen = self.settings.agent(actor)
+        return bool(chosen.program or chosen.exec) and not any(
+            box.loop and box.loop.alive for box in self.mailboxes
+        )
 
     def is_being_run(self, actor: str) -> bool:
         """Its loop has a run under way, and so renews its leases and will end it in time."""

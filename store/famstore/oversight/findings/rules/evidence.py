@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from famstore.checkouts.train import BRANCH
 from famstore.checks.claims import FAILED
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
-from famstore.oversight.findings.items import CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE
-from famstore.oversight.findings.rules.stalls import proposal_trouble
+from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
+from famstore.oversight.findings.rules.stalls import TO_REVIEW, proposal_trouble
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.proposals.fold import OPEN
 from famstore.text import count, listed, short
@@ -37,12 +37,14 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why = "Its deadline has passed, so its gate is shut until it is revised with a new one."
             since = proposal.deadline
         elif trouble := proposal_trouble(snapshot, proposal, verdict, now):
-            (title, why), kind, severity, fixes = (
-                trouble,
-                "proposal_stalled",
-                WARNING,
-                (MESSAGE, RELEASE, DISMISS),
+            (title, why), kind, severity = trouble, "proposal_stalled", WARNING
+            fixes = (
+                (RELEASE, SEND_BACK, DISMISS, MESSAGE)
+                if verdict.for_its_author
+                else (ALLOW, RELEASE, DISMISS, MESSAGE)
             )
+            if title == TO_REVIEW:
+                severity, fixes = READY, (ALLOW, SEND_BACK, DISMISS)
         else:
             continue
         yield Finding(

@@ -52,9 +52,17 @@ def explains_backlog(snapshot: Snapshot, mailbox: Mailbox, now: float) -> bool:
     return loop is not None and _kind(mailbox, now) is not None and not is_dismissed(snapshot, loop)
 
 
+def have_a_row(snapshot: Snapshot, actors: Sequence[str], now: float) -> bool:
+    """Whether it is for their loops' trouble that none of them does the work."""
+    boxes = [box for box in map(snapshot.mailbox, actors) if box]
+    return bool(boxes) and all(explains_backlog(snapshot, box, now) for box in boxes)
+
+
 def _shared_cause(snapshot: Snapshot, loop: LoopView, kind: str) -> str:
     """Agents of one program share its account, and all share the network."""
     status, program = loop.status, snapshot.settings.agent(loop.actor).program
+    if kind == SPENT:
+        return f"{kind} {status.reason}"
     if kind != FAILING:
         return f"{kind} {loop.actor}"
     if status.cause == outcomes.OUTAGE:
@@ -70,7 +78,7 @@ def _why(kind: str, loops: Sequence[LoopView]) -> str:
     if kind == HUNG:
         return f"{actors}'s last run did not finish: {status.reason}"
     if kind == SPENT:
-        return f"{actors} is not being woken, because {status.reason}"
+        return f"{actors} {'are' if loops[1:] else 'is'} not being woken, because {status.reason}"
     if status.cause in outcomes.UNAVAILABLE:
         return f"{actors} can't work, and no mail is lost: {status.reason}"
     if len(loops) > 1:
@@ -95,10 +103,16 @@ def _advice(chosen: Settings, loops: Sequence[LoopView], now: float) -> str:
 
 
 def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    broken = {
+        work.actor for work in snapshot.survey.work if work.problem
+    }  # that is the cause, and has its row
     troubled = (
         (mailbox, mailbox.loop, kind)
         for mailbox in snapshot.agents
-        if mailbox.loop and (kind := _kind(mailbox, now)) and not is_dismissed(snapshot, mailbox.loop)
+        if mailbox.loop
+        and mailbox.actor not in broken
+        and (kind := _kind(mailbox, now))
+        and not is_dismissed(snapshot, mailbox.loop)
     )
     for group in grouped(troubled, lambda each: _shared_cause(snapshot, each[1], each[2])).values():
         views, kind = [loop for _, loop, _ in group], group[0][2]

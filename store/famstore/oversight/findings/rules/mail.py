@@ -11,6 +11,8 @@ from famstore.mail.message import EXPIRED, PARKED, Message
 from famstore.oversight.findings.finding import QUESTION, URGENT, WARNING, Finding, grouped, others
 from famstore.oversight.findings.items import DISMISS, FORWARD, MESSAGE, RELEASE, START
 from famstore.oversight.findings.rules.loops import explains_backlog
+from famstore.oversight.findings.rules.work import leases_of
+from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.text import clock_time, count, from_home, span
 from famstore.waking import byhand
@@ -49,7 +51,8 @@ def _deliverable(mailbox: Mailbox, now: float) -> list[Message]:
 
 def asks_you(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     mailbox = snapshot.mailbox(OPERATOR)
-    for message in _deliverable(mailbox, now) if mailbox else ():
+    written = _deliverable(mailbox, now) if mailbox else ()
+    for message in (one for one in written if one.type != "proposal:notice"):  # a proposal has its own row
         yield Finding(
             kind="asks_you",
             cause=message.id,
@@ -71,7 +74,11 @@ def holder_state(reservation: Reservation) -> str:
     actor, holder = reservation.message.mailbox, reservation.holder
     if holder == "cli":
         return f"{actor} took it from the command line, and may still be working on it."
-    states = {True: "is still running", False: "is gone", None: "can't be seen from here, and may be running"}
+    states = {
+        True: "is still running",
+        False: "has ended",
+        None: "can't be seen from here, and may be running",
+    }
     return f"{actor}'s {holder} {states[reservation.holder_alive]}."
 
 
@@ -79,6 +86,7 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     stuck = sorted((held for held in snapshot.reservations if held.is_stuck(now)), key=attrgetter("since"))
     causes = grouped(stuck, lambda r: f"{r.message.mailbox}:{'gone' if r.holder_alive is False else 'late'}")
     for cause, group in causes.items():
+        leases = leases_of(snapshot, group)
         first = group[0]
         actor, when, one = first.message.mailbox, clock_time(first.since, now), len(group) == 1
         what = f"this at {when}" if one else f"these, the first at {when},"
@@ -90,9 +98,11 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             actor=actor,
             summary=first.message.summary if one else f"{len(group):,} messages reserved, never acked",
             since=first.since,
-            why=f"{actor} reserved {what} and never acked. {holder_state(first)}",
+            why=f"{actor} reserved {what} and never acked. {holder_state(first)}"
+            + "".join(f" It still holds the task, “{one.summary}”." for one in leases),
             fixes=(RELEASE, FORWARD, DISMISS),
-            targets=tuple(group),
+            targets=(*group, *leases),
+            advice=TERMS["reserved"] + " " + TERMS["ack"],
             waiting=others((held.message.sender for held in group), actor),
         )
 
@@ -110,8 +120,8 @@ def _has_its_own_row(message: Message) -> bool:
 
 
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    """A gone agent's old mail is one cause, so it is one row. That it has not been started is no fault."""
-    too_old = now - snapshot.settings.thresholds.backlog_after
+    """One agent's waiting mail is one cause. What the operator sent or released waits with their knowledge."""
+    too_old, night = now - snapshot.settings.thresholds.backlog_after, snapshot.night
     for mailbox in snapshot.agents:
         if explains_backlog(snapshot, mailbox, now):
             continue
@@ -121,8 +131,12 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             for message in _deliverable(mailbox, now)
             if message.wakes and not _has_its_own_row(message)
         ]
-        old = [message for message in waiting if message.ts < too_old]
-        nobody = f"Nobody is listening: no server or loop of {actor}'s is running."
+        if is_for_tonight := gone and snapshot.waits_for_the_night(actor):
+            last_night = (night.ended_at or night.started_at) if night else 0
+            waiting = [one for one in waiting if one.sender != OPERATOR or one.ts < last_night]
+        old = [one for one in waiting if one.ts < too_old and snapshot.handled_at(one.id) < too_old]
+        is_unknown = any(one.sender != OPERATOR and not snapshot.handled_at(one.id) for one in waiting)
+        nobody = f"Nobody is listening: {actor} is not started."
         advice = _how_to_start(snapshot, actor) if gone else ""
         if mailbox.loop and mailbox.loop.alive:
             advice = f"Its loop is {mailbox.loop.in_words(now)}."
@@ -133,10 +147,10 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         fixes = (*[START] * gone, FORWARD, DISMISS)
         if old:
             why = f"{actor} has left {count(len(old), 'message')} unread for up to {span(now - old[0].ts)}. "
-            why += nobody if gone else f"{actor} is {mailbox.liveness}, but is not taking its mail."
+            why += nobody if gone else f"{actor} is started, but is not taking its mail."
             messages = waiting if gone else old
             yield _about("unread_backlog", messages, why, *fixes, advice=advice, is_fault=not gone)
-        elif waiting and gone:
+        elif is_unknown and gone and not is_for_tonight:
             why = f"{actor} has {count(len(waiting), 'unread message')}. {nobody}"
             yield _about("nobody_listening", waiting, why, *fixes, advice=advice, is_fault=False)
 
@@ -161,4 +175,4 @@ def set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             yield _about("expired_mail", expired, why, *fixes)
         if parked := [message for message in mailbox.set_aside if message.state == PARKED]:
             why = f"{actor} took this {MAX_DELIVERIES} times and never acked. It may be what stops {actor}."
-            yield _about("parked", parked, why, *fixes)
+            yield _about("parked", parked, why, *fixes, advice=TERMS["park"])

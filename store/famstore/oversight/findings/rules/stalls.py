@@ -2,13 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
+from famstore.checkouts.train import BRANCH
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed
-from famstore.oversight.findings.items import DISMISS, EDIT, MESSAGE, RELEASE, SHELL, START
-from famstore.oversight.findings.rules.work import SET_UP_FILES
+from famstore.oversight.findings.items import (
+    DISMISS,
+    EDIT,
+    MESSAGE,
+    PROPOSE,
+    RELEASE,
+    SEND_BACK,
+    SHELL,
+    START,
+)
+from famstore.oversight.findings.rules import loops
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Mailbox, Snapshot, Unproposed
 from famstore.plans import offers
+from famstore.plans.offers import UNFINISHED
 from famstore.plans.readiness import LOST, MISSING, NOT_PROPOSED
 from famstore.proposals.fold import MOST_RETURNS, OPEN, Proposal
 from famstore.proposals.gate import Gate
@@ -16,6 +27,8 @@ from famstore.tasks import waiting
 from famstore.tasks.task import Task
 from famstore.text import count, listed, one_line
 from famstore.waking import availability
+
+TO_REVIEW = "Yours to review"
 
 
 def _has_a_loop(mailbox: Mailbox | None) -> bool:
@@ -98,9 +111,10 @@ def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str,
             (RELEASE, EDIT, DISMISS),
         )
     takers = offers.takers(task, made, snapshot.settings, agents)
-    if any(_has_a_loop(snapshot.mailbox(name)) for name in takers):
+    if any(_has_a_loop(snapshot.mailbox(name)) for name in takers) or loops.have_a_row(snapshot, takers, now):
         return None
-    if not _is_overdue(snapshot, takers, max(task.created_at, task.edited_at, task.swept_at), now):
+    since = max(task.created_at, task.edited_at, task.swept_at, snapshot.handled_at(task.id, *task.after))
+    if not _is_overdue(snapshot, takers, since, now):
         return None
     why = _why_nobody(snapshot, takers, now) or "no agent's role is to implement"
     return (
@@ -155,7 +169,12 @@ def proposal_trouble(
                 title,
                 f"{verdict.for_its_author} {proposal.author} was told, and has not revised it.{held}",
             )
-        is_approved = verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed
+        step = proposal.history[-1]
+        is_known = step.actor == OPERATOR and step.event in ("critiqued", "released")
+        is_known |= (
+            step.event == "returned" and step.ref != BRANCH and snapshot.waits_for_the_night(proposal.author)
+        )
+        is_approved = verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed and not is_known
         if is_approved or _is_overdue(snapshot, [proposal.author], since, now):
             why = _why_nobody(snapshot, [proposal.author], now)
             return (
@@ -171,7 +190,13 @@ def proposal_trouble(
         _has_a_loop(snapshot.mailbox(n)) for n in left
     ):
         return None
-    if left and not _is_overdue(snapshot, left, since, now):
+    if OPERATOR in left:
+        has_objected = any(each.actor == OPERATOR for each in proposal.standing)
+        return (
+            TO_REVIEW,
+            f"{proposal.author} {'has revised what you sent back' if has_objected else 'asks for your review'}.",
+        )
+    if left and (loops.have_a_row(snapshot, left, now) or not _is_overdue(snapshot, left, since, now)):
         return None
     silent = [name for name in wanted if name not in left]
     whys = [f"{listed(silent)} gave no verdict" if silent else "", _why_nobody(snapshot, left, now)]
@@ -194,7 +219,7 @@ def held_up_train(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             summary=one_line(state.problem),
             since=min((one.history[-1].ts for one in held), default=0),
             why=state.problem + (f" That holds up {count(len(held), 'approved proposal')}." if held else ""),
-            fixes=(),
+            fixes=(RELEASE,),
             targets=(state, *held),
             advice="Once that is mended, a night with --train goes on by itself, as does `famtui train run`.",
             is_fault=False,
@@ -203,14 +228,16 @@ def held_up_train(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     holders = {lease.owner for lease in snapshot.leases} | {one.actor for one in snapshot.requests}
+    # One that left a task unfinished goes on with it, and the task is the row if it can't.
+    holders |= {one.abandoned_by for one in snapshot.open_tasks if one.abandoned_reason == UNFINISHED}
     proposed = {one.commit for one in snapshot.proposals if one.state == OPEN}
     for work in snapshot.survey.work:
         mailbox = snapshot.mailbox(work.actor)
-        dirty = any(c.how != "committed" and not c.path.startswith(SET_UP_FILES) for c in work.changes)
         if (
             not mailbox
             or work.actor in (*holders, OPERATOR)
-            or not (dirty or (work.loose and work.head not in proposed))
+            or snapshot.was_just_handled(work.actor, now)
+            or not (work.uncommitted or (work.loose and work.head not in proposed))
         ):
             continue
         if not _has_stopped(snapshot, work.actor, now) or is_dismissed(snapshot, found := Unproposed(work)):
@@ -230,7 +257,7 @@ def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             since=snapshot.last_active(mailbox),
             why=f"{work.actor} has stopped, with {found.summary} that no proposal holds."
             + (f" That holds up {listed(sorted(later), 8)}." if later else ""),
-            fixes=(MESSAGE, SHELL, DISMISS),
+            fixes=(PROPOSE, SEND_BACK, SHELL, DISMISS, MESSAGE),
             targets=(found,),
             is_fault=False,
         )

@@ -1,21 +1,34 @@
 """Trouble with the work itself: leases, silent agents, sessions, and two agents in one file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from famstore.fam.names import OPERATOR
+from famstore.mail.holds import Reservation
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, grouped, others
 from famstore.oversight.findings.items import CLOSE, DISMISS, MESSAGE, RELEASE
+from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Overlap, Snapshot
 from famstore.sessions.session import CLOSEOUT
+from famstore.tasks.task import Task
+from famstore.team.changes import SET_UP_FILES
 from famstore.text import clock_time, count, from_home, listed, one_line, span
 
-# Earlier releases changed these in every worktree, so they are nobody's work.
-SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.json")
+
+def leases_of(snapshot: Snapshot, stuck: Sequence[Reservation]) -> list[Task]:
+    """The tasks that these messages offered, whose leases have the same cause: a run that never ended."""
+    offered = [
+        (held.message.mailbox, held.message.payload.get("task_id"))
+        for held in stuck
+        if held.holder_alive is False
+    ]
+    return [lease for lease in snapshot.leases if (lease.owner, lease.id) in offered]
 
 
 def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     expired = [t for t in snapshot.leases if t.has_expired(now) and not snapshot.is_being_run(t.owner)]
+    has_a_row = leases_of(snapshot, [held for held in snapshot.reservations if held.is_stuck(now)])
+    expired = [lease for lease in expired if lease not in has_a_row]
     expired.sort(key=lambda lease: lease.lease_expires_at)
     for owner, group in grouped(expired, lambda lease: lease.owner).items():
         first, one = group[0], len(group) == 1
@@ -32,6 +45,7 @@ def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             fixes=(RELEASE, MESSAGE, DISMISS),
             targets=tuple(group),
             waiting=others((lease.posted_by for lease in group), owner),
+            advice=TERMS["lease"],
         )
 
 
@@ -79,6 +93,7 @@ def ready_to_close(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             since=closeout.ts,
             why=f"{signers} wrote a closeout at {clock_time(closeout.ts, now)}. {after}{promoted}",
             fixes=(CLOSE,),
+            advice=TERMS["closeout"],
             targets=(session,),
             is_fault=False,
         )
@@ -99,6 +114,7 @@ def idle_sessions(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 since=last,
                 why=f"It has no closeout, and nobody has written in it for {span(now - last)}.",
                 fixes=(MESSAGE, CLOSE),
+                advice=TERMS["closeout"],
                 targets=(session,),
                 waiting=(author,) if session.open_handoffs() else (),
                 is_fault=False,
@@ -106,12 +122,16 @@ def idle_sessions(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 
 def file_overlaps(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    """The train sorts overlaps out by itself, and the gate tells of a conflict between proposals."""
     changers: dict[str, list[str]] = {}
-    for work in snapshot.survey.work:
+    unproposed = {work.actor for work in snapshot.survey.work if work.loose or work.uncommitted}
+    for work in () if snapshot.board.is_tended else snapshot.survey.work:
         for path in work.paths:
             changers.setdefault(path, []).append(work.actor)
     shared = sorted(
-        path for path, actors in changers.items() if len(actors) > 1 and not path.startswith(SET_UP_FILES)
+        path
+        for path, actors in changers.items()
+        if len(actors) > 1 and unproposed.intersection(actors) and not path.startswith(SET_UP_FILES)
     )
     for cause, paths in grouped(shared, lambda path: "+".join(changers[path])).items():
         actors = tuple(changers[paths[0]])
@@ -149,7 +169,7 @@ def broken_worktrees(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             summary=problem,
             since=0,
             why=f"{what}: {problem.rstrip('.')}.",
-            fixes=(MESSAGE,),
+            fixes=(RELEASE, MESSAGE),
             targets=tuple(group),
             advice=first.remedy or f"Start with `git status` in {from_home(Path(first.worktree))}.",
         )

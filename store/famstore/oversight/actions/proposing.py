@@ -1,0 +1,70 @@
+"""Proposing an agent's work for it, when it has stopped without doing so."""
+
+from contextlib import closing
+
+from famstore import git
+from famstore.checks import commits
+from famstore.disk.locks import LockTable
+from famstore.errors import Refused
+from famstore.fam.handles import Fam, Operator
+from famstore.oversight.actions.outcomes import Preview, Report
+from famstore.oversight.reading.reading import Reading, worktree_of
+from famstore.oversight.snapshot.state import Unproposed
+from famstore.proposals import reviewing
+from famstore.runs import record
+from famstore.team import changes
+from famstore.text import count, headline, listed, short
+
+
+def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
+    worktree_of(fam, actor)
+    if (run := record.live(fam, actor, LockTable())) and run.state == record.RUNNING:
+        raise Refused(f"{actor} is in a run.", remedy="Leave it to finish.")
+    found = Unproposed(next(work for work in changes.survey(fam) if work.actor == actor))
+    if found.work.problem or not found.summary:
+        raise Refused(found.work.problem or f"{actor} has no work that a proposal lacks.")
+    with closing(Reading(fam, found)) as reading:
+        return found, reading
+
+
+def propose(operator: Operator, actor: str, title: str = "", tree_read: str = "") -> Preview:
+    """The proposal is the agent's to revise, and the log says that the operator submitted it."""
+    fam = operator.writable()
+    seen, reading = _as_it_is(fam, fam.check_member(actor))
+    names = [
+        *(one.summary for one in reading.tasks),
+        *(headline(one.message) for one in reading.commits[::-1]),
+    ]
+    title = title or next(
+        filter(None, names), f"{actor}'s work on {listed(sorted(seen.work.uncommitted), 2)}"
+    )
+
+    def proceed() -> Report:
+        now = _as_it_is(fam, actor)[1]
+        if (now.commit, now.tree) != (reading.commit, reading.tree):
+            raise Refused(f"{actor}'s work has changed since the preview.", remedy="Look at it again.")
+        top = worktree_of(fam, actor).top
+        if seen.work.uncommitted:
+            git.run(top, *git.adding(seen.work.set_up_files))
+            git.run(
+                top, "commit", "--quiet", "--file=-", feed=title, hooks=True, timeout=git.CHECKOUT_TIMEOUT
+            )
+        commits.fetch(commits.home(fam), top, commit := git.head(top))
+        made = reviewing.submit(operator, commit, title, author=actor)
+        return Report(f"Proposed “{made.summary}” for {actor}, as {short(made.id)}.", data={"id": made.id})
+
+    lines = [f"Puts {actor}'s {seen.summary} up for review, by you or by an agent."]
+    if dirty := sorted(seen.work.uncommitted):
+        lines.append(
+            f"First it commits {count(len(dirty), 'file')} on {seen.work.branch}, as you: {listed(dirty)}."
+        )
+    warnings = ("It has changed since you read it.",) if tree_read not in ("", reading.tree) else ()
+    return Preview(
+        f"Propose {actor}'s work?",
+        "Propose",
+        tuple(lines),
+        proceed,
+        warnings,
+        message=title,
+        reworded=lambda text: propose(operator, actor, text.strip(), tree_read),
+    )

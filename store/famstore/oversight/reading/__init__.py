@@ -1,0 +1,1 @@
+"""Reading a change: a proposal, the train, or work that was never proposed."""
