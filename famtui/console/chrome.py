@@ -13,7 +13,7 @@ from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.view import Scene, View
 from famtui.console.widgets.bar import Piece, hint
 
-_LEAST_NEEDED = ("reservations", "contracts", "feed", "sessions", "team", "mail")
+_LEAST_NEEDED = ("reservations", "contracts", "sessions", "feed", "team", "proposals", "mail")
 
 
 def draw(screen: Layout, ui: Ui, selection: Selection, stale_because: str) -> None:
@@ -88,7 +88,7 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
 def _tabs(screen: Layout, ui: Ui) -> None:
     """A name is shown whole or not at all. The views with nothing in them are the first to show only their keys."""
     empty = [view for view in VIEWS.values() if ui.scene and view.is_empty(ui.scene)]
-    giving_way = list(dict.fromkeys([*reversed(empty), *(VIEWS[name] for name in _LEAST_NEEDED)]))
+    giving_way = sorted((VIEWS[name] for name in _LEAST_NEEDED), key=lambda view: view not in empty)
 
     def tab(view: View, key: str, is_named: bool, gap: str) -> Piece:
         if view is screen.shown_view:

@@ -15,6 +15,8 @@ from famstore.index.database import Document as Hit
 from famstore.oversight.actions import composing
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.lookup import FINDERS
+from famstore.oversight.snapshot.state import Unproposed
+from famstore.team.changes import Work
 from famtui.console import chrome, theme
 from famtui.console.actions import navigation
 from famtui.console.actions.table import ACTIONS
@@ -224,9 +226,13 @@ class MainScreen(Browser):
         return await self._runner.work(step, aside=aside)
 
     async def show_changes(self, *, unmark: bool) -> None:
+        is_gits = any(isinstance(target, Work | Unproposed) for target in self.selection().targets)
         if unmark:
             self.active.marks.clear()
-        self._frames.snapshots.survey_again()  # the action may have moved the operator's branch
+        if is_gits:  # only git can say that the row has gone
+            await self.surveyed()
+        else:
+            self._frames.snapshots.survey_again()  # the action may have moved the operator's branch
         await self.caught_up(fresh=True)
         self.active.displaced_at = 0  # the operator expects the row to go
 

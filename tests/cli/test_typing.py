@@ -1,5 +1,7 @@
 """Text as a person gives it: through a pipe, or starting with a dash."""
 
+import re
+
 import pytest
 
 from support.project import Project
@@ -19,7 +21,7 @@ def test_text_piped_at_the_operators_terminal_is_theirs_and_nobody_else_gains_by
 
     assert piped("task", "post", "-") == 0
     refused = (
-        piped("task", "post", "-", CLAUDECODE="1"),
+        piped("task", "post", "-", CODEX_CI="1"),
         piped("task", "post", "-", cwd=project.worktrees["ada"]),
         piped("task", "post", "Not piped"),
         piped("undo"),
@@ -45,5 +47,5 @@ def test_one_word_with_a_dash_is_an_option_and_the_error_says_how_to_send_it(pro
 def test_the_help_leads_with_a_persons_commands_and_ends_with_the_agents():
     sections = famtui("--help").stdout.split("\n\n")
     first = next(each for each in sections if each.startswith("Yours"))
-    assert [line.split()[0] for line in first.splitlines()[1:5]] == ["init", "plan", "start", "stop"]
+    assert re.findall(r"^  (\w+)", first, re.M)[:4] == ["init", "plan", "start", "stop"]
     assert (sections[-2].startswith("For the agents"), " recv " in sections[-2]) == (True, True)

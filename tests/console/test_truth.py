@@ -56,7 +56,9 @@ async def test_eight_faults_are_eight_rows_and_each_goes_in_three_keys(repo):
         assert len(lines(pilot)) == len(reported("status", cwd=repo)["findings"]) == 8
         while fixes:
             title = next(title for title in fixes if title in current_row(pilot))
-            await press(pilot, *fixes.pop(title))
+            for key in fixes.pop(title):
+                await press(pilot, key)
+                assert "\n ! " not in screen_text(pilot), screen_text(pilot)
             assert f"{len(fixes)} need" in words(pilot, "#header") or not fixes, screen_text(pilot)
         assert "Nothing needs you" in words(pilot, "#list")
         assert "The night is not started, and has 3 messages to deliver." in words(pilot, "#list")
@@ -134,7 +136,7 @@ async def test_the_feed_folds_routine_traffic_into_a_place_of_its_own(fam, ada, 
 
 async def test_narrow_tabs_are_whole_words_and_an_empty_view_keeps_its_key(fam):
     async with console(fam, SMALL) as pilot:
-        assert words(pilot, "#tabs") == "[1 Home] 2 Mail 3 4 Leases 5 6 Team 7 Feed 8 9 0 Runs"
+        assert words(pilot, "#tabs") == "[1 Home] 2 Mail 3 4 Leases 5 6 Team 7 Feed 8 Proposals 9 0 Runs"
         await press(pilot, "9")
         assert "[9 Contracts]" in words(pilot, "#tabs")
 

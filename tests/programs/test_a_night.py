@@ -1,6 +1,5 @@
 """From the README's steps to a merge, with each program as author and another as reviewer."""
 
-from support.plans import is_quiet
 import threading
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from famstore.proposals import logs
 from support.fams import git
 from support.night import LONG_PATIENCE, Agent, findings, operator, with_makefile
+from support.plans import is_quiet
 from support.project import Project
 from support.terminal import Terminal
 

@@ -81,7 +81,7 @@ def test_gemini_untrusted_or_without_the_server_is_named_and_keeps_its_mail(repo
     code, screen = agent.wake("Hello")
     assert (code, f"gemini can't work yet. {step}" in screen, agent.mail()) == (1, True, {"new": 1})
     assert [row["advice"] for row in findings(agent.project)] == [
-        f"{step} The loop has stopped: `famtui loop gemini` starts it."
+        f"{step} The night has ended. `famtui start` starts another."
     ]
 
     agent.trust()

@@ -231,9 +231,9 @@ def test_the_others_hear_of_each_step_by_mail(fam, ada, bo, cy, operator, tree, 
         clock.advance(1)
         step()
     told = [
-        f"ada asks for a review of commit {made.commit}.",
+        f"ada asks for a review of commit {made.commit[:12]}.",
         "bo has a minor critique of src/paging.py:1: Too many.",
-        f"ada revised it to commit {second}. Earlier approvals are void.",
+        f"ada revised it to commit {second[:12]}. Earlier approvals are void.",
         f"bo ran the checks on {second[:8]}: they passed.",
         f"bo approved commit {second[:8]}.",
         "operator merged it into main.",

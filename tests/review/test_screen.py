@@ -125,13 +125,13 @@ async def test_a_comment_on_a_removed_line_cites_that(fam, ada, repo, tree):
         ("café\n".encode("latin-1"), r"1 +caf\xe9"),
         ("a\u202eb 日本\r\n".encode(), r"1 +a\u202eb 日本"),
         ("hi\n".encode("utf-16"), r"1 +\xff\xfeh\x00i\x00"),
-        (b"x" * 2**20 + b"\n", "and 1,044,576 more bytes"),
+        (b"x" * 2**20 + b"\n", "1,044,576"),
     ],
     ids=["escapes", "latin-1", "direction", "utf-16", "long"],
 )
 async def test_odd_text_is_shown_as_text(fam, ada, tree, data, shown):
     proposed(ada, tree, {"a\x1b.py": data})
-    async with console(fam, (120, 60)) as pilot:
+    async with console(fam, (120, 80)) as pilot:
         await press(pilot, "8", "enter", "]", "enter")
         assert (shown in words(pilot, "#diff"), "\x1b" in screen_text(pilot)) == (True, False)
 

@@ -16,7 +16,7 @@ async def test_the_checks_are_shown_then_run_and_only_then_is_a_merge_offered(fa
     reviewing.critique(bo, made.id, "A setting, one day", "src/paging.py:1", "minor")
     async with console(fam) as pilot:
         await press(pilot, "8")
-        assert "+SIZE = 50 ▲ bo, minor: A setting, one day +FIRST = 1" in words(pilot, "#detail")
+        assert "+SIZE = 50 ▲ bo, minor: A setting, one day 2 +FIRST = 1" in words(pilot, "#detail")
         assert "x Merge" not in words(pilot, "#footer")
         await press(pilot, "x")
         assert "is shut. The checks have not been run" in words(pilot, "#notice")

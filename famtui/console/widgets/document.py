@@ -78,7 +78,7 @@ class Document(Toned, can_focus=True):
     def _lay_out_code(self, code: Code, width: int) -> list[Line]:
         """Its first segment is the gutter. Rich's own wrapping would take several times as long."""
         old, new = code.numbers
-        gutter = f" {old} {new} " if width >= _TWO_NUMBERS else f" {new if new.strip() else old} "
+        gutter = f"  {old} {new} " if width >= _TWO_NUMBERS else f"  {new if new.strip() else old} "
         room, ground = (
             max(width - len(gutter) - 1, 2),
             self.tone(code.background) if code.background else Style(),

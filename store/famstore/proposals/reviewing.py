@@ -39,7 +39,7 @@ def _pinned(
     others, on_train = [one for one in unmerged(writer.fam) if one.id != itself], train.read(writer.fam)
     parts = stacks.split(home, base, commit, others, on_train, author, tasks)
     for above in (one for one in others if one.id in parts.holds and itself in one.revision.holds):
-        if above.state == OPEN:
+        if above.state == OPEN and above.commit not in above.revision.holds[itself]:  # that is only its twin
             raise Refused(
                 f"Commit {short(commit)} holds proposal {short(above.id)}, which is itself built on this one.",
                 remedy="Make the change on top of this proposal's own commit, or submit it as a new one.",

@@ -147,10 +147,11 @@ class Run:
                 self.answered, self._retrying, self._calls[event.id] = True, "", event
                 if len(self._calls) > _MOST_CALLS:
                     del self._calls[next(iter(self._calls))]
-            case Returned() if call := self._calls.pop(event.id, None):
+            case Returned() if call := self._calls.get(event.id):
                 self._judge(call)
                 with suppress(Refused):  # it has gone through, so nobody need be asked about it
-                    if event.ok:
+                    if event.ok:  # one that failed may yet be named as refused, at the run's end
+                        del self._calls[event.id]
                         request_id = permissions.id_of(self._agent.name, call)
                         permissions.close(self._agent.fam, request_id, permissions.OPEN, permissions.ANSWERED)
             case Denied() if (call := self._calls.pop(event.id, None)) and len(self.refused) < _MOST_REFUSALS:
