@@ -13,11 +13,11 @@ demo: $(RUNTIME)
 	@$(BIN)/famtui demo
 
 test: $(DEV)
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
-# Tests can be chosen: make test-programs ARGS='-k gemini'
+# Tests can be chosen: make test-programs ARGS='-k gemini'. ARGS='-m ""' adds those marked thorough.
 test-programs: $(DEV) $(PROGRAMS)/.installed
-	$(BIN)/python scripts/isolated.py $(PROGRAMS) -q -n 4 tests/programs $(ARGS)
+	$(BIN)/python scripts/isolated.py $(PROGRAMS) -q -n 5 --dist loadgroup -m "not thorough" tests/programs $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .

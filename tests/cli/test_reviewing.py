@@ -20,7 +20,10 @@ def succeeding(*args):
 
 def test_status_prints_the_brief_until_the_operator_has_caught_up(ada):
     tasks.complete(ada, claimed_task(ada).id)
-    assert "In the last 24 hours: 1 task done, 1 task posted\n  Tasks done\n" in famtui("status").stdout
+    assert (
+        "In the last 24 hours: 1 task done, 1 task posted\n  By agent\n    ada  1 task\n"
+        in famtui("status").stdout
+    )
     assert [item["summary"] for item in reported("status")["brief"]["tasks_done"]] == ["Migrate auth tables"]
     assert "ada  Migrate auth tables\nCaught up to " in succeeding("caught-up")
     assert ": nothing new\n" in famtui("status").stdout
@@ -28,11 +31,12 @@ def test_status_prints_the_brief_until_the_operator_has_caught_up(ada):
 
 def test_a_findings_key_is_snoozed_forwarded_and_dismissed(fam, ada):
     sent = mail.send(ada, "bo", {"text": "Hello"})
-    assert "is running. ada is waiting.\n      To start bo, run its program" in famtui("status").stdout
+    assert "is not started. ada is waiting.\n      To start bo, run its program" in famtui("status").stdout
     assert succeeding("snooze", "unread_backlog:bo") == "Snoozed “Hello” until it changes."
     assert famtui("status").stdout.endswith("Nothing needs you.\n1 snoozed.\n")
     assert succeeding("forward", "unread_backlog:bo", "cy") == "Forwarded “Hello” to cy."
-    assert succeeding("dismiss", "nobody_listening:cy") == "Parked “Hello” in cy/parked/."
+    [copy] = stored(fam, "cy/new")
+    assert succeeding("dismiss", copy["id"]) == "Parked “Hello”: it is kept, and not delivered."
     assert (places(fam, sent), len(stored(fam, "cy/parked"))) == (["bo/cur"], 1)
 
 

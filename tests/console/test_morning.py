@@ -131,7 +131,6 @@ FIXES = {
     "damaged": Fix(["v", "escape", "d"], set_aside),
     "orphan_mailbox": Fix(["f", "enter"], forwarded_to("dee")),
     "unread_backlog": Fix(["f", *"ada", "enter"], forwarded_to("ada")),
-    "nobody_listening": Fix(["d"], moved_to("{}/parked")),
     "file_overlap": Fix(["m", "enter"], told_both),
     "failed_check": Fix(["d"], still_failed),
     "dangerous_command": Fix(["d", "enter"], acted_on),
@@ -163,7 +162,7 @@ async def test_the_demo_goes_from_its_opening_list_to_nothing_needs_you_and_stay
             assert f"{len(FIXES) - 1} need you" in words(pilot, "#header")
             assert set(await clear(pilot, fam)) == set(FIXES)
             assert words(pilot, "#list").startswith("✓ Nothing needs you.")
-            assert words(pilot, "#list").endswith("nothing is stuck, overdue or damaged.")
+            assert "nothing is stuck, overdue or damaged." in words(pilot, "#list")
         for _ in range(45):
             clock.advance(4)
             crew.beat()

@@ -14,7 +14,7 @@ from support.stories import claimed_task, places, stuck_message
 async def test_a_stuck_message_says_why_and_is_released_then_put_back(fam, stuck):
     async with console(fam) as pilot:
         await select(pilot, "Stuck message")
-        assert "bo reserved this at 08:42 and never acked. bo's server is gone." in words(pilot, "#detail")
+        assert "bo reserved this at 08:42 and never acked. bo's server has ended." in words(pilot, "#detail")
         await press(pilot, "r")
         assert words(pilot, "#notice") == "✓ Released “Review the parser” to bo's inbox. u undoes it."
         assert places(fam, stuck) == ["bo/new"]

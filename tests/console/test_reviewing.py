@@ -29,7 +29,7 @@ async def test_the_brief_outlasts_quitting_and_ends_with_a_full_stop(fam, ada, c
     tasks.complete(ada, claimed_task(ada, text="Lint").id)
     clock.advance(60)
     async with console(fam) as pilot:
-        assert words(pilot, "#brief").startswith("Tasks done 1 Lint")
+        assert words(pilot, "#brief").endswith("Tasks done 1 Lint")
     async with console(fam) as pilot:
         assert words(pilot, "#brief") == "Tasks done 1 Lint b Brief . Caught up"
         assert words(pilot, "#header") == "famtui acme all quiet · last 24h: 1 task posted S Start live 08:43"
@@ -38,7 +38,7 @@ async def test_the_brief_outlasts_quitting_and_ends_with_a_full_stop(fam, ada, c
         await press(pilot, "1", ".")
         assert "since 08:43: nothing new" in words(pilot, "#header")
         await press(pilot, "u")
-        assert words(pilot, "#brief").startswith("Tasks done 1 Lint")
+        assert words(pilot, "#brief").endswith("Tasks done 1 Lint")
 
 
 async def test_a_small_terminal_shows_a_questions_words_without_scrolling(fam, ada):

@@ -2,7 +2,9 @@
 
 import os
 import random
-from pathlib import Path
+import time
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 
@@ -11,6 +13,7 @@ from famtui.console.app import Console
 from famtui.console.views.catalogue import VIEWS
 from famtui.demo.stage import staged
 from support.console import SMALL, WIDE, press
+from support.fams import Clock
 
 
 @pytest.fixture(scope="module")
@@ -24,15 +27,32 @@ def keep_report_folder(report_folder, clean_environment, monkeypatch):
     monkeypatch.setenv("TEXTUAL_SNAPSHOT_TEMPDIR", report_folder)
 
 
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    """Staged once, since looking changes nothing; in the home folder, so that its paths are shown from `~`."""
+    digits, clock, home = random.Random(1), Clock(), tmp_path_factory.mktemp("demo")
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{clock():.0f} +0000")
+    environment = {
+        "HOME": str(home),
+        "PATH": os.environ["PATH"],
+        "TZ": "UTC",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        **dates,
+    }
+    with ExitStack() as held:
+        with (
+            patch("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex()),
+            patch.dict(os.environ, environment, clear=True),
+        ):
+            time.tzset()
+            fam, _ = held.enter_context(staged(home, clock))
+        yield home, fam
+
+
 @pytest.fixture
-def morning(clock, monkeypatch):
-    """Staged in the home folder, so that its paths are shown from `~`."""
-    digits = random.Random(1)
-    monkeypatch.setattr("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex())
-    for who in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{who}_DATE", f"@{clock():.0f} +0000")
-    with staged(Path.home(), clock) as (fam, _):
-        yield Console(stand_in_operator(fam))
+def morning(stage, monkeypatch):
+    monkeypatch.setenv("HOME", str(stage[0]))
+    return Console(stand_in_operator(stage[1]))
 
 
 @pytest.mark.parametrize("size", [WIDE, SMALL], ids=["120x36", "80x24"])

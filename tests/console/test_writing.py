@@ -23,7 +23,7 @@ async def test_names_and_groups_are_completed_and_the_receipt_is_shown(fam, ada)
         await press(
             pilot, "m", *"@r", "tab", "enter", *"Ask", "space", *"@c", "tab", "ctrl+n", *"ok", "enter"
         )
-        assert words(pilot, "#notice").endswith("in the inbox of ada (gone), bo (gone) and cy (gone).")
+        assert words(pilot, "#notice").endswith("It waits for ada, bo and cy, not started yet.")
     assert [texts(fam, actor) for actor in ("ada", "bo", "cy")] == [["Ask @cy\nok"]] * 3
 
 

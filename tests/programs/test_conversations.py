@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from famstore.runs.events import Returned, Used
 from famstore.waking import status
 from support.model import TOKENS_IN
 from support.night import agent_of, operator
+
+pytestmark = pytest.mark.thorough
 
 
 def primes(agent):

@@ -129,6 +129,7 @@ def test_a_night_is_started_left_watched_and_answered(asker, model):
         screen.wait_until(lambda: not started(agent.project.fam))
 
 
+@pytest.mark.thorough
 def test_each_run_has_its_own_tokens_across_a_resumed_conversation(agent, model):
     sent = []
     for number in (2, 0, 1):
@@ -143,6 +144,7 @@ def test_each_run_has_its_own_tokens_across_a_resumed_conversation(agent, model)
     assert found[0]["cost_usd"] > found[2]["cost_usd"] > found[1]["cost_usd"] > 0
 
 
+@pytest.mark.thorough
 def test_a_run_that_is_stopped_has_its_tokens_so_far(agent, model):
     agent.configure(allow=["sleep"])
     model.play(agent.name, agent.shell("make test"), agent.shell("sleep 600"))

@@ -23,7 +23,7 @@ def test_each_kind_of_trouble_is_listed_worst_first_with_its_reason(fam, ada, bo
     put(fam.root / "tasks/open/x.json", "")
     clock.advance(3660)
     assert [(finding.kind, finding.why) for finding in trouble(fam)] == [
-        ("stuck_reservation", "cy reserved this at 08:42 and never acked. cy's server is gone."),
+        ("stuck_reservation", "cy reserved this at 08:42 and never acked. cy's server has ended."),
         (
             "expired_lease",
             "ada claimed this task, and let the lease run out 1h ago without finishing or renewing it.",
@@ -69,7 +69,7 @@ def test_a_message_in_two_folders_is_damage(fam):
     why = f"bo/new/{path.name}: it is a duplicate of the one in bo/cur/. Nothing was deleted."
     assert [finding.why for finding in trouble(fam)] == [
         why,
-        "bo has 1 unread message. Nobody is listening: no server or loop of bo's is running.",
+        "bo has 1 unread message. Nobody is listening: bo is not started.",
     ]
 
 

@@ -10,7 +10,7 @@ from support.stories import claimed_task, foreign_message, places, stuck_message
 def test_a_message_whose_server_is_gone_is_released_at_once(fam, ada, bo, operator):
     message = stuck_message(ada, bo)
     assert release(operator, [message]).summary == "Released “Review the parser” to bo's inbox."
-    assert [finding.key for finding in trouble(fam)] == ["nobody_listening:bo"]
+    assert trouble(fam) == []
     assert (mail.receive(bo).id, trouble(fam)) == (message.id, [])
 
 

@@ -46,7 +46,7 @@ def test_a_reply_goes_in_the_thread_and_acks_the_question(fam, bo, operator, lis
     [reply], [acked] = stored(fam, "bo/new"), stored(fam, "operator/cur")
     assert (reply["from"], reply["in_reply_to"], reply["payload"]) == ("operator", asked.id, {"text": "Yes"})
     assert (acked["outcome"], keys(fam)) == ({"answered_by": reply["id"]}, [])
-    assert report.summary == f"Sent {reply['id'][:8]}. It is unread in the inbox of bo (live)."
+    assert report.summary == f"Sent {reply['id'][:8]}. bo will get it now."
 
 
 def test_dismissing_a_question_only_acks_it_and_undo_asks_again(fam, bo, operator):
@@ -66,7 +66,8 @@ def test_mail_is_a_backlog_after_half_an_hour_unless_it_is_a_copy(fam, ada, cloc
     finding = only(fam)
     assert (finding.key, [one.id for one in finding.targets]) == ("unread_backlog:bo", [sent.id])
     assert (
-        finding.why == "bo has left 1 message unread for up to 30m. bo is live, but is not taking its mail."
+        finding.why
+        == "bo has left 1 message unread for up to 30m. bo is started, but is not taking its mail."
     )
 
 
@@ -74,12 +75,8 @@ def test_a_gone_agents_mail_is_one_row_that_says_how_to_start_it(fam, repo, ada,
     worktree(repo, "bo")
     put(settings.path(fam), '[agents.bo]\nprogram = "codex"\n')
     mail.send(ada, "bo", {})
-    finding = only(fam, git=True)
-    assert (finding.key, finding.advice) == (
-        "nobody_listening:bo",
-        "Start the night: S in the console, or `famtui start`.",
-    )
     clock.advance(3600)
+    assert only(fam, git=True).advice == "Start the night: S in the console, or `famtui start`."
     mail.send(ada, "bo", {})
     assert (only(fam).key, only(fam).summary) == ("unread_backlog:bo", "2 messages waiting")
 
@@ -164,7 +161,7 @@ def test_mail_set_aside_rests_where_it_is_or_is_forwarded(fam, operator, set_asi
     undo(operator)
     forward(operator, only(fam).targets, "cy")
     assert [one["payload"] for one in stored(fam, "cy/new")] == [{"text": "Hello"}]
-    assert (places(fam, sent), keys(fam)) == (["bo/cur"], ["nobody_listening:cy"])
+    assert (places(fam, sent), keys(fam)) == (["bo/cur"], [])
 
 
 def test_a_silent_agent_is_asked_or_loses_its_task_after_a_preview(fam, ada, operator, clock):

@@ -97,7 +97,7 @@ async def test_a_refusal_is_one_row_however_often_until_it_is_dismissed(fam, ada
         assert "(2 times, last 0s ago)" in words(pilot, "#detail")
         assert "famtui init --agents bo --autonomy work" in words(pilot, "#detail")
         await press(pilot, "d", "enter")
-    assert [found.kind for found in trouble(fam)] == ["nobody_listening"]
+    assert trouble(fam) == []
     tell(ada, "bo", "Go")
     wake("claude", captured("claude", "first"))
     assert [found.summary for found in trouble(fam)] == [DENIED]
