@@ -13,6 +13,7 @@ from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.view import Scene, View
 from famtui.console.widgets.bar import Piece, hint
 
+_FOR_THE_BRIEF = 45  # with less, the right side leaves only a stub of it
 _LEAST_NEEDED = ("reservations", "contracts", "sessions", "feed", "team", "proposals", "mail")
 
 
@@ -33,7 +34,11 @@ def _plan(scene: Scene, is_narrow: bool) -> list[Cell]:
     is_news = progress and (
         progress.done < progress.total or cars or (shown and progress.moved_at > shown.since)
     )
-    words = [progress.in_words()] if progress and is_news else []
+    words = (
+        [f"Plan {progress.done}/{progress.total}" if is_narrow else progress.in_words()]
+        if progress and is_news
+        else []
+    )
     words += [f"{count(len(cars), 'change')} on the train"] if cars and not is_narrow else []
     return [cell for each in words for cell in ((" · ", DIM), (each, PLAIN))]
 
@@ -74,7 +79,7 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
                 else ("looking…", DIM)
             )
             left += _plan(scene, screen.narrow) + _spend(scene)
-            if scene.brief and not screen.narrow:
+            if scene.brief and not screen.narrow and screen.size.width - Piece(left).width > _FOR_THE_BRIEF:
                 said = brief.the_rest if ui.listing.view.panes else brief.in_a_line
                 left.append((f" · {said(scene.brief, scene.now)}", DIM))
         right += _night(scene, ui)
@@ -95,7 +100,8 @@ def _tabs(screen: Layout, ui: Ui) -> None:
             return Piece([(f"[{key} {view.name}]", KEY), gap], key)
         tone = FAINT if view in empty else DIM
         return Piece(
-            [(key, FAINT if view in empty else STRONG), (f" {view.name}" * is_named + gap, tone)], key
+            [(key, FAINT if view in empty else STRONG), ((f" {view.name}" if is_named else "…") + gap, tone)],
+            key,
         )
 
     for unnamed, gap in (

@@ -76,9 +76,7 @@ class Layout(Screen[None]):
         self.rows.display = not zoomed
         self.grid.display = home and not (narrow or zoomed)
         self.bars["summary"].display = home and narrow and not zoomed
-        self._stacked = (
-            narrow or view.stacked or (self.app.size.width < WIDE and not (home or view.for_reading))
-        )
+        self._stacked = narrow or view.stacked or (self.app.size.width < WIDE and not home)
         self.pair.styles.layout = "vertical" if self._stacked else "horizontal"
         widths = ("1fr", "1fr") if self._stacked else ("4fr", "5fr") if view.for_reading else ("11fr", "9fr")
         self.rows.styles.width, self.detail.styles.width = widths
@@ -90,7 +88,7 @@ class Layout(Screen[None]):
         if not self._stacked or self.shown_view.panes:
             wanted: int | str = "1fr"
         else:
-            share = (height - 3) * (40 if self.shown_view.for_reading else 55) // 100
+            share = (height - 3) * (40 if self.shown_view.for_reading and not self.is_inside else 55) // 100
             wanted = min(max(number + 2, 6), share)
         if wanted != self._list_height:
             self._list_height = self.rows.styles.height = wanted

@@ -29,7 +29,7 @@ def _proposed(folder: Path, before: dict[str, str], after: dict[str, str]) -> Fa
         run("git", *words.split(), cwd=repo)
     _commit(repo, before)
     run(FAMTUI, "init", "--worktrees", "--agents", "ada", cwd=repo)
-    _commit(top := folder / "wt-ada", after)
+    _commit(top := folder / "repo.agents/wt-ada", after)
     reviewing.submit(stand_in_agent(fam := roots.open_fam(cwd=top), "ada"), "HEAD", "The change")
     return fam
 

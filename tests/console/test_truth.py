@@ -126,7 +126,7 @@ async def test_the_feed_folds_routine_traffic_into_a_place_of_its_own(fam, ada, 
     mail.ack(bo, mail.receive(bo).id)
     async with console(fam) as pilot:
         await press(pilot, "7")
-        assert ([row.split()[3] for row in lines(pilot)], "2 reserves, acks" in screen_text(pilot)) == (
+        assert ([row.split()[3] for row in lines(pilot)], "2 routine steps folded" in screen_text(pilot)) == (
             ["sent"],
             True,
         )
@@ -136,7 +136,7 @@ async def test_the_feed_folds_routine_traffic_into_a_place_of_its_own(fam, ada, 
 
 async def test_narrow_tabs_are_whole_words_and_an_empty_view_keeps_its_key(fam):
     async with console(fam, SMALL) as pilot:
-        assert words(pilot, "#tabs") == "[1 Home] 2 Mail 3 4 Leases 5 6 Team 7 Feed 8 Proposals 9 0 Runs"
+        assert words(pilot, "#tabs") == "[1 Home] 2 Mail 3… 4 Leases 5… 6 Team 7 Feed 8 Proposals 9… 0 Runs"
         await press(pilot, "9")
         assert "[9 Contracts]" in words(pilot, "#tabs")
 

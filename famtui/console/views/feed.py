@@ -8,7 +8,7 @@ from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports import activity
 from famstore.oversight.reports.timeline import past_tense
 from famstore.tasks.task import Task
-from famstore.text import local
+from famstore.text import count, local
 from famtui.console.content import Cell, Column, Table
 from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN, WARN
 from famtui.console.views import mail
@@ -41,7 +41,7 @@ def _cells(event: Event, now: float) -> Sequence[Cell]:
 def places(scene: Scene) -> Table:
     kinds = (Place(kind, label) for kind, label in _KINDS.items())
     actors = (Place(f"@{name}", name) for name in (*(box.actor for box in scene.snapshot.agents), OPERATOR))
-    return places_table("Activity", [Place(ALL, "What matters"), *kinds, *actors, Place(_TRAFFIC, "Routine")])
+    return places_table("Activity", [Place(ALL, "Notable"), *kinds, *actors, Place(_TRAFFIC, "Routine")])
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
@@ -55,7 +55,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     shown = [event for event in here if _is_routine(event) == (place == _TRAFFIC)]
     folded = len(here) - len(shown) if place != _TRAFFIC else 0
     return Table(
-        "Feed" + f" · {folded:,} reserves, acks and notices are folded into Routine" * bool(folded),
+        "Feed" + f" · {count(folded, 'routine step')} folded" * bool(folded),
         (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(11), Column()),
         rows_of(shown, lambda one: f"{one.ts} {one.actor} {one.action} {one.id} {one.whose}", _cells),
         "Nothing has happened yet. Every send, claim and entry is listed here as it happens.",

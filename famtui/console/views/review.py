@@ -7,6 +7,7 @@ from famstore.checkouts.train import BRANCH, Train
 from famstore.diffs.comparison import GENERATED, File
 from famstore.oversight.reading.reading import Change, Reading
 from famstore.oversight.snapshot.state import Unproposed
+from famstore.proposals import gate
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import count, short
 from famtui.console import syntax
@@ -134,10 +135,10 @@ class Review:
         elif isinstance(change, Train):
             yield (line((f"{count(len(change.cars), 'change')} on top of {change.trunk}", STRONG)), GAP)
             for one in self.proposals:
-                yield (fact(one.author, one.summary, (f"  approved by {', '.join(one.approvers)}", DIM)),)
+                yield (fact(one.author, one.summary, (f"  ✓ {', '.join(one.approvers)}", DIM)),)
             yield GAP, *(fact("Passes", command) for command in change.commands)
             for one in self.proposals:
-                cautions = self.scene.snapshot.gate_of(one, self.scene.now).cautions
+                cautions = gate.sensitivity(one, self.scene.snapshot.settings)
                 yield from ((line((f"! “{one.summary}”: {caution}", WARN)),) for caution in cautions)
         else:
             yield (line((f"{change.work.actor} has {change.summary} that no proposal holds.", STRONG)),)
