@@ -90,13 +90,19 @@ class Reviewer(Dialog):
         self._bars["footer"].show(hints, right=[hint(keymap.key("help"), "Help"), hint("escape", "Back")])
 
     def follow(self) -> None:
-        """Called with each new look at the fam."""
-        if self.is_mounted and (scene := self._ui.scene) and scene.look is not self.review.scene.look:
-            if self.review.follow(scene) or self._number == OVERVIEW:
-                self._list_files()
-                self._diff.show(self.review.detail(self._number), str(self._number))
+        """Called with each new look at the fam. Most have nothing new for it."""
+        if not (self.is_mounted and (scene := self._ui.scene)):
+            return
+        before, after = self.review.scene.snapshot, scene.snapshot
+        self._notice.display &= time.monotonic() < self._notice_until
+        if any(
+            getattr(before, part) != getattr(after, part)
+            for part in ("proposals", "board", "survey", "settings")
+        ):
+            self.review.follow(scene)
+            self._list_files()
+            self._diff.show(self.review.detail(self._number), str(self._number))
             self._draw_bars()
-            self._notice.display &= time.monotonic() < self._notice_until
 
     def say(self, *cells: Span) -> None:
         self._notice.show(Detail(parts=[(line(*cells),)]))

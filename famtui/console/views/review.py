@@ -54,17 +54,16 @@ class Review:
         self._pages: dict[int, Page] = {}
         self.follow(scene)
 
-    def follow(self, scene: Scene) -> bool:
-        """Take in what was said since. The commits stay those that were opened. Whether anything changed."""
+    def follow(self, scene: Scene) -> None:
+        """Take in what was said since. The commits stay those that were opened."""
         before, self.scene = self.proposals, scene
         live = {(one.id, one.commit): one for one in scene.snapshot.proposals}
         newer = (live.get((one.id, one.commit), one) for one in before)
         self.proposals = [
             max(old, new, key=lambda one: len(one.history)) for old, new in zip(before, newer, strict=True)
         ]
-        if has_changed := self.proposals != before:
+        if self.proposals != before:
             self._pages.clear()
-        return has_changed
 
     @property
     def change(self) -> Change:
