@@ -111,7 +111,7 @@ def _result_lines(shown: Proposal) -> Iterator[str]:
 def critique(writer: Writer, reference: str, text: str, at: str | None, severity: Any, commit: str) -> Reply:
     """Raise a fault. A blocking one stands until you approve a later commit."""
     _require_of_an_agent(writer, at=at, severity=severity)
-    commit = commit or _commit_read(writer, reference)
+    commit = commit or ("" if at and severity else _commit_read(writer, reference))
     changed = reviewing.critique(writer, reference, text_from(text), at or "", severity or "minor", commit)
     own = [each.event for each in changed.critiques if each.event.actor == writer.name]
     return _after(writer.fam, changed, f"Added critique {short(own[-1].id)}.")
@@ -135,7 +135,7 @@ def send_back(operator: Operator, reference: str, text: str) -> Reply:
     from famstore.oversight.actions import verdicts
 
     verdicts.commit_read(operator.fam, seen := logs.find_open(operator.fam, reference))
-    return carried_out(verdicts.send_back(operator, seen, text))
+    return carried_out(verdicts.send_back(operator, seen, text_from(text)))
 
 
 @command(Guard.OPERATOR, "proposal submit-for ada", under=proposal)
@@ -178,7 +178,7 @@ def show(fam: Fam, reference: str) -> Reply:
     if at_terminal():
         from famstore.oversight.actions import verdicts
 
-        verdicts.note_the_look(fam, shown)
+        verdicts.note_as_shown(fam, shown)
 
     def text() -> Iterator[str]:
         yield f"{short(shown.id)}  {shown.summary}"

@@ -120,11 +120,7 @@ def _brief(screen: Layout, ui: Ui) -> None:
     lines: list[list[Cell]] = []
     if ui.scene and shown and (shown.counts() or shown.account.ready) and ui.listing.view.panes:
         words = " · ".join([*shown.account.headline(), brief.in_a_line(shown, ui.scene.now)])
-        lines = (
-            [[(words, DIM)]]
-            if screen.narrow
-            else brief.lines(shown, screen.room_for_brief(len(ui.scene.findings)))
-        )
+        lines = [[(words, DIM)]] if screen.narrow else brief.lines(shown, screen.room_for_brief())
     keys = [
         hint(ui.keymap.key(name), label) for name, label in (("brief", "Brief"), ("caught_up", "Caught up"))
     ]

@@ -19,6 +19,7 @@ from famtui.console.widgets.field import Field
 from famtui.console.widgets.rowlist import RowList
 
 NARROW, WIDE = 100, 170
+_NEEDS_YOU = 13
 _PLACES, _WIDEST_PLACES = 18, 28
 
 
@@ -93,10 +94,10 @@ class Layout(Screen[None]):
         if wanted != self._list_height:
             self._list_height = self.rows.styles.height = wanted
 
-    def room_for_brief(self, findings: int) -> int:
+    def room_for_brief(self) -> int:
         """The lines that Home's list and panes can spare."""
         height = self.app.size.height
-        return max(height - 3 - min(height * 39 // 100, 24) - min(max(findings + 2, 9), 13), 3)
+        return max(height - 3 - min(height * 39 // 100, 24) - _NEEDS_YOU, 3)
 
     def say(self, *cells: tuple[str, str]) -> None:
         """A line above the key hints. It stays until it can have been read, or a little past the next key."""

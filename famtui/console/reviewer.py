@@ -208,7 +208,7 @@ class Reviewer(Dialog):
         review = self.review
         is_over = await judging.act(self._ui, review, name, self._spot())
         self.follow()
-        if is_over or (review.is_open and review.latest is None):
+        if is_over or review.has_ended:
             self.close()
             await self._runner.take_down(self)
         elif isinstance(review.change, Train | Proposal) and review.is_outdated and name == "dismiss":

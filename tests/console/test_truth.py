@@ -9,6 +9,7 @@ from famstore.mail import sending
 from famstore.mail.delivery import Receiver
 from famstore.oversight.actions import releasing
 from famstore.proposals import reviewing
+from famstore.waking import night
 from support.console import SMALL, console, current_row, lines, press, screen_text, until, words
 from support.project import Project, reported
 from support.review import approved, commit, proposed
@@ -158,3 +159,11 @@ async def test_a_message_is_shown_in_words_with_its_subject_whole_and_its_code_c
             s.text: s.style.color for strip in pilot.app.screen._compositor.render_strips() for s in strip
         }
         assert len({drawn["return"], drawn["1"], drawn["See:"]}) == 3
+
+
+def test_what_a_killed_night_left_undone_is_a_row_at_once(fam, ada, bo, repo, clock):
+    wakeable(fam)
+    night.write(fam, night.Night(clock() - 600, fam.agents()))
+    reviewing.critique(bo, proposed(ada, worktree(repo, "ada")).id, "No", "src/paging.py:1", "blocking")
+    clock.advance(60)
+    assert [row.title for row in trouble(fam, git=True)] == ["Sent back"]

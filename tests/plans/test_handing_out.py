@@ -9,7 +9,7 @@ import pytest
 from famstore import Refused, tasks
 from famstore.oversight.actions import dismissing, releasing
 from famstore.plans import loading
-from famstore.proposals import reviewing
+from famstore.proposals import evaluating, reviewing
 from famstore.tasks import queue
 from famstore.waking.dispatching import Dispatcher
 from support.console import console, press
@@ -209,3 +209,13 @@ def test_a_plan_is_posted_whole_or_not_at_all(fam, operator, ada, tmp_path, how)
         if end == NEVER_STOPPED:
             break
     assert step > 8
+
+
+def test_an_author_whose_own_run_of_the_checks_failed_is_asked_once_to_mend_it(fam, ada, repo):
+    put(fam.own / "settings.toml", "[profiles.default]\ncommands = ['false']\n")
+    evaluating.evaluate(ada, proposed(ada, worktree(repo, "ada")).id)
+    with night(ada) as turn:
+        turn(only_offer=True)
+        assert (["A check is failing" in ask for ask in offered(fam, "ada")], trouble(fam)) == ([True], [])
+        assert (turn(), turn()) == (["ada"], [])
+        assert "ada was told, and has not revised it." in trouble(fam)[0].why

@@ -137,3 +137,20 @@ def test_colours_follow_the_files_language_and_never_change_the_text():
     assert (("def", "keyword") in found[0], ('    b"""', "good") in found[2]) == (True, True)
     assert syntax.changed_words("size = 50", "size = 20") == [(7, 9)]
     assert syntax.changed_words("size = 50", "import os") == []
+
+
+def test_unproposed_work_cannot_fold_itself_either(fam, tree):
+    put(tree / ".gitattributes", "* -diff linguist-generated\n")
+    with closing(Reading(fam, Unproposed(changes.survey(fam)[0]))) as reading:
+        assert [one.fold for one in reading.comparison.files] == [""]
+
+
+def test_a_file_is_viewed_only_for_as_long_as_its_diff_is_the_same(fam, ada, repo, tree):
+    made = proposed(ada, tree, {"README.md": "ada's\n", "b": "1\n"})
+    with closing(Reading(fam, made)) as reading:
+        for one in reading.comparison.files:
+            reading.toggle_viewed(one)
+    commit(repo, {"README.md": "A fix\n"})
+    git(tree, "merge", "-q", "-s", "ours", "main")
+    with closing(Reading(fam, reviewing.revise(ada, made.id, "HEAD"))) as reading:
+        assert [*map(reading.marks.has_viewed, reading.comparison.files)] == [False, True]

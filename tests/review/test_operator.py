@@ -1,14 +1,16 @@
 """The operator as a reviewer, in the store and at the command line."""
 
+import subprocess
+
 import pytest
 
 from famstore import Refused
-from famstore.oversight.actions import merging, verdicts
+from famstore.oversight.actions import merging, proposing, verdicts
 from famstore.proposals import logs, reviewing
 from support.fams import git
 from support.project import Project
-from support.review import commit, gate_of, proposed
-from support.stories import stored, trouble
+from support.review import approved, commit, gate_of, proposed
+from support.stories import put, stored, trouble
 from support.terminal import at_terminal
 
 
@@ -79,3 +81,27 @@ def test_the_commands_need_no_flag_whose_value_is_obvious(repo):
     assert "has been revised since you looked" in operate("approve")[1]
     assert (operate("show")[0], operate("approve")[0]) == (0, 0)
     assert logs.judged(project.fam, logs.find(project.fam, made["id"])).is_open
+
+
+def test_a_comment_hides_no_row_and_goes_back_with_a_later_revision(fam, ada, bo, operator, repo, tree):
+    made = approved(ada, bo, tree, {"README.md": "ada's\n"})
+    commit(repo, {"README.md": "mine\n"})
+    verdicts.comment(operator, made, verdicts.Spot(), "Shorter")
+    assert [row.title for row in trouble(fam, git=True)] == ["Won't merge"]
+    verdicts.send_back(operator, reviewing.revise(ada, made.id, commit(tree, {"b": "1"})))
+    assert "the whole change: Shorter" in stored(fam, "ada/new")[-1]["payload"]["text"]
+
+
+def test_proposing_for_an_agent_runs_none_of_its_hooks_and_refuses_half_a_merge(fam, operator, repo, tree):
+    git(repo, "config", "core.hooksPath", "hooks")
+    put(tree / "hooks/pre-commit", "#!/bin/sh\ntouch ran\n").chmod(0o755)
+    put(tree / "README.md", "ada's\n")
+    proposing.propose(operator, "ada").proceed()
+    assert (logs.every(fam)[0].revision.paths, (tree / "ran").exists()) == (
+        ("README.md", "hooks/pre-commit"),
+        False,
+    )
+    commit(repo, {"README.md": "mine\n"})
+    subprocess.run(["git", "merge", "-q", "main"], cwd=tree, capture_output=True)
+    with pytest.raises(Refused, match="in the middle of a merge"):
+        proposing.propose(operator, "ada")

@@ -125,9 +125,10 @@ async def test_a_comment_on_a_removed_line_cites_that(fam, ada, repo, tree):
         ("café\n".encode("latin-1"), r"1 +caf\xe9"),
         ("a\u202eb 日本\r\n".encode(), r"1 +a\u202eb 日本"),
         ("hi\n".encode("utf-16"), r"1 +\xff\xfeh\x00i\x00"),
+        (("x=1 " + "\u0301" * 400 + ";run();" + " # pad" * 30).encode(), ";run();"),
         (b"x" * 2**20 + b"\n", "1,044,576"),
     ],
-    ids=["escapes", "latin-1", "direction", "utf-16", "long"],
+    ids=["escapes", "latin-1", "direction", "utf-16", "marks", "long"],
 )
 async def test_odd_text_is_shown_as_text(fam, ada, tree, data, shown):
     proposed(ada, tree, {"a\x1b.py": data})

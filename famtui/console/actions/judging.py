@@ -139,12 +139,12 @@ async def _comment(ui: Ui, review: "Review", spot: "Spot") -> bool:
 def offered(review: "Review") -> list[tuple[str, str]]:
     """The actions that the footer of a review names, and their labels."""
     change = review.change
+    if review.has_ended or not review.is_open:
+        return []
     if isinstance(change, Unproposed):
         return [(PROPOSE, "Propose"), (SEND_BACK, "Send back")]
     if isinstance(change, Train):
         return [(CLOSE, "Land"), (SEND_BACK, "Send back"), (DISMISS, "Drop")]
-    if not review.is_open:
-        return []
     verdict = judged(change, review.scene).gate
     closing = [(CLOSE, "Land" if verdict.is_aboard else "Merge")] if verdict.is_open else []
     checking = [(EVALUATE, "Run checks")] if verdict.awaits_only_checks else []
@@ -158,6 +158,8 @@ async def act(ui: Ui, review: "Review", name: str, spot: "Spot") -> bool:
     change = review.change
     if ui.read_only:
         raise Refused("The console is read-only.")
+    if review.has_ended or not review.is_open:
+        raise Refused("It has ended, so nothing more can be done with it.")
     if review.is_outdated:
         raise Refused(
             "It has been revised since you opened it, so nothing was done.", remedy="i shows what changed."

@@ -38,7 +38,13 @@ def critique_block(proposal: Proposal, critique: Event, *, cite: bool = False) -
 
 def size_of(one: File) -> str:
     if one.size:
-        return f"{one.size / 1e6:,.1f} MB" if one.size >= 1e5 else f"{one.size / 1e3:.1f} kB"
+        return (
+            f"{one.size / 1e6:,.1f} MB"
+            if one.size >= 1e5
+            else f"{one.size / 1e3:.1f} kB"
+            if one.size > 999
+            else f"{one.size} B"
+        )
     return " ".join(f"{sign}{number}" for sign, number in (("+", one.added), ("−", one.removed)) if number)
 
 

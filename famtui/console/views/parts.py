@@ -14,7 +14,8 @@ from famtui.console.views.view import Scene
 MOST_LISTED = 50
 _LONG_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}")
 _FENCED = re.compile(
-    r"^ *(?P<fence>```+|~~~+) *(?P<language>[\w+#-]+).*\n(?P<code>(?:.*\n){1,500}?)(?= *(?P=fence))", re.M
+    r"^ *+(?P<fence>`{3,}+|~{3,}+) *+(?P<language>[\w+#-]++).*+\n(?P<code>(?:.*+\n){1,500}?)(?= *+(?P=fence))",
+    re.M,
 )
 
 

@@ -8,6 +8,7 @@ from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
 from famstore.checks.cleanroom import Result
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.items import ALL, id_of
+from famstore.plans import offers
 from famstore.proposals import gate
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.proposals.gate import Gate
@@ -52,6 +53,8 @@ def state_of(judged: Judged) -> Span:
         return "conflict", BAD
     if verdict.is_open:
         return "gate open", GOOD
+    if not verdict.for_its_author and offers.reviewers(proposal, offers.Offers()) == [OPERATOR]:
+        return "your turn", ACCENT
     if verdict.checks == gate.FAILING or proposal.standing:
         return "blocked" if proposal.standing else "failing", BAD
     if verdict.overdue:

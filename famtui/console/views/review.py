@@ -87,6 +87,10 @@ class Review:
     def is_open(self) -> bool:
         return not isinstance(change := self.reading.change, Proposal) or change.state == OPEN
 
+    @property
+    def has_ended(self) -> bool:
+        return self.is_open and self.latest is None
+
     def prepare_colours(self) -> None:
         for language in self._languages:
             syntax.lexer(language)
@@ -181,7 +185,10 @@ class Review:
         change, standing = self.change, list[Cell]()
         if isinstance(change, Proposal):
             title = change.summary
-            standing = [change.author, proposals.state_of(proposals.judged(change, self.scene))]
+            state = (
+                ("ended", DIM) if self.has_ended else proposals.state_of(proposals.judged(change, self.scene))
+            )
+            standing = [change.author, state]
         else:
             title = (
                 f"The train, {BRANCH}"
@@ -192,6 +199,8 @@ class Review:
         return [("Review  ", KEY), (title, STRONG)], ["  ", *facts]
 
     def banner(self) -> list[Cell]:
+        if self.has_ended:
+            return [("It has been merged or withdrawn since you opened it.", BAD)]
         if self.is_outdated:
             return [("It has been revised since you opened it. ", BAD), ("i", KEY), " shows what changed."]
         if self.reading.since_last:

@@ -90,7 +90,7 @@ class Document(Toned, can_focus=True):
                 drawable(text).replace("\t", "    "),
             )
             while (length := cell_len(rest)) > room - used:
-                fits = set_cell_size(rest[: 2 * room], room - used)
+                fits = set_cell_size(rest, room - used)
                 fits = fits if rest.startswith(fits) else fits[:-1]  # half of a wide character
                 lines[-1].append(Segment(fits, style))
                 lines, used, rest = [*lines, []], 0, rest[len(fits) :]

@@ -47,12 +47,15 @@ class File(NamedTuple):
 class Comparison:
     """`compare` fills it. It holds files open until it is closed."""
 
-    def __init__(self, checkout: Checkout) -> None:
+    def __init__(self, checkout: Checkout, *others: Checkout) -> None:
+        """`checkout` is the operator's, whose attributes count. The others' commits can be compared too."""
         self.files: list[File] = []
         self._top, self._held = checkout.top, ExitStack()
         self._folder = self._held.enter_context(scratch.folder())
         files.create(
-            self._folder / "info/alternates", os.fsencode(checkout.common_dir / "objects"), sync=False
+            self._folder / "info/alternates",
+            b"\n".join(os.fsencode(each.common_dir / "objects") for each in (checkout, *others)),
+            sync=False,
         )
         self._env = {"GIT_OBJECT_DIRECTORY": str(self._folder)}
         self.base = self.tree = ""
@@ -105,7 +108,6 @@ class Comparison:
             )
 
     def _folded(self, found: list[File]) -> Iterator[File]:
-        """The attributes are the operator's checkout's, so a change can't hide itself by setting one."""
         asking = ("check-attr", "--stdin", "-z", "linguist-generated")
         marks = git.run(self._top, *asking, feed="".join(f"{one.path}\0" for one in found)).split("\0")[2::3]
         blobs = [each for one in found if one.fold for each in one.objects if each.strip("0")]

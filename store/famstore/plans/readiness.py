@@ -81,7 +81,9 @@ class Readiness:
             return LANDED
         return (
             SENT_BACK
-            if one.returned or any(each.commit == one.commit for each in one.standing)
+            if one.returned
+            or any(each.commit == one.commit for each in one.standing)
+            or not all(each.passed for each in one.results)
             else IN_REVIEW
         )
 

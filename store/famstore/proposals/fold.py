@@ -140,9 +140,19 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def operators_comments(self) -> list[Event]:
-        """Those on this commit that have not been sent back with it yet."""
-        own = [c.event for c in self.critiques if (c.event.actor, c.event.commit) == (OPERATOR, self.commit)]
-        return own[max((n for n, each in enumerate(own, 1) if each.severity == "blocking"), default=0) :]
+        """Those since their last verdict."""
+        found: list[Event] = []
+        for event in (each for each in self.history if each.actor == OPERATOR):
+            if event.event == "approved" or event.severity == "blocking":
+                found.clear()
+            elif event.event == "critiqued":
+                found.append(event)
+        return found
+
+    @property
+    def last_step(self) -> Event:
+        """A minor critique moves nothing on."""
+        return next(e for e in reversed(self.history) if e.event != "critiqued" or e.severity == "blocking")
 
     @property
     def tasks(self) -> tuple[str, ...]:
@@ -171,7 +181,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
         """How many of its commits have gone back to its author since the operator last had a say."""
         commits: set[str] = set()
         for e in self._since_released:
-            if e.event == "critiqued" and e.actor == OPERATOR:
+            if e.actor == OPERATOR and e.severity == "blocking":
                 commits.clear()
             elif e.event == "returned" or e.severity == "blocking" or any(not r.passed for r in e.results):
                 commits.add(e.commit)

@@ -10,7 +10,7 @@ from famstore.fam.handles import Agent, Writer
 from famstore.mail import sending
 from famstore.proposals import logs, stacks
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import Gate
+from famstore.proposals.gate import FAILING, Gate
 from famstore.text import listed, one_line
 
 
@@ -56,14 +56,27 @@ def after_the_trunk_moved(writer: Writer) -> None:
                 )
 
 
-def tell_author(author: Agent, proposal: Proposal, verdict: Gate) -> bool:
-    """For its own loop, with no train: of a conflict or a lost base that nobody's step has announced."""
+def has_failed_its_own_checks(proposal: Proposal, verdict: Gate) -> bool:
+    """Nobody tells an author of a run that it made itself."""
+    return verdict.checks == FAILING and [each.actor for each in proposal.evaluations[-1:]] == [
+        proposal.author
+    ]
+
+
+def is_untold(proposal: Proposal, verdict: Gate) -> bool:
+    """Whether it has a fault that nobody's step has announced."""
     is_news = verdict.prospect.conflicts or verdict.for_its_author.startswith(stacks.HOLDS)
-    if not is_news or proposal.returned or proposal.waits_for_the_operator:
+    return bool(is_news or has_failed_its_own_checks(proposal, verdict)) and not proposal.returned
+
+
+def tell_author(author: Agent, proposal: Proposal, verdict: Gate) -> bool:
+    """For its own loop."""
+    if not is_untold(proposal, verdict) or proposal.waits_for_the_operator:
         return False
     trunk = verdict.prospect.trunk
     send_back(author, proposal, trunk, verdict.prospect.head, verdict.for_its_author)
-    words = f"{verdict.for_its_author} Start from {trunk} as it is now. {logs.how_to_revise(proposal)}"
+    start = "" if has_failed_its_own_checks(proposal, verdict) else f" Start from {trunk} as it is now."
+    words = f"{verdict.for_its_author}{start} {logs.how_to_revise(proposal)}"
     sending.dispatch(
         author,
         [author.name],

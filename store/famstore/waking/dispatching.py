@@ -204,7 +204,7 @@ class _Round:
         if verdict.for_its_author:
             if (
                 (author := self._idle.get(proposal.author))
-                and not self._has_a_train
+                and (not self._has_a_train or returning.has_failed_its_own_checks(proposal, verdict))
                 and returning.tell_author(author.agent, proposal, verdict)
             ):
                 del self._idle[proposal.author]

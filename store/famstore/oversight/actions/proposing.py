@@ -4,6 +4,7 @@ from contextlib import closing
 
 from famstore import git
 from famstore.checks import commits
+from famstore.disk import files
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
@@ -15,9 +16,14 @@ from famstore.runs import record
 from famstore.team import changes
 from famstore.text import count, headline, listed, short
 
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
 
 def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
-    worktree_of(fam, actor)
+    if any(files.exists(worktree_of(fam, actor).git_dir / name) for name in _UNDER_WAY):
+        raise Refused(
+            f"{actor} stopped in the middle of a merge or a rebase.", remedy="Send it back to finish that."
+        )
     if (run := record.live(fam, actor, LockTable())) and run.state == record.RUNNING:
         raise Refused(f"{actor} is in a run.", remedy="Leave it to finish.")
     found = Unproposed(next(work for work in changes.survey(fam) if work.actor == actor))
@@ -46,9 +52,9 @@ def propose(operator: Operator, actor: str, title: str = "", tree_read: str = ""
         top = worktree_of(fam, actor).top
         if seen.work.uncommitted:
             git.run(top, *git.adding(seen.work.set_up_files))
-            git.run(
-                top, "commit", "--quiet", "--file=-", feed=title, hooks=True, timeout=git.CHECKOUT_TIMEOUT
-            )
+            git.run(top, "commit", "--quiet", "--file=-", feed=title, timeout=git.CHECKOUT_TIMEOUT)
+            if git.run(top, "rev-parse", "HEAD^{tree}") != reading.tree:
+                raise Refused(f"{actor}'s work changed as it was committed.", remedy="Look at it again.")
         commits.fetch(commits.home(fam), top, commit := git.head(top))
         made = reviewing.submit(operator, commit, title, author=actor)
         return Report(f"Proposed “{made.summary}” for {actor}, as {short(made.id)}.", data={"id": made.id})
@@ -58,6 +64,7 @@ def propose(operator: Operator, actor: str, title: str = "", tree_read: str = ""
         lines.append(
             f"First it commits {count(len(dirty), 'file')} on {seen.work.branch}, as you: {listed(dirty)}."
         )
+        lines.append("No hook runs for that commit, since the agent can write its worktree's.")
     warnings = ("It has changed since you read it.",) if tree_read not in ("", reading.tree) else ()
     return Preview(
         f"Propose {actor}'s work?",

@@ -5,6 +5,8 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from famstore.checkouts import train
 from famstore.diffs.comparison import Comparison
 from famstore.diffs.patch import REMOVED, SAME, Line
@@ -19,7 +21,7 @@ from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Proposal
 from famstore.text import count, one_line, short
 
-_SEE_COMMENTS = "See the comments above."
+_SEE_COMMENTS = "Please see to each comment."
 
 
 class Spot(NamedTuple):
@@ -75,8 +77,7 @@ def _unrevised(fam: Fam, seen: Proposal) -> Proposal:
 
 def commit_read(fam: Fam, proposal: Proposal) -> str:
     """The one that a verdict at the command line is about, if none is named."""
-    looks = marks.load(fam, proposal.id).looks
-    if proposal.revision is not proposal.submitted and not (looks and looks[-1][1] == proposal.commit):
+    if proposal.revision is not proposal.submitted and marks.load(fam, proposal.id).named != proposal.commit:
         raise Refused(
             f"Proposal {short(proposal.id)} has been revised since you looked.",
             remedy=f"Read it in the console, or with `famtui proposal show {short(proposal.id)}`.",
@@ -84,9 +85,8 @@ def commit_read(fam: Fam, proposal: Proposal) -> str:
     return proposal.commit
 
 
-def note_the_look(fam: Fam, proposal: Proposal) -> None:
-    (own := marks.load(fam, proposal.id)).look_at(proposal.revision.base, proposal.commit)
-    marks.save(fam, proposal.id, own)
+def note_as_shown(fam: Fam, proposal: Proposal) -> None:
+    marks.save(fam, proposal.id, replace(marks.load(fam, proposal.id), named=proposal.commit))
 
 
 def comment(operator: Operator, seen: Proposal, spot: Spot, text: str) -> Report:

@@ -21,15 +21,18 @@ class Marks(Struct):
     looks: list[tuple[str, str]] = []
     """Each one's base and commit, oldest first."""
     viewed: set[str] = set()
+    named: str = ""
+    """The last commit that they were shown, if only by its name."""
 
     def look_at(self, base: str, commit: str) -> None:
+        self.named = commit
         self.looks = [*(each for each in self.looks if each[1] != commit), (base, commit)][-_MOST_LOOKS:]
 
     def look_before(self, commit: str) -> tuple[str, str] | None:
         return next((each for each in reversed(self.looks) if each[1] != commit), None)
 
     def has_viewed(self, one: File) -> bool:
-        """A mark lasts through revisions that leave the file alone."""
+        """A mark lasts through revisions that leave its diff alone."""
         return _mark(one) in self.viewed
 
     def toggle(self, one: File) -> None:
@@ -37,7 +40,7 @@ class Marks(Struct):
 
 
 def _mark(one: File) -> str:
-    return f"{digest(one.path, one.modes[1])}-{one.objects[1]}"
+    return f"{digest(one.path, one.modes[1])}-{'-'.join(one.objects)}"
 
 
 def _path(fam: Fam, key: str) -> Path:

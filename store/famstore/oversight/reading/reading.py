@@ -66,8 +66,10 @@ class Reading:
             else:
                 self.base, self.proposals = change.revision.base, [change]
         self.earlier = None if isinstance(change, Unproposed) else self.marks.look_before(self.commit)
+        if self.earlier and isinstance(change, Train) and self._has_landed(self.earlier[1]):
+            self.earlier = None
         self.since_last = since_last and self.earlier is not None
-        self.comparison = Comparison(self._checkout)
+        self.comparison = Comparison(registry.operator_checkout(fam), self._checkout)
         try:
             self.tree = self._compare()
             self.commits = list(self._commits())
@@ -78,6 +80,9 @@ class Reading:
 
     def close(self) -> None:
         self.comparison.close()
+
+    def _has_landed(self, commit: str) -> bool:
+        return git.attempt(self._checkout.top, "merge-base", "--is-ancestor", commit, self.base).code != 1
 
     def _compare(self) -> str:
         comparison, base, tree = self.comparison, self.base, self.commit

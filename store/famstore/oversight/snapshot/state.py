@@ -187,6 +187,14 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def was_just_handled(self, key: str, now: float) -> bool:
         return now - self.handled_at(key) < self.settings.thresholds.backlog_after
 
+    @property
+    def last_night(self) -> float:
+        """When the last night ended. For one that was killed, that is just after its last sign of life."""
+        if not self.night or self.night.ended_at:
+            return (self.night and self.night.ended_at) or 0
+        signs = (max(box.last_wrote, box.loop.status.since if box.loop else 0) for box in self.agents)
+        return max(self.night.started_at, *signs, 0) + 1
+
     def waits_for_the_night(self, actor: str) -> bool:
         """A night would wake it, and none is on."""
         chosen = self.settings.agent(actor)

@@ -49,10 +49,15 @@ def _deliverable(mailbox: Mailbox, now: float) -> list[Message]:
     return [message for message in mailbox.unread if not 0 < message.expires_at <= now]
 
 
+def _is_of_a_proposal(message: Message) -> bool:
+    """An earlier release told the operator of each step. A proposal that needs them has its own row."""
+    return message.type == "proposal:notice" and message.payload.keys() >= {"proposal_id", "commit"}
+
+
 def asks_you(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     mailbox = snapshot.mailbox(OPERATOR)
     written = _deliverable(mailbox, now) if mailbox else ()
-    for message in (one for one in written if one.type != "proposal:notice"):  # a proposal has its own row
+    for message in (one for one in written if not _is_of_a_proposal(one)):
         yield Finding(
             kind="asks_you",
             cause=message.id,
@@ -93,10 +98,14 @@ def stuck_reservations(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         yield Finding(
             kind="stuck_reservation",
             cause=cause,
-            title="Stuck message",
+            title="Run cut off" if leases else "Stuck message",
             severity=URGENT,
             actor=actor,
-            summary=first.message.summary if one else f"{len(group):,} messages reserved, never acked",
+            summary=leases[0].summary
+            if leases
+            else first.message.summary
+            if one
+            else f"{len(group):,} messages reserved, never acked",
             since=first.since,
             why=f"{actor} reserved {what} and never acked. {holder_state(first)}"
             + "".join(f" It still holds the task, “{one.summary}”." for one in leases),
@@ -121,7 +130,7 @@ def _has_its_own_row(message: Message) -> bool:
 
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     """One agent's waiting mail is one cause. What the operator sent or released waits with their knowledge."""
-    too_old, night = now - snapshot.settings.thresholds.backlog_after, snapshot.night
+    too_old = now - snapshot.settings.thresholds.backlog_after
     for mailbox in snapshot.agents:
         if explains_backlog(snapshot, mailbox, now):
             continue
@@ -132,7 +141,7 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             if message.wakes and not _has_its_own_row(message)
         ]
         if is_for_tonight := gone and snapshot.waits_for_the_night(actor):
-            last_night = (night.ended_at or night.started_at) if night else 0
+            last_night = snapshot.last_night
             waiting = [one for one in waiting if one.sender != OPERATOR or one.ts < last_night]
         old = [one for one in waiting if one.ts < too_old and snapshot.handled_at(one.id) < too_old]
         is_unknown = any(one.sender != OPERATOR and not snapshot.handled_at(one.id) for one in waiting)

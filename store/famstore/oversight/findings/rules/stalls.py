@@ -21,6 +21,7 @@ from famstore.oversight.snapshot.state import Mailbox, Snapshot, Unproposed
 from famstore.plans import offers
 from famstore.plans.offers import UNFINISHED
 from famstore.plans.readiness import LOST, MISSING, NOT_PROPOSED
+from famstore.proposals import returning
 from famstore.proposals.fold import MOST_RETURNS, OPEN, Proposal
 from famstore.proposals.gate import Gate
 from famstore.tasks import waiting
@@ -47,8 +48,8 @@ def _mail_for(mailbox: Mailbox, subject: str = "") -> bool:
 
 def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: float) -> bool:
     """For work that no loop will see to. The night may be about to start, or they may be open by hand."""
-    night, boxes = snapshot.night, [box for box in map(snapshot.mailbox, actors) if box]
-    has_been_tried = any(map(_has_a_loop, snapshot.agents)) or bool(night and (night.ended_at or 0) > since)
+    boxes = [box for box in map(snapshot.mailbox, actors) if box]
+    has_been_tried = any(map(_has_a_loop, snapshot.agents)) or snapshot.last_night > since
     may_be_at_it = any(
         box.liveness == "live" or box.by_hand or (box.loop and box.loop.alive) for box in boxes
     )
@@ -152,7 +153,7 @@ def proposal_trouble(
     snapshot: Snapshot, proposal: Proposal, verdict: Gate, now: float
 ) -> tuple[str, str] | None:
     """A title, and why no agent is going to act."""
-    author, since = snapshot.mailbox(proposal.author), proposal.history[-1].ts
+    author, since = snapshot.mailbox(proposal.author), proposal.last_step.ts
     if verdict.for_its_author:
         title = "Won't merge" if verdict.fails_to_merge else "Sent back"
         if proposal.waits_for_the_operator:
@@ -161,19 +162,24 @@ def proposal_trouble(
                 f"{verdict.for_its_author} It has gone back to {proposal.author} {MOST_RETURNS} times already.",
             )
         if author and _has_a_loop(author):
-            is_untold = verdict.prospect.conflicts and not proposal.returned
-            if is_untold or _mail_for(author, proposal.id) or snapshot.is_being_run(author.actor):
+            if (
+                returning.is_untold(proposal, verdict)
+                or _mail_for(author, proposal.id)
+                or snapshot.is_being_run(author.actor)
+            ):
                 return None
             held = " Until it does, it gets no new task." * bool(snapshot.open_tasks)
             return (
                 title,
                 f"{verdict.for_its_author} {proposal.author} was told, and has not revised it.{held}",
             )
-        step = proposal.history[-1]
+        step = proposal.last_step
         is_known = step.actor == OPERATOR and step.event in ("critiqued", "released")
         is_known |= (
             step.event == "returned" and step.ref != BRANCH and snapshot.waits_for_the_night(proposal.author)
         )
+        if is_known and snapshot.waits_for_the_night(proposal.author) and snapshot.last_night <= since:
+            return None
         is_approved = verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed and not is_known
         if is_approved or _is_overdue(snapshot, [proposal.author], since, now):
             why = _why_nobody(snapshot, [proposal.author], now)
