@@ -49,12 +49,12 @@ async def test_compact_promote_archive_and_reopen_one_step_at_a_time(fam, repo, 
         assert words(pilot, "#notice") == "✓ Compacted 3 entries to sessions/auth/minutes.md."
         assert ((auth / "minutes.md").read_text().count("\n## ["), commits(repo)) == (3, [START])
         await press(pilot, "p", "enter")
-        assert (current_row(pilot), commits(repo)) == ("> auth promoted 0s", [ADDED, START])
+        assert (current_row(pilot), commits(repo)) == ("> auth promoted 3 entries ada 0s", [ADDED, START])
         await press(pilot, "a")
         assert (current_row(pilot), (auth / "ARCHIVED").exists()) == ("> auth archived 0s", True)
         assert "a Reopen" in words(pilot, "#footer")
         await press(pilot, "a")
-        assert (current_row(pilot), (auth / "ARCHIVED").exists()) == ("> auth promoted 0s", False)
+        assert (current_row(pilot), (auth / "ARCHIVED").exists()) == ("> auth promoted 3 entries ada 0s", False)
 
 
 @pytest.mark.parametrize(("key", "committed", "archived"), [("x", 1, 1), ("p", 1, 0), ("a", 0, 1)])
