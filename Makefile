@@ -7,7 +7,7 @@ PROGRAMS := .venv/programs
 # The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-programs lint check soak bench snapshots screenshots docs constraints clean
+.PHONY: demo test test-programs test-lowest lint check soak bench snapshots screenshots docs constraints clean
 
 demo: $(RUNTIME)
 	@$(BIN)/famtui demo
@@ -28,7 +28,14 @@ lint: $(DEV)
 check: lint test
 
 soak: $(DEV)
-	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults tests/repos tests/plans
+	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults tests/repos tests/plans tests/console/test_input.py
+
+# The tests, with the lowest version of each dependency that pyproject.toml allows.
+test-lowest: | $(BIN)/python
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(BIN)/python scripts/lowest.py > .venv/lowest/pins.txt
+	.venv/lowest/bin/pip install -q -c .venv/lowest/pins.txt -e '.[dev]'
+	.venv/lowest/bin/pytest -q -n auto --dist worksteal --ignore tests/console/test_snapshots.py $(ARGS)
 
 # Steps can be named, and --quick leaves out ten times the history: make bench ARGS='--quick start keys'
 bench: $(RUNTIME)
@@ -45,7 +52,8 @@ docs: $(RUNTIME)
 
 constraints: $(BIN)/python
 	$(BIN)/pip install -q --upgrade --upgrade-strategy eager -e '.[dev]'
-	(head -n 1 constraints.txt; $(BIN)/pip freeze --exclude-editable) > constraints.new
+	(head -n 1 constraints.txt; $(BIN)/pip freeze --exclude-editable) \
+		| sed "/^cryptography==/s/$$/; platform_machine != 'x86_64' or sys_platform != 'darwin'/" > constraints.new
 	mv constraints.new constraints.txt
 
 clean:

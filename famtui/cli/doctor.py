@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import click
 
+from famstore.disk import files
 from famstore.fam import gate, journal
 from famstore.fam.handles import Fam
 from famstore.oversight.findings.review import review
 from famstore.oversight.reports import brief
-from famstore.text import clock_time, count, one_line
+from famstore.text import clock_time, count, from_home, one_line
 from famtui.cli.commands import Guard, check_writable, command
 from famtui.cli.output import Reply
 from famtui.cli.status import finding_lines, look
@@ -29,6 +30,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         finding for group in review(snapshot, snapshot.taken_at) for finding in group if finding.is_fault
     ]
     agents = check_agents(fam, woken)
+    is_exposed = bool((found := files.status(fam.root)) and found.st_mode & 0o077)
     number = (
         len(faults) + len(logged) + sum(len(agent.problems) for agent in agents) + bool(snapshot.read_only)
     )
@@ -37,6 +39,8 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         yield f"Fam    {snapshot.name}\nRoot   {fam.root}\n       chosen by {fam.found_by}"
         if snapshot.read_only:
             yield f"!      {snapshot.read_only}"
+        if is_exposed:
+            yield f"·      Other users can read its mail and runs. To stop that: chmod 700 {from_home(fam.root)}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
         width = max((len(agent.actor) for agent in agents), default=0)
         for agent in agents:
@@ -65,6 +69,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         "chosen_by": fam.found_by,
         "ok": not number,
         "read_only": snapshot.read_only or None,
+        "private": not is_exposed,
         "agents": agents,
         "journal": logged,
         "findings": [fault.as_json() for fault in faults],

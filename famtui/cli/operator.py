@@ -101,6 +101,7 @@ def unbind(operator: Operator, actor: str) -> Reply:
 
 
 @command(Guard.OPERATOR, "undo")
-def undo(operator: Operator) -> Reply:
+@yes_option
+def undo(operator: Operator, yes: bool) -> Reply:
     """Undo your latest action, unless someone has acted on its item since."""
-    return carried_out(undoing.undo(operator))
+    return carried_out(undoing.undo_latest(operator), yes)

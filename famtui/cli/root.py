@@ -18,13 +18,14 @@ SECTIONS = {
         "doctor": ["doctor"],
         "demo": ["demo"],
     },
-    "Yours, now and then (most are keys in the console)": {
+    "Yours, now and then": {
         "run": ["run"],
         "permission": ["permission"],
         "loop": ["pause", "resume", "open", "loop"],
         "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],
         "init": ["config", "completion"],
         "repair": ["repair"],
+        "lifecycle": ["agent", "backup", "restore", "prune", "uninstall"],
     },
     "For you and the agents": {
         "mail": ["send", "show"],

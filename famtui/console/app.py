@@ -11,16 +11,21 @@ from typing import Any
 from textual import events
 from textual.app import App
 from textual.screen import Screen
+from textual.widgets import Input, TextArea
 
 from famstore.errors import Refused
 from famstore.fam import gate
 from famstore.fam.handles import Fam, Operator
 from famtui.__main__ import settle_in
 from famtui.console import attention, theme
-from famtui.console.dialogs.dialog import Dialog
+from famtui.console.dialogs.dialog import Confirm, Dialog
 from famtui.console.main_screen import MainScreen
 from famtui.console.runner import Runner, wait_briefly
+from famtui.console.tones import DIM
 from famtui.console.widgets import scrolling
+from famtui.console.widgets.internals import Driver, Unbracketed
+
+_NAMES = {"\r": "enter", "\t": "tab", " ": "space", "\x7f": "backspace"}
 
 
 class Console(App[None], inherit_bindings=False):
@@ -30,7 +35,7 @@ class Console(App[None], inherit_bindings=False):
 
     def __init__(self, operator: Operator | None, *, read_only: bool = False, why_no_fam: str = "") -> None:
         plain = theme.wants_no_colour()
-        super().__init__(ansi_color=True if plain else None)
+        super().__init__(Driver, ansi_color=True if plain else None)
         self.read_only = read_only
         self.main: MainScreen | None = None
         self._operator = operator
@@ -71,6 +76,9 @@ class Console(App[None], inherit_bindings=False):
         self._leaving = True
         self.call_later(self.exit, None, 128 + number)
 
+    def on_hung_up(self) -> None:
+        self._signalled(signal.SIGHUP)
+
     async def _welcome(self) -> None:
         from famtui.console.dialogs.welcome import Welcome, known_fams
 
@@ -95,7 +103,24 @@ class Console(App[None], inherit_bindings=False):
             self._own_theme = self._own_theme if self._set_theme else self.theme
             self._set_theme, self.theme = name, name or self._own_theme
 
+    async def _take_burst(self, text: str) -> None:
+        """Where text is being typed it is text, and only its last line end is a key. Elsewhere it does nothing."""
+        body, screen = text.removesuffix("\r"), self.screen
+        is_one_line, is_typing = not {"\r", "\n"} & {*body}, isinstance(screen.focused, Input | TextArea)
+        starts_a_search = (
+            text[0] == "/" and not isinstance(screen, Confirm) and isinstance(screen, MainScreen | Dialog)
+        )
+        if is_one_line and (is_typing or starts_a_search):
+            for character in text:
+                await self.on_event(events.Key(_NAMES.get(character, character), character))
+        elif is_typing:
+            await self.on_event(events.Paste(text.rstrip("\r\n")))
+        elif self._runner.say:
+            self._runner.say(("That looked like a paste, so it was not taken for keys.", DIM))
+
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, Unbracketed):
+            return await self._take_burst(event.text)
         screen = self.screen if isinstance(event, events.Paste) else None
         if isinstance(event, events.Paste) and isinstance(screen, Dialog) and screen.paste(event.text):
             return None
@@ -131,4 +156,4 @@ def run(operator: Operator | None, *, read_only: bool = False, why_no_fam: str =
     finally:
         with suppress(OSError):  # the terminal may have hung up
             os.write(2, attention.RESTORE_TITLE.encode())
-    return console.return_code or 0
+    return 1 if console.return_code is None else console.return_code  # a crash in reading keys sets none

@@ -173,9 +173,11 @@ def _answer(agent: Agent, event: Json) -> str:
             if name in START:
                 return ""  # the news comes with the prompt
             text = "\n".join([f"News for {agent.name} from the fam. {LEGEND}", *lines]) if lines else ""
+        if codec.encode(_CUT)[1:-1].decode() in (answer := text and _context(name, text)):
+            told.keep_only_what_is_in(answer)
         with suppress(Refused):
             told.save()
-        return text and _context(name, text)
+        return answer
     elif not name:
         raise Damaged("its input has no hook_event_name")
     return ""

@@ -4,6 +4,7 @@ import os
 import plistlib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from famstore.fam.handles import Agent
 from famstore.waking import workplace
@@ -30,9 +31,13 @@ def definition(agent: Agent, options: Sequence[str], system: str) -> str:
             "WorkingDirectory": folder,
             "EnvironmentVariables": env,
         }
+        job |= dict.fromkeys(
+            ("StandardOutPath", "StandardErrorPath"), str(Path.home() / f"Library/Logs/{name}.log")
+        )
         text = plistlib.dumps(job | {"RunAtLoad": True, "KeepAlive": True, "ThrottleInterval": 30}).decode()
+        path = f"~/Library/LaunchAgents/{name.replace('--', '-')}.plist"
         return text.replace(
-            "<plist", f"<!-- Save as ~/Library/LaunchAgents/{name.replace('--', '-')}.plist -->\n<plist", 1
+            "<plist", f"<!-- Save as {path}, then: launchctl bootstrap gui/$(id -u) {path} -->\n<plist", 1
         )
     lines = [
         f"# Save as ~/.config/systemd/user/{name}.service, then:",

@@ -18,7 +18,7 @@ from famstore.fam.names import suggestion
 from famstore.programs import NAMES
 from famstore.prompting import texts
 from famstore.team import ignoring, worktrees
-from famstore.team.founding import Founding, Recruit
+from famstore.team.founding import Founding, Recruit, private_folder
 from famstore.team.steps import Step, carry_out, edit, unparsable
 from famstore.team.worktrees import Workplace
 from famstore.text import listed
@@ -49,7 +49,7 @@ def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Re
     return ((agent, site_of(founding.fam, places.get(agent.name, main), main)) for agent in founding.agents)
 
 
-def _known_paths(site: Site) -> set[str]:
+def known_paths(site: Site) -> set[str]:
     configs = [config for name in NAMES for config in programs.load(name).configs(site)]
     return {each.path for config in configs for each in (config, config.instead) if each} | {CODEX_RULES}
 
@@ -66,7 +66,7 @@ def _standing(config: Config, site: Site) -> str:
             str(real.relative_to(holder.top))
         )
         return _TRACKED if is_tracked else _SHOWN
-    if (ignorer := ignoring.who_ignores(checkout, path, _known_paths(site))) == "user":
+    if (ignorer := ignoring.who_ignores(checkout, path, known_paths(site))) == "user":
         return _PRIVATE
     if (data := place.read(path)) is None:
         return _OURS
@@ -134,7 +134,7 @@ def _ignoring(all_sites: list[Site], ours: list[tuple[Site, Config]]) -> Iterato
         )
     for main, site in {site.main: site for site in all_sites}.items():
         yield from ignoring.in_every_checkout(
-            main.common_dir, names(main, site), _known_paths(site) - {CODEX_RULES}
+            main.common_dir, names(main, site), known_paths(site) - {CODEX_RULES}
         )
 
 
@@ -167,7 +167,7 @@ def initialise(found: Callable[[], Founding], *, with_worktrees: bool, dry_run: 
         founding = found()
         places, making = worktrees.plan(founding, create=with_worktrees)
         configs = plan(founding, places)
-        steps = [*making, *configs.steps, *role_steps(founding), *founding.steps]
+        steps = [*making, *configs.steps, *private_folder(founding), *role_steps(founding), *founding.steps]
         carry_out([] if dry_run else steps)
     return Initialised(founding, places, steps, configs.left_alone)
 

@@ -51,10 +51,16 @@ async def test_compact_promote_archive_and_reopen_one_step_at_a_time(fam, repo, 
         await press(pilot, "p", "enter")
         assert (current_row(pilot), commits(repo)) == ("> auth promoted 3 entries ada 0s", [ADDED, START])
         await press(pilot, "a")
-        assert (current_row(pilot), (auth / "ARCHIVED").exists()) == ("> auth archived 3 entries ada 0s", True)
+        assert (current_row(pilot), (auth / "ARCHIVED").exists()) == (
+            "> auth archived 3 entries ada 0s",
+            True,
+        )
         assert "a Reopen" in words(pilot, "#footer")
         await press(pilot, "a")
-        assert (current_row(pilot), (auth / "ARCHIVED").exists()) == ("> auth promoted 3 entries ada 0s", False)
+        assert (current_row(pilot), (auth / "ARCHIVED").exists()) == (
+            "> auth promoted 3 entries ada 0s",
+            False,
+        )
 
 
 @pytest.mark.parametrize(("key", "committed", "archived"), [("x", 1, 1), ("p", 1, 0), ("a", 0, 1)])

@@ -82,7 +82,10 @@ class Terminal:
         return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
 
     def press(self, text):
-        os.write(self._master, text.encode())
+        self.send(text.encode())
+
+    def send(self, data):
+        os.write(self._master, data)
 
     def resize(self, cols, rows):
         """The kernel tells the program, as it does when a window is dragged."""

@@ -57,4 +57,4 @@ async def catch_up(ui: Ui, selection: Selection) -> None:
 
 
 async def undo(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, undoing.undo)
+    await carry_out(ui, undoing.undo_latest)

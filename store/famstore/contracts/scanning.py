@@ -14,20 +14,21 @@ from msgspec import Struct
 from famstore.contracts.contract import OUTSTANDING, STATUSES, Contract, Problem, soonest_first
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
-from famstore.fam.names import OPERATOR
+from famstore.fam.names import OPERATOR, nearest
 from famstore.text import headline, listed, one_line
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)(?:^(?:---|\.\.\.)[ \t]*$|(\Z))", re.DOTALL | re.MULTILINE)
 _REQUIRED = ("id", "giver", "receiver", "deadline", "deliverable", "status")
 _OPTIONAL = ("issued_at", "consumed_at", "consumed_by")
 _LONGEST_FRONT_MATTER = 256 * 1024
+_HANDOFFS = ("inbound_", "_inbound_", "_outbound_")
 Fields = dict[str, Any]
 
 
 class Scan(Struct, frozen=True):
     contracts: tuple[Contract, ...] = ()
     requests: tuple[Contract, ...] = ()
-    """`inbound_*.md` files with no contract in them."""
+    """Files that are named as handoffs, with no contract in them."""
     problems: tuple[Problem, ...] = ()
 
 
@@ -39,8 +40,37 @@ class _File(Struct):
     problems: list[str] = []
 
 
+class _Repeated(list[object]):
+    """The values of a key that a mapping has more than once."""
+
+
+def _each(value: object) -> list[object]:
+    repeats = value if isinstance(value, _Repeated) else [value]
+    return [one for each in repeats for one in (each if isinstance(each, list) else [each])]
+
+
 def _mapping(value: object) -> Fields:
     return {str(key).strip().lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def _plain(node: Any, made: dict[int, object]) -> object:
+    """A YAML loader keeps only the last of a repeated key. Here each is kept, so that none is lost unseen."""
+    if node is None or isinstance(node.value, str):
+        return node and node.value
+    if id(node) not in made:
+        made[id(node)] = None  # an alias is read once, and one of itself is nothing
+        if node.id == "sequence":
+            made[id(node)] = [_plain(each, made) for each in node.value]
+        else:
+            values: dict[str, list[object]] = {}
+            for key, value in node.value:
+                values.setdefault(key.value.strip().lower() if isinstance(key.value, str) else "", []).append(
+                    _plain(value, made)
+                )
+            made[id(node)] = {
+                key: each[0] if len(each) == 1 else _Repeated(each) for key, each in values.items()
+            }
+    return made[id(node)]
 
 
 def _front_matter(text: str) -> tuple[Fields, str]:
@@ -58,7 +88,7 @@ def _front_matter(text: str) -> tuple[Fields, str]:
         if len(match[1]) > _LONGEST_FRONT_MATTER:
             raise Damaged("its front matter is over the limit of 256 KiB")
         try:
-            return _mapping(yaml.load(match[1], yaml.BaseLoader)), text[match.end() :]
+            return _mapping(_plain(yaml.compose(match[1], yaml.BaseLoader), {})), text[match.end() :]
         except (yaml.YAMLError, RecursionError) as error:
             raise Damaged(
                 f"its front matter is not YAML ({one_line(str(error).replace('<unicode string>', 'it'))})"
@@ -70,9 +100,9 @@ def _front_matter(text: str) -> tuple[Fields, str]:
 
 
 def _blocks(front: Fields) -> Iterator[object]:
-    for holder in (front, _mapping(front.get("metadata"))):
+    for holder in (front, *map(_mapping, _each(front.get("metadata")))):
         for value in (holder[key] for key in ("contract", "contracts") if holder.get(key)):
-            yield from value if isinstance(value, list) else [value]
+            yield from _each(value)
 
 
 def _member(name: str, roster: Sequence[str]) -> str:
@@ -91,7 +121,9 @@ def _statement(block: object, roster: Sequence[str]) -> Fields:
     fields: Fields = {}
     for key, value in _mapping(block).items():
         if key in (*_REQUIRED, *_OPTIONAL) and not isinstance(value, str):
-            raise Damaged(f"its {key} is not one piece of text")
+            raise Damaged(
+                f"its {key} {'is given twice' if isinstance(value, _Repeated) else 'is not one piece of text'}"
+            )
         if key in (*_REQUIRED, *_OPTIONAL) and value.strip() not in ("", "~", "null"):
             fields[key] = value.strip()
     fields |= {key: _member(fields[key], roster) for key in ("giver", "receiver") if key in fields}
@@ -129,18 +161,28 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
             "",
         )
 
-    giver = said("from", "giver") or in_name("from[_-]")
+    def outsider(before: str) -> str:
+        return (
+            found[1].lower() if (found := re.match(rf"{before}([^_.]+)_", path.name, re.IGNORECASE)) else ""
+        )
+
+    giver = said("from", "giver") or in_name("from[_-]") or outsider("_(?:in|out)bound_from_")
     named = (
         said("to", "receiver"),
+        in_name("^_outbound_from_.+?_to_") or outsider("_outbound_from_.+?_to_"),
         in_name("(to|for)[_-]"),
         in_name("^inbound_"),
-        path.parent.name if path.parent.name in roster else "",
+        path.parent.name if path.parent.name in roster and path.parent.name != giver else "",
+    )
+    receiver = next(filter(None, named), "")
+    is_for_all = receiver.lower() == "all" or re.match(
+        r"_?(in|out)bound(_from_[^_]+)?_broadcast", path.name, re.IGNORECASE
     )
     status = said("status").lower()
     return Contract(
         id=f"{path.absolute().parent.name}/{path.stem}",  # two inboxes may hold files of one name
         giver=giver,
-        receiver=next(filter(None, named), ""),
+        receiver="" if is_for_all else receiver,
         deliverable=headline(body) or path.name,
         status=status if status in STATUSES else OUTSTANDING,
         issued_at=modified,
@@ -151,7 +193,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
 def _read(path: Path, roster: Sequence[str]) -> _File:
     found = files.status(path)
     read = _File(str(path), found.st_mtime if found else 0)
-    inbound, data = path.name.lower().startswith("inbound_"), b""
+    inbound, data = path.name.lower().startswith(_HANDOFFS), b""
     try:
         front, body = _front_matter(codec.decode_text(data := files.read(path) or b""))
     except Damaged as damage:
@@ -167,7 +209,17 @@ def _read(path: Path, roster: Sequence[str]) -> _File:
     return read
 
 
-def _combined(read: list[_File]) -> Scan:
+def _unheard(contracts: Iterable[Contract], roster: Sequence[str]) -> Iterator[Problem]:
+    for one in (one for one in contracts if roster and one.status == OUTSTANDING and one.file):
+        if one.receiver not in (*roster, OPERATOR, ""):
+            hint = f", and may mean {near}" if (near := nearest(one.receiver, roster)) else ""
+            yield Problem(
+                str(one.file),
+                f"nobody is told of {one.label}: {one_line(one.receiver, 60)} is not on the roster{hint}",
+            )
+
+
+def _combined(read: list[_File], roster: Sequence[str]) -> Scan:
     """A statement that closes an id wins whatever the files' times, since a checkout or a copy changes those."""
     problems = [Problem(each.path, cause) for each in read for cause in each.problems]
     stated = [(fields, each) for each in read for fields in each.statements]
@@ -189,7 +241,8 @@ def _combined(read: list[_File]) -> Scan:
         else:
             known[whole["id"]] = whole
     contracts = sorted((Contract(**fields) for fields in known.values()), key=soonest_first)
-    return Scan(tuple(contracts), tuple(each.request for each in read if each.request), tuple(problems))
+    requests = tuple(each.request for each in read if each.request)
+    return Scan(tuple(contracts), requests, (*problems, *_unheard([*contracts, *requests], roster)))
 
 
 class Scanner:
@@ -218,4 +271,4 @@ class Scanner:
                     stamp, before = (files.stamp(path), roster), self._known.get(path)
                     known[path] = before if before and before[0] == stamp else (stamp, _read(path, roster))
         self._known = known
-        return _combined([*(read for _, read in known.values()), *unreadable])
+        return _combined([*(read for _, read in known.values()), *unreadable], roster)

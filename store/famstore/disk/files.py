@@ -6,6 +6,7 @@ first write that needs them, never by a read.
 """
 
 import errno
+import fcntl
 import os
 import stat
 import time
@@ -140,13 +141,22 @@ def read(path: AnyPath) -> bytes | None:
         os.close(fd)
 
 
+def flush_to_disk(fd: int) -> None:
+    """On macOS `fsync` reaches only the drive's cache. Some filesystems there can do no better."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):
+            fcntl.fcntl(fd, full_sync)
+            return
+    os.fsync(fd)
+
+
 def sync_folder(folder: AnyPath) -> None:
     try:
         fd = os.open(folder, os.O_RDONLY)
     except FileNotFoundError:  # emptied and removed by another process, which synced it
         return
     try:
-        os.fsync(fd)
+        flush_to_disk(fd)
     finally:
         os.close(fd)
 
@@ -186,7 +196,7 @@ def create(path: Path, data: bytes, *, sync: bool = True) -> Path:
         try:
             write_all(fd, data)
             if sync:
-                os.fsync(fd)
+                flush_to_disk(fd)
         except BaseException:
             remove(path)
             raise

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from famstore.disk import codec, files, locks
-from famstore.errors import Damaged
+from famstore.errors import Damaged, Refused
 
 _ANCHOR = 64
 
@@ -32,7 +32,7 @@ class Appender:
         try:
             files.write_all(self._fd, (b"\n" if torn else b"") + codec.encode(record) + b"\n")
             if sync:
-                os.fsync(self._fd)
+                files.flush_to_disk(self._fd)
                 if not size:
                     files.sync_folder(self._path.parent)
         except OSError:
@@ -54,6 +54,20 @@ def appending(path: Path) -> Iterator[Appender]:
 def append(path: Path, record: object, *, sync: bool = True) -> None:
     with appending(path) as log:
         log.append(record, sync=sync)
+
+
+def append_anyway(path: Path, record: object, *, sync: bool) -> None:
+    """For a log that must hold nobody up. If its lock's holder is stopped, the line goes in with one write."""
+    with files.explained("append to", path):
+        fd = files.open_creating(path, os.O_RDWR | os.O_APPEND)
+        try:
+            locks.acquire(fd, path, locks.BRIEFLY)
+        except Refused:
+            os.write(fd, codec.encode(record) + b"\n")
+        else:
+            Appender(fd, path).append(record, sync=sync)
+        finally:
+            os.close(fd)
 
 
 Line = tuple[int, codec.Json | Damaged]  # its number, and its record or what is wrong with it

@@ -16,7 +16,7 @@ from pathlib import Path
 from famstore.disk import files
 from famstore.errors import Refused
 
-PATIENCE = 30.0
+PATIENCE, BRIEFLY = 30.0, 0.1
 
 
 def _try(fd: int) -> bool:
@@ -27,9 +27,9 @@ def _try(fd: int) -> bool:
     return True
 
 
-def acquire(fd: int, path: Path) -> None:
+def acquire(fd: int, path: Path, patience: float | None = None) -> None:
     """Wait for a lock that others hold only briefly. A stopped holder gives an error, not a hang."""
-    deadline, pause = time.monotonic() + PATIENCE, 0.0005
+    deadline, pause = time.monotonic() + (patience or PATIENCE), 0.0005
     while not _try(fd):
         if time.monotonic() > deadline:
             raise Refused(

@@ -17,7 +17,9 @@ from famstore.fam.manifest import Manifest
 from famstore.fam.repo import Checkout
 from famstore.text import listed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_EARLIER = ("", "1")
+"""They are read as they are. Their releases would misread this format, so the first write shuts those out."""
 Clock = Callable[[], float]
 
 
@@ -110,7 +112,7 @@ class Fam:
             version = "unreadable"
         if not version and not files.exists(self.root):
             return Refused(f"The fam's folder {self.root} is gone.", remedy="Put it back, then try again.")
-        if version in ("", str(FORMAT_VERSION)):
+        if version in (*_EARLIER, str(FORMAT_VERSION)):
             return None
         return Refused(
             f"This fam has format version {version[:20]}, and this famtui knows version {FORMAT_VERSION}, "
@@ -171,7 +173,7 @@ class Writer:
             os.utime(self._last_wrote, (now, now))
         if self._has_written:
             return
-        if not files.exists(version := self._fam.own / "version"):
+        if repo.read_line(version := self._fam.own / "version").strip() in _EARLIER:
             self._fam.write(version, b"%d\n" % FORMAT_VERSION)
         if self._first_write:
             self._first_write()

@@ -51,7 +51,7 @@ def record(
     with suppress(Refused):
         writer.wrote()
         # Undo depends on the operator's events, so only those are worth a sync.
-        jsonl.append(fam.own / "journal" / _day(event.ts), event, sync=isinstance(writer, Operator))
+        jsonl.append_anyway(fam.own / "journal" / _day(event.ts), event, sync=isinstance(writer, Operator))
         return True
     return False
 
@@ -60,7 +60,7 @@ def fault(fam: Fam, where: str, what: str) -> None:
     """For a process that must not fail aloud, and may not know whose it is."""
     if fam.why_read_only() is None:
         event = Event(fam.clock(), "", "fault", where, summary=one_line(what, 400))
-        jsonl.append(fam.own / "journal" / _day(event.ts), event, sync=False)
+        jsonl.append_anyway(fam.own / "journal" / _day(event.ts), event, sync=False)
 
 
 def faults(fam: Fam, since: float) -> list[Event]:

@@ -117,11 +117,29 @@ def _is_ours(key: str, value: object) -> bool:
     return True
 
 
+def in_seconds(fields: Json) -> Json:
+    """A record made after the year 5000 has its times in thousandths, millionths or billionths of a second."""
+
+    def is_fine(value: object) -> bool:
+        return isinstance(value, int | float) and 1e11 < value < 1e20
+
+    if not is_fine(fields.get("ts") or fields.get("created_at")):
+        return fields
+    times = {
+        key: value for key, value in fields.items() if (key == "ts" or key.endswith("_at")) and is_fine(value)
+    }
+    return fields | {
+        key: next(value / unit for unit in (1e3, 1e6, 1e9) if value / unit <= 1e11)
+        for key, value in times.items()
+    }
+
+
 def shaped(fields: Json, name: str, kind: type[T], **known: object) -> T:
+    timed = in_seconds(fields)
     try:
-        return codec.shaped(fields, kind, stored=fields, file_name=name, **known)
+        return codec.shaped(timed, kind, stored=fields, file_name=name, **known)
     except Damaged:
-        ours = {key: value for key, value in fields.items() if _is_ours(key, value)}
+        ours = {key: value for key, value in timed.items() if _is_ours(key, value)}
         return codec.shaped(ours, kind, stored=fields, file_name=name, **known)
 
 
@@ -148,9 +166,15 @@ def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | N
     return record
 
 
+def _laid_out(fields: Json) -> bytes:
+    """Indented, unless it is large: indenting a deep one could take it past what can be read."""
+    text = codec.encode(fields, indent=2)
+    return (text if len(text) <= codec.MAX_VALUE else codec.encode(fields)) + b"\n"
+
+
 def file_bytes(fields: Json) -> bytes:
     """A record as it is stored. Fields set to None are left out."""
-    return codec.encode({key: value for key, value in fields.items() if value is not None}, indent=2) + b"\n"
+    return _laid_out({key: value for key, value in fields.items() if value is not None})
 
 
 def changed(stored: Json, changes: Json) -> Json:
@@ -159,7 +183,7 @@ def changed(stored: Json, changes: Json) -> Json:
 
 
 def rewritten(stored: Json, changes: Json) -> bytes:
-    return codec.encode(changed(stored, changes), indent=2) + b"\n"
+    return _laid_out(changed(stored, changes))
 
 
 def check_payload(payload: object, what: str = "payload") -> Json:

@@ -64,7 +64,9 @@ def agent_worktrees(fam: Fam, among: Sequence[Checkout] = ()) -> dict[str, Check
     """`among` is the fam's checkouts, from a caller that has found them already."""
     roster = fam.roster
     return {
-        actor: checkout for checkout in reversed(among or checkouts(fam)) if (actor := checkout.owner(roster))
+        actor: checkout
+        for checkout in reversed(among or checkouts(fam))
+        if (actor := checkout.owner(roster)) and (actor in roster or not roster)
     }
 
 

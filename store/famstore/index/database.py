@@ -89,6 +89,12 @@ def path_of(fam: Fam, name: str = "search") -> Path:
     return user_cache_path("famtui") / f"{name}-1-{repo.fam_id([ascii(str(fam.root))])}.sqlite"
 
 
+def cache_files(fam: Fam) -> list[Path]:
+    """All that is kept for this fam in the user's cache folder."""
+    path = path_of(fam)
+    return sorted(path.parent.glob(f"*-{path.stem.rpartition('-')[2]}.*"))
+
+
 def _stamp(path: Path | None) -> str:
     return "recent" if path is None or files.is_fresh(path) else files.stamp(path)
 
@@ -96,7 +102,9 @@ def _stamp(path: Path | None) -> str:
 class Index:
     """Each call has a connection of its own, so one thread can search while another builds."""
 
-    def __init__(self, fam: Fam, name: str = "search") -> None:
+    def __init__(self, fam: Fam, name: str = "search", *, is_optional: bool = False) -> None:
+        """One that only adds to something else is not waited for."""
+        self._patience = locks.BRIEFLY if is_optional else locks.PATIENCE
         self._path = path_of(fam, name)
         self._in_memory: sqlite3.Connection | None = None
 
@@ -106,13 +114,13 @@ class Index:
             yield self._in_memory
             return
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self._path, timeout=locks.PATIENCE, isolation_level=None)) as db:
+        with closing(sqlite3.connect(self._path, timeout=self._patience, isolation_level=None)) as db:
             db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
             yield db
 
     def _patiently(self, use: Callable[[sqlite3.Connection], T]) -> T:
         """A locked index is a sound one. SQLite waits for some locks itself, and gives up on others at once."""
-        deadline = time.monotonic() + locks.PATIENCE
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 with self._connected() as db:

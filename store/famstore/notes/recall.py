@@ -122,7 +122,7 @@ def _task_sources(fam: Fam) -> Iterator[Source]:
 def refresh(fam: Fam) -> None:
     """The hook never builds the index, so whoever adds a note does."""
     with suppress(Refused):
-        Index(fam, "recall").update(_sources(fam))
+        Index(fam, "recall", is_optional=True).update(_sources(fam))
 
 
 def _expression(terms: list[str]) -> str:
@@ -168,7 +168,7 @@ def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) ->
 
 def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
     """For the prompt hook: from the index as it is, and not counted as use."""
-    index = Index(fam, "recall")
+    index = Index(fam, "recall", is_optional=True)
     if not index.exists() or not (terms := _terms(text)):
         return []
     found = index.rank(_expression(terms), _CANDIDATES, None)
@@ -181,10 +181,14 @@ def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:
     """Other tasks, open or finished, and decisions, that say much the same."""
     terms, found = _terms(posted.summary), []
     with suppress(Refused):  # the task is posted, whatever becomes of the index
-        found += Index(fam, "tasks").rank(_expression(terms), _CANDIDATES, _task_sources(fam))
+        found += Index(fam, "tasks", is_optional=True).rank(
+            _expression(terms), _CANDIDATES, _task_sources(fam)
+        )
         found += (
             p
-            for p in Index(fam, "recall").rank(_expression(terms), _CANDIDATES, _sources(fam))
+            for p in Index(fam, "recall", is_optional=True).rank(
+                _expression(terms), _CANDIDATES, _sources(fam)
+            )
             if p[0].kind == "decision"
         )
     alike = [d for d, _ in found if d.id != posted.id and _resembles(terms, headline(d.text), 0.6)]

@@ -7,12 +7,18 @@ from pathlib import Path
 from famstore.disk import files
 from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam
+from famstore.fam.records import is_file_name
 from famstore.mail import holds, message
 from famstore.mail.message import NEW, NEWS, PROCESSING, Message
 from famstore.prompting import reminders
 from famstore.prompting.quoting import LEGEND, MOST, message_item, section
 
 _FORGOTTEN, _PRIMED = "forgotten", "primed:"
+
+
+def _mark_of(key: str) -> str:
+    """The digits by which the text names a message, a contract or an alert."""
+    return key[21:29] if is_file_name(key) else key.lstrip("('")[:8]
 
 
 def _told_path(agent: Agent) -> Path:
@@ -38,6 +44,10 @@ class Told:
     def new(self, keys: list[str]) -> list[str]:
         self._current.update(keys)
         return [key for key in keys if key not in self._known]
+
+    def keep_only_what_is_in(self, shown: str) -> None:
+        """For a text that was cut short. What it lacks is news again at the next prompt."""
+        self._current = {key for key in self._current if key in self._known or _mark_of(key) in shown}
 
     def save(self) -> None:
         primed = [] if self.primed is None else [f"{_PRIMED}{self.primed}"]

@@ -161,7 +161,7 @@ def _spot_checks(fam: Fam, actor: str) -> Piece:
     return {"spot_checks": [claim.as_json() for claim in chosen]}, section(title, items)
 
 
-PIECES = (_who, _constraints, _duties, _mail, _tasks, _sessions, _spot_checks, _team, _context)
+PIECES = (_who, _tasks, _duties, _mail, _constraints, _sessions, _spot_checks, _team, _context)
 
 
 def prime(fam: Fam, actor: str, *, may_check: bool = True) -> Prime:

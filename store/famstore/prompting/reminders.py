@@ -26,11 +26,13 @@ def contract_key(contract: Contract, now: float) -> str:
 
 def contract_lines(contracts: list[Contract], actor: str, now: float) -> list[str]:
     def items(owed: bool) -> list[str]:
-        mine = (c for c in contracts if (c.receiver in (actor, "")) != owed)
+        mine = (
+            c for c in contracts if (c.receiver == actor or (not c.receiver and c.giver != actor)) != owed
+        )
         return [
             item(
                 c.label,
-                f"from {c.receiver}" if owed else f"to {c.giver}" * bool(c.giver),
+                f"from {c.receiver or 'anyone'}" if owed else f"to {c.giver}" * bool(c.giver),
                 c.standing(now),
                 c.summary[:100],
                 c.file or "",

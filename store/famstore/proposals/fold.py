@@ -80,7 +80,7 @@ class Critique(Struct, frozen=True):
     answered: bool = False
     """Its author has since approved another commit."""
     retracted: bool = False
-    """It is the operator's, who has since approved that very commit."""
+    """The operator has approved the very commit that they faulted, or has taken over a removed agent's."""
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
@@ -230,7 +230,10 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
         case "withdrawn" if own or event.actor == OPERATOR:
             return {"state": WITHDRAWN}
         case "set aside" | "released" if event.actor == OPERATOR:
-            return {}
+            lifted = (
+                replace(c, retracted=True) if c.event.id in event.addresses else c for c in proposal.critiques
+            )
+            return {"critiques": tuple(lifted)}
         case "returned" if current:
             return {}
         case "dropped" if event.actor == OPERATOR:

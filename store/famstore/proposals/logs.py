@@ -19,8 +19,8 @@ from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import sending
 from famstore.mail.message import NEWS
-from famstore.proposals import gate, prospects
-from famstore.proposals.fold import OPEN, Event, Proposal, fold
+from famstore.proposals import gate, pins, prospects
+from famstore.proposals.fold import MERGED, OPEN, Event, Proposal, fold
 from famstore.tasks import task
 from famstore.text import short
 
@@ -186,6 +186,8 @@ def announce(
     fam, proposal = writer.fam, find(writer.fam, proposal_id)
     if proposal.state != OPEN:
         mark_ended(fam, proposal_id)
+    if proposal.state == MERGED:
+        pins.let_go(fam, proposal)
     journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary)
     words = (
         f"{'the train' if action in ('board', 'return') and writer.name == OPERATOR else writer.name} {news}"

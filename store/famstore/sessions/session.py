@@ -11,12 +11,17 @@ from famstore.disk.codec import Json
 from famstore.errors import Damaged, NotFound
 from famstore.fam import names
 from famstore.fam.handles import Fam
-from famstore.fam.records import Time
+from famstore.fam.records import Time, in_seconds
 
 LOG, META, TOMBSTONE, MINUTES = "session.jsonl", "meta.json", "ARCHIVED", "minutes.md"
 NOTE, DECISION, CLOSEOUT = KINDS = ("note", "decision", "closeout")
 ACTIVE, READY, PROMOTED, ARCHIVED = "active", "ready_to_close", "promoted", "archived"
 _CLOSEOUT = re.compile(r"\s*+[^\n]{0,2000}?(?<![A-Za-z0-9])CLOSEOUT(?![A-Za-z0-9])")
+_VERDICT = re.compile(
+    r"^ {0,3}#{1,6} [^\w\n]{0,9}CONSENSUS\b.*"
+    r"|^[ \t>*_#+-]{0,12}(?:Verdict|VERDICT)[*_: ]{1,9}(?:APPROVED|ACCEPTED|REJECTED)\b.*",
+    re.M,
+)
 
 
 class Handoff(Struct, frozen=True):
@@ -151,15 +156,24 @@ def check_exists(fam: Fam, slug: str) -> Path:
     raise NotFound(f"There is no session {slug[:70]}.", remedy=remedy)
 
 
+def verdict_in(body: str) -> str:
+    """The line with which an entry that has no kind marks itself as a decision, as botfam's agents do."""
+    found = ("CONSENSUS" in body or "erdict" in body or "VERDICT" in body) and _VERDICT.search(body)
+    return found[0] if found else ""
+
+
 def kind_of(fields: Json) -> str:
     if isinstance(kind := fields.get("kind"), str) and kind:
         return kind
-    body = fields.get("body")
-    return CLOSEOUT if isinstance(body, str) and "CLOSEOUT" in body and _CLOSEOUT.match(body) else NOTE
+    if not isinstance(body := fields.get("body"), str):
+        return NOTE
+    if "CLOSEOUT" in body and _CLOSEOUT.match(body):
+        return CLOSEOUT
+    return DECISION if verdict_in(body) else NOTE
 
 
 def as_entry(fields: Json) -> Entry:
-    return codec.shaped(fields, Entry, kind=kind_of(fields), stored=fields)
+    return codec.shaped(in_seconds(fields), Entry, kind=kind_of(fields), stored=fields)
 
 
 def _item(line: jsonl.Line) -> Entry | DamagedLine:
@@ -172,7 +186,7 @@ def _item(line: jsonl.Line) -> Entry | DamagedLine:
 
 def read_meta(fam: Fam, slug: str) -> Meta:
     data = files.read(folder(fam, slug) / META)
-    return Meta() if data is None else codec.shaped(codec.decode_object(data), Meta)
+    return Meta() if data is None else codec.shaped(in_seconds(codec.decode_object(data)), Meta)
 
 
 class Follower:

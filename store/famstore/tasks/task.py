@@ -80,6 +80,11 @@ def load(fam: Fam, status: str, owner: str, name: str) -> Task | None:
     where = f"{fam.root}/tasks/{status}/{owner}"
     known = {"status": status} if status == DONE else {"status": status, "owner": owner}
     task = records.load(where, name, Task, **known)
+    # A backup was copied over the fam. The last look is for a task that was finished just now.
+    if task and status != DONE and files.exists(f"{fam.root}/tasks/{DONE}/{name}"):
+        if files.exists(f"{where}/{name}"):
+            raise Damaged(f"it is a duplicate of the one in tasks/{DONE}/")
+        return None
     if task and status == CLAIMED and not task.lease_expires_at:
         found = files.status(f"{where}/{name}")
         return found and replace(task, lease_expires_at=found.st_ctime + UNLEASED_GRACE)

@@ -143,6 +143,20 @@ def plan(
     return Founding(fam, name, main, how, agents, steps, granted, checks)
 
 
+def private_folder(founding: Founding) -> list[Step]:
+    """The first step in a new fam. Its mail and its runs' output are nobody else's to read."""
+    root = founding.fam.root
+
+    def make(undo: Undo) -> None:
+        undo.keep_folders(root / manifest.FILE)
+        files.make_folder(root)
+        root.chmod(0o700)
+
+    return (
+        [Step("create", "the fam's folder, for you alone", root, make)] if founding.how == "created" else []
+    )
+
+
 def _main_checkout(fam: Fam, checkout: Checkout) -> Checkout:
     """Where the git dir is kept elsewhere, or is bare, it is the checkout that init first ran in."""
     recorded = (repo.checkout_at(Path(path)) for path in fam.manifest.repo_paths)
@@ -226,9 +240,7 @@ def _settings_steps(fam: Fam, agents: Sequence[Recruit], checks: Sequence[str]) 
         return text
 
     path, version = settings.path(fam), fam.own / "version"
-    marking = edit(
-        "the format version", version, read_existing(version), lambda old: old or f"{FORMAT_VERSION}\n"
-    )
+    marking = edit("the format version", version, read_existing(version), lambda old: f"{FORMAT_VERSION}\n")
     return marking + edit("the settings", path, read_existing(path), change)
 
 

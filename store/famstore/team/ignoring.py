@@ -112,3 +112,34 @@ def in_one_worktree(top: Path, main: Path, common_dir: Path, names: Collection[s
     ):
         return []
     return [Step("update" if files.exists(path) else "create", f"{_WHAT}, in {top.name} only", path, run)]
+
+
+def everywhere_undone(main: Path, common_dir: Path, known: Collection[str]) -> list[Step]:
+    """Takes out famtui's exclude lines, and each worktree's own ignore file."""
+
+    def run(undo: Undo) -> None:
+        undo.keep(common_dir / "config")
+        listing = (
+            "config",
+            "--local",
+            "--name-only",
+            "--get-regexp",
+            r"^includeif\.gitdir:",
+            r"^famtui/.*\.config$",
+        )
+        for key in (git.ask(main, *listing) or "").splitlines():
+            git.run(
+                main,
+                "config",
+                "--local",
+                "--remove-section",
+                f"includeIf.{key.partition('.')[2]}".removesuffix(".path"),
+            )
+        for path in (folder / name for name in files.listing(folder)):
+            undo.keep(path)
+            files.remove(path)
+        folder.rmdir()
+
+    folder = _own_folder(common_dir)
+    removal = [Step("remove", "the worktrees' own ignore files", folder, run)] if files.exists(folder) else []
+    return [*in_every_checkout(common_dir, (), known), *removal]

@@ -109,7 +109,8 @@ def _minutes(fam: Fam, tip: Tip, seen: Session) -> _Minutes:
     decided = (
         replace(each, body=messages.without_local_paths(fam, each.body)) for each in decisions.of(seen)
     )
-    return _Minutes(seen, path, text, [decisions.as_file(seen, each, path) for each in decided])
+    folder = promotion.as_the_repo_spells(tip, decisions.FOLDER)
+    return _Minutes(seen, path, text, [decisions.as_file(seen, each, path, folder) for each in decided])
 
 
 def _commit(

@@ -6,6 +6,8 @@ has acted on it since, and their work stands.
 
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +20,13 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
-from famstore.oversight.actions.outcomes import Report, for_each
+from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.reports.timeline import REACH, past_tense
 from famstore.text import clock_time
 
 Subject = tuple[str, str, str, str]
 """What a journal event is about: its kind, id, whose and summary."""
+_NOT_A_GESTURE = ("board", "return", "reject", "fault", "note", "ack")
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -112,6 +115,29 @@ def _pending(fam: Fam) -> Iterator[tuple[Event, Change]]:
                 if f"{change.batch}:{change.path}" not in undone:
                     stamp = restored.get(change.stamp, change.stamp) if change.stamp else ""
                     yield event, msgspec.structs.replace(change, stamp=stamp)
+
+
+def _final_since(fam: Fam, undoable: Event) -> Event | None:
+    """The operator's latest action, if that came later and is for good. What their loops and train do is none."""
+    for event in takewhile(lambda each: each != undoable, journal.by_actor(fam, OPERATOR, undoable.ts)):
+        if event.action == "undo":
+            break
+        if event.action not in _NOT_A_GESTURE and not event.detail.get("notice"):
+            return event
+    return None
+
+
+def undo_latest(operator: Operator) -> Outcome:
+    """If the latest action can't be undone, it asks before going further back."""
+    earlier = next((event for event, _ in _pending(operator.writable())), None)
+    if not (earlier and (final := _final_since(operator.fam, earlier))):
+        return undo(operator)
+    when = clock_time(earlier.ts, operator.fam.clock())
+    lines = (
+        f"Your last action, the {final.action} of “{final.summary}”, can't be undone.",
+        f"The latest that can is the {earlier.action} of “{earlier.summary}”, at {when}.",
+    )
+    return Preview("Undo the earlier action?", "Undo", lines, partial(undo, operator))
 
 
 def undo(operator: Operator) -> Report:

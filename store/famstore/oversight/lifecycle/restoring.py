@@ -1,0 +1,160 @@
+"""Restoring a backup into the repo around the current folder, wherever that is now."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomlkit
+
+from famstore import git
+from famstore.checkouts import scratch
+from famstore.checks.commits import PINS
+from famstore.disk import codec, files
+from famstore.errors import Damaged, Refused
+from famstore.fam import gate, manifest, registry, repo, roots, settings
+from famstore.fam.handles import FORMAT_VERSION, Fam
+from famstore.fam.repo import Checkout
+from famstore.mail import message
+from famstore.mail.message import NEW, PROCESSING
+from famstore.oversight.actions.outcomes import Preview, Report
+from famstore.oversight.lifecycle import backups
+from famstore.oversight.lifecycle.backups import About
+from famstore.oversight.lifecycle.use import check_unused
+from famstore.team import founding
+from famstore.team.steps import carry_out, parse_toml
+from famstore.text import count, from_home, listed, local, utc
+
+_RESTORED = f"{PINS}/restored"
+
+
+def _checkout() -> Checkout:
+    checkout = next(iter(repo.enclosing(roots.current_folder())), None)
+    if checkout is None or checkout.owner(()):
+        raise Refused(
+            "This folder is not your own checkout of a repo.", remedy="Clone the project, and run it there."
+        )
+    return checkout
+
+
+def _place(checkout: Checkout) -> tuple[Path, Fam | None]:
+    """Where it goes, and the fam that it replaces. Another copy of the repo keeps its own."""
+    if (own := roots.fam_of(checkout)) and own.root.is_dir() and own.has_member(checkout):
+        return own.root, own
+    usual = f"fam-{repo.fam_id(checkout.root_commits())}"
+    names = itertools.chain([usual], (f"{usual}-restored-{number}" for number in itertools.count(1)))
+    return next(
+        path for name in names if not files.exists(path := repo.real(registry.data_home() / name))
+    ), None
+
+
+def _rehome(fam: Fam, checkout: Checkout) -> None:
+    path = fam.root / manifest.FILE
+    document = parse_toml(codec.decode_text(files.read(path) or b""))
+    document["repo_paths"], document["object_stores"] = [str(checkout.top)], [str(checkout.object_stores[0])]
+    fam.write(path, tomlkit.dumps(document).encode())
+
+
+def _bring_commits(top: Path, bundle: Path) -> Iterator[str]:
+    """A branch that is here stays as it is. Gives each that the backup has other commits of."""
+    specs = (f"+{PINS}/*:{PINS}/*", f"+refs/heads/*:{_RESTORED}/*")
+    fetching = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", str(bundle), *specs)
+    git.run(top, *fetching, timeout=git.CHECKOUT_TIMEOUT)
+    for line in git.run(top, "for-each-ref", "--format=%(objectname) %(refname)", _RESTORED).splitlines():
+        commit, ref = line.split()
+        branch = ref.removeprefix(f"{_RESTORED}/")
+        if (present := git.commit_at(top, f"refs/heads/{branch}")) is None:
+            git.run(top, "update-ref", f"refs/heads/{branch}", present := commit, "")
+        if git.is_ancestor(top, commit, present):
+            git.run(top, "update-ref", "-d", ref)
+        else:
+            yield branch
+
+
+def _later_mail(old: Fam, new: Fam) -> list[message.Message]:
+    unread = (
+        one
+        for box in old.mailboxes()
+        for state in (NEW, PROCESSING)
+        for one in message.readable(old, box, state)
+    )
+    return [one for one in unread if message.current(new, one) is None]
+
+
+def _put_in_place(staged: Path, root: Path, old: Fam | None, checkout: Checkout, about: About) -> Report:
+    new, notes = Fam(staged / backups.FOLDER), list[str]()
+    if old:
+        check_unused(old)
+        for one in _later_mail(old, new):
+            new.write(message.path_of(new, one, NEW), files.read(message.path_of(old, one)) or b"")
+    _rehome(new, checkout)
+    if files.exists(bundle := staged / backups.BUNDLE) and (
+        differing := list(_bring_commits(checkout.top, bundle))
+    ):
+        notes.append(
+            f"{listed(differing)} stayed as this repo has them. The backup's are under {_RESTORED}/."
+        )
+    os.chmod(new.root, 0o700)
+    os.sync()
+    if old:
+        aside = root.with_name(
+            f"replaced-{utc(old.clock(), '%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}-{root.name}"
+        )
+        files.move(root, aside)
+        notes.append(f"The fam that was there is kept in {from_home(aside)}.")
+    files.move(new.root, root)
+    carry_out([founding.pointer_step(Fam(root), checkout)])
+    summary = " ".join([f"Restored {about.name} to {from_home(root)}.", *notes])
+    return Report(summary, data={"root": str(root), "worktrees": about.worktrees})
+
+
+@contextmanager
+def restoring(path: Path) -> Iterator[Preview]:
+    """The backup is unpacked and checked whole before the preview, beside where it will go."""
+    gate.check_terminal()
+    root, old = _place(checkout := _checkout())
+    if old:
+        check_unused(old)
+    files.make_folder(root.parent)
+    staged = files.staging_name(root.parent)
+    try:
+        try:
+            with files.explained("unpack", path):
+                staged.mkdir(0o700)
+                about = backups.unpack(path, staged)
+        except Damaged as damage:
+            raise Refused(
+                f"{path} can't be restored: {damage.cause}.", remedy="Use another copy of it."
+            ) from damage
+        if about.format > FORMAT_VERSION:
+            raise Refused(f"{path} has format version {about.format}.", remedy="Upgrade famtui.")
+        if about.root_set and set(about.root_set).isdisjoint(checkout.root_commits()):
+            raise Refused(
+                f"{path} is of {about.name}, another project.", remedy="Run it in a full clone of that."
+            )
+        new = Fam(staged / backups.FOLDER)
+        lines = [
+            f"Restores {about.name} as it was at {local(about.made_at)}, for the repo in {from_home(checkout.top)}."
+        ]
+        lines += (
+            [f"Gives {listed(about.worktrees, 12)} a worktree, where it has none."] if about.worktrees else []
+        )
+        if old:
+            lines.append(f"The fam in {from_home(root)} is moved aside, not deleted.")
+            lines += (
+                f"Carries over {count(len(mail), 'unread message')} that came since."
+                for mail in [_later_mail(old, new)]
+                if mail
+            )
+        setup = settings.load(new).worktrees.setup
+        warnings = (f"Its settings run this in each new worktree, as you: {setup}",) if setup else ()
+        yield Preview(
+            f"Restore {about.name}?",
+            "Restore",
+            tuple(lines),
+            lambda: _put_in_place(staged, root, old, checkout, about),
+            warnings,
+        )
+    finally:
+        scratch.remove(staged)

@@ -1,0 +1,247 @@
+"""Removing an agent, backing up, restoring, pruning and uninstalling, at a terminal and in real repos."""
+
+import json
+import multiprocessing
+import shutil
+import tarfile
+
+import pytest
+
+from famstore import mail, sessions, tasks
+from famstore.fam import presence
+from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
+from famstore.mail import addressing, message
+from famstore.oversight.actions import landing, merging, verdicts
+from famstore.oversight.lifecycle import backups
+from famstore.oversight.snapshot.observer import Observer
+from famstore.proposals import logs, reviewing
+from famstore.runs.record import Book
+from famstore.tasks import task
+from support.fams import contents, git
+from support.loops import loop_of
+from support.project import Project, reported
+from support.review import commit
+from support.stories import claimed_task, put, stored, trouble
+from support.terminal import Terminal, at_terminal, famtui
+
+
+@pytest.fixture
+def project(repo):
+    return Project(repo, "ada:claude,bo:codex,cy:gemini")
+
+
+def operate(*args, cwd, **options):
+    code, said = at_terminal(*args, "--yes", cwd=cwd, size=(400, 60), **options)
+    assert code == 0, said
+    return said
+
+
+def proposal(project, author, name):
+    made = commit(project.worktrees[author], {name: "1\n"})
+    return reviewing.submit(project.agent(author), made, f"Add {name}")
+
+
+@pytest.mark.parametrize(
+    "words", ["agent remove cy", "backup b.tgz", "restore ../b.tgz", "prune", "uninstall"]
+)
+def test_each_needs_a_terminal_and_a_yes(project, words):
+    put(project.fam.own / "evaluations/old.json", "{}")
+    backups.back_up(stand_in_operator(project.fam), project.repo.with_name("b.tgz")).proceed()
+    before = contents(project.root), contents(project.repo)
+    assert "human operator at a terminal" in famtui(*words.split(), "--yes", cwd=project.repo).stderr
+    with Terminal(*words.split(), cwd=project.repo) as terminal:
+        terminal.wait_for("[y/N]")
+        terminal.press("\r")
+        assert terminal.finish() == 1
+    assert (contents(project.root), contents(project.repo)) == before
+
+
+def test_a_removed_agents_work_goes_on_and_nothing_of_its_is_lost(project):
+    fam, ada, cy = project.fam, project.agent("ada"), project.agent("cy")
+    held, blocked = claimed_task(cy), proposal(project, "ada", "a")
+    meant = tasks.post(ada, {"text": "For cy", "suggested_owner": "cy"})
+    reviewing.critique(cy, blocked.id, "Unsafe", "a:1", "blocking")
+    addressing.set_group(ada, "devs", "bo,cy")
+    mail.send(ada, "cy", {"text": "Still wanted"})
+    put(project.worktrees["cy"] / "half", "1\n")
+    seat = presence.Seat(cy, "server")
+    assert seat.take()
+    assert "is open" in at_terminal("agent", "remove", "cy", "--yes", cwd=project.repo)[1]
+    seat.leave()
+    operate("agent", "remove", "cy", cwd=project.repo)
+    assert (fam.roster, addressing.group(fam, "devs")) == (("ada", "bo"), ["bo"])
+    assert (tasks.claim(ada).id, tasks.find(fam, meant.id).suggested_owner) == (held.id, "")
+    assert [one["payload"] for one in stored(fam, "cy/new")] == [{"text": "Still wanted"}]
+    assert (
+        (project.worktrees["cy"] / "half").exists(),
+        project.run("cy", "send", "ada", "Hi").returncode,
+    ) == (True, 1)
+    assert [row.kind for row in trouble(fam, git=True)] == ["orphan_mailbox"]
+    assert [(each.actor, each.text) for each in logs.find(fam, blocked.id).standing] == [
+        ("operator", "cy said: Unsafe")
+    ]
+    assert "gate is open" in verdicts.approve(stand_in_operator(fam), blocked).summary
+
+
+def test_a_backup_is_restored_in_a_clone_on_another_machine_and_its_train_lands(project, tmp_path):
+    git(tmp_path, "clone", "-q", project.repo, clone := tmp_path / "other/code")
+    made = proposal(project, "ada", "a")
+    reviewing.approve(project.agent("bo"), made.id, made.commit)
+    landing.run(stand_in_operator(project.fam))
+    loose = commit(project.worktrees["bo"], {"b": "1\n"})
+    sessions.start(project.agent("ada"), "auth", "bo", "Tokens?")
+    operate("backup", tmp_path / "b.tgz", cwd=project.repo)
+    before, home = reported("status", cwd=project.repo)["totals"], {"HOME": tmp_path / "other"}
+    shutil.copy(tmp_path / "home/.gitconfig", tmp_path / "other")
+    for gone in (project.root, project.repo, project.worktrees["ada"].parent):
+        shutil.rmtree(gone)
+    operate("restore", tmp_path / "b.tgz", cwd=clone, env=home)
+    after = reported("status", cwd=clone, env=home)
+    assert (after["totals"], [row["kind"] for row in after["findings"]]) == (
+        before,
+        ["ready_to_land", "unproposed_work"],
+    )
+    assert git(tree := tmp_path / "other/code.agents/wt-bo", "rev-parse", "HEAD") == loose
+    assert reported("whoami", cwd=tree, env=home)["actor"] == "bo"
+    operate("train", "land", cwd=clone, env=home)
+    assert git(clone, "rev-parse", "HEAD^2") == made.commit
+
+
+def test_restoring_over_a_fam_keeps_that_and_its_newer_mail_and_waits_until_it_is_unused(project, tmp_path):
+    fam, ada = project.fam, project.agent("ada")
+    operate("backup", tmp_path / "b.tgz", cwd=project.repo)
+    mail.send(ada, "bo", {"text": "Newer"})
+    tasks.post(ada, {"text": "Later"})
+    seat = presence.Seat(project.agent("bo"), "loop")
+    assert seat.take()
+    assert "The fam is in use" in at_terminal("restore", tmp_path / "b.tgz", "--yes", cwd=project.repo)[1]
+    seat.leave()
+    operate("restore", tmp_path / "b.tgz", cwd=project.repo)
+    [aside] = fam.root.parent.glob("replaced-*")
+    assert ([one["payload"]["text"] for one in stored(fam, "bo/new")], stored(fam, "tasks/open")) == (
+        ["Newer"],
+        [],
+    )
+    assert (len(stored(Fam(aside), "tasks/open")), trouble(fam, git=True)) == (1, [])
+
+
+def test_a_file_that_is_no_whole_backup_of_this_project_is_refused_and_changes_nothing(project, tmp_path):
+    operate("backup", whole := tmp_path / "b.tgz", cwd=project.repo)
+    with tarfile.open(escaping := tmp_path / "escaping", "w:gz") as archive:
+        for name in (backups.ABOUT, "../outside"):
+            archive.addfile(tarfile.TarInfo(name))
+    git(tmp_path, "init", "-q", other := tmp_path / "other")
+    commit(other, {"other": "project\n"})
+    before = contents(project.root.parent)
+    for file, cwd, cause in (
+        (put(tmp_path / "cut", whole.read_bytes()[:-5]), project.repo, "cut short"),
+        (put(tmp_path / "text", "Hello"), project.repo, "no backup"),
+        (escaping, project.repo, "famtui did not make it"),
+        (tmp_path / "absent", project.repo, "No such file"),
+        (whole, other, "another project"),
+    ):
+        code, said = at_terminal("restore", file, "--yes", cwd=cwd, size=(400, 9))
+        assert (code, cause in said, contents(project.root.parent)) == (1, True, before), said
+    assert "exists" in at_terminal("backup", whole, "--yes", cwd=project.repo)[1]
+
+
+def _work_for_ever(root, name):
+    agent = stand_in_agent(Fam(root), name)
+    while True:
+        mail.send(agent, "ada,bo,cy", {})
+        while taken := mail.receive(agent):
+            mail.ack(agent, taken.id)
+        tasks.abandon(agent, tasks.claim(agent).id)
+        sessions.append(agent, "s", "More")
+
+
+def test_a_backup_made_while_agents_work_has_each_thing_once(fam, ada, operator, tmp_path):
+    posted = sorted(tasks.post(ada, {"text": "Again"}).id for _ in range(5))
+    sessions.start(ada, "s", "ada", "Go")
+    context = multiprocessing.get_context("fork")
+    workers = [context.Process(target=_work_for_ever, args=(fam.root, name)) for name in fam.agents()]
+    try:
+        for worker in workers:
+            worker.start()
+        for number in range(8):
+            backups.back_up(operator, tmp_path / f"{number}.tgz").proceed()
+        assert all(worker.is_alive() for worker in workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.join()
+    for number in range(8):
+        backups.unpack(tmp_path / f"{number}.tgz", folder := tmp_path / str(number))
+        copy = Fam(folder / backups.FOLDER)
+        boxes = [
+            sorted(
+                one.id
+                for state in message.STATES
+                for one in message.readable(copy, box, state)
+                if not one.payload
+            )
+            for box in fam.agents()
+        ]
+        assert sorted(one.id for place in task.places(copy) for one in task.readable(copy, *place)) == posted
+        assert (boxes, Observer(copy).snapshot().damage) == ([boxes[0]] * 3, ())
+    assert boxes[0]
+
+
+def test_prune_takes_only_what_is_derived_or_finished_with(project):
+    fam, operator, ada = project.fam, stand_in_operator(project.fam), project.agent("ada")
+    merged, withdrawn, waiting = (proposal(project, name, name) for name in fam.agents())
+    git(project.worktrees["ada"], "commit", "-q", "--amend", "-m", "Reworded")
+    verdicts.approve(
+        operator, reviewing.revise(ada, merged.id, git(project.worktrees["ada"], "rev-parse", "HEAD"))
+    )
+    merging.merge(operator, merged.id).proceed()
+    reviewing.withdraw(operator, withdrawn.id)
+    mail.send(operator, "ada", {"text": "Go"})
+    with loop_of(ada, "echo done") as loop:
+        loop.turn()
+
+    def pinned():
+        return set(git(project.repo, "for-each-ref", "--format=%(objectname)", "refs/famtui").split())
+
+    def kept():
+        return {name: data for name, data in contents(fam.root).items() if not name.startswith(".famtui")}
+
+    [run], before = Book(fam).every(), kept()
+    assert pinned() == {merged.commit, withdrawn.commit, waiting.commit}
+    operate("prune", cwd=project.repo)
+    assert (pinned(), len(list(fam.own.glob(f"runs/*/{run.id}.jsonl")))) == (
+        {withdrawn.commit, waiting.commit},
+        1,
+    )
+    operate("prune", "--older-than", "0", cwd=project.repo)
+    assert (list(fam.own.glob(f"runs/*/{run.id}.jsonl")), list(Book(fam).every()), kept()) == (
+        [],
+        [run],
+        before,
+    )
+    assert famtui("run", "show", run.id, cwd=project.repo).returncode == 0
+
+
+def test_uninstall_leaves_the_users_files_as_they_were_and_init_puts_it_back(repo):
+    own = put(
+        repo / ".codex/hooks.json",
+        json.dumps({"hooks": {"Stop": [{"hooks": [{"command": "mine"}]}]}}, indent=2) + "\n",
+    )
+    commit(repo, {".claude/settings.json": '{"permissions": {"deny": ["Bash(rm *)"]}}\n'})
+    watched = (own, repo / ".git/config", repo / ".git/info/exclude")
+    before = [path.read_bytes() for path in watched], git(repo, "status", "-s")
+    project = Project(repo, "ada:claude,bo:codex,cy:gemini")
+    put(project.worktrees["ada"] / "half", "1\n")
+    said = operate("uninstall", cwd=repo)
+    assert ([path.read_bytes() for path in watched], git(repo, "status", "-s", "--ignored")) == before
+    assert [git(top, "status", "-s", "--ignored") for top in project.worktrees.values()] == [
+        "?? half",
+        "",
+        "",
+    ]
+    assert ("The fam is still in" in said, said.count("worktree is still in")) == (True, 3)
+    assert "Nothing of famtui's is left" in operate("uninstall", cwd=repo)
+    assert (reported("init", cwd=repo)["root"], (project.worktrees["ada"] / ".mcp.json").exists()) == (
+        str(project.root),
+        True,
+    )
