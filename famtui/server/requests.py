@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import suppress
 from io import TextIOBase
 
 from famstore.disk import codec
@@ -14,7 +15,8 @@ REFUSED = "famtui/refused"
 _DEEPEST = 2 * codec.MAX_DEPTH
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[^"\\\x00-\x1f]{0,200}")'
-_PIECE = 2**16
+_VERSION = "io.modelcontextprotocol/protocolVersion"
+_PIECE, _END = 2**16, 4000
 
 
 def _is_too_deep(line: bytes) -> bool:
@@ -27,14 +29,21 @@ def _is_too_deep(line: bytes) -> bool:
     return False
 
 
+def _envelope(piece: bytes) -> dict[str, object]:
+    """Newer versions of the protocol want each request's own `_meta`."""
+    text = piece.decode(errors="replace")
+    for found in re.finditer(r'"_meta"\s*:\s*(?={)', text):
+        with suppress(ValueError, RecursionError):
+            if _VERSION in (meta := json.JSONDecoder().raw_decode(text, found.end())[0]):
+                return {"_meta": meta}
+    return {}
+
+
 def _refusal(start: bytes, end: bytes, cause: str) -> str:
     """Clients put the id before the parameters, or last. With none, there is nobody to answer."""
     found = re.search(_ID, start.partition(b'"params"')[0]) or re.search(_ID + rb"[^{}]*}\s*$", end)
-    call = {
-        "jsonrpc": "2.0",
-        "method": "tools/call",
-        "params": {"name": REFUSED, "arguments": {"cause": cause}},
-    }
+    params = {"name": REFUSED, "arguments": {"cause": cause}} | _envelope(end) | _envelope(start)
+    call = {"jsonrpc": "2.0", "method": "tools/call", "params": params}
     return json.dumps(call | {"id": json.loads(found[1].decode(errors="replace"))} if found else call) + "\n"
 
 
@@ -45,9 +54,9 @@ class Requests(TextIOBase):
         if len(line) > LONGEST:
             end = line[-_PIECE:]
             while not end.endswith(b"\n") and (more := stdin.readline(_PIECE)):
-                end = end[-1000:] + more
-            return _refusal(line[:_PIECE], end[-1000:], str(codec.too_large("request's data")))
+                end = end[-_END:] + more
+            return _refusal(line[:_PIECE], end[-_END:], str(codec.too_large("request's data")))
         if _is_too_deep(line):
             cause = f"The request is nested deeper than the limit of {codec.MAX_DEPTH} levels. Flatten it."
-            return _refusal(line[:_PIECE], line[-1000:], cause)
+            return _refusal(line[:_PIECE], line[-_END:], cause)
         return line.decode(errors="replace")

@@ -183,3 +183,17 @@ def test_a_server_ends_in_the_middle_of_a_recv(project, ending, code):
         finally:
             process.kill()
         assert "Traceback" not in process.stderr.read()
+
+
+async def test_a_request_too_large_or_deep_is_refused_and_tools_that_only_read_say_so(repo):
+    project, deep = Project(repo, "ada,bo"), {}
+    for _ in range(150):
+        deep = {"in": deep}
+    async with server(project.worktrees["ada"]) as ada:
+        assert "1 MiB" in await ada.refusal("send", to="bo", payload={"text": "x" * 9 * 2**20})
+        assert "nested deeper" in await ada.refusal("send", to="bo", payload=deep)
+        hints = {
+            each.name: each.annotations and each.annotations.read_only_hint
+            for each in (await ada.client.list_tools()).tools
+        }
+        assert [bool(hints[name]) for name in ("peek", "inbox", "recv", "send")] == [True, True, False, False]

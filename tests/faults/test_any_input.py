@@ -28,6 +28,7 @@ from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.reports.search import Search
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.observer import Observer
+from famstore.plans import parsing
 from famstore.prompting.prime import prime
 from famstore.sessions import minutes
 from famstore.sessions.session import Meta, Session, as_entry
@@ -225,3 +226,44 @@ def test_any_text_is_a_valid_query_and_can_be_scored(fam, ada):
         assert {rule for rule, _ in dangers.find(text)} <= set(dangers.TITLES)
 
     check()
+
+
+PLAN_PIECES = [
+    "- ",
+    "- [ ] ",
+    "- [x] ",
+    "1. ",
+    "2) ",
+    "## ",
+    "\n",
+    "\n\n",
+    "  ",
+    "\t",
+    "Add paging",
+    "T1: ",
+    "(after 1)",
+]
+PLAN_PIECES += [
+    "(after T1, 2)",
+    "(after 1-3)",
+    "(after )",
+    "@ada",
+    "@nobody",
+    "`",
+    "```",
+    "> ",
+    "**",
+    "(optional)",
+    "<!--",
+]
+
+
+@examples(300)
+@given(st.lists(st.sampled_from(PLAN_PIECES) | st.text(max_size=3), max_size=25).map("".join), st.booleans())
+def test_any_plan_is_refused_or_has_tasks_with_text_and_labels_of_their_own(text, in_order):
+    try:
+        plan = parsing.parse(f"1. First\n{text}", ("ada", "bo"), in_order=in_order)
+    except Refused as refusal:
+        assert refusal.remedy
+        return
+    assert len({item.label for item in plan.tasks if item.text}) == len(plan.tasks)

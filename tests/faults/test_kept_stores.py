@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from famstore import mail, tasks
+from famstore.checkouts import train
 from famstore.checks import claims
 from famstore.contracts import book
 from famstore.drift import alerts, scoring
@@ -20,12 +21,15 @@ from famstore.oversight.actions import undo
 from famstore.oversight.findings.review import review
 from famstore.oversight.reports import brief
 from famstore.oversight.snapshot.observer import Observer
+from famstore.plans import offers
+from famstore.plans import record as plans
 from famstore.prompting import context
 from famstore.proposals import logs
+from famstore.runs.record import Book
 from famstore.sessions import session
-from famstore.tasks import task
+from famstore.tasks import task, unproposed
 from famstore.team import intent
-from famstore.waking import status
+from famstore.waking import night, notifiers, permissions, status
 from support.fams import contents
 
 KEPT = Path(__file__).parent.parent / "stores" / "format-1"
@@ -139,3 +143,51 @@ def test_work_goes_on_in_a_format_1_store(kept):
     bo = stand_in_agent(kept, "bo")
     assert mail.ack(bo, mail.receive(bo).id).summary == "Unread"
     assert tasks.complete(bo, tasks.claim(bo).id).summary == "Abandoned"
+
+
+def test_the_first_write_to_format_1_raises_its_version_and_rewrites_no_record(kept):
+    before = contents(kept.root)
+    tasks.post(stand_in_agent(kept, "bo"), {"text": "New"})
+    after = contents(kept.root)
+    changed = {name for name, data in before.items() if not (after[name] or b"").startswith(data or b"")}
+    assert (changed, (kept.own / "version").read_text().strip()) == ({".famtui/version"}, "2")
+
+
+@pytest.fixture
+def kept_2(tmp_path, clock):
+    return Fam(shutil.copytree(KEPT.with_name("format-2"), tmp_path / "kept"), clock=clock)
+
+
+def test_format_2_opens_with_only_its_one_cut_message_damaged(kept_2):
+    before, snapshot = contents(kept_2.root), Observer(kept_2).snapshot()
+    assert ([each.path[:8] for each in snapshot.damage], snapshot.read_only) == (["dee/new/"], "")
+    assert contents(kept_2.root) == before
+
+
+def test_format_2_plan_and_train(kept_2):
+    queue = {one.label: one for place in task.places(kept_2) for one in task.readable(kept_2, *place)}
+    plan, aboard = plans.load(kept_2, plans.latest_name(kept_2)), train.read(kept_2)
+    assert (plan.title, [each.id for each in plan.entries]) == (
+        "Release 2.4",
+        [queue[n].id for n in "12345678"],
+    )
+    assert (queue["8"].after, queue["8"].status) == ((queue["7"].id,), "open")
+    assert ([car.author for car in aboard.cars], aboard.commands) == (
+        ["ada", "bo", "cy", "cy", "dee", "ada"],
+        ("sh tests/run.sh",),
+    )
+    assert [offers.load(kept_2, path.name)[1].asked for path in offers.folder(kept_2).iterdir()] == [("ada",)]
+    assert [unproposed.of(kept_2, each) for each in unproposed.by(kept_2, "bo")] == [("bo", "uncommitted")]
+
+
+def test_format_2_runs_requests_and_notices(kept_2):
+    runs = list(Book(kept_2).every())
+    assert (len(runs), round(sum(run.cost_usd or 0 for run in runs), 2)) == (14, 2.71)
+    assert [
+        [each.command for each in permissions.every(kept_2, state)]
+        for state in (permissions.OPEN, permissions.ANSWERED, permissions.CLOSED)
+    ] == [["make deploy"], ["npm install"], ["make docs"]]
+    assert (night.read(kept_2).max_spend, notifiers.load_fault(kept_2, "command.json").cause) == (
+        40,
+        "it exited with 1",
+    )

@@ -1,6 +1,7 @@
 """The three programs' captured streams, replayed to a loop: the events, the outcome, and the mail's fate."""
 
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from famstore.waking import status
 from famtui.harness.runner import runner_for
 from support.console import console, press, select, words
 from support.loops import configure, last_events, last_run, loop_of, tell, texts
-from support.stories import put, trouble
+from support.scale import scaled
+from support.stories import places, put, trouble
 
 STREAMS = Path(__file__).parents[1] / "streams"
 PROGRAMS = ("claude", "codex", "gemini")
@@ -361,3 +363,23 @@ def test_a_finished_run_is_done_whatever_became_of_its_figures(fam, ada, wake, p
         captured(program, "resumed").replace(b'"usage"', b'"used"').replace(b'"input_tokens"', b'"in"'),
     )
     assert texts(fam, "bo/cur") == ["Hello"]
+
+
+def _spoilt(value, dice):
+    """With one value, at any depth, replaced by one of any type."""
+    if isinstance(value, dict | list) and value and dice.random() < 0.85:
+        key = dice.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = _spoilt(value[key], dice)
+        return value
+    return dice.choice(
+        [None, True, -1, 1e300, 2**70, "", "\0", "\ud800", "'", [], [[]], [None], {}, {"type": []}]
+    )
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_no_value_in_an_event_stops_the_loop_or_loses_the_mail(fam, ada, wake, program):
+    dice, whole = random.Random(program), captured(program, "first") + captured(program, "resumed")
+    sent = tell(ada, "bo", "Hello")
+    spoilt = (_spoilt(json.loads(line), dice) for line in whole.splitlines() * scaled(20, 400))
+    wake(program, lines(*spoilt))
+    assert (len(places(fam, sent)), last_run(fam, "bo").state != record.RUNNING) == (1, True)
