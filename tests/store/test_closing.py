@@ -31,6 +31,14 @@ def test_closing_commits_the_minutes_alone_and_archives(fam, home, repo, operato
     assert (load(fam, "auth").state, (home / "session.jsonl").read_bytes()) == ("archived", log)
 
 
+def test_where_git_ignores_case_the_minutes_go_in_the_folder_as_the_repo_spells_it(home, repo, operator):
+    git(repo, "add", put(repo / "Doc/guide.md", "A guide"))
+    git(repo, "commit", "-qm", "Add a guide")
+    git(repo, "config", "core.ignoreCase", "true")
+    closing.close(operator, ["auth"]).proceed()
+    assert git(repo, "show", "--name-only", "--format=") == "Doc/collab/sessions/auth/session.md"
+
+
 def test_a_preview_changes_nothing(fam, home, repo, operator):
     before = contents(fam.root), repo_state(repo)
     assert closing.close(operator, ["auth"]).title == "Close auth?"
