@@ -12,6 +12,7 @@ _OPENS, _CLOSES = "\x1b[200~", "\x1b[201~"
 # The kitty protocol's text from an input method. Textual gives up on a sequence of over 32 characters.
 _COMMITTED = re.compile(r"\x1b\[\d*(?::\d*){0,2};[\d:]*;(\d{1,7}(?::\d{1,7})+)u")
 _UNFINISHED = re.compile(r"\x1b(?:\[[\d:;]*)?\Z")
+_CONTROL_KEY = re.compile(r"[\x01-\x08\x0e-\x1f\x7f]")
 _SAME_BURST = 0.05
 _LONGEST_HELD = 2**16
 
@@ -26,9 +27,13 @@ def _text_of(committed: re.Match[str]) -> str:
 
 
 def _is_prose(text: str) -> bool:
-    """A held key, or a few quick ones, is not."""
+    """A held key, a few quick ones, or any with a control key among them, are not."""
     has_words = len(text) >= 12 or (len(text) >= 6 and re.search(r"\w\s+\w", text))
-    return bool(has_words) and "\x1b" not in text and len({each for each in text if each.isalpha()}) >= 4
+    return (
+        bool(has_words)
+        and not _CONTROL_KEY.search(text)
+        and len({each for each in text if each.isalpha()}) >= 4
+    )
 
 
 class Typed:

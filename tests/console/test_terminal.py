@@ -80,7 +80,7 @@ def test_browsing_without_colour_leaves_the_store_byte_for_byte(fam, opened, stu
     before = contents(fam.root)
     with opened(env={"NO_COLOR": "1"}) as terminal:
         terminal.wait_for("Stuck message")
-        terminal.press("jj\t\t\tj2]][vvy3/parser\r4G\r5\rgGLL?")
+        terminal.press("j\x1b[B\t\t\tj2]][vvy3/parser\r4G\r5\rgGLL?")  # the arrow shows that it is no paste
         terminal.wait_for("set-aside work back")
         terminal.press("?q")
         assert terminal.finish() == 0
