@@ -1,5 +1,7 @@
 """Last night's work, written through the real store on a clock that is set back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from famstore import mail, sessions
@@ -14,6 +16,7 @@ from famtui.demo.project import AGENTS, commit
 class Night:
     def __init__(self, fam: Fam) -> None:
         self._morning = self._time = fam.clock()
+        self._step = 0.25
         self.fam = Fam(fam.root, clock=self._tick, checkout=fam.checkout)
         self.operator = stand_in_operator(self.fam)
         self.agents = {name: stand_in_agent(self._seen_from(name), name) for name in AGENTS}
@@ -23,8 +26,15 @@ class Night:
         return Fam(self.fam.root, clock=self._tick, checkout=repo.checkout_at(self.worktree(name)))
 
     def _tick(self) -> float:
-        self._time += 0.25
+        self._time += self._step
         return self._time
+
+    @contextmanager
+    def standing_still(self) -> Iterator[None]:
+        """For a real process: how often the clock is read while it runs depends on the machine."""
+        step, self._step = self._step, 0
+        yield
+        self._step = step
 
     def at(self, hours_ago: float) -> None:
         self._time = self._morning - hours_ago * 3600

@@ -59,7 +59,7 @@ def _slips(night: Night) -> None:
     night.read_all()
     sending.send(night.cy, "ada", {"text": "Can the migration run tonight?"})
     crash = Exec("echo 'Error: connection reset while reading the response' >&2; exit 1")
-    with Loop(night.ada, crash, LoopSettings(), Shift(), lambda line: None) as loop:
+    with night.standing_still(), Loop(night.ada, crash, LoopSettings(), Shift(), lambda line: None) as loop:
         loop.wake()
 
 
