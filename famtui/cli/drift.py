@@ -86,7 +86,7 @@ def ack(writer: Writer, reference: str, outcome: Outcome) -> Reply:
 @command(Guard.READ, "drift report", under=drift)
 def report(fam: Fam) -> Reply:
     """Show how many alerts fired, who acked them, and how many were acted on."""
-    windows = alerts.report(alerts.every(fam), fam.clock())
+    windows = alerts.rates(fam)
     rows = [
         (
             "Last",

@@ -71,7 +71,7 @@ def check(
     if action == "list":
         return [
             {"id": c.id, "author": c.author, "state": c.state, "text": c.summary}
-            for c in claims.every(agent.fam)[-50:]
+            for c in claims.latest(agent.fam, 50)
         ]
     if action == "add":
         needs(action, text=text, run=run)

@@ -39,8 +39,8 @@ def drift(
         needs(action, id=id, outcome=outcome)
         return alerts.ack(agent, id, outcome or "acted").as_json()
     if action == "report":
-        return alerts.report(alerts.every(agent.fam), agent.fam.clock())
-    return [alert.as_json() for alert in alerts.of(agent.fam, agent.name)[-50:]]
+        return alerts.rates(agent.fam)
+    return [alert.as_json() for alert in alerts.latest(agent.fam, agent.name, 50)]
 
 
 @tool

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from bench import evidence
 from famstore import git
 from famstore.disk import codec
 from famstore.disk.codec import Json
@@ -43,11 +44,17 @@ class Builder:
         self.dice = random.Random(1)
         self.now = time.time()
         self._words = WORDS.split()
-        self._journal: dict[str, list[bytes]] = defaultdict(list)
+        self._logs: dict[str, list[bytes]] = defaultdict(list)
         self._made: set[str] = set()
 
     def text(self, words: int) -> str:
         return " ".join([*self.dice.choices(self._words, k=words), f"ticket{self.dice.randrange(5000)}"])
+
+    def anyone(self) -> str:
+        return self.dice.choice(AGENTS)
+
+    def log(self, path: str, event: object) -> None:
+        self._logs[path].append(codec.encode(event))
 
     def times(self, number: int, days_ago: float, until: float = 0) -> list[float]:
         return [self.now - (days_ago - (days_ago - until) * step / number) * _DAY for step in range(number)]
@@ -70,12 +77,11 @@ class Builder:
             "whose": acts[-1][0],
             "summary": fields["payload"]["text"],
         }
-        self._journal[utc(ts, "%Y-%m-%d.jsonl")] += (
-            codec.encode(about | {"actor": who, "action": act}) for who, act in acts
-        )
+        for who, act in acts:
+            self.log(utc(ts, ".famtui/journal/%Y-%m-%d.jsonl"), about | {"actor": who, "action": act})
 
     def message(self, to: str, state: str, ts: float) -> None:
-        sender = self.dice.choice(AGENTS)
+        sender = self.anyone()
         fields = {"from": sender, "to": to, "type": "message", "payload": {"text": self.text(25)}, "ts": ts}
         acts = [(sender, "send"), *([(to, "reserve"), (to, "ack")] if state == "cur" else [])]
         self.record(f"{to}/{state}", ts, fields | {"recipients": [to], "cc": []}, "message", acts)
@@ -108,8 +114,8 @@ class Builder:
             self.put(f"sessions/{slug}", name, data, times[-1])
 
     def finish(self) -> None:
-        for name, lines in self._journal.items():
-            self.put(".famtui/journal", name, b"\n".join(lines) + b"\n", self.now)
+        for path, lines in self._logs.items():
+            self.put(*os.path.split(path), b"\n".join(lines) + b"\n", self.now)
         os.sync()
 
 
@@ -129,7 +135,7 @@ def large(folder: Path, history: int = 1) -> Fam:
         for number, ts in enumerate(times):
             build.message(AGENTS[number % len(AGENTS)], state, ts)
     for ts in build.times(5000 * history - 200, days, 0.1):
-        build.task("done", build.dice.choice(AGENTS), ts)
+        build.task("done", build.anyone(), ts)
     for number, ts in enumerate(build.times(200, 0.1)):
         build.task(*(("claimed", AGENTS[number]) if number < len(AGENTS) else ("open", "")), ts)
     for number, days_ago in enumerate(range(days, 2, -1)[: 200 * history - 10]):
@@ -137,8 +143,19 @@ def large(folder: Path, history: int = 1) -> Fam:
     for number in range(9):
         build.session(f"open-{number}", build.times(20, 0.5), archived=False)
     build.session(LONG_SESSION, build.times(10_000, 30), archived=False)
+    evidence.add(build, history)
     build.finish()
     return fam
+
+
+def empty(folder: Path, sessions: int = 0) -> Fam:
+    """Nothing but its agents, and that many open sessions."""
+    folder.mkdir()
+    build = Builder(_pointed(project.create(folder, time.time)))
+    for number in range(sessions):
+        build.session(f"open-{number}", build.times(20, 0.5), archived=False)
+    build.finish()
+    return build.fam
 
 
 def deep_mailbox(root: Path) -> Fam:

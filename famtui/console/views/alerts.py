@@ -1,6 +1,9 @@
 """Drift alerts, as Team lists them."""
 
 from collections.abc import Sequence
+from itertools import chain
+
+from msgspec.structs import replace
 
 from famstore.drift import alerts
 from famstore.drift.alerts import Alert
@@ -35,6 +38,12 @@ def table(found: Sequence[Alert], now: float) -> Table:
         rows_of(ordered, lambda alert: alert.id, cells),
         f"No alerts. {TERMS['drift']} It is listed here, with dangerous commands that ran.",
     )
+
+
+def with_history(scene: Scene, depth: int) -> Table:
+    latest = [scene.history.alerts(actor, depth) for actor in alerts.actors(scene.fam)]
+    found = {alert.id: alert for alert in chain(*latest, scene.snapshot.alerts)}
+    return replace(table([*found.values()], scene.now), older=int(any(len(each) == depth for each in latest)))
 
 
 def detail(alert: Alert, scene: Scene) -> Detail:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from famstore.contracts import book
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
 from famstore.oversight.findings.items import ALL, version_of
 from famstore.text import from_home, local, span
@@ -56,7 +55,7 @@ def places(scene: Scene) -> Table:
 
 def table(scene: Scene, place: str, depth: int) -> Table:
     live = scene.snapshot.contracts
-    closed = book.closed(scene.fam, scene.history.ledgers.scanner, depth) if place != OUTSTANDING else []
+    closed = scene.history.closed_contracts(depth) if place != OUTSTANDING else []
     items = [*(() if place == CLOSED else (*live.contracts, *live.problems)), *closed]
     return Table(
         "Contracts",

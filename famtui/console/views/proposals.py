@@ -83,7 +83,7 @@ def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
 def places(scene: Scene) -> Table:
     snapshot = scene.snapshot
     each = [Place(ALL, "All"), Place(OPEN, "Open", len(snapshot.proposals)), Place(ENDED, "Ended")]
-    return places_table("Evidence", [*each, Place(CLAIMS, "Claims", len(snapshot.claims))])
+    return places_table("Evidence", [*each, Place(CLAIMS, "Claims", snapshot.claims_made)])
 
 
 def judged(proposal: Proposal, scene: Scene) -> Judged:
@@ -99,16 +99,17 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         items += [state] if state.cars or state.problem else []
         items += sorted(each, key=lambda one: (order.get(one.target.id, len(order)), len(one.gate.reasons)))
     if place in (ALL, CLAIMS):
-        states = (FAILED, UNCHECKED, HELD)
-        items += sorted(scene.snapshot.claims, key=lambda claim: (states.index(claim.state), -claim.ts))
-    ended = scene.history.ledgers.proposals(ended=True, most=depth) if place in (ALL, ENDED) else ()
+        states, found = (FAILED, UNCHECKED, HELD), (*scene.snapshot.claims, *scene.history.held_claims(depth))
+        items += sorted(found, key=lambda claim: (states.index(claim.state), -claim.ts))
+    older_claims = place in (ALL, CLAIMS) and scene.snapshot.claims_made > depth
+    ended = scene.history.ended_proposals(depth) if place in (ALL, ENDED) else ()
     items += (judged(proposal, scene) for proposal in reversed(ended))
     return Table(
         "Claims" if place == CLAIMS else "Proposals",
         (Column(9), scene.name_column, Column(), AGE._replace(needs=44)),
         rows_of(items, lambda item: id_of(getattr(item, "target", item)), _cells),
         "Nothing here. Commits that agents put up for review are listed, with the claims that they make.",
-        older=int(len(ended) == depth),
+        older=int(len(ended) == depth or older_claims),
     )
 
 
@@ -209,5 +210,5 @@ VIEW = View(
     for_reading=True,
     stacked=True,
     shows_git=True,
-    is_empty=lambda scene: not (scene.snapshot.proposals or scene.snapshot.claims),
+    is_empty=lambda scene: not (scene.snapshot.proposals or scene.snapshot.claims_made),
 )

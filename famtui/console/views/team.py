@@ -99,7 +99,7 @@ def places(scene: Scene) -> Table:
 
 def table(scene: Scene, place: str, depth: int) -> Table:
     if place == alerts.PLACE:
-        return alerts.table(scene.snapshot.alerts, scene.now)
+        return alerts.with_history(scene, depth)
     snapshot, times = scene.snapshot, dict[str, list[float]]()
     for event in scene.events(_EVENTS):
         times.setdefault(event.actor, []).append(event.ts)

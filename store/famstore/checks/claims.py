@@ -5,6 +5,9 @@ Nothing runs by itself. A claim is unchecked until someone runs it, and then it 
 
 import re
 from collections.abc import Iterable
+from functools import partial
+from itertools import takewhile
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -15,8 +18,10 @@ from famstore.checks import cleanroom, commits
 from famstore.checks.cleanroom import Result
 from famstore.disk import codec
 from famstore.disk.codec import Json
+from famstore.disk.jsonl import Line
 from famstore.errors import Refused
 from famstore.fam import journal, records, settings
+from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.records import Time
@@ -82,8 +87,8 @@ def ledger(fam: Fam) -> Ledger[Event]:
     return Ledger(fam.own / "checks.jsonl", Event)
 
 
-def fold(events: Iterable[Event]) -> tuple[Claim, ...]:
-    claims: dict[str, Claim] = {}
+def fold(events: Iterable[Event], before: Iterable[Claim] = ()) -> tuple[Claim, ...]:
+    claims = {claim.id: claim for claim in before}
     for e in events:
         if e.event == "added":
             claims.setdefault(e.id, Claim(e.id, e.actor, e.ts, e.text, e.commit, e.command, e.expect))
@@ -96,8 +101,46 @@ def every(fam: Fam) -> tuple[Claim, ...]:
     return fold(ledger(fam).events())
 
 
+def latest(fam: Fam, most: int) -> tuple[Claim, ...]:
+    return fold(ledger(fam).since_the_last(most, "added"))
+
+
 def find(fam: Fam, reference: str) -> Claim:
-    return records.by_prefix({claim.id: claim for claim in every(fam)}, reference, "check")
+    events = ledger(fam).mentioning(records.check_reference(reference, "check"))
+    return records.by_prefix({claim.id: claim for claim in fold(events)}, reference, "check")
+
+
+class Doubts(Struct, frozen=True):
+    """The log, less the claims that held."""
+
+    claims: tuple[Claim, ...] = ()
+    total: int = 0
+    """Of all claims."""
+    damage: str = ""
+
+
+def _doubts(fam: Fam, before: Doubts, lines: list[Line]) -> Doubts:
+    events, damage = events_in(lines, Event)
+    added = {e.id for e in events if e.event == "added"} - (known := {claim.id for claim in before.claims})
+    known |= added
+    held_before: list[Claim] = []
+    for e in (e for e in events if not e.held and e.id not in known):  # it held once, and fails now
+        first = next(each for each in events if each.id == e.id)
+        held_before += fold(takewhile(first.__ne__, ledger(fam).mentioning(e.id)))
+        known.add(e.id)
+    claims = (claim for claim in fold(events, (*before.claims, *held_before)) if claim.state != HELD)
+    return Doubts(
+        tuple(sorted(claims, key=attrgetter("ts"))), before.total + len(added), before.damage or damage
+    )
+
+
+def doubts(fam: Fam) -> Folded[Doubts]:
+    return Folded(fam, ledger(fam).path, Doubts, partial(_doubts, fam))
+
+
+def doubtful(fam: Fam) -> tuple[Claim, ...]:
+    """Those that are unchecked, or failed."""
+    return readable(doubts(fam), Doubts()).claims
 
 
 def add(writer: Writer, text: str, command: str, expect: str = "") -> Claim:

@@ -16,7 +16,7 @@ from famstore.contracts.contract import CANCELLED, CONSUMED, OUTSTANDING, Contra
 from famstore.contracts.scanning import Scan, Scanner
 from famstore.disk import codec, files, locks
 from famstore.errors import Damaged, NotFound, Refused
-from famstore.fam import journal, records, registry, repo, settings
+from famstore.fam import cache, journal, records, registry, repo, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.names import OPERATOR
 from famstore.text import LONGEST_WAIT, headline, local, one_line, span
@@ -41,21 +41,21 @@ def _stored(fam: Fam, which: str, names: list[str]) -> Iterator[Contract | Probl
             yield Problem(str(path), damage.cause)
 
 
-def scanned(fam: Fam, scanner: Scanner, named: tuple[str, ...]) -> Scan:
-    """A relative folder is in the operator's checkout."""
-    if not named:
-        return Scan()
-    top = next(
-        (checkout.top for checkout in registry.checkouts(fam) if not checkout.actor(fam.roster)), fam.root
-    )
-    return scanner.scan((top / os.path.expanduser(name) for name in named), fam.agents())
+def _folders(fam: Fam, named: tuple[str, ...]) -> list[Path]:
+    """A relative one is in the operator's checkout."""
+    checkouts = registry.checkouts(fam) if named else []
+    top = next((checkout.top for checkout in checkouts if not checkout.actor(fam.roster)), fam.root)
+    return [top / os.path.expanduser(name) for name in named]
+
+
+def in_markdown(fam: Fam, scanner: Scanner | None = None) -> Scan:
+    return (scanner or Scanner(fam)).scan(_folders(fam, settings.load(fam).contracts.folders), fam.agents())
 
 
 def live(fam: Fam, scanner: Scanner | None = None, named: tuple[str, ...] | None = None) -> Scan:
     """Outstanding contracts and requests, soonest first. No closed one is opened."""
-    scan = scanned(
-        fam, scanner or Scanner(), settings.load(fam).contracts.folders if named is None else named
-    )
+    folders = _folders(fam, settings.load(fam).contracts.folders if named is None else named)
+    scan = (scanner or Scanner(fam)).outstanding(folders, fam.agents()) if folders else Scan()
     own = list(_stored(fam, "open", files.names(folder(fam, "open"))))
     found = [*(item for item in own if isinstance(item, Contract)), *scan.contracts, *scan.requests]
     still = (
@@ -67,8 +67,9 @@ def live(fam: Fam, scanner: Scanner | None = None, named: tuple[str, ...] | None
 
 def closed(fam: Fam, scanner: Scanner | None = None, most: int = 2**31) -> list[Contract]:
     """Newest first."""
-    scan = scanned(fam, scanner or Scanner(), settings.load(fam).contracts.folders)
-    own = _stored(fam, "closed", files.names(folder(fam, "closed"))[-most:])
+    scan, home = in_markdown(fam, scanner), folder(fam, "closed")
+    names = cache.of_folder(fam, f"closed{most}", home, list[str], lambda: files.names(home)[-most:])
+    own = _stored(fam, "closed", names)
     found = {
         c.id: c
         for c in (*scan.contracts, *scan.requests, *own)

@@ -1,28 +1,24 @@
-"""Contracts in the YAML front matter of Markdown files. A file that is wrong is named, and the rest are read.
-
-Every YAML scalar is read as text, so `no` stays a name, `007` an id, and a date is parsed by our own rules.
-"""
+"""Folders of Markdown files, and the contracts that they come to together."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from zlib import crc32
 
 from msgspec import Struct
 
-from famstore.contracts.contract import OUTSTANDING, STATUSES, Contract, Problem, soonest_first
-from famstore.disk import codec, files
-from famstore.errors import Damaged, Refused
+from famstore.contracts import markdown
+from famstore.contracts.contract import OUTSTANDING, Contract, Problem, soonest_first
+from famstore.contracts.markdown import REQUIRED, Fields, File
+from famstore.disk import files
+from famstore.disk.summaries import MANY
+from famstore.fam import cache
+from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR, nearest
-from famstore.text import headline, listed, one_line
+from famstore.text import one_line
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)(?:^(?:---|\.\.\.)[ \t]*$|(\Z))", re.DOTALL | re.MULTILINE)
-_REQUIRED = ("id", "giver", "receiver", "deadline", "deliverable", "status")
-_OPTIONAL = ("issued_at", "consumed_at", "consumed_by")
-_LONGEST_FRONT_MATTER = 256 * 1024
-_HANDOFFS = ("inbound_", "_inbound_", "_outbound_")
-Fields = dict[str, Any]
+Stamps = dict[str, str]
+"""By path. One that is too recent to trust is empty."""
 
 
 class Scan(Struct, frozen=True):
@@ -30,183 +26,6 @@ class Scan(Struct, frozen=True):
     requests: tuple[Contract, ...] = ()
     """Files that are named as handoffs, with no contract in them."""
     problems: tuple[Problem, ...] = ()
-
-
-class _File(Struct):
-    path: str
-    modified: float
-    statements: list[Fields] = []
-    request: Contract | None = None
-    problems: list[str] = []
-
-
-class _Repeated(list[object]):
-    """The values of a key that a mapping has more than once."""
-
-
-def _each(value: object) -> list[object]:
-    repeats = value if isinstance(value, _Repeated) else [value]
-    return [one for each in repeats for one in (each if isinstance(each, list) else [each])]
-
-
-def _mapping(value: object) -> Fields:
-    return {str(key).strip().lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
-
-
-def _plain(node: Any, made: dict[int, object]) -> object:
-    """A YAML loader keeps only the last of a repeated key. Here each is kept, so that none is lost unseen."""
-    if node is None or isinstance(node.value, str):
-        return node and node.value
-    if id(node) not in made:
-        made[id(node)] = None  # an alias is read once, and one of itself is nothing
-        if node.id == "sequence":
-            made[id(node)] = [_plain(each, made) for each in node.value]
-        else:
-            values: dict[str, list[object]] = {}
-            for key, value in node.value:
-                values.setdefault(key.value.strip().lower() if isinstance(key.value, str) else "", []).append(
-                    _plain(value, made)
-                )
-            made[id(node)] = {
-                key: each[0] if len(each) == 1 else _Repeated(each) for key, each in values.items()
-            }
-    return made[id(node)]
-
-
-def _front_matter(text: str) -> tuple[Fields, str]:
-    """Front matter that never mentions a contract is none of our business, even if it is broken."""
-    if not (match := _FRONT_MATTER.match(text := text.replace("\xa0", " "))):  # as pasted from a web page
-        return {}, text
-    ours = re.search(r"^\W*contracts?\W*:", match[1], re.IGNORECASE | re.MULTILINE)
-    if not ours and not re.search(r"\b(contracts?|to|receiver|status)\W*:", match[1], re.IGNORECASE):
-        return {}, text[match.end() :]
-    import yaml
-
-    try:
-        if match[2] is not None:
-            raise Damaged("its front matter has no closing ---")
-        if len(match[1]) > _LONGEST_FRONT_MATTER:
-            raise Damaged("its front matter is over the limit of 256 KiB")
-        try:
-            return _mapping(_plain(yaml.compose(match[1], yaml.BaseLoader), {})), text[match.end() :]
-        except (yaml.YAMLError, RecursionError) as error:
-            raise Damaged(
-                f"its front matter is not YAML ({one_line(str(error).replace('<unicode string>', 'it'))})"
-            ) from error
-    except Damaged:
-        if ours:
-            raise
-        return {}, text
-
-
-def _blocks(front: Fields) -> Iterator[object]:
-    for holder in (front, *map(_mapping, _each(front.get("metadata")))):
-        for value in (holder[key] for key in ("contract", "contracts") if holder.get(key)):
-            yield from _each(value)
-
-
-def _member(name: str, roster: Sequence[str]) -> str:
-    """`@Bo` is bo, who would otherwise never hear of it."""
-    name = name.strip().removeprefix("@")
-    return (
-        name if name in roster else next((n for n in (*roster, OPERATOR) if n.lower() == name.lower()), name)
-    )
-
-
-def _statement(block: object, roster: Sequence[str]) -> Fields:
-    from famstore.times import parse_time
-
-    if not isinstance(block, dict):
-        raise Damaged("a contract is not a mapping of fields")
-    fields: Fields = {}
-    for key, value in _mapping(block).items():
-        if key in (*_REQUIRED, *_OPTIONAL) and not isinstance(value, str):
-            raise Damaged(
-                f"its {key} {'is given twice' if isinstance(value, _Repeated) else 'is not one piece of text'}"
-            )
-        if key in (*_REQUIRED, *_OPTIONAL) and value.strip() not in ("", "~", "null"):
-            fields[key] = value.strip()
-    fields |= {key: _member(fields[key], roster) for key in ("giver", "receiver") if key in fields}
-    for key in ("deadline", "issued_at", "consumed_at"):
-        if key in fields:
-            try:
-                fields[key] = parse_time(fields[key], day_ends=key != "issued_at")
-            except Refused as refusal:
-                raise Damaged(f"its {key} {str(refusal).rstrip('.')}") from refusal
-    if "status" in fields:
-        fields["status"] = fields["status"].lower().replace("canceled", "cancelled")
-        if fields["status"] not in STATUSES:
-            raise Damaged(f"its status {one_line(fields['status'], 40)!r} is none of {listed(STATUSES)}")
-    return fields
-
-
-def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modified: float) -> Contract:
-    """The addressee is in its front matter, a To: line, its name or its folder's."""
-
-    def said(*keys: str) -> str:
-        given = (
-            value
-            for key in keys
-            for holder in (front, _mapping(front.get("metadata")))
-            if isinstance(value := holder.get(key), str)
-        )
-        line = re.search(
-            rf"^\W*(?:{'|'.join(keys)})\W*:\W*([\w-]+)", body[:2000], re.IGNORECASE | re.MULTILINE
-        )
-        return _member(next(given, line[1] if line else ""), roster)
-
-    def in_name(before: str) -> str:
-        return next(
-            (n for n in roster if re.search(rf"{before}{re.escape(n)}([_.-]|$)", path.name, re.IGNORECASE)),
-            "",
-        )
-
-    def outsider(before: str) -> str:
-        return (
-            found[1].lower() if (found := re.match(rf"{before}([^_.]+)_", path.name, re.IGNORECASE)) else ""
-        )
-
-    giver = said("from", "giver") or in_name("from[_-]") or outsider("_(?:in|out)bound_from_")
-    named = (
-        said("to", "receiver"),
-        in_name("^_outbound_from_.+?_to_") or outsider("_outbound_from_.+?_to_"),
-        in_name("(to|for)[_-]"),
-        in_name("^inbound_"),
-        path.parent.name if path.parent.name in roster and path.parent.name != giver else "",
-    )
-    receiver = next(filter(None, named), "")
-    is_for_all = receiver.lower() == "all" or re.match(
-        r"_?(in|out)bound(_from_[^_]+)?_broadcast", path.name, re.IGNORECASE
-    )
-    status = said("status").lower()
-    return Contract(
-        id=f"{path.absolute().parent.name}/{path.stem}",  # two inboxes may hold files of one name
-        giver=giver,
-        receiver="" if is_for_all else receiver,
-        deliverable=headline(body) or path.name,
-        status=status if status in STATUSES else OUTSTANDING,
-        issued_at=modified,
-        file=str(path),
-    )
-
-
-def _read(path: Path, roster: Sequence[str]) -> _File:
-    found = files.status(path)
-    read = _File(str(path), found.st_mtime if found else 0)
-    inbound, data = path.name.lower().startswith(_HANDOFFS), b""
-    try:
-        front, body = _front_matter(codec.decode_text(data := files.read(path) or b""))
-    except Damaged as damage:
-        read.problems += [damage.cause] if inbound or not data or b"contract" in data.lower() else []
-        return read
-    for block in (blocks := list(_blocks(front))):
-        try:
-            read.statements.append(_statement(block, roster))
-        except Damaged as damage:
-            read.problems.append(damage.cause)
-    if inbound and not blocks:
-        read.request = _request(path, front, body, roster, read.modified)
-    return read
 
 
 def _unheard(contracts: Iterable[Contract], roster: Sequence[str]) -> Iterator[Problem]:
@@ -219,14 +38,14 @@ def _unheard(contracts: Iterable[Contract], roster: Sequence[str]) -> Iterator[P
             )
 
 
-def _combined(read: list[_File], roster: Sequence[str]) -> Scan:
+def _combined(read: list[File], roster: Sequence[str]) -> Scan:
     """A statement that closes an id wins whatever the files' times, since a checkout or a copy changes those."""
     problems = [Problem(each.path, cause) for each in read for cause in each.problems]
     stated = [(fields, each) for each in read for fields in each.statements]
     stated.sort(
         key=lambda s: (
             s[0].get("status", OUTSTANDING) != OUTSTANDING,
-            -len(s[0].keys() & set(_REQUIRED)),
+            -len(s[0].keys() & set(REQUIRED)),
             s[1].modified,
             s[1].path,
         )
@@ -235,7 +54,7 @@ def _combined(read: list[_File], roster: Sequence[str]) -> Scan:
     for fields, each in stated:
         closes = fields.get("status", OUTSTANDING) != OUTSTANDING
         whole = (known.get(fields.get("id", ""), {}) if closes else {}) | fields | {"file": each.path}
-        if missing := [key for key in _REQUIRED if key not in whole]:
+        if missing := [key for key in REQUIRED if key not in whole]:
             which = f"contract {one_line(whole['id'], 60)}" if "id" in whole else "a contract"
             problems.append(Problem(each.path, f"{which} has no {' and no '.join(missing)}"))
         else:
@@ -245,30 +64,67 @@ def _combined(read: list[_File], roster: Sequence[str]) -> Scan:
     return Scan(tuple(contracts), requests, (*problems, *_unheard([*contracts, *requests], roster)))
 
 
-class Scanner:
-    """Kept between calls, it parses only the files that changed."""
+def _walk(folders: Iterable[Path]) -> tuple[Stamps, list[File]]:
+    """And the folders that can't be read."""
+    stamps, unreadable = {}, []
 
-    def __init__(self) -> None:
-        self._known: dict[Path, tuple[object, _File]] = {}
+    def note(error: OSError) -> None:
+        unreadable.append(
+            File(str(error.filename), 0, problems=[f"the folder can't be read ({error.strerror})"])
+        )
+
+    for folder in folders:
+        for top, subfolders, names in os.walk(folder, onerror=note):
+            subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name != "node_modules")
+            for name in sorted(names):
+                if name.lower().endswith((".md", ".markdown")) and not files.is_litter(name):
+                    found = files.status(path := f"{top}/{name}".removeprefix("./"))
+                    stamps[path] = "" if files.is_recent(found) else files.stamp_of(found) or "gone"
+    return stamps, unreadable
+
+
+class Scanner:
+    """Kept between calls, it parses only the files that changed. Given a fam, so does the next process."""
+
+    def __init__(self, fam: Fam | None = None) -> None:
+        self._fam = fam
+        self._roster: Sequence[str] = ()
+        self._known: dict[str, tuple[str, File]] = {}
+        self._outstanding: tuple[int, Scan] | None = None
 
     def scan(self, folders: Iterable[Path], roster: Sequence[str] = ()) -> Scan:
-        known, unreadable = {}, []
+        return self._scan(*_walk(folders), roster)
 
-        def note(error: OSError) -> None:
-            unreadable.append(
-                _File(str(error.filename), 0, problems=[f"the folder can't be read ({error.strerror})"])
+    def _scan(self, stamps: Stamps, unreadable: list[File], roster: Sequence[str]) -> Scan:
+        fam = self._fam if len(stamps) >= MANY else None
+        summary = fam and cache.summary(fam, "markdown", dict[str, tuple[str, File]], roster)
+        before = (roster == self._roster and self._known) or (summary and summary.read()) or {}
+        self._roster, self._known = roster, {}
+        for path, stamp in stamps.items():
+            is_known = stamp and path in before and before[path][0] == stamp
+            self._known[path] = before[path] if is_known else (stamp, markdown.read(Path(path), roster))
+        if summary and self._known != before:
+            summary.write(self._known)
+        return _combined([*(read for _, read in self._known.values()), *unreadable], roster)
+
+    def outstanding(self, folders: Iterable[Path], roster: Sequence[str]) -> Scan:
+        """Until a file changes, the closed ones cost a `stat` each."""
+        stamps, unreadable = _walk(folders)
+        mark = crc32(ascii((stamps, unreadable, roster)).encode())
+        summary = (
+            cache.summary(self._fam, "outstanding", tuple[int, Scan])
+            if self._fam and len(stamps) >= MANY
+            else None
+        )
+        known = self._outstanding or (summary and summary.read())
+        if not (known and known[0] == mark and all(stamps.values())):
+            whole = self._scan(stamps, unreadable, roster)
+            still = (
+                tuple(c for c in each if c.status == OUTSTANDING)
+                for each in (whole.contracts, whole.requests)
             )
-
-        for folder in folders:
-            for top, subfolders, names in os.walk(folder, onerror=note):
-                subfolders[:] = sorted(
-                    name for name in subfolders if name[0] != "." and name != "node_modules"
-                )
-                for name in sorted(
-                    n for n in names if n.lower().endswith((".md", ".markdown")) and not files.is_litter(n)
-                ):
-                    path = Path(top, name)
-                    stamp, before = (files.stamp(path), roster), self._known.get(path)
-                    known[path] = before if before and before[0] == stamp else (stamp, _read(path, roster))
-        self._known = known
-        return _combined([*(read for _, read in known.values()), *unreadable], roster)
+            known = (mark, Scan(next(still), next(still), whole.problems))
+            if summary:
+                summary.write(known)
+        self._outstanding = known
+        return known[1]

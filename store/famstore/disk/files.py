@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from famstore.errors import Damaged, DiskFault
 
@@ -83,7 +84,15 @@ def names(folder: AnyPath) -> list[str]:
 
 
 def subfolders(folder: AnyPath) -> list[str]:
-    return [name for name in names(folder) if os.path.isdir(f"{folder}/{name}")]
+    with explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
+        return sorted(
+            [
+                each.name
+                for each in entries
+                if (os.path.isdir(each) if each.is_symlink() else each.is_dir()) and not is_litter(each.name)
+            ]
+        )
+    return []
 
 
 def exists(path: AnyPath) -> bool:
@@ -99,7 +108,10 @@ def status(path: AnyPath) -> os.stat_result | None:
 
 def stamp(path: AnyPath) -> str:
     """A value that changes whenever the file is replaced, edited or moved. Empty if there is no file."""
-    found = status(path)
+    return stamp_of(status(path))
+
+
+def stamp_of(found: os.stat_result | None) -> str:
     return f"{found.st_ino}:{found.st_ctime_ns}:{found.st_size}" if found else ""
 
 
@@ -139,6 +151,11 @@ def read(path: AnyPath) -> bytes | None:
         ) from error
     finally:
         os.close(fd)
+
+
+def open_to_read(path: AnyPath) -> BinaryIO:
+    """A FIFO must not hang the reader."""
+    return open(path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
 
 
 def flush_to_disk(fd: int) -> None:

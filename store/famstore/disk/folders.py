@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from famstore.disk import files
+from famstore.disk.summaries import MANY, Summary
 from famstore.errors import Damaged
 
 T = TypeVar("T")
 _Entry = tuple[int, T | Damaged | None]
 """A file's stamp, or 0 if that can't be trusted, and what it held."""
+Kept = dict[str, tuple[int, T]]
 _UNSTAMPED = -1
 
 _FEW = 24  # in a folder this small every file is checked, so even an edit in place shows
@@ -52,25 +54,32 @@ class Listing:
 class Records(Generic[T]):
     """The parsed files of a folder, in name order, with what is wrong with the rest."""
 
-    def __init__(self, folder: Path, load: Callable[[str], T | None]) -> None:
+    def __init__(
+        self, folder: Path, load: Callable[[str], T | None], summary: Summary[Kept[T]] | None = None
+    ) -> None:
+        """With a summary, a first look at a deep folder opens only the files that are new or changed."""
+        self._summary = summary
         self.listing = Listing(folder)
         self.good: tuple[T, ...] = ()
         self.bad: dict[str, str] = {}
         self._prefix = f"{folder}/"
         self._load = load
         self._version = 0
+        self._names: list[str] = []
         self._cache: dict[str, _Entry[T]] = {}
         self._first_read = 0.0
 
     def refresh(self, names: list[str] | None = None) -> tuple[T, ...]:
         """Bring the records up to date: all of them, or only those in `names`."""
         names = self.listing.names() if names is None else names
-        same = self.listing.version == self._version and len(names) == len(self._cache)
+        same = self.listing.version == self._version and (names is self._names or names == self._names)
         if same and len(names) > _FEW and not self.bad:
             return self.good
-        self._version = self.listing.version
+        self._version, self._names = self.listing.version, names
         known = self._cache
-        if known or len(names) <= _FEW:
+        if self._summary and not known and len(names) >= MANY:
+            cache = self._from_summary(self._summary, names)
+        elif known or len(names) <= _FEW:
             cache = {name: self._current(name, known.get(name)) for name in names}
         else:  # a stat for each would delay the first frame, so they are stamped at the next change
             self._first_read = time.time() - files.CLOCK_TICK
@@ -83,13 +92,23 @@ class Records(Generic[T]):
             )
         return self.good
 
+    def _from_summary(self, summary: Summary[Kept[T]], names: list[str]) -> dict[str, _Entry[T]]:
+        kept = summary.read() or {}
+        cache = {name: self._current(name, kept.get(name)) for name in names}
+        good = {
+            n: (stamp, item) for n, (stamp, item) in cache.items() if item and not isinstance(item, Damaged)
+        }
+        if sum(name not in kept or kept[name][0] != stamp for name, (stamp, _) in good.items()) >= _FEW:
+            summary.write(good)
+        return cache
+
     def _current(self, name: str, entry: _Entry[T] | None) -> _Entry[T]:
         """An inode alone is never trusted: a rewritten file may get its old one back."""
         try:
             found = os.lstat(self._prefix + name)
         except OSError:
             return 0, self._parsed(name)
-        stamp = 0 if files.is_recent(found) else found.st_ino ^ found.st_ctime_ns ^ found.st_size << 64
+        stamp = 0 if files.is_recent(found) else hash((found.st_ino, found.st_ctime_ns, found.st_size))
         if (
             entry
             and stamp

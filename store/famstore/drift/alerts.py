@@ -12,9 +12,11 @@ from msgspec.structs import asdict, replace
 
 from famstore.disk import files
 from famstore.disk.codec import Json
+from famstore.disk.jsonl import Line
 from famstore.drift import dangers, scoring
 from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam import journal, records
+from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR
@@ -25,6 +27,7 @@ Outcome = Literal["acted", "false-alarm"]
 SIMILARITY, COMMAND = "similarity", "command"
 TARGET = 70.0
 DAY = 86400.0
+WEEK = 7 * DAY
 _MARKER = r"\[drift-ack (a-[0-9a-f]{8}) (acted|false-alarm)\]"
 
 
@@ -91,9 +94,9 @@ def actors(fam: Fam) -> list[str]:
     return [name.removesuffix(".jsonl") for name in files.names(fam.own / "drift") if name.endswith(".jsonl")]
 
 
-def fold(events: Iterable[Event]) -> list[Alert]:
+def fold(events: Iterable[Event], before: Iterable[Alert] = ()) -> list[Alert]:
     """Acks are joined to alerts by id, so one of an unknown alert counts for nothing, and a second counts once."""
-    alerts: dict[str, Alert] = {}
+    alerts = {alert.id: alert for alert in before}
     for e in events:
         if e.event == "fired":
             alerts.setdefault(e.id, Alert(e.id, e.actor, e.ts, e.rule, e.source, e.excerpt, e.resembles))
@@ -112,6 +115,33 @@ def of(fam: Fam, actor: str) -> list[Alert]:
 
 def every(fam: Fam) -> list[Alert]:
     return sorted((alert for actor in actors(fam) for alert in of(fam, actor)), key=lambda alert: alert.ts)
+
+
+def latest(fam: Fam, actor: str, most: int) -> list[Alert]:
+    return fold(ledger(fam, actor).since_the_last(most, "fired"))
+
+
+class Current(Struct, frozen=True):
+    """An actor's log, less the alerts that were dealt with and are too old for the rates."""
+
+    alerts: tuple[Alert, ...] = ()
+    damage: str = ""
+
+
+def _current(before: Current, lines: list[Line]) -> Current:
+    events, damage = events_in(lines, Event)
+    alerts = fold(events, before.alerts)
+    since = alerts[-1].ts - WEEK if alerts else 0
+    kept = (a for a in alerts if a.ts > since or not (a.operator_outcome if a.is_danger else a.outcome))
+    return Current(tuple(kept), before.damage or damage)
+
+
+def currents(fam: Fam, actor: str) -> Folded[Current]:
+    return Folded(fam, ledger(fam, actor).path, Current, _current)
+
+
+def current(fam: Fam, actor: str) -> tuple[Alert, ...]:
+    return readable(currents(fam, actor), Current()).alerts
 
 
 def _own_words(text: str) -> str:
@@ -149,7 +179,7 @@ def _fire(agent: Agent, signs: list[tuple[str, str, str]], source: str) -> None:
         return
     fam, log = agent.writable(), ledger(agent.fam, agent.name)
     with log.locked() as appender:
-        now, unanswered = fam.clock(), [alert for alert in fold(log.events()) if alert.outcome is None]
+        now, unanswered = fam.clock(), [alert for alert in current(fam, agent.name) if alert.outcome is None]
         for rule, excerpt, resembles in signs:
             same = (
                 a
@@ -165,9 +195,13 @@ def _fire(agent: Agent, signs: list[tuple[str, str, str]], source: str) -> None:
             journal.record(agent, "trigger", "alert", alert_id, agent.name, excerpt)
 
 
+def _starting(fam: Fam, actor: str, prefix: str) -> list[Alert]:
+    return [alert for alert in fold(ledger(fam, actor).mentioning(prefix)) if alert.id.startswith(prefix)]
+
+
 def ack(writer: Writer, reference: str, outcome: Outcome) -> Alert:
     fam, wanted = writer.writable(), f"a-{reference.strip().removeprefix('a-')}"
-    found = [alert for alert in every(fam) if len(wanted) > 2 and alert.id.startswith(wanted)]
+    found = [alert for actor in actors(fam) for alert in _starting(fam, actor, wanted)] if wanted[2:] else []
     records.check_unique((alert.id for alert in found), wanted, "alert")
     if not found:
         raise NotFound(
@@ -181,7 +215,7 @@ def ack(writer: Writer, reference: str, outcome: Outcome) -> Alert:
         )
     ledger(fam, alert.actor).append(Event("acked", alert.id, writer.name, fam.clock(), outcome=outcome))
     journal.record(writer, "ack", "alert", alert.id, alert.actor, f"{outcome}: {alert.excerpt}")
-    return next(each for each in of(fam, alert.actor) if each.id == alert.id)
+    return _starting(fam, alert.actor, alert.id)[0]
 
 
 def ack_by_markers(agent: Agent, answer: str) -> None:
@@ -222,4 +256,8 @@ def tally(alerts: Iterable[Alert], since: float) -> Tally:
 
 
 def report(alerts: list[Alert], now: float) -> dict[str, Tally]:
-    return {"24h": tally(alerts, now - DAY), "7d": tally(alerts, now - 7 * DAY)}
+    return {"24h": tally(alerts, now - DAY), "7d": tally(alerts, now - WEEK)}
+
+
+def rates(fam: Fam) -> dict[str, Tally]:
+    return report([alert for actor in actors(fam) for alert in current(fam, actor)], fam.clock())

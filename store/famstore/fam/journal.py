@@ -14,9 +14,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from famstore.disk import codec, files, jsonl
-from famstore.errors import Damaged, Refused
+from famstore.disk import files, jsonl
+from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator, Writer
+from famstore.fam.ledger import Ledger
 from famstore.fam.records import Time
 from famstore.text import one_line, utc
 
@@ -96,9 +97,7 @@ def newest_first(fam: Fam, since: float, containing: str = "\n") -> Iterator[Eve
 
 
 def _events(path: Path, containing: str) -> Iterator[Event]:
-    for fields in jsonl.newest_first(path, containing.encode(errors="replace")):
-        with suppress(Damaged):
-            yield codec.shaped(fields, Event)
+    return Ledger(path, Event).newest_first(containing)
 
 
 def by_actor(fam: Fam, actor: str, since: float) -> Iterator[Event]:

@@ -16,7 +16,7 @@ from zlib import crc32
 
 from famstore.disk import files, locks
 from famstore.errors import Refused
-from famstore.fam import repo
+from famstore.fam import cache
 from famstore.fam.handles import Fam
 from famstore.index.query import Query, indexable
 from famstore.text import sanitise
@@ -84,15 +84,7 @@ def text_mark(text: str) -> str:
 
 
 def path_of(fam: Fam, name: str = "search") -> Path:
-    from platformdirs import user_cache_path
-
-    return user_cache_path("famtui") / f"{name}-1-{repo.fam_id([ascii(str(fam.root))])}.sqlite"
-
-
-def cache_files(fam: Fam) -> list[Path]:
-    """All that is kept for this fam in the user's cache folder."""
-    path = path_of(fam)
-    return sorted(path.parent.glob(f"*-{path.stem.rpartition('-')[2]}.*"))
+    return cache.path(fam, f"{name}-1", "sqlite")
 
 
 def _stamp(path: Path | None) -> str:

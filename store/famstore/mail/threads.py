@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from famstore.disk import files
 from famstore.disk.codec import Json
+from famstore.disk.summaries import MANY
 from famstore.errors import NotFound
-from famstore.fam import journal, records
+from famstore.fam import cache, journal, records
 from famstore.fam.handles import Fam
 from famstore.fam.names import is_name
 from famstore.mail import sending
@@ -21,16 +22,36 @@ from famstore.mail.message import NEW, STATE_WORDS, STATES, Message, current, fo
 WINDOW = 30 * 86400.0
 
 
-def _newest_first(fam: Fam, since: float, states: Sequence[str] = STATES) -> Iterator[Message]:
+Places = dict[str, tuple[str, str]]
+"""A mailbox and a state for each file name."""
+
+
+def _places(fam: Fam, since: float, states: Sequence[str] = STATES) -> Places:
     """One copy of each message from that time on."""
     first = records.first_name_at(since - 1)  # a name's time and the record's differ by rounding
-    places = {
+    return {
         name: (actor, state)
         for actor in fam.mailboxes()
         for state in states
         for name in files.names(folder(fam, actor, state))
         if name >= first
     }
+
+
+def _sent_by(fam: Fam, sender: str, places: Places) -> Places:
+    """Those that may be. Among many, a summary says who sent each, so each is opened only once."""
+    if len(places) < MANY:
+        return places
+    summary = cache.summary(fam, "senders", dict[str, str])
+    known: dict[str, str] = summary.read() or {}
+    if len(new := places.keys() - known.keys()) >= MANY // 4:
+        known = {name: who for name, who in known.items() if name in places}
+        known |= {one.file_name: one.sender for one in _newest_first(fam, {n: places[n] for n in new})}
+        summary.write(known)
+    return {name: place for name, place in places.items() if known.get(name, sender) == sender}
+
+
+def _newest_first(fam: Fam, places: Places) -> Iterator[Message]:
     for name in sorted(places, reverse=True):
         actor, state = places[name]
         moved = (message for other in STATES for message in readable(fam, actor, other, [name]))
@@ -50,7 +71,7 @@ def thread(fam: Fam, reference: str, *, window: float = WINDOW) -> list[Message]
             members[parent.id] = root = parent
     # If the start is out of reach, the other replies to it still belong here.
     start = since if root.in_reply_to else root.ts
-    for message in reversed(list(_newest_first(fam, start))):
+    for message in reversed(list(_newest_first(fam, _places(fam, start)))):
         if message.in_reply_to and (
             message.in_reply_to in members or message.in_reply_to == root.in_reply_to
         ):
@@ -117,7 +138,8 @@ def sent(
 ) -> list[Message]:
     """The actor's latest messages, newest first, less notices. With `unread`, those someone has yet to take."""
     found = []
-    for message in _newest_first(fam, 0, [NEW]) if unread else _newest_first(fam, fam.clock() - window):
+    places = _sent_by(fam, actor, _places(fam, 0, [NEW])) if unread else _places(fam, fam.clock() - window)
+    for message in _newest_first(fam, places):
         if message.sender == actor and not sending.is_notice(message):
             found.append(message)
             if len(found) == limit:

@@ -1,15 +1,17 @@
 """Notes, in one log. A note's tier is derived from what has happened to it, and is never stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from famstore.disk import codec
 from famstore.disk.codec import Json
+from famstore.disk.jsonl import Line
 from famstore.errors import Refused
 from famstore.fam import journal, records
+from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR
@@ -32,6 +34,11 @@ class Event(Struct, frozen=True, omit_defaults=True):
     """The decision that a note came from, or the task that cited it."""
 
 
+def level(recalls: int, impact: int) -> int:
+    """Use earns a tier. Each task that it helped moves it up one more, and each that failed with it down."""
+    return min(max(sum(recalls >= needed for needed in _RECALLS) + impact, 0), len(TIERS) - 1)
+
+
 class Note(Struct):
     id: str
     author: str
@@ -45,8 +52,7 @@ class Note(Struct):
 
     @property
     def level(self) -> int:
-        """Use earns a tier. Each task that it helped moves it up one more, and each that failed with it down."""
-        return min(max(sum(self.recalls >= needed for needed in _RECALLS) + self.impact, 0), len(TIERS) - 1)
+        return level(self.recalls, self.impact)
 
     def as_json(self) -> Json:
         return asdict(self) | {"tier": TIERS[self.level]}
@@ -56,14 +62,19 @@ def ledger(fam: Fam) -> Ledger[Event]:
     return Ledger(fam.own / "notes.jsonl", Event)
 
 
+def _use(event: Event) -> tuple[int, int]:
+    """What it adds to a note's recalls, and to its impact."""
+    return event.event == "recalled", (event.event == "helped") - (event.event == "failed")
+
+
 def fold(events: Iterable[Event]) -> dict[str, Note]:
     notes: dict[str, Note] = {}
     for e in events:
         if e.event == "added":
             notes |= {i: Note(i, e.actor, e.ts, e.text, e.locked, e.source) for i in e.ids if i not in notes}
         for note in (notes[i] for i in e.ids if i in notes):
-            note.recalls += e.event == "recalled"
-            note.impact += (e.event == "helped") - (e.event == "failed")
+            recalls, impact = _use(e)
+            note.recalls, note.impact = note.recalls + recalls, note.impact + impact
             note.retired |= e.event == "retired"
     return notes
 
@@ -73,7 +84,47 @@ def every(fam: Fam) -> list[Note]:
 
 
 def find(fam: Fam, reference: str) -> Note:
-    return records.by_prefix({note.id: note for note in every(fam)}, reference, "note")
+    found = fold(ledger(fam).mentioning(records.check_reference(reference, "note")))
+    return records.by_prefix({i: note for i, note in found.items() if not note.retired}, reference, "note")
+
+
+class Standing(Struct, frozen=True):
+    """The log, less the text of the notes that are not locked."""
+
+    locked: dict[str, Note] = {}
+    recalls: dict[str, int] = {}
+    impact: dict[str, int] = {}
+    retired: frozenset[str] = frozenset()
+    damage: str = ""
+
+    def level(self, note_id: str) -> int:
+        return level(self.recalls.get(note_id, 0), self.impact.get(note_id, 0))
+
+    def constraints(self) -> list[Note]:
+        return [
+            replace(note, recalls=self.recalls.get(i, 0), impact=self.impact.get(i, 0))
+            for i, note in self.locked.items()
+            if i not in self.retired
+        ]
+
+
+def _standing(before: Standing, lines: list[Line]) -> Standing:
+    events, damage = events_in(lines, Event)
+    locked = fold(e for e in events if e.locked)
+    tallies = dict(before.recalls), dict(before.impact)
+    for e in events:
+        for tally, more in zip(tallies, _use(e), strict=True):
+            tally.update({i: tally.get(i, 0) + more * e.ids.count(i) for i in e.ids if more})
+    retired = before.retired.union(*(e.ids for e in events if e.event == "retired"))
+    return Standing(before.locked | locked | before.locked, *tallies, retired, before.damage or damage)
+
+
+def standings(fam: Fam) -> Folded[Standing]:
+    return Folded(fam, ledger(fam).path, Standing, _standing)
+
+
+def standing(fam: Fam) -> Standing:
+    return readable(standings(fam), Standing())
 
 
 def add(writer: Writer, text: str, *, locked: bool = False, source: str = "") -> Note:
@@ -95,10 +146,10 @@ def add(writer: Writer, text: str, *, locked: bool = False, source: str = "") ->
 def record(
     writer: Writer,
     what: Literal["recalled", "helped", "failed", "retired"],
-    notes: Sequence[Note],
+    note_ids: Iterable[str],
     task: str = "",
 ) -> None:
-    if ids := tuple(dict.fromkeys(note.id for note in notes)):
+    if ids := tuple(dict.fromkeys(note_ids)):
         ledger(writer.writable()).append(Event(what, ids, writer.name, writer.fam.clock(), source=task))
 
 
@@ -107,6 +158,6 @@ def retire(writer: Writer, reference: str) -> Note:
     note = find(writer.fam, reference)
     if writer.name not in (note.author, OPERATOR):
         raise Refused(f"Only {note.author} or the operator can retire note {short(note.id)}.")
-    record(writer, "retired", [note])
+    record(writer, "retired", [note.id])
     note.retired = True
     return note

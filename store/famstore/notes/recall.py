@@ -4,7 +4,7 @@ The index finds and ranks candidates. What is offered unasked must also share a 
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -133,12 +133,13 @@ def _expression(terms: list[str]) -> str:
 
 def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
     """A note's tier nudges its rank. A decision that became a note is listed once, as the note."""
-    known = {n.id: n for n in notes.every(fam)} if any(d.kind == "note" for d, _ in found) else {}
-    promoted, now = {d.recipient for d, _ in found if d.id in known}, fam.clock()
+    standing = notes.standing(fam) if any(d.kind == "note" for d, _ in found) else notes.Standing()
+    found = [pair for pair in found if pair[0].id not in standing.retired]
+    promoted, now = {d.recipient for d, _ in found if d.kind == "note"}, fam.clock()
     scored = []
     for d, score in found:
-        if (d.kind != "note" or d.id in known) and d.id not in promoted:
-            level = known[d.id].level if d.kind == "note" else 0
+        if d.id not in promoted:
+            level = standing.level(d.id)
             hit = Hit(
                 d.kind,
                 d.id,
@@ -160,9 +161,7 @@ def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) ->
     hits = _ranked(fam, [*exact, *(pair for pair in ranked if all(pair[0] != d for d, _ in exact))])[:limit]
     if by:
         with suppress(Refused):
-            notes.record(
-                by, "recalled", [note for note in notes.every(fam) if note.id in {hit.id for hit in hits}]
-            )
+            notes.record(by, "recalled", (hit.id for hit in hits if hit.kind == "note"))
     return hits
 
 
@@ -216,7 +215,7 @@ def learn_decisions(writer: Writer, promoted: Session) -> None:
 
 def finish_citing(agent: Agent, cites: Names, finish: Callable[[], Task]) -> Task:
     """Complete or abandon a task, and credit or debit the notes that it relied on."""
-    cited: Sequence[Note] = [notes.find(agent.fam, reference) for reference in split(cites)]
+    cited = [notes.find(agent.fam, reference).id for reference in split(cites)]
     finished = finish()
     with suppress(Refused):
         notes.record(agent, "helped" if finished.status == task.DONE else "failed", cited, finished.id)

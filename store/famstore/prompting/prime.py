@@ -13,7 +13,7 @@ from famstore.mail.message import NEW, PROCESSING
 from famstore.notes import note
 from famstore.prompting import context, reminders, texts
 from famstore.prompting.quoting import LEGEND, MOST, item, message_item, quote, section
-from famstore.sessions import session
+from famstore.sessions import outlines
 from famstore.tasks import task
 from famstore.team import intent
 from famstore.text import count, one_line, sanitise, short, span
@@ -104,22 +104,20 @@ def _tasks(fam: Fam, actor: str) -> Piece:
 
 
 def _sessions(fam: Fam, actor: str) -> Piece:
-    slugs = (slug for slug in session.slugs(fam) if not session.is_archived(fam, slug))
-    active = [session.Follower(fam, slug).read() for slug in slugs]
     own = sorted(
-        (s for s in active if actor in s.meta.participants or not s.meta.participants),
-        key=lambda s: -s.last_activity,
+        (one for one in outlines.of_open(fam) if actor in (one.facts["participants"] or [actor])),
+        key=lambda one: -one.facts["last_activity"],
     )
     items = [
         item(
-            s.slug,
-            s.state.replace("_", " "),
-            count(len(s.entries), "entry", "entries"),
-            f"last by {s.entries[-1].actor}" if s.entries else "",
+            one.facts["slug"],
+            one.facts["state"].replace("_", " "),
+            count(one.facts["entries"], "entry", "entries"),
+            one.last_by and f"last by {one.last_by}",
         )
-        for s in own
+        for one in own[:MOST]
     ]
-    return {"sessions": [s.as_json() for s in own]}, section("Your active sessions", items)
+    return {"sessions": [one.facts for one in own]}, section("Your active sessions", items, len(own))
 
 
 def _context(fam: Fam, actor: str) -> Piece:
@@ -130,7 +128,7 @@ def _context(fam: Fam, actor: str) -> Piece:
 
 
 def _constraints(fam: Fam, actor: str) -> Piece:
-    locked = [each for each in note.every(fam) if each.locked]
+    locked = note.standing(fam).constraints()
     items = [
         f"> {short(each.id)} · {each.author} · {one_line(each.text, note.LONGEST_LOCKED)}" for each in locked
     ]
@@ -154,7 +152,7 @@ def _duties(fam: Fam, actor: str) -> Piece:
 
 def _spot_checks(fam: Fam, actor: str) -> Piece:
     """Others' claims first, the newest of them."""
-    unchecked = (claim for claim in claims.every(fam) if claim.state == claims.UNCHECKED)
+    unchecked = (claim for claim in claims.doubtful(fam) if claim.state == claims.UNCHECKED)
     chosen = sorted(unchecked, key=lambda claim: (claim.author == actor, -claim.ts))[:2]
     items = [item(short(c.id), c.author, c.summary[:80], f"$ {c.command}") for c in chosen]
     title = "Claims to spot-check: read with `famtui check show ID`, then `check run ID`"

@@ -49,7 +49,7 @@ def open_alerts(fam: Fam, actor: str) -> list[Alert]:
     since = fam.clock() - alerts.DAY
     return [
         alert
-        for alert in reversed(alerts.of(fam, actor))
+        for alert in reversed(alerts.current(fam, actor))
         if alert.outcome is None and (alert.is_danger or alert.ts > since)
     ]
 

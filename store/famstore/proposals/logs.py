@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,9 @@ from msgspec.structs import replace
 from famstore.checkouts import train
 from famstore.disk import files, jsonl
 from famstore.disk.codec import Json
-from famstore.disk.folders import Listing
 from famstore.disk.locks import LockTable
 from famstore.errors import Damaged, Refused
-from famstore.fam import journal, presence, records, settings
+from famstore.fam import cache, journal, presence, records, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR, is_name
@@ -37,13 +37,19 @@ def ledger(fam: Fam, proposal_id: str) -> Ledger[Event]:
 
 def ids(fam: Fam, *, ended: bool | None = None) -> list[str]:
     """Oldest first."""
-    return _ids_in(files.names(folder(fam)), ended=ended)
+    if ended is False:
+        return cache.of_folder(fam, "unended", folder(fam), list[str], partial(_ids, fam, False))
+    return _ids(fam, ended)
 
 
-def _ids_in(listing: Sequence[str], *, ended: bool | None) -> list[str]:
-    names = set(listing)
+def _ids(fam: Fam, ended: bool | None) -> list[str]:
+    names = set(files.names(folder(fam)))
     found = (name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl"))
     return sorted((i for i in found if ended in (None, i + _ENDED in names)), key=lambda i: i[16:])
+
+
+def last_ended(fam: Fam, most: int) -> list[str]:
+    return cache.of_folder(fam, f"ended{most}", folder(fam), list[str], lambda: _ids(fam, True)[-most:])
 
 
 def read(log: Ledger[Event]) -> Proposal | None:
@@ -86,8 +92,6 @@ class Reader:
 
     def __init__(self, fam: Fam) -> None:
         self._fam = fam
-        self._listing = Listing(folder(fam))
-        self._unended: tuple[int, list[str]] = (0, [])
         self._known: dict[str, tuple[Ledger[Event], object, Proposal | None]] = {}
 
     def get(self, proposal_id: str) -> Proposal | None:
@@ -99,10 +103,7 @@ class Reader:
         return found
 
     def open(self) -> list[Proposal]:
-        names = self._listing.names()
-        if self._unended[0] != self._listing.version:
-            self._unended = (self._listing.version, _ids_in(names, ended=False))
-        return [one for each in self._unended[1] if (one := self.get(each)) and one.state == OPEN]
+        return [one for one in map(self.get, ids(self._fam, ended=False)) if one and one.state == OPEN]
 
     def of_task(self, task_id: str) -> list[Proposal]:
         named = (str(line.get("proposal")) for line in jsonl.newest_first(_of_task_path(self._fam, task_id)))

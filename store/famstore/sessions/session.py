@@ -10,12 +10,14 @@ from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json
 from famstore.errors import Damaged, NotFound
 from famstore.fam import names
+from famstore.fam.folding import Folded
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time, in_seconds
 
 LOG, META, TOMBSTONE, MINUTES = "session.jsonl", "meta.json", "ARCHIVED", "minutes.md"
 NOTE, DECISION, CLOSEOUT = KINDS = ("note", "decision", "closeout")
 ACTIVE, READY, PROMOTED, ARCHIVED = "active", "ready_to_close", "promoted", "archived"
+_LONG = 2**19  # its summary is as large as the log, so few sessions should have one
 _CLOSEOUT = re.compile(r"\s*+[^\n]{0,2000}?(?<![A-Za-z0-9])CLOSEOUT(?![A-Za-z0-9])")
 _VERDICT = re.compile(
     r"^ {0,3}#{1,6} [^\w\n]{0,9}CONSENSUS\b.*"
@@ -130,8 +132,12 @@ def folder(fam: Fam, slug: str) -> Path:
     return files.inside(fam.root, "sessions", slug)
 
 
+def promotion_name(fam: Fam, slug: str) -> str:
+    return f"{fam.own}/promoted/{slug}.json"
+
+
 def promotion_path(fam: Fam, slug: str) -> Path:
-    return fam.own / "promoted" / f"{slug}.json"
+    return Path(promotion_name(fam, slug))
 
 
 def is_archived(fam: Fam, slug: str) -> bool:
@@ -176,12 +182,33 @@ def as_entry(fields: Json) -> Entry:
     return codec.shaped(in_seconds(fields), Entry, kind=kind_of(fields), stored=fields)
 
 
-def _item(line: jsonl.Line) -> Entry | DamagedLine:
-    number, fields = line
-    try:
-        return DamagedLine(number, fields.cause) if isinstance(fields, Damaged) else as_entry(fields)
-    except Damaged as damage:
-        return DamagedLine(number, damage.cause)
+class Log(Struct, frozen=True):
+    entries: tuple[Entry, ...] = ()
+    damaged: tuple[tuple[int, DamagedLine], ...] = ()
+    """Each with the number of entries before it."""
+    closeout: int | None = None
+
+    @property
+    def items(self) -> tuple[Entry | DamagedLine, ...]:
+        if not self.damaged:
+            return self.entries
+        items: list[Entry | DamagedLine] = list(self.entries)
+        for index, line in reversed(self.damaged):
+            items.insert(index, line)
+        return tuple(items)
+
+
+def _longer(log: Log, lines: list[jsonl.Line]) -> Log:
+    entries, damaged, closeout = list(log.entries), list(log.damaged), log.closeout
+    for number, fields in lines:
+        try:
+            if isinstance(fields, Damaged):
+                raise fields
+            entries.append(entry := as_entry(fields))
+            closeout = len(entries) - 1 if entry.kind == CLOSEOUT else closeout
+        except Damaged as damage:
+            damaged.append((len(entries), DamagedLine(number, damage.cause)))
+    return Log(tuple(entries), tuple(damaged), closeout)
 
 
 def read_meta(fam: Fam, slug: str) -> Meta:
@@ -196,15 +223,15 @@ class Follower:
         self._fam = fam
         self._slug = slug
         home = folder(fam, slug)
-        self._tail = jsonl.Tail(home / LOG)
+        self._log = Folded(fam, home / LOG, Log, _longer, long=_LONG)
+        self._last = Log()
         self._others = [str(path) for path in (home / META, home / TOMBSTONE, promotion_path(fam, slug))]
         self._stamps: list[str] = []
-        self._items: list[Entry | DamagedLine] = []
         self._session: Session | None = None
 
     def read(self) -> Session:
         stamps = [files.stamp(path) for path in self._others]
-        if self._session is None or stamps != self._stamps or self._tail.changed():
+        if self._session is None or stamps != self._stamps or self._log.changed():
             self._stamps, self._session = stamps, self._read(archived=bool(stamps[1]))
         return self._session
 
@@ -218,23 +245,18 @@ class Follower:
             if data := files.read(self._others[2]):
                 promotion = codec.shaped(codec.decode_object(data), Promotion)
         try:
-            if self._tail.changed():
-                restarted, lines = self._tail.read()
-                self._items = ([] if restarted else self._items) + [_item(line) for line in lines]
+            self._last = self._log.read()
         except Damaged as damage:
             problems[LOG] = damage.cause
-        items = (*self._items, *map(_item, self._tail.unfinished))
-        entries = tuple(item for item in items if isinstance(item, Entry))
-        closeout = next((i for i in range(len(entries) - 1, -1, -1) if entries[i].kind == CLOSEOUT), None)
         return Session(
             slug=self._slug,
             meta=meta,
             archived=archived,
             promotion=promotion,
-            items=items,
-            entries=entries,
-            closeout=closeout,
-            log_size=self._tail.size,
+            items=self._last.items,
+            entries=self._last.entries,
+            closeout=self._last.closeout,
+            log_size=self._log.size,
             problems=problems,
         )
 

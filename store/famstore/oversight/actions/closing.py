@@ -46,7 +46,7 @@ def compact(operator: Operator, slugs: Sequence[str]) -> Report:
     return for_each(slugs, compact_one, "Compacted", undoable=False)
 
 
-def loose_ends(seen: Session, claimed: Sequence[Claim]) -> list[str]:
+def loose_ends(seen: Session, doubtful: Sequence[Claim]) -> list[str]:
     ends = ["Nobody wrote a closeout."] if seen.closeout is None else []
     if seen.since_closeout:
         ends.append(f"{count(seen.since_closeout, 'entry', 'entries')} came after the closeout.")
@@ -55,7 +55,6 @@ def loose_ends(seen: Session, claimed: Sequence[Claim]) -> list[str]:
             ends.append(f"Nobody followed up {entry.actor}'s handoff: {one_line(entry.handoff.task, 100)}")
     if silent := seen.silent_participants():
         ends.append(f"{listed(silent)} never wrote.")
-    doubtful = [claim for claim in claimed if claim.state != claims.HELD]
     for claim in claims.cited_in((entry.body for entry in seen.entries), doubtful) if doubtful else ():
         ends.append(f"The cited claim {short(claim.id)} is {claim.state}: {claim.summary}")
     if seen.damaged_lines:
@@ -196,7 +195,7 @@ def _preview(operator: Operator, slugs: Sequence[str], terms: _Terms, news: Sequ
         lines.append(TERMS["promote"])
     else:
         lines.append(f"Then archives the {'session' if one else 'sessions'}, which refuses further entries.")
-    claimed, warnings = claims.every(fam), list(news)
+    claimed, warnings = claims.doubtful(fam), list(news)
     for each in planned:
         contents = {path: text.encode() for path, text in [(each.path, each.text), *each.decisions]}
         ends = (*loose_ends(each.session, claimed), *promotion.cautions(tip, each.session, contents))

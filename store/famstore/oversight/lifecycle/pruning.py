@@ -6,9 +6,8 @@ from pathlib import Path
 from famstore.checkouts import scratch
 from famstore.checks import claims, commits
 from famstore.disk import files
-from famstore.fam import journal, registry
+from famstore.fam import cache, journal, registry
 from famstore.fam.handles import Fam, Operator
-from famstore.index import database
 from famstore.mail import outbox
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report
 from famstore.proposals import logs, pins
@@ -75,7 +74,7 @@ def _files(fam: Fam, before: float) -> dict[str, list[Path]]:
         "cached results of checks": [
             fam.own / "evaluations" / name for name in files.listing(fam.own / "evaluations")
         ],
-        "search indexes and summaries, which are built again when needed": database.cache_files(fam),
+        "search indexes and summaries, which are built again when needed": cache.every(fam),
         "leftovers of writes that were killed": list(_leftovers(fam)),
     }
 

@@ -4,7 +4,6 @@ It is read from the records, so it includes botfam's work. Messages are counted 
 hold their times, and none is opened.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,14 +11,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.disk import files
-from famstore.errors import Refused
 from famstore.fam import records, repo
 from famstore.fam.handles import Fam
 from famstore.mail import message
 from famstore.mail.message import STATES
 from famstore.oversight.reports import account
 from famstore.oversight.reports.account import Account
+from famstore.oversight.reports.lately import SLACK, Lately
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.runs import totals
@@ -31,7 +29,6 @@ from famstore.text import count, headline
 
 UNMARKED = 86400.0
 """How far back it looks before the operator has ever caught up."""
-_SLACK = 2.0  # files' times are coarser than the clock
 
 
 class Item(Struct, frozen=True):
@@ -94,46 +91,21 @@ def mark(fam: Fam) -> float | None:
     return None
 
 
-def _touched_since(path: Path | str, since: float) -> bool:
-    found = files.status(path)
-    return found is not None and found.st_mtime >= since - _SLACK
-
-
 class Briefer:
-    """Remembers each folder's recent names, so the next brief lists only the folders that changed."""
-
     def __init__(self, history: History) -> None:
         self._history = history
-        self._recent: dict[Path, tuple[str, str, list[str]]] = {}
-        self._finished: tuple[int, float, list[str]] = (0, 0, [])
-
-    def _names_since(self, folder: Path, since: float) -> list[str]:
-        first, stamp = records.first_name_at(since), files.stamp(folder)
-        known = self._recent.get(folder)
-        if known is None or known[0] != stamp or first < known[1] or files.is_fresh(folder):
-            names: list[str] = []
-            self._history.before_listing()
-            with suppress(Refused):  # the snapshot reports a folder that can't be listed
-                names = [name for name in files.listing(folder) if name >= first and len(name) == 58]
-            known = self._recent[folder] = ("" if files.is_fresh(folder) else stamp, first, names)
-        return known[2]
+        self._lately = Lately(history.fam, history.before_listing)
 
     def _done(self, since: float) -> tuple[Task, ...]:
         """A task's name holds when it was posted, so only its file's time says when it was done."""
         done = self._history.tasks(DONE)
-        folder = os.fspath(done.listing.folder)
-        if not _touched_since(folder, since):
-            return ()
-        names, (version, earliest, recent) = self._history.names(done), self._finished
-        if version != done.listing.version or since < earliest:
-            recent = [name for name in names if _touched_since(f"{folder}/{name}", since)]
-            self._finished = (done.listing.version, since, recent)
-        return done.refresh(recent)
+        names = self._lately.written(done.listing.folder, since)
+        return done.refresh(names)
 
     def _sessions(self, snapshot: Snapshot, since: float) -> Iterator[Session]:
         yield from snapshot.sessions
         for slug in snapshot.archived:
-            if session.written_at(self._history.fam, slug) >= since - _SLACK:
+            if session.written_at(self._history.fam, slug) >= since - SLACK:
                 yield self._history.session(slug)
 
     def _night_spend(self, snapshot: Snapshot, since: float) -> Total | None:
@@ -149,9 +121,8 @@ class Briefer:
         since = until - UNMARKED if (marked := mark(fam)) is None else marked
         first, last = records.first_name_at(since + 1e-6), records.first_name_at(until + 1e-6) + "~"
         folders = (message.folder(fam, box.actor, state) for box in snapshot.mailboxes for state in STATES)
-        touched = (folder for folder in folders if _touched_since(folder, since))
         sent = {
-            name for folder in touched for name in self._names_since(folder, since) if first <= name <= last
+            name for folder in folders for name in self._lately.made(folder, since) if first <= name <= last
         }
         done = self._done(since)
         decisions, handoffs, ended, entries = [], [], [], 0

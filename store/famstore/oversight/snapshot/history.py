@@ -9,18 +9,26 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from famstore.checks import claims
+from famstore.checks.claims import Claim
+from famstore.contracts import book
+from famstore.contracts.contract import Contract
+from famstore.contracts.scanning import Scanner
 from famstore.disk import files
-from famstore.disk.folders import Records
+from famstore.disk.folders import Kept, Records
+from famstore.drift import alerts
+from famstore.drift.alerts import Alert
 from famstore.errors import Refused
+from famstore.fam import cache
 from famstore.fam.handles import Fam
 from famstore.mail import message
 from famstore.mail.message import Message
 from famstore.oversight.snapshot.damage import DamageList
-from famstore.oversight.snapshot.ledgers import Ledgers
 from famstore.oversight.snapshot.state import Damage
 from famstore.proposals import logs
+from famstore.proposals.fold import OPEN, Proposal
 from famstore.runs import record
 from famstore.runs.record import Book, Record
 from famstore.runs.transcript import Transcript
@@ -28,6 +36,8 @@ from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
 from famstore.tasks.task import DONE, Task
+
+T = TypeVar("T")
 
 
 class History:
@@ -38,7 +48,8 @@ class History:
         self.fam = fam
         self.before_listing = before_listing
         self._damage = DamageList(fam)
-        self.ledgers = Ledgers(fam)
+        self._scanner = Scanner(fam)
+        self._last_read: dict[object, tuple[object, Sequence[Any]]] = {}
         self.runs = Book(fam)
         self.proposals = logs.Reader(fam)
         self._transcripts: dict[Path, Transcript] = {}
@@ -55,8 +66,11 @@ class History:
 
     def messages(self, actor: str, state: str) -> Records[Message]:
         if (key := (actor, state)) not in self._folders:
+            summary = (
+                cache.summary(self.fam, "unread", Kept[Message], actor) if state == message.NEW else None
+            )
             self._folders[key] = Records(
-                message.folder(self.fam, *key), partial(message.load, self.fam, *key)
+                message.folder(self.fam, *key), partial(message.load, self.fam, *key), summary
             )
         return self._folders[key]
 
@@ -110,6 +124,34 @@ class History:
         records = self.tasks(DONE)
         done = sorted(records.refresh(self.names(records, most)[-most:]), key=lambda one: -one.completed_at)
         return [*self.damage_in(records), *done], max(records.listing.total - most, 0)
+
+    def _unless_unchanged(
+        self, key: object, path: Path, most: int, read: Callable[[], Sequence[T]]
+    ) -> Sequence[T]:
+        seen, found = self._last_read.get(key, (None, ()))
+        if self._may_list and (now := (files.stamp(path), most)) != seen:
+            self.before_listing()
+            self._last_read[key] = (None if files.is_fresh(path) else now, found := read())
+        return found
+
+    def held_claims(self, most: int) -> list[Claim]:
+        """Among the `most` latest claims."""
+        path, read = claims.ledger(self.fam).path, partial(claims.latest, self.fam, most)
+        return [one for one in self._unless_unchanged("claims", path, most, read) if one.state == claims.HELD]
+
+    def alerts(self, actor: str, most: int) -> Sequence[Alert]:
+        path, read = alerts.ledger(self.fam, actor).path, partial(alerts.latest, self.fam, actor, most)
+        return self._unless_unchanged(path, path, most, read)
+
+    def ended_proposals(self, most: int) -> Sequence[Proposal]:
+        def read() -> list[Proposal]:
+            found = map(self.proposals.get, logs.last_ended(self.fam, most))
+            return [one for one in found if one and one.state != OPEN]
+
+        return self._unless_unchanged("proposals", logs.folder(self.fam), most, read)
+
+    def closed_contracts(self, most: int) -> Sequence[Contract]:
+        return book.closed(self.fam, self._scanner, most)
 
     def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
         """Those written to last."""

@@ -1,79 +1,87 @@
 """The part of a snapshot that is folded from logs: proposals, claims, contracts and alerts."""
 
-from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from famstore.checks import claims
-from famstore.checks.claims import Claim
+from famstore.checks.claims import Doubts
 from famstore.contracts import book
 from famstore.contracts.scanning import Scan, Scanner
 from famstore.drift import alerts, scoring
-from famstore.drift.alerts import Alert
+from famstore.drift.alerts import Alert, Current
 from famstore.errors import Damaged
+from famstore.fam.folding import Folded
 from famstore.fam.handles import Fam
 from famstore.fam.ledger import Ledger
 from famstore.fam.settings import Settings
 from famstore.notes import note
+from famstore.notes.note import Standing
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.proposals import logs
-from famstore.proposals.fold import OPEN, Proposal
+from famstore.proposals.fold import OPEN, Event, Proposal
 
-T = TypeVar("T")
-
-
-def _report(damage: DamageList, log: Ledger[Any], folded: object) -> None:
-    if isinstance(folded, Proposal) and folded.state == OPEN:  # its gate is shut until each is set aside
-        for line, cause in list(folded.unreadable.items())[:1]:
-            damage.add(log.path, cause, line=line)
-    elif cause := folded.damage if isinstance(folded, Proposal) else log.damage:
-        damage.add_log(log.path, cause, 1)
+T = TypeVar("T", Doubts, Current, Standing)
 
 
 class Ledgers:
     """Kept between looks, it folds a log again only when that has changed."""
 
-    def __init__(self, fam: Fam, damage: DamageList | None = None) -> None:
-        self.scanner = Scanner()
+    def __init__(self, fam: Fam, damage: DamageList) -> None:
+        self._scanner = Scanner(fam)
         self._fam = fam
         self._damage = damage
-        self._folded: dict[Path, tuple[Ledger[Any], object, Any]] = {}
+        self._proposals: dict[str, tuple[Ledger[Event], object, Proposal | None]] = {}
+        self._claims, self._notes = claims.doubts(fam), note.standings(fam)
+        self._alerts: dict[str, Folded[Current]] = {}
 
-    def _fold(self, fresh: Ledger[Any], fold: Callable[[Ledger[Any]], T]) -> T:
-        log, events, folded = self._folded.get(fresh.path, (fresh, None, None))
-        if log.events() is not events or log.damage:
-            self._folded[log.path] = (log, log.events(), folded := fold(log))
-        if self._damage:
-            _report(self._damage, log, folded)
-        result: T = folded
-        return result
-
-    def proposals(self, *, ended: bool = False, most: int = 2**31) -> tuple[Proposal, ...]:
-        found = (
-            self._fold(logs.ledger(self._fam, i), logs.read) for i in logs.ids(self._fam, ended=ended)[-most:]
+    def _proposal(self, proposal_id: str) -> Proposal | None:
+        log, events, found = self._proposals.get(proposal_id) or (
+            logs.ledger(self._fam, proposal_id),
+            None,
+            None,
         )
-        return tuple(proposal for proposal in found if proposal and (proposal.state == OPEN) != ended)
+        if log.events() is not events or log.damage:
+            self._proposals[proposal_id] = (log, log.events(), found := logs.read(log))
+        if found and found.state == OPEN:  # its gate is shut until each is set aside
+            for line, cause in list(found.unreadable.items())[:1]:
+                self._damage.add(log.path, cause, line=line)
+        elif cause := (found or log).damage:
+            self._damage.add_log(log.path, cause, 1)
+        return found
 
-    def claims(self) -> tuple[Claim, ...]:
-        return self._fold(claims.ledger(self._fam), lambda log: claims.fold(log.events()))
+    def proposals(self) -> tuple[Proposal, ...]:
+        unended = logs.ids(self._fam, ended=False)
+        self._proposals = {each: self._proposals[each] for each in unended if each in self._proposals}
+        return tuple(one for one in map(self._proposal, unended) if one and one.state == OPEN)
+
+    def _read(self, log: Folded[T], kind: type[T]) -> T:
+        try:
+            state = log.read()
+        except Damaged as damage:
+            state = kind(damage=damage.cause)
+        if state.damage:
+            self._damage.add_log(log.path, state.damage, 1)
+        return state
+
+    def claims(self) -> Doubts:
+        return self._read(self._claims, Doubts)
 
     def alerts(self) -> tuple[Alert, ...]:
         fam = self._fam
-        self._fold(note.ledger(fam), lambda log: None)  # these two are read only for their damage
+        self._read(self._notes, Standing)  # these two are read only for their damage
         try:
             if scoring.own_anchors(fam).exists():
                 scoring.of_fam(fam)
         except Damaged as damage:
-            if self._damage:
-                self._damage.add_log(scoring.own_anchors(fam), str(damage.__cause__), 0)
-        each = (
-            self._fold(alerts.ledger(fam, actor), lambda log: alerts.fold(log.events()))
-            for actor in alerts.actors(fam)
-        )
-        return tuple(alert for found in each for alert in found)
+            self._damage.add_log(scoring.own_anchors(fam), str(damage.__cause__), 0)
+        self._alerts = {
+            actor: self._alerts.get(actor) or alerts.currents(fam, actor) for actor in alerts.actors(fam)
+        }
+        return tuple(chain.from_iterable(self._read(log, Current).alerts for log in self._alerts.values()))
 
     def contracts(self, settings: Settings) -> Scan:
-        return book.live(self._fam, self.scanner, settings.contracts.folders)
+        return book.live(self._fam, self._scanner, settings.contracts.folders)
 
     def folders(self) -> list[Path]:
         return [logs.folder(self._fam), book.folder(self._fam, "open"), self._fam.own / "drift"]

@@ -109,7 +109,8 @@ class Observer:
             board=self._damage.guarded(
                 fam.own, partial(self._boards.board, open_tasks, leases, proposals, survey, table), Board()
             ),
-            claims=self._ledgers.claims(),
+            claims=(doubts := self._ledgers.claims()).claims,
+            claims_made=doubts.total,
             contracts=self._damage.guarded(
                 fam.own / "contracts", partial(self._ledgers.contracts, current), Scan()
             ),

@@ -149,8 +149,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """Those that are open."""
     board: Board
     claims: tuple[Claim, ...]
+    """Those that are unchecked, or failed."""
+    claims_made: int
     contracts: Scan
     alerts: tuple[Alert, ...]
+    """Less the old ones that were dealt with."""
     requests: tuple[Request, ...]
     """Those that are open."""
     awaited: frozenset[str]
