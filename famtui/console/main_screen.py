@@ -11,7 +11,7 @@ from famstore.checkouts.attendance import Attendance
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
-from famstore.index.database import Document as Hit
+from famstore.index.sources import Document as Hit
 from famstore.oversight.actions import composing
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.lookup import FINDERS

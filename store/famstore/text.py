@@ -29,7 +29,7 @@ def _shown(match: re.Match[str]) -> str:
 
 
 def sanitise(text: str) -> str:
-    return UNSAFE.sub(_shown, text.replace("\r\n", "\n"))
+    return text if text.isprintable() else UNSAFE.sub(_shown, text.replace("\r\n", "\n"))
 
 
 def uncoloured(text: str) -> str:
@@ -46,7 +46,7 @@ def one_line(text: str, limit: int = 200) -> str:
 def headline(text: str, limit: int = 200) -> str:
     """The first line that says anything, less any Markdown heading marks."""
     first = text[: limit * 8].strip().partition("\n")[0]
-    return one_line(re.sub(r"^#{1,6}\s+", "", first), limit)
+    return one_line(re.sub(r"^#{1,6}\s+", "", first) if first[:1] == "#" else first, limit)
 
 
 def short(record_id: str) -> str:

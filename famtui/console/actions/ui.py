@@ -8,7 +8,7 @@ from msgspec import Struct
 from famstore.checkouts.attendance import Attendance
 from famstore.checkouts.train import Train
 from famstore.fam.handles import Fam, Operator
-from famstore.index.database import Document
+from famstore.index.sources import Document
 from famstore.mail.message import NEW, Message
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.items import actions_on

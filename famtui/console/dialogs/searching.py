@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from famstore.errors import Refused
 from famstore.fam.handles import Fam
-from famstore.index.database import Document
+from famstore.index.sources import Document
 from famstore.oversight.reports.search import Search
 from famtui.console.content import Cell, Column, Row, Table, age
 from famtui.console.dialogs.picker import Picker

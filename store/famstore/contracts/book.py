@@ -48,10 +48,6 @@ def _folders(fam: Fam, named: tuple[str, ...]) -> list[Path]:
     return [top / os.path.expanduser(name) for name in named]
 
 
-def in_markdown(fam: Fam, scanner: Scanner | None = None) -> Scan:
-    return (scanner or Scanner(fam)).scan(_folders(fam, settings.load(fam).contracts.folders), fam.agents())
-
-
 def live(fam: Fam, scanner: Scanner | None = None, named: tuple[str, ...] | None = None) -> Scan:
     """Outstanding contracts and requests, soonest first. No closed one is opened."""
     folders = _folders(fam, settings.load(fam).contracts.folders if named is None else named)
@@ -65,16 +61,25 @@ def live(fam: Fam, scanner: Scanner | None = None, named: tuple[str, ...] | None
     return Scan(tuple(sorted(still, key=soonest_first)), (), problems)
 
 
+def closed_here(fam: Fam, names: list[str]) -> Iterator[Contract]:
+    found = _stored(fam, "closed", names)
+    return (one for one in found if isinstance(one, Contract) and one.status != OUTSTANDING)
+
+
+def closed_in_markdown(fam: Fam, scanner: Scanner | None = None) -> list[Contract]:
+    """Less those that were closed here too."""
+    scan = (scanner or Scanner(fam)).scan(_folders(fam, settings.load(fam).contracts.folders), fam.agents())
+    here = {name for name in files.listing(folder(fam, "closed")) if name[0] != "0"} if scan != Scan() else ()
+    return [
+        c for c in (*scan.contracts, *scan.requests) if c.status != OUTSTANDING and _name(c.id) not in here
+    ]
+
+
 def closed(fam: Fam, scanner: Scanner | None = None, most: int = 2**31) -> list[Contract]:
     """Newest first."""
-    scan, home = in_markdown(fam, scanner), folder(fam, "closed")
+    home = folder(fam, "closed")
     names = cache.of_folder(fam, f"closed{most}", home, list[str], lambda: files.names(home)[-most:])
-    own = _stored(fam, "closed", names)
-    found = {
-        c.id: c
-        for c in (*scan.contracts, *scan.requests, *own)
-        if isinstance(c, Contract) and c.status != OUTSTANDING
-    }
+    found = {one.id: one for one in (*closed_in_markdown(fam, scanner), *closed_here(fam, names))}
     return sorted(found.values(), key=lambda contract: -(contract.consumed_at or contract.deadline or 0))
 
 

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -21,9 +23,18 @@ _FOLDER_NAMES = {"new": "unread", "processing": "reserved", "cur": "acked"}
 _MOST_TERMS, _MOST_WORDS = 32, 200
 
 
+class Phrase(Struct, frozen=True):
+    words: tuple[str, ...]
+    is_prefix: bool = False
+    """Its last word may be the start of a longer one."""
+
+    @property
+    def expression(self) -> str:
+        return f'"{" ".join(self.words)}"' + "*" * self.is_prefix
+
+
 class Query(Struct, frozen=True):
-    match: str = ""
-    """An FTS5 expression."""
+    phrases: tuple[Phrase, ...] = ()
     filters: dict[str, str] = {}
     since: float = 0
     words: tuple[str, ...] = ()
@@ -32,12 +43,24 @@ class Query(Struct, frozen=True):
 
 
 def indexable(text: str) -> str:
-    text = UNSAFE.sub(" ", text)
+    text = text if text.isprintable() else UNSAFE.sub(" ", text)
     return text if text.isascii() else re.sub(f"[{CJK}]", r" \g<0> ", unicodedata.normalize("NFKC", text))
 
 
 def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", indexable(text).lower())
+
+
+def tag(key: str, value: str) -> str:
+    """A word that stands for a filter. It starts with a private-use character, so no typed word matches it."""
+    return f"\ue000{crc32(f'{key}:{value.lower()}'.encode()):x}"
+
+
+@lru_cache(maxsize=4096)
+def tags_of(*values: str) -> str:
+    """For one value of each filter. A value is names with commas between them."""
+    pairs = zip(FILTERS, values, strict=True)
+    return "".join(f" {tag(key, name)}" for key, value in pairs for name in value.split(","))
 
 
 def _since(text: str, now: float) -> float | None:
@@ -58,7 +81,6 @@ def parse(text: str, now: float) -> Query:
         elif key == "since" and (start := _since(value, now)) is not None:
             since = start
         elif found := words_of(term[0])[:_MOST_WORDS]:
-            prefix = "*" if term[2] is None and len(found[-1]) > 2 else ""
-            phrases.append(f'"{" ".join(found)}"{prefix}')
+            phrases.append(Phrase(tuple(found), term[2] is None and len(found[-1]) > 2))
             words.append(value)
-    return Query(" ".join(phrases[:_MOST_TERMS]), filters, since, words=tuple(words))
+    return Query(tuple(phrases[:_MOST_TERMS]), filters, since, words=tuple(words))

@@ -4,22 +4,22 @@ The index finds and ranks candidates. What is offered unasked must also share a 
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from itertools import pairwise
 
 from msgspec import Struct
 
-from famstore.contracts import book
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
-from famstore.index.database import Document, Index, Loaders, Source, of_folder, text_mark
-from famstore.index.query import CJK, words_of
+from famstore.index.database import Index
+from famstore.index.query import CJK, Phrase, words_of
+from famstore.index.sources import Document
 from famstore.mail.addressing import Names, split
 from famstore.notes import note as notes
+from famstore.notes import sources
 from famstore.notes.note import TIERS, Note
-from famstore.sessions import decisions, session
+from famstore.sessions import decisions
 from famstore.sessions.session import Session
 from famstore.tasks import task
 from famstore.tasks.task import Task
@@ -64,71 +64,14 @@ def _resembles(asked: list[str], text: str, share: float) -> bool:
     return common >= min(2, max(len(asked), len(own))) and common >= share * min(len(asked), len(own), 12) > 0
 
 
-def _fixed(documents: Iterator[Document]) -> Loaders:
-    return {f"{d.id}:{d.ts}:{d.state}:{text_mark(d.text)}": partial(Document._replace, d) for d in documents}
-
-
-def _notes(fam: Fam) -> Loaders:
-    return _fixed(
-        Document("note", n.id, n.author, n.source, "", "", n.ts, "", n.text) for n in notes.every(fam)
-    )
-
-
-def _decisions(fam: Fam, slug: str) -> Loaders:
-    found = decisions.of(session.Follower(fam, slug).read())
-    return _fixed(Document("decision", e.id or slug, e.actor, "", "", slug, e.ts, "", e.body) for e in found)
-
-
-def _contracts(fam: Fam) -> Loaders:
-    return _fixed(
-        Document(
-            "contract",
-            c.id,
-            c.receiver,
-            "",
-            "",
-            c.status,
-            c.issued_at or c.deadline or 0,
-            "",
-            f"{c.deliverable}\n{c.delivery or ''}",
-        )
-        for c in (*book.live(fam).contracts, *book.closed(fam))
-    )
-
-
-def _sources(fam: Fam) -> Iterator[Source]:
-    yield Source("notes", notes.ledger(fam).path, partial(_notes, fam))
-    yield Source("contracts", None, partial(_contracts, fam))
-    for slug in session.slugs(fam):
-        yield Source(
-            f"sessions/{slug}", session.folder(fam, slug) / session.LOG, partial(_decisions, fam, slug)
-        )
-
-
-def _task_sources(fam: Fam) -> Iterator[Source]:
-    def load(place: task.Place, name: str) -> Document | None:
-        found = task.readable(fam, *place, [name])
-        return next(
-            (Document("task", t.id, t.owner, "", "", t.status, t.created_at, "", t.summary) for t in found),
-            None,
-        )
-
-    return (
-        of_folder("/".join(place), task.folder(fam, *place), partial(load, place))
-        for place in task.places(fam)
-    )
-
-
 def refresh(fam: Fam) -> None:
     """The hook never builds the index, so whoever adds a note does."""
     with suppress(Refused):
-        Index(fam, "recall", is_optional=True).update(_sources(fam))
+        Index(fam, "recall", is_optional=True).update(sources.of_knowledge(fam))
 
 
-def _expression(terms: list[str]) -> str:
-    return " OR ".join(
-        f'"{term}"' + "*" * (len(term) > 2 and " " not in term) for term in terms[:_MOST_TERMS]
-    )
+def _phrases(terms: list[str]) -> list[Phrase]:
+    return [Phrase((term,), len(term) > 2 and " " not in term) for term in terms[:_MOST_TERMS]]
 
 
 def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
@@ -156,7 +99,7 @@ def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
 def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) -> list[Hit]:
     """An exact id first, then the best matches. Each note that is returned to `by` counts as used."""
     index, terms = Index(fam, "recall"), _terms(query) or words_of(query)
-    ranked = index.rank(_expression(terms), max(limit, _CANDIDATES), _sources(fam))
+    ranked = index.rank(_phrases(terms), max(limit, _CANDIDATES), sources.of_knowledge(fam))
     exact = [(document, float("inf")) for document in index.with_id(query.split()[:_MOST_TERMS])]
     hits = _ranked(fam, [*exact, *(pair for pair in ranked if all(pair[0] != d for d, _ in exact))])[:limit]
     if by:
@@ -170,7 +113,7 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
     index = Index(fam, "recall", is_optional=True)
     if not index.exists() or not (terms := _terms(text)):
         return []
-    found = index.rank(_expression(terms), _CANDIDATES, None)
+    found = index.rank_quickly(_phrases(terms), _CANDIDATES)
     return _ranked(
         fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(terms, pair[0].text, 0.34)]
     )[:limit]
@@ -181,12 +124,12 @@ def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:
     terms, found = _terms(posted.summary), []
     with suppress(Refused):  # the task is posted, whatever becomes of the index
         found += Index(fam, "tasks", is_optional=True).rank(
-            _expression(terms), _CANDIDATES, _task_sources(fam)
+            _phrases(terms), _CANDIDATES, sources.of_tasks(fam)
         )
         found += (
             p
             for p in Index(fam, "recall", is_optional=True).rank(
-                _expression(terms), _CANDIDATES, _sources(fam)
+                _phrases(terms), _CANDIDATES, sources.of_knowledge(fam)
             )
             if p[0].kind == "decision"
         )

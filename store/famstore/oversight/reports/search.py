@@ -1,27 +1,31 @@
 """One search over mail, tasks and sessions. It writes only to the user's cache folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from itertools import product
 
 from msgspec.structs import replace
 
 from famstore.errors import Damaged
 from famstore.fam.handles import Fam
+from famstore.fam.records import first_name_at
 from famstore.index import query
-from famstore.index.database import Document, Index, Loaders, Progress, Source, of_folder, text_mark
+from famstore.index.database import Index
+from famstore.index.sources import Contents, Document, Source, of_folder, text_mark
+from famstore.index.updating import Progress
 from famstore.mail import message
-from famstore.mail.message import STATE_WORDS, STATES
+from famstore.mail.message import CUR, STATE_WORDS, STATES
 from famstore.mail.sending import NOTICE
 from famstore.sessions import session
-from famstore.sessions.session import Entry
 from famstore.tasks import task
 from famstore.text import headline, one_line
 
 
 def _words(value: object) -> str:
     """The values in some JSON, without its keys or its escapes."""
-    if isinstance(value, dict | list):
+    if isinstance(value, str):
+        return value
+    if isinstance(value, (dict, list)):
         return "\n".join(map(_words, value.values() if isinstance(value, dict) else value))
     return "" if value is None else str(value)
 
@@ -48,33 +52,37 @@ def _task(fam: Fam, status: str, owner: str, name: str) -> Document | None:
     )
 
 
-def _folder(fam: Fam, folder: Path, load: Callable[[str], Document | None]) -> Source:
-    return of_folder(fam.relative(folder), folder, load)
-
-
-def _entries(fam: Fam, slug: str, state: str) -> Loaders:
+def _entries(fam: Fam, slug: str, state: str) -> Contents:
     whole = session.Follower(fam, slug).read()
     readers = ",".join(whole.meta.participants)
 
-    def document(entry: Entry) -> Document:
+    def document(name: str) -> Document:
+        entry = whole.entries[int(name.split(":")[1])]
         text = _words([entry.body, entry.stored.get("handoff"), slug])
         return Document(
             "session", slug, entry.actor, readers, entry.kind, state, entry.ts, headline(entry.body), text
         )
 
-    return {f"{n}:{e.id}:{text_mark(e.body)}": partial(document, e) for n, e in enumerate(whole.entries)}
+    named = (
+        f"{first_name_at(min(e.ts, 9e9))}:{n}:{text_mark(e.actor + e.body)}"
+        for n, e in enumerate(whole.entries)
+    )
+    return Contents(list(named), document)
 
 
 def sources(fam: Fam) -> Iterator[Source]:
-    for actor in fam.mailboxes():
-        for state in STATES:
-            yield _folder(fam, message.folder(fam, actor, state), partial(_message, fam, actor, state))
-    for place in task.places(fam):
-        yield _folder(fam, task.folder(fam, *place), partial(_task, fam, *place))
+    for actor, state in product(fam.mailboxes(), STATES):
+        load = partial(_message, fam, actor, state)
+        yield of_folder(f"{actor}/{state}", message.folder(fam, actor, state), load, is_history=state == CUR)
+    for status, owner in task.places(fam):
+        load, folder = partial(_task, fam, status, owner), task.folder(fam, status, owner)
+        yield of_folder(f"tasks/{status}/{owner}", folder, load, is_history=status == task.DONE)
+    home = f"{fam.root}/sessions"
     for slug in session.slugs(fam):
-        home = session.folder(fam, slug)
         state = session.ARCHIVED if session.is_archived(fam, slug) else session.ACTIVE
-        yield Source(f"sessions/{slug}/{state}", home / session.LOG, partial(_entries, fam, slug, state))
+        yield Source(
+            f"sessions/{slug}/{state}", f"{home}/{slug}/{session.LOG}", partial(_entries, fam, slug, state)
+        )
 
 
 class Search:
@@ -96,7 +104,7 @@ class Search:
         A notice only repeats an entry or a task, so it is left out unless `type:` asks for it.
         """
         parsed = query.parse(text, self._fam.clock())
-        if not (parsed.match or parsed.filters or parsed.since):
+        if not (parsed.phrases or parsed.filters or parsed.since):
             return []
         if "type" not in parsed.filters:
             parsed = replace(parsed, except_types=f"*:{NOTICE}")

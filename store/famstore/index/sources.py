@@ -1,0 +1,63 @@
+"""What the domains feed an index: a folder or a log, and the documents in it."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+from zlib import crc32
+
+from famstore.disk import files
+
+
+class Document(NamedTuple):
+    kind: str
+    id: str
+    sender: str
+    recipient: str
+    """Names with commas between them."""
+    type: str
+    state: str
+    ts: float
+    summary: str
+    text: str
+    """Of a search result, only the start."""
+
+
+class Contents(NamedTuple):
+    names: Collection[str]
+    """A name always stands for the same document. An index is built fastest if they sort by time."""
+    load: Callable[[str], Document | None]
+
+
+class Source(NamedTuple):
+    name: str
+    path: files.AnyPath | None
+    """Its stamp says when to look again. With None, that is every time."""
+    contents: Callable[[], Contents]
+
+
+def held(documents: Mapping[str, Document]) -> Contents:
+    return Contents(documents, documents.get)
+
+
+def of_folder(
+    name: str, folder: files.AnyPath, load: Callable[[str], Document | None], *, is_history: bool = False
+) -> Source:
+    """A document for each file. One that is rewritten becomes another document.
+
+    A finished record is rewritten once at most, so its inode shows that, and comes with the listing.
+    """
+
+    def marks() -> list[str]:
+        if not is_history:
+            return [f"{file}/{files.stamp(f'{folder}/{file}')}" for file in files.names(folder)]
+        with files.explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
+            return [f"{each.name}/{each.inode()}" for each in entries if not files.is_litter(each.name)]
+        return []
+
+    return Source(name, folder, lambda: Contents(marks(), lambda mark: load(mark.partition("/")[0])))
+
+
+def text_mark(text: str) -> str:
+    """For the name of a document whose text may be edited."""
+    return f"{crc32(text.encode(errors='replace')):x}"
