@@ -7,7 +7,8 @@ import click
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.sessions import session as sessions
 from famstore.sessions import writing
-from famstore.sessions.session import KINDS, NOTE, DamagedLine, Entry, Handoff, Session
+from famstore.sessions.log import KINDS, NOTE, DamagedLine, Entry, Handoff
+from famstore.sessions.session import Session
 from famstore.text import count, listed, one_line, span, utc
 from famtui.cli import completing
 from famtui.cli.commands import (

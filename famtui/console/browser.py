@@ -25,8 +25,6 @@ from famtui.console.widgets.bar import Piece
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.rowlist import RowList
 
-_STALE_AFTER = 2.0
-
 
 class Browser(Layout):
     def __init__(self, fam: Fam, use_theme: Callable[[str], None]) -> None:
@@ -53,7 +51,7 @@ class Browser(Layout):
         self.place_panes()
         self.rows.show(Table("", empty="Reading…"), 0)
         self._frames.start()
-        self.set_interval(0.5, self._tick)
+        self.set_interval(1, self._tick)
         with suppress(TimeoutError):  # painting an empty screen first would only delay the real one
             await asyncio.wait_for(self.caught_up(), 0.5)
 
@@ -246,8 +244,10 @@ class Browser(Layout):
             self._cursor_moved()
 
     def _draw_chrome(self) -> None:
-        late = time.monotonic() - self._drawn_at > _STALE_AFTER
-        self.draw_bars(self._trouble or ("the fam is slow to read" if late else ""))
+        self.draw_bars(self._trouble or ("the fam is slow to read" if self._is_late() else ""))
+
+    def _is_late(self) -> bool:
+        return time.monotonic() - self._drawn_at > (self.frame.scene.look.lasts if self.frame else 1) + 1
 
     def draw_bars(self, stale_because: str) -> None:
         raise NotImplementedError
@@ -255,5 +255,5 @@ class Browser(Layout):
     def _tick(self) -> None:
         if self.notice.display and time.monotonic() > self.notice_until:
             self.notice.display = False
-        if time.monotonic() - self._drawn_at > _STALE_AFTER:
+        if self._is_late():
             self._draw_chrome()

@@ -15,7 +15,7 @@ import msgspec
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam.names import suggestion
-from famstore.sessions.session import Handoff
+from famstore.sessions.log import Handoff
 
 BINDING = ("actor", "work_dir")
 _STRING = {"type": "string"}

@@ -31,7 +31,8 @@ from famstore.oversight.snapshot.observer import Observer
 from famstore.plans import parsing
 from famstore.prompting.prime import prime
 from famstore.sessions import minutes
-from famstore.sessions.session import Meta, Session, as_entry
+from famstore.sessions.log import as_entry
+from famstore.sessions.session import Meta, Session
 from famstore.text import one_line, sanitise
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.details import detail

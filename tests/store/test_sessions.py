@@ -2,7 +2,8 @@ import pytest
 
 from famstore import Refused, sessions
 from famstore.oversight.actions import archiving
-from famstore.sessions.session import DamagedLine, Follower, load
+from famstore.sessions.log import DamagedLine
+from famstore.sessions.session import Follower, load
 from support.fams import MORNING, contents
 from support.stories import finished_session, put, read_all, trouble
 

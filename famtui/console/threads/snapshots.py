@@ -1,7 +1,8 @@
 """The threads that look at the fam: one takes snapshots, and a slower one asks git.
 
-Snapshots are taken on the watcher's hints, and once a second regardless, because hints get lost. Each kind
-of work rests for a multiple of the time it took, so a flood of writes or a huge repo can't take the machine.
+Snapshots are taken on the watcher's hints, and once a second regardless, because hints get lost. While neither the
+fam nor the operator does anything, that slows to every 2 to 4 seconds. Each kind of work
+rests for a multiple of the time it took, so a flood of writes or a huge repo can't take the machine.
 """
 
 import itertools
@@ -25,15 +26,18 @@ from famstore.oversight.snapshot.surveying import survey
 from famtui.console.views.view import Look
 
 PAINT = 0.06
+_QUIET_AFTER = 3.0
 
 
 class Snapshots:
     """Calls `deliver` from its own thread, with each look or with what went wrong."""
 
     def __init__(self, fam: Fam, deliver: Callable[[Look | Exception], None]) -> None:
+        self._interval = RECONCILE
+        self._stirred_at = 0.0
         self.git_is_on_screen = False
         self.also_watched: list[Path] = []
-        self._observer = Observer(fam, self._wait_for_paint)
+        self._observer = Observer(fam, self._wait_for_paint, is_hurried=True)
         self._briefer = Briefer(History(fam, self._wait_for_paint))
         self._brief: Brief | None = None
         self._reviewed: Snapshot | None = None
@@ -67,7 +71,9 @@ class Snapshots:
 
     def give_way(self) -> None:
         """A key was pressed. Threads share one interpreter, so looking stands still while it is painted."""
-        self._quiet_until = time.monotonic() + PAINT
+        self._stirred_at, self._quiet_until = time.monotonic(), time.monotonic() + PAINT
+        if self._interval > RECONCILE:
+            self._changed.set()
 
     def _wait_for_paint(self) -> None:
         while not self._urgent.is_set() and (now := time.monotonic()) < min(
@@ -101,7 +107,7 @@ class Snapshots:
                 rest = min(3 * cost, RECONCILE)
                 if not self._stopping:
                     self._urgent.wait(rest)
-                    self._changed.wait(RECONCILE - rest)
+                    self._changed.wait(self._interval - rest)
                 if self._stopping:
                     return
 
@@ -113,8 +119,10 @@ class Snapshots:
         snapshot = self._observer.snapshot(self._survey)
         self._follow_the_work(snapshot)
         self._wait_for_paint()
-        look = Look(snapshot, *self._review(snapshot, requested), self._brief, fresh)
-        cost = time.thread_time() - started
+        found = self._review(snapshot, requested)
+        cost, is_quiet = time.thread_time() - started, time.monotonic() > self._stirred_at + _QUIET_AFTER
+        self._interval = min(max(500 * cost, 2), 4) if is_quiet else RECONCILE
+        look = Look(snapshot, *found, self._brief, fresh, self._interval)
         if not requested:
             self._deliver(look)
             if self._brief is None and cost > PAINT:  # in a fam this large, the first frame goes first
@@ -147,15 +155,12 @@ class Snapshots:
     def _review(self, snapshot: Snapshot, requested: bool) -> tuple[list[Finding], list[Finding]]:
         """While only the clock moves, findings that took long to work out stand for a few seconds."""
         now, before = snapshot.taken_at, self._reviewed
-        if (
-            requested
-            or before is None
-            or not 0 <= now - before.taken_at < self._stands_for
-            or replace(before, taken_at=now) != snapshot
-        ):
+        is_same = before is not None and replace(before, taken_at=now) == snapshot
+        self._stirred_at = self._stirred_at if is_same else time.monotonic()
+        if requested or not (before and is_same and 0 <= now - before.taken_at < self._stands_for):
             started = time.thread_time()
             self._reviewed, self._found = snapshot, review(snapshot, now)
-            self._stands_for = min(1000 * (time.thread_time() - started), 5)
+            self._stands_for = min(1000 * (time.thread_time() - started), 15)
         return self._found
 
     def _survey_forever(self) -> None:
@@ -172,4 +177,4 @@ class Snapshots:
                 self._surveyed.pop(0)()
             cost = time.monotonic() - started
             if not self._survey_due.wait(rest := max(2, 5 * cost)) and not self.git_is_on_screen:
-                self._outdated.wait(min(max(10, 500 * cost), 300) - rest)
+                self._outdated.wait(min(max(10, 1000 * cost), 300) - rest)

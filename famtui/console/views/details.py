@@ -35,8 +35,10 @@ def _event_detail(event: Event, scene: Scene) -> Detail:
 
 def _finding_detail(finding: Finding, scene: Scene) -> Detail:
     why: Part = (line(finding.explanation), *([line((finding.advice, DIM))] if finding.advice else []))
-    first, *rest = finding.targets
-    if rest and not isinstance(first, LoopView | Request | Train):  # these share a row when they say the same
+    first = finding.targets[0]
+    if len(finding.targets) > 1 and not isinstance(
+        first, LoopView | Request | Train
+    ):  # these share a row when they say the same
         return Detail(finding.summary, [why, *listed_items(finding.targets), *history_parts(first, scene)])
     if type(first) in _EXPLAINED:
         inner = _EXPLAINED[type(first)](first, scene, why)

@@ -60,7 +60,10 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     if not snapshot.survey.done:
         quiet = "\nAsking git about the worktrees…"
     elif waiting := sum(
-        one.wakes for box in snapshot.agents if snapshot.waits_for_the_night(box.actor) for one in box.unread
+        one.wakes
+        for box in snapshot.agents
+        if snapshot.waits_for_the_night(box.actor)
+        for one in box.envelopes
     ):
         quiet += f"\n\nThe night is not started, and has {count(waiting, 'message')} to deliver."
     return Table(

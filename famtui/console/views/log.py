@@ -1,6 +1,7 @@
 """A session's log as the parts of a document: its heading, then one part an entry, made on demand."""
 
-from famstore.sessions.session import CLOSEOUT, NOTE, DamagedLine, Session
+from famstore.sessions.log import CLOSEOUT, NOTE, DamagedLine
+from famstore.sessions.session import Session
 from famstore.text import clock_time, local
 from famtui.console.content import GAP, Block, LazyParts, Part, fact, line
 from famtui.console.tones import ACCENT, DIM, GOOD, KEY, WARN

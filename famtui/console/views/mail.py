@@ -59,8 +59,10 @@ def places(scene: Scene) -> Table:
 
 
 def _newest_unread(mailboxes: Sequence[Mailbox], most: int) -> Iterator[Message]:
-    each = (reversed(mailbox.unread) for mailbox in mailboxes)
-    return islice(heapq.merge(*each, key=lambda one: one.file_name, reverse=True), most)
+    each = (reversed(mailbox.envelopes) for mailbox in mailboxes)
+    return (
+        one.open() for one in islice(heapq.merge(*each, key=lambda one: one.file_name, reverse=True), most)
+    )
 
 
 def _every_state(scene: Scene, place: str, depth: int) -> tuple[list[Item], int]:

@@ -32,6 +32,8 @@ class Look(Struct, frozen=True):
     brief: Brief | None
     fresh: int
     """The last request for a new look that this one answers."""
+    lasts: float = 1.0
+    """The next one is due within so many seconds."""
 
 
 class Scene:

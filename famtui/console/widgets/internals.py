@@ -46,11 +46,13 @@ class Driver(LinuxDriver):
         return True
 
     def run_input_thread(self) -> None:
-        parser, typed = XTermParser(self._debug), Typed()
+        parser, typed, heard_at = XTermParser(self._debug), Typed(), 0.0
         while not self.exit_event.is_set():
-            if (data := self._read(0.02 if typed.is_holding else 0.1)) is None:
+            wait = 0.02 if typed.is_holding else 0.1 if time.monotonic() < heard_at + 2 else 0.5
+            if (data := self._read(wait)) is None:
                 self.send_message(HungUp())
                 return
+            heard_at = time.monotonic() if data else heard_at
             for text in typed.feed(data, time.monotonic()):
                 if isinstance(text, Burst):
                     self.process_message(Unbracketed(text))

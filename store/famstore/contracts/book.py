@@ -78,7 +78,7 @@ def closed_in_markdown(fam: Fam, scanner: Scanner | None = None) -> list[Contrac
 def closed(fam: Fam, scanner: Scanner | None = None, most: int = 2**31) -> list[Contract]:
     """Newest first."""
     home = folder(fam, "closed")
-    names = cache.of_folder(fam, f"closed{most}", home, list[str], lambda: files.names(home)[-most:])
+    names = cache.of_folder(fam, f"closed{most}", home, list[str], lambda: files.last_names(home, most)[0])
     found = {one.id: one for one in (*closed_in_markdown(fam, scanner), *closed_here(fam, names))}
     return sorted(found.values(), key=lambda contract: -(contract.consumed_at or contract.deadline or 0))
 

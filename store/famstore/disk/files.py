@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -77,10 +78,26 @@ def check_listable(folder: AnyPath) -> None:
         os.scandir(folder).close()
 
 
+def _less_litter(some: list[str]) -> list[str]:
+    # Nearly every name is a record's, and those are let through without a call.
+    return [n for n in some if (n[0] == "0" and n[-5:] == ".json") or not is_litter(n)]
+
+
 def names(folder: AnyPath) -> list[str]:
     """The sorted names in a folder, less litter."""
-    # Nearly every name is a record's, and those are let through without a call.
-    return sorted([n for n in listing(folder) if (n[0] == "0" and n[-5:] == ".json") or not is_litter(n)])
+    return sorted(_less_litter(listing(folder)))
+
+
+def last_names(folder: AnyPath, most: int) -> tuple[list[str], int]:
+    """The end of `names`, and its length. The rest are never in memory together."""
+    last, total = list[str](), 0
+    with explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
+        while some := [entry.name for entry in islice(entries, 2000)]:
+            some = _less_litter(some)
+            total += len(some)
+            least = last[0] if len(last) >= most else ""
+            last = sorted(last + [name for name in some if name > least])[-most:]
+    return last, total
 
 
 def subfolders(folder: AnyPath) -> list[str]:

@@ -44,10 +44,9 @@ class Listing:
         seen = (found.st_ino, found.st_ctime_ns) if found else (0, 0)
         if seen != self._seen or len(self.known) < min(last, self.total):
             settled = not files.is_recent(found)
-            names = files.names(self._path)
+            self.known, self.total = files.last_names(self._path, max(last, len(self.known), 1))
             self._seen = seen if settled else None
             self.version += 1
-            self.known, self.total = names[-max(last, len(self.known)) :], len(names)
         return self.known
 
 
@@ -95,11 +94,10 @@ class Records(Generic[T]):
     def _from_summary(self, summary: Summary[Kept[T]], names: list[str]) -> dict[str, _Entry[T]]:
         kept = summary.read() or {}
         cache = {name: self._current(name, kept.get(name)) for name in names}
-        good = {
-            n: (stamp, item) for n, (stamp, item) in cache.items() if item and not isinstance(item, Damaged)
-        }
-        if sum(name not in kept or kept[name][0] != stamp for name, (stamp, _) in good.items()) >= _FEW:
-            summary.write(good)
+        if sum(entry is not kept.get(name) for name, entry in cache.items()) >= _FEW:
+            summary.write(
+                {n: (s, item) for n, (s, item) in cache.items() if item and not isinstance(item, Damaged)}
+            )
         return cache
 
     def _current(self, name: str, entry: _Entry[T] | None) -> _Entry[T]:
@@ -108,12 +106,12 @@ class Records(Generic[T]):
             found = os.lstat(self._prefix + name)
         except OSError:
             return 0, self._parsed(name)
-        stamp = 0 if files.is_recent(found) else hash((found.st_ino, found.st_ctime_ns, found.st_size))
-        if (
-            entry
-            and stamp
-            and (entry[0] == stamp or (entry[0] == _UNSTAMPED and found.st_ctime < self._first_read))
-        ):
+        stamp = hash((found.st_ino, found.st_ctime_ns, found.st_size))
+        if entry and entry[0] == stamp:
+            return entry
+        if files.is_recent(found):
+            return 0, self._parsed(name)
+        if entry and entry[0] == _UNSTAMPED and found.st_ctime < self._first_read:
             return stamp, entry[1]
         return stamp, self._parsed(name)
 
@@ -127,7 +125,9 @@ class Records(Generic[T]):
 class Twins:
     """Finds a file that is in two folders at once, as botfam can leave one. The history is never listed."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_hurried: bool = False) -> None:
+        """In a hurry, the first look leaves deep folders for later."""
+        self._is_hurried = is_hurried
         self._seen: object = None
         self._due = 0.0
         self._found: list[tuple[Path, Path]] = []
@@ -141,7 +141,11 @@ class Twins:
         if self._found or (seen != self._seen and time.monotonic() >= self._due):
             deep = sum(len(records.good) for records in live) > 4 * _FEW
             self._seen, self._due = seen, time.monotonic() + deep * random.uniform(5, 10)
-            self._found = list(self._search(live, str(history)))
+            if deep and self._is_hurried:
+                self._seen = None
+            else:
+                self._found = list(self._search(live, str(history)))
+            self._is_hurried = False
         return self._found
 
     def _search(self, live: list[Records[Any]], history: str) -> Iterator[tuple[Path, Path]]:

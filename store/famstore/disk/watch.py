@@ -1,7 +1,7 @@
 """A hint that some folders changed.
 
 Events get lost (a brand-new folder, a full queue, a replaced root) and the watcher can die, so nothing
-relies on them: whoever waits for a hint also looks for itself every `RECONCILE` seconds.
+relies on them: whoever waits for a hint also looks for itself, every `RECONCILE` seconds or so.
 """
 
 import threading
@@ -15,6 +15,7 @@ from famstore.disk import files
 T = TypeVar("T")
 
 RECONCILE = 1.0
+_RECHECK = 5.0
 
 
 class Watcher:
@@ -50,7 +51,7 @@ class Watcher:
                 self._stop.wait(RECONCILE / 4)
 
     def _watch(self, folders: dict[str, int]) -> None:
-        from watchfiles import watch
+        from watchfiles import Change, watch
 
         if not folders:
             self._stop.wait(RECONCILE)
@@ -62,16 +63,23 @@ class Watcher:
             debounce=50,
             step=self._step,
             stop_event=self._stop,
-            rust_timeout=200,
+            rust_timeout=int(RECONCILE * 1000),
             yield_on_timeout=True,
             raise_interrupt=False,
         )
-        checked = 0.0
+        checked, asked = 0.0, None
         for changes in batches:
             if changes or not checked:  # the first hint covers what happened before the watch was armed
                 self._hint()
-            new_folder = not all(path.endswith((".json", ".jsonl")) for _, path in changes)
-            if new_folder or time.monotonic() - checked > RECONCILE:
+            new_folder = any(
+                how != Change.modified and not path.endswith((".json", ".jsonl")) for how, path in changes
+            )
+            before, asked = asked, list(self._folders())
+            if (
+                new_folder
+                or asked != before
+                or time.monotonic() - checked > (RECONCILE if changes else _RECHECK)
+            ):
                 checked = time.monotonic()
                 if self._present() != folders:
                     return

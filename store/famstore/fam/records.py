@@ -143,14 +143,20 @@ def shaped(fields: Json, name: str, kind: type[T], **known: object) -> T:
         return codec.shaped(ours, kind, stored=fields, file_name=name, **known)
 
 
+def contents(folder: Path | str, name: str) -> bytes | None:
+    if not name.isprintable() and UNSAFE.search(name):
+        raise Damaged("its name is not plain UTF-8 text")
+    return files.read(f"{folder}/{name}")
+
+
 def load(folder: Path | str, name: str, kind: type[T], **known: object) -> T | None:
     """The record in a file, or None if it has moved. Raises `Damaged`."""
+    data = contents(folder, name)
+    return None if data is None else parsed(data, name, kind, **known)
+
+
+def parsed(data: bytes, name: str, kind: type[T], **known: object) -> T:
     standard = _FILE_NAME.fullmatch(name)
-    if not standard and UNSAFE.search(name):
-        raise Damaged("its name is not plain UTF-8 text")
-    data = files.read(f"{folder}/{name}")
-    if data is None:
-        return None
     if not standard and not name.lower().endswith(".json"):
         raise Damaged("its name does not end in .json")
     fields = codec.decode_object(data)

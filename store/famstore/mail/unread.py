@@ -79,7 +79,7 @@ def peek(fam: Fam, actor: str, match: Match = ANY, *, timeout: float = 0) -> Mes
 
 def inbox(fam: Fam, actor: str, match: Match = ANY) -> dict[str, list[Message]]:
     """Unread and reserved messages and the last 20 acked, by folder."""
-    last_acked = files.names(folder(fam, actor, CUR))[-20:]
+    last_acked = files.last_names(folder(fam, actor, CUR), 20)[0]
     return {
         state: [message for message in readable(fam, actor, state, names) if match.accepts(message)]
         for state, names in ((NEW, None), (PROCESSING, None), (CUR, last_acked))

@@ -3,7 +3,8 @@
 import re
 
 from famstore.sessions import minutes
-from famstore.sessions.session import DECISION, Entry, Session
+from famstore.sessions.log import DECISION, Entry
+from famstore.sessions.session import Session
 from famstore.text import headline, utc
 
 FOLDER = "doc/decisions"

@@ -8,7 +8,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from famstore.sessions.session import CLOSEOUT, DECISION, NOTE, DamagedLine, Entry, Session
+from famstore.sessions.log import CLOSEOUT, DECISION, NOTE, DamagedLine, Entry
+from famstore.sessions.session import Session
 from famstore.text import UNSAFE, count, headline, sanitise, utc
 
 if TYPE_CHECKING:

@@ -1,51 +1,25 @@
 """Reading a session: its log of entries, and the state that follows from the files beside it."""
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import codec, files, jsonl
+from famstore.disk import codec, files
 from famstore.disk.codec import Json
 from famstore.errors import Damaged, NotFound
 from famstore.fam import names
 from famstore.fam.folding import Folded
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time, in_seconds
+from famstore.sessions.log import DamagedLine, Entry, Log, longer
 
 LOG, META, TOMBSTONE, MINUTES = "session.jsonl", "meta.json", "ARCHIVED", "minutes.md"
-NOTE, DECISION, CLOSEOUT = KINDS = ("note", "decision", "closeout")
 ACTIVE, READY, PROMOTED, ARCHIVED = "active", "ready_to_close", "promoted", "archived"
 _LONG = 2**19  # its summary is as large as the log, so few sessions should have one
-_CLOSEOUT = re.compile(r"\s*+[^\n]{0,2000}?(?<![A-Za-z0-9])CLOSEOUT(?![A-Za-z0-9])")
-_VERDICT = re.compile(
-    r"^ {0,3}#{1,6} [^\w\n]{0,9}CONSENSUS\b.*"
-    r"|^[ \t>*_#+-]{0,12}(?:Verdict|VERDICT)[*_: ]{1,9}(?:APPROVED|ACCEPTED|REJECTED)\b.*",
-    re.M,
-)
-
-
-class Handoff(Struct, frozen=True):
-    task: str = ""
-    context: str = ""
-    deliverable: str = ""
-
-
-class Entry(Struct, frozen=True, kw_only=True, gc=False):
-    id: str = ""
-    actor: str
-    ts: Time
-    body: str = ""
-    handoff: Handoff | None = None
-    kind: str
-    stored: Json
-    """The record as it is on disk, unknown fields included."""
-
-
-class DamagedLine(Struct, frozen=True):
-    line: int
-    cause: str
 
 
 class Meta(Struct, frozen=True):
@@ -61,19 +35,28 @@ class Promotion(Struct, frozen=True):
     log_size: int
 
 
-class Session(Struct, frozen=True, kw_only=True):
+class Session(Struct, frozen=True, kw_only=True, dict=True):
     slug: str
     meta: Meta
     archived: bool
     promotion: Promotion | None
-    items: tuple[Entry | DamagedLine, ...] = ()
-    """The log in order. A damaged line keeps its place."""
-    entries: tuple[Entry, ...] = ()
-    closeout: int | None = None
-    """The index in `entries` of the latest closeout."""
+    log: Log = Log()
     log_size: int = 0
     problems: dict[str, str] = {}
     """What is wrong with a whole file, by its name."""
+
+    @cached_property
+    def entries(self) -> Sequence[Entry]:
+        return self.log.entries()
+
+    @cached_property
+    def items(self) -> Sequence[Entry | DamagedLine]:
+        return self.log.items() if self.log.damaged else self.entries
+
+    @property
+    def closeout(self) -> int | None:
+        """The index in `entries` of the latest one."""
+        return self.log.closeouts[-1] if self.log.closeouts else None
 
     @property
     def is_promoted(self) -> bool:
@@ -97,8 +80,7 @@ class Session(Struct, frozen=True, kw_only=True):
 
     @property
     def damaged_lines(self) -> list[DamagedLine]:
-        whole = len(self.items) == len(self.entries)
-        return [] if whole else [item for item in self.items if isinstance(item, DamagedLine)]
+        return [line for _, line in self.log.damaged]
 
     def as_json(self) -> Json:
         return {
@@ -124,8 +106,7 @@ class Session(Struct, frozen=True, kw_only=True):
         return [entry for entry in reversed(last_run) if entry.handoff]
 
     def silent_participants(self) -> list[str]:
-        authors = {entry.actor for entry in self.entries}
-        return [name for name in self.meta.participants if name not in authors]
+        return [name for name in self.meta.participants if name not in self.log.authors]
 
 
 def folder(fam: Fam, slug: str) -> Path:
@@ -162,55 +143,6 @@ def check_exists(fam: Fam, slug: str) -> Path:
     raise NotFound(f"There is no session {slug[:70]}.", remedy=remedy)
 
 
-def verdict_in(body: str) -> str:
-    """The line with which an entry that has no kind marks itself as a decision, as botfam's agents do."""
-    found = ("CONSENSUS" in body or "erdict" in body or "VERDICT" in body) and _VERDICT.search(body)
-    return found[0] if found else ""
-
-
-def kind_of(fields: Json) -> str:
-    if isinstance(kind := fields.get("kind"), str) and kind:
-        return kind
-    if not isinstance(body := fields.get("body"), str):
-        return NOTE
-    if "CLOSEOUT" in body and _CLOSEOUT.match(body):
-        return CLOSEOUT
-    return DECISION if verdict_in(body) else NOTE
-
-
-def as_entry(fields: Json) -> Entry:
-    return codec.shaped(in_seconds(fields), Entry, kind=kind_of(fields), stored=fields)
-
-
-class Log(Struct, frozen=True):
-    entries: tuple[Entry, ...] = ()
-    damaged: tuple[tuple[int, DamagedLine], ...] = ()
-    """Each with the number of entries before it."""
-    closeout: int | None = None
-
-    @property
-    def items(self) -> tuple[Entry | DamagedLine, ...]:
-        if not self.damaged:
-            return self.entries
-        items: list[Entry | DamagedLine] = list(self.entries)
-        for index, line in reversed(self.damaged):
-            items.insert(index, line)
-        return tuple(items)
-
-
-def _longer(log: Log, lines: list[jsonl.Line]) -> Log:
-    entries, damaged, closeout = list(log.entries), list(log.damaged), log.closeout
-    for number, fields in lines:
-        try:
-            if isinstance(fields, Damaged):
-                raise fields
-            entries.append(entry := as_entry(fields))
-            closeout = len(entries) - 1 if entry.kind == CLOSEOUT else closeout
-        except Damaged as damage:
-            damaged.append((len(entries), DamagedLine(number, damage.cause)))
-    return Log(tuple(entries), tuple(damaged), closeout)
-
-
 def read_meta(fam: Fam, slug: str) -> Meta:
     data = files.read(folder(fam, slug) / META)
     return Meta() if data is None else codec.shaped(in_seconds(codec.decode_object(data)), Meta)
@@ -223,7 +155,7 @@ class Follower:
         self._fam = fam
         self._slug = slug
         home = folder(fam, slug)
-        self._log = Folded(fam, home / LOG, Log, _longer, long=_LONG)
+        self._log = Folded(fam, home / LOG, Log, longer, long=_LONG)
         self._last = Log()
         self._others = [str(path) for path in (home / META, home / TOMBSTONE, promotion_path(fam, slug))]
         self._stamps: list[str] = []
@@ -253,9 +185,7 @@ class Follower:
             meta=meta,
             archived=archived,
             promotion=promotion,
-            items=self._last.items,
-            entries=self._last.entries,
-            closeout=self._last.closeout,
+            log=self._last,
             log_size=self._log.size,
             problems=problems,
         )
@@ -271,8 +201,9 @@ def load(fam: Fam, slug: str) -> Session:
 
 
 def select(session: Session, author: str | None, since_ts: float | None, limit: int | None) -> list[Entry]:
-    entries = [e for e in session.entries if author in (None, "", e.actor) and e.ts > (since_ts or -1e301)]
-    return entries[-limit:] if limit and limit > 0 else entries
+    later = reversed(session.log.since(since_ts) if since_ts else session.entries)
+    theirs = (entry for entry in later if author in (None, "", entry.actor))
+    return list(islice(theirs, min(limit, len(session.entries)) if limit and limit > 0 else None))[::-1]
 
 
 def read(

@@ -15,7 +15,8 @@ from famstore.fam.handles import Agent, Fam, Writer
 from famstore.mail import addressing, outbox, sending
 from famstore.mail.addressing import Names
 from famstore.sessions import session
-from famstore.sessions.session import CLOSEOUT, KINDS, LOG, META, Entry, Handoff, Session
+from famstore.sessions.log import CLOSEOUT, KINDS, Entry, Handoff, as_entry, kind_of
+from famstore.sessions.session import LOG, META, Session
 from famstore.text import headline
 
 
@@ -57,8 +58,8 @@ def _entry(writer: Writer, body: str, kind: str | None, handoff: Handoff | None)
     codec.check_value([body, parts] if parts else body, "entry")
     now = writer.fam.clock()
     fields = {"id": records.new_id(now), "actor": writer.name, "ts": now, "body": body}
-    kind = kind or session.kind_of(fields)
-    return session.as_entry(records.changed(fields, {"handoff": parts, "kind": kind}))
+    kind = kind or kind_of(fields)
+    return as_entry(records.changed(fields, {"handoff": parts, "kind": kind}))
 
 
 def _check_open(fam: Fam, slug: str) -> None:

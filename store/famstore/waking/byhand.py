@@ -28,8 +28,12 @@ class ByHand(Struct, frozen=True):
     had_a_server: bool = False
 
 
+def folder(fam: Fam) -> Path:
+    return files.inside(fam.own, "presence")
+
+
 def _path(fam: Fam, actor: str) -> Path:
-    return files.inside(fam.own, "presence", f"{actor}.by-hand")
+    return files.inside(folder(fam), f"{actor}.by-hand")
 
 
 def _stored(fam: Fam, actor: str) -> ByHand | None:

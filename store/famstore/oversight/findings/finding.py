@@ -1,11 +1,12 @@
 """A finding: one cause that needs the operator, why, and the names of its fixes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
 
 from famstore.disk.codec import Json
+from famstore.disk.packed import Packed
 from famstore.fam.names import OPERATOR
 from famstore.oversight import dismissals
 from famstore.oversight.findings.items import MESSAGE, Target, id_of, version_of
@@ -44,7 +45,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     since: float
     why: str
     fixes: tuple[str, ...]
-    targets: tuple[Target, ...]
+    targets: Sequence[Target]
     waiting: tuple[str, ...] = ()
     """Who is held up by it."""
     advice: str = ""
@@ -77,7 +78,9 @@ class Finding(Struct, frozen=True, kw_only=True):
         return f"{dismissals.digest(self.key)}-{dismissals.digest(sorted(map(version_of, self.targets)))}"
 
     def as_json(self) -> Json:
-        return {name: getattr(self, name) for name in _PUBLISHED} | {"ids": [*map(id_of, self.targets)]}
+        targets = self.targets
+        ids = [one.id for one in targets.packed] if isinstance(targets, Packed) else [*map(id_of, targets)]
+        return {name: getattr(self, name) for name in _PUBLISHED} | {"ids": ids}
 
 
 def is_dismissed(snapshot: Snapshot, target: Target) -> bool:

@@ -23,7 +23,8 @@ from famstore.oversight.snapshot.state import Snapshot
 from famstore.runs import totals
 from famstore.runs.totals import Total
 from famstore.sessions import session
-from famstore.sessions.session import CLOSEOUT, DECISION, Session
+from famstore.sessions.log import CLOSEOUT, DECISION
+from famstore.sessions.session import Session
 from famstore.tasks.task import DONE, Task
 from famstore.text import count, headline
 
@@ -127,7 +128,7 @@ class Briefer:
         done = self._done(since)
         decisions, handoffs, ended, entries = [], [], [], 0
         for one in (one for one in self._sessions(snapshot, since) if one.last_activity > since):
-            recent = [entry for entry in one.entries if since < entry.ts <= until]
+            recent = [entry for entry in one.log.since(since) if entry.ts <= until]
             entries += len(recent)
             decisions += [
                 Item(e.ts, e.actor, one.slug, headline(e.body)) for e in recent if e.kind == DECISION

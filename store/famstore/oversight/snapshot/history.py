@@ -23,7 +23,8 @@ from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.fam import cache
 from famstore.fam.handles import Fam
-from famstore.mail import message
+from famstore.mail import envelope, message
+from famstore.mail.envelope import Envelope
 from famstore.mail.message import Message
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.state import Damage
@@ -66,13 +67,21 @@ class History:
 
     def messages(self, actor: str, state: str) -> Records[Message]:
         if (key := (actor, state)) not in self._folders:
-            summary = (
-                cache.summary(self.fam, "unread", Kept[Message], actor) if state == message.NEW else None
-            )
             self._folders[key] = Records(
-                message.folder(self.fam, *key), partial(message.load, self.fam, *key), summary
+                message.folder(self.fam, *key), partial(message.load, self.fam, *key)
             )
         return self._folders[key]
+
+    def unread(self, actor: str) -> Records[Envelope]:
+        if (actor,) not in self._folders:
+            folder, load = (
+                message.folder(self.fam, actor, message.NEW),
+                partial(envelope.load, self.fam, actor),
+            )
+            self._folders[actor,] = Records(
+                folder, load, cache.summary(self.fam, "unread", Kept[Envelope], actor)
+            )
+        return self._folders[actor,]
 
     def tasks(self, status: str, owner: str = "") -> Records[Task]:
         if (key := ("tasks", status, owner)) not in self._folders:

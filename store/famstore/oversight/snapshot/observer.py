@@ -4,6 +4,7 @@ An observer remembers what it has parsed, so the next snapshot costs a `stat` fo
 change. It belongs to one thread.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,13 +16,15 @@ from famstore.contracts.scanning import Scan
 from famstore.disk import files
 from famstore.disk.folders import Listing, Records, Twins
 from famstore.disk.locks import LockTable
+from famstore.disk.summaries import MANY
 from famstore.drift.alerts import Alert
 from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import is_file_name
 from famstore.mail import holds
-from famstore.mail.message import CUR, EXPIRED, NEW, PARKED, PROCESSING, Message
+from famstore.mail.envelope import messages_in
+from famstore.mail.message import CUR, EXPIRED, PARKED, PROCESSING, Message
 from famstore.oversight import dismissals, handled
 from famstore.oversight.snapshot import strays
 from famstore.oversight.snapshot.board import Boards
@@ -43,7 +46,10 @@ _NO_SURVEY = Survey()
 
 
 class Observer:
-    def __init__(self, fam: Fam, before_listing: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, fam: Fam, before_listing: Callable[[], None] = lambda: None, *, is_hurried: bool = False
+    ) -> None:
+        """In a hurry, the first look does not search deep folders for duplicates. One some seconds later does."""
         self.fam = fam
         self.history = History(fam, before_listing)
         self._damage = DamageList(fam)
@@ -51,18 +57,20 @@ class Observer:
         self.watched: list[Path] = [fam.root]
         """The folders in which a change would alter the last snapshot."""
         self._listings: dict[str, Listing] = {}
-        self._twins: dict[str, Twins] = defaultdict(Twins)
+        self._twins: dict[str, Twins] = defaultdict(partial(Twins, is_hurried=is_hurried))
         self._settings = ("", settings.Settings())
         self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
         self._faults = Records(notifiers.faults_folder(fam), partial(notifiers.load_fault, fam))
         self._boards = Boards(fam)
         self._watching: list[Path] = []
+        self._archived = frozenset[str]()
+        self._operator_acted, self._recheck_at = "", 0.0
 
     def snapshot(self, survey: Survey = _NO_SURVEY) -> Snapshot:
         fam = self.fam
         taken_at = fam.clock()
         self._damage.found.clear()
-        self._watching = [fam.root, fam.own]
+        self._watching = [fam.root, fam.own, byhand.folder(fam)]
         if not files.exists(fam.root):
             self._damage.add(fam.root, "the fam's folder is gone")
         self._damage.check_room()
@@ -154,9 +162,9 @@ class Observer:
     ) -> Mailbox:
         fam = self.fam
         self._check_strays(actor, actor)
-        folders = [self.history.messages(actor, state) for state in (NEW, PROCESSING, CUR)]
-        unread, reserved = self._live(folders[0], actor), self._live(folders[1], actor)
-        self._check_twins(actor, folders, actor)
+        new, processing = self.history.unread(actor), self.history.messages(actor, PROCESSING)
+        unread, reserved = messages_in(self._live(new, actor)), self._live(processing, actor)
+        self._check_twins(actor, [new, processing, self.history.messages(actor, CUR)], actor)
         server, loop = presence.seats(fam, actor, table)
         return Mailbox(
             actor,
@@ -199,9 +207,9 @@ class Observer:
             self._damage.add(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
 
     def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
-        active, archived = [], []
+        active, archived, known = [], [], self._still_archived()
         for slug in self._names("sessions"):
-            if session.is_archived(self.fam, slug):
+            if slug in known or session.is_archived(self.fam, slug):
                 archived.append(slug)
                 continue
             home = session.folder(self.fam, slug)
@@ -216,4 +224,13 @@ class Observer:
                 more = f", and {len(lines) - 1} more" if len(lines) > 1 else ""
                 cause = f"line {lines[0].line} can't be read, because {lines[0].cause}{more}"
                 self._damage.add_log(home / session.LOG, cause, lines[0].line)
+        if len(archived) != len(known):
+            self._archived = frozenset(archived)
         return tuple(active), tuple(archived)
+
+    def _still_archived(self) -> frozenset[str]:
+        """Only the operator reopens a session. So many are checked when they have acted, and now and then."""
+        acted = files.stamp(self.fam.last_wrote(OPERATOR))
+        if len(self._archived) < MANY or acted != self._operator_acted or time.monotonic() > self._recheck_at:
+            self._archived, self._operator_acted, self._recheck_at = frozenset(), acted, time.monotonic() + 30
+        return self._archived

@@ -1,5 +1,7 @@
 """The fam at one moment, frozen. It holds the live work; history is read only when someone asks."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,6 +12,7 @@ from famstore.contracts.scanning import Scan
 from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
+from famstore.mail.envelope import Envelope, Envelopes
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight.dismissals import digest
@@ -115,7 +118,7 @@ class Mailbox(Struct, frozen=True):
     actor: str
     in_roster: bool
     liveness: Liveness
-    unread: tuple[Message, ...]
+    unread: Envelopes
     reservations: tuple[Reservation, ...]
     set_aside: tuple[Message, ...] = ()
     """Expired and parked mail that the operator has not dismissed."""
@@ -127,8 +130,13 @@ class Mailbox(Struct, frozen=True):
     alerts: tuple[Alert, ...] = ()
     """Those that the operator has not acked."""
 
+    @property
+    def envelopes(self) -> Sequence[Envelope]:
+        """For going through all of the unread mail, which would otherwise open each message."""
+        return self.unread.packed
 
-class Snapshot(Struct, frozen=True, kw_only=True):
+
+class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     root: Path
     name: str
     taken_at: float
@@ -170,7 +178,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def reservations(self) -> list[Reservation]:
         return [reservation for mailbox in self.mailboxes for reservation in mailbox.reservations]
 
-    @property
+    @cached_property
     def agents(self) -> list[Mailbox]:
         return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
 
@@ -190,7 +198,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def was_just_handled(self, key: str, now: float) -> bool:
         return now - self.handled_at(key) < self.settings.thresholds.backlog_after
 
-    @property
+    @cached_property
     def last_night(self) -> float:
         """When the last night ended. For one that was killed, that is just after its last sign of life."""
         if not self.night or self.night.ended_at:
@@ -211,7 +219,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return bool(mailbox and mailbox.loop and mailbox.loop.is_running)
 
     def mailbox(self, actor: str) -> Mailbox | None:
-        return next((mailbox for mailbox in self.mailboxes if mailbox.actor == actor), None)
+        return self._by_actor.get(actor)
+
+    @cached_property
+    def _by_actor(self) -> dict[str, Mailbox]:
+        return {mailbox.actor: mailbox for mailbox in self.mailboxes}
 
     def last_active(self, mailbox: Mailbox) -> float:
         """botfam leaves no mark of an actor's writes, so its records are consulted too."""
@@ -220,7 +232,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             mailbox.last_wrote,
             *(reservation.since for reservation in mailbox.reservations),
             *(lease.claimed_at for lease in self.leases if lease.owner == actor),
-            *(m.ts for other in self.mailboxes for m in other.unread[-5:] if m.sender == actor),
+            *(m.ts for other in self.mailboxes for m in other.envelopes[-5:] if m.sender == actor),
             *(e.ts for session in self.sessions for e in session.entries[-5:] if e.actor == actor),
             0,
         )

@@ -24,7 +24,7 @@ def _kind(mailbox: Mailbox, now: float) -> str | None:
     if loop.overran:
         return HUNG
     if status.failures and not (loop.is_running and status.answering):
-        holds_up = not loop.alive or mailbox.reservations or any(one.wakes for one in mailbox.unread)
+        holds_up = not loop.alive or mailbox.reservations or any(one.wakes for one in mailbox.envelopes)
         return (
             (HUNG if status.timed_out else FAILING)
             if holds_up or status.cause in outcomes.NEEDS_A_PERSON
@@ -119,7 +119,7 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         if kind == FAILING and all(_may_pass(snapshot, loop, now) for loop in views):
             continue
         first = views[0].status
-        senders = (one.sender for mailbox, _, _ in group for one in mailbox.unread if one.wakes)
+        senders = (one.sender for mailbox, _, _ in group for one in mailbox.envelopes if one.wakes)
         is_early = kind == FAILING and first.failures < 3 and first.cause not in outcomes.NEEDS_A_PERSON
         yield Finding(
             kind=kind,

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
+from famstore.disk.packed import Packed
 from famstore.fam.names import OPERATOR, nearest
 from famstore.mail.delivery import MAX_DELIVERIES
+from famstore.mail.envelope import Envelope, messages_in
 from famstore.mail.holds import Reservation
 from famstore.mail.message import EXPIRED, PARKED, Message
 from famstore.oversight.findings.finding import QUESTION, URGENT, WARNING, Finding, grouped, others
@@ -29,6 +31,7 @@ _TITLES = {  # and what several messages of that kind are
 def _about(kind: str, messages: Sequence[Message], why: str, *fixes: str, **more: Any) -> Finding:
     """One row for some messages of one mailbox."""
     actor, (title, several) = messages[0].mailbox, _TITLES[kind]
+    known = messages.packed if isinstance(messages, Packed) else messages
     return Finding(
         kind=kind,
         cause=actor,
@@ -36,17 +39,17 @@ def _about(kind: str, messages: Sequence[Message], why: str, *fixes: str, **more
         severity=WARNING,
         actor=actor,
         summary=messages[0].summary if len(messages) == 1 else f"{len(messages):,} messages {several}",
-        since=min(map(attrgetter("ts"), messages)),
+        since=min(map(attrgetter("ts"), known)),
         why=why,
         fixes=fixes,
-        targets=tuple(messages),
-        waiting=others(map(attrgetter("sender"), messages), actor),
+        targets=messages,
+        waiting=others(map(attrgetter("sender"), known), actor),
         **more,
     )
 
 
-def _deliverable(mailbox: Mailbox, now: float) -> list[Message]:
-    return [message for message in mailbox.unread if not 0 < message.expires_at <= now]
+def _deliverable(mailbox: Mailbox, now: float) -> list[Envelope]:
+    return [one for one in mailbox.envelopes if not 0 < one.expires_at <= now]
 
 
 def _is_of_a_proposal(message: Message) -> bool:
@@ -56,7 +59,7 @@ def _is_of_a_proposal(message: Message) -> bool:
 
 def asks_you(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     mailbox = snapshot.mailbox(OPERATOR)
-    written = _deliverable(mailbox, now) if mailbox else ()
+    written = messages_in(_deliverable(mailbox, now)) if mailbox else ()
     for message in (one for one in written if not _is_of_a_proposal(one)):
         yield Finding(
             kind="asks_you",
@@ -123,11 +126,6 @@ def _how_to_start(snapshot: Snapshot, actor: str) -> str:
     return f"To start {actor}, run its program in {from_home(worktree) if worktree else 'its worktree'}."
 
 
-def _has_its_own_row(message: Message) -> bool:
-    """If nobody acts on it, its task or proposal is the row."""
-    return message.type in ("task:notice", "proposal:notice") and message.payload.get("asks") is True
-
-
 def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     """One agent's waiting mail is one cause. What the operator sent or released waits with their knowledge."""
     too_old = now - snapshot.settings.thresholds.backlog_after
@@ -135,11 +133,8 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         if explains_backlog(snapshot, mailbox, now):
             continue
         actor, gone = mailbox.actor, mailbox.liveness == "gone"
-        waiting = [
-            message
-            for message in _deliverable(mailbox, now)
-            if message.wakes and not _has_its_own_row(message)
-        ]
+        # If nobody acts on one that asks for work, its task or proposal is the row.
+        waiting = [one for one in _deliverable(mailbox, now) if one.wakes and not one.asks]
         if is_for_tonight := gone and snapshot.waits_for_the_night(actor):
             last_night = snapshot.last_night
             waiting = [one for one in waiting if one.sender != OPERATOR or one.ts < last_night]
@@ -157,11 +152,11 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         if old:
             why = f"{actor} has left {count(len(old), 'message')} unread for up to {span(now - old[0].ts)}. "
             why += nobody if gone else f"{actor} is started, but is not taking its mail."
-            messages = waiting if gone else old
+            messages = messages_in(waiting if gone else old)
             yield _about("unread_backlog", messages, why, *fixes, advice=advice, is_fault=not gone)
         elif is_unknown and gone and not is_for_tonight:
             why = f"{actor} has {count(len(waiting), 'unread message')}. {nobody}"
-            yield _about("nobody_listening", waiting, why, *fixes, advice=advice, is_fault=False)
+            yield _about("nobody_listening", messages_in(waiting), why, *fixes, advice=advice, is_fault=False)
 
 
 def orphan_mailboxes(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -171,7 +166,7 @@ def orphan_mailboxes(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why = f"{mailbox.actor} is not on the roster, so nobody reads this mailbox."
             why += f" The sender may have meant {near}." if near else ""
             fixes = (FORWARD, RELEASE, DISMISS) if near else (FORWARD, DISMISS)
-            yield _about("orphan_mailbox", messages, why, *fixes)
+            yield _about("orphan_mailbox", messages_in(messages), why, *fixes)
 
 
 def set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -179,7 +174,7 @@ def set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for mailbox in snapshot.mailboxes:
         actor = mailbox.actor
         expired = [message for message in mailbox.set_aside if message.state == EXPIRED]
-        if expired := expired + [message for message in mailbox.unread if 0 < message.expires_at <= now]:
+        if expired := expired + [one.open() for one in mailbox.envelopes if 0 < one.expires_at <= now]:
             why = f"This mail expired before {actor} read it."
             yield _about("expired_mail", expired, why, *fixes)
         if parked := [message for message in mailbox.set_aside if message.state == PARKED]:

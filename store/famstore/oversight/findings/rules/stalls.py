@@ -1,6 +1,8 @@
 """Work that no agent is going to move on: tasks, proposals, and commits that were never proposed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
 
 from famstore.checkouts.train import BRANCH
 from famstore.fam.names import OPERATOR
@@ -39,7 +41,7 @@ def _has_a_loop(mailbox: Mailbox | None) -> bool:
 
 def _mail_for(mailbox: Mailbox, subject: str = "") -> bool:
     """Whether it has yet to deal with mail that wakes it: any, or about that task or proposal."""
-    mail = (*mailbox.unread, *(held.message for held in mailbox.reservations))
+    mail = chain(mailbox.unread, (held.message for held in mailbox.reservations))
     return any(
         one.wakes and subject in ("", one.payload.get("task_id"), one.payload.get("proposal_id"))
         for one in mail
@@ -48,12 +50,14 @@ def _mail_for(mailbox: Mailbox, subject: str = "") -> bool:
 
 def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: float) -> bool:
     """For work that no loop will see to. The night may be about to start, or they may be open by hand."""
+    if now - since > snapshot.settings.thresholds.backlog_after:
+        return True
     boxes = [box for box in map(snapshot.mailbox, actors) if box]
     has_been_tried = any(map(_has_a_loop, snapshot.agents)) or snapshot.last_night > since
     may_be_at_it = any(
         box.liveness == "live" or box.by_hand or (box.loop and box.loop.alive) for box in boxes
     )
-    return now - since > snapshot.settings.thresholds.backlog_after or (has_been_tried and not may_be_at_it)
+    return has_been_tried and not may_be_at_it
 
 
 def _has_stopped(snapshot: Snapshot, actor: str, now: float) -> bool:
@@ -74,7 +78,16 @@ def _why_nobody(snapshot: Snapshot, actors: Sequence[str], now: float) -> str:
     )
 
 
-def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str, tuple[str, ...]] | None:
+def _why_none_takes(snapshot: Snapshot, now: float, takers: tuple[str, ...]) -> str:
+    """Empty if one of them has a loop, or a row of its own."""
+    if any(_has_a_loop(snapshot.mailbox(name)) for name in takers) or loops.have_a_row(snapshot, takers, now):
+        return ""
+    return _why_nobody(snapshot, takers, now) or "no agent's role is to implement"
+
+
+def _task_trouble(
+    snapshot: Snapshot, task: Task, now: float, why_none_takes: Callable[[tuple[str, ...]], str]
+) -> tuple[str, str, tuple[str, ...]] | None:
     """The cause that it shares with others, why, and the fixes."""
     board = snapshot.board
     if awaited := board.waits.get(task.id):
@@ -112,12 +125,11 @@ def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str,
             (RELEASE, EDIT, DISMISS),
         )
     takers = offers.takers(task, made, snapshot.settings, agents)
-    if any(_has_a_loop(snapshot.mailbox(name)) for name in takers) or loops.have_a_row(snapshot, takers, now):
+    if not (why := why_none_takes(tuple(takers))):
         return None
     since = max(task.created_at, task.edited_at, task.swept_at, snapshot.handled_at(task.id, *task.after))
     if not _is_overdue(snapshot, takers, since, now):
         return None
-    why = _why_nobody(snapshot, takers, now) or "no agent's role is to implement"
     return (
         "+".join(takers) or "nobody",
         f"No loop is running that could hand out what is ready: {why}.",
@@ -126,8 +138,11 @@ def _task_trouble(snapshot: Snapshot, task: Task, now: float) -> tuple[str, str,
 
 
 def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    why_none_takes = cache(partial(_why_none_takes, snapshot, now))  # most tasks have the same takers
     troubled = (
-        (task, found) for task in snapshot.open_tasks if (found := _task_trouble(snapshot, task, now))
+        (task, found)
+        for task in snapshot.open_tasks
+        if (found := _task_trouble(snapshot, task, now, why_none_takes))
     )
     for cause, group in grouped(troubled, lambda each: each[1][0]).items():
         stalled, (_, why, fixes) = [task for task, _ in group], group[0][1]

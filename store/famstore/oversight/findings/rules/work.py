@@ -9,7 +9,6 @@ from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding,
 from famstore.oversight.findings.items import CLOSE, DISMISS, MESSAGE, RELEASE
 from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Overlap, Snapshot
-from famstore.sessions.session import CLOSEOUT
 from famstore.tasks.task import Task
 from famstore.team.changes import SET_UP_FILES
 from famstore.text import clock_time, count, from_home, listed, one_line, span
@@ -80,7 +79,7 @@ def ready_to_close(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         if session.closeout is None:
             continue
         closeout, later = session.entries[session.closeout], session.since_closeout
-        signers = listed(entry.actor for entry in session.entries if entry.kind == CLOSEOUT)
+        signers = listed(session.entries[index].actor for index in session.log.closeouts)
         after = f"{count(later, 'entry', 'entries')} came since." if later else "Nothing came since."
         promoted = " Its minutes are committed, but it is not archived." if session.is_promoted else ""
         yield Finding(
