@@ -126,7 +126,7 @@ class Browser(Layout):
         if self.frame is None or self.frame.query.listing != self.listing:
             return
         rows, depth = self.active, self._asked.depth
-        if rows.table.older and rows.index >= len(rows.table.rows) - 20:
+        if rows.table.older and not self.frame.is_partial and rows.index >= len(rows.table.rows) - 20:
             depth = max(depth, self.frame.query.depth * 4)
         self._ask(replace(self._asked, key=rows.key, index=rows.index, depth=depth))
 

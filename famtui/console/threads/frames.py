@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from importlib import import_module
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,11 +15,13 @@ from famstore.oversight.snapshot.history import History
 from famtui.console.content import Cell, Detail, Table, spanned
 from famtui.console.threads.snapshots import PAINT, Snapshots
 from famtui.console.views import brief
+from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.details import detail
-from famtui.console.views.view import FIRST_DEPTH, Listing, Look, Scene
+from famtui.console.views.view import FIRST_DEPTH, Listing, Look, Scene, View
 
 _LAG = 0.5  # how far behind the lists may fall while a key is held down
 _FILTER_DEPTH = 2000
+_QUICK_DEPTH = 20
 _NO_DETAIL = Detail()
 
 
@@ -43,6 +46,8 @@ class Frame(Struct, frozen=True):
     summary: Sequence[Sequence[Cell]]
     detail: Detail = _NO_DETAIL
     subject: str = ""
+    is_partial: bool = False
+    """It was made in a hurry, and a whole one follows."""
 
 
 def _filtered(table: Table, text: str, now: float) -> Table:
@@ -88,6 +93,8 @@ def _with_detail(frame: Frame, query: Query) -> Frame:
     row = table.rows[
         table.position(query.key, table.start if query.listing.inside and not query.key else query.index)
     ]
+    if (row.key, query.pane) == (frame.subject, frame.query.pane):
+        return replace(frame, query=query)
     return replace(frame, query=query, detail=detail(row.item, frame.scene), subject=row.key)
 
 
@@ -100,7 +107,7 @@ class Frames:
 
     def __init__(self, fam: Fam, query: Query, deliver: Callable[[Frame | Exception], None]) -> None:
         self.snapshots = Snapshots(fam, self._looked)
-        self._history, self._journal = History(fam, self._check_asked), Recent(fam)
+        self._history, self._journal = History(fam, self._check_asked), Recent(fam, self._check_asked)
         self._query, self._listing = query, query.listing
         self._look: Look | None = None
         self._deliver = deliver
@@ -109,6 +116,8 @@ class Frames:
         self._frame: Frame | None = None
         self._built_from: Look | None = None
         self._built_at = 0.0
+        self._left: dict[View, tuple[Listing, Table]] = {}
+        self._unprepared = [*VIEWS.values()][:0:-1]
         self._deepened = 0
         self._stopping = False
 
@@ -149,7 +158,9 @@ class Frames:
             try:
                 if query.listing != self._listing:
                     self._listing, self._deepened = query.listing, 0
-                self._answer(Scene(self._history, self._journal.events, look), query)
+                self._answer(scene := Scene(self._history, self._journal.events, look), query)
+                if look.snapshot.survey.done:
+                    self._prepare(scene)
             except _Superseded:
                 self._built_from = None
             except Exception as error:  # the console says that it is stale, and the next look may succeed
@@ -164,6 +175,7 @@ class Frames:
     def _show(self, frame: Frame, query: Query) -> None:
         self._frame, watched = _with_detail(frame, query), query.listing.view.watched
         self.snapshots.also_watched = watched(frame.scene) if watched else []
+        self._left[query.listing.view] = (query.listing, frame.table)
         self._deliver(self._frame)
 
     def _answer(self, scene: Scene, query: Query) -> None:
@@ -194,12 +206,31 @@ class Frames:
     def _quick(self, scene: Scene, query: Query) -> Frame | None:
         if not (frame := self._frame) or query is frame.query:
             return None
-        if (query.fresh, query.depth) != (frame.query.fresh, frame.query.depth):
+        if query.fresh != frame.query.fresh:
             return None
         if query.listing == frame.query.listing:
-            return frame
+            return frame if query.depth == frame.query.depth else None
         self._built_from = None
         if query.depth != FIRST_DEPTH or query.listing.filter:
             return None
-        known = _lists(Scene(self._history.as_last_listed(), self._journal.as_last_read, scene.look), query)
-        return known if known.table.rows else None  # an empty list would say that there is nothing
+        return self._as_last_read(scene, query)
+
+    def _as_last_read(self, scene: Scene, query: Query) -> Frame | None:
+        """With little of its history. If the cursor's row is not in that, the list is as it was left."""
+        known = Scene(self._history.as_last_listed(), self._journal.as_last_read, scene.look)
+        frame = replace(_lists(known, replace(query, depth=_QUICK_DEPTH)), is_partial=True)
+        if query.key and query.key not in frame.table.positions:
+            listing, table = self._left.get(query.listing.view, (None, frame.table))
+            if listing != query.listing or query.key not in table.positions:
+                return None
+            frame = replace(frame, table=table)
+        return frame if frame.table.rows else None  # an empty list would say that there is nothing
+
+    def _prepare(self, scene: Scene) -> None:
+        """A view's first visit imports and reads things. That is done beforehand, while no key waits."""
+        while self._unprepared and not self._asked.wait(PAINT):
+            query = Query(Listing(self._unprepared.pop()))
+            _with_detail(self._as_last_read(scene, query) or _lists(scene, query), query)
+            import_module("famtui.console.widgets.markdown")
+            if self._wake.is_set():
+                return

@@ -6,10 +6,12 @@ rests for a multiple of the time it took, so a flood of writes or a huge repo ca
 """
 
 import itertools
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -159,14 +161,19 @@ class Snapshots:
         self._stirred_at = self._stirred_at if is_same else time.monotonic()
         if requested or not (before and is_same and 0 <= now - before.taken_at < self._stands_for):
             started = time.thread_time()
-            self._reviewed, self._found = snapshot, review(snapshot, now)
+            self._reviewed, self._found = snapshot, review(snapshot, now, self._wait_for_paint)
             self._stands_for = min(1000 * (time.thread_time() - started), 15)
         return self._found
 
     def _survey_forever(self) -> None:
+        if sys.platform == "linux":  # there it lowers only this thread, and the gits that it starts
+            with suppress(OSError):
+                os.nice(10)
         while not self._stopping:
             self._survey_due.clear()
             self._outdated.clear()
+            if not self._surveyed:  # the key that opened a view of git's is painted first
+                time.sleep(max(self._quiet_until - time.monotonic(), 0))
             waiting, started = len(self._surveyed), time.monotonic()
             try:
                 self._survey = survey(self._observer.fam)

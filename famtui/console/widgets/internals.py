@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from textual import events
+from textual import events, screen
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
@@ -14,6 +14,8 @@ from textual.message import Message
 from textual.widget import Widget
 
 from famtui.console.typed import Burst, Typed
+
+screen.UPDATE_PERIOD = 1 / 250  # type: ignore[misc]  # at its own 1/60, a paint waits up to 17 ms for a timer
 
 
 class Unbracketed(events.Paste):

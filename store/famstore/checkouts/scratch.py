@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from famstore.disk import files, leftovers, locks
+from famstore.disk import files, locks
 from famstore.errors import Refused
 
 _PREFIX = "famtui-check-"
@@ -32,6 +32,8 @@ def remove(folder: Path) -> None:
 
 
 def _clear_abandoned() -> None:
+    from famstore.disk import leftovers
+
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError, Refused):
             found = folder.lstat()

@@ -10,7 +10,7 @@ import fcntl
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
@@ -88,15 +88,21 @@ def names(folder: AnyPath) -> list[str]:
     return sorted(_less_litter(listing(folder)))
 
 
-def last_names(folder: AnyPath, most: int) -> tuple[list[str], int]:
-    """The end of `names`, and its length. The rest are never in memory together."""
-    last, total = list[str](), 0
+def names_in_parts(folder: AnyPath) -> Iterator[list[str]]:
+    """Less litter, and in no order."""
     with explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
         while some := [entry.name for entry in islice(entries, 2000)]:
-            some = _less_litter(some)
-            total += len(some)
-            least = last[0] if len(last) >= most else ""
-            last = sorted(last + [name for name in some if name > least])[-most:]
+            yield _less_litter(some)
+
+
+def last_names(folder: AnyPath, most: int, pause: Callable[[], None] = lambda: None) -> tuple[list[str], int]:
+    """The end of `names`, and its length. The rest are never in memory together. `pause` is called now and then."""
+    last, total = list[str](), 0
+    for some in names_in_parts(folder):
+        pause()
+        total += len(some)
+        least = last[0] if len(last) >= most else ""
+        last = sorted(last + [name for name in some if name > least])[-most:]
     return last, total
 
 

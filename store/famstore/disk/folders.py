@@ -38,13 +38,13 @@ class Listing:
         self._path = str(folder)
         self._seen: tuple[int, int] | None = None
 
-    def names(self, last: int = sys.maxsize) -> list[str]:
+    def names(self, last: int = sys.maxsize, pause: Callable[[], None] = lambda: None) -> list[str]:
         """At least the `last` ones. No more are kept, so a long history takes no memory."""
         found = files.status(self._path)
         seen = (found.st_ino, found.st_ctime_ns) if found else (0, 0)
         if seen != self._seen or len(self.known) < min(last, self.total):
             settled = not files.is_recent(found)
-            self.known, self.total = files.last_names(self._path, max(last, len(self.known), 1))
+            self.known, self.total = files.last_names(self._path, max(last, len(self.known), 1), pause)
             self._seen = seen if settled else None
             self.version += 1
         return self.known

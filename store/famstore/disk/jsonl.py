@@ -81,18 +81,18 @@ def _newest_first_in_utf16(path: Path, needle: bytes) -> Iterator[codec.Json]:
         yield from (record for record in records if isinstance(record, dict))
 
 
-def newest_first(path: Path, needle: bytes = b"\n") -> Iterator[codec.Json]:
-    """The readable lines that contain `needle`, from the end. Other lines are never parsed."""
+def newest_first(path: Path, needle: bytes = b"\n", first: int = 0) -> Iterator[codec.Json]:
+    """The readable lines that contain `needle`, from the end back to byte `first`. No other is parsed."""
     with suppress(OSError), files.open_to_read(path) as file:
         if not codec.is_utf8(file.read(2) or b""):
             yield from _newest_first_in_utf16(path, needle)
             return
         position, carried = file.seek(0, os.SEEK_END), b""
-        while position:
-            size = min(position, 2**18)
+        while position > first:
+            size = min(position - first, 2**18)
             position = file.seek(position - size)
             block = file.read(size) + carried
-            start = (block.find(b"\n") + 1 or len(block)) if position else 0
+            start = (block.find(b"\n") + 1 or len(block)) if position > first else 0
             carried = block[:start] if start <= files.MAX_RECORD else b""
             end = len(block)
             while (found := block.rfind(needle, start, end)) >= 0:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import files, leftovers
+from famstore.disk import files
 from famstore.disk.following import following
 from famstore.disk.process import child_environment
 
@@ -83,6 +83,8 @@ def supervise(
     With `follow`, that gets each line of the standard output, and `log` only the errors. `mark` is the file by
     which `leftovers` knows the run's processes.
     """
+    from famstore.disk import leftovers  # psutil is slow to import, and most processes start nothing
+
     mark = mark or log.with_suffix(".mark")
     with files.explained("write", log), ExitStack() as opened:
         opened.callback(os.close, fd := files.open_creating(log, os.O_RDWR | os.O_APPEND))

@@ -113,19 +113,30 @@ def about(fam: Fam, record_id: str, since: float) -> list[Event]:
     """
     names, events = days(fam, since), list[Event]()
     for path in (fam.own / "journal" / name for name in sorted({*names[:7], *names[-7:]}, reverse=True)):
-        events += _mentions(path, files.stamp(path), record_id)
+        events += _mentions(path, record_id)
         if events and events[-1].action in _CREATING:
             break
     return events[::-1]
 
 
 @lru_cache(maxsize=256)
-def _mentions(path: Path, stamp: str, record_id: str) -> list[Event]:
-    """Newest first, as far back as the item's creation."""
-    found = []
-    for event in _events(path, f'"id":"{record_id}"'):
-        if event.id == record_id:
+def _searched(path: Path, inode: int, record_id: str) -> list[tuple[int, list[Event]]]:
+    """A place for how far that log was searched, and what was found."""
+    return [(0, [])]
+
+
+def _mentions(path: Path, record_id: str) -> list[Event]:
+    """Newest first, as far back as the item's creation. Only what the log has gained is searched again."""
+    if (status := files.status(path)) is None:
+        return []
+    place, found = _searched(path, status.st_ino, record_id), list[Event]()
+    size, before = place[0] if place[0][0] <= status.st_size else (0, [])
+    for event in (
+        Ledger(path, Event).newest_first(f'"id":"{record_id}"', size) if size < status.st_size else ()
+    ):
+        if event.id == record_id and event not in before:
             found.append(event)
         if found and found[-1].action in _CREATING:
             break
-    return found
+    place[0] = (status.st_size, found + before)
+    return found + before

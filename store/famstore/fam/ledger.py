@@ -54,9 +54,9 @@ class Ledger(Generic[E]):
             self.unreadable = {number: item.cause for number, item in items if isinstance(item, Damaged)}
         return self._events
 
-    def newest_first(self, containing: str = "\n") -> Iterator[E]:
+    def newest_first(self, containing: str = "\n", first: int = 0) -> Iterator[E]:
         """No other line is parsed, and none before the last that is taken."""
-        for fields in jsonl.newest_first(self.path, containing.encode(errors="replace")):
+        for fields in jsonl.newest_first(self.path, containing.encode(errors="replace"), first):
             with suppress(Damaged):
                 yield codec.shaped(fields, self._kind)
 

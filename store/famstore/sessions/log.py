@@ -79,6 +79,8 @@ class Log(Struct, frozen=True):
     """Each with the number of entries before it."""
     closeouts: tuple[int, ...] = ()
     """Their indexes."""
+    handoffs: tuple[int, ...] = ()
+    """The indexes of those after which nobody else wrote."""
     authors: frozenset[str] = frozenset()
 
     def entries(self) -> Sequence[Entry]:
@@ -99,13 +101,17 @@ class Log(Struct, frozen=True):
 
 def longer(log: Log, lines: list[Line]) -> Log:
     newer, damaged, closeouts = list(log.newer), list(log.damaged), list(log.closeouts)
+    handoffs = log.handoffs
     for number, fields in lines:
         index = len(log.older) + len(newer)
         try:
             if isinstance(fields, Damaged):
                 raise fields
-            newer.append(as_entry(fields))
-            closeouts += [index] * (newer[-1].kind == CLOSEOUT)
+            entry = as_entry(fields)
+            closeouts += [index] * (entry.kind == CLOSEOUT)
+            handoffs = handoffs if newer and newer[-1].actor == entry.actor else ()
+            handoffs += (index,) * bool(entry.handoff)
+            newer.append(entry)
         except Damaged as damage:
             damaged.append((index, DamagedLine(number, damage.cause)))
     older, until, authors = log.older, log.older_until, log.authors.union(entry.actor for entry in newer)
@@ -113,4 +119,4 @@ def longer(log: Log, lines: list[Line]) -> Log:
         if len(going := newer[:-_UNPACKED]) >= _UNPACKED:
             older += tuple(Raw(msgspec.msgpack.encode(entry.stored)) for entry in going)
             until, newer = max(until, *(entry.ts for entry in going)), newer[-_UNPACKED:]
-    return Log(older, until, tuple(newer), tuple(damaged), tuple(closeouts), authors)
+    return Log(older, until, tuple(newer), tuple(damaged), tuple(closeouts), handoffs, authors)

@@ -98,12 +98,7 @@ class Session(Struct, frozen=True, kw_only=True, dict=True):
 
     def open_handoffs(self) -> list[Entry]:
         """Handoffs after which nobody else wrote."""
-        last_run = []
-        for entry in reversed(self.entries):
-            if entry.actor != self.entries[-1].actor:
-                break
-            last_run.append(entry)
-        return [entry for entry in reversed(last_run) if entry.handoff]
+        return [self.entries[index] for index in self.log.handoffs]
 
     def silent_participants(self) -> list[str]:
         return [name for name in self.meta.participants if name not in self.log.authors]

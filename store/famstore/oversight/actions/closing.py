@@ -20,7 +20,6 @@ from famstore.disk import codec, files
 from famstore.errors import Refused
 from famstore.fam import journal, registry
 from famstore.fam.handles import Fam, Operator
-from famstore.notes import recall
 from famstore.oversight.actions.archiving import ARRIVED, Grew, archive_one, check_unchanged
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.actions.undo import Batch
@@ -139,6 +138,8 @@ def _commit(
     record = Promotion(commit, one.path, fam.clock(), seen.log_size)
     fam.write(session.promotion_path(fam, seen.slug), codec.encode(record))
     with suppress(Refused):  # the commit is made, whatever becomes of the notes
+        from famstore.notes import recall
+
         recall.learn_decisions(operator, seen)
     journal.record(operator, "promote", "session", seen.slug, summary=seen.slug, commit=commit)
     return commit, notes

@@ -13,7 +13,6 @@ from famstore.fam import gate, journal, presence, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.mail import sending
 from famstore.oversight.actions.outcomes import Preview, Report, for_each
-from famstore.team import steps
 from famstore.text import listed
 from famstore.waking import asking, autonomy, permissions
 from famstore.waking.permissions import ALLOWED, ANSWERED, DENIED, OPEN, Request
@@ -40,6 +39,8 @@ def additions(fam: Fam, request: Request) -> list[str]:
 
 
 def _allow_for_good(fam: Fam, actor: str, commands: Sequence[str]) -> None:
+    from famstore.team import steps  # tomlkit would delay the console's first frame
+
     def change(text: str) -> str:
         document = steps.parse_toml(text)
         table = document.setdefault("agents", {}).setdefault(actor, {})

@@ -37,9 +37,14 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
 )
 
 
-def review(snapshot: Snapshot, now: float) -> tuple[list[Finding], list[Finding]]:
+def review(
+    snapshot: Snapshot, now: float, pause: Callable[[], None] = lambda: None
+) -> tuple[list[Finding], list[Finding]]:
     """The findings that are awake, and those that are snoozed. Questions come first, then the worst."""
-    found = [finding for rule in RULES for finding in rule(snapshot, now)]
+    found: list[Finding] = []
+    for rule in RULES:
+        pause()
+        found += rule(snapshot, now)
     found.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.since or now, finding.key))
     awake, snoozed = list[Finding](), list[Finding]()
     for finding in found:

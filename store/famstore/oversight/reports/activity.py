@@ -1,7 +1,7 @@
 """All activity, newest first: the journal, and what can be told from the records that botfam wrote."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 
 from famstore.disk import files
@@ -21,7 +21,9 @@ _SPARKS = "▁▂▃▄▅▆"  # a taller bar would run into the row above
 class Recent:
     """The end of the journal. Kept between calls, it parses only what was added."""
 
-    def __init__(self, fam: Fam) -> None:
+    def __init__(self, fam: Fam, pause: Callable[[], None] = lambda: None) -> None:
+        """`pause` is called now and then. It may wait for more urgent work, or raise."""
+        self._pause = pause
         self._fam = fam
         self._events: list[Event] = []
         self._most = 0
@@ -31,10 +33,11 @@ class Recent:
 
     def events(self, most: int) -> list[Event]:
         known = self._events if most <= self._most else []
-        self._most = max(most, self._most)
-        newest = journal.newest_first(self._fam, 0)
-        added = list(islice(takewhile(lambda event: not known or event != known[0], newest), self._most))
-        self._events = (added + known)[: self._most] if added else known
+        newest, kept, added = journal.newest_first(self._fam, 0), max(most, self._most), []
+        for event in islice(takewhile(lambda event: not known or event != known[0], newest), kept):
+            self._pause()
+            added.append(event)
+        self._events, self._most = (added + known)[:kept] if added else known, kept
         return self._events[:most]
 
 

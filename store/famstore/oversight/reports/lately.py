@@ -1,7 +1,7 @@
 """Which of a history's files are recent. A large folder is listed again only after a change."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,24 +27,25 @@ class Seen(Struct, frozen=True):
     """How many those are."""
 
 
-def _listed(folder: Path) -> list[str]:
+def _listed(folder: Path, pause: Callable[[], None]) -> Iterator[str]:
     with suppress(Refused):  # the snapshot reports a folder that can't be listed
-        return files.listing(folder)
-    return []
+        for some in files.names_in_parts(folder):
+            pause()
+            yield from some
 
 
-def _made(folder: Path, stamp: str, since: float, before: Seen) -> Seen:
+def _made(folder: Path, names: Iterable[str], stamp: str, since: float, before: Seen) -> Seen:
     first = records.first_name_at(since)
-    return Seen(stamp, since, [name for name in _listed(folder) if name >= first and len(name) == 58])
+    return Seen(stamp, since, [name for name in names if name >= first and len(name) == 58])
 
 
-def _written(folder: Path, stamp: str, since: float, before: Seen) -> Seen:
-    names = sorted(_listed(folder))
+def _written(folder: Path, names: Iterable[str], stamp: str, since: float, before: Seen) -> Seen:
+    names = sorted(names)
     start = bisect_left(names, before.settled_before)
     start = start if start == before.settled and since >= before.since else 0
     times = {name: found.st_mtime for name in names[start:] if (found := files.status(f"{folder}/{name}"))}
     first = next((name for name, ts in times.items() if ts >= since - _SETTLED_AFTER), "~")
-    recent = [name for name, ts in times.items() if ts >= since - SLACK and not files.is_litter(name)]
+    recent = [name for name, ts in times.items() if ts >= since - SLACK]
     return Seen(stamp, since, recent, first, bisect_left(names, first))
 
 
@@ -62,15 +63,16 @@ class Lately:
         """At least those that were last written since then, in order."""
         return self._names(folder, since, _written)
 
-    def _names(self, folder: Path, since: float, look: Callable[[Path, str, float, Seen], Seen]) -> list[str]:
+    def _names(
+        self, folder: Path, since: float, look: Callable[[Path, Iterable[str], str, float, Seen], Seen]
+    ) -> list[str]:
         if (found := files.status(folder)) is None or found.st_mtime < since - SLACK:
             return []
         stamp = "" if files.is_recent(found) else files.stamp_of(found)
         summary = cache.summary(self._fam, "lately", Seen, str(folder)) if cache.is_large(found) else None
         seen = self._seen.get(folder) or (summary and summary.read()) or Seen()
         if not stamp or seen.stamp != stamp or since < seen.since:
-            self._before_listing()
-            seen = look(folder, stamp, since, seen)
+            seen = look(folder, _listed(folder, self._before_listing), stamp, since, seen)
             if summary:
                 summary.write(seen)
         self._seen[folder] = seen

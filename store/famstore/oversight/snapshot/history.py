@@ -4,7 +4,7 @@ import copy
 import heapq
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice, repeat
@@ -107,7 +107,7 @@ class History:
             return records.listing.known
         self.before_listing()
         with suppress(Refused):
-            return records.listing.names(last)
+            return records.listing.names(last, self.before_listing)
         return []
 
     def damage_in(self, records: Records[Any], actor: str = "") -> list[Damage]:
@@ -122,7 +122,9 @@ class History:
         newest = heapq.merge(*(zip(reversed(names[actor]), repeat(actor)) for actor in actors), reverse=True)
         wanted = Counter(actor for _, actor in islice(newest, most))
         found = [
-            m for actor, number in wanted.items() for m in folders[actor].refresh(names[actor][-number:])
+            m
+            for actor, number in self._pausing(wanted.items())
+            for m in folders[actor].refresh(names[actor][-number:])
         ]
         damage = [damage for actor in wanted for damage in self.damage_in(folders[actor], actor)]
         older = sum(records.listing.total for records in folders.values()) - wanted.total()
@@ -141,7 +143,7 @@ class History:
         if self._may_list and (now := (files.stamp(path), most)) != seen:
             self.before_listing()
             self._last_read[key] = (None if files.is_fresh(path) else now, found := read())
-        return found
+        return found[-most:]
 
     def held_claims(self, most: int) -> list[Claim]:
         """Among the `most` latest claims."""
@@ -154,7 +156,7 @@ class History:
 
     def ended_proposals(self, most: int) -> Sequence[Proposal]:
         def read() -> list[Proposal]:
-            found = map(self.proposals.get, logs.last_ended(self.fam, most))
+            found = map(self.proposals.get, self._pausing(logs.last_ended(self.fam, most)))
             return [one for one in found if one and one.state != OPEN]
 
         return self._unless_unchanged("proposals", logs.folder(self.fam), most, read)
@@ -164,10 +166,16 @@ class History:
 
     def archived_sessions(self, slugs: Sequence[str], most: int) -> list[Session]:
         """Those written to last."""
-        if self._may_list:
+        if self._may_list and slugs:
             latest = sorted(slugs, key=partial(session.written_at, self.fam), reverse=True)
-            self._archived[:] = map(self.session, latest[:most])
-        return [one for one in self._archived if one.slug in slugs]
+            self._archived[:] = map(self.session, self._pausing(latest[:most]))
+        wanted = set(slugs)
+        return [one for one in self._archived[:most] if one.slug in wanted]
+
+    def _pausing(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.before_listing()
+            yield item
 
 
 def rows_above(fam: Fam, item: object) -> int:

@@ -225,14 +225,16 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     def _by_actor(self) -> dict[str, Mailbox]:
         return {mailbox.actor: mailbox for mailbox in self.mailboxes}
 
+    @cached_property
+    def _last_signs(self) -> dict[str, float]:
+        signs = [
+            *((lease.claimed_at, lease.owner) for lease in self.leases),
+            *((one.ts, one.sender) for box in self.mailboxes for one in box.envelopes[-5:]),
+            *((entry.ts, entry.actor) for session in self.sessions for entry in session.entries[-5:]),
+        ]
+        return {actor: ts for ts, actor in sorted(signs)}
+
     def last_active(self, mailbox: Mailbox) -> float:
         """botfam leaves no mark of an actor's writes, so its records are consulted too."""
-        actor = mailbox.actor
-        return max(
-            mailbox.last_wrote,
-            *(reservation.since for reservation in mailbox.reservations),
-            *(lease.claimed_at for lease in self.leases if lease.owner == actor),
-            *(m.ts for other in self.mailboxes for m in other.envelopes[-5:] if m.sender == actor),
-            *(e.ts for session in self.sessions for e in session.entries[-5:] if e.actor == actor),
-            0,
-        )
+        held = (reservation.since for reservation in mailbox.reservations)
+        return max(mailbox.last_wrote, self._last_signs.get(mailbox.actor, 0), *held, 0)
