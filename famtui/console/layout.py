@@ -9,7 +9,9 @@ from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.containers import Container
+from textual.geometry import Region
 from textual.screen import Screen
+from textual.strip import Strip
 
 from famtui.console.content import Detail, Table, line
 from famtui.console.views.catalogue import HOME
@@ -21,6 +23,12 @@ from famtui.console.widgets.rowlist import RowList
 NARROW, WIDE = 100, 170
 _NEEDS_YOU = 13
 _PLACES, _WIDEST_PLACES = 18, 28
+
+
+class _Holder(Container):
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Its panes cover it, so its own blank lines would be drawn for nothing."""
+        return []
 
 
 class Layout(Screen[None]):
@@ -41,8 +49,8 @@ class Layout(Screen[None]):
         self.rows = RowList("list", "pane", cursor_moved)
         self.panes = [RowList(f"pane{number}", "pane", cursor_moved) for number in range(4)]
         self.detail = Document("detail", "pane")
-        self.pair = Container(self.rows, self.detail, id="pair")
-        self.grid = Container(*self.panes, id="panes")
+        self.pair = _Holder(self.rows, self.detail, id="pair")
+        self.grid = _Holder(*self.panes, id="panes")
         self.filter = Field("filter", "Type to filter. Enter keeps it, Esc clears it.", filter_changed)
         self.bars = {name: Bar(name) for name in ("header", "tabs", "brief", "summary", "footer")}
         self.notice = Document("notice")
@@ -53,7 +61,7 @@ class Layout(Screen[None]):
     def compose(self) -> ComposeResult:
         bars = self.bars
         yield from (bars["header"], bars["tabs"], bars["brief"])
-        yield Container(self.places, self.pair, id="body")
+        yield _Holder(self.places, self.pair, id="body")
         yield from (self.grid, bars["summary"], bars["footer"], self.filter, self.notice)
 
     @property

@@ -5,17 +5,18 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, loops, plans, repos, reviews, runs, stores
+from bench import agents, console, growth, loops, plans, repos, reviews, runs, stores
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
     "start": console.first_frames,
     "memory": console.memory,
     "idle": console.idle,
-    "status": agents.status,
+    "status": growth.status,
     "git": repos.large_repo,
-    "search": agents.searching,
-    "processes": agents.processes,
+    "search": growth.searching,
+    "processes": growth.processes,
+    "priming": growth.priming,
     "arrivals": console.arrivals,
     "keys": console.keys,
     "waking": agents.waking,

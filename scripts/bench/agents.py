@@ -5,7 +5,6 @@ import os
 import random
 import statistics
 import subprocess
-import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -14,15 +13,12 @@ from pathlib import Path
 
 from bench import stores
 from bench.console import IDLE_SECONDS
-from bench.measuring import FAMTUI, against, cpu_seconds, medians, p95, run, started, timed, within
+from bench.measuring import FAMTUI, against, cpu_seconds, medians, started, timed, within
 from famstore import mail, sessions
 from famstore.fam.handles import Fam, stand_in_agent
-from famstore.notes import recall
-from famstore.oversight.reports.search import Search
-from famstore.team import changes
 
 
-def _worktree(fam: Fam, actor: str) -> Path:
+def worktree(fam: Fam, actor: str) -> Path:
     return fam.root.parent / f"wt-{actor}"
 
 
@@ -58,7 +54,7 @@ def waking(small: Fam, larges: dict[str, Fam]) -> None:
         while not mail.receive(stand_in_agent(small, "cy"), mail.Match("bench")):
             time.sleep(0.2)
 
-    with started(FAMTUI, "serve", cwd=_worktree(small, "dee")) as server:
+    with started(FAMTUI, "serve", cwd=worktree(small, "dee")) as server:
         assert server.stdout
         for number in range(41):
             _blocked_recv(server, number)
@@ -82,9 +78,9 @@ def waking(small: Fam, larges: dict[str, Fam]) -> None:
 def idle(small: Fam, larges: dict[str, Fam]) -> None:
     with ExitStack() as running:
         waiting = {
-            "MCP `recv`": running.enter_context(started(FAMTUI, "serve", cwd=_worktree(small, "dee"))),
+            "MCP `recv`": running.enter_context(started(FAMTUI, "serve", cwd=worktree(small, "dee"))),
             "loop": running.enter_context(
-                started(FAMTUI, "loop", "cy", "--exec", "true", cwd=_worktree(small, "cy"))
+                started(FAMTUI, "loop", "cy", "--exec", "true", cwd=worktree(small, "cy"))
             ),
         }
         _blocked_recv(waiting["MCP `recv`"], 0)
@@ -162,63 +158,3 @@ def sending(small: Fam, larges: dict[str, Fam]) -> None:
         501, partial(timed, partial(mail.send, ada, "bo", {"text": "Please review it"})), partial(timed, bare)
     )
     against("Library send", ours, theirs, "bare write", 2)
-
-
-def processes(small: Fam, larges: dict[str, Fam]) -> None:
-    prompt = {
-        "hook_event_name": "UserPromptSubmit",
-        "session_id": "bench",
-        "prompt": "Fix the token refresh in the importer",
-    }
-    for name, fam in larges.items():
-        recall.learn(stand_in_agent(fam, "ada"), "The importer must refresh its token first.")
-        here = _worktree(fam, "ada")
-        nothing, send, hook = medians(
-            21,
-            partial(run, sys.executable, "-c", "pass", cwd=here),
-            partial(run, FAMTUI, "send", "ada", "Hello", cwd=here),
-            partial(run, FAMTUI, "hook", cwd=here, feed=json.dumps(prompt).encode()),
-        )
-        against(f"`famtui send`, whole process, {name}", send, nothing, "`python -c pass`", 7)
-        against(f"The prompt hook, whole process, {name}", hook, nothing, "`python -c pass`", 12)
-
-
-def status(small: Fam, larges: dict[str, Fam]) -> None:
-    fams = (small, *larges.values())
-    whole = medians(
-        21, *(partial(run, FAMTUI, "--root", str(fam.root), "status", cwd=fam.root) for fam in fams)
-    )
-    git = medians(21, *(partial(timed, partial(changes.survey, fam)) for fam in fams))
-    for name, total, asked in zip(larges, whole[1:], git[1:], strict=True):
-        against(
-            f"`famtui status`, less git's {asked:.0f} ms, {name}",
-            total - asked,
-            whole[0] - git[0],
-            f"small, less git's {git[0]:.0f} ms",
-            3,
-        )
-
-
-def searching(small: Fam, larges: dict[str, Fam]) -> None:
-    dice, words = random.Random(1), stores.WORDS.split()
-    forms = (
-        "{a}",
-        "{a} {b}",
-        '"{a} {b}"',
-        "ticket{n}",
-        "{a} from:bo",
-        "{a} state:unread since:2d",
-        "to:cy",
-        "zebra",
-    )
-    for name, fam in larges.items():
-        search = Search(fam)
-        building = timed(search.update)
-        queries = [
-            f.format(a=dice.choice(words), b=dice.choice(words), n=dice.randrange(5000)) for f in forms * 10
-        ]
-        within(
-            f"Search, p95, {name} (the index took {building / 1000:.0f} s to build)",
-            p95([timed(partial(search.find, q)) for q in queries]),
-            100,
-        )

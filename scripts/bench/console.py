@@ -138,6 +138,6 @@ def idle(small: Fam, larges: dict[str, Fam]) -> None:
             within(
                 f"Idle console, {name}",
                 (cpu_seconds(screen.child.pid) - before) / IDLE_SECONDS * 100,
-                2,
+                1,
                 "% of a core",
             )

@@ -14,6 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 FAMTUI = str(Path(sys.executable).with_name("famtui"))
+_PEAK = """
+import os, sys
+print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss, file=sys.stderr)
+"""
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -62,6 +66,19 @@ def within(figure: str, value: float, most: float, unit: str = "ms") -> None:
 
 def at_least(figure: str, value: float, least: float, unit: str) -> None:
     _row(figure, f"{_number(value)} {unit}", "", f"≥ {least:g} {unit}", value >= least)
+
+
+def noted(figure: str, value: float, unit: str = "ms") -> None:
+    """For a figure that has no target."""
+    print(f"| {figure} | {_number(value)} {unit} | | | |", flush=True)
+
+
+def memory_of(*command: str, cwd: Path, feed: bytes = b"") -> float:
+    """Its peak, in MB. A small process starts it, since a child's peak begins at its parent's size."""
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _PEAK, *command], cwd=cwd, input=feed, capture_output=True, check=True
+    )
+    return int(done.stderr) / 1024
 
 
 def run(*command: str, cwd: Path, feed: bytes = b"") -> float:

@@ -11,7 +11,7 @@ from bench import evidence
 from famstore import git
 from famstore.disk import codec
 from famstore.disk.codec import Json
-from famstore.fam import records, repo
+from famstore.fam import records, repo, settings
 from famstore.fam.handles import Fam
 from famstore.text import utc
 from famtui.demo import project
@@ -148,12 +148,18 @@ def large(folder: Path, history: int = 1) -> Fam:
     return fam
 
 
-def empty(folder: Path, sessions: int = 0) -> Fam:
-    """Nothing but its agents, and that many open sessions."""
+def plain(folder: Path, sessions: int = 0, contract_files: int = 0) -> Fam:
+    """Nothing but its agents, that many open sessions, and that many closed contracts in Markdown files."""
     folder.mkdir()
     build = Builder(_pointed(project.create(folder, time.time)))
     for number in range(sessions):
         build.session(f"open-{number}", build.times(20, 0.5), archived=False)
+    for number, ts in enumerate(build.times(contract_files, 365)):
+        terms = f"id: c{number}, giver: bo, receiver: ada, deadline: {utc(ts, '%Y-%m-%d')}, status: consumed"
+        text = f"---\ncontract: {{{terms}, deliverable: {build.text(10)}}}\n---\n{build.text(60)}\n"
+        build.put("../handoffs", f"{number}.md", text.encode(), ts)
+    with open(settings.path(build.fam), "a") as chosen:
+        chosen.write(f'\n[contracts]\nfolders = ["{folder}/handoffs"]\n' * bool(contract_files))
     build.finish()
     return build.fam
 

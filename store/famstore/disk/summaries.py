@@ -41,5 +41,6 @@ class Summary(Generic[T]):
         """Another writer's record may hold what MessagePack can't: a lone surrogate, a huge number."""
         with suppress(OSError, ValueError, RuntimeError, OverflowError, Refused):
             data, folder = msgspec.msgpack.encode(value), self._path.parent
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for each in (folder.parent, folder):  # it holds the fam's words, so it is the user's alone
+                each.mkdir(mode=0o700, parents=True, exist_ok=True)
             files.write(folder, self._path, data, sync=False)

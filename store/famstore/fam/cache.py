@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
@@ -20,20 +19,32 @@ _LAYOUT = 1
 """Raise it when a summarised type, or the way that it is worked out, changes."""
 
 
-def path(fam: Fam, name: str, ending: str) -> Path:
+def _home() -> Path:
     from platformdirs import user_cache_path
 
-    return user_cache_path("famtui") / f"{name}-{repo.fam_id([ascii(str(fam.root))])}.{ending}"
+    return user_cache_path("famtui")
+
+
+def _digits(of: object) -> str:
+    """Not a `hashlib` digest: that import alone would add a fifth to the memory that `prime` takes."""
+    return f"{crc32(ascii(of).encode()):08x}"
+
+
+def index_path(fam: Fam, name: str, ending: str = "sqlite") -> Path:
+    return _home() / f"{name}-{repo.fam_id([ascii(str(fam.root))])}.{ending}"
+
+
+def summaries(fam: Fam) -> Path:
+    return _home() / f"summaries-{_digits(str(fam.root))}"
 
 
 def every(fam: Fam) -> list[Path]:
-    pattern = path(fam, "*", "*")
-    return sorted(pattern.parent.glob(pattern.name))
+    return sorted([*_home().glob(index_path(fam, "*", "*").name), *summaries(fam).glob("*")])
 
 
 def summary(fam: Fam, what: str, kind: Any, of: object = "") -> Summary[Any]:
     """`of` tells apart several of one kind, such as one for each mailbox."""
-    return Summary(partial(path, fam, f"{what}-{_LAYOUT}-{crc32(ascii(of).encode()):08x}", "msgpack"), kind)
+    return Summary(lambda: summaries(fam) / f"{what}-{_LAYOUT}-{_digits(of)}.msgpack", kind)
 
 
 def is_large(folder: os.stat_result | None) -> bool:

@@ -37,7 +37,7 @@ SEARCH = "search"
 
 
 def path_of(fam: Fam, name: str = SEARCH) -> Path:
-    return cache.path(fam, f"{name}-{2 if name == SEARCH else 1}", "sqlite")
+    return cache.index_path(fam, f"{name}-{2 if name == SEARCH else 1}")
 
 
 class Index:

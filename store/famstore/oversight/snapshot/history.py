@@ -110,6 +110,9 @@ class History:
             return records.listing.names(last, self.before_listing)
         return []
 
+    def _last(self, records: Records[T], names: list[str], number: int) -> tuple[T, ...]:
+        return records.refresh(names[-number:]) if self._may_list else records.good[-number:]
+
     def damage_in(self, records: Records[Any], actor: str = "") -> list[Damage]:
         return [
             self._damage.at(records.listing.folder / name, why, actor) for name, why in records.bad.items()
@@ -124,7 +127,7 @@ class History:
         found = [
             m
             for actor, number in self._pausing(wanted.items())
-            for m in folders[actor].refresh(names[actor][-number:])
+            for m in self._last(folders[actor], names[actor], number)
         ]
         damage = [damage for actor in wanted for damage in self.damage_in(folders[actor], actor)]
         older = sum(records.listing.total for records in folders.values()) - wanted.total()
@@ -133,7 +136,7 @@ class History:
     def done_tasks(self, most: int) -> tuple[list[Task | Damage], int]:
         """The same, with the last to be done first."""
         records = self.tasks(DONE)
-        done = sorted(records.refresh(self.names(records, most)[-most:]), key=lambda one: -one.completed_at)
+        done = sorted(self._last(records, self.names(records, most), most), key=lambda one: -one.completed_at)
         return [*self.damage_in(records), *done], max(records.listing.total - most, 0)
 
     def _unless_unchanged(
