@@ -12,7 +12,7 @@ from famstore.fam import presence
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail import addressing, message
 from famstore.oversight.actions import landing, merging, verdicts
-from famstore.oversight.lifecycle import backups
+from famstore.oversight.lifecycle import backups, restoring
 from famstore.oversight.snapshot.observer import Observer
 from famstore.proposals import logs, reviewing
 from famstore.runs.record import Book
@@ -171,7 +171,7 @@ def test_a_backup_made_while_agents_work_has_each_thing_once(fam, ada, operator,
             worker.kill()
             worker.join()
     for number in range(8):
-        backups.unpack(tmp_path / f"{number}.tgz", folder := tmp_path / str(number))
+        restoring.unpack(tmp_path / f"{number}.tgz", folder := tmp_path / str(number))
         copy = Fam(folder / backups.FOLDER)
         boxes = [
             sorted(

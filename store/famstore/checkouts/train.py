@@ -56,6 +56,10 @@ class Train(Struct, frozen=True, kw_only=True):
         return any((car.proposal, car.commit) == (proposal_id, commit) for car in self.cars)
 
 
+def proposed_ref(proposal_id: str, commit: str) -> str:
+    return f"{PROPOSED}/{proposal_id}/{commit}"
+
+
 def home(fam: Fam) -> Path:
     return files.inside(fam.own, "train")
 

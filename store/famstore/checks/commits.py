@@ -73,6 +73,10 @@ def fetch(top: Path, source: Path, commit: str) -> None:
     git.run(top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(source), commit)
 
 
+def pin_of(commit: str) -> str:
+    return f"{PINS}/{commit}"
+
+
 def pin(writer: Writer, commit: str) -> None:
     """The commit has been shared."""
-    git.run(home(writer.fam), "update-ref", f"{PINS}/{commit}", commit)
+    git.run(home(writer.fam), "update-ref", pin_of(commit), commit)

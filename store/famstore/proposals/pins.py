@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
-from famstore.checkouts.train import PROPOSED
+from famstore.checkouts.train import proposed_ref
 from famstore.checks import commits
 from famstore.checks.commits import PINS
 from famstore.errors import Refused
@@ -25,7 +25,9 @@ def listed(top: Path, *filters: str) -> dict[str, str]:
 
 def of(proposal: Proposal) -> set[str]:
     revisions = {event.commit for event in proposal.history if event.event in ("submitted", "revised")}
-    return {ref for commit in revisions for ref in (f"{PINS}/{commit}", f"{PROPOSED}/{proposal.id}/{commit}")}
+    return {
+        ref for commit in revisions for ref in (commits.pin_of(commit), proposed_ref(proposal.id, commit))
+    }
 
 
 def delete(top: Path, refs: Iterable[str]) -> None:

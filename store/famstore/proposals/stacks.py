@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts.train import PROPOSED, Train
+from famstore.checkouts.train import PROPOSED, Train, proposed_ref
 from famstore.proposals.fold import MERGED, OPEN, WITHDRAWN, Event, Proposal
 from famstore.text import short
 
@@ -132,4 +132,4 @@ def obstacles(proposal: Proposal, others: Mapping[str, Proposal], train: Train) 
 
 
 def pin(top: Path, proposal_id: str, revision: Event) -> None:
-    git.run(top, "update-ref", f"{PROPOSED}/{proposal_id}/{revision.commit}", revision.commit)
+    git.run(top, "update-ref", proposed_ref(proposal_id, revision.commit), revision.commit)

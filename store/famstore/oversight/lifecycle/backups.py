@@ -5,18 +5,15 @@ and is read afterwards, so the agents wait only for the live work to be read.
 """
 
 import fcntl
-import gzip
 import io
 import os
-import shutil
 import stat
 import tarfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -24,7 +21,7 @@ from famstore import git
 from famstore.checkouts import scratch, train
 from famstore.checks.commits import PINS
 from famstore.disk import codec, files, locks
-from famstore.errors import Damaged, Refused
+from famstore.errors import Refused
 from famstore.fam import registry, repo
 from famstore.fam.handles import FORMAT_VERSION, Fam, Operator
 from famstore.fam.records import Time
@@ -91,6 +88,7 @@ def _one_moment(operator: Operator) -> tuple[Held, list[str], list[Path]]:
         locked.enter_context(queue.changing(operator))
         locked.enter_context(permissions.changing(fam))
         for box in boxes:
+            files.make_folder(fam.root / box)  # the folder is the lock
             locked.enter_context(delivery.mailbox_lock(fam, box))
         # A send takes no lock. One that is committed by now is finished, and a later one is left out.
         unread = [message.folder(fam, box, NEW) for box in boxes]
@@ -197,27 +195,3 @@ def back_up(operator: Operator, path: Path) -> Preview:
     warnings = [f"The uncommitted files of {listed(dirty)} are not in it."] if dirty else []
     warnings += [] if top else ["The fam's repo is not on this machine, so no commit is in it."]
     return Preview(f"Back up {fam.name}?", "Back up", tuple(lines), proceed, tuple(warnings))
-
-
-def unpack(path: Path, folder: Path) -> About:
-    """Only plain files are made, and only inside the folder. Raises `Damaged` unless all of it can be read."""
-    try:
-        with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-            for number, entry in enumerate(archive):
-                parts = PurePosixPath(entry.name).parts
-                if (
-                    (number == 0 and entry.name != ABOUT)
-                    or not entry.isfile()
-                    or ".." in parts
-                    or entry.name.startswith("/")
-                ):
-                    raise Damaged("famtui did not make it")
-                (target := folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
-                with open(target, "wb") as file:
-                    shutil.copyfileobj(archive.extractfile(entry) or io.BytesIO(), file)
-                os.utime(target, (entry.mtime, entry.mtime))
-            while stream.read(2**16):  # its checksum comes last
-                pass
-    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise Damaged(f"it is cut short, damaged, or no backup ({error})") from error
-    return codec.shaped(codec.decode_object(files.read(folder / ABOUT) or b""), About)

@@ -16,7 +16,6 @@ from famstore.runs import record
 from famstore.text import count, span
 from famstore.waking import permissions, status
 
-KEPT_FOR = 30 * 86400.0
 _STILL_BEING_WRITTEN = 86400
 
 
@@ -38,9 +37,7 @@ def _needless_refs(fam: Fam) -> tuple[set[str], int]:
         for ref in pins.of(one)
         if one.state == OPEN or ref not in on_trunk
     }
-    needed |= {
-        ref for claim in claims.every(fam) if (ref := f"{commits.PINS}/{claim.commit}") not in on_trunk
-    }
+    needed |= {ref for claim in claims.every(fam) if (ref := commits.pin_of(claim.commit)) not in on_trunk}
     going = ((superseded | on_trunk.keys()) & present.keys()) - needed
     return going, sum(
         one.state not in (OPEN, MERGED) and bool(pins.of(one) & needed & present.keys()) for one in every
@@ -83,7 +80,7 @@ def _size(paths: list[Path]) -> int:
     return sum(found.st_size for found in map(files.status, paths) if found)
 
 
-def prune(operator: Operator, older_than: float = KEPT_FOR) -> Outcome:
+def prune(operator: Operator, older_than: float) -> Outcome:
     fam = operator.writable()
     (refs, kept), going = _needless_refs(fam), _files(fam, fam.clock() - older_than)
     paths = [path for each in going.values() for path in each]

@@ -1,10 +1,15 @@
 """Restoring a backup into the repo around the current folder, wherever that is now."""
 
+import gzip
+import io
 import itertools
 import os
+import shutil
+import tarfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import tomlkit
 
@@ -20,13 +25,37 @@ from famstore.mail import message
 from famstore.mail.message import NEW, PROCESSING
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.lifecycle import backups
-from famstore.oversight.lifecycle.backups import About
+from famstore.oversight.lifecycle.backups import ABOUT, About
 from famstore.oversight.lifecycle.use import check_unused
 from famstore.team import founding
 from famstore.team.steps import carry_out, parse_toml
 from famstore.text import count, from_home, listed, local, utc
 
 _RESTORED = f"{PINS}/restored"
+
+
+def unpack(path: Path, folder: Path) -> About:
+    """Only plain files are made, and only inside the folder. Raises `Damaged` unless all of it can be read."""
+    try:
+        with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            for number, entry in enumerate(archive):
+                parts = PurePosixPath(entry.name).parts
+                if (
+                    (number == 0 and entry.name != ABOUT)
+                    or not entry.isfile()
+                    or ".." in parts
+                    or entry.name.startswith("/")
+                ):
+                    raise Damaged("famtui did not make it")
+                (target := folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
+                with open(target, "wb") as file:
+                    shutil.copyfileobj(archive.extractfile(entry) or io.BytesIO(), file)
+                os.utime(target, (entry.mtime, entry.mtime))
+            while stream.read(2**16):  # its checksum comes last
+                pass
+    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Damaged(f"it is cut short, damaged, or no backup ({error})") from error
+    return codec.shaped(codec.decode_object(files.read(folder / ABOUT) or b""), About)
 
 
 def _checkout() -> Checkout:
@@ -122,7 +151,7 @@ def restoring(path: Path) -> Iterator[Preview]:
         try:
             with files.explained("unpack", path):
                 staged.mkdir(0o700)
-                about = backups.unpack(path, staged)
+                about = unpack(path, staged)
         except Damaged as damage:
             raise Refused(
                 f"{path} can't be restored: {damage.cause}.", remedy="Use another copy of it."

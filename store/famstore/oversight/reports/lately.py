@@ -40,13 +40,15 @@ def _made(folder: Path, names: Iterable[str], stamp: str, since: float, before: 
 
 
 def _written(folder: Path, names: Iterable[str], stamp: str, since: float, before: Seen) -> Seen:
-    names = sorted(names)
-    start = bisect_left(names, before.settled_before)
-    start = start if start == before.settled and since >= before.since else 0
-    times = {name: found.st_mtime for name in names[start:] if (found := files.status(f"{folder}/{name}"))}
+    names = list(names)
+    later = [name for name in names if name >= before.settled_before]
+    unsettled = sorted(
+        later if len(names) - len(later) == before.settled and since >= before.since else names
+    )
+    times = {name: found.st_mtime for name in unsettled if (found := files.status(f"{folder}/{name}"))}
     first = next((name for name, ts in times.items() if ts >= since - _SETTLED_AFTER), "~")
     recent = [name for name, ts in times.items() if ts >= since - SLACK]
-    return Seen(stamp, since, recent, first, bisect_left(names, first))
+    return Seen(stamp, since, recent, first, len(names) - len(unsettled) + bisect_left(unsettled, first))
 
 
 class Lately:
