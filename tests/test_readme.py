@@ -1,14 +1,16 @@
 """The README's commands do what it says, and the manual's links lead somewhere."""
 
+import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.loops import wait_until
-from support.project import reported
+from support.project import Project, reported
 from support.terminal import Terminal, at_terminal
 
 TOP = Path(__file__).parent.parent
@@ -37,6 +39,19 @@ def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo, request
     assert [code for code, _ in ends] == [0, 1, 0, 0, 0]
     assert ("Open the console: famtui" in made, "It could not be woken" in checked) == (True, True)
     assert ("Posted 2 tasks." in posted, "claude and codex" in night) == (True, True)
+
+
+def test_the_manuals_scripted_agent_takes_a_plan_to_the_train(repo, request):
+    page, project = (TOP / "docs/waking.md").read_text(), Project(repo)
+    (Path.home() / "agent.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    table = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
+    (project.fam.own / "settings.toml").write_text(table + table.replace("ada", "bo"))
+    (Path.home() / "PLAN.md").write_text("1. Add paging\n2. Document it (after 1)\n")
+    request.addfinalizer(lambda: at_terminal("stop", "--now", cwd=repo))
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for command in (["plan", "load", Path.home() / "PLAN.md", "--yes"], ["start", "ada", "bo", "--train"]):
+        assert at_terminal(*command, cwd=repo, env=path)[0] == 0
+    wait_until(lambda: len(reported("train", "show", cwd=repo)["proposals"]) == 2)
 
 
 def test_the_readmes_make_targets_run_what_it_says():

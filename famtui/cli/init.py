@@ -70,9 +70,12 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
             )
     if founding.how == "adopted":
         yield "Before any loop, switch each agent from botfam's MCP server to famtui's: they can't share a mailbox."
-    if unknown := [agent.name for agent in founding.agents if not agent.program]:
+    if unknown := [
+        agent.name for agent in founding.agents if not (agent.program or chosen.agent(agent.name).exec)
+    ]:
         yield (
-            f"No program is known for {listed(unknown)}. Name one (famtui init --agents {unknown[0]}:claude), or "
+            f"No program is known for {listed(unknown)}. Name one (famtui init --agents {unknown[0]}:claude), "
+            "set its `exec` to a command of yours (famtui config), or "
             f"have any MCP client run `{shlex.join([*own_command(), 'serve'])}` in the agent's worktree."
         )
     if homeless := [agent.name for agent in founding.agents if agent.name not in places]:

@@ -34,6 +34,9 @@ _deadline = click.option("--deadline", "within", type=Duration(), help="The gate
 
 
 def _gate_lines(verdict: Gate) -> Iterator[str]:
+    if verdict.state != "open":
+        yield f"The gate is shut: it is {verdict.state}."
+        return
     yield f"The gate is {'open' if verdict.is_open else 'shut'}. Checks: {verdict.checks}."
     yield from (f"  - {one_line(reason, 500)}" for reason in verdict.reasons)
     yield from (f"  ! {one_line(caution, 500)}" for caution in verdict.cautions)

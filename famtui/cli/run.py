@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import click
 
+from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
 from famstore.runs import events, record, totals
@@ -139,6 +140,8 @@ def show(fam: Fam, reference: str, follow: bool, full: bool) -> Reply:
         return Reply(one.as_json() | {"events": list(events.read(path))}, "")
     for step in () if follow else Transcript(path).refresh().steps():
         _print(step, full)
+    if not files.exists(path):
+        say("Its events are no longer kept.")
     if printed := status.output_so_far(fam, one):
         say(quoted(printed))
     return Reply(None, _figures(one, fam.clock()))

@@ -127,6 +127,6 @@ def runner_for(agent: Agent, command: str | None) -> Runner:
     if not chosen.program:
         raise Refused(
             f"No program is known for {agent.name}.",
-            remedy=f"Give --exec, or name one with `famtui init --agents {agent.name}:claude`.",
+            remedy=f"Name one with `famtui init --agents {agent.name}:claude`, or give it an `exec` setting.",
         )
     return ProgramRunner(agent, programs.load(chosen.program))

@@ -98,7 +98,9 @@ def uninstall(operator: Operator) -> Outcome:
     )
     data = {"root": str(fam.root), "worktrees": {actor: str(top) for actor, top in worktrees.items()}}
     if not steps:
-        return Report("\n".join(["Nothing of famtui's is left to take out.", *staying]), data=data)
+        return Report(
+            "\n".join(["No hook, server entry or exclude line of famtui's is left.", *staying]), data=data
+        )
 
     def proceed() -> Report:
         with locks.locked(sites[0].main.common_dir):

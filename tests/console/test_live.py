@@ -5,6 +5,7 @@ import shutil
 import watchfiles
 
 from famstore import mail, sessions
+from famstore.disk.watch import Watcher
 from famstore.oversight.snapshot.observer import Observer
 from support.console import console, current_row, lines, press, screen_text, settled, until, words
 from support.fams import write_manifest
@@ -112,3 +113,25 @@ async def test_the_places_widen_for_long_names(fam, repo):
     async with console(fam) as pilot:
         await press(pilot, "2")
         assert "frontend-reviewer-1 frontend-reviewer-2" in " ".join(words(pilot, "#places").split())
+
+
+async def test_a_quiet_console_looks_less_often_is_not_stale_and_still_notices(fam, ada, monkeypatch):
+    monkeypatch.setattr(Watcher, "_run", lambda watcher: None)
+    async with console(fam) as pilot:
+        await until(pilot, lambda: pilot.app.main.scene.look.lasts > 1)
+        mail.send(ada, "operator", {"text": "Ship it?"})
+        await until(pilot, lambda: "Ship it?" in screen_text(pilot))
+        assert pilot.app.main.scene.look.lasts == 1
+        await until(pilot, lambda: "live" in words(pilot, "#header"))
+
+
+async def test_a_view_opens_where_it_was_left_however_deep_in_its_history(fam, ada, bo):
+    for number in range(60):
+        mail.send(ada, "bo", {"text": f"Message {number}."})
+        mail.ack(bo, mail.receive(bo).id)
+    async with console(fam) as pilot:
+        await press(pilot, "2")
+        await press(pilot, *"j" * 50)
+        await press(pilot, "4")
+        await press(pilot, "2")
+        assert "Message 9." in current_row(pilot)

@@ -25,6 +25,11 @@ async def test_a_pane_that_reuses_its_border_looks_as_textual_would_draw_it(fam,
             assert [list(line.simplify()) for line in ours] == [list(line.simplify()) for line in textuals]
 
 
+async def test_a_paint_waits_for_our_timer_and_not_textuals_slower_one(fam):
+    async with console(fam) as pilot:
+        assert pilot.app.screen._update_timer._interval == 1 / 250
+
+
 async def test_a_field_runs_its_own_bindings_in_the_order_typed(fam):
     async with console(fam) as pilot:
         await press(pilot, "/", *"abc", "left", "backspace", "home", "x")

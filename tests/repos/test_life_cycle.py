@@ -2,12 +2,13 @@
 
 import json
 import multiprocessing
+import re
 import shutil
 import tarfile
 
 import pytest
 
-from famstore import mail, sessions, tasks
+from famstore import Refused, mail, sessions, tasks
 from famstore.fam import presence
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail import addressing, message
@@ -34,6 +35,14 @@ def operate(*args, cwd, **options):
     code, said = at_terminal(*args, "--yes", cwd=cwd, size=(400, 60), **options)
     assert code == 0, said
     return said
+
+
+def previewed(*args, cwd):
+    with Terminal(*args, cwd=cwd, size=(400, 60)) as terminal:
+        terminal.wait_for("[y/N]")
+        terminal.press("y\r")
+        assert terminal.finish() == 0, terminal.text
+        return terminal.text
 
 
 def proposal(project, author, name):
@@ -63,15 +72,19 @@ def test_a_removed_agents_work_goes_on_and_nothing_of_its_is_lost(project):
     reviewing.critique(cy, blocked.id, "Unsafe", "a:1", "blocking")
     addressing.set_group(ada, "devs", "bo,cy")
     mail.send(ada, "cy", {"text": "Still wanted"})
+    mail.send(ada, "cy", {"text": "Do not deploy"}, type="security:notice")
     put(project.worktrees["cy"] / "half", "1\n")
     seat = presence.Seat(cy, "server")
     assert seat.take()
     assert "is open" in at_terminal("agent", "remove", "cy", "--yes", cwd=project.repo)[1]
     seat.leave()
-    operate("agent", "remove", "cy", cwd=project.repo)
+    said = previewed("agent", "remove", "cy", cwd=project.repo)
+    assert "2 unread messages" in said and "1 uncommitted file" in said
+    assert '# [agents.cy]\n# program = "gemini"' in (fam.own / "settings.toml").read_text()
+    assert "It waits for bo." in famtui("proposal", "gate", blocked.id, cwd=project.repo).stdout
     assert (fam.roster, addressing.group(fam, "devs")) == (("ada", "bo"), ["bo"])
     assert (tasks.claim(ada).id, tasks.find(fam, meant.id).suggested_owner) == (held.id, "")
-    assert [one["payload"] for one in stored(fam, "cy/new")] == [{"text": "Still wanted"}]
+    assert [one["payload"]["text"] for one in stored(fam, "cy/new")] == ["Still wanted", "Do not deploy"]
     assert (
         (project.worktrees["cy"] / "half").exists(),
         project.run("cy", "send", "ada", "Hi").returncode,
@@ -240,8 +253,62 @@ def test_uninstall_leaves_the_users_files_as_they_were_and_init_puts_it_back(rep
         "",
     ]
     assert ("The fam is still in" in said, said.count("worktree is still in")) == (True, 3)
-    assert "Nothing of famtui's is left" in operate("uninstall", cwd=repo)
+    assert "of famtui's is left" in operate("uninstall", cwd=repo)
     assert (reported("init", cwd=repo)["root"], (project.worktrees["ada"] / ".mcp.json").exists()) == (
         str(project.root),
         True,
     )
+
+
+def test_a_blocked_proposal_of_a_removed_agent_is_the_operators_to_end(project):
+    made, operator = proposal(project, "ada", "a"), stand_in_operator(project.fam)
+    reviewing.critique(project.agent("bo"), made.id, "Unsafe", "a:1", "blocking")
+    operate("agent", "remove", "ada", cwd=project.repo)
+    [row] = trouble(project.fam, git=True)
+    assert row.explanation == "bo has a blocking critique: Unsafe. ada was removed, so nobody can revise it."
+    with pytest.raises(Refused, match="ada was removed"):
+        verdicts.send_back(operator, made, "Again")
+
+
+@pytest.mark.parametrize("how", [["--detach"], ["-b", "trying"]], ids=["detached", "on a branch"])
+def test_prune_keeps_a_withdrawn_commit_that_the_operator_has_checked_out(project, how):
+    operator = stand_in_operator(project.fam)
+    verdicts.approve(operator, merged := proposal(project, "bo", "b"))
+    merging.merge(operator, merged.id).proceed()
+    reviewing.withdraw(operator, (made := proposal(project, "ada", "a")).id)
+    git(project.worktrees["ada"], "reset", "-q", "--hard", "main")
+    git(project.repo, "checkout", "-q", *how, made.commit)
+    operate("prune", cwd=project.repo)
+    assert git(project.repo, "for-each-ref", "--points-at", made.commit, "refs/famtui")
+
+
+def test_a_backup_has_linked_folders_and_every_worktrees_commits_and_yours(project, tmp_path):
+    git(tmp_path, "clone", "-q", project.repo, clone := tmp_path / "other/code")
+    git(project.worktrees["ada"], "checkout", "-q", "-b", "feature")
+    git(project.worktrees["bo"], "checkout", "-q", "--detach")
+    made = [
+        commit(top, {top.name: "1\n"})
+        for top in (project.worktrees["ada"], project.worktrees["bo"], project.repo)
+    ]
+    sessions.start(project.agent("ada"), "auth", "bo", "Tokens?")
+    (project.root / "sessions").symlink_to(shutil.move(project.root / "sessions", tmp_path / "elsewhere"))
+    (tmp_path / "elsewhere/auth/round").symlink_to(project.root)
+    operate("backup", tmp_path / "b.tgz", cwd=project.repo)
+    home = {"HOME": tmp_path / "other"}
+    shutil.copy(tmp_path / "home/.gitconfig", tmp_path / "other")
+    said = operate("restore", tmp_path / "b.tgz", cwd=clone, env=home)
+    assert reported("status", cwd=clone, env=home)["totals"]["sessions"] == 1
+    assert all(git(clone, "for-each-ref", "--contains", each) for each in made)
+    git(clone, "merge", "-q", re.search(r"git merge (\S+)", said)[1])
+    assert git(clone, "rev-parse", "HEAD") == made[2]
+
+
+def test_a_fam_that_was_restored_is_backed_up_and_restored_again(project, tmp_path):
+    made = []
+    for name in ("1.tgz", "2.tgz"):
+        made.append(commit(project.worktrees["ada"], {name: "1\n"}))
+        operate("backup", tmp_path / name, cwd=project.repo)
+        git(project.worktrees["ada"], "reset", "-q", "--hard", "main")
+        put(project.root / "bo/new/torn.json", "{")
+        assert "1 damaged file" in previewed("restore", tmp_path / name, cwd=project.repo)
+    assert all(git(project.repo, "for-each-ref", "--contains", each) for each in made)

@@ -1,5 +1,6 @@
 """One search over mail, tasks and sessions, and its disposable index."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from famstore import Refused, mail, sessions, tasks
 from famstore.disk import locks
+from famstore.fam import records
 from famstore.index.database import path_of
 from famstore.oversight.reports.search import Search
 from support.fams import contents
@@ -135,3 +137,46 @@ def test_a_locked_index_is_busy_and_is_kept(fam, find, ada, monkeypatch):
     assert find("walrus") == ["Walrus"]
     with closing(sqlite3.connect(path_of(fam))) as same:
         assert same.execute("SELECT * FROM witness").fetchall() == []
+
+
+def test_a_long_history_is_indexed_newest_first_and_found_in_order(fam, clock):
+    for number in range(2500):
+        clock.advance(number % 2)  # pairs share a time
+        fields = {
+            "id": records.new_id(clock()),
+            "from": "ada",
+            "ts": clock(),
+            "payload": {"text": f"Step part{number}"},
+        }
+        box = ("bo", "cy")[number % 3 == 0]
+        put(fam.root / box / "cur" / records.file_name(fields["id"]), json.dumps(fields))
+    search, meanwhile = Search(fam), []
+
+    def numbers(text, **options):
+        return sorted(
+            int(hit.summary.removeprefix("Step part")) for hit in search.find(text, 3000, **options)
+        )
+
+    search.update(lambda done, total: meanwhile.append((done, total, numbers("step", update=False)[:1])))
+    assert meanwhile == [(0, 2500, []), (2000, 2500, [500])]
+    times = [hit.ts for hit in search.find("step", 3000)]
+    assert (len(times), times) == (2500, sorted(times, reverse=True))
+    assert numbers("part249") == [249, *range(2490, 2500)]  # few endings, which are spelled out
+    assert numbers("part24") == [24, *range(240, 250), *range(2400, 2500)]
+    assert numbers("ste part249 to:CY") == [249, 2490, 2493, 2496, 2499]
+    assert numbers("since:2s") == list(range(2495, 2500))
+
+
+def test_a_huge_word_or_a_type_like_a_notices_hides_nothing(fam, ada):
+    mail.send(ada, "bo", {"text": "theme" + "я" * 20_000})
+    mail.send(ada, "bo", {"text": "The keys leaked"}, type="security:notice")
+    assert len(Search(fam).find("the")) == 2
+
+
+def test_an_acked_message_that_was_edited_in_place_is_indexed_again(fam, ada, bo):
+    path = foreign_message(fam, "cur", payload={"text": "hunter2"})
+    assert Search(fam).find("hunter2")
+    path.write_text(path.read_text().replace("hunter2", "removed"))
+    mail.send(ada, "bo", {})
+    mail.ack(bo, mail.receive(bo).id)
+    assert (len(Search(fam).find("hunter2")), len(Search(fam).find("removed"))) == (0, 1)

@@ -111,6 +111,7 @@ def look(fam):
         "claims": (snapshot.claims, snapshot.claims_made),
         "proposals": snapshot.proposals,
         "contracts": snapshot.contracts,
+        "rates": alerts.rates(fam),
         "prime": prime(fam, "ada").text,
     }
 
@@ -216,7 +217,8 @@ def test_a_task_that_was_posted_long_ago_is_in_the_brief_when_it_is_done(grown):
 
 
 @pytest.mark.parametrize(
-    "harm", [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: b"\x92\x01\x02"]
+    "harm",
+    [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: data[:-20] + bytes(8) + data[-12:]],
 )
 def test_a_damaged_summary_is_passed_over(grown, harm):
     sound = look(grown)
@@ -292,3 +294,29 @@ def test_a_contract_file_that_was_closed_here_is_listed_once(grown, operator, tm
     book.cancel(operator, "c7")
     contract_file(tmp_path / "handoffs/7.md", id="c7", status="consumed")
     assert [one.status for one in book.closed(grown) if one.id == "c7"] == ["cancelled"]
+
+
+def test_a_deadline_with_no_zone_is_each_readers_local_time(grown, tmp_path, monkeypatch):
+    contract_file(tmp_path / "handoffs/7.md", id="c7", deadline="2026-06-12 18:00")
+    [in_utc] = look(grown)["contracts"].contracts
+    monkeypatch.setenv("TZ", "JST-9")
+    time.tzset()
+    assert [one.deadline for one in the_same_afresh(grown)["contracts"].contracts] == [
+        in_utc.deadline - 9 * 3600
+    ]
+
+
+def test_an_alert_from_the_future_hides_none_from_the_rates(grown):
+    before = look(grown)["rates"]["7d"].fired
+    for name, ts in (("a-future", grown.clock() + 30 * DAY), ("a-present", grown.clock())):
+        append(alerts.ledger(grown, "ada").path, alerts.Event("fired", name, "ada", ts))
+        look(grown)
+    assert the_same_afresh(grown)["rates"]["7d"].fired == before + 2
+
+
+@pytest.mark.parametrize("edit", [lambda text: "", lambda text: text.replace("hunter2", "*******")])
+def test_a_note_that_was_taken_out_of_the_log_or_changed_there_reaches_no_prompt(fam, ada, edit):
+    recall.learn(ada, "The staging password is hunter2.")
+    assert recall.well_matched(fam, "What is the staging password?")
+    note.ledger(fam).path.write_text(edit(note.ledger(fam).path.read_text()))
+    assert recall.well_matched(fam, "What is the staging password?") == []

@@ -70,3 +70,9 @@ def test_unknown_fields_survive_every_change_to_a_task(fam, ada, clock):
 def test_a_lease_needs_a_real_length(ada, ttl):
     with pytest.raises(Refused, match="A lease can't last"):
         tasks.claim(ada, ttl=ttl)
+
+
+def test_an_agent_that_claims_its_own_task_again_is_told_to_go_on(ada):
+    held = tasks.claim(ada, tasks.post(ada, {"text": "Page the list"}).id)
+    with pytest.raises(Refused, match=r"You already hold .* Go on with it"):
+        tasks.claim(ada, held.id)

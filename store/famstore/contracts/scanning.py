@@ -1,6 +1,7 @@
 """Folders of Markdown files, and the contracts that they come to together."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from zlib import crc32
@@ -64,6 +65,11 @@ def _combined(read: list[File], roster: Sequence[str]) -> Scan:
     return Scan(tuple(contracts), requests, (*problems, *_unheard([*contracts, *requests], roster)))
 
 
+def _zone() -> object:
+    """A time with no zone is the reader's local time."""
+    return os.environ.get("TZ"), time.tzname, time.timezone
+
+
 def _walk(folders: Iterable[Path]) -> tuple[Stamps, list[File]]:
     """And the folders that can't be read."""
     stamps, unreadable = {}, []
@@ -97,7 +103,7 @@ class Scanner:
 
     def _scan(self, stamps: Stamps, unreadable: list[File], roster: Sequence[str]) -> Scan:
         fam = self._fam if len(stamps) >= MANY else None
-        summary = fam and cache.summary(fam, "markdown", dict[str, tuple[str, File]], roster)
+        summary = fam and cache.summary(fam, "markdown", dict[str, tuple[str, File]], (roster, _zone()))
         before = (roster == self._roster and self._known) or (summary and summary.read()) or {}
         self._roster, self._known = roster, {}
         for path, stamp in stamps.items():
@@ -112,7 +118,7 @@ class Scanner:
         stamps, unreadable = _walk(folders)
         mark = crc32(ascii((stamps, unreadable, roster)).encode())
         summary = (
-            cache.summary(self._fam, "outstanding", tuple[int, Scan])
+            cache.summary(self._fam, "outstanding", tuple[int, Scan], _zone())
             if self._fam and len(stamps) >= MANY
             else None
         )

@@ -71,7 +71,7 @@ class Records(Generic[T]):
     def refresh(self, names: list[str] | None = None) -> tuple[T, ...]:
         """Bring the records up to date: all of them, or only those in `names`."""
         names = self.listing.names() if names is None else names
-        same = self.listing.version == self._version and (names is self._names or names == self._names)
+        same = self.listing.version == self._version and names is self._names
         if same and len(names) > _FEW and not self.bad:
             return self.good
         self._version, self._names = self.listing.version, names

@@ -14,9 +14,10 @@ from famstore.errors import Damaged, Refused
 
 
 class Appender:
-    """A log whose lock is held."""
+    """A log that is open to be added to."""
 
-    def __init__(self, fd: int, path: Path) -> None:
+    def __init__(self, fd: int, path: Path, *, is_alone: bool = True) -> None:
+        self._is_alone = is_alone
         self._fd = fd
         self._path = path
 
@@ -32,7 +33,8 @@ class Appender:
                 if not size:
                     files.sync_folder(self._path.parent)
         except OSError:
-            os.ftruncate(self._fd, size)  # a full disk leaves no half line
+            if self._is_alone:  # or what follows may be another's
+                os.ftruncate(self._fd, size)  # a full disk leaves no half line
             raise
 
 
@@ -57,9 +59,11 @@ def append_anyway(path: Path, record: object, *, sync: bool) -> None:
     with files.explained("append to", path):
         fd = files.open_creating(path, os.O_RDWR | os.O_APPEND)
         try:
+            is_alone = False
             with suppress(Refused):
                 locks.acquire(fd, path, locks.BRIEFLY)
-            Appender(fd, path).append(record, sync=sync)
+                is_alone = True
+            Appender(fd, path, is_alone=is_alone).append(record, sync=sync)
         finally:
             os.close(fd)
 

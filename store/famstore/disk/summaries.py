@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+from zlib import crc32
 
 import msgspec
 
@@ -19,6 +20,11 @@ T = TypeVar("T")
 
 MANY = 100
 """Fewer files, or lines, are read as quickly as their summary."""
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    """A summary is not synced, so a power cut can leave holes in one."""
+    return crc32(data).to_bytes(4)
 
 
 class Summary(Generic[T]):
@@ -33,8 +39,10 @@ class Summary(Generic[T]):
 
     def read(self) -> T | None:
         with suppress(OSError, ValueError, RuntimeError, msgspec.DecodeError):
-            found: T = msgspec.msgpack.decode(self._path.read_bytes(), type=self._kind)
-            return found
+            data = memoryview(self._path.read_bytes())
+            if data[:4] == _checksum(data[4:]):
+                found: T = msgspec.msgpack.decode(data[4:], type=self._kind)
+                return found
         return None
 
     def write(self, value: T) -> None:
@@ -43,4 +51,4 @@ class Summary(Generic[T]):
             data, folder = msgspec.msgpack.encode(value), self._path.parent
             for each in (folder.parent, folder):  # it holds the fam's words, so it is the user's alone
                 each.mkdir(mode=0o700, parents=True, exist_ok=True)
-            files.write(folder, self._path, data, sync=False)
+            files.write(folder, self._path, _checksum(data) + data, sync=False)

@@ -5,6 +5,7 @@ An alert is advice, and never blocks anything. Repeats merge into the alert that
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -128,16 +129,16 @@ class Current(Struct, frozen=True):
     damage: str = ""
 
 
-def _current(before: Current, lines: list[Line]) -> Current:
+def _current(fam: Fam, before: Current, lines: list[Line]) -> Current:
     events, damage = events_in(lines, Event)
     alerts = fold(events, before.alerts)
-    since = alerts[-1].ts - WEEK if alerts else 0
+    since = min(alerts[-1].ts, fam.clock()) - WEEK if alerts else 0
     kept = (a for a in alerts if a.ts > since or not (a.operator_outcome if a.is_danger else a.outcome))
     return Current(tuple(kept), before.damage or damage)
 
 
 def currents(fam: Fam, actor: str) -> Folded[Current]:
-    return Folded(fam, ledger(fam, actor).path, Current, _current)
+    return Folded(fam, ledger(fam, actor).path, Current, partial(_current, fam))
 
 
 def current(fam: Fam, actor: str) -> tuple[Alert, ...]:

@@ -116,6 +116,11 @@ class Settings(Struct, frozen=True):
     agents: dict[str, AgentSettings] = {}
     problems_in: dict[str, list[str]] = {}
     """By table. Under "" are those that belong to none, and so may be hiding any setting."""
+    roster: tuple[str, ...] = ()
+    """The one that they were judged by."""
+
+    def has_left(self, name: str) -> bool:
+        return bool(self.roster) and name not in (*self.roster, names.OPERATOR)
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -154,12 +159,22 @@ def _parsed(data: bytes, roster: tuple[str, ...]) -> Settings:
             problems["agents"].append(f"agents.{one_line(name, 70)} is not on the roster. {hint}")
         elif not agents[name].autonomy and tables["agents"][name].get("autonomy", "") != "":
             agents[name] = replace(agents[name], autonomy="mail")  # a slip must not grant more than was meant
-    return replace(settings, agents=agents, keys=keys, problems_in={k: v for k, v in problems.items() if v})
+    return replace(
+        settings,
+        agents=agents,
+        keys=keys,
+        roster=roster,
+        problems_in={k: v for k, v in problems.items() if v},
+    )
 
 
 @cache
 def _types(kind: type[Struct]) -> dict[str, Any]:
-    return {field.name: field.type for field in msgspec.structs.fields(kind) if field.name != "problems_in"}
+    return {
+        field.name: field.type
+        for field in msgspec.structs.fields(kind)
+        if field.name not in ("problems_in", "roster")
+    }
 
 
 def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[str]) -> S:

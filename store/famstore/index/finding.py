@@ -13,7 +13,7 @@ from famstore.text import sanitise
 _FIELDS = ", ".join(f"documents.{name}" for name in Document._fields)
 _MATCHING = "words CROSS JOIN documents ON number = words.rowid"
 _COLUMNS = dict(zip(FILTERS, ("sender", "recipient", "type", "state"), strict=True))
-_MOST_ENDINGS, _NEWEST = 24, 500
+_MOST_ENDINGS, _LONGEST, _NEWEST = 24, 200, 500
 
 
 def _spelled_out(db: sqlite3.Connection, phrase: Phrase) -> str:
@@ -21,11 +21,16 @@ def _spelled_out(db: sqlite3.Connection, phrase: Phrase) -> str:
     *before, last = phrase.words
     if not (phrase.is_prefix and last.isascii()):
         return phrase.expression
-    words, sql = list[str](), "SELECT term FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 1"
+    words, sql = (
+        list[str](),
+        f"SELECT substr(CAST(term AS BLOB), 1, {_LONGEST}) FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 1",
+    )
     while row := db.execute(sql, (f"{words[-1]}\x01" if words else last, f"{last}\U0010ffff")).fetchone():
-        words.append(row[0])
-        if len(words) > _MOST_ENDINGS:
+        if (
+            len(words) == _MOST_ENDINGS or len(row[0]) == _LONGEST
+        ):  # FTS5 cuts a huge word, even in mid-character
             return phrase.expression
+        words.append(row[0].decode())
     return f"({' OR '.join(Phrase((*before, word)).expression for word in words or [last])})"
 
 
@@ -37,7 +42,7 @@ def newest(db: sqlite3.Connection, query: Query, limit: int) -> list[Document]:
     for key, value in query.filters.items():
         conditions[f"instr(',' || lower({_COLUMNS[key]}) || ',', ?)"] = f",{value.lower()},"
     if query.except_types:
-        conditions["type NOT GLOB ?"] = query.except_types
+        conditions["NOT instr(?, ',' || type || ',')"] = f",{','.join(query.except_types)},"
     if wanted:
         conditions["words MATCH ?"] = " AND ".join(wanted)
     sql = f"SELECT {_FIELDS} FROM {tables} WHERE {' AND '.join(conditions)} ORDER BY {order} DESC LIMIT ?"

@@ -38,8 +38,7 @@ class Query(Struct, frozen=True):
     filters: dict[str, str] = {}
     since: float = 0
     words: tuple[str, ...] = ()
-    except_types: str = ""
-    """A glob."""
+    except_types: tuple[str, ...] = ()
 
 
 def indexable(text: str) -> str:

@@ -1,8 +1,6 @@
 """What the domains feed an index: a folder or a log, and the documents in it."""
 
-import os
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 from zlib import crc32
 
@@ -40,22 +38,15 @@ def held(documents: Mapping[str, Document]) -> Contents:
     return Contents(documents, documents.get)
 
 
-def of_folder(
-    name: str, folder: files.AnyPath, load: Callable[[str], Document | None], *, is_history: bool = False
-) -> Source:
-    """A document for each file. One that is rewritten becomes another document.
+def of_folder(name: str, folder: files.AnyPath, load: Callable[[str], Document | None]) -> Source:
+    """A document for each file. One that is rewritten becomes another document."""
 
-    A finished record is rewritten once at most, so its inode shows that, and comes with the listing.
-    """
+    def contents() -> Contents:
+        home = str(folder)
+        marks = [f"{file}/{files.stamp(f'{home}/{file}')}" for file in files.names(home)]
+        return Contents(marks, lambda mark: load(mark.partition("/")[0]))
 
-    def marks() -> list[str]:
-        if not is_history:
-            return [f"{file}/{files.stamp(f'{folder}/{file}')}" for file in files.names(folder)]
-        with files.explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
-            return [f"{each.name}/{each.inode()}" for each in entries if not files.is_litter(each.name)]
-        return []
-
-    return Source(name, folder, lambda: Contents(marks(), lambda mark: load(mark.partition("/")[0])))
+    return Source(name, folder, contents)
 
 
 def text_mark(text: str) -> str:

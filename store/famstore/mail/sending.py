@@ -13,6 +13,9 @@ from famstore.mail.addressing import Names
 from famstore.mail.message import CALL, NEW, Message, show
 
 NOTICE = "notice"
+NOTICES = tuple(
+    f"{topic}:{NOTICE}" for topic in ("task", "proposal", "session", "contract", "check", "permission")
+)
 
 
 def send(
@@ -59,7 +62,7 @@ def dispatch(
 
 
 def is_notice(message: Message) -> bool:
-    return message.type.endswith(f":{NOTICE}")
+    return message.type in NOTICES
 
 
 def notify(

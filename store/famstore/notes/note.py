@@ -16,7 +16,7 @@ from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import Time
-from famstore.text import headline, short
+from famstore.text import headline, sanitise, short
 
 TIERS = ("working", "episodic", "semantic", "procedural")
 _RECALLS = (1, 5, 20)
@@ -86,6 +86,14 @@ def every(fam: Fam) -> list[Note]:
 def find(fam: Fam, reference: str) -> Note:
     found = fold(ledger(fam).mentioning(records.check_reference(reference, "note")))
     return records.by_prefix({i: note for i, note in found.items() if not note.retired}, reference, "note")
+
+
+def is_in_the_log(fam: Fam, note_id: str, start: str) -> bool:
+    """Someone may have taken it out, or changed its words, since it was indexed."""
+    added = next(
+        (e for e in ledger(fam).newest_first(note_id) if e.event == "added" and note_id in e.ids), None
+    )
+    return added is not None and sanitise(added.text).strip().startswith(start[:1000])
 
 
 class Standing(Struct, frozen=True):

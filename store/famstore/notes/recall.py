@@ -114,9 +114,10 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
     if not index.exists() or not (terms := _terms(text)):
         return []
     found = index.rank_quickly(_phrases(terms), _CANDIDATES)
-    return _ranked(
+    hits = _ranked(
         fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(terms, pair[0].text, 0.34)]
-    )[:limit]
+    )
+    return [hit for hit in hits[:limit] if hit.kind != "note" or notes.is_in_the_log(fam, hit.id, hit.text)]
 
 
 def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:

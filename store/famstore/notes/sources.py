@@ -76,7 +76,7 @@ def of_knowledge(fam: Fam) -> Iterator[Source]:
 
     yield Source("notes", note.ledger(fam).path, partial(_notes, fam))
     yield Source("contracts", None, partial(_other_contracts, fam))
-    yield of_folder("contracts/closed", book.folder(fam, "closed"), closed, is_history=True)
+    yield of_folder("contracts/closed", book.folder(fam, "closed"), closed)
     for slug in session.slugs(fam):
         yield Source(
             f"sessions/{slug}", f"{fam.root}/sessions/{slug}/{session.LOG}", partial(_decisions, fam, slug)
@@ -92,6 +92,4 @@ def of_tasks(fam: Fam) -> Iterator[Source]:
         )
 
     for place in task.places(fam):
-        yield of_folder(
-            "/".join(place), task.folder(fam, *place), partial(load, place), is_history=place[0] == task.DONE
-        )
+        yield of_folder("/".join(place), task.folder(fam, *place), partial(load, place))

@@ -152,7 +152,9 @@ def gate(
     reasons += (each.words for each in stacked)
     overdue = state == OPEN and not is_aboard and 0 < proposal.deadline <= now
     if len(proposal.approvers) < proposal.needed:
-        silent = listed(name for name in proposal.reviewers if name not in proposal.approvals)
+        silent = listed(
+            n for n in proposal.reviewers if n not in proposal.approvals and not settings.has_left(n)
+        )
         reasons.append(
             f"The quorum ({proposal.submitted.quorum}) is not met: commit {short(proposal.commit)} has "
             f"{count(len(proposal.approvers), 'approval')}, and needs {proposal.needed}. "
@@ -176,7 +178,7 @@ def gate(
         fails_to_merge,
         *(each.words for each in stacked if each.is_final),
         *(
-            f"{each.actor} has a blocking critique: {headline(each.text)}"
+            f"{each.actor} has a blocking critique: {headline(each.text).rstrip('.')}."
             for each in proposal.standing
             if each.commit == proposal.commit
         ),

@@ -184,6 +184,8 @@ def claim(
         if task_id:
             named = find(fam, task_id)
             if named.status != OPEN and not named.has_expired(fam.clock()):
+                if (named.status, named.owner) == (CLAIMED, agent.name):  # as after a run that failed
+                    raise Refused(f"You already hold task {short(named.id)}.", remedy="Go on with it.")
                 raise Refused(whereabouts(named), remedy="Claim another task.")
             if not wanted(named):
                 raise Refused(

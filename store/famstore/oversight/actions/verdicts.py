@@ -12,7 +12,7 @@ from famstore.diffs.comparison import Comparison
 from famstore.diffs.patch import REMOVED, SAME, Line
 from famstore.disk.codec import Json
 from famstore.errors import Refused
-from famstore.fam import registry
+from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.reading import marks
@@ -98,6 +98,10 @@ def comment(operator: Operator, seen: Proposal, spot: Spot, text: str) -> Report
 def send_back(operator: Operator, seen: Proposal, text: str = "") -> Report:
     """It stays shut until the operator approves it, or a revision."""
     fam, comments = operator.fam, _unrevised(operator.fam, seen).operators_comments
+    if settings.load(fam).has_left(seen.author):
+        raise Refused(
+            f"{seen.author} was removed, so nobody can revise it.", remedy="Approve it, or withdraw it."
+        )
     if not (text.strip() or comments):
         raise Refused("There is no comment to send it back with.", remedy="Say what should change.")
     reviewing.critique(operator, seen.id, text.strip() or _SEE_COMMENTS, "", "blocking", seen.commit)

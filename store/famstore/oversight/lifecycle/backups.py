@@ -9,7 +9,7 @@ import io
 import os
 import stat
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import partial
@@ -19,6 +19,7 @@ from msgspec import Struct
 
 from famstore import git
 from famstore.checkouts import scratch, train
+from famstore.checks import commits
 from famstore.checks.commits import PINS
 from famstore.disk import codec, files, locks
 from famstore.errors import Refused
@@ -56,6 +57,16 @@ class About(Struct, frozen=True):
     root_set: tuple[str, ...]
     worktrees: tuple[str, ...]
     """The agents who had one."""
+    trunk: str = ""
+    head: str = ""
+    """The operator's branch, and its commit."""
+
+
+def _leads_back(folder: Path) -> bool:
+    """A linked folder is part of the fam, unless it is a way round to where the walk already is."""
+    return folder.is_symlink() and any(
+        repo.real(above).is_relative_to(repo.real(folder)) for above in folder.parents
+    )
 
 
 def _walk(fam: Fam, folder: Path) -> Iterator[str]:
@@ -63,7 +74,8 @@ def _walk(fam: Fam, folder: Path) -> Iterator[str]:
         if not isinstance(error, FileNotFoundError):
             raise files.fault("list", error.filename, error)
 
-    for top, _, names in os.walk(folder, onerror=refuse):
+    for top, subfolders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not _leads_back(Path(top, name))]
         relative = top.removeprefix(str(fam.root)).lstrip("/")
         yield from (os.path.join(relative, name) for name in sorted(names))
 
@@ -144,9 +156,19 @@ def _add_fam(archive: tarfile.TarFile, operator: Operator) -> int:
     )
 
 
-def _add_commits(archive: tarfile.TarFile, top: Path) -> None:
+def _checked_out(operator: Operator) -> Iterator[str]:
+    """The branch that each agent's worktree is on, whatever its name. A commit that is on none is pinned."""
+    for own in registry.agent_worktrees(operator.fam).values():
+        with suppress(Refused):  # the preview has said that it can't be read
+            if branch := git.branch(own.top):
+                yield f"refs/heads/{branch}"
+            else:
+                commits.pin(operator, git.head(own.top))
+
+
+def _add_commits(archive: tarfile.TarFile, top: Path, branches: Iterable[str]) -> None:
     """Last, since a commit is pinned before any record names it. With all their history."""
-    if refs := git.run(top, "for-each-ref", "--format=%(refname)", PINS, *BRANCHES):
+    if refs := git.run(top, "for-each-ref", "--format=%(refname)", PINS, *BRANCHES, *branches):
         with scratch.folder() as folder:
             bundling = ("bundle", "create", "--quiet", str(folder / BUNDLE), "--stdin")
             git.run(top, *bundling, feed=f"{refs}\n", timeout=git.CHECKOUT_TIMEOUT)
@@ -177,21 +199,30 @@ def back_up(operator: Operator, path: Path) -> Preview:
 
     def proceed() -> Report:
         about = About(
-            FORMAT_VERSION, fam.name, fam.clock(), fam.manifest.root_set, tuple(one.actor for one in work)
+            FORMAT_VERSION,
+            fam.name,
+            fam.clock(),
+            fam.manifest.root_set,
+            tuple(one.actor for one in work),
+            *((git.branch(top) or "", git.commit_at(top, "HEAD") or "") if top else ()),
         )
         with _whole_or_absent(path) as archive:
             _add(archive, ABOUT, io.BytesIO(data := codec.encode(about)), len(data), about.made_at)
             number = _add_fam(archive, operator)
             if top:
-                _add_commits(archive, top)
+                trunk = [f"refs/heads/{about.trunk}"] if about.trunk else []
+                _add_commits(archive, top, [*_checked_out(operator), *trunk])
         return Report(
             f"Backed up {count(number, 'file')} to {from_home(path)}.",
             data={"file": str(path), "files": number},
         )
 
     lines = [f"Writes all of the fam to {from_home(path)}. Its agents can go on working."]
-    lines += ["With it go the commits of its proposals, its train and its agents' branches."] if top else []
+    lines += (
+        ["With it go the commits of its proposals, its train, its agents' branches and yours."] if top else []
+    )
     dirty = [one.actor for one in work if one.uncommitted]
     warnings = [f"The uncommitted files of {listed(dirty)} are not in it."] if dirty else []
+    warnings += (f"{one.actor}'s worktree can't be read: {one.problem}" for one in work if one.problem)
     warnings += [] if top else ["The fam's repo is not on this machine, so no commit is in it."]
     return Preview(f"Back up {fam.name}?", "Back up", tuple(lines), proceed, tuple(warnings))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from famstore import git
 from famstore.checkouts import scratch
 from famstore.checks import claims, commits
 from famstore.disk import files
@@ -24,7 +25,12 @@ def _needless_refs(fam: Fam) -> tuple[set[str], int]:
     if not registry.checkouts(fam):
         return set(), 0
     top, every = commits.home(fam), logs.every(fam)
-    present, on_trunk = pins.listed(top), pins.listed(top, "--merged=HEAD")
+    # Not HEAD: the operator may have checked out a withdrawn commit, to look at it.
+    trunks = {
+        f"refs/heads/{one.revision.trunk}" for one in every if one.state == MERGED and one.revision.trunk
+    }
+    merged = [f"--merged={trunk}" for trunk in trunks if git.commit_at(top, trunk)]
+    present, on_trunk = pins.listed(top), pins.listed(top, *merged) if merged else {}
     # After a squash, an agent's branch still has the commits. Without their refs they would look unproposed.
     on_a_branch = {
         ref for own in registry.agent_worktrees(fam).values() for ref in pins.listed(own.top, "--merged=HEAD")
@@ -110,6 +116,7 @@ def prune(operator: Operator, older_than: float) -> Outcome:
     ]
     lines += (f"  {len(each):,} {what} ({_size(each) / 1e6:,.1f} MB)" for what, each in going.items() if each)
     lines.append(
-        f"Mail, tasks, sessions and each run's cost stay, as does all of the last {span(older_than)}'s runs."
+        "Mail, tasks, sessions and each run's cost stay."
+        + f" So do the transcripts of the last {span(older_than)}." * bool(older_than)
     )
     return Preview("Prune these?", "Prune", (*lines, *staying), proceed)

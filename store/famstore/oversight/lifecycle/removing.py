@@ -16,10 +16,12 @@ from famstore.mail.message import NEW, PROCESSING, Message
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.lifecycle.use import check_unused
+from famstore.oversight.snapshot.state import Unproposed
 from famstore.plans import offers
 from famstore.proposals import logs
 from famstore.runs import recording
 from famstore.tasks import queue, task
+from famstore.team import changes
 from famstore.team.steps import carry_out, edit, parse_toml, read_existing
 from famstore.text import count, from_home, listed
 from famstore.waking import permissions
@@ -43,6 +45,11 @@ def _consequences(fam: Fam, actor: str) -> Iterator[str]:
         yield f"It owes {count(len(owed), 'contract')}, which only you or the giver can now cancel."
     if own := registry.agent_worktrees(fam).get(actor):
         yield f"Its worktree and its branch stay as they are, in {from_home(own.top)}."
+    for work in (one for one in changes.survey(fam) if one.actor == actor):
+        if loose := Unproposed(work).summary:
+            yield f"They hold work that is in no proposal, and that Home will no longer list: {loose}."
+    if actor in settings.load(fam).agents:
+        yield "Its settings become a comment in the settings file."
     yield "Its mail, entries, runs and proposals stay under its name."
 
 
@@ -82,9 +89,15 @@ def _take_over_critiques(operator: Operator, actor: str) -> None:
 
 
 def _without_table(actor: str, text: str) -> str:
-    if isinstance(agents := (document := parse_toml(text)).get("agents"), dict) and actor in agents:
-        del agents[actor]
-    return tomlkit.dumps(document)
+    """What it said stays, as a comment."""
+    if not (isinstance(agents := (document := parse_toml(text)).get("agents"), dict) and actor in agents):
+        return text
+    said = tomlkit.dumps({"agents": {actor: document.unwrap()["agents"][actor]}})
+    del agents[actor]
+    comment = "".join(
+        f"# {line}\n" for line in [f"{actor} was removed. Its settings were:", *said.splitlines()]
+    )
+    return f"{tomlkit.dumps(document).rstrip()}\n\n{comment}"
 
 
 def _off_the_roster(actor: str, text: str) -> str:
@@ -105,10 +118,10 @@ def remove(operator: Operator, actor: str) -> Preview:
             remedy="Add another first. `famtui uninstall` retires the whole fam.",
         )
     check_unused(fam, [actor])
-    changes = ((settings.path(fam), _without_table), (fam.root / manifest.FILE, _off_the_roster))
+    edits = ((settings.path(fam), _without_table), (fam.root / manifest.FILE, _off_the_roster))
     steps = [
         step
-        for path, change in changes
+        for path, change in edits
         for step in edit(actor, path, read_existing(path), partial(change, actor))
     ]
     lines = tuple(_consequences(fam, actor))

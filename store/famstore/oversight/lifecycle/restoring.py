@@ -4,6 +4,7 @@ import gzip
 import io
 import itertools
 import os
+import shlex
 import shutil
 import tarfile
 import zlib
@@ -21,7 +22,7 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import gate, manifest, registry, repo, roots, settings
 from famstore.fam.handles import FORMAT_VERSION, Fam
 from famstore.fam.repo import Checkout
-from famstore.mail import message
+from famstore.mail import message, outbox
 from famstore.mail.message import NEW, PROCESSING
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.lifecycle import backups
@@ -29,9 +30,7 @@ from famstore.oversight.lifecycle.backups import ABOUT, About
 from famstore.oversight.lifecycle.use import check_unused
 from famstore.team import founding
 from famstore.team.steps import carry_out, parse_toml
-from famstore.text import count, from_home, listed, local, utc
-
-_RESTORED = f"{PINS}/restored"
+from famstore.text import count, from_home, listed, local, one_line, utc
 
 
 def unpack(path: Path, folder: Path) -> About:
@@ -85,14 +84,14 @@ def _rehome(fam: Fam, checkout: Checkout) -> None:
     fam.write(path, tomlkit.dumps(document).encode())
 
 
-def _bring_commits(top: Path, bundle: Path) -> Iterator[str]:
-    """A branch that is here stays as it is. Gives each that the backup has other commits of."""
-    specs = (f"+{PINS}/*:{PINS}/*", f"+refs/heads/*:{_RESTORED}/*")
+def _bring_commits(top: Path, bundle: Path, kept: str) -> Iterator[str]:
+    """A branch that is here stays as it is. Gives each that the backup has other commits of, now under `kept`."""
+    specs = (f"+{PINS}/*:{PINS}/*", f"+refs/heads/*:{kept}/*")
     fetching = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", str(bundle), *specs)
     git.run(top, *fetching, timeout=git.CHECKOUT_TIMEOUT)
-    for line in git.run(top, "for-each-ref", "--format=%(objectname) %(refname)", _RESTORED).splitlines():
+    for line in git.run(top, "for-each-ref", "--format=%(objectname) %(refname)", kept).splitlines():
         commit, ref = line.split()
-        branch = ref.removeprefix(f"{_RESTORED}/")
+        branch = ref.removeprefix(f"{kept}/")
         if (present := git.commit_at(top, f"refs/heads/{branch}")) is None:
             git.run(top, "update-ref", f"refs/heads/{branch}", present := commit, "")
         if git.is_ancestor(top, commit, present):
@@ -111,19 +110,55 @@ def _later_mail(old: Fam, new: Fam) -> list[message.Message]:
     return [one for one in unread if message.current(new, one) is None]
 
 
+def _of_the_old(old: Fam, new: Fam) -> Iterator[str]:
+    yield f"The fam in {from_home(old.root)} is moved aside, not deleted."
+    yield "Its newer tasks, entries and proposals go with it."
+    if mail := _later_mail(old, new):
+        yield f"Carries over {count(len(mail), 'unread message')} that came since."
+    folders = [(box, state) for box in old.mailboxes() for state in (NEW, PROCESSING)]
+    if torn := sum(
+        len(files.names(message.folder(old, *at))) - len([*message.readable(old, *at)]) for at in folders
+    ):
+        yield f"It also keeps {count(torn, 'damaged file')} of unread mail."
+
+
+def _commands(chosen: settings.Settings) -> list[str]:
+    checks = (command for profile in chosen.profiles.values() for command in profile.commands)
+    each = (
+        chosen.worktrees.setup,
+        *(agent.exec for agent in chosen.agents.values()),
+        *checks,
+        chosen.notify.command,
+    )
+    return list(dict.fromkeys(filter(None, each)))
+
+
+def _lacks_the_trunk(checkout: Checkout, about: About) -> bool:
+    """What had landed is then missing from what agents would build on."""
+    if not (about.trunk and about.head):
+        return False
+    return not (git.commit_at(checkout.top, about.head) and git.is_ancestor(checkout.top, about.head, "HEAD"))
+
+
 def _put_in_place(staged: Path, root: Path, old: Fam | None, checkout: Checkout, about: About) -> Report:
     new, notes = Fam(staged / backups.FOLDER), list[str]()
     if old:
         check_unused(old)
+        outbox.finish(old)
         for one in _later_mail(old, new):
             new.write(message.path_of(new, one, NEW), files.read(message.path_of(old, one)) or b"")
     _rehome(new, checkout)
-    if files.exists(bundle := staged / backups.BUNDLE) and (
-        differing := list(_bring_commits(checkout.top, bundle))
-    ):
-        notes.append(
-            f"{listed(differing)} stayed as this repo has them. The backup's are under {_RESTORED}/."
-        )
+    if files.exists(bundle := staged / backups.BUNDLE):
+        kept = f"{PINS}/restored-{os.urandom(3).hex()}"  # a later backup holds these too
+        differing = list(_bring_commits(checkout.top, bundle, kept))
+        if others := [branch for branch in differing if branch != about.trunk]:
+            notes.append(f"{listed(others)} stayed as this repo has them. The backup's are under {kept}/.")
+        if _lacks_the_trunk(checkout, about):
+            source = f"{kept}/{about.trunk}" if about.trunk in differing else about.trunk
+            notes.append(
+                f"Your branch lacks commits that {about.trunk} had. "
+                f"Before a night, run: git merge {shlex.quote(source)}"
+            )
     os.chmod(new.root, 0o700)
     os.sync()
     if old:
@@ -134,7 +169,9 @@ def _put_in_place(staged: Path, root: Path, old: Fam | None, checkout: Checkout,
         notes.append(f"The fam that was there is kept in {from_home(aside)}.")
     files.move(new.root, root)
     carry_out([founding.pointer_step(Fam(root), checkout)])
-    summary = " ".join([f"Restored {about.name} to {from_home(root)}.", *notes])
+    summary = "\n".join(
+        [f"Restored {about.name} to {from_home(root)}. `famtui doctor` checks its agents.", *notes]
+    )
     return Report(summary, data={"root": str(root), "worktrees": about.worktrees})
 
 
@@ -169,21 +206,20 @@ def restoring(path: Path) -> Iterator[Preview]:
         lines += (
             [f"Gives {listed(about.worktrees, 12)} a worktree, where it has none."] if about.worktrees else []
         )
-        if old:
-            lines.append(f"The fam in {from_home(root)} is moved aside, not deleted.")
-            lines += (
-                f"Carries over {count(len(mail), 'unread message')} that came since."
-                for mail in [_later_mail(old, new)]
-                if mail
+        lines += _of_the_old(old, new) if old else ()
+        warnings = [
+            f"Its settings run this, as you: {one_line(each, 300)}" for each in _commands(settings.load(new))
+        ]
+        if _lacks_the_trunk(checkout, about):
+            warnings.append(
+                f"Your branch lacks commits that {about.trunk} had. They come along, for you to merge."
             )
-        setup = settings.load(new).worktrees.setup
-        warnings = (f"Its settings run this in each new worktree, as you: {setup}",) if setup else ()
         yield Preview(
             f"Restore {about.name}?",
             "Restore",
             tuple(lines),
             lambda: _put_in_place(staged, root, old, checkout, about),
-            warnings,
+            tuple(warnings),
         )
     finally:
         scratch.remove(staged)

@@ -14,8 +14,8 @@ from famstore.index.database import Index
 from famstore.index.sources import Contents, Document, Source, of_folder, text_mark
 from famstore.index.updating import Progress
 from famstore.mail import message
-from famstore.mail.message import CUR, STATE_WORDS, STATES
-from famstore.mail.sending import NOTICE
+from famstore.mail.message import STATE_WORDS, STATES
+from famstore.mail.sending import NOTICES
 from famstore.sessions import session
 from famstore.tasks import task
 from famstore.text import headline, one_line
@@ -73,10 +73,10 @@ def _entries(fam: Fam, slug: str, state: str) -> Contents:
 def sources(fam: Fam) -> Iterator[Source]:
     for actor, state in product(fam.mailboxes(), STATES):
         load = partial(_message, fam, actor, state)
-        yield of_folder(f"{actor}/{state}", message.folder(fam, actor, state), load, is_history=state == CUR)
+        yield of_folder(f"{actor}/{state}", message.folder(fam, actor, state), load)
     for status, owner in task.places(fam):
         load, folder = partial(_task, fam, status, owner), task.folder(fam, status, owner)
-        yield of_folder(f"tasks/{status}/{owner}", folder, load, is_history=status == task.DONE)
+        yield of_folder(f"tasks/{status}/{owner}", folder, load)
     home = f"{fam.root}/sessions"
     for slug in session.slugs(fam):
         state = session.ARCHIVED if session.is_archived(fam, slug) else session.ACTIVE
@@ -107,7 +107,7 @@ class Search:
         if not (parsed.phrases or parsed.filters or parsed.since):
             return []
         if "type" not in parsed.filters:
-            parsed = replace(parsed, except_types=f"*:{NOTICE}")
+            parsed = replace(parsed, except_types=NOTICES)
         found = self._index.find(parsed, limit, sources(self._fam) if update else None, progress)
         return [document._replace(text=_excerpt(document, parsed.words)) for document in found]
 

@@ -128,7 +128,7 @@ class Mailbox(Struct, frozen=True):
     """The one under way, or one whose loop was killed."""
     by_hand: ByHand | None = None
     alerts: tuple[Alert, ...] = ()
-    """Those that the operator has not acked."""
+    """Those that the operator has not acked, less old ones that the agent answered and that are no danger."""
 
     @property
     def envelopes(self) -> Sequence[Envelope]:

@@ -43,6 +43,8 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 if verdict.for_its_author
                 else (ALLOW, RELEASE, DISMISS, MESSAGE)
             )
+            if verdict.for_its_author and snapshot.settings.has_left(proposal.author):
+                fixes = (ALLOW, DISMISS)
             if title == TO_REVIEW:
                 severity, fixes = READY, (ALLOW, SEND_BACK, DISMISS)
         else:
@@ -58,7 +60,7 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why=why,
             fixes=fixes,
             targets=(proposal,),
-            waiting=(proposal.author,),
+            waiting=() if snapshot.settings.has_left(proposal.author) else (proposal.author,),
             is_fault=False,
         )
 

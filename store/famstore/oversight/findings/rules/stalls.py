@@ -171,6 +171,8 @@ def proposal_trouble(
     author, since = snapshot.mailbox(proposal.author), proposal.last_step.ts
     if verdict.for_its_author:
         title = "Won't merge" if verdict.fails_to_merge else "Sent back"
+        if snapshot.settings.has_left(proposal.author):
+            return title, f"{verdict.for_its_author} {proposal.author} was removed, so nobody can revise it."
         if proposal.waits_for_the_operator:
             return (
                 title,
