@@ -31,7 +31,7 @@ from famstore.oversight.snapshot.observer import Observer
 from famstore.plans import parsing
 from famstore.prompting.prime import prime
 from famstore.sessions import minutes
-from famstore.sessions.log import as_entry
+from famstore.sessions.log import Log, as_entry
 from famstore.sessions.session import Meta, Session
 from famstore.text import one_line, sanitise
 from famtui.console.views.catalogue import VIEWS
@@ -201,7 +201,7 @@ def test_no_body_forges_an_entry_or_swallows_the_next(texts):
         as_entry({"actor": "ada", "ts": n, "body": text}) for n, text in enumerate([*texts, "The end"])
     )
     text = minutes.render(
-        Session(slug="s", meta=Meta(), archived=False, promotion=None, items=written, entries=written)
+        Session(slug="s", meta=Meta(), archived=False, promotion=None, log=Log(newer=written))
     )
     expected = [f"[ada, 1970-01-01T00:00:0{n}Z]" for n in range(len(written))]
     assert [line[3:] for line in text.splitlines() if line.startswith("## [")] == expected
