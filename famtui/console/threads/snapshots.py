@@ -44,7 +44,7 @@ class Snapshots:
         self._brief: Brief | None = None
         self._reviewed: Snapshot | None = None
         self._found: tuple[list[Finding], list[Finding]] = ([], [])
-        self._quiet_until = self._look_began = self._brief_due = self._stands_for = 0.0
+        self._quiet_until = self._look_began = self._briefed_at = self._brief_rests = self._stands_for = 0.0
         self._deliver = deliver
         self._survey = Survey()
         self._fresh = self._answered = 0
@@ -129,9 +129,11 @@ class Snapshots:
             self._deliver(look)
             if self._brief is None and cost > PAINT:  # in a fam this large, the first frame goes first
                 self._urgent.wait(2 * PAINT)
-        if requested or time.monotonic() >= self._brief_due:
+        is_news = self._stirred_at >= self._briefed_at
+        if requested or time.monotonic() >= self._briefed_at + self._brief_rests * (1 if is_news else 3):
             self._brief = brief = self._briefer.brief(snapshot)
-            self._brief_due = time.monotonic() + min(500 * (time.thread_time() - started - cost), 20)
+            self._briefed_at = time.monotonic()
+            self._brief_rests = min(500 * (time.thread_time() - started - cost), 20)
             if (
                 requested
                 or look.brief is None
