@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -53,8 +54,14 @@ def main() -> None:
         small = stores.small(folders.pop())
         larges = {name: stores.large(folders.pop(), history) for name, history in sizes.items()}
         print("| Figure | Measured | Baseline | Target | |\n| --- | --- | --- | --- | --- |")
+        failed = []
         for name in chosen:
-            STEPS[name](small, larges)
+            try:
+                STEPS[name](small, larges)
+            except Exception:  # the stores took minutes to build
+                traceback.print_exc()
+                failed.append(name)
+    sys.exit(f"These steps failed: {', '.join(failed)}." if failed else 0)
 
 
 main()

@@ -132,7 +132,7 @@ def arrivals(small: Fam, larges: dict[str, Fam]) -> None:
 def idle(small: Fam, larges: dict[str, Fam]) -> None:
     for name, fam in ({"small": small} | larges).items():
         with _opened(fam) as screen:
-            screen.rest(5)
+            screen.rest(12)  # by then it has done all that it put off for its first frame
             before = cpu_seconds(screen.child.pid)
             screen.rest(IDLE_SECONDS)
             within(

@@ -55,6 +55,6 @@ def large_repo(small: Fam, larges: dict[str, Fam]) -> None:
         "`famtui status`, 50,000 files", whole, alone, f"its {len(commands)} git commands, side by side", 1.5
     )
     slow, quick = medians(
-        21, partial(first_frame, large, "all quiet"), partial(first_frame, tiny, "all quiet")
+        21, partial(first_frame, large, "Needs you"), partial(first_frame, tiny, "Needs you")
     )
     against("Console, exec to first frame, 50,000 files", slow, quick, "100 files", 1.1)

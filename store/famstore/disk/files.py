@@ -89,16 +89,16 @@ def names(folder: AnyPath) -> list[str]:
 
 
 def names_in_parts(folder: AnyPath) -> Iterator[list[str]]:
-    """Less litter, and in no order."""
+    """A `listing`, a little at a time."""
     with explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
         while some := [entry.name for entry in islice(entries, 2000)]:
-            yield _less_litter(some)
+            yield some
 
 
 def last_names(folder: AnyPath, most: int, pause: Callable[[], None] = lambda: None) -> tuple[list[str], int]:
     """The end of `names`, and its length. The rest are never in memory together. `pause` is called now and then."""
     last, total = list[str](), 0
-    for some in names_in_parts(folder):
+    for some in map(_less_litter, names_in_parts(folder)):
         pause()
         total += len(some)
         least = last[0] if len(last) >= most else ""

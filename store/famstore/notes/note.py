@@ -103,7 +103,6 @@ class Standing(Struct, frozen=True):
     recalls: dict[str, int] = {}
     impact: dict[str, int] = {}
     retired: frozenset[str] = frozenset()
-    damage: str = ""
 
     def level(self, note_id: str) -> int:
         return level(self.recalls.get(note_id, 0), self.impact.get(note_id, 0))
@@ -117,22 +116,29 @@ class Standing(Struct, frozen=True):
 
 
 def _standing(before: Standing, lines: list[Line]) -> Standing:
-    events, damage = events_in(lines, Event)
+    events, _ = events_in(lines, Event)
     locked = fold(e for e in events if e.locked)
     tallies = dict(before.recalls), dict(before.impact)
     for e in events:
         for tally, more in zip(tallies, _use(e), strict=True):
             tally.update({i: tally.get(i, 0) + more * e.ids.count(i) for i in e.ids if more})
     retired = before.retired.union(*(e.ids for e in events if e.event == "retired"))
-    return Standing(before.locked | locked | before.locked, *tallies, retired, before.damage or damage)
-
-
-def standings(fam: Fam) -> Folded[Standing]:
-    return Folded(fam, ledger(fam).path, Standing, _standing)
+    return Standing(before.locked | locked | before.locked, *tallies, retired)
 
 
 def standing(fam: Fam) -> Standing:
-    return readable(standings(fam), Standing())
+    return readable(Folded(fam, ledger(fam).path, Standing, _standing), Standing())
+
+
+class Soundness(Struct, frozen=True):
+    damage: str = ""
+
+
+def soundness(fam: Fam) -> Folded[Soundness]:
+    def step(before: Soundness, lines: list[Line]) -> Soundness:
+        return Soundness(before.damage or events_in(lines, Event)[1])
+
+    return Folded(fam, ledger(fam).path, Soundness, step)
 
 
 def add(writer: Writer, text: str, *, locked: bool = False, source: str = "") -> Note:

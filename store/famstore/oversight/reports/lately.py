@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -27,16 +28,20 @@ class Seen(Struct, frozen=True):
     """How many those are."""
 
 
-def _listed(folder: Path, pause: Callable[[], None]) -> Iterator[str]:
+def _listed(folder: Path, pause: Callable[[], None]) -> Iterator[list[str]]:
     with suppress(Refused):  # the snapshot reports a folder that can't be listed
         for some in files.names_in_parts(folder):
             pause()
-            yield from some
+            yield some
 
 
 def _made(folder: Path, names: Iterable[str], stamp: str, since: float, before: Seen) -> Seen:
     first = records.first_name_at(since)
-    return Seen(stamp, since, [name for name in names if name >= first and len(name) == 58])
+    return Seen(
+        stamp,
+        since,
+        [name for name in names if name >= first and len(name) == 58 and not files.is_litter(name)],
+    )
 
 
 def _written(folder: Path, names: Iterable[str], stamp: str, since: float, before: Seen) -> Seen:
@@ -47,7 +52,7 @@ def _written(folder: Path, names: Iterable[str], stamp: str, since: float, befor
     )
     times = {name: found.st_mtime for name in unsettled if (found := files.status(f"{folder}/{name}"))}
     first = next((name for name, ts in times.items() if ts >= since - _SETTLED_AFTER), "~")
-    recent = [name for name, ts in times.items() if ts >= since - SLACK]
+    recent = [name for name, ts in times.items() if ts >= since - SLACK and not files.is_litter(name)]
     return Seen(stamp, since, recent, first, len(names) - len(unsettled) + bisect_left(unsettled, first))
 
 
@@ -74,7 +79,9 @@ class Lately:
         summary = cache.summary(self._fam, "lately", Seen, str(folder)) if cache.is_large(found) else None
         seen = self._seen.get(folder) or (summary and summary.read()) or Seen()
         if not stamp or seen.stamp != stamp or since < seen.since:
-            seen = look(folder, _listed(folder, self._before_listing), stamp, since, seen)
+            seen = look(
+                folder, chain.from_iterable(_listed(folder, self._before_listing)), stamp, since, seen
+            )
             if summary:
                 summary.write(seen)
         self._seen[folder] = seen

@@ -16,12 +16,12 @@ from famstore.fam.handles import Fam
 from famstore.fam.ledger import Ledger
 from famstore.fam.settings import Settings
 from famstore.notes import note
-from famstore.notes.note import Standing
+from famstore.notes.note import Soundness
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Event, Proposal
 
-T = TypeVar("T", Doubts, Current, Standing)
+T = TypeVar("T", Doubts, Current, Soundness)
 
 
 class Ledgers:
@@ -32,7 +32,7 @@ class Ledgers:
         self._fam = fam
         self._damage = damage
         self._proposals: dict[str, tuple[Ledger[Event], object, Proposal | None]] = {}
-        self._claims, self._notes = claims.doubts(fam), note.standings(fam)
+        self._claims, self._notes = claims.doubts(fam), note.soundness(fam)
         self._alerts: dict[str, Folded[Current]] = {}
 
     def _proposal(self, proposal_id: str) -> Proposal | None:
@@ -69,7 +69,7 @@ class Ledgers:
 
     def alerts(self) -> tuple[Alert, ...]:
         fam = self._fam
-        self._read(self._notes, Standing)  # these two are read only for their damage
+        self._read(self._notes, Soundness)  # these two are read only for their damage
         try:
             if scoring.own_anchors(fam).exists():
                 scoring.of_fam(fam)
