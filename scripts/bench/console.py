@@ -121,6 +121,7 @@ def arrivals(small: Fam, larges: dict[str, Fam]) -> None:
             screen.rest(3)
             times = []
             for number in range(21):
+                screen.press("g", "")  # the list stays with the cursor's row, which each arrival pushes down
                 screen.rest(0.3 + dice.random() / 4)
                 start = time.perf_counter()
                 mail.send(stand_in_agent(fam, "ada"), "eli", {"text": f"Arrival {number}."})

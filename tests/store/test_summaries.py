@@ -320,3 +320,18 @@ def test_a_note_that_was_taken_out_of_the_log_or_changed_there_reaches_no_prompt
     assert recall.well_matched(fam, "What is the staging password?")
     note.ledger(fam).path.write_text(edit(note.ledger(fam).path.read_text()))
     assert recall.well_matched(fam, "What is the staging password?") == []
+
+
+def test_a_hurried_first_look_believes_the_summary_and_the_next_does_not(grown):
+    gone, edited = sorted((grown.root / "bo/new").iterdir())[51:53]  # after the notice of the session
+    gone.unlink()
+    overwrite(edited, b"{", b"[")
+    unread(grown, "cy", "bo", "A later one")
+    observer, looks = Observer(grown, is_hurried=True), []
+    for _ in range(2):
+        snapshot = observer.snapshot()
+        texts = [one.summary for box in snapshot.mailboxes if box.actor == "bo" for one in box.unread]
+        assert "A later one" in texts
+        assert "Message 50" not in texts
+        looks.append(("Message 51" in texts, [Path(damage.path).name for damage in snapshot.damage]))
+    assert looks == [(True, []), (False, [edited.name])]

@@ -9,6 +9,7 @@ import errno
 import fcntl
 import os
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -174,6 +175,17 @@ def read(path: AnyPath) -> bytes | None:
         ) from error
     finally:
         os.close(fd)
+
+
+def read_ahead(path: AnyPath) -> None:
+    """Have the disk start on a file that will be read soon. It serves many at once far faster than one by one."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                os.posix_fadvise(fd, 0, _SMALL, os.POSIX_FADV_WILLNEED)
+            finally:
+                os.close(fd)
 
 
 def open_to_read(path: AnyPath) -> BinaryIO:

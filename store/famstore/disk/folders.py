@@ -67,6 +67,16 @@ class Records(Generic[T]):
         self._names: list[str] = []
         self._cache: dict[str, _Entry[T]] = {}
         self._first_read = 0.0
+        self._unchecked: Kept[T] = {}
+
+    def take_on_trust(self) -> tuple[T, ...]:
+        """A first look that believes the summary about each file that is still there. The next one checks."""
+        names = self.listing.names()
+        if self._summary and len(names) >= MANY and (kept := self._summary.read()):
+            self._unchecked = kept
+            self._hold({name: kept.get(name) or self._current(name, None) for name in names})
+            return self.good
+        return self.refresh(names)
 
     def refresh(self, names: list[str] | None = None) -> tuple[T, ...]:
         """Bring the records up to date: all of them, or only those in `names`."""
@@ -76,23 +86,27 @@ class Records(Generic[T]):
             return self.good
         self._version, self._names = self.listing.version, names
         known = self._cache
-        if self._summary and not known and len(names) >= MANY:
+        if self._summary and (self._unchecked or not known) and len(names) >= MANY:
             cache = self._from_summary(self._summary, names)
         elif known or len(names) <= _FEW:
             cache = {name: self._current(name, known.get(name)) for name in names}
         else:  # a stat for each would delay the first frame, so they are stamped at the next change
             self._first_read = time.time() - files.CLOCK_TICK
             cache = {name: (_UNSTAMPED, self._parsed(name)) for name in names}
-        if cache != known:
+        self._unchecked = {}
+        self._hold(cache)
+        return self.good
+
+    def _hold(self, cache: dict[str, _Entry[T]]) -> None:
+        if cache != self._cache:
             self._cache = cache
             self.bad = {name: item.cause for name, (_, item) in cache.items() if isinstance(item, Damaged)}
             self.good = tuple(
                 [item for _, item in cache.values() if item is not None and not isinstance(item, Damaged)]
             )
-        return self.good
 
     def _from_summary(self, summary: Summary[Kept[T]], names: list[str]) -> dict[str, _Entry[T]]:
-        kept = summary.read() or {}
+        kept = self._unchecked or summary.read() or {}
         cache = {name: self._current(name, kept.get(name)) for name in names}
         if sum(entry is not kept.get(name) for name, entry in cache.items()) >= _FEW:
             summary.write(

@@ -25,6 +25,8 @@ class Contents(NamedTuple):
     names: Collection[str]
     """A name always stands for the same document. An index is built fastest if they sort by time."""
     load: Callable[[str], Document | None]
+    expect: Callable[[str], None] = lambda name: None
+    """In a long update, it is called a little before `load`, from another thread."""
 
 
 class Source(NamedTuple):
@@ -44,7 +46,11 @@ def of_folder(name: str, folder: files.AnyPath, load: Callable[[str], Document |
     def contents() -> Contents:
         home = str(folder)
         marks = [f"{file}/{files.stamp(f'{home}/{file}')}" for file in files.names(home)]
-        return Contents(marks, lambda mark: load(mark.partition("/")[0]))
+        return Contents(
+            marks,
+            lambda mark: load(mark.partition("/")[0]),
+            lambda mark: files.read_ahead(f"{home}/{mark.partition('/')[0]}"),
+        )
 
     return Source(name, folder, contents)
 

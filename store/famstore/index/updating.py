@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, repeat
+from threading import Thread
 from typing import Any, NamedTuple
 
 from famstore.disk import files
@@ -31,6 +32,7 @@ class _Plan(NamedTuple):
     gone: set[str]
     new: list[str]
     load: Callable[[str], Document | None]
+    expect: Callable[[str], None]
 
 
 class _Row(NamedTuple):
@@ -54,7 +56,7 @@ def _plan(db: sqlite3.Connection, name: str, stamp: str | None, contents: Conten
     new = sorted((each for each in contents.names if sanitise(each) not in gone), reverse=True)
     if gone:
         gone.difference_update(map(sanitise, contents.names))
-    return _Plan(name, stamp, gone, new, contents.load)
+    return _Plan(name, stamp, gone, new, contents.load, contents.expect)
 
 
 def _plans(db: sqlite3.Connection, sources: Sequence[Source]) -> Iterator[_Plan]:
@@ -108,6 +110,11 @@ def _add(db: sqlite3.Connection, rows: list[_Row], *, is_tagged: bool) -> None:
             db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, words + tags))
 
 
+def _expect(plans: dict[str, _Plan], batch: list[tuple[str, str]]) -> None:
+    for name, source in batch:
+        plans[source].expect(name)
+
+
 def update(
     db: sqlite3.Connection, sources: Sequence[Source], progress: Progress | None, *, is_tagged: bool
 ) -> None:
@@ -119,15 +126,22 @@ def update(
                 _remove(db, plan.source, name)
     total = sum(len(plan.new) for plan in plans.values())
     waiting = heapq.merge(*(zip(plan.new, repeat(plan.source)) for plan in plans.values()), reverse=True)
+    batch = list(islice(waiting, _BATCH))
     for done in range(0, total, _BATCH):
         if progress:
             progress(done, total)
-        loaded = ((source, name, plans[source].load(name)) for name, source in islice(waiting, _BATCH))
+        loaded = ((source, name, plans[source].load(name)) for name, source in batch)
         rows = sorted(
             _Row(number_at(found.ts), source, name, found) for source, name, found in loaded if found
         )
+        batch = list(islice(waiting, _BATCH))
+        ahead = Thread(target=_expect, args=(plans, batch), daemon=True)
         with _changing(db, {row.source: _UNSETTLED for row in rows}):
             _add(db, rows, is_tagged=is_tagged)
+            if batch:
+                ahead.start()  # beside the commit, which doesn't hold the interpreter
+        if batch:
+            ahead.join()
     if plans:
         with _changing(db, {plan.source: plan.stamp for plan in plans.values()}):
             pass

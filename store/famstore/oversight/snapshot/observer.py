@@ -49,8 +49,9 @@ class Observer:
     def __init__(
         self, fam: Fam, before_listing: Callable[[], None] = lambda: None, *, is_hurried: bool = False
     ) -> None:
-        """In a hurry, the first look does not search deep folders for duplicates. One some seconds later does."""
+        """In a hurry, the first look checks deep folders neither for edits nor for duplicates. Later ones do."""
         self.fam = fam
+        self._is_hurried = is_hurried
         self.history = History(fam, before_listing)
         self._damage = DamageList(fam)
         self._ledgers = Ledgers(fam, self._damage)
@@ -81,6 +82,7 @@ class Observer:
         actors: list[str] = self._damage.guarded(fam.root, fam.mailboxes, [])
         alerts: tuple[Alert, ...] = self._damage.guarded(fam.own / "drift", self._ledgers.alerts, ())
         mailboxes = tuple(self._mailbox(actor, current.thresholds, table, alerts) for actor in actors)
+        self._is_hurried = False
         open_tasks, leases = self._tasks()
         sessions, archived = self._sessions()
         stranded = self._damage.check_staging(taken_at)
@@ -132,7 +134,8 @@ class Observer:
 
     def _live(self, records: Records[T], actor: str = "") -> tuple[T, ...]:
         self._watching.append(records.listing.folder)
-        found: tuple[T, ...] = self._damage.guarded(records.listing.folder, records.refresh, ())
+        read = records.take_on_trust if self._is_hurried else records.refresh
+        found: tuple[T, ...] = self._damage.guarded(records.listing.folder, read, ())
         self._damage.found += self.history.damage_in(records, actor)
         return found
 
