@@ -11,7 +11,6 @@ from typing import Any
 from textual import events
 from textual.app import App
 from textual.screen import Screen
-from textual.widgets import Input, TextArea
 
 from famstore.errors import Refused
 from famstore.fam import gate
@@ -106,7 +105,8 @@ class Console(App[None], inherit_bindings=False):
     async def _take_burst(self, text: str) -> None:
         """Where text is being typed it is text, and only its last line end is a key. Elsewhere it does nothing."""
         body, screen = text.removesuffix("\r"), self.screen
-        is_one_line, is_typing = not {"\r", "\n"} & {*body}, isinstance(screen.focused, Input | TextArea)
+        is_one_line = not {"\r", "\n"} & {*body}
+        is_typing = screen.focused is not None and screen.focused.check_consume_key("a", "a")
         starts_a_search = (
             text[0] == "/" and not isinstance(screen, Confirm) and isinstance(screen, MainScreen | Dialog)
         )

@@ -7,6 +7,7 @@ view, which takes longer than drawing the view does.
 import time
 from collections.abc import Callable
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.geometry import Region
@@ -63,6 +64,11 @@ class Layout(Screen[None]):
         yield from (bars["header"], bars["tabs"], bars["brief"])
         yield _Holder(self.places, self.pair, id="body")
         yield from (self.grid, bars["summary"], bars["footer"], self.filter, self.notice)
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        """The first time, every widget has only just been styled."""
+        if not self.stack_updates:
+            event.refresh_styles = False
 
     @property
     def narrow(self) -> bool:

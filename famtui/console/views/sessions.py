@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from famstore.oversight.actions.closing import loose_ends
 from famstore.oversight.findings.items import ALL
+from famstore.oversight.reports.loose_ends import loose_ends
 from famstore.sessions.session import ACTIVE, ARCHIVED, PROMOTED, READY, Session
 from famstore.text import count, span
 from famtui.console.content import Cell, Column, Detail, Part, Table, line

@@ -96,6 +96,10 @@ class LockTable:
     def _devices(self) -> dict[int, set[int]] | None:
         return _read_proc_locks()
 
+    def read_now(self) -> None:
+        """Linux makes a reader wait some 10 ms, which another thread can do for the one that will ask."""
+        _ = self._devices
+
     def is_held(self, path: Path) -> bool | None:
         """None if this system won't say."""
         found = files.status(path)

@@ -15,7 +15,6 @@ from famstore.checkouts import fastforward, messages, sideclone
 from famstore.checkouts.attendance import NOBODY, Attendance
 from famstore.checkouts.fastforward import Tip
 from famstore.checks import claims
-from famstore.checks.claims import Claim
 from famstore.disk import codec, files
 from famstore.errors import Refused
 from famstore.fam import journal, registry
@@ -23,10 +22,11 @@ from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions.archiving import ARRIVED, Grew, archive_one, check_unchanged
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.actions.undo import Batch
+from famstore.oversight.reports.loose_ends import loose_ends
 from famstore.oversight.reports.terms import TERMS
 from famstore.sessions import decisions, minutes, promotion, session
 from famstore.sessions.session import MINUTES, Promotion, Session
-from famstore.text import count, from_home, headline, listed, one_line, short
+from famstore.text import count, from_home, headline, listed, short
 
 
 def _entries(seen: Session) -> str:
@@ -43,22 +43,6 @@ def compact(operator: Operator, slugs: Sequence[str]) -> Report:
         return f"Compacted {_entries(seen)} to sessions/{slug}/{MINUTES}."
 
     return for_each(slugs, compact_one, "Compacted", undoable=False)
-
-
-def loose_ends(seen: Session, doubtful: Sequence[Claim]) -> list[str]:
-    ends = ["Nobody wrote a closeout."] if seen.closeout is None else []
-    if seen.since_closeout:
-        ends.append(f"{count(seen.since_closeout, 'entry', 'entries')} came after the closeout.")
-    for entry in seen.open_handoffs():
-        if entry.handoff:
-            ends.append(f"Nobody followed up {entry.actor}'s handoff: {one_line(entry.handoff.task, 100)}")
-    if silent := seen.silent_participants():
-        ends.append(f"{listed(silent)} never wrote.")
-    for claim in claims.cited_in((entry.body for entry in seen.entries), doubtful) if doubtful else ():
-        ends.append(f"The cited claim {short(claim.id)} is {claim.state}: {claim.summary}")
-    if seen.damaged_lines:
-        ends.append(f"The log has {count(len(seen.damaged_lines), 'damaged line')}, marked in the minutes.")
-    return ends
 
 
 class _Minutes(NamedTuple):

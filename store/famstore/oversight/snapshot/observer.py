@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any, TypeVar
 
 from famstore.checkouts import train
@@ -52,6 +53,9 @@ class Observer:
         """In a hurry, the first look checks deep folders neither for edits nor for duplicates. Later ones do."""
         self.fam = fam
         self._is_hurried = is_hurried
+        self._table = LockTable()
+        if is_hurried:
+            Thread(target=self._table.read_now, daemon=True).start()
         self.history = History(fam, before_listing)
         self._damage = DamageList(fam)
         self._ledgers = Ledgers(fam, self._damage)
@@ -78,7 +82,7 @@ class Observer:
         self._damage.check_manifest()
         self._damage.check_outbox(taken_at)
         current = self._read_settings()
-        table = LockTable()
+        table, self._table = self._table, LockTable()
         actors: list[str] = self._damage.guarded(fam.root, fam.mailboxes, [])
         alerts: tuple[Alert, ...] = self._damage.guarded(fam.own / "drift", self._ledgers.alerts, ())
         mailboxes = tuple(self._mailbox(actor, current.thresholds, table, alerts) for actor in actors)
