@@ -7,7 +7,7 @@ PROGRAMS := .venv/programs
 # The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-programs test-lowest lint check soak bench snapshots screenshots docs constraints clean
+.PHONY: demo test programs test-programs test-lowest lint check soak bench snapshots screenshots docs constraints clean
 
 demo: $(RUNTIME)
 	@$(BIN)/famtui demo
@@ -15,8 +15,10 @@ demo: $(RUNTIME)
 test: $(DEV)
 	$(BIN)/pytest -q -n auto --dist worksteal
 
+programs: $(PROGRAMS)/.installed
+
 # Tests can be chosen: make test-programs ARGS='-k gemini'. ARGS='-m ""' adds those marked thorough.
-test-programs: $(DEV) $(PROGRAMS)/.installed
+test-programs: $(DEV) programs
 	$(BIN)/python scripts/isolated.py $(PROGRAMS) -q -n 5 --dist loadgroup -m "not thorough" tests/programs $(ARGS)
 
 lint: $(DEV)

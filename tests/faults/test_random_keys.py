@@ -31,13 +31,14 @@ KEYS += [
     *["enter", "escape"] * 5,
 ]
 BYTES = {"enter": "\r", "escape": "\x1b[27u", "tab": "\t", "space": " ", "down": "\x1b[B", "up": "\x1b[A"}
+ENDINGS = [("quit", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
 
 
 def size(dice):
     return dice.choice([(80, 24), (120, 36), (dice.randint(1, 200), dice.randint(1, 60))])
 
 
-@pytest.mark.parametrize("seed", range(scaled(2, 20)))
+@pytest.mark.parametrize("seed", range(scaled(1, 20)))
 async def test_no_keys_and_no_size_break_the_console(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(crew_module, "BEAT", 0.2)
     dice = random.Random(seed)
@@ -53,7 +54,7 @@ async def test_no_keys_and_no_size_break_the_console(tmp_path, monkeypatch, seed
                 assert pilot.app.main._trouble == ""
 
 
-@pytest.mark.parametrize(("ending", "code"), [("quit", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+@pytest.mark.parametrize(("ending", "code"), scaled(ENDINGS[:1], ENDINGS))
 def test_the_terminal_is_restored_however_it_ends(tmp_path, ending, code):
     dice = random.Random(code)
     (scratch := tmp_path / "scratch").mkdir()
