@@ -79,7 +79,8 @@ def huge(small: Fam, larges: dict[str, Fam]) -> None:
     def measured(name: str, files: dict[str, str]) -> tuple[float, float]:
         with _listed(_proposed(small.root.with_name(name), {}, files)) as screen:
             screen.press("\r", "Overview")
-            screen.press("]\rG", "the_end")
+            screen.press("]\r", "step_0")  # unfolding can outlast the time that a key typed ahead waits
+            screen.press("G", "the_end")
             screen.press("/absent\r", "is not in the diff")
             screen.rest(12)
             before = cpu_seconds(screen.child.pid)
