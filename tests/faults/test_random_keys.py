@@ -60,7 +60,8 @@ def test_the_terminal_is_restored_however_it_ends(tmp_path, ending, code):
     (scratch := tmp_path / "scratch").mkdir()
     with Terminal("demo", env={"TMPDIR": scratch}) as terminal:
         terminal.wait_for("need you")
-        keys = [key for key in KEYS if key != ":" and (len(key) == 1 or key in BYTES)]
+        leaving = (":", "t", "!")  # the palette has a Quit, and these two lend the terminal to a program
+        keys = [key for key in KEYS if key not in leaving and (len(key) == 1 or key in BYTES)]
         for _ in range(scaled(4, 40)):
             terminal.resize(*size(dice))
             terminal.press("".join(BYTES.get(key, key) for key in dice.choices(keys, k=8)))

@@ -199,10 +199,10 @@ def test_a_kill_at_any_step_leaves_a_true_row_and_the_next_try_finishes(
             lambda: landing.run(operator) if step == "boarding" else landing.land(operator).proceed(),
         )
         has_landed = git(repo, "rev-parse", "HEAD") != start
-        assert (
-            end != BROKE,
-            kinds(fam) in ([[]] if has_landed else [["ready_to_land"], ["checks_not_run"]]),
-        ) == (True, True), number
+        is_torn = not logs.ledger(fam, made.id).path.read_bytes().endswith(b"\n")
+        true_rows = [["damaged"] * is_torn] if has_landed else [["ready_to_land"], ["checks_not_run"]]
+        assert end != BROKE, number
+        assert kinds(fam) in true_rows, number
         landing.run(operator)
         if not has_landed:
             landing.land(operator).proceed()
@@ -211,6 +211,7 @@ def test_a_kill_at_any_step_leaves_a_true_row_and_the_next_try_finishes(
             made.commit,
             [],
         )
+        assert kinds(fam) == [], number
         for folder in (fam.root, repo):
             shutil.rmtree(folder)
             shutil.copytree(f"{folder}.kept", folder, symlinks=True)
