@@ -19,6 +19,7 @@ from famstore.waking.dispatching import Dispatcher
 from famstore.waking.loop import Loop
 
 _TRUNK_EVERY, _RETRY_AFTER, _RED_RETRY_AFTER = 5.0, 30.0, 1800.0
+_DISPATCH_SHARE = 0.0025  # of a core: while no run ends, a dearer turn is taken less often
 
 
 def _guarded(fam: Fam, where: str, step: Callable[[], object]) -> None:
@@ -111,7 +112,8 @@ def run_all(
         while not is_over.is_set():
             started = time.thread_time()
             _guarded(fam, "dispatch", dispatcher.turn)
-            has_changed.wait(min(max(RECONCILE, 200 * (time.thread_time() - started)), 3 * RECONCILE))
+            rest = (time.thread_time() - started) / _DISPATCH_SHARE
+            has_changed.wait(min(max(RECONCILE, rest), 3 * RECONCILE))
             has_changed.clear()
 
     threads = [threading.Thread(target=loop.run, name=loop.agent.name) for loop in loops]
