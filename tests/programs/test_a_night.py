@@ -48,9 +48,7 @@ def test_mail_at_night_is_a_merge_in_the_morning(repo, model, pair):
     def is_over():
         return any(one.approvals for one in logs.every(project.fam)) and is_quiet(project)
 
-    with Terminal(
-        "loop", "--all", "--until", "8h", cwd=repo, size=(200, 60), patience=LONG_PATIENCE
-    ) as loop:
+    with Terminal("loop", "--all", "--until", "8h", cwd=repo, size=(200, 60), patience=LONG_PATIENCE) as loop:
         loop.wait_until(is_over)
         loop.press("\x03")
         assert (loop.finish(), "can't work yet" in loop.text) == (0, False), loop.text
