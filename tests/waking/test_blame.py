@@ -4,7 +4,7 @@ import pytest
 
 from famstore.waking.runners import Exec
 from support.loops import FUSSY, configure, keep_trying, loop_findings, loop_of, runs, tell, texts
-from support.stories import read_all, trouble
+from support.stories import claimed_task, read_all, trouble
 
 
 def test_after_a_failure_each_message_is_tried_alone_and_in_turn(fam, ada, bo, clock):
@@ -135,3 +135,27 @@ def test_a_loop_that_starts_with_no_mail_waiting_forgets_an_old_failure(fam, ada
     with loop_of(bo, "true"):
         pass
     assert trouble(fam) == []
+
+
+@pytest.mark.parametrize("said", ["It broke", "API Error: Connection error.", "Credit balance is too low"])
+@pytest.mark.parametrize("ttl", [600, 86400])
+def test_a_task_that_a_failing_loop_leaves_in_hand_is_in_that_loops_row(fam, ada, bo, clock, said, ttl):
+    claimed_task(bo, ttl, "Page it")
+    tell(ada, "bo", "Go on")
+    with loop_of(bo, f'echo "{said}"; exit 1') as loop:
+        loop.turn()
+        clock.advance(4 * 3600)
+        assert [row.kind for row in trouble(fam)] == ["loop_failing"]
+    (row,) = trouble(fam)
+    assert row.why.endswith("bo still holds the task, “Page it”.")
+
+
+@pytest.mark.parametrize("is_earlier", [True, False])
+def test_a_lease_that_ran_out_apart_from_the_failures_has_its_own_row(fam, ada, bo, clock, is_earlier):
+    tell(ada, "bo", "Go on")
+    with loop_of(bo, "exit 1") as loop:
+        loop.turn()
+    clock.advance(-3600 if is_earlier else 60)
+    claimed_task(bo)
+    clock.advance(7200)
+    assert sorted(row.kind for row in trouble(fam)) == ["expired_lease", "loop_failing"]

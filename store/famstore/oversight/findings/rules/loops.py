@@ -7,6 +7,7 @@ from famstore.fam.settings import Settings
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed, others
 from famstore.oversight.findings.items import DISMISS, OUTPUT, PAUSE, START, STOP_RUN
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
+from famstore.tasks.task import Task
 from famstore.text import clock_time, count, listed, one_line
 from famstore.waking import notifiers, outcomes
 from famstore.waking.status import OVER_BUDGET, LoopView
@@ -50,6 +51,15 @@ def explains_backlog(snapshot: Snapshot, mailbox: Mailbox, now: float) -> bool:
     if loop and loop.is_running and not loop.paused:
         return True
     return loop is not None and _kind(mailbox, now) is not None and not is_dismissed(snapshot, loop)
+
+
+def explains_lease(snapshot: Snapshot, lease: Task, now: float) -> bool:
+    """The lease was good when its owner's loop got into trouble, so that is why nobody has renewed it."""
+    mailbox = snapshot.mailbox(lease.owner)
+    if not (mailbox and mailbox.loop and (status := mailbox.loop.status).failures):
+        return False
+    was_good = lease.claimed_at <= status.since and not lease.has_expired(status.troubled_since)
+    return was_good and explains_backlog(snapshot, mailbox, now)
 
 
 def have_a_row(snapshot: Snapshot, actors: Sequence[str], now: float) -> bool:
@@ -120,10 +130,12 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             continue
         first = views[0].status
         senders = (one.sender for mailbox, _, _ in group for one in mailbox.envelopes if one.wakes)
+        actors = [loop.actor for loop in views]
+        held = (one for one in snapshot.leases if one.owner in actors and explains_lease(snapshot, one, now))
         is_early = kind == FAILING and first.failures < 3 and first.cause not in outcomes.NEEDS_A_PERSON
         yield Finding(
             kind=kind,
-            cause="+".join(loop.actor for loop in views),
+            cause="+".join(actors),
             title=_TITLES[kind],
             severity=WARNING if is_early else URGENT,
             actor=views[0].actor,
@@ -131,7 +143,8 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             since=first.run_deadline
             if views[0].overran
             else min(loop.status.troubled_since for loop in views),
-            why=f"{_why(kind, views).rstrip('.!')}.",
+            why=f"{_why(kind, views).rstrip('.!')}."
+            + "".join(f" {one.owner} still holds the task, “{one.summary}”." for one in held),
             fixes=(OUTPUT, STOP_RUN if views[0].overran else PAUSE if views[0].alive else START, DISMISS),
             targets=tuple(views),
             waiting=others(senders, views[0].actor),

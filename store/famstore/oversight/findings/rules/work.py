@@ -7,6 +7,7 @@ from famstore.fam.names import OPERATOR
 from famstore.mail.holds import Reservation
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, grouped, others
 from famstore.oversight.findings.items import CLOSE, DISMISS, MESSAGE, RELEASE
+from famstore.oversight.findings.rules.loops import explains_lease
 from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Overlap, Snapshot
 from famstore.tasks.task import Task
@@ -27,7 +28,7 @@ def leases_of(snapshot: Snapshot, stuck: Sequence[Reservation]) -> list[Task]:
 def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     expired = [t for t in snapshot.leases if t.has_expired(now) and not snapshot.is_being_run(t.owner)]
     has_a_row = leases_of(snapshot, [held for held in snapshot.reservations if held.is_stuck(now)])
-    expired = [lease for lease in expired if lease not in has_a_row]
+    expired = [one for one in expired if not (one in has_a_row or explains_lease(snapshot, one, now))]
     expired.sort(key=lambda lease: lease.lease_expires_at)
     for owner, group in grouped(expired, lambda lease: lease.owner).items():
         first, one = group[0], len(group) == 1
@@ -49,11 +50,12 @@ def expired_leases(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 
 def silent_agents(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    """An agent with a stuck message or an expired lease already has a row for its silence."""
+    """An agent with a stuck message, an expired lease or a failing loop already has a row for its silence."""
     leases = grouped(snapshot.leases, lambda lease: lease.owner)
     for mailbox in snapshot.agents:
         actor, tasks, mail = mailbox.actor, leases.get(mailbox.actor, []), mailbox.reservations
-        has_a_row = any(t.has_expired(now) for t in tasks) or any(r.is_stuck(now) for r in mail)
+        has_a_row = any(t.has_expired(now) or explains_lease(snapshot, t, now) for t in tasks)
+        has_a_row = has_a_row or any(r.is_stuck(now) for r in mail)
         if has_a_row or not (tasks or mail) or snapshot.is_being_run(actor):
             continue
         last = snapshot.last_active(mailbox)
