@@ -6,6 +6,7 @@ import click
 
 from famstore.errors import Refused
 from famstore.fam.handles import Operator
+from famstore.text import from_home
 from famtui.cli import completing
 from famtui.cli.commands import Duration, Guard, carried_out, check_writable, command, group, yes_option
 from famtui.cli.output import Reply
@@ -54,13 +55,16 @@ def restore(file: Path, yes: bool) -> Reply:
     assert isinstance(reply.data, dict)
     root = reply.data["root"]
     try:
-        setup.initialise(lambda: founding.plan([], root=root), with_worktrees=bool(reply.data["worktrees"]))
+        made = setup.initialise(
+            lambda: founding.plan([], root=root), with_worktrees=bool(reply.data["worktrees"])
+        )
     except Refused as refusal:
         raise Refused(
             f"{reply.data['summary']} But its agents are not set up: {refusal.cause}",
             remedy="Mend that, and run `famtui init --worktrees`.",
         ) from refusal
-    return reply
+    places = (f"  {actor} works in {from_home(place.top)}" for actor, place in made.places.items())
+    return Reply(reply.data, "\n".join([reply.data["summary"], *places]))
 
 
 @command(Guard.OPERATOR, "prune --older-than 90d")

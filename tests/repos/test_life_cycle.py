@@ -108,7 +108,8 @@ def test_a_backup_is_restored_in_a_clone_on_another_machine_and_its_train_lands(
     shutil.copy(tmp_path / "home/.gitconfig", tmp_path / "other")
     for gone in (project.root, project.repo, project.worktrees["ada"].parent):
         shutil.rmtree(gone)
-    operate("restore", tmp_path / "b.tgz", cwd=clone, env=home)
+    said = operate("restore", tmp_path / "b.tgz", cwd=clone, env=home)
+    assert "bo works in ~/code.agents/wt-bo" in said
     after = reported("status", cwd=clone, env=home)
     assert (after["totals"], [row["kind"] for row in after["findings"]]) == (
         before,
