@@ -7,14 +7,16 @@ import pytest
 
 from famstore import tasks
 from famstore.drift import alerts, dangers
-from famstore.runs import metering, record, totals
+from famstore.mail import sending
+from famstore.runs import metering, record, recording, totals
 from famstore.runs.events import Called, Denied, Finished, Returned, Said, Started, Used
 from famstore.runs.metering import Mark
 from famstore.runs.recording import Recorder
+from famstore.waking import asks
 from famstore.waking.shift import Shift
 from support.console import console, lines, press, until, words
 from support.fams import git
-from support.loops import last_run, loop_of, tell
+from support.loops import last_run, loop_of, tell, wait_until
 from support.project import reported
 from support.terminal import EXECUTABLE, famtui
 
@@ -111,6 +113,30 @@ def test_a_killed_loops_run_keeps_its_cost_so_far(fam, ada, bo):
         record.KILLED,
         0.00225,
     )
+
+
+def test_a_quiet_runs_record_keeps_up_so_that_a_kill_leaves_its_length(fam, ada, bo, clock, monkeypatch):
+    monkeypatch.setattr(recording, "_EVERY_WHEN_QUIET", 0)
+    with closing(begin(bo, ada)) as recorder:
+        recorder.tend([], 0)
+        clock.advance(300)
+        wait_until(recorder.is_due)
+        recorder.tend([], 0)
+    assert (last_run(fam).summary, last_run(fam).length(clock() + 60)) == (record.KILLED, 300)
+
+
+async def test_an_offer_is_shown_as_famtuis_and_not_as_its_readers(fam, ada, bo):
+    sending.dispatch(
+        bo, ["bo"], [], "task:notice", asks.offer(tasks.post(ada, {"text": "Page it"}), "", False), {}
+    )
+    with loop_of(bo, "exit 1") as loop:
+        loop.turn()
+    async with console(fam) as pilot:
+        await press(pilot, "2")
+        assert "famtui → bo" in lines(pilot)[0]
+        assert all(part in words(pilot, "#detail") for part in ("From famtui to bo", "sent by famtui"))
+        await press(pilot, "0")
+        assert "✉ famtui: Task" in words(pilot, "#detail")
 
 
 def test_no_run_starts_once_the_cap_is_reached(fam, ada, bo, cy):

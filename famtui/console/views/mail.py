@@ -37,7 +37,7 @@ def cells(item: Item, now: float) -> Sequence[Cell]:
     marks = "cc: " * message.is_cc + "↳ " * bool(message.in_reply_to)
     return (
         (STATE_WORDS[message.state], TONES[message.state]),
-        (f"{message.sender} → {message.mailbox}", DIM if message.state == CUR else PLAIN),
+        (f"{sending.origin(message)} → {message.mailbox}", DIM if message.state == CUR else PLAIN),
         (marks + message.summary, tone),
         age(now - message.ts),
     )
@@ -125,7 +125,7 @@ def message_detail(item: Message | Reservation, scene: Scene, why: Part = ()) ->
     cc = f"  cc {', '.join(message.cc)}" if message.cc else ""
     to = ", ".join(message.recipients) or message.mailbox
     facts = [
-        fact("From", (message.sender, STRONG), (" to ", DIM), to, (cc, DIM)),
+        fact("From", (sending.origin(message), STRONG), (" to ", DIM), to, (cc, DIM)),
         fact("Sent", local(message.ts), (f"  {span(scene.now - message.ts)} ago", DIM)),
         fact(
             "State",

@@ -129,7 +129,9 @@ def _sums(scene: Scene, place: str, period: str) -> Table:
 def table(scene: Scene, place: str, depth: int) -> Table:
     actor, shown = place.removeprefix("@") * (place != ALL), scene.brief
     spent = shown and shown.spend_by_agent.get(actor, shown.spend if place[0] != "@" else Total())
-    period = f"{brief.since(shown, scene.now)}: {spent.cost}" if shown and spent and spent.runs else ""
+    period = (
+        f"{brief.since(shown, scene.now)}: {spent.cost_in_words}" if shown and spent and spent.runs else ""
+    )
     if place in (BY_AGENT, BY_TASK):
         return _sums(scene, place, period or "no runs")
     runs = [_with_request(run, scene) for run in scene.history.runs.latest(depth, actor)]

@@ -65,6 +65,11 @@ def is_notice(message: Message) -> bool:
     return message.type in NOTICES
 
 
+def origin(message: Message) -> str:
+    """Its sender, for a person to read. A loop writes its offers under the name of the agent that gets them."""
+    return "famtui" if is_notice(message) and message.sender == message.mailbox else message.sender
+
+
 def notify(
     writer: Writer, to: Names, topic: str, payload: Json, *, once_per: str = "", quiet: str = ""
 ) -> None:

@@ -25,6 +25,7 @@ from famstore.tasks import task
 from famstore.text import headline, one_line
 
 _EVERY = 1.0
+_EVERY_WHEN_QUIET = 10.0  # if its loop is killed, the last record is what says how long it ran
 _MOST_COMMITS = 100
 
 
@@ -69,7 +70,7 @@ class Recorder:
         self._final: list[Used] = []
         self._doing = self._said = self._model = self._head = ""
         self._is_joining = self._has_news = self._is_marked = False
-        self._due = 0.0
+        self._tended = -_EVERY
         self._changing = threading.Lock()
         with suppress(Refused):
             self._head = git.head(top) if top else ""
@@ -77,7 +78,7 @@ class Recorder:
         self._events = events.Log(record.events_path(fam, self.record))
         self._lock = locks.take(record.lock_path(fam, agent.name))
         for one in batch:
-            self.take(Woken(one.id, one.sender, one.summary))
+            self.take(Woken(one.id, sending.origin(one), one.summary))
         self._save()
 
     @property
@@ -104,10 +105,10 @@ class Recorder:
         self._is_joining, self._has_news = isinstance(event, Said) and event.is_piece, True
 
     def is_due(self) -> bool:
-        return self._has_news and time.monotonic() >= self._due
+        return time.monotonic() - self._tended >= (_EVERY if self._has_news else _EVERY_WHEN_QUIET)
 
     def tend(self, so_far: Sequence[Used], refused: int) -> None:
-        self._has_news, self._due = False, time.monotonic() + _EVERY
+        self._has_news, self._tended = False, time.monotonic()
         if (
             self._doing and not self._is_marked
         ):  # if this run is cut off, the next can't tell its own part by it

@@ -36,6 +36,11 @@ class Total(Struct, frozen=True):
             self.unknown and self.cost_usd is not None
         )
 
+    @property
+    def cost_in_words(self) -> str:
+        """For where no heading says that it is a cost."""
+        return "cost unknown" if self.cost_usd is None else self.cost
+
     def in_words(self) -> str:
         if self.cost_usd is None:
             return f"{count(self.runs, 'run')}, cost unknown"

@@ -33,8 +33,7 @@ class Share(Struct, frozen=True):
     def in_words(self) -> list[str]:
         if not self.spend.runs:
             return [count(self.tasks, "task") if self.tasks else "nothing"]
-        cost = self.spend.cost if self.spend.cost_usd is not None else "cost unknown"
-        return [count(self.tasks, "task"), count(self.spend.commits, "commit"), cost]
+        return [count(self.tasks, "task"), count(self.spend.commits, "commit"), self.spend.cost_in_words]
 
 
 class Account(Struct, frozen=True):

@@ -7,6 +7,7 @@ from famstore.fam import journal
 from famstore.fam.handles import Fam
 from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
+from famstore.mail import sending
 from famstore.mail.message import Message
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
@@ -58,7 +59,7 @@ def of_message(fam: Fam, message: Message, reserved_at: float = 0) -> list[Momen
     moments = [_moment(event) for event in events if event.action != "send"]
     if reserved_at and not moments:
         moments.append((reserved_at, f"reserved by {message.mailbox}"))
-    return [(message.ts, f"sent by {message.sender}"), *moments]
+    return [(message.ts, f"sent by {sending.origin(message)}"), *moments]
 
 
 def of_task(fam: Fam, task: Task) -> list[Moment]:
