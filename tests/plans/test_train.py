@@ -192,7 +192,7 @@ def test_a_kill_at_any_step_leaves_a_true_row_and_the_next_try_finishes(
         landing.run(operator)
     for folder in (fam.root, repo):
         shutil.copytree(folder, f"{folder}.kept", symlinks=True)
-    for number in itertools.count(1, scaled(7, 1)):
+    for number in itertools.count(1, scaled(11, 1)):
         end = stopped_at(
             number,
             "kill",

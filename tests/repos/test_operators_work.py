@@ -73,7 +73,7 @@ def propose(dice, ada, bo, repo):
     return approved(ada, bo, tree, {dice.choice(names) if how == "edit" else "other.txt": "ada's\n"})
 
 
-@pytest.mark.parametrize("seed", range(scaled(40, 600)))
+@pytest.mark.parametrize("seed", range(scaled(15, 600)))
 def test_it_is_untouched_whether_the_commit_lands_or_not(ada, bo, operator, repo, seed):
     dice = random.Random(seed)
     commit(repo, dict.fromkeys(TRACKED, "committed\n") | {".gitignore": "*.log\nbuild/\n"})

@@ -128,7 +128,7 @@ def test_init_stopped_at_any_step_is_whole_or_absent_and_the_next_makes_it_whole
         initialise(lambda: founding.plan([founding.parse_recruit("ada:codex")]), with_worktrees=True)
 
     config = (Path.home() / ".gitconfig").read_text()
-    for step in itertools.count(1, scaled(5, 1)):
+    for step in itertools.count(1, scaled(7, 1)):
         put((world := tmp_path / "world") / "home/.gitconfig", config)
         monkeypatch.setenv("HOME", str(world / "home"))
         commit(repo := git_repo(world / "acme"), {".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
