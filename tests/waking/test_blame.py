@@ -2,6 +2,7 @@
 
 import pytest
 
+from famstore.oversight.actions import snoozing
 from famstore.waking.runners import Exec
 from support.loops import FUSSY, configure, keep_trying, loop_findings, loop_of, runs, tell, texts
 from support.stories import claimed_task, read_all, trouble
@@ -147,7 +148,7 @@ def test_a_task_that_a_failing_loop_leaves_in_hand_is_in_that_loops_row(fam, ada
         clock.advance(4 * 3600)
         assert [row.kind for row in trouble(fam)] == ["loop_failing"]
     (row,) = trouble(fam)
-    assert row.why.endswith("bo still holds the task, “Page it”.")
+    assert row.why.endswith("Still in hand: “Page it”.")
 
 
 @pytest.mark.parametrize("is_earlier", [True, False])
@@ -159,3 +160,17 @@ def test_a_lease_that_ran_out_apart_from_the_failures_has_its_own_row(fam, ada, 
     claimed_task(bo)
     clock.advance(7200)
     assert sorted(row.kind for row in trouble(fam)) == ["expired_lease", "loop_failing"]
+
+
+def test_a_lease_that_runs_out_makes_its_loops_row_urgent_and_ends_its_snooze(fam, ada, bo, operator, clock):
+    for number in range(5):
+        claimed_task(bo, 600, f"Page {number}")
+    tell(ada, "bo", "Go on")
+    with loop_of(bo, "exit 1") as loop:
+        loop.turn()
+    assert [row.severity for row in trouble(fam)] == ["warning"]
+    snoozing.snooze(operator, trouble(fam))
+    assert trouble(fam) == []
+    clock.advance(601)
+    (row,) = trouble(fam)
+    assert (row.kind, row.severity, row.why.endswith("and 3 more.")) == ("loop_failing", "urgent", True)

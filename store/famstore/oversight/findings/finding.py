@@ -51,6 +51,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     advice: str = ""
     is_fault: bool = True
     """False for what is only the fam's ordinary business."""
+    stands_for: tuple[Target, ...] = ()
+    """What would have a row of its own, but for this one. No key acts on it here, and more of it ends a snooze."""
 
     @property
     def key(self) -> str:
@@ -75,7 +77,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def fingerprint(self) -> str:
         """Changes when the finding does, and not as it ages."""
-        return f"{dismissals.digest(self.key)}-{dismissals.digest(sorted(map(version_of, self.targets)))}"
+        versions = sorted([*map(version_of, self.targets), *map(version_of, self.stands_for)])
+        return f"{dismissals.digest(self.key)}-{dismissals.digest(versions)}"
 
     def as_json(self) -> Json:
         targets = self.targets

@@ -131,22 +131,24 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         first = views[0].status
         senders = (one.sender for mailbox, _, _ in group for one in mailbox.envelopes if one.wakes)
         actors = [loop.actor for loop in views]
-        held = (one for one in snapshot.leases if one.owner in actors and explains_lease(snapshot, one, now))
+        held = [one for one in snapshot.leases if one.owner in actors and explains_lease(snapshot, one, now)]
+        expired = tuple(one for one in held if one.has_expired(now))
         is_early = kind == FAILING and first.failures < 3 and first.cause not in outcomes.NEEDS_A_PERSON
         yield Finding(
             kind=kind,
             cause="+".join(actors),
             title=_TITLES[kind],
-            severity=WARNING if is_early else URGENT,
+            severity=WARNING if is_early and not expired else URGENT,
             actor=views[0].actor,
             summary=one_line("the run is past its timeout" if views[0].overran else first.reason),
             since=first.run_deadline
             if views[0].overran
             else min(loop.status.troubled_since for loop in views),
             why=f"{_why(kind, views).rstrip('.!')}."
-            + "".join(f" {one.owner} still holds the task, “{one.summary}”." for one in held),
+            + (f" Still in hand: {listed((f'“{one.summary}”' for one in held), 3)}." if held else ""),
             fixes=(OUTPUT, STOP_RUN if views[0].overran else PAUSE if views[0].alive else START, DISMISS),
             targets=tuple(views),
+            stands_for=expired,
             waiting=others(senders, views[0].actor),
             advice=_advice(snapshot.settings, views, now),
         )
