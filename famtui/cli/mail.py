@@ -28,7 +28,12 @@ def payload_lines(payload: codec.Json) -> Iterator[str]:
 
 def message_lines(one: Message) -> Iterator[str]:
     to = ", ".join(one.recipients) or one.mailbox
-    facts = [f"from {one.sender} to {to}", f"cc {', '.join(one.cc)}" * bool(one.cc), one.type, utc(one.ts)]
+    facts = [
+        f"from {sending.origin(one)} to {to}",
+        f"cc {', '.join(one.cc)}" * bool(one.cc),
+        one.type,
+        utc(one.ts),
+    ]
     facts += [f"answers {short(one.in_reply_to)}" * bool(one.in_reply_to), STATE_WORDS[one.state]]
     yield f"{short(one.id)}  {one_line(' · '.join(filter(None, facts)), 2000)}"
     yield from payload_lines(one.payload)

@@ -6,7 +6,7 @@ import click
 
 from famstore.fam import identity
 from famstore.fam.handles import Fam, Writer
-from famstore.mail import addressing, message, threads
+from famstore.mail import addressing, message, sending, threads
 from famstore.mail.message import STATE_WORDS, Match
 from famstore.mail.threads import Receipt
 from famstore.oversight.reports.inbox import read_inbox
@@ -31,7 +31,14 @@ def inbox(fam: Fam, **match: str) -> Reply:
 
     def text() -> Iterator[str]:
         rows = [
-            (STATE_WORDS[m.state], short(m.id), m.sender, "cc" * m.is_cc, span(now - m.ts), m.summary)
+            (
+                STATE_WORDS[m.state],
+                short(m.id),
+                sending.origin(m),
+                "cc" * m.is_cc,
+                span(now - m.ts),
+                m.summary,
+            )
             for messages in found.folders.values()
             for m in messages
         ]

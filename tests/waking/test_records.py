@@ -137,6 +137,7 @@ async def test_an_offer_is_shown_as_famtuis_and_not_as_its_readers(fam, ada, bo)
         assert all(part in words(pilot, "#detail") for part in ("From famtui to bo", "sent by famtui"))
         await press(pilot, "0")
         assert "✉ famtui: Task" in words(pilot, "#detail")
+    assert "from famtui to bo" in famtui("--root", fam.root, "show", last_run(fam).woken_by[0]).stdout
 
 
 def test_no_run_starts_once_the_cap_is_reached(fam, ada, bo, cy):
