@@ -219,3 +219,17 @@ def test_an_author_whose_own_run_of_the_checks_failed_is_asked_once_to_mend_it(f
         assert (["A check is failing" in ask for ask in offered(fam, "ada")], trouble(fam)) == ([True], [])
         assert (turn(), turn()) == (["ada"], [])
         assert "ada was told, and has not revised it." in trouble(fam)[0].why
+
+
+@pytest.mark.parametrize("how", ["released", "abandoned", "swept"])
+def test_a_task_that_comes_back_is_offered_again(fam, ada, bo, operator, clock, how):
+    held = tasks.claim(ada, post(operator, "Page it").id, ttl=60)
+    with night(bo) as turn:
+        assert turn() == []
+        if how == "released":
+            releasing.release(operator, [held]).proceed()
+        elif how == "abandoned":
+            tasks.abandon(ada, held.id, "No time")
+        else:
+            clock.advance(100)
+        assert turn() == ["bo"]

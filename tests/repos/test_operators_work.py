@@ -106,6 +106,20 @@ def test_it_is_untouched_whether_the_commit_lands_or_not(ada, bo, operator, repo
     assert not (paths and git(repo, "stash", "list")) and not (repo / ".git/MERGE_HEAD").exists()
 
 
+@pytest.mark.parametrize("mine", ["later.txt", "a.txt"], ids=["a hook fails", "it conflicts"])
+def test_a_failed_merge_keeps_what_git_status_hides_in_a_submodule(ada, bo, operator, repo, mine):
+    add_submodule(repo)
+    made = approved(ada, bo, worktree(repo, "ada"), {"a.txt": "ada's\n"})
+    commit(repo, {mine: "The trunk moved\n"})
+    git(repo, "config", "submodule.lib.ignore", "dirty")
+    git(repo, "config", "submodule.recurse", "true")
+    put(repo / "lib/README.md", "mine\n")
+    hook(repo, "pre-merge-commit", f"{REWRITE}; exit 1")
+    with pytest.raises(Refused):
+        merging.merge(operator, made.id).proceed()
+    assert (git(repo, "status", "-s"), (repo / "lib/README.md").read_text()) == ("", "mine\n")
+
+
 @pytest.mark.parametrize("place", [".git/hooks", "tracked", "ignored", "linked"])
 def test_a_hook_that_finds_the_repo_by_its_own_path_finds_the_clone(ada, bo, operator, repo, place):
     commit(repo, {".gitignore": "ignored\n"})

@@ -71,6 +71,7 @@ def test_resuming_starts_the_budget_afresh(fam, ada, bo, operator, clock, mail_w
         ("You've hit your limit · resets 3pm PDT", 1, "22:00"),
         ("You've hit your limit. Try again in 1 month", 1, "08:57"),
         ("You've hit your limit. Try again in 999 days", 1, "08:57"),
+        ("Rate limit reached. Please retry in 2 s", 1, "08:42"),
         ("Rate limit reached. Please retry in 120 s", 1, "08:44"),
         ("You have exhausted your capacity. Your quota will reset after 2h3m10s.", 1, "10:45"),
         ("You've hit your usage limit. Try again in 1 hour 5 minutes.", 1, "09:47"),

@@ -1,6 +1,7 @@
 """What one loop does with its mail, a turn at a time, on a clock that the test moves."""
 
 import json
+import os
 import shutil
 import sys
 import threading
@@ -127,6 +128,13 @@ def test_a_full_disk_spends_no_wake_and_is_named(fam, ada, bo, clock):
         assert (shift.left, shift.any_failed, "File too large" in loop.status.reason) == (1, True, True)
         keep_trying(loop, clock, 1)
     assert texts(fam, "bo/cur") == ["Hello"]
+
+
+def test_a_disk_with_no_room_is_a_row_though_no_loop_could_write_that(fam, monkeypatch):
+    """Mounting a disk small enough to fill needs privileges, so the system's answer is stood in for."""
+    assert trouble(fam) == []
+    monkeypatch.setattr(os, "statvfs", lambda path: os.statvfs_result((4096, 4096, 512, *[0] * 7)))
+    assert [row.summary for row in trouble(fam)] == ["the disk is full, so no mail can be sent or taken"]
 
 
 def test_failed_mail_that_could_not_be_handed_back_is_not_acked_with_the_next(fam, ada, bo, clock):
