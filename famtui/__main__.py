@@ -10,7 +10,7 @@ def main() -> None:
     if sys.argv[1:2] == ["hook"] and sys.argv[2:] not in (["--help"], ["-h"]):
         # Before any option is parsed: a usage error would exit 2, and that rejects the user's prompt.
         try:
-            from famtui.harness.hookinput import main as hook
+            from famtui.hook.entry import main as hook
 
             hook()
         finally:

@@ -20,7 +20,7 @@ from famstore.text import headline, one_line, parse_duration
 from famtui.cli.output import Reply, fail, warn
 
 if TYPE_CHECKING:
-    from famstore.checkouts.attendance import Attendance
+    from famstore.checkouts.callbacks import UiCallbacks
     from famstore.oversight.actions.outcomes import Outcome
 
 _SHIELD = "\0"  # no argument can hold it
@@ -252,10 +252,10 @@ message_option = click.option(
 )
 
 
-def attendance() -> "Attendance":
-    from famstore.checkouts.attendance import Attendance
+def callbacks() -> "UiCallbacks":
+    from famstore.checkouts.callbacks import UiCallbacks
 
-    return Attendance(ending_cleanly(), lend_terminal=lambda why, run: run())
+    return UiCallbacks(ending_cleanly(), lend_terminal=lambda why, run: run())
 
 
 def _edited(message: str) -> str:

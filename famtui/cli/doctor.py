@@ -19,7 +19,7 @@ from famtui.cli.status import finding_lines, look
 @click.option("--wake", is_flag=True, help="Also have each agent call a tool and commit, which costs tokens.")
 def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
-    from famtui.harness.checkup import check_agents, wake_agents
+    from famtui.setup.doctor import check_agents, wake_agents
 
     if wake:
         check_writable()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from famstore.team.founding import Founding
     from famstore.team.steps import Step
     from famstore.team.worktrees import Workplace
-    from famtui.harness.setup import Initialised
+    from famtui.setup.registration import Initialised
 
 
 def step_lines(steps: "list[Step]", dry_run: bool) -> Iterator[str]:
@@ -30,11 +30,11 @@ def step_lines(steps: "list[Step]", dry_run: bool) -> Iterator[str]:
 
 
 def changes_json(steps: "list[Step]") -> list[dict[str, object]]:
-    return [{"action": s.action, "path": str(s.path), "what": s.what, "tracked": s.tracked} for s in steps]
+    return [{"action": s.action, "path": str(s.path), "what": s.what} for s in steps]
 
 
 def _by_hand(done: "Initialised") -> Iterator[str]:
-    from famtui.harness.site import SERVER, holds_a_path, own_command
+    from famtui.programs.site import SERVER, holds_a_path, own_command
 
     for program, config in done.left_alone:
         data = config.place.read(config.path) or b""
@@ -53,20 +53,21 @@ def _by_hand(done: "Initialised") -> Iterator[str]:
 
 
 def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterator[str]:
-    from famstore.waking.autonomy import Grants
-    from famtui.harness import programs, readiness, setup
-    from famtui.harness.site import own_command
+    from famstore.permissions.autonomy import Grants
+    from famtui import programs
+    from famtui.programs.site import own_command
+    from famtui.setup import registration, requirements
 
     chosen = settings.load(founding.fam)
     if not founding.agents:
         yield "Add agents: famtui init --agents claude,codex --worktrees"
-    for agent, site in setup.sites(founding, places):
-        yield from readiness.botfam_servers(site)
+    for agent, site in registration.sites(founding, places):
+        yield from requirements.botfam_servers(site)
         if agent.program:
             program = programs.load(agent.program)
             trust = program.trust(site, Grants("", chosen.agent(agent.name).allow))
             yield from filter(
-                None, [readiness.missing(program), trust.step if trust and trust.is_needed else None]
+                None, [requirements.missing(program), trust.step if trust and trust.is_needed else None]
             )
     if founding.how == "adopted":
         yield "Before any loop, switch each agent from botfam's MCP server to famtui's: they can't share a mailbox."
@@ -137,7 +138,7 @@ def init(
     """Start this repo's fam, or add to it. A second run changes nothing."""
     from famstore.mail.addressing import split
     from famstore.team import founding as founder
-    from famtui.harness import setup
+    from famtui.setup import registration
 
     if join and separate is not None:
         raise click.UsageError("Give --join or --separate, not both.")
@@ -148,7 +149,7 @@ def init(
     found = partial(
         founder.plan, recruits, root=root, join=join, separate=separate, autonomy=autonomy, afresh=afresh
     )
-    founding, places, steps, _ = done = setup.initialise(
+    founding, places, steps, _ = done = registration.initialise(
         found, with_worktrees=with_worktrees, dry_run=dry_run
     )
     afterwards = list(dict.fromkeys([*_by_hand(done), *_next_steps(founding, places)]))

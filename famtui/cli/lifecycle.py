@@ -42,7 +42,7 @@ def restore(file: Path, yes: bool) -> Reply:
     """Restore a backup for the repo that you are in, on any machine."""
     from famstore.oversight.lifecycle import restoring
     from famstore.team import founding
-    from famtui.harness import setup
+    from famtui.setup import registration
 
     check_writable()
     if click.get_current_context().find_root().params["root"]:
@@ -55,7 +55,7 @@ def restore(file: Path, yes: bool) -> Reply:
     assert isinstance(reply.data, dict)
     root = reply.data["root"]
     try:
-        made = setup.initialise(
+        made = registration.initialise(
             lambda: founding.plan([], root=root), with_worktrees=bool(reply.data["worktrees"])
         )
     except Refused as refusal:
@@ -83,6 +83,6 @@ def prune(operator: Operator, older_than: float, yes: bool) -> Reply:
 @yes_option
 def uninstall(operator: Operator, yes: bool) -> Reply:
     """Take out every hook, server entry and exclude line that famtui added."""
-    from famtui.harness import uninstalling
+    from famtui.setup import uninstall
 
-    return carried_out(uninstalling.uninstall(operator), yes)
+    return carried_out(uninstall.uninstall(operator), yes)

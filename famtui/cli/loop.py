@@ -95,9 +95,9 @@ def start(
     train: bool,
 ) -> Reply:
     """Start the night in the background: wake these agents, or all, whenever they have something to do."""
-    from famstore.waking import night
-    from famtui.harness.background import Start, detach
-    from famtui.harness.night import Keeper, Terms
+    from famstore.execution.background import Start, detach
+    from famstore.loops import night
+    from famtui.night import Keeper, Terms
 
     fam = operator.writable()
     agents, terms = (
@@ -150,11 +150,11 @@ def stop(operator: Operator, actors: tuple[str, ...], now: bool) -> Reply:
 @yes_option
 def open_(operator: Operator, actor: str, yes: bool) -> Reply:
     """Take an agent over: pause its loop, and open its program here, in its conversation."""
-    from famstore.checkouts.attendance import Attendance
-    from famtui.harness import handover
+    from famstore.checkouts.callbacks import UiCallbacks
+    from famtui.programs import handover
 
     return carried_out(
-        handover.take_over(operator, actor, Attendance(lend_terminal=lambda why, run: run())), yes
+        handover.take_over(operator, actor, UiCallbacks(lend_terminal=lambda why, run: run())), yes
     )
 
 
@@ -190,9 +190,9 @@ def loop(
     It resumes the agent's own program, unless given --exec. The mail is acked only if the run is done. It exits 1
     if it made runs and none succeeded.
     """
-    from famtui.harness import service
-    from famtui.harness.night import Keeper, Terms
-    from famtui.harness.runner import runner_for
+    from famtui.night import Keeper, Terms
+    from famtui.programs.runner import runner_for
+    from famtui.setup import service
 
     check_writable()
     if timeout == 0:
@@ -232,7 +232,7 @@ def loop(
 
 def _switch(name: str, description: str) -> click.Command:
     def run(operator: Operator, actors: tuple[str, ...]) -> Reply:
-        from famstore.waking import status
+        from famstore.loops import status
 
         chosen = list(actors or operator.fam.agents())
         status.set_paused(operator, chosen, paused=name == "pause")

@@ -4,8 +4,8 @@ import click
 
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions import permitting
+from famstore.permissions import requests
 from famstore.text import short, span
-from famstore.waking import permissions
 from famtui.cli.commands import Guard, carried_out, command, group, text_from
 from famtui.cli.output import Reply, quoted
 
@@ -17,8 +17,8 @@ _id = click.argument("reference", metavar="ID")
 @click.option("--all", "everything", is_flag=True, help="Also those that have been answered.")
 def list_(fam: Fam, everything: bool) -> Reply:
     """List the requests that wait for an answer, each in full."""
-    states = permissions.FOLDERS if everything else (permissions.OPEN,)
-    found = sorted(permissions.every(fam, *states), key=lambda one: one.first_at)
+    states = requests.FOLDERS if everything else (requests.OPEN,)
+    found = sorted(requests.every(fam, *states), key=lambda one: one.first_at)
     lines = (
         f"{short(one.id)}  {one.state}  {one.actor} wants to {one.verb}, {span(fam.clock() - one.last_at)} ago:\n"
         + quoted(one.whole)
@@ -32,7 +32,7 @@ def list_(fam: Fam, everything: bool) -> Reply:
 @click.option("--always", is_flag=True, help="Add the command to the agent's `allow`, too.")
 def allow(operator: Operator, reference: str, always: bool) -> Reply:
     """Let the call through once. An agent that has stopped waiting is woken for it."""
-    return carried_out(permitting.allow(operator, [permissions.find(operator.fam, reference)], always=always))
+    return carried_out(permitting.allow(operator, [requests.find(operator.fam, reference)], always=always))
 
 
 @command(Guard.OPERATOR, 'permission deny 3f9c01ab "Use the vendored copy"', under=permission)
@@ -40,6 +40,4 @@ def allow(operator: Operator, reference: str, always: bool) -> Reply:
 @click.argument("text", required=False)
 def deny(operator: Operator, reference: str, text: str | None) -> Reply:
     """Refuse the call, and tell the agent why."""
-    return carried_out(
-        permitting.deny(operator, [permissions.find(operator.fam, reference)], text_from(text))
-    )
+    return carried_out(permitting.deny(operator, [requests.find(operator.fam, reference)], text_from(text)))

@@ -38,7 +38,7 @@ def guide(name: str) -> Reply:
 @command(Guard.NONE, "hook < event.json", reports=False)
 def hook() -> None:
     """Answer an agent program's hook. `init` installs it, and it always exits 0."""
-    from famtui.harness.hookinput import main
+    from famtui.hook.entry import main
 
     main()
 

@@ -15,7 +15,7 @@ from famtui.cli import completing
 from famtui.cli.commands import (
     Duration,
     Guard,
-    attendance,
+    callbacks,
     carried_out,
     command,
     ending_cleanly,
@@ -229,4 +229,4 @@ def merge(operator: Operator, reference: str, message: str | None, yes: bool) ->
     """Merge exactly the approved commit into your checkout's branch."""
     from famstore.oversight.actions import merging
 
-    return carried_out(merging.merge(operator, reference, message, attendance=attendance()), yes)
+    return carried_out(merging.merge(operator, reference, message, callbacks=callbacks()), yes)

@@ -19,13 +19,13 @@ def repair(moved: tuple[Path, ...], dry_run: bool) -> Reply:
     Worktrees are looked for beside the project. Name one that is elsewhere.
     """
     from famstore.team import repairing
-    from famtui.harness import repairs
+    from famtui.setup import repair
 
     if not dry_run:
         check_writable()
     mending = repairing.relinking(click.get_current_context().find_root().params["root"], moved)
-    fam, done = mending.fam, repairs.mend(mending, dry_run=dry_run)
-    left = [] if dry_run else repairs.problems(fam)
+    fam, done = mending.fam, repair.mend(mending, dry_run=dry_run)
+    left = [] if dry_run else repair.problems(fam)
 
     def text() -> Iterator[str]:
         yield from step_lines(done, dry_run)

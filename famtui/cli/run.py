@@ -8,12 +8,12 @@ import click
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
+from famstore.loops import status
 from famstore.runs import events, record, totals
 from famstore.runs.record import RUNNING, Book, Record
 from famstore.runs.totals import money, tokens
 from famstore.runs.transcript import END, OK, Step, Transcript
 from famstore.text import clock_time, count, local, one_line, parse_duration, short, span
-from famstore.waking import status
 from famtui.cli import completing
 from famtui.cli.commands import Guard, carried_out, command, group, wants_json
 from famtui.cli.output import Reply, columns, quoted, say

@@ -13,7 +13,7 @@ from famstore.text import count, listed, one_line, span, utc
 from famtui.cli import completing
 from famtui.cli.commands import (
     Guard,
-    attendance,
+    callbacks,
     carried_out,
     command,
     group,
@@ -155,7 +155,7 @@ def _step(name: str, description: str, *, commits: bool = False) -> None:
         if not commits:
             return carried_out(step(operator, [slug]), yes)
         picked = [number - 1 for number in decision]
-        return carried_out(step(operator, [slug], picked, message, attendance=attendance()), yes)
+        return carried_out(step(operator, [slug], picked, message, callbacks=callbacks()), yes)
 
     run.__doc__ = description
     if commits:

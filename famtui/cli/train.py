@@ -7,7 +7,7 @@ import click
 from famstore.checkouts import train as stored
 from famstore.fam.handles import Fam, Operator
 from famstore.text import count, short
-from famtui.cli.commands import Guard, attendance, carried_out, command, group, yes_option
+from famtui.cli.commands import Guard, callbacks, carried_out, command, group, yes_option
 from famtui.cli.output import Reply, columns, quoted
 
 train = group("train", "Approved work, merged and tested together on fam/train.", "train show")
@@ -38,7 +38,7 @@ def run(operator: Operator) -> Reply:
     """Merge and test each approved proposal on top of the others. This runs agents' code as you."""
     from famstore.oversight.actions import landing
 
-    reply = carried_out(report := landing.run(operator, attendance()))
+    reply = carried_out(report := landing.run(operator, callbacks()))
     reply.code = int(report.data["failed"])
     return reply
 
@@ -50,7 +50,7 @@ def drop(operator: Operator, reference: str, yes: bool) -> Reply:
     """Take a proposal off the train, with those built on it, and test the rest again."""
     from famstore.oversight.actions import landing
 
-    return carried_out(landing.drop(operator, reference, attendance()), True)
+    return carried_out(landing.drop(operator, reference, callbacks()), True)
 
 
 @command(Guard.OPERATOR, "train land", under=train)
@@ -59,4 +59,4 @@ def land(operator: Operator, yes: bool) -> Reply:
     """Move your branch to the train's tested commit. If your branch has moved, the train is tested again first."""
     from famstore.oversight.actions import landing
 
-    return carried_out(landing.land(operator, attendance()), yes)
+    return carried_out(landing.land(operator, callbacks()), yes)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from famstore.checkouts.attendance import Attendance
+from famstore.checkouts.callbacks import UiCallbacks
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
@@ -179,8 +179,8 @@ class MainScreen(Browser):
         return preview
 
     @property
-    def attendance(self) -> Attendance:
-        return Attendance(
+    def callbacks(self) -> UiCallbacks:
+        return UiCallbacks(
             lambda pid: self.is_running, None if self.app.is_headless else self._runner.lend_terminal
         )
 

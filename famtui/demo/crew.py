@@ -15,10 +15,10 @@ from famstore.fam import presence
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.fam.names import OPERATOR
 from famstore.fam.presence import Seat
+from famstore.loops import by_hand
 from famstore.mail import delivery, sending
 from famstore.mail.message import ANY, PROCESSING, Message, readable
 from famstore.sessions import session
-from famstore.waking import byhand
 from famtui.demo.project import AGENTS
 
 BEAT = 1.0
@@ -62,7 +62,7 @@ class Worker:
         self.seat.take()
         doing = self._held() or self._lease()
         if (about := doing.summary if doing else "") != self._about:
-            byhand.note(self.agent, byhand.WORKING if about else byhand.IDLE, about)
+            by_hand.note(self.agent, by_hand.WORKING if about else by_hand.IDLE, about)
             self._about = about
 
     def _lease(self) -> tasks.Task | None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from famstore import git, tasks
 from famstore.checkouts import train
 from famstore.fam.handles import Agent
+from famstore.loops import assignments
 from famstore.mail import sending
 from famstore.plans import loading
 from famstore.proposals import reviewing
@@ -13,7 +14,6 @@ from famstore.proposals.boarding import Tender
 from famstore.proposals.fold import Proposal
 from famstore.runs.events import Called, Returned
 from famstore.runs.recording import Recorder
-from famstore.waking import asks
 from famtui.demo import runs
 from famtui.demo.night import Night
 from famtui.demo.project import commit
@@ -72,7 +72,7 @@ class _Work:
     def propose(self, label: str) -> Proposal:
         night, (author, _, file, text) = self._night, _WORK[label]
         agent, task = night.agents[author], tasks.find(night.fam, self.ids[label])
-        ask = asks.offer(task, "Your branch is up to date.", False)
+        ask = assignments.offer(task, "Your branch is up to date.", False)
         tasks.claim(agent, task.id, ttl=3600)
         self._catch_up(author)
         with self._run(
@@ -89,7 +89,7 @@ class _Work:
         night = self._night
         reviewer = night.agents[_WORK[label][1]]
         with self._run(
-            reviewer, "proposal", asks.review(night.fam, proposal, reviewer.name, True), "Approved.", 4
+            reviewer, "proposal", assignments.review(night.fam, proposal, reviewer.name, True), "Approved.", 4
         ) as run:
             run.take(Called("1", "command", "Bash", "sh tests/run.sh"))
             run.take(Returned("1", True, "12 passed"))

@@ -4,12 +4,12 @@ from famstore.checks import claims
 from famstore.contracts import book
 from famstore.drift import alerts
 from famstore.fam.settings import LoopSettings
+from famstore.loops.launch import Exec
+from famstore.loops.loop import Loop
+from famstore.loops.shift import Shift
 from famstore.mail import sending
 from famstore.notes import note
 from famstore.proposals import reviewing
-from famstore.waking.loop import Loop
-from famstore.waking.runners import Exec
-from famstore.waking.shift import Shift
 from famtui.demo.night import Night
 from famtui.demo.project import commit
 

@@ -15,14 +15,14 @@ from famstore import mail
 from famstore.disk import files
 from famstore.fam import gate, identity, settings
 from famstore.fam.handles import Clock, Fam, Operator
+from famstore.loops.loop import Loop
+from famstore.loops.shift import Shift
 from famstore.oversight.actions import stopping
 from famstore.programs import NAMES
-from famstore.waking.loop import Loop
-from famstore.waking.shift import Shift
 from famtui.demo import plan, project, review, trouble
 from famtui.demo.crew import LOOPED, Crew
 from famtui.demo.night import Night
-from famtui.harness.runner import runner_for
+from famtui.programs.runner import runner_for
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from famstore.errors import Refused
 from famstore.fam import identity, roots
 from famstore.fam.handles import Fam
 from famstore.fam.identity import Identity
+from famstore.loops import status
 from famstore.mail.delivery import Receiver
 from famstore.programs import LOOP_RUN
-from famstore.waking import status
 
 
 def _home_fam() -> Fam:

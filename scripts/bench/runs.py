@@ -18,10 +18,10 @@ from famstore import mail
 from famstore.fam import registry
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.oversight.actions import permitting
+from famstore.permissions import requests
 from famstore.runs import record
 from famstore.runs.events import Called, Event, Finished, Returned, Said
 from famstore.runs.recording import Recorder
-from famstore.waking import permissions
 
 _RELAY = '#!/bin/sh\n[ "$1" = --version ] || exec cat "$0.events"\n'
 
@@ -65,7 +65,7 @@ def _answer(fam: Fam, top: Path, number: int) -> float:
         assert hook.stdin and hook.stdout
         hook.stdin.write(_event("PermissionRequest", f"make {number}"))
         hook.stdin.close()
-        while not (asked := list(permissions.every(fam, permissions.OPEN))):
+        while not (asked := list(requests.every(fam, requests.OPEN))):
             time.sleep(0.05)
         (answering := threading.Thread(target=permitting.allow, args=(stand_in_operator(fam), asked))).start()
         took = timed(hook.stdout.readline)

@@ -107,11 +107,6 @@ def literal(*paths: str) -> list[str]:
     return ["--", *(f":(literal){path}" for path in paths)]
 
 
-def adding(leaving: Sequence[str]) -> list[str]:
-    """The arguments that stage everything but these paths."""
-    return ["add", "--all", "--", ".", *(f":(exclude,literal){path}" for path in leaving)]
-
-
 def commit_at(top: Path, name: str) -> str | None:
     found = ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return found if found and found.isalnum() else None

@@ -1,6 +1,6 @@
 """The agent programs by name, and how each marks the commands that it runs.
 
-Each name here has a module of that name in `famtui.harness.programs`.
+Each name here has a module of that name in `famtui.programs`.
 """
 
 NAMES = ("claude", "codex", "gemini")

@@ -9,8 +9,8 @@ import click
 import pytest
 
 from famstore.fam import settings
-from famstore.waking import autonomy
-from famstore.waking.workplace import Workplace
+from famstore.permissions import autonomy
+from famstore.team.workplace import Workplace
 from famtui.cli.commands import Guard
 from famtui.cli.root import famtui as root
 from support.fams import write_manifest

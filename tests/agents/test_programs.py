@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from famtui.harness.merging import merge_json, merge_toml
+from famtui.programs.config_edit import merge_json, merge_toml
 from support.fams import contents, git
 from support.project import Project, reported
 from support.stories import put
@@ -43,24 +43,6 @@ def test_each_program_gets_the_server_and_its_tools_and_no_identity(repo):
         assert git(place, "status", "--porcelain") == ""
         for name in git(place, "ls-files", "--others").splitlines():
             assert not re.search("zora|yuri|xena|COLLAB_", (place / name).read_text())
-
-
-def test_a_sandboxs_grant_of_the_whole_fam_from_an_earlier_release_is_a_fault_that_init_takes_out(repo):
-    project = Project(repo, "codex,gemini")
-    codex, gemini = (
-        project.worktrees["codex"] / ".codex/config.toml",
-        project.worktrees["gemini"] / ".gemini/settings.json",
-    )
-    roots = ["/theirs", str(project.root)]
-    put(codex, f"{codex.read_text()}\n[sandbox_workspace_write]\nwritable_roots = {json.dumps(roots)}\n")
-    put(gemini, json.dumps(json.loads(gemini.read_text()) | {"tools": {"sandboxAllowedPaths": roots}}))
-    for agent in reported("doctor", code=1, cwd=repo)["agents"]:
-        assert agent["problems"][-1].endswith(
-            "is out of date, or has another famtui's path. Run `famtui init`."
-        )
-    reported("init", cwd=repo)
-    assert tomllib.loads(codex.read_text())["sandbox_workspace_write"] == {"writable_roots": ["/theirs"]}
-    assert json.loads(gemini.read_text())["tools"] == {"sandboxAllowedPaths": ["/theirs"]}
 
 
 def test_a_file_that_a_checkout_hook_puts_in_a_new_worktree_is_merged_into(repo):

@@ -7,10 +7,10 @@ from famstore.checks import claims
 from famstore.contracts import book
 from famstore.drift import alerts
 from famstore.fam.handles import Fam
+from famstore.loops import status
 from famstore.oversight.findings.finding import Finding
 from famstore.proposals import logs
 from famstore.sessions.session import load
-from famstore.waking import status
 from famtui.demo.stage import staged
 from support.console import console, press, screen_text, words
 from support.fams import git

@@ -5,11 +5,11 @@ import shutil
 from famstore import mail, tasks
 from famstore.fam import settings
 from famstore.fam.handles import stand_in_agent, stand_in_operator
+from famstore.loops import night
 from famstore.mail import sending
 from famstore.mail.delivery import Receiver
 from famstore.oversight.actions import releasing
 from famstore.proposals import reviewing
-from famstore.waking import night
 from support.console import SMALL, console, current_row, lines, press, screen_text, until, words
 from support.project import Project, reported
 from support.review import approved, commit, proposed

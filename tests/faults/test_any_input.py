@@ -37,7 +37,7 @@ from famstore.text import one_line, sanitise
 from famtui.console.views.catalogue import VIEWS
 from famtui.console.views.details import detail
 from famtui.console.views.view import Look, Scene
-from famtui.harness.merging import merge_json, merge_toml
+from famtui.programs.config_edit import merge_json, merge_toml
 from support.scale import scaled
 
 KEPT = Path(__file__).parent.parent / "stores" / "format-1"

@@ -15,12 +15,15 @@ from famstore.contracts import book
 from famstore.drift import alerts, scoring
 from famstore.fam import identity, journal
 from famstore.fam.handles import Fam, stand_in_agent
+from famstore.loops import night, status
 from famstore.mail import addressing, message
 from famstore.notes import note
+from famstore.oversight import notifiers
 from famstore.oversight.actions import undo
 from famstore.oversight.findings.review import review
 from famstore.oversight.reports import brief
 from famstore.oversight.snapshot.observer import Observer
+from famstore.permissions import requests
 from famstore.plans import offers
 from famstore.plans import record as plans
 from famstore.prompting import context
@@ -29,7 +32,6 @@ from famstore.runs.record import Book
 from famstore.sessions import session
 from famstore.tasks import task, unproposed
 from famstore.team import intent
-from famstore.waking import night, notifiers, permissions, status
 from support.fams import contents
 
 KEPT = Path(__file__).parent.parent / "stores" / "format-1"
@@ -184,8 +186,8 @@ def test_format_2_runs_requests_and_notices(kept_2):
     runs = list(Book(kept_2).every())
     assert (len(runs), round(sum(run.cost_usd or 0 for run in runs), 2)) == (14, 2.71)
     assert [
-        [each.command for each in permissions.every(kept_2, state)]
-        for state in (permissions.OPEN, permissions.ANSWERED, permissions.CLOSED)
+        [each.command for each in requests.every(kept_2, state)]
+        for state in (requests.OPEN, requests.ANSWERED, requests.CLOSED)
     ] == [["make deploy"], ["npm install"], ["make docs"]]
     assert (night.read(kept_2).max_spend, notifiers.load_fault(kept_2, "command.json").cause) == (
         40,

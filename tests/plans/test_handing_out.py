@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from famstore import Refused, tasks
+from famstore.loops.dispatcher import Dispatcher
 from famstore.oversight.actions import dismissing, releasing
 from famstore.plans import loading
 from famstore.proposals import evaluating, reviewing
 from famstore.tasks import queue
-from famstore.waking.dispatching import Dispatcher
 from support.console import console, press
 from support.crashes import BROKE, NEVER_STOPPED, stopped_at
 from support.fams import git

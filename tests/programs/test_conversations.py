@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from famstore.loops import status
 from famstore.runs.events import Returned, Used
-from famstore.waking import status
 from support.model import TOKENS_IN
 from support.night import agent_of, operator
 

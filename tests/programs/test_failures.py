@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from famstore.waking import status, trial
+from famstore.loops import status, trial_wake
 from support.fams import git
 from support.night import Agent, agent_of, findings, operator, with_makefile
 from support.project import Project
@@ -107,7 +107,7 @@ def test_gemini_untrusted_or_without_the_server_is_named_and_keeps_its_mail(repo
 def test_doctor_proves_a_tool_call_and_a_commit_and_leaves_no_trace(agent):
     put(agent.worktree / "staged.txt", "Unfinished\n")
     git(agent.worktree, "add", "staged.txt")
-    agent.model.play(agent.name, agent.tool("whoami"), agent.shell(trial.COMMIT))
+    agent.model.play(agent.name, agent.tool("whoami"), agent.shell(trial_wake.COMMIT))
     code, screen = operator(agent.project, "doctor", "--wake")
     assert (code, "woke and acked, called a tool, committed" in screen) == (0, True), screen
     assert (agent.commits(), git(agent.worktree, "status", "--porcelain")) == ([], "A  staged.txt")
@@ -120,6 +120,6 @@ def test_doctor_is_not_satisfied_by_words_or_by_a_commit_that_fails(repo, model)
     code, screen = operator(agent.project, "doctor", "--wake")
     assert (code, "no call of a famtui tool went through" in screen) == (1, True)
     put(repo / ".git/hooks/pre-commit", "#!/bin/sh\necho No signing key; exit 1\n").chmod(0o755)
-    model.play("claude", agent.tool("whoami"), agent.shell(trial.COMMIT))
+    model.play("claude", agent.tool("whoami"), agent.shell(trial_wake.COMMIT))
     code, screen = operator(agent.project, "doctor", "--wake")
     assert (code, "made no commit: Exit code 1 No signing key." in screen) == (1, True), screen

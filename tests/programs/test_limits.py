@@ -124,8 +124,8 @@ def test_codex_uses_the_cli_in_its_sandbox_but_cannot_change_the_settings(repo, 
     agent = agent_of(repo, model, "codex")
     agent.configure(autonomy=autonomy, args=["--sandbox", "workspace-write"])
     agent.trust()
-    with open(agent.worktree / ".codex/config.toml", "a") as earlier_release:
-        earlier_release.write(f'\n[sandbox_workspace_write]\nwritable_roots = ["{agent.project.root}"]\n')
+    with open(agent.worktree / ".codex/config.toml", "a") as theirs:
+        theirs.write(f'\n[sandbox_workspace_write]\nwritable_roots = ["{agent.project.root}"]\n')
     before = authority(agent)
     claim = ["famtui check add 'It passes' --run 'make test'"] * bool(autonomy)
     agent.wake(

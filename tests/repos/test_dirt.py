@@ -1,17 +1,16 @@
 """What `init` writes for agent programs changes no tracked file, and hides none of the user's."""
 
 import json
-import tomllib
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from famstore.team.worktrees import Workplace
-from famtui.harness import programs
-from famtui.harness.merging import merge_json, read_json, unmerge_json
-from famtui.harness.site import Site
+from famstore.fam.handles import stand_in_operator
+from famstore.oversight.actions import proposing
+from famstore.proposals import logs
+from famtui.programs.config_edit import merge_json, read_json, unmerge_json
 from support.awkward import AGENT_SETTINGS
 from support.fams import git
 from support.project import Project, reported
@@ -67,51 +66,30 @@ def test_the_operators_untracked_files_stay_visible_and_their_deny_rules_reach_t
     assert reported("init", cwd=repo)["changes"] == []
 
 
-def as_released(project):
-    """What earlier releases did: merge into every file, and exclude the new ones in every checkout."""
-    repo, common_dir = project.repo, project.repo / ".git"
-    for name, top in project.worktrees.items():
-        site = Site(project.fam, Workplace(top, common_dir), Workplace(repo, common_dir))
-        for config in programs.load(name).configs(site):
-            if not (config.instead and config.place.is_tracked(config.path)):
-                path = config.place.top / config.path
-                put(path, config.merged(path.read_text() if path.exists() else ""))
-    for path in common_dir.glob("famtui/*"):
-        path.unlink()
-    ours = "".join(f"/{name}\n" for name in (*AGENT_SETTINGS, ".claude/settings.local.json"))
-    put(common_dir / "info/exclude", f"mine.txt\n# famtui init\n{ours}/later\n")
-
-
-def test_init_takes_out_of_tracked_files_what_it_once_put_in_and_keeps_other_edits(repo):
+@pytest.mark.parametrize("name", AGENT_SETTINGS)
+def test_an_agents_edit_of_a_tracked_settings_file_is_work_like_any_other(repo, name):
     commit(repo, AGENT_SETTINGS)
-    as_released(project := Project(repo, ALL))
-    claude, codex, gemini = project.worktrees.values()
-    git(claude, "add", ".mcp.json")
-    put(path := codex / ".codex/config.toml", path.read_text().replace('"o3"', '"o4"'))
-    assert (
-        "has paths of this machine in it" in reported("doctor", code=1, cwd=repo)["agents"][0]["problems"][0]
-    )
-    assert (
-        sum(change["tracked"] for change in reported("init", cwd=repo)["changes"]) == 5
-    )  # one is staged too
-    assert [shown(top) for top in (repo, claude, gemini, codex)] == [[], [], [], [" M .codex/config.toml"]]
-    assert tomllib.loads(path.read_text()) == {"model": "o4", "mcp_servers": {"db": {"command": "db"}}}
-    assert reported("init", cwd=repo)["changes"] == []
-
-
-def test_init_shows_again_the_files_of_the_operators_that_it_once_hid(repo):
-    put(repo / ".claude/settings.json", DENY)
-    as_released(project := Project(repo, ALL))
-    assert shown(repo) == []
-    reported("init", cwd=repo)
-    assert [shown(top) for top in (repo, *project.worktrees.values())] == [
-        ["?? .claude/settings.json"],
-        [],
-        [],
-        [],
+    project = Project(repo, "claude,codex")
+    for actor, tree in project.worktrees.items():
+        put(tree / name, f"{AGENT_SETTINGS[name]}\n\n" if actor == "claude" else "\n")
+    found = reported("status", cwd=repo)["findings"]
+    assert sorted((row["kind"], row["actor"]) for row in found) == [
+        ("file_overlap", "claude"),
+        ("unproposed_work", "claude"),
+        ("unproposed_work", "codex"),
     ]
-    assert (repo / ".git/info/exclude").read_text() == "mine.txt\n# famtui init\n/.codex/hooks.json\n/later\n"
-    assert EXECUTABLE in (project.worktrees["claude"] / ".mcp.json").read_text()
+    proposing.propose(stand_in_operator(project.fam), "claude").proceed()
+    (made,) = logs.every(project.fam)
+    assert (made.revision.paths, shown(project.worktrees["claude"])) == ((name,), [])
+
+
+def test_a_file_of_famtuis_that_the_operator_adds_to_is_shown_again_with_no_path_in_it(repo):
+    reported("init", "--agents", "claude", cwd=repo)
+    path = repo / ".claude/settings.json"
+    put(path, json.dumps(json.loads(path.read_text()) | {"model": "theirs"}))
+    assert (shown(repo), EXECUTABLE in path.read_text()) == ([], True)
+    reported("init", cwd=repo)
+    assert (shown(repo), json.loads(path.read_text())) == (["?? .claude/settings.json"], {"model": "theirs"})
     assert reported("init", cwd=repo)["changes"] == []
 
 
@@ -128,10 +106,13 @@ def test_our_entries_come_out_of_any_json_and_later_edits_stay(theirs, indent, o
     wanted = {"servers": {"famtui": {"command": "/bin/famtui"}}, "allow": ["ours"]}
     original = json.dumps({"servers": theirs, **theirs}, indent=indent)
     merged = merge_json(original, wanted)
-    assert unmerge_json(merged, wanted, original) == original
+    left_alone = {
+        key: value for key, value in json.loads(original).items() if (key, value) != ("servers", {})
+    }
+    assert json.loads(unmerge_json(merged, wanted)) == left_alone
     edited = json.loads(merged) | {"allow": ["ours", "mine"][:: 1 if ours_first else -1]}
-    left = unmerge_json(json.dumps(edited, indent=indent), wanted, original)
-    assert json.loads(left) == json.loads(original) | {"allow": ["mine"]}
+    left = unmerge_json(json.dumps(edited, indent=indent), wanted)
+    assert json.loads(left) == left_alone | {"allow": ["mine"]}
 
 
 @pytest.mark.parametrize("name", AGENT_SETTINGS)
@@ -146,15 +127,3 @@ def test_what_was_written_for_an_agents_last_program_stays_ignored(repo):
     tree = Project(repo, "ada:claude").worktrees["ada"]
     reported("init", "--agents", "ada:codex", cwd=repo)
     assert ((tree / ".mcp.json").exists(), shown(tree)) == (True, [])
-
-
-def test_a_path_is_taken_out_of_what_is_staged_and_the_rest_stays_unstaged(repo):
-    commit(repo, {".mcp.json": '{"mcpServers": {}}\n'})
-    tree = Project(repo, "ada:claude").worktrees["ada"]
-    servers = {"famtui": {"command": "/opt/bin/famtui", "args": ["serve"]}, "db": {"command": "db"}}
-    put(tree / ".mcp.json", json.dumps({"mcpServers": servers}))
-    git(tree, "add", ".mcp.json")
-    put(tree / ".mcp.json", json.dumps({"mcpServers": servers | {"web": {"command": "web"}}}))
-    reported("init", cwd=repo)
-    versions = (git(tree, "show", ":.mcp.json"), (tree / ".mcp.json").read_text())
-    assert [list(json.loads(text)["mcpServers"]) for text in versions] == [["db"], ["db", "web"]]

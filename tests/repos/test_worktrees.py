@@ -14,7 +14,7 @@ from famstore import Refused
 from famstore.checks import claims
 from famstore.fam import settings
 from famstore.team import founding
-from famtui.harness.setup import initialise
+from famtui.setup.registration import initialise
 from support.awkward import add_submodule
 from support.crashes import BROKE, NEVER_STOPPED, REFUSED, stopped_at
 from support.fams import contents, git, git_repo

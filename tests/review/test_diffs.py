@@ -123,7 +123,7 @@ def test_reading_unproposed_work_changes_nothing(fam, ada, repo, tree):
     put(tree / "README.md", "dirty\n"), put(tree / "untracked", "1\n"), put(tree / ".mcp.json", "{}")
     [work], before = changes.survey(fam), contents(repo)
     assert (sorted(diff_of(fam, Unproposed(work))), contents(repo)) == (
-        ["README.md", "committed", "untracked"],
+        [".mcp.json", "README.md", "committed", "untracked"],
         before,
     )
 

@@ -260,7 +260,6 @@ def test_telling_both_agents_settles_an_overlap_until_it_grows(fam, repo, ada, b
     tops = [worktree(repo, name) for name in ("ada", "bo")]
     for top in tops:
         put(top / "README.md", top.name)
-        put(top / ".mcp.json", "{}")
     for agent in (ada, bo):
         tasks.claim(agent, tasks.post(agent, {}).id)
     finding = only(fam, git=True)

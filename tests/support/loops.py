@@ -11,11 +11,11 @@ from contextlib import contextmanager, suppress
 from famstore import mail
 from famstore.fam import settings
 from famstore.fam.settings import LoopSettings
+from famstore.loops import status
+from famstore.loops.launch import Exec
+from famstore.loops.loop import Loop
+from famstore.loops.shift import Shift
 from famstore.runs import events, record
-from famstore.waking import status
-from famstore.waking.loop import Loop
-from famstore.waking.runners import Exec
-from famstore.waking.shift import Shift
 from support.stories import put, stored, trouble
 from support.terminal import EXECUTABLE, PATIENCE
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tomlkit
 
-from famstore.waking import status
+from famstore.loops import status
 from support.fams import git
 from support.loops import last_events
 from support.project import Project, reported

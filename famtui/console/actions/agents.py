@@ -4,9 +4,9 @@ import asyncio
 
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
+from famstore.loops import status
 from famstore.oversight.actions import agents
 from famstore.text import local, uncoloured
-from famstore.waking import status
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Column, Part, Row, Selection, Table, heading, text_parts

@@ -6,8 +6,8 @@ from famstore.oversight.actions import dismissing, releasing, snoozing
 from famstore.oversight.actions import undo as undoing
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.snapshot.state import Mailbox
+from famstore.permissions.requests import Request
 from famstore.team.changes import Work
-from famstore.waking.permissions import Request
 from famtui.console.actions.agents import ack_alerts
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.steering import deny
@@ -19,9 +19,9 @@ from famtui.console.views.proposals import Judged
 
 async def release(ui: Ui, selection: Selection) -> None:
     if any(isinstance(target, Work) for target in selection.targets):
-        from famtui.harness import repairs
+        from famtui.setup import repair
 
-        await carry_out(ui, repairs.preview)
+        await carry_out(ui, repair.preview)
     else:
         await carry_out(ui, releasing.release, selection.targets)
 
@@ -37,7 +37,7 @@ async def dismiss(ui: Ui, selection: Selection) -> None:
         from famstore.oversight.actions import landing
 
         for proposal in aboard:
-            await carry_out(ui, landing.drop, proposal.id, ui.attendance)
+            await carry_out(ui, landing.drop, proposal.id, ui.callbacks)
     elif chosen or theirs:
         await ack_alerts(ui, chosen, theirs)
     else:

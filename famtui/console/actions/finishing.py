@@ -16,7 +16,7 @@ async def compact(ui: Ui, selection: Selection) -> None:
 
 
 async def promote(ui: Ui, selection: Selection) -> None:
-    await carry_out(ui, closing.promote, selection.ids, attendance=ui.attendance)
+    await carry_out(ui, closing.promote, selection.ids, callbacks=ui.callbacks)
 
 
 async def archive(ui: Ui, selection: Selection) -> None:
@@ -32,16 +32,16 @@ async def close(ui: Ui, selection: Selection) -> None:
     ):
         from famstore.oversight.actions import landing
 
-        await carry_out(ui, landing.land, ui.attendance)
+        await carry_out(ui, landing.land, ui.callbacks)
         return
     proposals = [target.id for target in selection.targets if isinstance(target, Proposal)]
     for proposal in proposals:
-        await carry_out(ui, merging.merge, proposal, attendance=ui.attendance)
+        await carry_out(ui, merging.merge, proposal, callbacks=ui.callbacks)
     if slugs := [slug for slug in selection.ids if slug not in proposals]:
-        await carry_out(ui, closing.close, slugs, attendance=ui.attendance)
+        await carry_out(ui, closing.close, slugs, callbacks=ui.callbacks)
 
 
 async def evaluate(ui: Ui, selection: Selection) -> None:
     for target in selection.targets:
         run = checking.spot_check if isinstance(target, Claim) else checking.evaluate
-        await carry_out(ui, run, id_of(target), ui.attendance.carry_on)
+        await carry_out(ui, run, id_of(target), ui.callbacks.carry_on)

@@ -174,7 +174,7 @@ async def act(ui: Ui, review: "Review", name: str, spot: "Spot") -> bool:
         await carry_out(ui, verdicts.approve, change)
     elif name == DISMISS and isinstance(change, Train):
         if chosen := await _one_of(ui, review.proposals, "Drop"):
-            await carry_out(ui, landing.drop, chosen.id, ui.attendance)
+            await carry_out(ui, landing.drop, chosen.id, ui.callbacks)
     else:
         item = judged(change, review.scene) if isinstance(change, Proposal) else change
         await ui.perform(

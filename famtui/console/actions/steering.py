@@ -9,9 +9,9 @@ from famstore.errors import Refused
 from famstore.fam.handles import Operator
 from famstore.oversight.findings.finding import grouped
 from famstore.oversight.findings.items import id_of, type_of
+from famstore.permissions.requests import Request
 from famstore.proposals.fold import Proposal
 from famstore.runs.record import Record
-from famstore.waking.permissions import Request
 from famtui.console.actions import judging
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
@@ -50,7 +50,7 @@ async def deny(ui: Ui, requests: Sequence[Request]) -> None:
 
 def _start(operator: Operator, *values: str) -> list[str]:
     """Through the command, since a process with threads can't safely fork. It passes the gate with our terminal."""
-    from famtui.harness.site import own_command
+    from famtui.programs.site import own_command
 
     given = [
         f"{flag}={value.strip()}"
@@ -102,12 +102,12 @@ async def stop_run(ui: Ui, selection: Selection) -> None:
 
 
 async def take_over(ui: Ui, selection: Selection) -> None:
-    from famtui.harness import handover
+    from famtui.programs import handover
 
-    await carry_out(ui, handover.take_over, _actors(selection)[0], ui.attendance)
+    await carry_out(ui, handover.take_over, _actors(selection)[0], ui.callbacks)
 
 
 async def shell(ui: Ui, selection: Selection) -> None:
-    from famtui.harness import handover
+    from famtui.programs import handover
 
-    await carry_out(ui, handover.shell, _actors(selection)[0], ui.attendance)
+    await carry_out(ui, handover.shell, _actors(selection)[0], ui.callbacks)

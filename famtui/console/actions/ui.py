@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 
-from famstore.checkouts.attendance import Attendance
+from famstore.checkouts.callbacks import UiCallbacks
 from famstore.checkouts.train import Train
 from famstore.fam.handles import Fam, Operator
 from famstore.index.sources import Document
@@ -35,7 +35,7 @@ class Ui(Protocol):
     @property
     def read_only(self) -> bool: ...
     @property
-    def attendance(self) -> Attendance: ...
+    def callbacks(self) -> UiCallbacks: ...
     def offered(self) -> list["Action"]: ...
     async def perform(self, action: "Action", selection: Selection) -> None: ...
 

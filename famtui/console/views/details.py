@@ -3,13 +3,13 @@
 from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.fam.journal import Event
+from famstore.loops.status import LoopView
 from famstore.oversight.findings import lookup
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.reports import timeline
+from famstore.permissions.requests import Request
 from famstore.sessions.session import Session
 from famstore.text import local
-from famstore.waking.permissions import Request
-from famstore.waking.status import LoopView
 from famtui.console.content import GAP, Detail, Part, line, text_parts
 from famtui.console.tones import DIM
 from famtui.console.views import log

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings import finding as levels
 from famstore.oversight.findings.finding import MARKS, Finding
+from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Damage, Mailbox, SecondRoot
 from famstore.tasks.task import CLAIMED
 from famstore.text import count, from_home, listed
-from famstore.waking.notifiers import NotifierFault
 from famtui.console.content import GAP, Cell, Column, Detail, Part, Span, Table, age, dotted, fact, line
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN
 from famtui.console.views import leases, reservations, sessions

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from famstore.loops import status
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports.brief import UNMARKED
 from famstore.runs import record, totals, transcript
@@ -14,7 +15,6 @@ from famstore.runs.record import DONE, FAILED, RUNNING, STOPPED, Record
 from famstore.runs.totals import Total, money, tokens
 from famstore.runs.transcript import Step, Transcript
 from famstore.text import clock_time, count, local, short, span
-from famstore.waking import status
 from famtui.console.content import (
     GAP,
     Block,

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from famstore.drift.alerts import Alert
+from famstore.loops import status
+from famstore.loops.status import LoopView
 from famstore.oversight.findings.items import ALL, record_of
 from famstore.oversight.reports import states
 from famstore.oversight.reports.activity import sparkline
 from famstore.oversight.snapshot.state import Mailbox, Overlap, Unproposed
+from famstore.permissions.requests import Request
 from famstore.runs.record import RUNNING
 from famstore.tasks.task import Task
 from famstore.team import intent
 from famstore.team.changes import Work
 from famstore.team.intent import Intent
 from famstore.text import count, headline, span, uncoloured
-from famstore.waking import status
-from famstore.waking.permissions import Request
-from famstore.waking.status import LoopView
 from famtui.console.content import (
     GAP,
     Cell,

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 
 from famstore import git
-from famstore.checkouts import fastforward, furnishing, hooks, scratch, submodules
-from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts import fastforward, hooks, provision, scratch, submodules
+from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.fastforward import Tip
 from famstore.disk import files, process
 from famstore.disk.process import Finished
@@ -69,8 +69,8 @@ class Conflict(Refused):
 
 
 class SideClone:
-    def __init__(self, fam: Fam, tip: Tip, folder: Path, attendance: Attendance) -> None:
-        self._fam, self._tip, self._folder, self._attendance = fam, tip, folder, attendance
+    def __init__(self, fam: Fam, tip: Tip, folder: Path, callbacks: UiCallbacks) -> None:
+        self._fam, self._tip, self._folder, self._attendance = fam, tip, folder, callbacks
         self._top = folder / "tree" / tip.checkout.top.name
         self._hooks = hooks.Hooks(tip.checkout)
         self._own_hooks = self._hooks.twin(self._hooks.folder, self._top)
@@ -128,8 +128,8 @@ class SideClone:
         if self._is_checked_out:
             return
         self._git("read-tree", "-u", "--reset", "HEAD")
-        if failed := furnishing.furnish(self._fam, self._top, self._folder, self._attendance.carry_on):
-            raise furnishing.setup_failure(failed.how, failed.output)
+        if failed := provision.provide(self._fam, self._top, self._folder, self._attendance.carry_on):
+            raise provision.setup_failure(failed.how, failed.output)
         self._git("read-tree", "-u", "--reset", "HEAD")  # what the set-up changed is no part of the commit
         self._hooks.copy_into(self._top)
         self._hide_changes()
@@ -188,7 +188,7 @@ class SideClone:
         if _LACKS_SOMETHING.search(said) and not settings.load(self._fam).worktrees.setup:
             remedy = (
                 "Hooks run in a clean checkout. `[worktrees] setup` can install what they need, and "
-                f"{furnishing.INCLUDE} can name ignored files to copy."
+                f"{provision.INCLUDE} can name ignored files to copy."
             )
             return Refused(cause, remedy=remedy)
         return MessageRefused(cause, remedy="Edit the message.") if hook == "commit-msg" else Refused(cause)
@@ -254,6 +254,6 @@ class SideClone:
 
 
 @contextmanager
-def of(fam: Fam, tip: Tip, attendance: Attendance = NOBODY) -> Iterator[SideClone]:
+def of(fam: Fam, tip: Tip, callbacks: UiCallbacks = NO_UI) -> Iterator[SideClone]:
     with scratch.folder() as folder:
-        yield SideClone(fam, tip, folder, attendance)
+        yield SideClone(fam, tip, folder, callbacks)

@@ -13,7 +13,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.checkouts.attendance import CarryOn, always
+from famstore.checkouts.callbacks import CarryOn, always
 from famstore.checks import cleanroom, commits
 from famstore.checks.cleanroom import Result
 from famstore.disk import codec

@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore import git
-from famstore.checkouts import furnishing, scratch
-from famstore.checkouts.attendance import CarryOn, always
+from famstore.checkouts import provision, scratch
+from famstore.checkouts.callbacks import CarryOn, always
 from famstore.disk import files
 from famstore.disk.supervised import Ended, supervise
 from famstore.errors import Refused
@@ -76,7 +76,7 @@ def _result(command: str, ended: Ended) -> Result:
 def check_set_up(results: Sequence[Result], commands: Sequence[str]) -> None:
     """For a caller to whom a failed set-up says nothing about the commit."""
     if (last := results[-1]).command not in commands:
-        raise furnishing.setup_failure(last.how, last.output)
+        raise provision.setup_failure(last.how, last.output)
 
 
 def run(
@@ -87,7 +87,7 @@ def run(
     git.head(home.top)  # the clean checkout is ours, so there git would not object to the repo's owner
     with scratch.folder() as folder:
         tree = _check_out(home.common_dir, commit, folder)
-        if failed := furnishing.furnish(fam, tree, folder, carry_on):
+        if failed := provision.provide(fam, tree, folder, carry_on):
             return [_result(settings.load(fam).worktrees.setup, failed)]
         for number, command in enumerate(commands):
             shell, log = ["/bin/sh", "-c", command], folder / f"{number}.log"

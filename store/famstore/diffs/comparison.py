@@ -70,12 +70,12 @@ class Comparison:
         merged = git.attempt(self._top, "merge-tree", "--write-tree", onto, commit, env=self._env)
         return merged.out.split()[0] if merged.code in (0, 1) and merged.out else commit
 
-    def working_tree(self, checkout: Checkout, leaving: Sequence[str] = ()) -> str:
+    def working_tree(self, checkout: Checkout) -> str:
         """What `git add --all` would make of a checkout's files. Its own index is left alone."""
         env = self._env | {"GIT_INDEX_FILE": str(index := self._folder / "index")}
         with files.explained("copy", checkout.git_dir / "index"):
             shutil.copy2(checkout.git_dir / "index", index)
-        git.run(checkout.top, *git.adding(leaving), env=env, settings=["core.splitIndex=false"])
+        git.run(checkout.top, "add", "--all", env=env, settings=["core.splitIndex=false"])
         return git.run(checkout.top, "write-tree", env=env)
 
     def _diff(self, *options: str, paths: Sequence[str] = ()) -> str:

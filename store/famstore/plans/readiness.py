@@ -10,9 +10,9 @@ from famstore.checkouts import train
 from famstore.errors import Refused
 from famstore.fam import records, registry
 from famstore.fam.handles import Fam
-from famstore.proposals import logs, prospects
+from famstore.proposals import logs, mergeability
 from famstore.proposals.fold import MERGED, OPEN, Proposal
-from famstore.proposals.prospects import Prospect
+from famstore.proposals.mergeability import Mergeability
 from famstore.tasks import task as tasks
 from famstore.tasks import unproposed
 from famstore.tasks.task import Task
@@ -49,13 +49,13 @@ class Readiness:
         fam: Fam,
         reader: logs.Reader | None = None,
         known: Mapping[str, Task] | None = None,
-        standing: Callable[[Proposal], Prospect | None] | None = None,
+        standing: Callable[[Proposal], Mergeability | None] | None = None,
     ) -> None:
         """`known` are tasks that need not be looked for. `standing` gives what git has said already."""
         self._fam, self._known = fam, known or {}
         self.reader = reader or logs.Reader(fam)
         self._asks_git = standing is None
-        self._standing = standing or (lambda one: prospects.of(fam, [one]).get(one.commit))
+        self._standing = standing or (lambda one: mergeability.of(fam, [one]).get(one.commit))
         self._awaited: dict[str, Awaited] = {}
 
     @cached_property

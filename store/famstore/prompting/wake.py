@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from famstore.disk import codec
 from famstore.fam.handles import Agent
 from famstore.mail.message import Message
+from famstore.permissions.autonomy import GIT, WORK, Grants
 from famstore.prompting import news
 from famstore.prompting.news import Told
 from famstore.prompting.prime import prime
 from famstore.prompting.quoting import LEGEND, quote
 from famstore.text import one_line
-from famstore.waking.autonomy import GIT, WORK, Grants
 
 TASK = "Fam mail has arrived for you, and comes with this prompt. Handle it, then stop."
 _RULES = (

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import messages, sideclone, train
-from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.fastforward import Tip
 from famstore.checkouts.train import BRANCH, Car, Train
 from famstore.checks import cleanroom
@@ -20,7 +20,7 @@ from famstore.checks.cleanroom import Result
 from famstore.errors import Refused
 from famstore.fam import journal, registry, settings
 from famstore.fam.handles import Fam, Operator
-from famstore.proposals import gate, landed, logs, prospects, returning, stacks
+from famstore.proposals import gate, landed, logs, mergeability, returning, stacks
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.proposals.gate import Around
 from famstore.text import listed, one_line
@@ -94,10 +94,10 @@ class Tender:
     def __init__(
         self,
         operator: Operator,
-        attendance: Attendance = NOBODY,
+        callbacks: UiCallbacks = NO_UI,
         say: Callable[[str], None] = lambda line: None,
     ) -> None:
-        self._operator, self._fam, self._attendance, self._say = operator, operator.fam, attendance, say
+        self._operator, self._fam, self._attendance, self._say = operator, operator.fam, callbacks, say
         self._reader = logs.Reader(operator.fam)
         self._trials: dict[tuple[str, tuple[str, ...]], Trial] = {}
         self._blocked: set[tuple[str, str, tuple[str, ...]]] = set()
@@ -200,7 +200,7 @@ class Tender:
         around, top = self._reader.around(), registry.operator_checkout(self._fam).top
         found = [around.others[car.proposal] for car in state.cars if car.proposal in around.others]
         found = [one for one in (*found, *self._queue(state, around)) if one.state == OPEN]
-        standing = prospects.of(self._fam, found)
+        standing = mergeability.of(self._fam, found)
         for one in found:
             holder = (known := standing.get(one.commit)) and known.landed
             if holder and git.is_ancestor(top, holder, f"refs/heads/{trunk}"):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from famstore.checkouts.attendance import CarryOn, always
+from famstore.checkouts.callbacks import CarryOn, always
 from famstore.checkouts.fastforward import Tip
 from famstore.checks import cleanroom
 from famstore.checks.cleanroom import Result

@@ -15,7 +15,7 @@ from famstore.fam.names import OPERATOR
 from famstore.fam.settings import Settings
 from famstore.proposals import stacks
 from famstore.proposals.fold import MERGED, OPEN, Proposal
-from famstore.proposals.prospects import Prospect
+from famstore.proposals.mergeability import Mergeability
 from famstore.text import count, headline, listed, one_line, short, span
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
@@ -31,7 +31,7 @@ class Gate(Struct, frozen=True):
     overdue: bool
     state: str
     """The proposal's; or merged, if its changes reached the trunk some other way."""
-    prospect: Prospect
+    prospect: Mergeability
     fails_to_merge: str
     """The reason, if it conflicts with the trunk or the train, or breaks the checks there."""
     is_aboard: bool = False
@@ -129,11 +129,11 @@ def gate(
     proposal: Proposal,
     settings: Settings,
     now: float,
-    prospect: Prospect | None = None,
+    prospect: Mergeability | None = None,
     around: Around = ALONE,
 ) -> Gate:
     """Without a `prospect`, git has not been asked."""
-    prospect = prospect or Prospect()
+    prospect = prospect or Mergeability()
     state = MERGED if proposal.state == OPEN and prospect.landed else proposal.state
     checks, reasons = _checks(proposal, settings, prospect.head)
     run = proposal.evaluation(commands_for(proposal.submitted.profile, settings) or (), prospect.head)

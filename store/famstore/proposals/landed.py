@@ -6,7 +6,7 @@ from famstore import git
 from famstore.errors import Refused
 from famstore.fam import journal, registry
 from famstore.fam.handles import Operator
-from famstore.proposals import logs, prospects
+from famstore.proposals import logs, mergeability
 from famstore.proposals.fold import OPEN, Proposal
 
 CHANGED = "The proposal or the branch changed since the preview."
@@ -24,7 +24,7 @@ def record_all(operator: Operator) -> None:
     fam = operator.fam
     with suppress(Refused):
         found = [one for one in logs.every(fam, ended=False) if one.state == OPEN and one.revision.trunk]
-        standing = prospects.of(fam, found)
+        standing = mergeability.of(fam, found)
         for proposal in (one for one in found if one.commit in standing and standing[one.commit].landed):
             landed = standing[proposal.commit].landed
             if not git.is_ancestor(registry.operator_checkout(fam).top, proposal.commit, landed):

@@ -19,7 +19,7 @@ from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import sending
 from famstore.mail.message import NEWS
-from famstore.proposals import gate, pins, prospects
+from famstore.proposals import gate, mergeability, pins
 from famstore.proposals.fold import MERGED, OPEN, Event, Proposal, fold
 from famstore.tasks import task
 from famstore.text import short
@@ -123,7 +123,7 @@ def judged(fam: Fam, proposal: Proposal) -> gate.Gate:
 
 
 def all_judged(fam: Fam, proposals: Sequence[Proposal]) -> list[gate.Gate]:
-    standing = prospects.of(fam, [proposal for proposal in proposals if proposal.state == OPEN])
+    standing = mergeability.of(fam, [proposal for proposal in proposals if proposal.state == OPEN])
     chosen, now, others = settings.load(fam), fam.clock(), Reader(fam).around(proposals)
     return [gate.gate(one, chosen, now, standing.get(one.commit), others) for one in proposals]
 

@@ -20,8 +20,6 @@ from famstore.fam.repo import Checkout
 from famstore.text import from_home, one_line, short
 
 TIMEOUT = 10.0
-# Earlier releases changed these in every worktree, so they are nobody's work.
-SET_UP_FILES = (".mcp.json", ".claude/settings", ".codex/", ".gemini/settings.json")
 
 
 class Change(Struct, frozen=True):
@@ -53,14 +51,8 @@ class Work(Struct, frozen=True):
         return {name for change in self.changes for name in change.names}
 
     @property
-    def set_up_files(self) -> list[str]:
-        return [
-            one.path for one in self.changes if one.how != "committed" and one.path.startswith(SET_UP_FILES)
-        ]
-
-    @property
     def uncommitted(self) -> set[str]:
-        return {one.path for one in self.changes if one.how != "committed"}.difference(self.set_up_files)
+        return {one.path for one in self.changes if one.how != "committed"}
 
 
 def _uncommitted(top: Path) -> Iterator[Change]:

@@ -15,7 +15,7 @@ from famstore.fam import gate, manifest, names, registry, repo, roots, settings
 from famstore.fam.handles import FORMAT_VERSION, Fam
 from famstore.fam.repo import Checkout
 from famstore.programs import NAMES as PROGRAMS
-from famstore.team import testing
+from famstore.team import test_command
 from famstore.team.steps import Step, Undo, edit, parse_toml, read_existing
 from famstore.text import listed, utc
 
@@ -134,7 +134,7 @@ def plan(
     name = fam.manifest.name or separate or (main.top.parent if is_among_branches else main.top).name
     granted = _granted(fam, recruits, autonomy)
     agents = _roster(fam, recruits, granted)
-    checks = () if exists or files.exists(settings.path(fam)) else testing.commands(main.top)
+    checks = () if exists or files.exists(settings.path(fam)) else test_command.commands(main.top)
     pointed = checkout.pointer() == fam.root
     steps = _settings_steps(fam, agents, checks) + _manifest_steps(fam, name, main, commits, agents)
     if not pointed:

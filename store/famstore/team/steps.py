@@ -60,8 +60,6 @@ class Step(Struct, frozen=True):
     what: str
     path: Path
     run: Callable[[Undo], object]
-    tracked: bool = False
-    """Git tracks the file. Such a step only takes out what an earlier release put in."""
 
 
 def carry_out(steps: Iterable[Step], lasting: Iterable[str] = ()) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore import git
-from famstore.checkouts import furnishing, scratch, submodules
+from famstore.checkouts import provision, scratch, submodules
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, repo, settings
@@ -101,7 +101,7 @@ def plan(founding: Founding, *, create: bool) -> tuple[dict[str, Workplace], lis
         elif create:
             places[actor], step = make(main, actor, broken.get(actor))
             steps.append(step)
-    wanted = furnishing.included(main.top) if places else []
+    wanted = provision.included(main.top) if places else []
     return places, [*steps, *(s for place in places.values() for s in _furnish(founding, place, wanted))]
 
 
@@ -181,17 +181,17 @@ def _furnish(founding: Founding, place: Workplace, included: list[str]) -> list[
         submodules.fill(top, [main, *(other.top for other in registry.checkouts(fam))], borrow=False)
 
     def copy(undo: Undo) -> None:
-        for path in furnishing.lacking(top, included):
+        for path in provision.lacking(top, included):
             undo.keep_folders(top / path)
             undo.by(files.remove, top / path)
-            furnishing.copy(main, top, path)
+            provision.copy(main, top, path)
 
     def set_up(undo: Undo) -> None:
         if found:
             undo.cannot(f"what the set-up command did in {top.name}")
         with scratch.folder() as folder:
-            if failed := furnishing.set_up(fam, top, folder):
-                raise furnishing.setup_failure(failed.how, failed.output)
+            if failed := provision.set_up(fam, top, folder):
+                raise provision.setup_failure(failed.how, failed.output)
         if made := repo.checkout_at(top):
             undo.write(made.git_dir / repo.SETUP_FILE, f"{setup}\n".encode())
 
@@ -201,8 +201,8 @@ def _furnish(founding: Founding, place: Workplace, included: list[str]) -> list[
         is_new and Workplace(main, place.common_dir, place.planned_from).is_tracked(".gitmodules")
     ):
         steps.append(Step("update", "its submodules", top, fill))
-    if included and (is_new or furnishing.lacking(top, included)):
-        steps.append(Step("update", f"the files that {furnishing.INCLUDE} names", top, copy))
+    if included and (is_new or provision.lacking(top, included)):
+        steps.append(Step("update", f"the files that {provision.INCLUDE} names", top, copy))
     if setup and (not found or repo.read_line(found.git_dir / repo.SETUP_FILE) != setup):
         steps.append(Step("update", f"runs `{setup}`", top, set_up))
     return steps

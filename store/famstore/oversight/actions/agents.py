@@ -8,9 +8,9 @@ from famstore.drift.alerts import Alert
 from famstore.errors import NotFound, Refused
 from famstore.fam import identity, journal
 from famstore.fam.handles import Operator
+from famstore.loops import status
 from famstore.oversight.actions.outcomes import Report, for_each
 from famstore.text import count, listed
-from famstore.waking import status
 
 
 def toggle_pause(operator: Operator, actors: Sequence[str]) -> Report:

@@ -1,6 +1,6 @@
 """Run a proposal's checks, or a claim's command. The commands are shown before they run."""
 
-from famstore.checkouts.attendance import CarryOn, always
+from famstore.checkouts.callbacks import CarryOn, always
 from famstore.checks import claims
 from famstore.errors import Refused
 from famstore.fam.handles import Operator

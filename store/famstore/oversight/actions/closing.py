@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone
-from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.fastforward import Tip
 from famstore.checks import claims
 from famstore.disk import codec, files
@@ -59,7 +59,7 @@ class _Terms(NamedTuple):
     archive: bool
     picked: Sequence[int]
     message: str | None
-    attendance: Attendance
+    callbacks: UiCallbacks
 
 
 def promote(
@@ -68,10 +68,10 @@ def promote(
     picked: Sequence[int] = (),
     message: str | None = None,
     *,
-    attendance: Attendance = NOBODY,
+    callbacks: UiCallbacks = NO_UI,
 ) -> Preview:
     """`picked` are the positions of the decisions that also become files of their own."""
-    return _preview(operator, slugs, _Terms(False, picked, message, attendance))
+    return _preview(operator, slugs, _Terms(False, picked, message, callbacks))
 
 
 def close(
@@ -80,9 +80,9 @@ def close(
     picked: Sequence[int] = (),
     message: str | None = None,
     *,
-    attendance: Attendance = NOBODY,
+    callbacks: UiCallbacks = NO_UI,
 ) -> Preview:
-    return _preview(operator, slugs, _Terms(True, picked, message, attendance))
+    return _preview(operator, slugs, _Terms(True, picked, message, callbacks))
 
 
 def _minutes(fam: Fam, tip: Tip, seen: Session) -> _Minutes:
@@ -108,7 +108,7 @@ def _commit(
     # Staged first, so a store that can't be written refuses before the repo has changed.
     with (
         files.staged(fam.staging, contents[one.path]) as ready,
-        sideclone.of(fam, tip, terms.attendance) as side,
+        sideclone.of(fam, tip, terms.callbacks) as side,
     ):
         if (commit := side.commit(contents, message)) == tip.commit:
             commit = git.run(tip.checkout.top, "rev-list", "--max-count=1", commit, *git.literal(*contents))

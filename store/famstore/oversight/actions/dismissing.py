@@ -25,13 +25,13 @@ from famstore.oversight.actions.taking import as_it_is, change_task, subject_of,
 from famstore.oversight.actions.undo import Batch, Undoable, write_undoably
 from famstore.oversight.findings.items import DISMISS, Target, actions_on, id_of, type_of, version_of
 from famstore.oversight.snapshot.state import Damage, Mailbox
+from famstore.permissions.requests import Request
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
 from famstore.tasks import task, waiting
 from famstore.tasks.task import DONE, Task
 from famstore.text import listed, one_line
-from famstore.waking.permissions import Request
 
 
 def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:

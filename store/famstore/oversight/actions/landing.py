@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, sideclone, train
-from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.fam import registry, settings
@@ -42,9 +42,9 @@ def as_json(fam: Fam, state: Train) -> dict[str, object]:
     }
 
 
-def run(operator: Operator, attendance: Attendance = NOBODY) -> Report:
+def run(operator: Operator, callbacks: UiCallbacks = NO_UI) -> Report:
     said: list[str] = []
-    Tender(operator, attendance, said.append).tend()
+    Tender(operator, callbacks, said.append).tend()
     state = train.read(operator.writable())
     summary = " ".join([*said, f"The train has {count(len(state.cars), 'change')}."])
     return Report(summary, data=as_json(operator.fam, state) | {"failed": bool(state.problem)})
@@ -74,9 +74,9 @@ def cautions(fam: Fam, state: Train, around: gate.Around) -> Iterator[str]:
             yield from (f"“{car.title}”: {each}" for each in gate.sensitivity(one, settings.load(fam)))
 
 
-def _land(operator: Operator, seen: Train, attendance: Attendance) -> Report | Preview:
+def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | Preview:
     fam, reader = operator.writable(), logs.Reader(operator.fam)
-    tender = Tender(operator, attendance)
+    tender = Tender(operator, callbacks)
     while tender.bring_up_to_date():
         pass
     if _aboard(state := train.read(fam)) != _aboard(seen):
@@ -86,10 +86,10 @@ def _land(operator: Operator, seen: Train, attendance: Attendance) -> Report | P
             return Report(f"{seen.trunk} already has all of it.", data={"landed": [], "commit": state.base})
         tender.tend()  # those that no longer pass together board again one by one, or go back
         return land(
-            operator, attendance, "The train has changed since the preview, and nothing has landed yet."
+            operator, callbacks, "The train has changed since the preview, and nothing has landed yet."
         )
     tip = fastforward.tip_of(registry.operator_checkout(fam))
-    with sideclone.of(fam, tip, attendance) as side:
+    with sideclone.of(fam, tip, callbacks) as side:
         # Under each log's lock, so that no critique or revision comes between the gates and the landing.
         with train.changing(fam), ExitStack() as held:
             appenders = [held.enter_context(logs.changing(operator, car.proposal))[1] for car in state.cars]
@@ -122,7 +122,7 @@ def _land(operator: Operator, seen: Train, attendance: Attendance) -> Report | P
     )
 
 
-def land(operator: Operator, attendance: Attendance = NOBODY, *news: str) -> Preview:
+def land(operator: Operator, callbacks: UiCallbacks = NO_UI, *news: str) -> Preview:
     fam = operator.writable()
     if not (state := train.read(fam)).cars:
         why = state.problem or ("None of it passes on your branch as it is now." if news else "")
@@ -158,14 +158,14 @@ def land(operator: Operator, attendance: Attendance = NOBODY, *news: str) -> Pre
         f"Land {count(len(state.cars), 'change')}?",
         "Land",
         tuple(lines),
-        partial(_land, operator, state, attendance),
+        partial(_land, operator, state, callbacks),
         (*news, *cautions(fam, state, around)),
         git.diff(top, state.base, state.commit, "--stat=70,50,30"),
         is_slow=not is_tested,
     )
 
 
-def drop(operator: Operator, reference: str, attendance: Attendance = NOBODY) -> Preview:
+def drop(operator: Operator, reference: str, callbacks: UiCallbacks = NO_UI) -> Preview:
     fam = operator.writable()
     seen, around = logs.find_open(fam, reference), logs.Reader(fam).around()
     if not around.train.carries(seen.id, seen.commit):
@@ -180,7 +180,7 @@ def drop(operator: Operator, reference: str, attendance: Attendance = NOBODY) ->
             log.append(logs.event(operator, "dropped", commit=seen.commit))
         handled.note(fam, seen.author, *(one.author for one in above))
         logs.announce(operator, seen.id, "drop", "took it off the train.")
-        done = run(operator, attendance)
+        done = run(operator, callbacks)
         also = (
             f", and sent back what is built on it: {listed(f'“{one.summary}”' for one in above)}"
             if above

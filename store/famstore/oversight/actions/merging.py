@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone, train
-from famstore.checkouts.attendance import NOBODY, Attendance
+from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Operator
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import evaluating, gate, landed, logs, prospects, returning
+from famstore.proposals import evaluating, gate, landed, logs, mergeability, returning
 from famstore.proposals.fold import MERGED, OPEN, Proposal
 from famstore.text import count, from_home, listed, short
 
@@ -63,23 +63,23 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
     )
 
 
-def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, attendance: Attendance) -> Report:
+def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, callbacks: UiCallbacks) -> Report:
     fam = operator.writable()
 
     def check(proposal: Proposal) -> None:
-        around, at = logs.Reader(fam).around(), prospects.Prospect(head=tip.commit)
+        around, at = logs.Reader(fam).around(), mergeability.Mergeability(head=tip.commit)
         _check_open(proposal, gate.gate(proposal, settings.load(fam), fam.clock(), at, around))
         if proposal.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
             raise Refused(landed.CHANGED, remedy="Look at it again.")
 
     check(logs.find(fam, seen.id))
-    with sideclone.of(fam, tip, attendance) as side:
+    with sideclone.of(fam, tip, callbacks) as side:
         merged = side.merge(seen.commit, message)
         # Otherwise it is the very tree that was checked. The train's checks were of another.
         if git.changed_paths(tip.checkout.top, seen.commit, merged) or train.read(fam).carries(
             seen.id, seen.commit
         ):
-            evaluating.check_merged(operator, seen, tip, merged, attendance.carry_on)
+            evaluating.check_merged(operator, seen, tip, merged, callbacks.carry_on)
         # Under the log's lock, so that no critique or revision lands between the gate and the merge.
         with logs.changing(operator, seen.id) as (proposal, log):
             check(proposal)
@@ -91,7 +91,7 @@ def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, attendanc
 
 
 def merge(
-    operator: Operator, reference: str, message: str | None = None, *, attendance: Attendance = NOBODY
+    operator: Operator, reference: str, message: str | None = None, *, callbacks: UiCallbacks = NO_UI
 ) -> Preview:
     fam = operator.writable()
     seen = logs.find(fam, reference)
@@ -131,10 +131,10 @@ def merge(
         f"Merge “{seen.summary}”?",
         "Merge",
         tuple(lines),
-        partial(_merge, operator, seen, tip, message, attendance),
+        partial(_merge, operator, seen, tip, message, callbacks),
         tuple(_cautions(operator, seen, paths)),
         git.diff(top, base, seen.commit, "--stat=70"),
         is_slow=bool(commands),
         message=message,
-        reworded=partial(merge, operator, seen.id, attendance=attendance),
+        reworded=partial(merge, operator, seen.id, callbacks=callbacks),
     )

@@ -11,11 +11,12 @@ from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import gate, journal, presence, settings
 from famstore.fam.handles import Fam, Operator
+from famstore.loops import held_calls
 from famstore.mail import sending
 from famstore.oversight.actions.outcomes import Preview, Report, for_each
+from famstore.permissions import autonomy, requests
+from famstore.permissions.requests import ALLOWED, ANSWERED, DENIED, OPEN, Request
 from famstore.text import listed
-from famstore.waking import asking, autonomy, permissions
-from famstore.waking.permissions import ALLOWED, ANSWERED, DENIED, OPEN, Request
 
 _HOOK_TAKES = 1.0
 _LONGEST_QUOTED = 4000
@@ -54,7 +55,7 @@ def _allow_for_good(fam: Fam, actor: str, commands: Sequence[str]) -> None:
 
 def _was_taken(fam: Fam, request: Request) -> bool:
     deadline = time.monotonic() + _HOOK_TAKES
-    while files.exists(permissions.path(fam, request.id, ANSWERED)):
+    while files.exists(requests.path(fam, request.id, ANSWERED)):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.005)
@@ -62,7 +63,7 @@ def _was_taken(fam: Fam, request: Request) -> bool:
 
 
 def _tell(operator: Operator, request: Request) -> None:
-    text = f"Denied: {request.summary}\n{asking.denial(request)}\nGo on without it, or say why you can't."
+    text = f"Denied: {request.summary}\n{held_calls.denial(request)}\nGo on without it, or say why you can't."
     if request.answer == ALLOWED:
         text = (
             f"Allowed: {request.summary}\nThe operator has allowed this. Make exactly that call again, and go on "
@@ -70,10 +71,10 @@ def _tell(operator: Operator, request: Request) -> None:
         )
     call = {"tool": request.tool, "command": request.command[:_LONGEST_QUOTED]}
     payload = {"text": f"{text} {request.manner}".strip(), "permission_id": request.id, **call}
-    with permissions.changing(fam := operator.fam):
+    with requests.changing(fam := operator.fam):
         sent = sending.dispatch(operator, [request.actor], [], f"permission:{sending.NOTICE}", payload, {})
-        if (current := permissions.current(fam, request.id)) and current.folder == ANSWERED:
-            permissions.move(fam, replace(current, notice=sent.file_name), ANSWERED)
+        if (current := requests.current(fam, request.id)) and current.folder == ANSWERED:
+            requests.move(fam, replace(current, notice=sent.file_name), ANSWERED)
 
 
 def _answer(
@@ -82,8 +83,8 @@ def _answer(
     fam = operator.writable()
     if gate.is_agents():
         raise Refused("Only the human operator answers a request, and an agent started this.")
-    with permissions.changing(fam):
-        request = permissions.current(fam, seen.id)
+    with requests.changing(fam):
+        request = requests.current(fam, seen.id)
         if request is None or request.folder != OPEN:
             was = request.answer if request and request.answer else "dealt with"
             raise Refused(f"“{seen.summary}” has been {was} already, so this answer was not used.")
@@ -100,8 +101,8 @@ def _answer(
             )
         if always:
             _allow_for_good(fam, request.actor, always)
-        is_waiting = permissions.is_awaited(fam, request.id, LockTable())
-        request = permissions.move(
+        is_waiting = requests.is_awaited(fam, request.id, LockTable())
+        request = requests.move(
             fam, replace(request, answer=answer, always=bool(always), note=note), ANSWERED
         )
     verb = "allow" if answer == ALLOWED else "deny"

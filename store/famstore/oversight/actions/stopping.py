@@ -9,12 +9,12 @@ from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import identity, journal, presence
 from famstore.fam.handles import Fam, Operator
+from famstore.loops import status
 from famstore.mail import delivery
 from famstore.oversight.actions.outcomes import Preview, Report, for_each
 from famstore.runs import record
 from famstore.runs.record import RUNNING, Record
 from famstore.text import listed, span
-from famstore.waking import status
 
 _PATIENCE = 15.0
 

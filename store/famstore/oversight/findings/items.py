@@ -12,11 +12,14 @@ from famstore.disk import codec
 from famstore.drift.alerts import Alert
 from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR
+from famstore.loops.status import LoopView
 from famstore.mail import message
 from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, PARKED, PROCESSING, Message
+from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import timeline
 from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded, Unproposed
+from famstore.permissions.requests import Request
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.runs.record import RUNNING, Record
@@ -26,9 +29,6 @@ from famstore.tasks import task
 from famstore.tasks.task import CLAIMED, DONE, Task
 from famstore.team.changes import Work
 from famstore.text import listed
-from famstore.waking.notifiers import NotifierFault
-from famstore.waking.permissions import Request
-from famstore.waking.status import LoopView
 
 T = TypeVar("T")
 Target = object

@@ -29,10 +29,10 @@ from famstore.fam.records import Time
 from famstore.mail import delivery, message, outbox
 from famstore.mail.message import CUR, NEW, STATES
 from famstore.oversight.actions.outcomes import Preview, Report
+from famstore.permissions import requests
 from famstore.tasks import queue, task
 from famstore.team import changes
 from famstore.text import count, from_home, listed
-from famstore.waking import permissions
 
 ABOUT, BUNDLE, FOLDER = "famtui-backup.json", "commits.bundle", "fam"
 BRANCHES = ("refs/heads/agent", f"refs/heads/{train.BRANCH}")
@@ -93,12 +93,12 @@ def _one_moment(operator: Operator) -> tuple[Held, list[str], list[Path]]:
     """The live work's bytes, the names of the finished work, and the folders that those two cover."""
     fam, boxes = operator.fam, operator.fam.mailboxes()
     moving = [message.folder(fam, box, state) for box in boxes for state in STATES if state != CUR]
-    moving += [task.folder(fam, task.OPEN), task.folder(fam, task.CLAIMED), permissions.home(fam)]
+    moving += [task.folder(fam, task.OPEN), task.folder(fam, task.CLAIMED), requests.home(fam)]
     moving += [fam.own / "contracts/open", fam.own / "runs/live"]
     finished = [*(message.folder(fam, box, CUR) for box in boxes), task.folder(fam, task.DONE)]
     with ExitStack() as locked:
         locked.enter_context(queue.changing(operator))
-        locked.enter_context(permissions.changing(fam))
+        locked.enter_context(requests.changing(fam))
         for box in boxes:
             files.make_folder(fam.root / box)  # the folder is the lock
             locked.enter_context(delivery.mailbox_lock(fam, box))

@@ -9,13 +9,14 @@ from famstore.checks import claims, commits
 from famstore.disk import files
 from famstore.fam import cache, journal, registry
 from famstore.fam.handles import Fam, Operator
+from famstore.loops import status
 from famstore.mail import outbox
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report
+from famstore.permissions import requests
 from famstore.proposals import logs, pins
 from famstore.proposals.fold import MERGED, OPEN
 from famstore.runs import record
 from famstore.text import count, span
-from famstore.waking import permissions, status
 
 _STILL_BEING_WRITTEN = 86400
 
@@ -73,7 +74,7 @@ def _leftovers(fam: Fam) -> Iterator[Path]:
 def _files(fam: Fam, before: float) -> dict[str, list[Path]]:
     return {
         "transcripts and outputs of runs": list(_run_events(fam, before)),
-        "closed permission requests": list(_older(permissions.folder(fam, permissions.CLOSED), before)),
+        "closed permission requests": list(_older(requests.folder(fam, requests.CLOSED), before)),
         "cached results of checks": [
             fam.own / "evaluations" / name for name in files.listing(fam.own / "evaluations")
         ],

@@ -17,6 +17,7 @@ from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.lifecycle.use import check_unused
 from famstore.oversight.snapshot.state import Unproposed
+from famstore.permissions import requests
 from famstore.plans import offers
 from famstore.proposals import logs
 from famstore.runs import recording
@@ -24,7 +25,6 @@ from famstore.tasks import queue, task
 from famstore.team import changes
 from famstore.team.steps import carry_out, edit, parse_toml, read_existing
 from famstore.text import count, from_home, listed
-from famstore.waking import permissions
 
 
 def _unfinished_mail(fam: Fam, actor: str) -> list[Message]:
@@ -69,8 +69,8 @@ def _return_work(operator: Operator, actor: str) -> None:
                 delivery.retire(fam, one, {"status": "its agent was removed"})
             elif one.state == PROCESSING:
                 delivery.put_back(fam, one, counted=False, may_park=False)
-    for request in (one for one in permissions.every(fam, permissions.OPEN) if one.actor == actor):
-        permissions.close(fam, request.id, permissions.OPEN)
+    for request in (one for one in requests.every(fam, requests.OPEN) if one.actor == actor):
+        requests.close(fam, request.id, requests.OPEN)
     recording.put_away_killed(fam, actor)
     handled.note(fam, actor)
 

@@ -87,7 +87,7 @@ class Reading:
     def _compare(self) -> str:
         comparison, base, tree = self.comparison, self.base, self.commit
         if isinstance(self.change, Unproposed):
-            tree = comparison.working_tree(self._checkout, self.change.work.set_up_files)
+            tree = comparison.working_tree(self._checkout)
         elif self.earlier and self.since_last:
             # What came with a newer base is somebody else's change.
             old_base, old = self.earlier

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from famstore.disk.locks import LockTable
 from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
+from famstore.loops import by_hand, outcomes, status
+from famstore.loops.status import LoopView
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.runs import record
 from famstore.text import clock_time, listed, span
-from famstore.waking import byhand, outcomes, status
-from famstore.waking.status import LoopView
 
-WORKING, WAITING, IDLE, UNKNOWN = byhand.WORKING, byhand.WAITING, byhand.IDLE, byhand.UNKNOWN
+WORKING, WAITING, IDLE, UNKNOWN = by_hand.WORKING, by_hand.WAITING, by_hand.IDLE, by_hand.UNKNOWN
 PAUSED, QUOTA, FAILING, SPENT = "paused", "out of quota", "failing", "over budget"
 NOT_STARTED, LIVE = "not started", "live"
 
@@ -40,7 +40,7 @@ def _of_loop(loop: LoopView, now: float) -> State:
 
 
 def of(snapshot: Snapshot, mailbox: Mailbox, now: float) -> State:
-    loop, run, by_hand = mailbox.loop, mailbox.run, mailbox.by_hand
+    loop, run, opened = mailbox.loop, mailbox.run, mailbox.by_hand
     asked = [one for one in snapshot.requests if one.actor == mailbox.actor]
     for one in (one for one in asked if one.id in snapshot.awaited):
         return State(WAITING, f"to {one.verb} {one.summary}", one.last_at)
@@ -48,13 +48,13 @@ def of(snapshot: Snapshot, mailbox: Mailbox, now: float) -> State:
         return State(WORKING, " · ".join(filter(None, [run.subject, run.summary])), run.started_at)
     if run and loop and loop.alive:
         return State(UNKNOWN, "its loop was killed, and the run goes on", run.started_at)
-    if by_hand and by_hand.state != UNKNOWN:
-        return State(by_hand.state, " · ".join(filter(None, [by_hand.about, "run by hand"])), by_hand.since)
+    if opened and opened.state != UNKNOWN:
+        return State(opened.state, " · ".join(filter(None, [opened.about, "run by hand"])), opened.since)
     if loop and loop.paused:
         return State(PAUSED)
-    if by_hand and (byhand.is_open(by_hand) or not (loop and loop.alive)):
+    if opened and (by_hand.is_open(opened) or not (loop and loop.alive)):
         return State(
-            UNKNOWN, f"run by hand, and last heard from {span(now - by_hand.since)} ago", by_hand.since
+            UNKNOWN, f"run by hand, and last heard from {span(now - opened.since)} ago", opened.since
         )
     if loop and loop.alive:
         state = _of_loop(loop, now)

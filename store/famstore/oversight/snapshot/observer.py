@@ -23,23 +23,24 @@ from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import is_file_name
+from famstore.loops import by_hand, night
+from famstore.loops import status as loops
 from famstore.mail import holds
 from famstore.mail.envelope import messages_in
 from famstore.mail.message import CUR, EXPIRED, PARKED, PROCESSING, Message
-from famstore.oversight import dismissals, handled
+from famstore.oversight import dismissals, handled, notifiers
 from famstore.oversight.snapshot import strays
 from famstore.oversight.snapshot.board import Boards
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.ledgers import Ledgers
 from famstore.oversight.snapshot.state import Board, Mailbox, Snapshot, Survey
+from famstore.permissions import requests
 from famstore.proposals.fold import Proposal
 from famstore.runs import record
 from famstore.sessions import session
 from famstore.sessions.session import Session
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
-from famstore.waking import byhand, night, notifiers, permissions
-from famstore.waking import status as loops
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ class Observer:
         self._listings: dict[str, Listing] = {}
         self._twins: dict[str, Twins] = defaultdict(partial(Twins, is_hurried=is_hurried))
         self._settings = ("", settings.Settings())
-        self._requests = Records(permissions.folder(fam, permissions.OPEN), partial(permissions.load, fam))
+        self._requests = Records(requests.folder(fam, requests.OPEN), partial(requests.load, fam))
         self._faults = Records(notifiers.faults_folder(fam), partial(notifiers.load_fault, fam))
         self._boards = Boards(fam)
         self._watching: list[Path] = []
@@ -75,7 +76,7 @@ class Observer:
         fam = self.fam
         taken_at = fam.clock()
         self._damage.found.clear()
-        self._watching = [fam.root, fam.own, byhand.folder(fam)]
+        self._watching = [fam.root, fam.own, by_hand.folder(fam)]
         if not files.exists(fam.root):
             self._damage.add(fam.root, "the fam's folder is gone")
         self._damage.check_room()
@@ -96,7 +97,7 @@ class Observer:
         snoozed = frozenset(self._names(fam.relative(dismissals.snoozes(fam))))
         dismissed = frozenset(self._names(fam.relative(dismissals.in_place_folder(fam))))
         seen_to = handled.times(self._names(fam.relative(handled.folder(fam))))
-        requests = self._live(self._requests)
+        asked = self._live(self._requests)
         faults = self._live(self._faults)
         proposals: tuple[Proposal, ...] = self._damage.guarded(
             fam.own / "proposals", self._ledgers.proposals, ()
@@ -129,8 +130,8 @@ class Observer:
                 fam.own / "contracts", partial(self._ledgers.contracts, current), Scan()
             ),
             alerts=alerts,
-            requests=requests,
-            awaited=frozenset(one.id for one in requests if permissions.is_awaited(fam, one.id, table)),
+            requests=asked,
+            awaited=frozenset(one.id for one in asked if requests.is_awaited(fam, one.id, table)),
             night=night.read(fam),
             notifier_faults=faults,
             damage=tuple(dict.fromkeys(self._damage.found)),
@@ -182,7 +183,7 @@ class Observer:
             set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),
             loop=(view := loops.view(fam, actor, alive=loop is not False)),
             run=record.live(fam, actor, table) if view and view.status.state == loops.RUNNING else None,
-            by_hand=byhand.of(fam, actor, limits.silent_after, table),
+            by_hand=by_hand.of(fam, actor, limits.silent_after, table),
             alerts=tuple(a for a in alerts if a.actor == actor and a.operator_outcome is None),
             last_wrote=found.st_mtime if (found := files.status(fam.last_wrote(actor))) else 0,
         )

@@ -12,25 +12,25 @@ from famstore.contracts.scanning import Scan
 from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
+from famstore.loops.by_hand import ByHand
+from famstore.loops.night import Night
+from famstore.loops.status import LoopView
 from famstore.mail.envelope import Envelope, Envelopes
 from famstore.mail.holds import Reservation
 from famstore.mail.message import Message
 from famstore.oversight.dismissals import digest
+from famstore.oversight.notifiers import NotifierFault
+from famstore.permissions.requests import Request
 from famstore.plans.offers import Offers
 from famstore.plans.readiness import Awaited
 from famstore.proposals.fold import Proposal
 from famstore.proposals.gate import ALONE, Around, Gate, gate
-from famstore.proposals.prospects import Prospect
+from famstore.proposals.mergeability import Mergeability
 from famstore.runs.record import Record
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
 from famstore.text import count, listed
-from famstore.waking.byhand import ByHand
-from famstore.waking.night import Night
-from famstore.waking.notifiers import NotifierFault
-from famstore.waking.permissions import Request
-from famstore.waking.status import LoopView
 
 
 class Damage(Struct, frozen=True):
@@ -75,7 +75,7 @@ class Survey(Struct, frozen=True):
     work: tuple[Work, ...] = ()
     worktrees: dict[str, Path] = {}
     second_roots: dict[Path, bool] = {}
-    prospects: dict[str, Prospect] = {}
+    prospects: dict[str, Mergeability] = {}
     """Of the open proposals, by commit."""
     done: bool = False
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from famstore.fam.handles import Fam
 from famstore.fam.settings import Settings
+from famstore.loops import outcomes
+from famstore.loops.status import OVER_BUDGET, LoopView
+from famstore.oversight import notifiers
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed, others
 from famstore.oversight.findings.items import DISMISS, OUTPUT, PAUSE, START, STOP_RUN
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.tasks.task import Task
 from famstore.text import clock_time, count, listed, one_line
-from famstore.waking import notifiers, outcomes
-from famstore.waking.status import OVER_BUDGET, LoopView
 
 FAILING, HUNG, SPENT = "loop_failing", "loop_hung", "loop_over_budget"
 _TITLES = {FAILING: "Loop failing", HUNG: "Loop hung", SPENT: "Over budget"}

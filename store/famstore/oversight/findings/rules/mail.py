@@ -6,6 +6,7 @@ from typing import Any
 
 from famstore.disk.packed import Packed
 from famstore.fam.names import OPERATOR, nearest
+from famstore.loops import by_hand
 from famstore.mail.delivery import MAX_DELIVERIES
 from famstore.mail.envelope import Envelope, messages_in
 from famstore.mail.holds import Reservation
@@ -17,7 +18,6 @@ from famstore.oversight.findings.rules.work import leases_of
 from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.text import clock_time, count, from_home, span
-from famstore.waking import byhand
 
 _TITLES = {  # and what several messages of that kind are
     "unread_backlog": ("Unread backlog", "waiting"),
@@ -144,7 +144,7 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         advice = _how_to_start(snapshot, actor) if gone else ""
         if mailbox.loop and mailbox.loop.alive:
             advice = f"Its loop is {mailbox.loop.in_words(now)}."
-        if byhand.is_open(mailbox.by_hand):
+        if by_hand.is_open(mailbox.by_hand):
             advice = f"You have {actor} open by hand, so no loop wakes it."
         elif mailbox.loop and mailbox.loop.alive and mailbox.loop.status.held:
             advice = f"You stopped its run. Your next message wakes it, as does `famtui resume {actor}`."

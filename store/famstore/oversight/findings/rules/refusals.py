@@ -6,9 +6,9 @@ from famstore.fam.settings import Settings
 from famstore.oversight.findings.finding import QUESTION, Finding, grouped
 from famstore.oversight.findings.items import ALLOW, DISMISS, MESSAGE
 from famstore.oversight.snapshot.state import Snapshot
+from famstore.permissions import autonomy
+from famstore.permissions.requests import Request
 from famstore.text import count, listed, one_line, span
-from famstore.waking import autonomy
-from famstore.waking.permissions import Request
 
 
 def _advice(chosen: Settings, request: Request) -> str:

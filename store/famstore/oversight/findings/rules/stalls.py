@@ -6,6 +6,7 @@ from itertools import chain
 
 from famstore.checkouts.train import BRANCH
 from famstore.fam.names import OPERATOR
+from famstore.loops import availability
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed
 from famstore.oversight.findings.items import (
     DISMISS,
@@ -29,7 +30,6 @@ from famstore.proposals.gate import Gate
 from famstore.tasks import waiting
 from famstore.tasks.task import Task
 from famstore.text import count, listed, one_line
-from famstore.waking import availability
 
 TO_REVIEW = "Yours to review"
 

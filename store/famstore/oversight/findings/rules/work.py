@@ -11,7 +11,6 @@ from famstore.oversight.findings.rules.loops import explains_lease
 from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Overlap, Snapshot
 from famstore.tasks.task import Task
-from famstore.team.changes import SET_UP_FILES
 from famstore.text import clock_time, count, from_home, listed, one_line, span
 
 
@@ -130,9 +129,7 @@ def file_overlaps(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         for path in work.paths:
             changers.setdefault(path, []).append(work.actor)
     shared = sorted(
-        path
-        for path, actors in changers.items()
-        if len(actors) > 1 and unproposed.intersection(actors) and not path.startswith(SET_UP_FILES)
+        path for path, actors in changers.items() if len(actors) > 1 and unproposed.intersection(actors)
     )
     for cause, paths in grouped(shared, lambda path: "+".join(changers[path])).items():
         actors = tuple(changers[paths[0]])

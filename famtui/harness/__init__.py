@@ -1,1 +1,0 @@
-"""What famtui knows about each agent program: its config files, its hooks, and how to resume it."""

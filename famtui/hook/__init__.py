@@ -1,0 +1,1 @@
+"""`famtui hook`, which the agent programs call at their events."""

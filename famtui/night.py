@@ -1,0 +1,166 @@
+"""A night: the loops of one command, from their start to the notice of their end."""
+
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from famstore.checkouts.train import BRANCH
+from famstore.errors import Refused
+from famstore.fam import settings
+from famstore.fam.handles import Agent, Operator
+from famstore.loops import night, status
+from famstore.loops.loop import Loop
+from famstore.loops.night import Night
+from famstore.loops.shift import Shift
+from famstore.loops.threads import run_all, tending
+from famstore.oversight.actions import stopping
+from famstore.oversight.notices import Notifier
+from famstore.permissions.autonomy import shortfall
+from famstore.text import clock_time, count, listed, local
+from famtui.programs.runner import ProgramRunner, runner_for
+from famtui.setup.doctor import obstacles
+
+
+class Terms(NamedTuple):
+    until: float | None = None
+    max_total: int | None = None
+    max_spend: float | None = None
+    max_wakes: int | None = None
+    timeout: float | None = None
+    command: str | None = None
+    tends: Operator | None = None
+    """Whose consent the train runs with."""
+
+
+class Keeper:
+    """Entering takes each agent's seat, and says how things stand.
+
+    Among `several`, one that can't run is left out.
+    """
+
+    def __init__(
+        self, agents: Sequence[Agent], terms: Terms, say: Callable[[str], None], *, several: bool
+    ) -> None:
+        self.fam = agents[0].fam
+        self.loops: list[Loop] = []
+        self.shift = Shift(terms.until, terms.max_total, terms.max_spend)
+        self.startable: list[str] = []
+        self._agents, self._terms, self._say, self._several = agents, terms, say, several
+        self._seats = ExitStack()
+
+    def _report(self, line: str) -> None:
+        self._say(f"{local(self.fam.clock(), '%H:%M:%S')} {line}")
+
+    def _interrupt(self, *_: object) -> None:
+        self.shift.interrupted = True
+        for each in self.loops:
+            each.rung.set()
+
+    def __enter__(self) -> "Keeper":
+        chosen, terms = settings.load(self.fam), self._terms
+        for problem in chosen.problems:
+            self._say(f"A setting is ignored: {problem}")
+        usual = chosen.loop
+        limits = replace(
+            usual, max_wakes=terms.max_wakes or usual.max_wakes, timeout=terms.timeout or usual.timeout
+        )
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # under nohup it outlives the terminal
+                signal.signal(number, self._interrupt)
+        with ExitStack() as seats:
+            for agent in self._agents:
+                try:
+                    made = Loop(agent, runner_for(agent, terms.command), limits, self.shift, self._report)
+                    self.loops.append(seats.enter_context(made))
+                except Refused as refusal:
+                    if not self._several:
+                        raise
+                    self._say(f"Not waking {agent.name}. {refusal}")
+            if not self.loops:
+                raise Refused("No loop could be started.")
+            about_the_cap = self._check_cap()
+            if terms.tends:
+                seats.enter_context(tending(self.fam))
+                about_the_cap.insert(0, f"The train merges and tests approved work on {BRANCH}, as you.")
+            for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap):
+                self._say(line)
+            self._seats = seats.pop_all()
+        actors = tuple(each.agent.name for each in self.loops)
+        self._night = Night(self.fam.clock(), actors, terms.until, terms.max_spend)
+        if self._is_alone() or night.read(self.fam) is None:
+            night.write(self.fam, self._night)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._seats.close()
+
+    def _is_alone(self) -> bool:
+        """No other command's loop is up."""
+        return set(stopping.started(self.fam)) <= {each.agent.name for each in self.loops}
+
+    def _check_cap(self) -> list[str]:
+        if (cap := self._terms.max_spend) is None:
+            return []
+        priced = {
+            each.agent.name: isinstance(each.runner, ProgramRunner) and each.runner.has_a_price()
+            for each in self.loops
+        }
+        night.check_cap(unpriced := [name for name in priced if not priced[name]], self._terms.max_total)
+        return list(night.about_the_cap(self.fam, cap, list(priced), unpriced))
+
+    def _who_can_work(self) -> Iterator[str]:
+        """A program that looks unready is tried all the same: it may yet be mended."""
+        programs = {}
+        for each in self.loops:
+            try:
+                place = each.find_workplace()
+                if isinstance(each.runner, ProgramRunner):
+                    if refusal := each.runner.program.why_no_tools(place.top):
+                        raise refusal
+                    programs[each.agent.name] = place
+                self.startable.append(each.agent.name)
+            except Refused as refusal:
+                each.fail(refusal)
+        if not self.startable:
+            raise Refused("No agent can be run.")
+        for actor, found in obstacles(self.fam, programs).items():
+            yield from (f"{actor} can't work yet. {obstacle}" for obstacle in found)
+            yield from filter(None, [shortfall(settings.load(self.fam), actor)])
+
+    def _who_is_woken(self) -> Iterator[str]:
+        fam, until = self.fam, self._terms.until
+        paused = [name for name in self.startable if status.pause_path(fam, name).exists()]
+        if awake := [name for name in self.startable if name not in paused]:
+            yield (
+                f"Waking {listed(awake, 30)} on "
+                f"mail{f' until {clock_time(until, fam.clock())}' if until else ''}."
+            )
+        yield from (
+            f"Waking {name} on mail only after `famtui resume {name}`: it is paused." for name in paused
+        )
+
+    def _ending(self) -> str:
+        shift = self.shift
+        if shift.is_spent:
+            return f"Stopped: {shift.shortage}."
+        return (
+            f"Stopped after {count(self._terms.max_total, 'wake')}."
+            if self._terms.max_total and not shift.left
+            else "Stopped."
+        )
+
+    def run(self) -> None:
+        (notifier := Notifier(self.fam)).start()
+        run_all(self.loops, self._terms.tends, self._report)
+        if night.read(self.fam) == self._night:
+            night.write(self.fam, replace(self._night, ended_at=self.fam.clock()))
+        self._seats.close()
+        self._report(self._ending())
+        notifier.finish(
+            f"{self._ending()} It made {self.shift.total().in_words()}." if self._is_alone() else ""
+        )
+        if self.shift.any_failed and not self.shift.any_succeeded:
+            raise Refused("No run succeeded.", remedy="`famtui status` says why.")

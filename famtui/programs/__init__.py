@@ -1,0 +1,11 @@
+"""One module a program. Each has a `PROGRAM`, and its name is in `famstore.programs.NAMES`."""
+
+from importlib import import_module
+
+from famtui.programs.base import Program
+
+
+def load(name: str) -> Program:
+    """The name has been checked, by the settings or by `init`."""
+    program: Program = import_module(f"{__name__}.{name}").PROGRAM
+    return program

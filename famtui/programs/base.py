@@ -1,0 +1,201 @@
+"""What famtui needs to know of an agent program."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from famstore.disk import codec, files, process
+from famstore.disk.codec import Json
+from famstore.errors import Damaged, Refused
+from famstore.fam.handles import Agent
+from famstore.fam.manifest import read_toml
+from famstore.loops.outcomes import Outcome, Wording
+from famstore.permissions.autonomy import Grants
+from famstore.permissions.requests import Request
+from famstore.runs.events import Called, Event, Used
+from famstore.team.workplace import Workplace
+from famtui.programs.config_edit import read_json
+from famtui.programs.site import Config, Site
+
+AT_SIGN = "\\u0040"
+
+
+class Wake(NamedTuple):
+    agent: Agent
+    place: Workplace
+    grants: Grants
+    resume: str
+    """The conversation to resume. Empty for a new one."""
+    new_id: str
+    args: tuple[str, ...]
+    """The operator's own."""
+    main: Path | None = None
+    """The operator's checkout, whose deny rules hold for the agent."""
+    once: tuple[Request, ...] = ()
+    """What the operator has allowed since it was refused."""
+
+
+class Trust(NamedTuple):
+    """A step that only the operator may take."""
+
+    step: str
+    is_needed: bool
+    """False if a loop works without it."""
+
+
+class Parser(ABC):
+    """A `famstore.loops.launch.Parser`."""
+
+    wording: Wording = ()
+
+    @abstractmethod
+    def parse(self, fields: Json) -> Iterable[Event]: ...
+
+    @abstractmethod
+    def outcome(self, code: int, errors: str) -> Outcome | None: ...
+
+    def afterwards(self) -> Iterable[Event]:
+        return ()
+
+    def used_so_far(self) -> list[Used]:
+        return []
+
+    def hopeless(self) -> Outcome | None:
+        return None
+
+
+class Program(ABC):
+    name: str
+    title: str
+    package: str
+    """On npm."""
+    oldest: tuple[int, ...]
+    """The oldest version that famtui has been run with."""
+    caveat = ""
+    """What the operator should know of a call that it refused without asking."""
+    gives_prices = False
+    expands_hook_text = False
+    """Whether `literal` is needed for what a starting hook prints, too."""
+
+    @abstractmethod
+    def configs(self, site: Site) -> list[Config]:
+        """What `init` writes, for when a person starts the program. The first registers the server."""
+
+    @abstractmethod
+    def command(self, wake: Wake) -> list[str]:
+        """It reads the prompt from stdin. Whatever files it names are written here."""
+
+    @abstractmethod
+    def parser(self, wake: Wake) -> Parser: ...
+
+    @abstractmethod
+    def interactive(self, wake: Wake) -> list[str]:
+        """The command that opens its conversation for a person."""
+
+    @abstractmethod
+    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+        """A call that its hook is told of, as its stream would give it."""
+
+    def model(self, args: Iterable[str]) -> str:
+        """The one that it is set to use, if that is known."""
+        return "".join(take_option(args, "--model", "-m")[0][-1:])
+
+    @abstractmethod
+    def trust(self, site: Site, grants: Grants) -> Trust | None:
+        """None if its trust records, which are only ever read, already cover the agent's folder."""
+
+    def environment(self, wake: Wake) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def by_hand(self) -> str:
+        """The program's own command that registers famtui's server outside the repo."""
+
+    def version(self, top: Path) -> str:
+        asked = process.run([self.name, "--version"], top, timeout=60)
+        if asked.code:
+            raise Refused(asked.reason)
+        return asked.out
+
+    def why_no_tools(self, top: Path) -> Refused | None:
+        """For a program whose server can't be given on its command line."""
+        return None
+
+    def literal(self, text: str) -> str:
+        """The text, in a form from which the program pulls in no file."""
+        return text
+
+    def last_compaction(self, conversation: str) -> str:
+        """Something that changes each time the conversation is compacted, where no hook can be relied on to say."""
+        return ""
+
+
+def home(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)
+
+
+def setting(path: Path, *keys: str) -> Any:
+    """A value in one of the program's own JSON or TOML files. None if it is not there, or can't be read."""
+    with suppress(Damaged, KeyError, TypeError):
+        value = (
+            read_toml(path)
+            if path.suffix == ".toml"
+            else read_json(codec.decode_text(files.read(path) or b""))
+        )
+        for key in keys:
+            value = value[key]
+        return value
+    return None
+
+
+def rules_in(wake: Wake, name: str, *keys: str) -> list[str]:
+    """A list in a JSON file of the operator's checkout. If that can't be read, the agent doesn't run."""
+    if wake.main in (None, wake.place.top):
+        return []
+    assert wake.main
+    try:
+        value = read_json(codec.decode_text(files.read(wake.main / name) or b"").strip() or "{}")
+        for key in keys:
+            value = value.get(key) or {}
+    except (Damaged, AttributeError) as error:
+        cause = error.cause if isinstance(error, Damaged) else "it is not laid out as settings are"
+        raise Refused(
+            f"Your rules in {wake.main / name} can't be read: {cause}.", remedy="Correct it."
+        ) from error
+    return [rule for rule in value if isinstance(rule, str)] if isinstance(value, list) else []
+
+
+def take_option(args: Iterable[str], *flags: str) -> tuple[list[str], list[str]]:
+    """The values that the operator gave this option, and their other arguments."""
+    values, others, words = [], [], iter(args)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag in flags:
+            values.append(value if equals else next(words, ""))
+        else:
+            others.append(word)
+    return values, others
+
+
+def change_in(arguments: Json) -> str:
+    """An edit's lines, marked as in a diff."""
+    edits = arguments.get("edits")
+    signs = {"old_string": "-", "new_string": "+", "content": "+", "new_source": "+"}
+    return "\n".join(
+        sign + line
+        for each in (edits if isinstance(edits, list) else [arguments])
+        for key, sign in (signs.items() if isinstance(each, dict) else ())
+        for line in as_text(each.get(key)).splitlines()
+    )
+
+
+def as_text(value: object) -> str:
+    """A tool's arguments or result, which may be text, a list of text blocks, or anything else."""
+    if isinstance(value, list):
+        return "\n".join(
+            as_text(block.get("text", "") if isinstance(block, dict) else block) for block in value
+        )
+    return value if isinstance(value, str) else codec.encode(value).decode() if value else ""

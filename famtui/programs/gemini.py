@@ -1,0 +1,441 @@
+"""Gemini CLI. Only its policy goes on the command line. Its server and hooks need a file, and trust."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from msgspec import Struct
+
+from famstore.checkouts import scratch
+from famstore.disk import codec, files, jsonl
+from famstore.disk.codec import Json, shaped
+from famstore.errors import Damaged, Refused
+from famstore.fam import repo
+from famstore.fam.handles import Agent
+from famstore.fam.names import is_name
+from famstore.loops import outcomes, status
+from famstore.loops.outcomes import Outcome
+from famstore.permissions import autonomy
+from famstore.permissions.autonomy import WORK, Grants
+from famstore.permissions.requests import Request
+from famstore.prompting.wake import TASK
+from famstore.runs.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
+from famtui.programs import site as entries
+from famtui.programs.base import (
+    AT_SIGN,
+    Parser,
+    Program,
+    Trust,
+    Wake,
+    as_text,
+    change_in,
+    home,
+    rules_in,
+    setting,
+)
+from famtui.programs.config_edit import merge_json
+from famtui.programs.site import CALL_SECONDS, SERVER, Config, Site, quoted
+
+_SETTINGS = ".gemini/settings.json"
+_SHELL, _EDITS = "run_shell_command", ["write_file", "replace"]
+_UNTRUSTED = 55
+_EXITS = {41: outcomes.LOGIN, 42: outcomes.CONVERSATION, 44: outcomes.SETUP, 52: outcomes.SETUP}
+_EXITS |= {
+    code % 256: cause
+    for code in (401, 403, 429, 500, 502, 503, 504)
+    if (cause := outcomes.of_http_status(code))
+}
+_CHATTER = ("Warning", "WARNING", "Ripgrep", "MCP issues")
+
+
+class _Init(Struct):
+    session_id: str = ""
+    model: str = ""
+
+
+class _Message(Struct):
+    role: str
+    content: str = ""
+    delta: bool = False
+
+
+class _Use(Struct):
+    tool_id: str
+    tool_name: str
+    parameters: Json = {}
+
+
+class _Error(Struct):
+    type: str = ""
+    message: str = ""
+
+
+class _Returned(Struct):
+    tool_id: str
+    status: str
+    output: Any = None
+    error: _Error | None = None
+
+
+class _Result(Struct):
+    status: str
+    error: _Error | None = None
+
+
+class _Tokens(Struct):
+    input_tokens: int = 0
+    cached: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    """With its thoughts, which are paid for as output."""
+
+
+class _Stats(_Tokens):
+    models: dict[str, _Tokens] = {}
+
+
+class _Totals(Struct):
+    stats: _Stats
+
+
+class _Counted(Struct):
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    thoughts: int = 0
+
+
+class _Answer(Struct):
+    id: str
+    timestamp: str
+    tokens: _Counted
+    model: str = ""
+
+
+def _chats(conversation: str) -> list[Path]:
+    found = _home().glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl") if is_name(conversation) else ()
+    return sorted(found, reverse=True)
+
+
+def _called(use: _Use) -> Called:
+    if use.tool_name == _SHELL:
+        return Called(use.tool_id, "command", use.tool_name, as_text(use.parameters.get("command")))
+    if use.tool_name in _EDITS:
+        return Called(
+            use.tool_id,
+            "edit",
+            use.tool_name,
+            as_text(use.parameters.get("file_path")),
+            change_in(use.parameters),
+        )
+    ours = use.tool_name.startswith(f"mcp_{SERVER}_")
+    return Called(use.tool_id, "famtui" if ours else "other", use.tool_name, as_text(use.parameters))
+
+
+def _trust_step(top: Path) -> str:
+    return f"Run `gemini` once in {quoted(top)}, and trust the folder."
+
+
+class _Stream(Parser):
+    wording = (
+        (outcomes.CONVERSATION, r"input token count .{0,30} exceeds the maximum"),
+        (outcomes.SETUP, r"Unknown arguments?:"),
+    )
+
+    def __init__(self, top: Path, agent: Agent) -> None:
+        self._top = top
+        self._agent = agent
+        self._has_answered = self._was_served = False
+        self._needing_a_grant: set[str] = set()
+        self._result: _Result | None = None
+        self._last_error = self._conversation = ""
+        self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._sent_nothing = False
+
+    def parse(self, fields: Json) -> Iterator[Event]:
+        match fields.get("type"):
+            case "init":
+                init = shaped(fields, _Init)
+                self._conversation = init.session_id
+                yield Started(init.session_id, init.model)
+            case "message" if (message := shaped(fields, _Message)).role == "assistant":
+                self._has_answered = True
+                yield Said(message.content, message.delta)
+            case "tool_use":
+                call, self._has_answered = _called(shaped(fields, _Use)), True
+                self._needing_a_grant |= {call.id} if call.kind in ("command", "edit") else set()
+                yield call
+            case "tool_result":
+                yield self._returned(shaped(fields, _Returned))
+            case "error":
+                self._last_error = shaped(fields, _Error).message
+                yield Printed(self._last_error)
+            case "result":
+                self._result = shaped(fields, _Result)
+                stats = shaped(fields, _Totals).stats
+                self._sent_nothing = not (stats.input_tokens or self._has_answered)
+                for model, used in (stats.models or {"": stats}).items():
+                    tokens_out = max(used.output_tokens, used.total_tokens - used.input_tokens)
+                    yield Used(used.input_tokens, used.cached, tokens_out, model=model)
+
+    def used_so_far(self) -> list[Used]:
+        """From the conversation's own file, which repeats an answer as its calls go on."""
+        found: dict[str, Used] = {}
+        for fields in (
+            each for path in _chats(self._conversation)[:1] for each in jsonl.newest_first(path, b'"tokens"')
+        ):
+            with suppress(Damaged):
+                if (answer := shaped(fields, _Answer)).timestamp < self._began:
+                    break
+                counted = answer.tokens
+                found[answer.id] = Used(
+                    counted.input, counted.cached, counted.output + counted.thoughts, model=answer.model
+                )
+        return list(found.values())
+
+    def _returned(self, result: _Returned) -> Event:
+        """A tool that the policy forbids outright is one that it says it doesn't have."""
+        error, needs_grant = result.error or _Error(), result.tool_id in self._needing_a_grant
+        self._needing_a_grant.discard(result.tool_id)
+        if error.type == "tool_not_registered" and needs_grant:
+            return Denied(result.tool_id, "Its policy does not allow this tool.")
+        if error.type in ("policy_violation", "path_not_in_workspace") or error.message.startswith(
+            "Path not in workspace"
+        ):
+            return Denied(result.tool_id, error.message)
+        return Returned(result.tool_id, result.status == "success", as_text(result.output) or error.message)
+
+    def hopeless(self) -> Outcome | None:
+        """It says only that some server failed. Ours leaves word when it is asked for its tools."""
+        fam, name = self._agent.fam, self._agent.name
+        if not self._has_answered or self._was_served:
+            return None
+        self._was_served = status.was_served(fam, name)
+        if self._was_served or b"MCP issues detected" not in (files.read(status.runs(fam, name)[-1]) or b""):
+            return None
+        words = "Gemini CLI has no famtui tools: the server did not start."
+        return Outcome(outcomes.SETUP, words, "`gemini mcp list` in the agent's worktree says why.")
+
+    def outcome(self, code: int, errors: str) -> Outcome | None:
+        result = self._result
+        if code == _UNTRUSTED:
+            return Outcome(
+                outcomes.SETUP, "Gemini CLI does not trust the agent's folder.", _trust_step(self._top)
+            )
+        if result and result.status != "success":
+            words = (result.error and result.error.message) or self._last_error or "it reported an error"
+            return Outcome(_EXITS.get(code, outcomes.OTHER), words)
+        if code in _EXITS:
+            said = " ".join(line for line in errors.splitlines()[-3:] if not line.startswith(_CHATTER))
+            return Outcome(_EXITS[code], said.strip() or f"it exited with status {code}")
+        if result is None or code:
+            return None
+        # It reports success for a prompt that it held back.
+        return (
+            Outcome(outcomes.CONVERSATION, "the prompt is larger than the model's window")
+            if self._sent_nothing
+            else Outcome()
+        )
+
+
+def _home() -> Path:
+    return home("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def _pattern(command: str) -> str:
+    """Patterns are RE2, and are matched against the arguments as JSON."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", codec.encode(command).decode()[1:-1])
+
+
+def _policy(grants: Grants) -> Json:
+    """At the lowest priority, so that the operator's own rules come first."""
+
+    def rule(tool: object, decision: str = "allow", priority: int = 0, **more: object) -> Json:
+        return {"toolName": tool, "decision": decision, "priority": priority, **more}
+
+    prefixes = [*grants.everyday, *grants.allow]
+    rules = [rule(_SHELL, commandPrefix=prefixes)] if prefixes else []
+    if grants.level != WORK:
+        return {"rule": rules}
+    rules += [rule(_EDITS), *(rule(_SHELL, commandRegex=f'{_pattern(part)}"') for part in grants.checks)]
+    denied = (f"{words} [^\\x00]*{_pattern(word)}" for words, word in autonomy.never([".gemini"]))
+    rules += [rule(_SHELL, "deny", 1, commandRegex=pattern) for pattern in denied]
+    rules += [rule(_EDITS, "deny", 1, argsPattern=r'\x00"file_path":"[^\x00]*\.gemini/')]
+    # Its own check of paths keeps edits out of .git, .env and .gemini, however they are named.
+    checker = {"type": "in-process", "name": "allowed-path", "required_context": ["environment"]}
+    return {
+        "rule": rules,
+        "safety_checker": [{"toolName": tool, "priority": 0, "checker": checker} for tool in _EDITS],
+    }
+
+
+def _own_policies(top: Path) -> list[str]:
+    """Naming one policy sets the operator's aside, so theirs are named too."""
+    named = setting(top / _SETTINGS, "policyPaths") or setting(_home() / "settings.json", "policyPaths")
+    return list(map(str, named)) if isinstance(named, list) else [str(_home() / "policies")]
+
+
+def _is_trusted(top: Path) -> bool:
+    """The longest rule that covers the folder counts."""
+    if setting(_home() / "settings.json", "security", "folderTrust", "enabled") is False:
+        return True
+    rules = setting(home("GEMINI_CLI_TRUSTED_FOLDERS_PATH", _home() / "trustedFolders.json"))
+    covering = [
+        (len(path), level)
+        for path, level in (rules.items() if isinstance(rules, dict) else ())
+        if top.is_relative_to(repo.real(Path(path).parent if level == "TRUST_PARENT" else path))
+    ]
+    by_rule = bool(covering) and max(covering, key=lambda rule: rule[0])[1] != "DO_NOT_TRUST"
+    return by_rule or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+
+
+def _excluding(tool: str) -> Json:
+    """The rule for an item of the operator's `tools.exclude`, such as `run_shell_command(rm)`."""
+    name, _, words = tool.removesuffix(")").partition("(")
+    rule: Json = {"toolName": _SHELL if name == "ShellTool" else name, "decision": "deny", "priority": 999}
+    return rule | ({"commandPrefix": words} if words and rule["toolName"] == _SHELL else {})
+
+
+def _server(portable: bool = False) -> Json:
+    return entries.server(portable, timeout=CALL_SECONDS * 1000, trust=True)
+
+
+def _hooks(portable: bool = False) -> Json:
+    usual = entries.hooks(
+        portable, 10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress", "SessionEnd"
+    )  # ms
+    return {"hooks": usual | entries.hooks(portable, 10_000, "AfterTool", matcher=_SHELL)}
+
+
+def _once(request: Request) -> Iterator[Json]:
+    """Its policy can't count, so the hook refuses a second use.
+
+    If that fails, only this very call can be repeated.
+    """
+    allow = {"decision": "allow", "priority": 0}
+    if request.kind == "command":
+        for part in dict.fromkeys([request.command, *autonomy.parts(request.command)]):
+            yield {"toolName": _SHELL, "commandRegex": f'{_pattern(part)}"', **allow}
+    elif request.kind == "edit":
+        yield {"toolName": _EDITS, "argsPattern": rf'\x00"file_path":"{_pattern(request.command)}"', **allow}
+
+
+def _stand_in_home(wake: Wake, wanted: Json) -> Path:
+    """The user's own folder by links, but with settings that have famtui's entries too."""
+    theirs, folder = _home(), status.folder(wake.agent.fam, wake.agent.name) / "gemini-home"
+    for name in ("tmp", "history"):  # conversations go there, and must be found by hand too
+        files.make_folder(theirs / name)
+    files.make_folder(folder / ".gemini")
+    shared = [
+        *(f".gemini/{name}" for name in files.names(theirs) if name != "settings.json"),
+        ".env",
+        ".agents",
+    ]
+    with files.explained("write in", folder):
+        for name in (
+            name for name in shared if not (folder / name).is_symlink() and files.exists(theirs.parent / name)
+        ):
+            scratch.remove(folder / name)
+            files.remove(folder / name)
+            (folder / name).symlink_to(theirs.parent / name)
+    text = codec.decode_text(files.read(theirs / "settings.json") or b"")
+    merged = merge_json(text, wanted, comments=True)
+    with files.staged(folder, merged.encode(), sync=False) as ready:
+        ready.chmod(0o600)  # settings may hold keys
+        files.move(ready, folder / _SETTINGS, sync=False)
+    return folder
+
+
+class _Gemini(Program):
+    name, title, package, oldest = "gemini", "Gemini CLI", "@google/gemini-cli", (0, 72, 0)
+    caveat = "Gemini CLI refuses redirection and command substitution, whatever is allowed."
+    expands_hook_text = True
+
+    def configs(self, site: Site) -> list[Config]:
+        wanted = {"mcpServers": {SERVER: _server(site.portable)}, **_hooks(site.portable)}
+        return [Config(site.work, _SETTINGS, wanted, comments=True)]
+
+    def command(self, wake: Wake) -> list[str]:
+        fam, policies = wake.agent.fam, []
+        policy = _policy(wake.grants)
+        policy["rule"] += map(_excluding, rules_in(wake, _SETTINGS, "tools", "exclude"))
+        policy["rule"] += (rule for request in wake.once for rule in _once(request))
+        if policy["rule"]:
+            path = status.folder(fam, wake.agent.name) / "gemini-policy.toml"
+            fam.write(path, tomlkit.dumps(policy).encode(), sync=False)
+            policies = [f"--policy={each}" for each in (path, *_own_policies(wake.place.top))]
+        session = ("--resume", wake.resume) if wake.resume else ("--session-id", wake.new_id)
+        return ["gemini", *session, "-p", TASK, *policies, "--output-format", "stream-json", *wake.args]
+
+    def environment(self, wake: Wake) -> dict[str, str]:
+        """It takes a server or a hook from no option. So where its files lack one, it gets another home."""
+        paths = (wake.place.top / _SETTINGS, _home() / "settings.json")
+        has_it = any(setting(path, "mcpServers", SERVER) for path in paths)
+        wanted = {} if has_it else {"mcpServers": {SERVER: _server()}, **_hooks()}
+        if wake.once:
+            veto = entries.hooks(False, 60_000, "BeforeTool", matcher="|".join([_SHELL, *_EDITS]))
+            wanted["hooks"] = wanted.get("hooks", {}) | veto
+        return {"GEMINI_CLI_HOME": str(_stand_in_home(wake, wanted))} if wanted else {}
+
+    def interactive(self, wake: Wake) -> list[str]:
+        model = self.model(wake.args)
+        return [
+            "gemini",
+            *(("--resume", wake.resume) if wake.resume else ()),
+            *(("--model", model) if model else ()),
+        ]
+
+    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+        return _called(_Use("", tool, arguments))
+
+    def by_hand(self) -> str:
+        return f"gemini mcp add --scope user --trust {SERVER}"
+
+    def parser(self, wake: Wake) -> Parser:
+        return _Stream(wake.place.top, wake.agent)
+
+    def trust(self, site: Site, grants: Grants) -> Trust | None:
+        return None if _is_trusted(site.work.top) else Trust(_trust_step(site.work.top), True)
+
+    def version(self, top: Path) -> str:
+        """It takes seconds to start, so its package is asked first."""
+        package = repo.real(shutil.which(self.name) or self.name).parent.parent / "package.json"
+        return (
+            str(setting(package, "version"))
+            if setting(package, "name") == self.package
+            else super().version(top)
+        )
+
+    def why_no_tools(self, top: Path) -> Refused | None:
+        def chosen(*keys: str) -> Any:
+            return setting(top / _SETTINGS, *keys) or setting(_home() / "settings.json", *keys)
+
+        lacking = "Gemini CLI would have no famtui tools:"
+        if setting(_home() / "mcp-server-enablement.json", SERVER, "enabled") is False:
+            return Refused(f"{lacking} the server is disabled.", remedy=f"Run `gemini mcp enable {SERVER}`.")
+        if SERVER in str(chosen("mcp", "excluded")) or SERVER not in str(chosen("mcp", "allowed") or SERVER):
+            return Refused(
+                f"{lacking} its `mcp` settings leave the server out.", remedy=f"Allow {SERVER} there."
+            )
+        return None
+
+    def literal(self, text: str) -> str:
+        """It takes every `@` for the start of a path, and rewrites the text around it."""
+        return text.replace("@", AT_SIGN)
+
+    def last_compaction(self, conversation: str) -> str:
+        """It fires PreCompress before every model call. Only its transcript shows that messages were dropped."""
+        for path in _chats(conversation):
+            for record in jsonl.newest_first(path, b'"removeIds"'):
+                if isinstance(patch := record.get("$patch"), dict) and (dropped := patch.get("removeIds")):
+                    return ascii(dropped)[-40:]
+        return ""
+
+
+PROGRAM = _Gemini()

@@ -1,0 +1,133 @@
+"""Waking an agent's own program: resume its last conversation, or start one.
+
+The mail goes in on stdin. The command line holds only fixed words, the settings and a checked conversation id.
+"""
+
+import os
+import shutil
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam import registry, settings
+from famstore.fam.handles import Agent
+from famstore.loops import held_calls, status
+from famstore.loops.launch import Exec, Launch, Runner
+from famstore.mail.message import Message
+from famstore.permissions import autonomy
+from famstore.prompting.news import Told
+from famstore.prompting.wake import prompt
+from famstore.runs import metering, record
+from famstore.runs.events import Used
+from famstore.team.workplace import Workplace
+from famtui import programs
+from famtui.programs.base import AT_SIGN, Program, Wake
+from famtui.programs.site import own_command
+
+_ALIASES = ("auto", "pro", "flash", "flash-lite")  # Gemini CLI's, which only a run resolves
+
+
+def _path_with_famtui() -> dict[str, str]:
+    """The agent is told to run `famtui`, which the operator may have started by its full path."""
+    folders = [os.environ.get("PATH", os.defpath), os.path.dirname(own_command()[0])]
+    return {} if shutil.which("famtui") else {"PATH": os.pathsep.join(folders)}
+
+
+class ProgramRunner:
+    """It reads the agent's settings afresh for each run, so a change to what it may do needs no restart."""
+
+    most_bytes = 200_000  # about a quarter of the smallest window
+
+    def __init__(self, agent: Agent, program: Program) -> None:
+        self.program = program
+        self._agent = agent
+        self._known_main: Path | None = None
+        self._told: Told | None = None
+        self._primed_before: str | None = None
+
+    def _main(self) -> Path | None:
+        if not (self._known_main and files.exists(self._known_main)):
+            with suppress(Refused):
+                self._known_main = registry.operator_checkout(self._agent.fam).top
+        return self._known_main
+
+    def _wake(self, place: Workplace, resume: str) -> Wake:
+        agent, chosen = self._agent, settings.load(self._agent.fam)
+        grants, args = autonomy.of(chosen, agent.name, place), chosen.agent(agent.name).args
+        return Wake(agent, place, grants, resume, str(uuid.uuid4()), args, self._main())
+
+    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+        agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
+        if chosen.agent(agent.name).program != program.name:
+            cause = f"The settings no longer name {program.name} as {agent.name}'s program."
+            raise Refused(
+                " ".join([cause, *chosen.problems]), remedy="Correct them, or start the loop again."
+            )
+        if refusal := program.why_no_tools(place.top):
+            raise refusal
+        resume = "" if afresh else status.conversation(agent.fam, agent.name)
+        wake = self._wake(place, resume)._replace(once=tuple(held_calls.hand_out(agent)))
+        self._told = Told(agent, resume or wake.new_id)
+        self._primed_before = self._told.primed
+        text = prompt(agent, messages, wake.grants, self._told, resume and program.last_compaction(resume))
+        if (literal := program.literal(text)) != text:
+            literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
+        feed = literal.encode(errors="backslashreplace")
+        return Launch(
+            program.command(wake),
+            feed,
+            program.parser(wake),
+            resume,
+            _path_with_famtui() | program.environment(wake),
+            program.caveat,
+            program.name,
+        )
+
+    def interactive(self, place: Workplace) -> tuple[list[str], dict[str, str]]:
+        """The command and the environment that open its conversation for a person."""
+        wake = self._wake(place, status.conversation(self._agent.fam, self._agent.name))
+        return self.program.interactive(wake), _path_with_famtui() | self.program.environment(wake)
+
+    def has_a_price(self) -> bool:
+        """As far as can be told before it runs."""
+        fam, name = self._agent.fam, self._agent.name
+        if self.program.gives_prices:
+            return True
+        model = self.program.model(settings.load(fam).agent(name).args)
+        if model and metering.price(Used(1, model=model)) is not None:
+            return True
+        recent = record.Book(fam).every(fam.clock() - 7 * 86400)
+        last = next(
+            (
+                run
+                for run in recent
+                if (run.actor, run.program) == (name, self.program.name) and run.tokens_in
+            ),
+            None,
+        )
+        return last.cost_usd is not None if last else not model or model in _ALIASES
+
+    def answered(self, conversation: str) -> None:
+        assert self._told
+        self._told.conversation = conversation or self._told.conversation
+        status.remember_conversation(self._agent, self._told.conversation)
+        if Told(self._agent, self._told.conversation).primed in (
+            None,
+            self._primed_before,
+        ):  # else a hook knows more
+            self._told.save()
+
+
+def runner_for(agent: Agent, command: str | None) -> Runner:
+    chosen = settings.load(agent.fam).agent(agent.name)
+    if command := command or chosen.exec:
+        return Exec(command)
+    if not chosen.program:
+        raise Refused(
+            f"No program is known for {agent.name}.",
+            remedy=f"Name one with `famtui init --agents {agent.name}:claude`, or give it an `exec` setting.",
+        )
+    return ProgramRunner(agent, programs.load(chosen.program))

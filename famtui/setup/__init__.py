@@ -1,0 +1,1 @@
+"""Setting a machine up for a fam: `init`, `doctor`, `repair`, `uninstall` and services."""

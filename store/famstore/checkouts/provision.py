@@ -1,0 +1,81 @@
+"""What a new checkout needs: submodules, the files in `.worktreeinclude`, and the set-up command."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from famstore import git
+from famstore.checkouts import scratch, submodules
+from famstore.checkouts.callbacks import CarryOn, always
+from famstore.disk import codec, files
+from famstore.disk.supervised import Ended, supervise
+from famstore.errors import Damaged, Refused
+from famstore.fam import registry, repo, settings
+from famstore.fam.handles import Fam
+from famstore.text import uncoloured
+
+INCLUDE = ".worktreeinclude"
+
+
+def included(source: Path) -> list[str]:
+    """The untracked files there that its `.worktreeinclude` names. The patterns are those of a .gitignore."""
+    try:
+        patterns = codec.decode_text(files.read(source / INCLUDE) or b"")
+    except Damaged as damage:
+        raise Refused(
+            f"{source / INCLUDE} can't be read: {damage.cause}.", remedy="Save it as UTF-8."
+        ) from damage
+    if not patterns.strip():
+        return []
+    with NamedTemporaryFile("w", encoding="utf-8") as plain:
+        print(patterns, file=plain, flush=True)
+        found = git.fields(source, "ls-files", "-z", "--others", "--ignored", f"--exclude-from={plain.name}")
+    return [path for path in found if not path.endswith("/")]  # that is a repo of its own
+
+
+def lacking(top: Path, paths: Sequence[str]) -> list[str]:
+    """Those that are not there, and that git would ignore there: any other could reach a commit."""
+    absent = [p for p in paths if not os.path.lexists(top / p) and repo.real(top / p) == top / p]
+    feed = "".join(f"./{path}\0" for path in absent)
+    ignored = git.ask(top, "check-ignore", "-z", "--stdin", "--no-index", feed=feed) if absent else None
+    return [path.removeprefix("./") for path in (ignored or "").split("\0")[:-1]]
+
+
+def copy(source: Path, top: Path, path: str) -> None:
+    files.make_folder((top / path).parent)
+    ready = (top / path).with_name(f"{files.STAGING_PREFIX}{Path(path).name}")
+    with files.explained("copy", source / path):
+        try:
+            shutil.copy2(source / path, ready, follow_symlinks=False)
+            os.rename(ready, top / path)
+        finally:
+            files.remove(ready)
+
+
+def set_up(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Ended | None:
+    """Run the settings' command, if there is one, with its log in a scratch folder. Gives how it failed."""
+    chosen = settings.load(fam)
+    if not chosen.worktrees.setup.strip():
+        return None
+    shell, log = ["/bin/sh", "-c", chosen.worktrees.setup], folder / "setup.log"
+    ended = supervise(
+        shell, top, log, timeout=chosen.review.timeout, mark=scratch.mark(folder), carry_on=carry_on
+    )
+    return ended if ended.code or ended.timed_out or ended.stopped else None
+
+
+def setup_failure(how: str, output: str) -> Refused:
+    said = uncoloured(output).strip()[-2000:]
+    cause = f"The [worktrees] setup command {how}" + (f":\n{said}\n" if said else ".")
+    return Refused(cause, remedy="Correct it with `famtui config`.")
+
+
+def provide(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Ended | None:
+    """All three, for a checkout in a scratch folder. Gives how the set-up command failed, if it did."""
+    source = registry.operator_checkout(fam).top
+    submodules.fill(top, [source, *(other.top for other in registry.checkouts(fam))], borrow=True)
+    for path in lacking(top, included(source)):
+        copy(source, top, path)
+    return set_up(fam, top, folder, carry_on)

@@ -1,0 +1,102 @@
+"""Holding an agent's tool call until the operator answers. Only a grant that it uses up lets it through."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from famstore.disk import codec, files, locks
+from famstore.fam import settings
+from famstore.fam.handles import Agent, Fam
+from famstore.loops import status
+from famstore.permissions import autonomy, requests
+from famstore.permissions.requests import ALLOWED, ANSWERED, CLOSED, DENIED, OPEN, Request
+from famstore.runs.events import Called
+
+LONGEST_WAIT = 3600
+_TICK = 0.02
+UNANSWERED = (
+    "The operator has been asked, and has not answered yet. Don't try it again, or another way "
+    "around it. Go on with "
+    "what you can, keep your task, and stop. You will be woken with the answer."
+)
+
+
+class Verdict(NamedTuple):
+    is_allowed: bool
+    words: str = ""
+
+
+def denial(request: Request) -> str:
+    return f"The operator denied this. {request.note}".strip()
+
+
+def _verdict(fam: Fam, request: Request, run: str) -> Verdict:
+    """Under the lock. An answer is used up by this."""
+    if request.folder == ANSWERED:
+        requests.move(fam, replace(request, run=run), CLOSED)
+    if request.answer == ALLOWED and (request.folder == ANSWERED or request.always):
+        return Verdict(True)
+    if request.answer == ALLOWED:
+        return Verdict(False, "The operator allowed this once, and it has been run.")
+    return Verdict(False, UNANSWERED if request.folder == OPEN else denial(request))
+
+
+def _is_settled(request: Request, run: str) -> bool:
+    """One run is not held twice for one call."""
+    if request.folder == ANSWERED:
+        return True
+    return request.run == run and (request.folder == OPEN or request.answer == DENIED or request.always)
+
+
+def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, manner: str = "") -> Verdict:
+    fam, request_id = agent.writable(), requests.id_of(agent.name, call)
+    with ExitStack() as waiting:
+        with requests.changing(fam):
+            known = requests.current(fam, request_id)
+            if known and known.manner == manner and _is_settled(known, run):
+                return _verdict(fam, known, run)
+            if (held := locks.take(requests.waiter_path(fam, request_id))) is not None:
+                waiting.callback(locks.release, held)
+                waiting.callback(files.remove, requests.waiter_path(fam, request_id))
+            asked = requests.open_one(agent, call, reason, run, manner=manner)
+        deadline, place = time.monotonic() + min(patience, LONGEST_WAIT), requests.path(fam, request_id)
+        while files.exists(place) and time.monotonic() < deadline:
+            time.sleep(_TICK)
+        with requests.changing(fam):
+            waiting.close()
+            latest = requests.current(fam, request_id)
+            return _verdict(fam, latest if latest and latest.manner == manner else asked, run)
+
+
+def _handed_out(fam: Fam, actor: str) -> Path:
+    return status.folder(fam, actor) / "granted.json"
+
+
+def hand_out(agent: Agent) -> list[Request]:
+    """The single grants for a run that is about to start. A program that can't be held has them in its policy."""
+    granted = [one for one in requests.granted(agent.fam, agent.name) if not one.always]
+    if granted:
+        agent.fam.write(
+            _handed_out(agent.fam, agent.name), codec.encode([one.id for one in granted]), sync=False
+        )
+    return granted
+
+
+def veto(agent: Agent, call: Called, run: str) -> str:
+    """For such a program: why this call must not go ahead, if it would use a grant twice, or only a part of one."""
+    fam, chosen, request_id = agent.fam, settings.load(agent.fam), requests.id_of(agent.name, call)
+    ids = msgspec.json.decode(files.read(_handed_out(fam, agent.name)) or b"[]", type=list[str])
+    with requests.changing(fam):
+        for one in filter(None, (requests.current(fam, each) for each in ids)):
+            if one.id == request_id:
+                return _verdict(fam, one, run).words
+            parts = autonomy.parts(one.command) if one.kind == call.kind == "command" else []
+            if request_id not in ids and any(
+                p in call.subject and autonomy.lacking(chosen, agent.name, p) for p in parts
+            ):
+                return "The operator allowed only the very call that was refused, and only once."
+    return ""

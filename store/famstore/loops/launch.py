@@ -1,0 +1,75 @@
+"""What a loop runs: the shape of a runner, and the one that runs the operator's own command."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from famstore.disk import codec
+from famstore.disk.codec import Json
+from famstore.loops.outcomes import Outcome, Wording
+from famstore.mail.message import Message
+from famstore.runs.events import Event, Used
+from famstore.team.workplace import Workplace
+
+
+class Parser(Protocol):
+    """Reads one run's stream."""
+
+    wording: Wording
+
+    def parse(self, fields: Json) -> Iterable[Event]:
+        """The events in one line. It may raise `Damaged` at a line that it doesn't understand."""
+
+    def afterwards(self) -> Iterable[Event]:
+        """Events that the program leaves out of its stream, once it has ended."""
+
+    def used_so_far(self) -> list[Used]:
+        """This run's own tokens, before the program has given its totals."""
+
+    def outcome(self, code: int, errors: str) -> Outcome | None:
+        """From the program's error fields, its exit status and its standard error. None if they say nothing."""
+
+    def hopeless(self) -> Outcome | None:
+        """Why the run should be ended now, before it costs any more."""
+
+
+class Launch(Struct, frozen=True):
+    command: list[str]
+    """No message's text is ever in it."""
+    feed: bytes
+    parser: Parser | None = None
+    """With none, the exit status says whether the run is done."""
+    resumes: str = ""
+    """The conversation, if it is not a new one."""
+    env: dict[str, str] = {}
+    caveat: str = ""
+    """For the row of a call that the program refuses without asking."""
+    program: str = ""
+
+
+class Runner(Protocol):
+    most_bytes: int
+    """Of mail in one run. A message that is larger goes alone."""
+
+    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+        """`afresh` asks for a new conversation. Raises `Refused` if something must be set up first."""
+
+    def answered(self, conversation: str) -> None:
+        """The model got the prompt of the last launch, in this conversation."""
+
+
+class Exec:
+    """The operator's own command. It gets one message a line, as JSON."""
+
+    most_bytes = 4 * 2**20
+
+    def __init__(self, command: str) -> None:
+        self._command = command
+
+    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+        lines = b"".join(codec.encode(one.stored) + b"\n" for one in messages)
+        return Launch(["/bin/sh", "-c", self._command], lines)
+
+    def answered(self, conversation: str) -> None:
+        """It has no conversation that famtui knows of."""

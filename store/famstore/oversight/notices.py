@@ -1,0 +1,114 @@
+"""Sending a notice of each question, request and urgent finding, once, however many loops there are.
+
+It has a thread of its own, so a notifier that fails or hangs holds up no loop.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from famstore.disk import files
+from famstore.disk.watch import RECONCILE
+from famstore.drift import dangers
+from famstore.errors import Refused
+from famstore.fam import journal, settings
+from famstore.fam.handles import Fam
+from famstore.oversight import dismissals, notifiers
+from famstore.oversight.findings.finding import QUESTION, URGENT
+from famstore.oversight.findings.review import findings
+from famstore.oversight.notifiers import Notice
+from famstore.oversight.snapshot.observer import Observer
+from famstore.text import one_line
+
+_RETRY_AFTER = 60.0
+_KEPT_FOR = 30 * 86400
+
+
+class Notifier:
+    def __init__(self, fam: Fam) -> None:
+        self._fam = fam
+        self._sent = fam.own / "notified" / "sent"
+        self._observer = Observer(fam)
+        self._resting: dict[str, float] = {}
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="notices", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def _run(self) -> None:
+        with suppress(Refused):
+            for path in (self._sent / name for name in files.names(self._sent)):
+                if (found := files.status(path)) and found.st_mtime < time.time() - _KEPT_FOR:
+                    files.remove(path)
+        cost = 0.0
+        while not self._stop.wait(min(max(RECONCILE, 100 * cost), 15)):
+            started = time.thread_time()
+            self.look()
+            cost = time.thread_time() - started
+
+    def _due(self) -> Iterator[tuple[str, Notice]]:
+        snapshot = self._observer.snapshot()
+        for found in findings(snapshot, snapshot.taken_at):
+            if found.severity in (QUESTION, URGENT):
+                title = f"{snapshot.name}: {found.title}{f' ({found.actor})' if found.actor else ''}"
+                body = "\n".join(one_line(dangers.masked(text), 1000) for text in (found.summary, found.why))
+                notice = Notice(
+                    kind=found.kind,
+                    fam=snapshot.name,
+                    title=title,
+                    body=body,
+                    actor=found.actor,
+                    id=found.id,
+                    ts=snapshot.taken_at,
+                )
+                yield dismissals.digest(found.key, found.since), notice
+
+    def look(self) -> None:
+        try:
+            if notifiers.channels(self._fam, settings.load(self._fam).notify):
+                for key, notice in self._due():
+                    self._send(key, notice)
+        except Exception as error:  # the next look may succeed
+            with suppress(Refused):
+                journal.fault(self._fam, "notify", str(error) if isinstance(error, Refused) else repr(error))
+
+    def _send(self, key: str, notice: Notice) -> None:
+        for name, send in notifiers.channels(self._fam, settings.load(self._fam).notify).items():
+            mark = self._sent / f"{key}.{name}"
+            if time.monotonic() < self._resting.get(name, 0) or files.exists(mark):
+                continue
+            try:
+                os.close(files.open_creating(mark, os.O_WRONLY | os.O_EXCL))
+            except FileExistsError:
+                continue
+            try:
+                send(notice)
+            except Refused as refusal:
+                files.remove(mark)
+                self._resting[name] = time.monotonic() + _RETRY_AFTER
+                notifiers.note_outcome(self._fam, name, refusal.cause)
+            else:
+                notifiers.note_outcome(self._fam, name, "")
+
+    def finish(self, words: str) -> None:
+        """What is still due is sent, and then the night's end, if there are words for that."""
+        fam = self._fam
+        self._stop.set()
+        self._thread.join()
+        self.look()
+        self._resting.clear()
+        if words and notifiers.channels(fam, settings.load(fam).notify):
+            with suppress(Refused, OSError):
+                waiting = len(findings(self._observer.snapshot(), now := fam.clock()))
+                body = f"{words} {f'Rows that need you: {waiting}.' if waiting else 'Nothing needs you.'}"
+                notice = Notice(
+                    kind="night_ended",
+                    fam=fam.name,
+                    title=f"{fam.name}: The night has ended",
+                    body=body,
+                    ts=now,
+                )
+                self._send(dismissals.digest(os.getpid(), now), notice)

@@ -1,0 +1,1 @@
+"""What an agent may do alone, and its requests to do more."""
