@@ -1,9 +1,10 @@
-"""A repo that `famtui init` has set up, used through the real executable."""
+"""A repo that `famtui init` has set up, to use through the real executable."""
 
 import json
 from pathlib import Path
 
 from famstore.fam.handles import Fam, stand_in_agent
+from support.in_process import document
 from support.terminal import famtui
 
 
@@ -19,7 +20,7 @@ class Project:
 
     def __init__(self, repo, agents="ada,bo", **options):
         self.repo = repo
-        self.report = reported("init", "--agents", agents, "--worktrees", cwd=repo, **options)
+        self.report = document("init", "--agents", agents, "--worktrees", cwd=repo, **options)
         self.root = Path(self.report["root"])
         self.fam = Fam(self.root)
         self.worktrees = {agent["name"]: Path(agent["worktree"]) for agent in self.report["agents"]}
