@@ -1,5 +1,6 @@
 """Every test gets a clean environment, a temporary HOME, and real files."""
 
+import gc
 import os
 import time
 
@@ -85,3 +86,12 @@ def operator(fam):
 def pytest_xdist_auto_num_workers():
     """Many tests wait for another process, so one worker a core would leave cores idle."""
     return min((os.cpu_count() or 1) + 1, 8)
+
+
+def pytest_sessionstart():
+    """By default the collector takes a seventh of the run, walking modules and tests that never die."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
