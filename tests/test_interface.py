@@ -1,15 +1,26 @@
-"""All that a release offered is still offered. Lines are added to released.txt, and never changed or removed."""
+"""All that a release offered is still offered, and needs no more than it did."""
 
-import re
 from pathlib import Path
 
-from support.interface import facts
+from support.interface import offered
+
+
+def released():
+    for line in Path(__file__).with_name("released.txt").read_text().splitlines():
+        if line and not line.startswith("#"):
+            subject, names = line.split(":")
+            yield subject, names.split()
 
 
 def test_the_released_interface_is_kept(tmp_path):
-    released = set(Path(__file__).with_name("released.txt").read_text().splitlines())
-    offered = facts(tmp_path)
-    # A command that has come to need less still takes all that it needed.
-    needs = (line.rpartition(" ") for line in offered if re.fullmatch(r"command .* requires \d+", line))
-    relaxed = {f"{start} {more}" for start, _, number in needs for more in range(int(number), 9)}
-    assert sorted(released - offered - relaxed) == []
+    present, broken = offered(tmp_path), []
+    for subject, names in released():
+        if subject not in present:
+            broken.append(f"{subject} is gone")
+            continue
+        kept = {name.removesuffix("!") for name in present[subject]}
+        broken += [f"{subject} lacks {name}" for name in names if name.removesuffix("!") not in kept]
+        broken += [
+            f"{subject} needs {name}" for name in present[subject] if name[-1] == "!" and name not in names
+        ]
+    assert broken == []

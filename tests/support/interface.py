@@ -1,7 +1,6 @@
-"""Lists the public interface of whichever famtui is importable, one fact a line.
+"""The public interface of whichever famtui is importable, in the form of tests/released.txt.
 
-Run as a script against a release, in a clean environment and an empty folder, it prints the lines to add to
-tests/released.txt.
+`PYTHONPATH=tests python -m support.interface`, in a clean environment and an empty folder, prints all of it.
 """
 
 import asyncio
@@ -10,135 +9,114 @@ import json
 import os
 import re
 import shlex
-import subprocess
-import sys
+from collections import defaultdict
 from pathlib import Path
 
 import click
-from mcp import Client, StdioServerParameters
 
 import famstore
 from famtui.cli.root import famtui
 from famtui.console.actions.table import ACTIONS
-from famtui.server.catalogue import TOOLS
+from support import terminal
+from support.fams import git, git_repo
+from support.in_process import document
+from support.mcp_client import server
 
-FAMTUI = [sys.executable, "-m", "famtui"]
 # Who runs it, and the command. `> name` keeps the reply's id for later lines.
-STORY = """
-you init --agents ada,bo --worktrees
-ada whoami
-ada intent Busy
-ada send bo Hello --cc operator > mail
-ada sent
-bo inbox
+DAY = """
+ada send bo Hello --cc operator --expires 1h > mail
 bo peek
 bo recv
-bo seen {mail}
-bo ack {mail}
+bo ack {mail} --outcome {{}}
 bo show {mail}@bo
 bo thread {mail}
 ada send bo Again > mail
 you forward {mail} ada --yes
 ada recv > mail
 ada nack {mail}
-ada recv > mail
-you release {mail} --yes
-you undo
-you dismiss {mail} --yes
-you group set devs ada,bo
-you group list
-ada task post Work > task
+ada task post Work --priority 1 > task
+ada task post More --after {task} > next
+ada task edit {next} Less
 bo task claim
 bo task heartbeat {task}
 bo task abandon {task} --reason Later
 bo task claim
 bo task complete {task} Done
-bo task list --all
 ada session new auth Why --participants bo
 bo session append auth Agreed --kind closeout
 ada session list
 ada session read auth
-ada context save Notes
-ada context history
-ada context show
-ada who-has a.txt
-ada proposal submit HEAD --title Add --reviewers bo > proposal
-bo proposal critique {proposal} Typo --at a.txt:1 --severity minor --commit {commit}
+ada proposal submit HEAD --title Add --reviewers bo,cy --quorum all > proposal
 bo proposal approve {proposal} --commit {commit}
-bo proposal gate {proposal}
 bo proposal list
-ada check add Works --run true > claim
-bo check run {claim}
-bo check list
+ada check add Works --run true
 ada contract open bo Notes --deadline 2h
 ada contract list
 ada note add Remember
-ada note list
-ada recall Remember
-ada drift score Done
-ada drift report
-ada search Hello
-ada status
-ada doctor
-you proposal merge {proposal} --yes
-you session close auth --yes
-you pause ada
-you caught-up
+you plan load ../PLAN.md --yes
+"""
+MORNING = """
+you plan show
+you task list --all
+you train show
+you run list > run
+you run show {run}
+you permission list
+you status
 """
 CALLS = [
-    ("whoami", {}),
     ("send", {"to": "bo", "payload": {"text": "Hi"}}),
-    ("inbox", {}),
     ("peek", {}),
     ("try_recv", {}),
-    ("sent", {}),
-    ("post", {"payload": {"text": "Work"}}),
+    ("post", {"payload": {"text": "Work"}, "priority": 9}),
     ("claim", {}),
-    ("sweep", {}),
     ("session_new", {"session": "next", "body": "Why"}),
     ("session_append", {"session": "next", "body": "So"}),
     ("session_read", {"session": "next"}),
-    ("who_has", {"path": "a.txt"}),
 ]
+ASKING = {"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": {"command": "npm ci"}}
 
 
-def _commands(group, path):
-    for param in group.params:
+def _marked(name, required, values=()):
+    return [name + "!" * required, *(f"{name.rstrip('=')}={value}" for value in values)]
+
+
+def _commands(command, path):
+    names, place = [], 0
+    for param in command.params:
         if isinstance(param, click.Option):
-            yield from (f"command {path} {flag}" + " VALUE" * (not param.is_flag) for flag in param.opts)
-            yield from (f"command {path} {param.opts[0]} {one}" for one in getattr(param.type, "choices", ()))
-    arguments = [param for param in group.params if isinstance(param, click.Argument)]
-    yield from (f"command {path} takes argument {number}" for number in range(1, len(arguments) + 1))
-    yield f"command {path} requires {sum(param.required for param in group.params)}"
-    context = click.Context(group)
-    for name in group.list_commands(context) if isinstance(group, click.Group) else ():
-        yield from _commands(group.get_command(context, name), f"{path} {name}")
-
-
-def _tools():
-    for name, tool in TOOLS.items():
-        schema = tool.schema()
-        yield f"tool {name} requires {sorted(schema.get('required', []))}"
-        for key, shape in schema["properties"].items():
-            yield from (f"tool {name} {key}: {one}" for one in (shape["type"], *shape.get("enum", ())))
+            spellings = [flag + "=" * (not param.is_flag) for flag in param.opts]
+        else:
+            spellings = [f"arg{(place := place + 1)}"]
+        for name in spellings:
+            names += _marked(name, param.required, getattr(param.type, "choices", ()))
+    yield path, names
+    context = click.Context(command)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from _commands(command.get_command(context, name), f"{path} {name}")
 
 
 def _exported(name, thing):
-    yield f"python {name}"
-    if inspect.ismodule(thing):
-        for inner in thing.__all__:
-            yield from _exported(f"{name}.{inner}", getattr(thing, inner))
-    elif inspect.isclass(thing):
+    if inspect.isfunction(thing):
+        yield (
+            f"python {name}",
+            [
+                f"{place}." * (one.kind is not one.KEYWORD_ONLY) + one.name + "!" * (one.default is one.empty)
+                for place, one in enumerate(inspect.signature(thing).parameters.values(), 1)
+            ],
+        )
+    elif inspect.ismodule(thing) or inspect.isclass(thing):
         fields = getattr(thing, "__struct_fields__", ())
-        yield from (f"python {name} field {place}: {field}" for place, field in enumerate(fields))
-        ours = (kind for kind in thing.__mro__ if kind.__module__.startswith("famstore"))
-        for member in {member for kind in ours for member in vars(kind) if member[0] != "_"} - {*fields}:
+        if inspect.ismodule(thing):
+            members = thing.__all__
+        else:
+            ours = (kind for kind in thing.__mro__ if kind.__module__.startswith("famstore"))
+            members = sorted(
+                {member for kind in ours for member in vars(kind) if member[0] != "_"} - {*fields}
+            )
+        yield f"python {name}", [*(f"{place}.{field}" for place, field in enumerate(fields, 1)), *members]
+        for member in members:
             yield from _exported(f"{name}.{member}", getattr(thing, member))
-    elif inspect.isfunction(thing):
-        parameters = inspect.signature(thing).parameters.values()
-        for place, one in enumerate(parameters):
-            yield f"python {name} takes {one.name}" + f" at {place}" * (one.kind is not one.KEYWORD_ONLY)
-        yield f"python {name} requires {[one.name for one in parameters if one.default is one.empty]}"
 
 
 def _finding_kinds():
@@ -146,85 +124,90 @@ def _finding_kinds():
     top = Path(famstore.__file__).parents[2]
     source = "".join(path.read_text() for path in top.glob("store/famstore/oversight/**/*.py"))
     cells = re.findall(r"^\| (`[a-z_`, ]{4,}`) \|", (top / "docs/console.md").read_text(), re.MULTILINE)
-    kinds = (kind for cell in cells for kind in re.findall("[a-z_]+", cell))
-    return (f"finding {kind}" for kind in kinds if f'"{kind}"' in source)
+    return [kind for cell in cells for kind in re.findall("[a-z_]+", cell) if f'"{kind}"' in source]
 
 
-def _fields(value, path):
+def _fields(value, path=""):
     if isinstance(value, list):
         for item in value:
-            yield from _fields(item, f"{path}[]")
+            yield from _fields(item, f"{path}[].")
     elif isinstance(value, dict):
         for key, inner in value.items():
-            yield f"{path}.{key}"
-            yield from _fields(inner, f"{path}.{key}")
+            yield path + key
+            yield from _fields(inner, path + key + "." * isinstance(inner, dict))
 
 
-def _run(words, cwd, at_terminal):
-    master, slave = os.openpty()
-    with open(master, "rb", buffering=0) as screen, open(slave, "rb") as terminal:
-        if not at_terminal:
-            done = subprocess.run([*FAMTUI, *words], cwd=cwd, input=b"", stdout=subprocess.PIPE)
-            return json.loads(done.stdout)
-        with subprocess.Popen([*FAMTUI, *words], cwd=cwd, stdin=terminal, stdout=terminal):
-            printed = b""
-            while not re.search(rb"(^|\n)(\S.*)?[}\]]\r\n\Z", printed):
-                printed += screen.read(2**16)
-        return json.loads(printed)
-
-
-def _git(cwd, command):
-    identity = ["-c", "user.name=Operator", "-c", "user.email=operator@example.invalid"]
-    subprocess.run(["git", *identity, *command.split()], cwd=cwd, check=True, capture_output=True)
-
-
-def _json_fields(folder):
-    places, ids = {"you": folder / "acme"}, {}
-    _git(folder, "init acme")
-    _git(places["you"], "commit --allow-empty -m First")
-    for line in STORY.strip().splitlines():
+def _told(story, places):
+    ids = {}
+    for line in story.strip().splitlines():
         line, _, keep = line.partition(" > ")
         who, *words = shlex.split(line.format(**ids))
-        reply = _run([*words, "--json"], places[who], who == "you")
-        assert "error" not in (reply if isinstance(reply, dict) else {}), (line, reply)
+        reply = document(*words, cwd=places[who], operator=who == "you")
         if keep:
-            ids |= {keep: reply["id"], "commit": reply.get("commit")}
+            kept = reply[0] if isinstance(reply, list) else reply
+            ids |= {keep: kept["id"], "commit": kept.get("commit")}
         nested = isinstance(famtui.get_command(click.Context(famtui), words[0]), click.Group)
-        yield from _fields(reply, f"json {' '.join(words[: 1 + nested])} ")
-        if words[0] == "init":
-            places |= {agent["name"]: Path(agent["worktree"]) for agent in reply["agents"]}
-            (places["ada"] / "a.txt").write_text("One\n")
-            _git(places["ada"], "add a.txt")
-            _git(places["ada"], "commit -m Add")
-            Path(reply["root"], "tasks/open").mkdir(parents=True, exist_ok=True)
-            Path(reply["root"], "tasks/open/torn.json").write_text("{")  # so that there is a finding
-    yield from asyncio.run(_tool_fields(places["bo"]))
+        yield f"json {' '.join(words[: 1 + nested])}", _fields(reply)
 
 
-async def _tool_fields(worktree):
-    found = []
-    server = StdioServerParameters(
-        command=FAMTUI[0], args=[*FAMTUI[1:], "serve"], cwd=worktree, env=os.environ
+def _night(repo, root, worktree):
+    """cy is asked for a review, is offered a task, and asks for a permission."""
+    mail, notices = (repo.with_name(name) for name in ("mail", "notices"))
+    saving = {path: f"(cat; echo) >> {shlex.quote(str(path))}" for path in (mail, notices)}
+    (root / ".famtui/settings.toml").write_text(
+        f"agents.cy.program = 'claude'\nloop.ask_wait = 0\nnotify.command = {json.dumps(saving[notices])}\n"
     )
-    async with Client(server) as client:
+    code, said = terminal.at_terminal("loop", "cy", "--exec", saving[mail], "--max-total", 2, cwd=repo)
+    assert code == 0, said
+    terminal.famtui("hook", cwd=worktree, env={"FAMTUI_LOOP_RUN": "run"}, input=json.dumps(ASKING))
+    for subject, path in (("json for --exec", mail), ("json for a notifier", notices)):
+        for line in filter(None, path.read_text().splitlines()):
+            yield subject, _fields(json.loads(line))
+
+
+async def _tools(worktree):
+    found = []
+    async with server(worktree, os.environ) as served:
+        for tool in (await served.client.list_tools()).tools:
+            required, names = tool.input_schema.get("required", ()), []
+            for name, shape in tool.input_schema["properties"].items():
+                names += _marked(name, name in required, shape.get("enum", ()))
+            found.append((f"tool {tool.name}", names))
         for name, arguments in CALLS:
-            result = await client.call_tool(name, arguments)
-            assert not result.is_error, result
-            found += _fields(json.loads(result.content[0].text), f"result {name} ")
+            found.append((f"result {name}", _fields(await served.call(name, **arguments))))
     return found
 
 
-def facts(folder):
-    """`folder` is for the repo in which the commands are run."""
-    return {
+def _in_use(folder):
+    repo = git_repo(folder / "acme")
+    made = document("init", "--agents", "ada,bo,cy", "--worktrees", cwd=repo)
+    root = Path(made["root"])
+    places = {"you": repo} | {agent["name"]: Path(agent["worktree"]) for agent in made["agents"]}
+    (places["ada"] / "a.txt").write_text("One\n")
+    git(places["ada"], "add", "a.txt")
+    git(places["ada"], "commit", "-m", "Add")
+    (folder / "PLAN.md").write_text("1. Add paging @cy\n2. Document it (after 1)\n")
+    yield "json of a refusal", _fields(document("show", "none", cwd=repo, code=1))
+    yield from _told(DAY, places)
+    yield from _night(repo, root, places["cy"])
+    yield from _told(MORNING, places)
+    yield from asyncio.run(_tools(places["bo"]))
+
+
+def offered(folder):
+    """Each subject's names, in order. `folder` is for the repo in which the commands are run."""
+    found = defaultdict(dict)
+    for subject, names in (
         *_commands(famtui, "famtui"),
-        *_tools(),
+        ("actions", [action.name for action in ACTIONS]),
+        ("findings", _finding_kinds()),
+        *_in_use(folder),
         *_exported("famstore", famstore),
-        *(f"action {action.name}" for action in ACTIONS),
-        *_finding_kinds(),
-        *_json_fields(folder),
-    }
+    ):
+        found[subject] |= dict.fromkeys(names)
+    return {subject: list(names) for subject, names in found.items()}
 
 
 if __name__ == "__main__":
-    print("\n".join(sorted(facts(Path.cwd()))))
+    for subject, names in offered(Path.cwd()).items():
+        print(f"{subject}:", *names)
