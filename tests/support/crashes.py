@@ -5,6 +5,7 @@ import itertools
 import os
 import stat
 import traceback
+from unittest.mock import patch
 
 from famstore.errors import Refused
 
@@ -13,9 +14,19 @@ CHANGING = ("rename", "write", "fsync", "unlink", "mkdir", "rmdir", "utime")
 
 
 def stopped_at(step, how, action):
-    """Run `action` in a child, which is stopped at its nth changing call. Gives what became of it."""
+    """Run `action`, and stop it at its nth changing call. Gives what became of it. Only a kill needs a child."""
+    if how != "kill":
+        return _attempt(step, how, action)
     if pid := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    code = BROKE
+    try:
+        code = _attempt(step, how, action)
+    finally:
+        os._exit(code)
+
+
+def _attempt(step, how, action):
     calls = itertools.count(1)
 
     def stopping(name, real):
@@ -30,15 +41,12 @@ def stopped_at(step, how, action):
 
         return call
 
-    code = BROKE
     try:
-        for name in CHANGING:
-            setattr(os, name, stopping(name, getattr(os, name)))
-        action()
-        code = DONE if next(calls) > step else NEVER_STOPPED
+        with patch.multiple(os, **{name: stopping(name, getattr(os, name)) for name in CHANGING}):
+            action()
     except Refused:
-        code = REFUSED
-    except BaseException:
+        return REFUSED
+    except Exception:
         traceback.print_exc()
-    finally:
-        os._exit(code)
+        return BROKE
+    return DONE if next(calls) > step else NEVER_STOPPED
