@@ -17,14 +17,14 @@ from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.runs import events, record
 from support.stories import put, stored, trouble
-from support.terminal import EXECUTABLE, PATIENCE
+from support.terminal import EXECUTABLE, PATIENCE, pause
 
 
 def wait_until(condition, patience=PATIENCE):
-    deadline = time.monotonic() + patience
+    deadline = (began := time.monotonic()) + patience
     while not (found := condition()):
         assert time.monotonic() < deadline, "Gave up waiting."
-        time.sleep(0.01)
+        time.sleep(pause(began))
     return found
 
 

@@ -17,6 +17,11 @@ EXECUTABLE = str(Path(sys.executable).with_name("famtui"))
 PATIENCE = 60  # seconds; only a failing test waits this long
 
 
+def pause(began):
+    """How long to leave between two looks. A long wait can spare the processor for what it waits for."""
+    return min(0.01 + (time.monotonic() - began) / 20, 0.25)
+
+
 def _command(args):
     return [EXECUTABLE, *map(str, args)]
 
@@ -43,6 +48,11 @@ def _take_terminal():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it, and passes that on
 
 
+def _shown(cells, width):
+    """The cell after a wide character holds no text."""
+    return "".join(cells[column].data for column in range(width)).rstrip()
+
+
 class Terminal:
     """famtui with a pty as its controlling terminal, and the screen that a person would see there."""
 
@@ -51,6 +61,7 @@ class Terminal:
         self.raw = b""
         self.screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self.screen)
+        self._lines = {}
         self._hung_up = False
         self._master, slave = os.openpty()
         self.resize(*size)
@@ -79,7 +90,12 @@ class Terminal:
 
     @property
     def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+        """As `screen.display` has it, which measures every cell of every line each time."""
+        screen = self.screen
+        for row in screen.dirty & set(range(screen.lines)):
+            self._lines[row] = _shown(screen.buffer[row], screen.columns)
+        screen.dirty.clear()
+        return "\n".join(self._lines[row] for row in range(screen.lines)).rstrip()
 
     def press(self, text):
         self.send(text.encode())
@@ -107,14 +123,14 @@ class Terminal:
         return self.process.returncode
 
     def _wait(self, predicate, what):
-        deadline = time.monotonic() + self._patience
+        deadline = (began := time.monotonic()) + self._patience
         while True:
             ended = self._hung_up and self.process.poll() is not None
             if predicate():
                 return
             assert not ended, f"famtui exited with {self.process.returncode} before {what}:\n{self.text}"
             assert time.monotonic() < deadline, f"Gave up waiting for {what}:\n{self.text}"
-            self._read(0.005 if self._hung_up else 0.05)
+            self._read(0.005 if self._hung_up else max(0.05, pause(began)))
 
     def _read(self, timeout):
         if not select.select([] if self._hung_up else [self._master], [], [], timeout)[0]:
