@@ -14,8 +14,9 @@ from famstore.team.workplace import Workplace
 from famtui.cli.commands import Guard
 from famtui.cli.root import famtui as root
 from support.fams import write_manifest
+from support.in_process import document
 from support.loops import configure
-from support.project import Project, reported
+from support.project import Project
 from support.stories import put
 from support.terminal import at_terminal, famtui
 
@@ -27,7 +28,7 @@ def levels(project):
 def problems(repo, code=1, **options):
     return {
         agent["actor"]: agent["problems"]
-        for agent in reported("doctor", code=code, cwd=repo, **options)["agents"]
+        for agent in document("doctor", code=code, cwd=repo, **options)["agents"]
     }
 
 
@@ -48,9 +49,9 @@ def test_an_agent_of_an_existing_fam_gains_nothing_until_the_operator_says_so(re
     configure(project.fam, '[agents.ada]\nprogram = "claude"\n[agents.bo]\nprogram = "claude"\n')
     put(repo / "Makefile", "test:\n\ttrue\n")
     granting = ("init", "--agents", "ada", "--autonomy", "work")
-    assert reported("init", "--agents", "ada,bo", cwd=repo)["changes"] == []
-    assert reported("doctor", cwd=repo)["agents"][0]["notes"][0].endswith(f"famtui {' '.join(granting)}")
-    assert "not a terminal" in reported(*granting, code=1, cwd=repo)["error"]
+    assert document("init", "--agents", "ada,bo", cwd=repo)["changes"] == []
+    assert document("doctor", cwd=repo)["agents"][0]["notes"][0].endswith(f"famtui {' '.join(granting)}")
+    assert "not a terminal" in document(*granting, code=1, cwd=repo)["error"]
     assert at_terminal(*granting, cwd=repo, env={"GEMINI_CLI": 1})[0] == 1
     assert levels(project) == {"ada": "", "bo": ""}
     assert at_terminal(*granting, cwd=repo)[0] == 0
@@ -85,7 +86,7 @@ def test_an_agent_that_an_agent_adds_may_not_work(project):
 def test_the_test_command_is_taken_only_where_it_is_plain(repo, files, commands):
     for name, text in files.items():
         put(repo / name, text)
-    plan = reported("init", "--agents", "claude", "--dry-run", cwd=repo)
+    plan = document("init", "--agents", "claude", "--dry-run", cwd=repo)
     assert (plan["checks"], any("Name your test command" in step for step in plan["next"])) == (
         commands,
         not commands,
@@ -191,7 +192,7 @@ def test_adopting_a_fam_whose_agents_use_botfams_server_says_what_to_switch(repo
         repo / ".mcp.json",
         '{"mcpServers": {"collab": {"command": "/usr/local/bin/botfam"}, "db": {"command": "db"}}}',
     )
-    made = reported("--root", root, "init", cwd=repo)
+    made = document("--root", root, "init", cwd=repo)
     switch = f"{repo}/.mcp.json starts botfam's server, which can't share a mailbox with famtui's. "
     switch += "Remove its entry, collab"
     assert (made["next"][0].startswith(switch), made["agents"][0]["autonomy"]) == (True, None)

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from famtui.programs.config_edit import merge_json, merge_toml
 from support.fams import contents, git
-from support.project import Project, reported
+from support.in_process import document
+from support.project import Project
 from support.stories import put
 from support.terminal import EXECUTABLE
 
@@ -56,7 +57,7 @@ def test_a_linked_private_file_saved_on_windows_stays_all_three(repo, tmp_path):
     real = put(tmp_path / "dotfiles/mcp.json", '\ufeff{\r\n  "é": 1\r\n}\r\n')
     real.chmod(0o600)
     (repo / ".mcp.json").symlink_to(real)
-    reported("init", "--agents", "claude", cwd=repo)
+    document("init", "--agents", "claude", cwd=repo)
     assert real.read_bytes().startswith('\ufeff{\r\n  "é": 1,\r\n  "mcpServers": {\r\n'.encode())
     assert ((repo / ".mcp.json").is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)
 
@@ -73,7 +74,7 @@ def test_a_linked_private_file_saved_on_windows_stays_all_three(repo, tmp_path):
 def test_a_file_that_cannot_be_merged_into_stops_init_before_any_change(repo, tmp_path, name, text, cause):
     put(repo / name, text)
     before = contents(tmp_path)
-    refusal = reported("init", "--agents", "claude,codex,gemini", code=1, cwd=repo)
+    refusal = document("init", "--agents", "claude,codex,gemini", code=1, cwd=repo)
     assert f"{name}: {cause}" in refusal["error"]
     assert contents(tmp_path) == before
 

@@ -11,8 +11,8 @@ import pytest
 from famstore.loops import status
 from famstore.oversight.actions.stopping import started
 from famstore.oversight.notices import Notifier
+from support.in_process import document
 from support.loops import configure, is_running, last_run, looping, tell, texts, wait_until
-from support.project import reported
 from support.stories import put, trouble
 from support.terminal import EXECUTABLE, Terminal, at_terminal
 
@@ -25,7 +25,7 @@ def operate(project, puppet):
 
 
 def state(project, actor="bo"):
-    return next(one for one in reported("status", cwd=project.repo)["agents"] if one["actor"] == actor)[
+    return next(one for one in document("status", cwd=project.repo)["agents"] if one["actor"] == actor)[
         "state"
     ]
 
@@ -78,7 +78,7 @@ def test_a_run_whose_loop_was_killed_says_so_and_can_be_stopped(project, puppet,
     with looping(project, "bo") as loop:
         puppet.woken()
         loop.kill()
-    (run,) = reported("run", "list", cwd=project.repo)
+    (run,) = document("run", "list", cwd=project.repo)
     assert (run["state"], "loop was killed" in run["summary"], is_running(puppet.pid)) == (
         "failed",
         True,
@@ -88,7 +88,7 @@ def test_a_run_whose_loop_was_killed_says_so_and_can_be_stopped(project, puppet,
     assert texts(project.fam, "bo/new") == ["Hello"]
     operate("start")
     puppet.woken()
-    assert [one["state"] for one in reported("run", "list", cwd=project.repo)] == ["failed", "running"]
+    assert [one["state"] for one in document("run", "list", cwd=project.repo)] == ["failed", "running"]
 
 
 def test_a_cap_needs_a_count_where_a_cost_is_unknown(project, operate):

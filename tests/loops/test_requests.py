@@ -16,6 +16,7 @@ from famstore.oversight.actions import permitting
 from famstore.permissions import requests
 from famstore.runs.events import Called
 from support.console import SMALL, console, press, words
+from support.in_process import document
 from support.loops import configure, loop_of, tell, wait_until
 from support.night import set_ask_wait
 from support.project import Project, reported
@@ -76,7 +77,7 @@ def test_an_answer_reaches_the_waiting_call_and_wakes_nobody(project):
             "open",
             True,
         ]
-        assert reported("status", cwd=project.repo)["agents"][0]["state"] == "waiting for you"
+        assert document("status", cwd=project.repo)["agents"][0]["state"] == "waiting for you"
         assert answer(project, "allow", request.id[:8])[0] == 0
         assert decision() == {"behavior": "allow"}
     with held(project) as (request, decision):  # it was allowed only once

@@ -13,7 +13,8 @@ from famstore.proposals import logs
 from famtui.programs.config_edit import merge_json, read_json, unmerge_json
 from support.awkward import AGENT_SETTINGS
 from support.fams import git
-from support.project import Project, reported
+from support.in_process import document
+from support.project import Project
 from support.review import commit
 from support.stories import put
 from support.terminal import EXECUTABLE
@@ -39,7 +40,7 @@ def test_tracked_files_are_left_alone_and_the_step_for_use_by_hand_is_named(repo
     assert read_json((repo / ".claude/settings.local.json").read_text())["enabledMcpjsonServers"] == [
         "famtui"
     ]
-    problems = [one for agent in reported("doctor", code=1, cwd=repo)["agents"] for one in agent["problems"]]
+    problems = [one for agent in document("doctor", code=1, cwd=repo)["agents"] for one in agent["problems"]]
     assert [problem[:21] for problem in problems] == ["Run `gemini` once in "]
 
 
@@ -63,7 +64,7 @@ def test_the_operators_untracked_files_stay_visible_and_their_deny_rules_reach_t
     put(tree / "notes.swp", "")
     assert [shown(top) for top in project.worktrees.values()] == [[]] * 3
     assert json.loads((tree / ".claude/settings.json").read_text())["permissions"]["deny"] == RULES
-    assert reported("init", cwd=repo)["changes"] == []
+    assert document("init", cwd=repo)["changes"] == []
 
 
 @pytest.mark.parametrize("name", AGENT_SETTINGS)
@@ -72,7 +73,7 @@ def test_an_agents_edit_of_a_tracked_settings_file_is_work_like_any_other(repo, 
     project = Project(repo, "claude,codex")
     for actor, tree in project.worktrees.items():
         put(tree / name, f"{AGENT_SETTINGS[name]}\n\n" if actor == "claude" else "\n")
-    found = reported("status", cwd=repo)["findings"]
+    found = document("status", cwd=repo)["findings"]
     assert sorted((row["kind"], row["actor"]) for row in found) == [
         ("file_overlap", "claude"),
         ("unproposed_work", "claude"),
@@ -84,13 +85,13 @@ def test_an_agents_edit_of_a_tracked_settings_file_is_work_like_any_other(repo, 
 
 
 def test_a_file_of_famtuis_that_the_operator_adds_to_is_shown_again_with_no_path_in_it(repo):
-    reported("init", "--agents", "claude", cwd=repo)
+    document("init", "--agents", "claude", cwd=repo)
     path = repo / ".claude/settings.json"
     put(path, json.dumps(json.loads(path.read_text()) | {"model": "theirs"}))
     assert (shown(repo), EXECUTABLE in path.read_text()) == ([], True)
-    reported("init", cwd=repo)
+    document("init", cwd=repo)
     assert (shown(repo), json.loads(path.read_text())) == (["?? .claude/settings.json"], {"model": "theirs"})
-    assert reported("init", cwd=repo)["changes"] == []
+    assert document("init", cwd=repo)["changes"] == []
 
 
 KEYS = st.text('a"\\/*{}[],: é', max_size=4)
@@ -118,12 +119,12 @@ def test_our_entries_come_out_of_any_json_and_later_edits_stay(theirs, indent, o
 @pytest.mark.parametrize("name", AGENT_SETTINGS)
 def test_with_no_worktree_the_operators_own_file_gets_no_path(repo, name):
     put(repo / name, AGENT_SETTINGS[name])
-    reported("init", "--agents", ALL, cwd=repo)
+    document("init", "--agents", ALL, cwd=repo)
     assert (shown(repo), EXECUTABLE in (repo / name).read_text()) == ([f"?? {name}"], False)
-    assert reported("init", cwd=repo)["changes"] == []
+    assert document("init", cwd=repo)["changes"] == []
 
 
 def test_what_was_written_for_an_agents_last_program_stays_ignored(repo):
     tree = Project(repo, "ada:claude").worktrees["ada"]
-    reported("init", "--agents", "ada:codex", cwd=repo)
+    document("init", "--agents", "ada:codex", cwd=repo)
     assert ((tree / ".mcp.json").exists(), shown(tree)) == (True, [])

@@ -19,8 +19,9 @@ from famstore.proposals import logs, reviewing
 from famstore.runs.record import Book
 from famstore.tasks import task
 from support.fams import contents, git
+from support.in_process import document
 from support.loops import loop_of
-from support.project import Project, reported
+from support.project import Project
 from support.review import commit
 from support.stories import claimed_task, put, stored, trouble
 from support.terminal import Terminal, at_terminal, famtui
@@ -104,19 +105,19 @@ def test_a_backup_is_restored_in_a_clone_on_another_machine_and_its_train_lands(
     loose = commit(project.worktrees["bo"], {"b": "1\n"})
     sessions.start(project.agent("ada"), "auth", "bo", "Tokens?")
     operate("backup", tmp_path / "b.tgz", cwd=project.repo)
-    before, home = reported("status", cwd=project.repo)["totals"], {"HOME": tmp_path / "other"}
+    before, home = document("status", cwd=project.repo)["totals"], {"HOME": tmp_path / "other"}
     shutil.copy(tmp_path / "home/.gitconfig", tmp_path / "other")
     for gone in (project.root, project.repo, project.worktrees["ada"].parent):
         shutil.rmtree(gone)
     said = operate("restore", tmp_path / "b.tgz", cwd=clone, env=home)
     assert "bo works in ~/code.agents/wt-bo" in said
-    after = reported("status", cwd=clone, env=home)
+    after = document("status", cwd=clone, env=home)
     assert (after["totals"], [row["kind"] for row in after["findings"]]) == (
         before,
         ["ready_to_land", "unproposed_work"],
     )
     assert git(tree := tmp_path / "other/code.agents/wt-bo", "rev-parse", "HEAD") == loose
-    assert reported("whoami", cwd=tree, env=home)["actor"] == "bo"
+    assert document("whoami", cwd=tree, env=home)["actor"] == "bo"
     operate("train", "land", cwd=clone, env=home)
     assert git(clone, "rev-parse", "HEAD^2") == made.commit
 
@@ -255,7 +256,7 @@ def test_uninstall_leaves_the_users_files_as_they_were_and_init_puts_it_back(rep
     ]
     assert ("The fam is still in" in said, said.count("worktree is still in")) == (True, 3)
     assert "of famtui's is left" in operate("uninstall", cwd=repo)
-    assert (reported("init", cwd=repo)["root"], (project.worktrees["ada"] / ".mcp.json").exists()) == (
+    assert (document("init", cwd=repo)["root"], (project.worktrees["ada"] / ".mcp.json").exists()) == (
         str(project.root),
         True,
     )
@@ -298,7 +299,7 @@ def test_a_backup_has_linked_folders_and_every_worktrees_commits_and_yours(proje
     home = {"HOME": tmp_path / "other"}
     shutil.copy(tmp_path / "home/.gitconfig", tmp_path / "other")
     said = operate("restore", tmp_path / "b.tgz", cwd=clone, env=home)
-    assert reported("status", cwd=clone, env=home)["totals"]["sessions"] == 1
+    assert document("status", cwd=clone, env=home)["totals"]["sessions"] == 1
     assert all(git(clone, "for-each-ref", "--contains", each) for each in made)
     git(clone, "merge", "-q", re.search(r"git merge (\S+)", said)[1])
     assert git(clone, "rev-parse", "HEAD") == made[2]

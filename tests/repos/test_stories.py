@@ -13,7 +13,8 @@ from famstore.proposals import evaluating, logs, reviewing
 from famstore.team import changes
 from support.awkward import REPOS
 from support.fams import git
-from support.project import Project, reported
+from support.in_process import document
+from support.project import Project
 from support.review import commit, diff_of
 from support.stories import MINUTES, put, read_all, trouble
 
@@ -39,7 +40,7 @@ def test_init_work_propose_check_merge_and_close(repo, tmp_path, name):
     repo = REPOS[name](repo) or repo
     start, branch = git(repo, "rev-parse", "HEAD"), git(repo, "branch", "--show-current")
     project = Project(repo, "ada:claude,bo:codex,cy:gemini")
-    assert reported("init", "--worktrees", cwd=repo)["changes"] == []
+    assert document("init", "--worktrees", cwd=repo)["changes"] == []
     path, tree = settings.path(project.fam), project.worktrees["ada"]
     put(path, path.read_text().replace("# commands = []", f"commands = ['{CHECK}']"))
     ada, bo, cy = (as_agent(open_fam(cwd=top)) for top in project.worktrees.values())
@@ -102,7 +103,7 @@ def test_a_worktree_inside_an_agents_own_is_that_agents(repo, name):
     project = Project(repo)
     tree = project.worktrees["ada"]
     git(tree, "worktree", "add", "-q", "-b", "side", inner := tree / ".claude/worktrees" / name)
-    assert reported("whoami", cwd=inner)["actor"] == "ada"
+    assert document("whoami", cwd=inner)["actor"] == "ada"
     assert [(w.actor, w.worktree, w.changes) for w in changes.survey(project.fam)] == [
         (actor, str(top), ()) for actor, top in project.worktrees.items()
     ]
@@ -115,8 +116,8 @@ def test_a_repo_whose_owner_git_refuses_gives_gits_reason_everywhere(repo, monke
     project = Project(repo)
     made = reviewing.submit(project.agent("ada"), commit(project.worktrees["ada"], {"a": "1"}), "Add a")
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
-    assert "dubious ownership" in reported("init", code=1, cwd=repo)["error"]
-    [row] = [row for row in reported("status", cwd=repo)["findings"] if row["kind"] == "worktree_broken"]
+    assert "dubious ownership" in document("init", code=1, cwd=repo)["error"]
+    [row] = [row for row in document("status", cwd=repo)["findings"] if row["kind"] == "worktree_broken"]
     assert "dubious ownership" in row["why"]
     assert (
         "dubious ownership"

@@ -18,9 +18,10 @@ from famtui.setup.registration import initialise
 from support.awkward import add_submodule
 from support.crashes import BROKE, NEVER_STOPPED, REFUSED, stopped_at
 from support.fams import contents, git, git_repo
+from support.in_process import document
 from support.loops import is_running, wait_until
 from support.obstacles import hook
-from support.project import Project, reported
+from support.project import Project
 from support.review import commit
 from support.scale import scaled
 from support.stories import put
@@ -58,14 +59,14 @@ def test_ignored_files_that_worktreeinclude_names_are_copied(repo, encoding):
     assert git(tree, "ls-files", "--others").splitlines() == [".env", "conf/deep/my key"]
     assert (tree / ".env").stat().st_mode & 0o777 == 0o600
     put(tree / ".env", "ada's own")
-    assert (reported("init", cwd=repo)["changes"], checked(project, "cat .env").output) == ([], "Secret")
+    assert (document("init", cwd=repo)["changes"], checked(project, "cat .env").output) == ([], "Secret")
 
 
 def test_the_set_up_command_runs_once_in_each_worktree_and_before_each_check(repo):
     project = Project(repo)
     set_up_with(project, "echo installed >> modules")
     for _ in range(2):
-        reported("init", "--agents", "cy", "--worktrees", cwd=repo)
+        document("init", "--agents", "cy", "--worktrees", cwd=repo)
     tops = [repo.with_name("acme.agents") / f"wt-{name}" for name in ("ada", "bo", "cy")]
     assert [(top / "modules").read_text() for top in tops] == ["installed\n"] * 3
     assert (checked(project, "cat modules").output, (repo / "modules").exists()) == ("installed\n", False)
@@ -75,7 +76,7 @@ def test_a_set_up_that_fails_is_named_and_leaves_no_worktree(repo, tmp_path):
     project = Project(repo)
     set_up_with(project, "echo No network; exit 3")
     before = everything(tmp_path)
-    error = reported("init", "--agents", "cy", "--worktrees", code=1, cwd=repo)["error"]
+    error = document("init", "--agents", "cy", "--worktrees", code=1, cwd=repo)["error"]
     assert ("setup command exited with status 3:\nNo network" in error, everything(tmp_path)) == (
         True,
         before,
@@ -118,7 +119,7 @@ def file_where_the_fam_goes(repo):
 @pytest.mark.parametrize("obstacle", [failing_hook, filter_with_no_key, file_where_the_fam_goes])
 def test_an_init_that_fails_names_the_cause_and_leaves_nothing(repo, tmp_path, obstacle):
     cause, before = obstacle(repo), everything(tmp_path)
-    assert cause in reported(*INIT, code=1, cwd=repo)["error"]
+    assert cause in document(*INIT, code=1, cwd=repo)["error"]
     assert everything(tmp_path) == before
 
 
@@ -180,9 +181,9 @@ def test_init_where_the_fam_cannot_be_seen_leaves_the_pointer(repo, tmp_path):
     for options, home in itertools.product(
         [(), ("--separate", "mine")], [Path.home(), tmp_path / "on-the-host"]
     ):
-        error = reported(*INIT, *options, code=1, cwd=repo, env={"HOME": home})["error"]
+        error = document(*INIT, *options, code=1, cwd=repo, env={"HOME": home})["error"]
         assert f"{project.root}, which can't be seen from here" in error
-    assert "not a terminal" in reported("init", "--afresh", code=1, cwd=repo)["error"]
+    assert "not a terminal" in document("init", "--afresh", code=1, cwd=repo)["error"]
     assert contents(tmp_path) == before
     assert at_terminal("init", "--afresh", cwd=repo)[0] == 0
     shutil.rmtree(project.root)  # one that was plainly deleted needs no flag

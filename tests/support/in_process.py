@@ -1,4 +1,4 @@
-"""The command line in the test's own process, for a step that only sets a scene or reads one.
+"""The command line in the test's own process, where the test is of what a command does to the fam.
 
 It saves starting Python. What the executable itself does is tested with `support.terminal`.
 """
@@ -8,7 +8,8 @@ import os
 import signal
 from contextlib import ExitStack, chdir, redirect_stdout
 from tempfile import TemporaryFile
-from unittest.mock import patch
+
+import pytest
 
 from famtui.cli.root import famtui
 
@@ -23,14 +24,16 @@ def _take_stdin(held, operator):
     os.dup2(ends[operator], 0)
 
 
-def document(*args, cwd, env=None, code=0, operator=False):
+def document(*args, cwd=".", env=None, code=0, operator=False):
     """What a command prints with `--json`. It must not read its input."""
     with ExitStack() as held, TemporaryFile("w+", encoding="utf-8") as printed:
         _take_stdin(held, operator)
         for number in (signal.SIGTERM, signal.SIGHUP):
             held.callback(signal.signal, number, signal.getsignal(number))
-        more = {name: str(value) for name, value in (env or {}).items()}
-        with chdir(cwd), patch.dict(os.environ, more), redirect_stdout(printed):
+        changed = held.enter_context(pytest.MonkeyPatch.context())
+        for name, value in (env or {}).items():
+            changed.setenv(name, str(value))
+        with chdir(cwd), redirect_stdout(printed):
             try:
                 famtui([*map(str, args), "--json"], prog_name="famtui")
             except SystemExit as end:

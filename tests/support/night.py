@@ -8,8 +8,9 @@ import tomlkit
 
 from famstore.loops import status
 from support.fams import git
+from support.in_process import document
 from support.loops import last_events
-from support.project import Project, reported
+from support.project import Project
 from support.stories import put
 from support.terminal import Terminal
 
@@ -78,11 +79,11 @@ class Agent:
     def configure(self, **values):
         """Set these in its table of the settings. None takes one out."""
         path = self.project.root / ".famtui/settings.toml"
-        document = tomlkit.parse(path.read_text())
+        settings = tomlkit.parse(path.read_text())
         for key, value in values.items():
-            document["agents"][self.name].pop(key, None)
-            document["agents"][self.name].update({} if value is None else {key: value})
-        path.write_text(tomlkit.dumps(document))
+            settings["agents"][self.name].pop(key, None)
+            settings["agents"][self.name].update({} if value is None else {key: value})
+        path.write_text(tomlkit.dumps(settings))
 
     def wake(self, text, *turns, runs=1, env=None):
         """Send mail, and let `famtui loop` make that many runs. Gives its exit status and its screen."""
@@ -123,7 +124,7 @@ def set_ask_wait(project, seconds):
 
 
 def findings(project):
-    return reported("status", cwd=project.repo)["findings"]
+    return document("status", cwd=project.repo)["findings"]
 
 
 def agent_of(repo, model, program):
