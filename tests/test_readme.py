@@ -5,12 +5,14 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from support.in_process import document
 from support.loops import wait_until
-from support.project import Project, reported
+from support.project import Project
 from support.terminal import Terminal, at_terminal
 
 TOP = Path(__file__).parent.parent
@@ -19,15 +21,16 @@ BLOCKS = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
 COMMANDS = [shlex.split(line, comments=True) for block in BLOCKS for line in block.splitlines()]
 
 
-def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo, request):
+def test_a_new_user_can_follow_the_readme_from_init_to_the_console(repo, request, monkeypatch):
     """The programs here only print a version, so this is the night that must tell the truth."""
+    monkeypatch.setenv("TZ", f"EVE{time.gmtime().tm_hour - 20:+}")  # after 20:00, so that 7am is hours away
     (repo / "PLAN.md").write_text("1. Add paging\n2. Document it (after 1)\n")
     request.addfinalizer(lambda: at_terminal("stop", "--now", cwd=repo))
     ends = []
     for command in (command for command in COMMANDS if command[0] == "famtui"):
         with Terminal(*command[1:], cwd=repo) as terminal:
             if command == ["famtui"]:
-                wait_until(lambda: "failed" in [run["state"] for run in reported("run", "list", cwd=repo)])
+                wait_until(lambda: "failed" in [run["state"] for run in document("run", "list", cwd=repo)])
                 at_terminal("stop", cwd=repo)
                 terminal.wait_for("Loop failing")
                 terminal.press("q")
@@ -51,7 +54,7 @@ def test_the_manuals_scripted_agent_takes_a_plan_to_the_train(repo, request):
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for command in (["plan", "load", Path.home() / "PLAN.md", "--yes"], ["start", "ada", "bo", "--train"]):
         assert at_terminal(*command, cwd=repo, env=path)[0] == 0
-    wait_until(lambda: len(reported("train", "show", cwd=repo)["proposals"]) == 2)
+    wait_until(lambda: len(document("train", "show", cwd=repo)["proposals"]) == 2)
 
 
 def test_the_readmes_make_targets_run_what_it_says():
