@@ -3,12 +3,14 @@
 import gc
 import os
 import time
+from contextlib import suppress
 
 import pytest
 
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.programs import NAMES
 from support.fams import Clock, git_repo, write_manifest
+from support.scale import SOAK
 
 REAL_PROGRAMS = os.environ.get("FAMTUI_TEST_PROGRAMS")
 collect_ignore = [] if REAL_PROGRAMS else ["programs"]  # `make test-programs` runs those, isolated
@@ -88,9 +90,17 @@ def pytest_xdist_auto_num_workers():
     return min((os.cpu_count() or 1) + 1, 8)
 
 
+def pytest_configure():
+    """A run syncs some 150,000 files, and a later one deletes them. Both are much quicker in memory."""
+    with suppress(OSError):
+        memory = os.statvfs("/dev/shm")
+        if not SOAK and memory.f_bavail * memory.f_frsize > 4 * 2**30 and not memory.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+
+
 def pytest_sessionstart():
     """By default the collector takes a seventh of the run, walking modules and tests that never die."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 2, 2)
 
 
 def pytest_collection_finish():
