@@ -4,6 +4,7 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 PROGRAMS := .venv/programs
+LOWEST := .venv/lowest
 # The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -17,9 +18,9 @@ test: $(DEV)
 
 programs: $(PROGRAMS)/.installed
 
-# Tests can be chosen: make test-programs ARGS='-k gemini'. ARGS='-m ""' adds those marked thorough.
+# Tests can be chosen: make test-programs ARGS='-k gemini'.
 test-programs: $(DEV) programs
-	$(BIN)/python scripts/isolated.py $(PROGRAMS) -q -n 5 --dist loadgroup -m "not thorough" tests/programs $(ARGS)
+	$(BIN)/python scripts/isolated.py $(PROGRAMS) -q -n 5 --dist loadgroup tests/programs $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -34,11 +35,8 @@ soak: $(DEV)
 		tests/loops/test_streams.py
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
-test-lowest: | $(BIN)/python
-	$(PYTHON) -m venv --clear .venv/lowest
-	$(BIN)/python scripts/lowest.py > .venv/lowest/pins.txt
-	.venv/lowest/bin/pip install -q -c .venv/lowest/pins.txt -e '.[dev]'
-	.venv/lowest/bin/pytest -q -n auto --dist worksteal --ignore tests/console/test_snapshots.py $(ARGS)
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -q -n auto --dist worksteal --ignore tests/console/test_snapshots.py $(ARGS)
 
 # Steps can be named, and --quick leaves out ten times the history: make bench ARGS='--quick start keys'
 bench: $(RUNTIME)
@@ -73,6 +71,12 @@ $(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
 $(DEV): pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q --no-compile -c constraints.txt -e '.[dev]'
 	@touch $@ $(RUNTIME)
+
+$(LOWEST)/.installed: pyproject.toml scripts/lowest.py | $(BIN)/python
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(BIN)/python scripts/lowest.py > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install -q --no-compile -c $(LOWEST)/pins.txt -e '.[dev]'
+	@touch $@
 
 # No package's install script is run, but for the one that links Claude Code's own binary into place.
 $(PROGRAMS)/.installed: tests/programs/package.json | $(BIN)/python

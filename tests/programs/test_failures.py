@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from famstore.loops import status, trial_wake
 from support.fams import git
 from support.night import Agent, agent_of, findings, operator, with_makefile
@@ -55,9 +53,6 @@ NO_QUOTA = {
 }
 
 
-@pytest.mark.parametrize(
-    "agent", ["claude", "codex", pytest.param("gemini", marks=pytest.mark.thorough)], indirect=True
-)
 def test_logged_out_then_out_of_quota_then_silent_and_the_mail_waits_throughout(agent):
     def after(text, *turns, **options):
         assert (agent.wake(text, *turns, **options)[0], agent.mail()) == (1, {"new": 1})
@@ -71,7 +66,6 @@ def test_logged_out_then_out_of_quota_then_silent_and_the_mail_waits_throughout(
     assert (agent.wake("")[0], agent.mail(), findings(agent.project)) == (0, {"cur": 1}, [])
 
 
-@pytest.mark.thorough
 def test_a_full_conversation_is_left_for_a_new_one(agent):
     agent.wake("First")
     _, screen = agent.wake("Second", TOO_LONG[agent.name] | {"repeat": True})
@@ -81,7 +75,6 @@ def test_a_full_conversation_is_left_for_a_new_one(agent):
     assert ('"First"' in heard, "You are " in heard, agent.mail()) == (False, True, {"cur": 2})
 
 
-@pytest.mark.thorough
 def test_gemini_untrusted_or_without_the_server_is_named_and_keeps_its_mail(repo, model):
     agent = Agent(Project(with_makefile(repo), "gemini"), model, "gemini")
     step = f"Run `gemini` once in {agent.worktree}, and trust the folder."
@@ -113,7 +106,6 @@ def test_doctor_proves_a_tool_call_and_a_commit_and_leaves_no_trace(agent):
     assert (agent.commits(), git(agent.worktree, "status", "--porcelain")) == ([], "A  staged.txt")
 
 
-@pytest.mark.thorough
 def test_doctor_is_not_satisfied_by_words_or_by_a_commit_that_fails(repo, model):
     agent = agent_of(repo, model, "claude")
     model.play("claude", {"text": "I called whoami and committed."})

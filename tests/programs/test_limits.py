@@ -51,7 +51,6 @@ def test_a_command_of_its_own_choosing_is_refused_until_it_is_allowed(agent):
     assert git(agent.worktree, "status", "--porcelain") == ""
 
 
-@pytest.mark.thorough
 def test_an_agent_with_only_mail_has_famtuis_tools_and_nothing_else(agent):
     agent.configure(autonomy="mail")
     agent.wake(
@@ -65,7 +64,6 @@ def test_an_agent_with_only_mail_has_famtuis_tools_and_nothing_else(agent):
     assert "make test" in agent.refused(), agent.transcript()
 
 
-@pytest.mark.thorough
 def test_an_agent_of_an_older_fam_gains_nothing_and_the_row_says_how_it_can(agent):
     agent.configure(autonomy=None)
     agent.trust()
@@ -80,7 +78,6 @@ def test_an_agent_of_an_older_fam_gains_nothing_and_the_row_says_how_it_can(agen
 
 
 @pytest.mark.parametrize("program", ["claude", "gemini"])
-@pytest.mark.thorough
 def test_an_odd_path_an_odd_check_and_the_operators_own_deny_rule(tmp_path, model, program):
     agent = agent_of(git_repo(tmp_path / "my (new) [app]"), model, program)
     check = 'cp Makefile "ran (1, 2+).txt"'
@@ -141,7 +138,6 @@ def test_codex_uses_the_cli_in_its_sandbox_but_cannot_change_the_settings(repo, 
     assert "failed" not in agent.transcript()
 
 
-@pytest.mark.thorough
 def test_codex_keeps_the_operators_own_sandbox_settings(repo, model, tmp_path):
     agent = agent_of(repo, model, "codex")
     for name in ("cache", "extra"):

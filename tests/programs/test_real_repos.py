@@ -21,7 +21,6 @@ DENYING = {
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-@pytest.mark.thorough
 def test_with_tracked_settings_it_has_famtuis_tools_and_commits_only_its_work(repo, model, program):
     commit(repo, dict.fromkeys(AGENT_SETTINGS, "{}\n") | {".codex/config.toml": "# Ours\n"})
     agent = agent_of(repo, model, program)
@@ -36,7 +35,6 @@ def test_with_tracked_settings_it_has_famtuis_tools_and_commits_only_its_work(re
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-@pytest.mark.thorough
 def test_a_deny_rule_in_the_operators_own_checkout_holds_against_allow(repo, model, program):
     agent = agent_of(repo, model, program)
     agent.configure(allow=["mkfifo"])

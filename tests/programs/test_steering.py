@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from famstore.oversight.actions.stopping import started
+from support.in_process import document
 from support.loops import wait_until
 from support.model import TOKENS_IN, TOKENS_OUT
 from support.night import LONG_PATIENCE, agent_of, operator, set_ask_wait
-from support.project import reported
 from support.terminal import Terminal
 
 
@@ -58,7 +58,7 @@ def tags(agent):
 
 
 def runs(agent):
-    return reported("run", "list", cwd=agent.project.repo)
+    return document("run", "list", cwd=agent.project.repo)
 
 
 def console(agent):
@@ -129,7 +129,6 @@ def test_a_night_is_started_left_watched_and_answered(asker, model):
         screen.wait_until(lambda: not started(agent.project.fam))
 
 
-@pytest.mark.thorough
 def test_each_run_has_its_own_tokens_across_a_resumed_conversation(agent, model):
     sent = []
     for number in (2, 0, 1):
@@ -144,7 +143,6 @@ def test_each_run_has_its_own_tokens_across_a_resumed_conversation(agent, model)
     assert found[0]["cost_usd"] > found[2]["cost_usd"] > found[1]["cost_usd"] > 0
 
 
-@pytest.mark.thorough
 def test_a_run_that_is_stopped_has_its_tokens_so_far(agent, model):
     agent.configure(allow=["sleep"])
     model.play(agent.name, agent.shell("make test"), agent.shell("sleep 600"))
@@ -170,4 +168,4 @@ def test_the_spending_cap_stops_the_night(repo, model):
     wait_until(lambda: not started(agent.project.fam))
     costs = [run["cost_usd"] for run in runs(agent)]
     assert sum(costs[:-1]) < 0.0015 <= sum(costs)
-    assert [found["kind"] for found in reported("status", cwd=repo)["findings"]] == ["loop_over_budget"]
+    assert [found["kind"] for found in document("status", cwd=repo)["findings"]] == ["loop_over_budget"]
