@@ -15,7 +15,7 @@ from famstore.loops import night, status
 from famstore.loops.loop import Loop
 from famstore.loops.night import Night
 from famstore.loops.shift import Shift
-from famstore.loops.threads import run_all, tending
+from famstore.loops.threads import Threads
 from famstore.oversight.actions import stopping
 from famstore.oversight.notices import Notifier
 from famstore.permissions.autonomy import shortfall
@@ -35,8 +35,8 @@ class Terms(NamedTuple):
     """Whose consent the train runs with."""
 
 
-class Keeper:
-    """Entering takes each agent's seat, and says how things stand.
+class NightRunner(ExitStack):
+    """Entering takes each agent's seat, and says how things stand. Leaving gives the seats up.
 
     Among `several`, one that can't run is left out.
     """
@@ -44,12 +44,12 @@ class Keeper:
     def __init__(
         self, agents: Sequence[Agent], terms: Terms, say: Callable[[str], None], *, several: bool
     ) -> None:
+        super().__init__()
         self.fam = agents[0].fam
         self.loops: list[Loop] = []
         self.shift = Shift(terms.until, terms.max_total, terms.max_spend)
         self.startable: list[str] = []
         self._agents, self._terms, self._say, self._several = agents, terms, say, several
-        self._seats = ExitStack()
 
     def _report(self, line: str) -> None:
         self._say(f"{local(self.fam.clock(), '%H:%M:%S')} {line}")
@@ -59,7 +59,7 @@ class Keeper:
         for each in self.loops:
             each.rung.set()
 
-    def __enter__(self) -> "Keeper":
+    def __enter__(self) -> "NightRunner":
         chosen, terms = settings.load(self.fam), self._terms
         for problem in chosen.problems:
             self._say(f"A setting is ignored: {problem}")
@@ -82,20 +82,18 @@ class Keeper:
             if not self.loops:
                 raise Refused("No loop could be started.")
             about_the_cap = self._check_cap()
-            if terms.tends:
-                seats.enter_context(tending(self.fam))
+            self._threads = Threads(self.loops, terms.tends, self._report)
+            if self._threads.conductor:
+                seats.enter_context(self._threads.conductor)
                 about_the_cap.insert(0, f"The train merges and tests approved work on {BRANCH}, as you.")
             for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap):
                 self._say(line)
-            self._seats = seats.pop_all()
+            self.enter_context(seats.pop_all())
         actors = tuple(each.agent.name for each in self.loops)
         self._night = Night(self.fam.clock(), actors, terms.until, terms.max_spend)
         if self._is_alone() or night.read(self.fam) is None:
             night.write(self.fam, self._night)
         return self
-
-    def __exit__(self, *_: object) -> None:
-        self._seats.close()
 
     def _is_alone(self) -> bool:
         """No other command's loop is up."""
@@ -154,10 +152,10 @@ class Keeper:
 
     def run(self) -> None:
         (notifier := Notifier(self.fam)).start()
-        run_all(self.loops, self._terms.tends, self._report)
+        self._threads.run()
         if night.read(self.fam) == self._night:
             night.write(self.fam, replace(self._night, ended_at=self.fam.clock()))
-        self._seats.close()
+        self.close()
         self._report(self._ending())
         notifier.finish(
             f"{self._ending()} It made {self.shift.total().in_words()}." if self._is_alone() else ""

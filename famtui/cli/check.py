@@ -40,7 +40,7 @@ def add(writer: Writer, text: str, test: str, expect: str) -> Reply:
 @command(Guard.WRITE, "check run 2b9d11c4", under=check)
 @_id
 def run(writer: Writer, reference: str) -> Reply:
-    """Run a claim's command in a clean worktree of its commit. Exits 1 if it fails."""
+    """Run a claim's command in a scratch checkout of its commit. Exits 1 if it fails."""
     claim = claims.run(writer, reference, ending_cleanly())
     return _shown(claim, int(claim.state == FAILED))
 

@@ -20,7 +20,7 @@ from famstore.text import headline, one_line, parse_duration
 from famtui.cli.output import Reply, fail, warn
 
 if TYPE_CHECKING:
-    from famstore.checkouts.callbacks import UiCallbacks
+    from famstore.execution import UiCallbacks
     from famstore.oversight.actions.outcomes import Outcome
 
 _SHIELD = "\0"  # no argument can hold it
@@ -253,7 +253,7 @@ message_option = click.option(
 
 
 def callbacks() -> "UiCallbacks":
-    from famstore.checkouts.callbacks import UiCallbacks
+    from famstore.execution import UiCallbacks
 
     return UiCallbacks(ending_cleanly(), lend_terminal=lambda why, run: run())
 

@@ -97,7 +97,7 @@ def start(
     """Start the night in the background: wake these agents, or all, whenever they have something to do."""
     from famstore.execution.background import Start, detach
     from famstore.loops import night
-    from famtui.night import Keeper, Terms
+    from famtui.night import NightRunner, Terms
 
     fam = operator.writable()
     agents, terms = (
@@ -113,7 +113,7 @@ def start(
             _say(line)
 
         with (
-            Keeper(agents, terms, tell, several=len(agents) > 1) as keeper,
+            NightRunner(agents, terms, tell, several=len(agents) > 1) as runner,
             keep.running(on_fail="pass") as awake,
         ):
             began.keeps_awake = bool(awake.active)
@@ -122,10 +122,10 @@ def start(
                 if awake.active
                 else f"famtui can't keep this machine awake. {_SLEEP}"
             )
-            began.actors = keeper.startable
+            began.actors = runner.startable
             report()
             settle_in()
-            keeper.run()
+            runner.run()
 
     began = detach(night.log_path(fam), keep)
     if began.cause:
@@ -137,7 +137,9 @@ def start(
 
 @command(Guard.OPERATOR, "stop")
 @_actors
-@click.option("--now", is_flag=True, help="End the runs under way too. Their mail is unread again.")
+@click.option(
+    "--now", is_flag=True, help="End the runs and the train's checks too. The runs' mail is unread again."
+)
 def stop(operator: Operator, actors: tuple[str, ...], now: bool) -> Reply:
     """Stop these agents' loops, or all, once their runs have finished."""
     from famstore.oversight.actions import stopping
@@ -150,8 +152,8 @@ def stop(operator: Operator, actors: tuple[str, ...], now: bool) -> Reply:
 @yes_option
 def open_(operator: Operator, actor: str, yes: bool) -> Reply:
     """Take an agent over: pause its loop, and open its program here, in its conversation."""
-    from famstore.checkouts.callbacks import UiCallbacks
-    from famtui.programs import handover
+    from famstore.execution import UiCallbacks
+    from famtui import handover
 
     return carried_out(
         handover.take_over(operator, actor, UiCallbacks(lend_terminal=lambda why, run: run())), yes
@@ -190,7 +192,7 @@ def loop(
     It resumes the agent's own program, unless given --exec. The mail is acked only if the run is done. It exits 1
     if it made runs and none succeeded.
     """
-    from famtui.night import Keeper, Terms
+    from famtui.night import NightRunner, Terms
     from famtui.programs.runner import runner_for
     from famtui.setup import service
 
@@ -223,10 +225,10 @@ def loop(
         run,
         gate.as_operator(fam) if train else None,
     )
-    with Keeper(agents, terms, _say, several=everyone) as keeper:
+    with NightRunner(agents, terms, _say, several=everyone) as runner:
         _say(f"Ctrl+C stops it. {_SLEEP}")
         settle_in()
-        keeper.run()
+        runner.run()
     return None
 
 

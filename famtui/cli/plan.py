@@ -102,23 +102,22 @@ def load(fam: Fam, file: Path, in_order: bool, dry_run: bool, yes: bool) -> Repl
 @command(Guard.READ, "plan show", under=plan)
 def show(fam: Fam) -> Reply:
     """Show where each task of the last plan stands, and what it has cost."""
+    from famstore.pipeline import Pipeline, progress
     from famstore.plans import record
-    from famstore.plans.readiness import Readiness
     from famstore.runs import totals
     from famstore.runs.record import Book
-    from famstore.tasks.task import OPEN
 
     if not (name := record.latest_name(fam)) or not (loaded := record.load(fam, name)):
         return Reply(
             {"file": None, "tasks": []}, "No plan has been loaded. `famtui plan load FILE` reads one."
         )
-    readiness = Readiness(fam)
-    found = list(filter(None, map(readiness.find, loaded.ids)))
+    (pipeline := Pipeline(fam)).open_changes()
+    planned = pipeline.tasks(loaded.ids)
+    found = [each.task for each in planned]
     names = {one.id: one.name for one in found}
     costs = totals.by_task(Book(fam).every(min((one.created_at for one in found), default=fam.clock())))
     tasks, rows = [], []
-    for one in found:
-        stage, awaited = readiness.stage(one), readiness.awaited(one) if one.status == OPEN else ()
+    for one, stage, awaited, _ in planned:
         spent, owner = (
             costs[one.id][1] if one.id in costs else totals.Total(),
             one.owner or one.suggested_owner,
@@ -134,20 +133,16 @@ def show(fam: Fam) -> Reply:
             "waiting_on": [each.name for each in awaited],
         }
         tasks.append(about | order | {"owner": owner or None, "cost_usd": spent.cost_usd})
-        stage += f" on {listed((each.name for each in awaited), 4)}" if awaited else ""
         rows.append(
             (
                 one.name,
                 short(one.id),
-                stage,
+                f"{stage} on {listed((each.name for each in awaited), 4)}" if awaited else stage,
                 owner,
                 spent.cost * bool(spent.cost_usd),
                 one_line(one.summary, 70),
             )
         )
-    done, total = (
-        sum(map(readiness.is_done, found)),
-        sum(not one.is_cancelled for one in found),
-    )
+    done, total = progress(planned)
     data = {"file": loaded.file, "done": done, "total": total, "tasks": tasks}
     return Reply(data, lambda: [f"{loaded.file}: {done:,} of {total:,} done", *columns(rows, "  ")])

@@ -1,15 +1,17 @@
 """`proposal …`: review, and the gate before a merge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import click
 
+from famstore.checks.runner import Verdict
+from famstore.execution import Result
 from famstore.fam.gate import at_terminal
 from famstore.fam.handles import Fam, Operator, Writer
-from famstore.proposals import evaluating, logs, reviewing
+from famstore.pipeline import NONE_SET, PASSED, Change, Pipeline, as_json, change_of
+from famstore.proposals import evaluation, logs, reviewing
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import NONE_SET, PASSED, Gate, as_json
 from famstore.text import listed, local, one_line, short
 from famtui.cli import completing
 from famtui.cli.commands import (
@@ -33,13 +35,13 @@ _id = click.argument("reference", metavar="ID")
 _deadline = click.option("--deadline", "within", type=Duration(), help="The gate shuts after this long.")
 
 
-def _gate_lines(verdict: Gate) -> Iterator[str]:
-    if verdict.state != "open":
-        yield f"The gate is shut: it is {verdict.state}."
+def _gate_lines(change: Change) -> Iterator[str]:
+    if change.state != "open":
+        yield f"The gate is shut: it is {change.state}."
         return
-    yield f"The gate is {'open' if verdict.is_open else 'shut'}. Checks: {verdict.checks}."
-    yield from (f"  - {one_line(reason, 500)}" for reason in verdict.reasons)
-    yield from (f"  ! {one_line(caution, 500)}" for caution in verdict.cautions)
+    yield f"The gate is {'open' if change.is_open else 'shut'}. Checks: {change.checks}."
+    yield from (f"  - {one_line(reason, 500)}" for reason in change.reasons)
+    yield from (f"  ! {one_line(caution, 500)}" for caution in change.cautions)
 
 
 def _require_of_an_agent(writer: Writer, **given: object) -> None:
@@ -56,8 +58,8 @@ def _commit_read(writer: Writer, reference: str) -> str:
 
 
 def _after(fam: Fam, changed: Proposal, news: str) -> Reply:
-    verdict = logs.judged(fam, changed)
-    return Reply(as_json(changed, verdict), lambda: [news, *_gate_lines(verdict)])
+    change = change_of(fam, changed)
+    return Reply(as_json(change), lambda: [news, *_gate_lines(change)])
 
 
 @command(
@@ -83,17 +85,27 @@ def submit(writer: Writer, ref: str, title: str | None, **terms: Any) -> Reply:
 @_id
 @click.option("--again", is_flag=True, help="Run them even if this commit's results are cached.")
 def evaluate(writer: Writer, reference: str, again: bool) -> Reply:
-    """Run the profile's commands in a clean worktree of the commit. Exits 1 if one fails."""
-    done, cached = evaluating.evaluate(writer, reference, again=again, carry_on=ending_cleanly())
-    verdict = logs.judged(writer.fam, done)
-    news = "There is nothing to run." if verdict.checks == NONE_SET else "\n".join(_result_lines(done))
-    code = int(verdict.checks not in (PASSED, NONE_SET))  # a revision during the run leaves them still to run
-    lines = [news + "\n(From the cache.)" * cached, *_gate_lines(verdict)]
-    return Reply(as_json(done, verdict) | {"cached": cached}, lambda: lines, code)
+    """Run the profile's commands in a scratch checkout of the commit. Exits 1 if one fails."""
+    done, outcome = evaluation.evaluate(writer, reference, again=again, carry_on=ending_cleanly())
+    change = change_of(writer.fam, done)
+    lines = [*_result_lines(outcome.results), *["(From the cache.)"] * outcome.cached]
+    lines = (
+        [f"{outcome.cause} Nobody is blamed.", *lines]
+        if outcome.cause
+        else lines or ["There is nothing to run."]
+    )
+    # A revision during the run leaves them still to run.
+    code = int(outcome.verdict is not Verdict.PASSED or change.checks not in (PASSED, NONE_SET))
+    data = as_json(change) | {
+        "cached": outcome.cached,
+        "outcome": outcome.verdict,
+        "cause": outcome.cause or None,
+    }
+    return Reply(data, lambda: [*lines, *_gate_lines(change)], code)
 
 
-def _result_lines(shown: Proposal) -> Iterator[str]:
-    for result in shown.results:
+def _result_lines(results: Iterable[Result]) -> Iterator[str]:
+    for result in results:
         yield f"$ {one_line(result.command, 500)}: {result.how}"
         if not result.passed:
             yield quoted(result.output[-2000:].strip())
@@ -169,7 +181,7 @@ def revise(writer: Writer, reference: str, ref: str, addresses: str, within: flo
 @_id
 def withdraw(writer: Writer, reference: str) -> Reply:
     """Withdraw your proposal."""
-    return Reply(logs.as_json(writer.fam, reviewing.withdraw(writer, reference)), "Withdrawn.")
+    return Reply(as_json(change_of(writer.fam, reviewing.withdraw(writer, reference))), "Withdrawn.")
 
 
 @command(Guard.READ, "proposal show 7c1e40d2", under=proposal)
@@ -177,7 +189,7 @@ def withdraw(writer: Writer, reference: str) -> Reply:
 def show(fam: Fam, reference: str) -> Reply:
     """Show a proposal's commit, reviews, checks and gate."""
     shown = logs.find(fam, reference)
-    verdict = logs.judged(fam, shown)
+    change = change_of(fam, shown)
     if at_terminal():
         from famstore.oversight.actions import verdicts
 
@@ -185,7 +197,7 @@ def show(fam: Fam, reference: str) -> Reply:
 
     def text() -> Iterator[str]:
         yield f"{short(shown.id)}  {shown.summary}"
-        yield f"By {shown.author}, {verdict.state}: git diff {shown.revision.base[:12]} {shown.commit[:12]}"
+        yield f"By {shown.author}, {change.stage}: git diff {shown.revision.base[:12]} {shown.commit[:12]}"
         due = f", by {local(shown.deadline)}" if shown.deadline else ""
         yield f"Reviewers: {listed(shown.reviewers, 99)} ({shown.submitted.quorum}{due})."
         yield f"Approved by: {listed(shown.approvals, 99) or 'nobody'}."
@@ -193,22 +205,22 @@ def show(fam: Fam, reference: str) -> Reply:
             where = one_line(each.where)
             yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}"
             yield quoted(each.text)
-        yield from _result_lines(shown)
-        yield from _gate_lines(verdict)
+        yield from _result_lines(change.results)
+        yield from _gate_lines(change)
 
-    return Reply(as_json(shown, verdict), text)
+    return Reply(as_json(change), text)
 
 
 @command(Guard.READ, "proposal list", under=proposal)
 def list_(fam: Fam) -> Reply:
-    """List the proposals, each with its gate."""
-    found = list(zip(every := logs.every(fam), logs.all_judged(fam, every), strict=True))
-
-    def state(verdict: Gate) -> str:
-        return verdict.state if verdict.state != "open" else f"gate {'open' if verdict.is_open else 'shut'}"
-
-    rows = ((short(p.id), state(verdict), p.author, short(p.commit), p.summary) for p, verdict in found)
-    return Reply([as_json(*each) for each in found], lambda: columns(rows) or ["There are no proposals."])
+    """List the proposals, each with its stage."""
+    found = Pipeline(fam).changes(logs.every(fam))
+    rows = (
+        (short(p.id), each.stage, p.author, short(p.commit), p.summary)
+        for each in found
+        for p in [each.proposal]
+    )
+    return Reply(list(map(as_json, found)), lambda: columns(rows) or ["There are no proposals."])
 
 
 @command(Guard.READ, "proposal gate 7c1e40d2", under=proposal)
@@ -216,9 +228,9 @@ def list_(fam: Fam) -> Reply:
 def gate(fam: Fam, reference: str) -> Reply:
     """Exit 0 if the gate is open, and 1, with each reason, if it is shut."""
     shown = logs.find(fam, reference)
-    verdict = logs.judged(fam, shown)
-    data = {"id": shown.id, "commit": shown.commit, **as_json(shown, verdict)["gate"]}
-    return Reply(data, lambda: _gate_lines(verdict), int(not verdict.is_open))
+    change = change_of(fam, shown)
+    data = {"id": shown.id, "commit": shown.commit, **as_json(change)["gate"]}
+    return Reply(data, lambda: _gate_lines(change), int(not change.is_open))
 
 
 @command(Guard.OPERATOR, "proposal merge 7c1e40d2", under=proposal)

@@ -170,21 +170,25 @@ def list_(fam: Fam, everything: bool) -> Reply:
         [*tasks.leases(fam), *tasks.readable(fam, OPEN), *tasks.readable(fam, DONE, names=done)],
         fam.clock(),
     )
-    from famstore.plans.readiness import Readiness
+    from famstore.pipeline import Pipeline, Stage
 
-    readiness = Readiness(fam, known={one.id: one for one in found})
-    waits = {one.id: readiness.awaited(one) for one in found if one.status == OPEN and one.after}
+    (pipeline := Pipeline(fam, known=found)).open_changes()
+    judged = list(map(pipeline.task, found))
     rows = (
         (
             short(t.id),
-            f"after {listed((each.name for each in waits[t.id]), 3)}" if waits.get(t.id) else _state(t, now),
+            f"after {listed((each.name for each in awaited), 3)}"
+            if awaited
+            else stage
+            if t.status == DONE
+            else _state(t, now),
             t.owner or (t.suggested_owner and f"for {t.suggested_owner}"),
             t.summary,
         )
-        for t in found
+        for t, stage, awaited, _ in judged
     )
     data = [
-        one.stored | {"status": one.status, "ready": one.status == OPEN and not waits.get(one.id)}
-        for one in found
+        t.stored | {"status": t.status, "ready": stage is Stage.READY, "stage": stage}
+        for t, stage, _, _ in judged
     ]
     return Reply(data, lambda: columns(rows) or ["There are no tasks."])

@@ -25,7 +25,7 @@ def draw(screen: Layout, ui: Ui, selection: Selection, stale_because: str) -> No
 
 
 def _is_started(scene: Scene) -> bool:
-    return any(box.loop and box.loop.alive for box in scene.snapshot.agents)
+    return scene.snapshot.board.is_tended or any(box.loop and box.loop.alive for box in scene.snapshot.agents)
 
 
 def _plan(scene: Scene, is_narrow: bool) -> list[Cell]:

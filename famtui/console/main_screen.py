@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
-from famstore.checkouts.callbacks import UiCallbacks
 from famstore.errors import Refused
+from famstore.execution import UiCallbacks
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
 from famstore.index.sources import Document as Hit

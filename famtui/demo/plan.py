@@ -1,4 +1,4 @@
-"""Last night's plan, worked and reviewed step by step, and put on the train by the real tender."""
+"""Last night's plan, worked and reviewed step by step, and put on the train by the real driver."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +10,10 @@ from famstore.loops import assignments
 from famstore.mail import sending
 from famstore.plans import loading
 from famstore.proposals import reviewing
-from famstore.proposals.boarding import Tender
 from famstore.proposals.fold import Proposal
 from famstore.runs.events import Called, Returned
 from famstore.runs.recording import Recorder
+from famstore.train.driver import TrainDriver
 from famtui.demo import runs
 from famtui.demo.night import Night
 from famtui.demo.project import commit
@@ -42,7 +42,7 @@ _WORK = {  # by label: its author, its reviewer, and the file that it writes
 
 class _Work:
     def __init__(self, night: Night) -> None:
-        self._night, self._tender = night, Tender(night.operator)
+        self._night, self._driver = night, TrainDriver(night.operator)
         assert night.fam.checkout
         self.ids = loading.post(night.operator, loading.read(night.fam, night.fam.checkout.top / "PLAN.md"))
 
@@ -94,7 +94,7 @@ class _Work:
             run.take(Called("1", "command", "Bash", "sh tests/run.sh"))
             run.take(Returned("1", True, "12 passed"))
             reviewing.approve(reviewer, proposal.id, proposal.commit)
-        self._tender.tend()
+        self._driver.tend()
 
     def mend(self, proposal: Proposal) -> Proposal:
         self._night.later(6)

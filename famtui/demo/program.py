@@ -4,8 +4,8 @@
 """
 
 import json
+import os
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from pathlib import Path
 import famstore
 from famstore import git, tasks
 from famstore.disk.codec import Json
+from famstore.execution import Finished, Job, executor
 from famstore.fam.handles import Agent
 from famstore.mail import message
 from famstore.text import short
@@ -102,17 +103,17 @@ class Stream:
         )
 
 
+def _run(command: list[str], feed: str = "") -> Finished:
+    """As a real program does, it passes on its whole environment, and so its identity."""
+    return executor.run(Job(command, Path.cwd(), 3600, os.environ, feed.encode()))
+
+
 def _ask(stream: Stream) -> None:
     item = stream.call(ASKS_FOR)
     arguments = {"command": ASKS_FOR, "description": "The token bucket is in that package."}
     event = {"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": arguments}
-    hook = subprocess.run(
-        [*_FAMTUI, "hook"],
-        input=json.dumps(event),
-        capture_output=True,
-        text=True,
-    )
-    decision = json.loads(hook.stdout)["hookSpecificOutput"]["decision"]
+    hook = _run([*_FAMTUI, "hook"], json.dumps(event))
+    decision = json.loads(hook.out)["hookSpecificOutput"]["decision"]
     if decision["behavior"] == "allow":
         stream.result(item, "added 1 package in 2s")
         stream.say("It is installed. `/orders` now allows **600 requests a minute** for each key.")
@@ -127,13 +128,13 @@ def _ask(stream: Stream) -> None:
 
 def _commands() -> Iterator[tuple[str, str]]:
     for command in ("git log --oneline -3", "sh tests/run.sh"):
-        yield command, subprocess.run(command.split(), capture_output=True, text=True).stdout
+        yield command, _run(command.split()).out
 
 
 def _famtui(stream: Stream, *words: str) -> None:
     item = stream.call(shlex.join(["famtui", *words]))
-    done = subprocess.run([*_FAMTUI, *words], capture_output=True, text=True)
-    stream.result(item, done.stdout + done.stderr)
+    done = _run([*_FAMTUI, *words])
+    stream.result(item, done.out + done.err)
 
 
 def _finish(stream: Stream, me: Agent) -> None:

@@ -88,19 +88,6 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
     return program.literal(text) if program and program.expands_hook_text and name in START else text
 
 
-def _advisory(agent: Agent, step: Callable[[], None]) -> None:
-    """Trouble with drift or recall must not keep the mail from being mentioned."""
-    try:
-        step()
-    except Exception as error:
-        _note_fault(agent.fam, error)
-
-
-def _note_fault(fam: Fam, error: BaseException) -> None:
-    with suppress(BaseException):
-        journal.fault(fam, "hook", str(error) if isinstance(error, Refused) else repr(error))
-
-
 def _arguments(event: Json) -> Json:
     return found if isinstance(found := event.get("tool_input"), dict) else {}
 
@@ -153,8 +140,11 @@ def _answer(agent: Agent, event: Json) -> str:
             news.forget(agent)
     elif name in STOP:
         answer = _text(event, "last_assistant_message", "prompt_response")
-        _advisory(agent, lambda: alerts.ack_by_markers(agent, answer))
-        _advisory(agent, lambda: alerts.watch(agent, answer, "answer"))
+        with journal.guarded(
+            agent.fam, "hook"
+        ):  # trouble with drift must not keep the mail from being mentioned
+            alerts.ack_by_markers(agent, answer)
+            alerts.watch(agent, answer, "answer")
         reason = "" if event.get("stop_hook_active") else news.reason_to_stay(agent.fam, agent.name)
         _note_state(agent, event, by_hand.WORKING if reason else by_hand.IDLE)
         return reason and _fitted(reason, lambda text: {"decision": "block", "reason": text})
@@ -165,10 +155,12 @@ def _answer(agent: Agent, event: Json) -> str:
         is_working = name in PROMPT or _text(event, "source") == "compact"
         _note_state(agent, event, by_hand.WORKING if is_working else by_hand.IDLE, given)
         prompt = "" if LEGEND in given else given  # famtui's own words are no conduct
-        _advisory(agent, lambda: alerts.watch(agent, prompt, "prompt"))
+        with journal.guarded(agent.fam, "hook"):
+            alerts.watch(agent, prompt, "prompt")
         told = news.Told(agent, conversation)
         lines = news.since_told(agent.fam, agent.name, told)
-        _advisory(agent, lambda: lines.extend(reminders.recalled(agent.fam, prompt) if prompt else ()))
+        with journal.guarded(agent.fam, "hook"):
+            lines.extend(reminders.recalled(agent.fam, prompt) if prompt else ())
         if not (text := _priming(agent, event, told)):
             if name in START:
                 return ""  # the news comes with the prompt
@@ -211,12 +203,8 @@ def _started_in(event: Json | Damaged) -> Path | None:
 
 def answer_to(data: bytes) -> str | None:
     """None after a fault, or if it is no agent's."""
-    fam = None
-    try:
-        event = _read_event(data)
-        fam = roots.open_fam(cwd=_started_in(event))
-        return _serve(fam, event)
-    except BaseException as error:
-        if fam is not None:
-            _note_fault(fam, error)
-        return None
+    with suppress(BaseException):
+        fam = roots.open_fam(cwd=_started_in(event := _read_event(data)))
+        with journal.guarded(fam, "hook"):
+            return _serve(fam, event)
+    return None

@@ -7,15 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from famstore.disk import codec, files, process
+from famstore.disk import codec, files
 from famstore.disk.codec import Json
 from famstore.errors import Damaged, Refused
+from famstore.execution import Job, executor
 from famstore.fam.handles import Agent
 from famstore.fam.manifest import read_toml
-from famstore.loops.outcomes import Outcome, Wording
+from famstore.loops.launch import Parser
 from famstore.permissions.autonomy import Grants
 from famstore.permissions.requests import Request
-from famstore.runs.events import Called, Event, Used
+from famstore.runs.events import Called
 from famstore.team.workplace import Workplace
 from famtui.programs.config_edit import read_json
 from famtui.programs.site import Config, Site
@@ -44,27 +45,6 @@ class Trust(NamedTuple):
     step: str
     is_needed: bool
     """False if a loop works without it."""
-
-
-class Parser(ABC):
-    """A `famstore.loops.launch.Parser`."""
-
-    wording: Wording = ()
-
-    @abstractmethod
-    def parse(self, fields: Json) -> Iterable[Event]: ...
-
-    @abstractmethod
-    def outcome(self, code: int, errors: str) -> Outcome | None: ...
-
-    def afterwards(self) -> Iterable[Event]:
-        return ()
-
-    def used_so_far(self) -> list[Used]:
-        return []
-
-    def hopeless(self) -> Outcome | None:
-        return None
 
 
 class Program(ABC):
@@ -115,7 +95,7 @@ class Program(ABC):
         """The program's own command that registers famtui's server outside the repo."""
 
     def version(self, top: Path) -> str:
-        asked = process.run([self.name, "--version"], top, timeout=60)
+        asked = executor.run(Job([self.name, "--version"], top, 60))
         if asked.code:
             raise Refused(asked.reason)
         return asked.out

@@ -14,6 +14,7 @@ from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam
 from famstore.loops import outcomes, writable_paths
+from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
 from famstore.permissions import autonomy
 from famstore.permissions.autonomy import WORK, Grants
@@ -22,7 +23,6 @@ from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said
 from famtui.programs import site as entries
 from famtui.programs.base import (
     AT_SIGN,
-    Parser,
     Program,
     Trust,
     Wake,
@@ -218,7 +218,7 @@ class _Stream(Parser):
             )
 
     def used_so_far(self) -> list[Used]:
-        return list(self._used.copy().values())
+        return list(self._used.values())
 
     def hopeless(self) -> Outcome | None:
         if not self._no_server:

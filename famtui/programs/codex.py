@@ -25,6 +25,7 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.fam.names import is_name
 from famstore.loops import outcomes, writable_paths
+from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
 from famstore.permissions import autonomy
 from famstore.permissions.autonomy import MAIL, WORK, Grants
@@ -32,7 +33,7 @@ from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said
 from famstore.team import ignoring
 from famstore.team.steps import carry_out
 from famtui.programs import site as entries
-from famtui.programs.base import Parser, Program, Trust, Wake, as_text, home, setting, take_option
+from famtui.programs.base import Program, Trust, Wake, as_text, home, setting, take_option
 from famtui.programs.config_edit import plain
 from famtui.programs.site import ASK_SECONDS, CALL_SECONDS, CODEX_RULES, SERVER, Config, Site, quoted
 

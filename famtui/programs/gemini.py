@@ -20,6 +20,7 @@ from famstore.fam import repo
 from famstore.fam.handles import Agent
 from famstore.fam.names import is_name
 from famstore.loops import outcomes, status
+from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
 from famstore.permissions import autonomy
 from famstore.permissions.autonomy import WORK, Grants
@@ -29,7 +30,6 @@ from famstore.runs.events import Called, Denied, Event, Printed, Returned, Said,
 from famtui.programs import site as entries
 from famtui.programs.base import (
     AT_SIGN,
-    Parser,
     Program,
     Trust,
     Wake,

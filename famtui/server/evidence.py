@@ -4,9 +4,9 @@ from typing import Literal
 
 from famstore.checks import claims
 from famstore.fam.handles import Agent
+from famstore.pipeline import Pipeline, as_json, change_of
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Quorum, Severity
-from famstore.proposals.gate import as_json
 from famstore.text import parse_duration
 from famtui.server.declaring import needs, tool
 
@@ -33,14 +33,13 @@ def proposal(
     revise: id, ref. deadline is like 2h. Run checks with `famtui proposal evaluate ID`; the operator merges."""
     fam, within = agent.fam, parse_duration(deadline) if deadline else None
     if action == "list":
-        found = logs.every(fam, ended=False)
-        return [as_json(*each) for each in zip(found, logs.all_judged(fam, found), strict=True)]
+        return list(map(as_json, Pipeline(fam).changes(logs.every(fam, ended=False))))
     if action == "submit":
         needs(action, ref=ref, title=title)
         made = reviewing.submit(
             agent, ref, title, reviewers=reviewers, quorum=quorum, within=within, profile=profile, task=task
         )
-        return logs.as_json(fam, made)
+        return as_json(change_of(fam, made))
     needs(action, id=id)
     if action == "critique":
         needs(action, text=text, at=at, severity=severity)
@@ -53,7 +52,7 @@ def proposal(
         reviewing.revise(agent, id, ref, addresses=addresses, within=within)
     elif action == "withdraw":
         reviewing.withdraw(agent, id)
-    shown = logs.as_json(fam, logs.find(fam, id))
+    shown = as_json(change_of(fam, logs.find(fam, id)))
     return shown["gate"] if action == "gate" else shown
 
 

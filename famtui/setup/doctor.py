@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.disk import codec, process
+from famstore.disk import codec
 from famstore.errors import Refused
+from famstore.execution import Job, executor
 from famstore.fam import identity, registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.loops.loop import Loop
@@ -42,7 +43,7 @@ class Checkup(Struct, frozen=True):
 
 def _identity_problems(fam: Fam, actor: str, top: Path) -> Iterator[str]:
     """Ask as the agent's server would: from its worktree, with nothing in the environment to help."""
-    finished = process.run([*own_command(), "whoami", "--json"], top, timeout=30, env={"XDG_DATA_HOME": ""})
+    finished = executor.run(Job([*own_command(), "whoami", "--json"], top, 30, {"XDG_DATA_HOME": ""}))
     answer = (
         codec.decode_object(finished.out.encode()) if finished.out.strip() else {"error": finished.reason}
     )

@@ -18,13 +18,13 @@ def mend(mending: Repair, *, dry_run: bool = False) -> list[Step]:
     """Each part is planned on what the one before has left, so a dry run gives only the first."""
     done = list[Step]()
 
-    def furnishing() -> list[Step]:
+    def provisioning() -> list[Step]:
         kept = founding.plan([], root=str(mending.fam.root), cwd=mending.main.top)
         places, steps = worktrees.plan(kept, create=False)
         return [*steps, *registration.plan(kept, places).steps]
 
     with locks.locked(mending.main.common_dir):
-        for part in (mending.steps.copy, partial(repairing.restoring, mending), furnishing):
+        for part in (mending.steps.copy, partial(repairing.restoring, mending), provisioning):
             earlier = ["the links and worktrees that were mended first"] if done else []
             done += (steps := part())
             if dry_run and steps:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from famstore.checks import claims
-from famstore.checks.cleanroom import Result
 from famstore.contracts.contract import CONSUMED, Contract
 from famstore.disk import codec
 from famstore.drift import alerts
+from famstore.execution import Result
 from famstore.fam import records
 from famstore.notes import note
 from famstore.proposals import fold

@@ -8,7 +8,7 @@ from unittest import mock
 
 from bench.console import first_frame
 from bench.measuring import FAMTUI, against, medians, run, timed
-from famstore.disk import process
+from famstore.execution import executor
 from famstore.fam import registry, roots
 from famstore.fam.handles import Fam
 from famstore.oversight.snapshot.surveying import survey
@@ -36,9 +36,9 @@ def _fam(top: Path, files: int) -> Fam:
 def large_repo(small: Fam, larges: dict[str, Fam]) -> None:
     folder = small.root.parent
     large, tiny = _fam(folder / "monorepo", 50_000), _fam(folder / "tiny", 100)
-    with mock.patch.object(process, "run", wraps=process.run) as spy:
+    with mock.patch.object(executor, "run", wraps=executor.run) as spy:
         survey(large)
-    commands = [call.args for call in spy.call_args_list]
+    commands = [(call.args[0].command, call.args[0].cwd) for call in spy.call_args_list]
 
     def git_alone() -> None:
         with ThreadPoolExecutor(10) as pool:

@@ -22,5 +22,12 @@ class DiskFault(Refused):
     """The filesystem refused a read or a write."""
 
 
+class Interrupted(Refused):
+    """The caller ended a command before it had finished."""
+
+    def __init__(self) -> None:
+        super().__init__("The run was interrupted, so it proves nothing.", remedy="Run it again.")
+
+
 class MessageRefused(Refused):
     """The repo's commit-msg hook refused a commit's message."""

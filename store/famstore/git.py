@@ -4,14 +4,14 @@ Git answers in English and in its default format, whatever the user's settings. 
 lock, and runs no hook unless told to. A failure raises `Refused` with git's own cause: it is never an empty answer.
 """
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from famstore.disk import process
-from famstore.disk.process import Finished
 from famstore.errors import Refused
+from famstore.execution import Finished, Job, executor
 from famstore.text import uncoloured
 
 CHECKOUT_TIMEOUT = 600.0
@@ -56,7 +56,7 @@ def attempt(
 ) -> Finished:
     """For a caller that reads the exit status itself."""
     whole = command(*arguments, settings=settings, hooks=hooks)
-    return process.run(whole, top, timeout=timeout, env=environment(env), feed=feed)
+    return executor.run(Job(whole, top, timeout, environment(env), os.fsencode(feed)))
 
 
 def words_of(finished: Finished) -> str:

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from famstore import mail, sessions
-from famstore.disk.process import AGENT_MARKERS
+from famstore.programs import AGENT_MARKERS
 from support.fams import Clock, contents, git
 from support.stories import places, stuck_message
 from support.terminal import Terminal, famtui

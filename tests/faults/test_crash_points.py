@@ -23,6 +23,7 @@ from famstore.oversight.actions import (
     undo,
 )
 from famstore.oversight.snapshot.state import SecondRoot
+from famstore.pipeline import change_of
 from famstore.prompting import context
 from famstore.proposals import logs, reviewing
 from famstore.sessions import minutes, session
@@ -315,7 +316,7 @@ def merge(w):
         left = logs.find(w.fam, proposal.id)
         one_of(left.state, done, "open", "merged")
         if left.damage:  # the torn line could have been a critique, so the gate stays shut
-            assert "Its log is damaged" in " ".join(logs.judged(w.fam, left).reasons)
+            assert "Its log is damaged" in " ".join(change_of(w.fam, left).reasons)
             assert reviewing.withdraw(w.operator, proposal.id).state == "withdrawn"
         elif left.state == "open":
             merging.merge(w.operator, proposal.id).proceed()

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from famstore import mail, tasks
-from famstore.disk.supervised import OUTPUT_LIMIT
+from famstore.execution.supervisor import OUTPUT_LIMIT
 from famstore.loops import status
 from famstore.loops.shift import Shift
 from support.fams import git

@@ -10,7 +10,7 @@ from famstore import Refused, tasks
 from famstore.loops.dispatcher import Dispatcher
 from famstore.oversight.actions import dismissing, releasing
 from famstore.plans import loading
-from famstore.proposals import evaluating, reviewing
+from famstore.proposals import evaluation, reviewing
 from famstore.tasks import queue
 from support.console import console, press
 from support.crashes import BROKE, NEVER_STOPPED, stopped_at
@@ -212,8 +212,8 @@ def test_a_plan_is_posted_whole_or_not_at_all(fam, operator, ada, tmp_path, how)
 
 
 def test_an_author_whose_own_run_of_the_checks_failed_is_asked_once_to_mend_it(fam, ada, repo):
-    put(fam.own / "settings.toml", "[profiles.default]\ncommands = ['false']\n")
-    evaluating.evaluate(ada, proposed(ada, worktree(repo, "ada")).id)
+    put(fam.own / "settings.toml", "[profiles.default]\ncommands = ['test ! -e src']\n")
+    evaluation.evaluate(ada, proposed(ada, worktree(repo, "ada")).id)
     with night(ada) as turn:
         turn(only_offer=True)
         assert (["A check is failing" in ask for ask in offered(fam, "ada")], trouble(fam)) == ([True], [])

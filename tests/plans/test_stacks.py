@@ -5,7 +5,7 @@ import pytest
 from famstore import Refused, tasks
 from famstore.checkouts import train
 from famstore.oversight.actions import landing
-from famstore.plans.readiness import Readiness
+from famstore.pipeline import FINISHED, Pipeline
 from famstore.proposals import reviewing
 from support.fams import git
 from support.review import approved, commit
@@ -103,9 +103,9 @@ def test_a_task_whose_change_came_back_or_was_dropped_is_not_done(fam, ada, bo, 
     task = tasks.complete(ada, task.id)
 
     def standing():
-        return Readiness(fam).stage(task), Readiness(fam).is_done(task)
+        return (stage := Pipeline(fam).task(task).stage), stage in FINISHED
 
-    assert standing() == ("in review", True)
+    assert standing() == ("can merge", True)
     reviewing.critique(bo, made.id, "No", "src/paging.py:1", "blocking")
     assert standing() == ("sent back", False)
     reviewing.withdraw(operator, made.id)

@@ -7,7 +7,7 @@ import pytest
 
 from famstore import Refused, tasks
 from famstore.checkouts import train
-from famstore.checks.cleanroom import Result
+from famstore.execution import Result
 from famstore.oversight.actions import landing, merging, releasing
 from famstore.oversight.actions.outcomes import Preview
 from famstore.proposals import logs, reviewing
@@ -254,7 +254,10 @@ def test_a_merge_tells_the_author_whose_proposal_it_puts_in_conflict(fam, ada, b
     configure(fam)
     first, _ = approved(ada, bo, trees["ada"], FILES["red"]), approved(cy, bo, trees["cy"], FILES["blue"])
     merging.merge(operator, first.id).proceed()
-    assert ("conflicts with main in colour" in asks(fam, "cy")[0]["text"], kinds(fam)) == (
+    assert (
+        "Merge conflict in colour, against main. Start with `git merge main`." in asks(fam, "cy")[0]["text"],
+        kinds(fam),
+    ) == (
         True,
         ["proposal_stalled"],
     )

@@ -7,7 +7,7 @@ import pytest
 
 from famstore import Refused, sessions
 from famstore.oversight.actions import closing, merging
-from famstore.proposals import evaluating, reviewing
+from famstore.proposals import evaluation, reviewing
 from support.awkward import CONVENTIONAL, add_submodule, sign_with_ssh
 from support.console import console, press, words
 from support.fams import git
@@ -222,7 +222,7 @@ def test_no_local_path_gets_into_the_name_of_a_decision(ada, bo, operator, repo)
 def test_a_set_up_that_fails_at_the_merge_is_not_held_against_the_proposal(fam, ada, bo, operator, repo):
     configure(fam, "true", more='[worktrees]\nsetup = "test ! -e $HOME/offline"')
     made = approved(ada, bo, worktree(repo, "ada"))
-    evaluating.evaluate(bo, made.id)
+    evaluation.evaluate(bo, made.id)
     commit(repo, {"later": "1"})
     put(Path.home() / "offline", "")
     with pytest.raises(Refused, match="setup command exited with status 1"):

@@ -4,12 +4,13 @@ import subprocess
 
 import pytest
 
-from famstore import Refused, as_agent, open_fam, sessions
-from famstore.checks import cleanroom
+from famstore import as_agent, open_fam, sessions
+from famstore.checks import runner
 from famstore.fam import settings
 from famstore.fam.handles import stand_in_operator
 from famstore.oversight.actions import closing, merging
-from famstore.proposals import evaluating, logs, reviewing
+from famstore.pipeline import change_of
+from famstore.proposals import evaluation, reviewing
 from famstore.team import changes
 from support.awkward import REPOS
 from support.fams import git
@@ -52,12 +53,12 @@ def test_init_work_propose_check_merge_and_close(repo, tmp_path, name):
     [own, *_] = changes.survey(operator.fam)
     assert (own.branch, own.ahead, own.paths, own.problem) == ("agent/ada", 1, {"src/app.txt"}, "")
     made = reviewing.submit(ada, "HEAD", "Page the list", reviewers="bo")
-    assert logs.judged(bo.fam, evaluating.evaluate(bo, made.id)[0]).checks == "failing"
+    assert change_of(bo.fam, evaluation.evaluate(bo, made.id)[0]).checks == "failing"
     work(tree, {"src/app.txt": "good, and paged\n", "src/né.txt": "1\n"}, "fix: mend it")
     made = reviewing.revise(ada, made.id, "HEAD")
     assert made.revision.paths == ("src/app.txt", "src/né.txt")
     assert diff_of(bo.fam, made)["src/né.txt"][1:] == ["1 +1"]
-    assert logs.judged(bo.fam, evaluating.evaluate(bo, made.id)[0]).checks == "passed"
+    assert change_of(bo.fam, evaluation.evaluate(bo, made.id)[0]).checks == "passed"
     reviewing.approve(bo, made.id, made.commit)
 
     put(repo / "src/mine.txt", "1\n")
@@ -95,7 +96,7 @@ def test_an_agent_that_shares_the_checkout_is_reviewed_from_the_trunk_whatever_i
     commit(repo, {"one.py": "1\n"})
     made = reviewing.submit(ada, commit(repo, {"two.py": "1\n"}), "Page it")
     assert (made.revision.base, made.revision.paths) == (base, ("one.py", "two.py"))
-    assert logs.judged(fam, made).state == "open"
+    assert change_of(fam, made).state == "open"
 
 
 @pytest.mark.parametrize("name", ["wt-bo", "try"])
@@ -123,9 +124,8 @@ def test_a_repo_whose_owner_git_refuses_gives_gits_reason_everywhere(repo, monke
         "dubious ownership"
         in project.json("ada", "check", "add", "It works", "--run", "true", code=1)["error"]
     )
-    assert "dubious ownership" in logs.judged(project.fam, made).cautions[-1]
-    with pytest.raises(Refused, match="dubious ownership"):
-        cleanroom.run(project.fam, made.commit, ["true"], 60)
+    assert "dubious ownership" in change_of(project.fam, made).cautions[-1]
+    assert "dubious ownership" in runner.run_checks(project.agent("bo"), made.commit, ["true"], None).cause
 
 
 def test_that_is_a_row_in_a_fam_with_no_worktrees_too(fam, monkeypatch):

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from famstore.checks.cleanroom import Result
 from famstore.disk import codec
+from famstore.execution import Result
 from famstore.fam.settings import Profile, Settings
+from famstore.pipeline import GateContext, judge
 from famstore.proposals.fold import Event, fold
-from famstore.proposals.gate import gate
 
 SETTINGS = Settings(profiles={"default": Profile(("test",))})
 NOW = 100
@@ -54,7 +54,7 @@ def logs(draw):
 
 
 def is_open(log, now=NOW):
-    return gate(fold(log), SETTINGS, now).is_open
+    return judge(fold(log), GateContext(SETTINGS, now)).is_open
 
 
 def open_by_the_rules(log):

@@ -20,7 +20,7 @@ def project(repo):
 
 
 def test_a_proposal_goes_from_a_red_check_to_a_merge_on_the_command_line(project, repo):
-    configure(project.fam, "grep -q 20 src/paging.py")
+    configure(project.fam, "! grep -qs 50 src/paging.py")
     first = commit(project.worktrees["ada"], PAGING)
     made = project.json("ada", "proposal", "submit", "HEAD", "--title", "Page it", "--deadline", "2h")
     name = made["id"][:8]
@@ -32,7 +32,7 @@ def test_a_proposal_goes_from_a_red_check_to_a_merge_on_the_command_line(project
     assert shut.returncode == 1
     assert shut.stdout.splitlines() == [
         "The gate is shut. Checks: failing.",
-        "  - A check is failing: `grep -q 20 src/paging.py` exited with status 1.",
+        "  - A check is failing: `! grep -qs 50 src/paging.py` exited with status 1.",
         f"  - The quorum (any) is not met: commit {first[:8]} has 0 approvals, and needs 1. It waits for bo.",
         f"  - bo's blocking critique {critique} of src/paging.py:1 stands.",
     ]
@@ -46,7 +46,7 @@ def test_a_proposal_goes_from_a_red_check_to_a_merge_on_the_command_line(project
         terminal.press("y\n")
         assert terminal.finish() == 0
     assert git(repo, "rev-parse", "HEAD^2") == second
-    assert project.run("bo", "proposal", "list").stdout.split()[:3] == [name, "merged", "ada"]
+    assert project.run("bo", "proposal", "list").stdout.split()[:3] == [name, "landed", "ada"]
 
 
 def test_an_agent_cannot_merge_even_an_open_gate(project, repo):

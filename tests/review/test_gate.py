@@ -7,7 +7,7 @@ import pytest
 from famstore import Refused
 from famstore.oversight.actions import dismissing, merging
 from famstore.oversight.snapshot.observer import Observer
-from famstore.proposals import evaluating, logs, reviewing
+from famstore.proposals import evaluation, logs, reviewing
 from support.fams import git
 from support.review import approved, commit, configure, findings, gate_of, news, proposed, steps
 from support.stories import put, trouble
@@ -125,7 +125,7 @@ def test_the_finding_follows_the_proposal_from_approval_to_merge(fam, ada, bo, o
     assert found() == []
     reviewing.approve(bo, made.id, made.commit)
     assert found() == [("checks_not_run", made.id)]
-    evaluating.evaluate(bo, made.id)
+    evaluation.evaluate(bo, made.id)
     assert found() == [("ready_to_merge", made.id)]
     merging.merge(operator, made.id).proceed()
     assert found() == []
@@ -224,7 +224,7 @@ def test_the_others_hear_of_each_step_by_mail(fam, ada, bo, cy, operator, tree, 
     for step in (
         lambda: reviewing.critique(bo, made.id, "Too many", "src/paging.py:1", "minor"),
         lambda: reviewing.revise(ada, made.id, "HEAD"),
-        lambda: evaluating.evaluate(bo, made.id),
+        lambda: evaluation.evaluate(bo, made.id),
         lambda: reviewing.approve(bo, made.id, second),
         lambda: merging.merge(operator, made.id).proceed(),
     ):

@@ -7,7 +7,7 @@ from famstore.checkouts import hooks
 from famstore.fam import repo as repos
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.oversight.actions import merging
-from famstore.proposals import evaluating, logs, reviewing
+from famstore.proposals import evaluation, logs, reviewing
 from support.fams import contents, git
 from support.obstacles import hook
 from support.review import approved, commit, configure, gate_of, news, steps
@@ -56,7 +56,7 @@ def test_a_commit_from_a_shared_clone_is_checked_and_merged_after_the_clone_is_g
     configure(fam, "test -e src/paging.py")
     made = approved(ada, bo, clone)
     clone.rename(repo.with_name("gone"))
-    evaluating.evaluate(bo, made.id)
+    evaluation.evaluate(bo, made.id)
     merging.merge(operator, made.id).proceed()
     assert git(repo, "rev-parse", "HEAD^2") == made.commit
 
@@ -90,13 +90,13 @@ def test_only_uncommitted_changes_to_the_merged_files_stop_the_merge(ada, bo, op
 def test_two_changes_that_break_together_do_not_both_land(fam, ada, bo, operator, repo, tree):
     configure(fam, "! { test -e a.py && test -e src/paging.py && echo They clash; }")
     made = approved(ada, bo, tree)
-    evaluating.evaluate(bo, made.id)
+    evaluation.evaluate(bo, made.id)
     commit(repo, {"a.py": "1\n"})
     preview, before = merging.merge(operator, made.id), repo_state(repo)
     assert "main has 1 newer commit, so the merged result is checked first, as you:" in preview.lines
     with pytest.raises(Refused, match=r"(?s)fail on the merged result.*They clash"):
         preview.proceed()
-    evaluating.evaluate(bo, made.id)  # the commit's own cached pass doesn't reopen the gate
+    evaluation.evaluate(bo, made.id)  # the commit's own cached pass doesn't reopen the gate
     assert (repo_state(repo), "tried it on top of main" in news(fam, "ada")[-1]) == (before, True)
     [row] = [row for row in trouble(fam, git=True) if row.kind == "proposal_stalled"]
     assert row.why.startswith("A check is failing once it is merged into main")
@@ -110,7 +110,7 @@ def test_a_branch_that_moves_while_the_checks_run_is_left_where_it_is(fam, ada, 
     made = approved(ada, bo, tree)
     commit(repo, {"a.py": "1\n"})
     configure(fam, f"test ! -e a.py || git -C {repo} commit -q --allow-empty -m Meanwhile")
-    evaluating.evaluate(bo, made.id)
+    evaluation.evaluate(bo, made.id)
     with pytest.raises(Refused, match="changed since the preview"):
         merging.merge(operator, made.id).proceed()
     assert git(repo, "log", "-1", "--format=%s") == "Meanwhile"
@@ -168,7 +168,7 @@ def test_the_preview_warns_of_what_the_reviewers_did_not_see(fam, ada, bo, opera
     git(repo, "branch", "release")
     git(tree, "merge", "-q", commit(repo, {"drop.sql": "1\n"}))
     made = approved(ada, bo, tree)
-    evaluating.evaluate(bo, made.id)
+    evaluation.evaluate(bo, made.id)
     assert merging.merge(operator, made.id).warnings == ()
     git(repo, "switch", "-q", "release")
     commit(repo, {"fix.py": "1\n"})

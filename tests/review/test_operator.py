@@ -6,6 +6,7 @@ import pytest
 
 from famstore import Refused
 from famstore.oversight.actions import merging, proposing, verdicts
+from famstore.pipeline import change_of
 from famstore.proposals import logs, reviewing
 from support.fams import git
 from support.project import Project
@@ -80,7 +81,7 @@ def test_the_commands_need_no_flag_whose_value_is_obvious(repo):
     assert project.run("ada", "proposal", "approve", made["id"]).returncode == 2
     assert "has been revised since you looked" in operate("approve")[1]
     assert (operate("show")[0], operate("approve")[0]) == (0, 0)
-    assert logs.judged(project.fam, logs.find(project.fam, made["id"])).is_open
+    assert change_of(project.fam, logs.find(project.fam, made["id"])).is_open
 
 
 def test_a_comment_hides_no_row_and_goes_back_with_a_later_revision(fam, ada, bo, operator, repo, tree):

@@ -28,8 +28,8 @@ async def test_the_checks_are_shown_then_run_and_only_then_is_a_merge_offered(fa
         await press(pilot, "x")
         assert f"Merges commit {made.commit[:12]}, by ada, into main" in words(pilot, "#box")
         await press(pilot, "enter")
-        assert current_row(pilot) == "> merged ada Page the list 1m"
-        assert lines(pilot, "#detail")[0] == f"State merged as {git(repo, 'rev-parse', 'HEAD')[:8]}"
+        assert current_row(pilot) == "> landed ada Page the list 1m"
+        assert lines(pilot, "#detail")[0] == f"Stage landed as {git(repo, 'rev-parse', 'HEAD')[:8]}"
     assert git(repo, "rev-parse", "HEAD^2") == made.commit
 
 
@@ -62,7 +62,7 @@ async def test_a_conflict_shows_before_any_key_and_the_proposal_can_be_withdrawn
     async with console(fam) as pilot:
         assert "Won't merge" in current_row(pilot)
         await press(pilot, "8")
-        assert "conflict ada" in current_row(pilot)
+        assert "sent back ada" in current_row(pilot)
         assert "Merge conflict in README.md, against main." in words(pilot, "#detail")
         await press(pilot, "x")
         assert "is shut. Merge conflict in README.md" in words(pilot, "#notice")

@@ -10,10 +10,10 @@ import pytest
 
 from famstore import mail, sessions, tasks
 from famstore.checks import claims
-from famstore.checks.cleanroom import Result
 from famstore.contracts import book
 from famstore.disk import codec, files
 from famstore.drift import alerts
+from famstore.execution import Result
 from famstore.fam import cache, records
 from famstore.mail import threads
 from famstore.notes import note, recall

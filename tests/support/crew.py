@@ -14,7 +14,7 @@ from pathlib import Path
 
 import famstore
 from famstore import tasks
-from famstore.proposals import evaluating, logs, reviewing
+from famstore.proposals import evaluation, logs, reviewing
 
 
 def git(*arguments, check=True):
@@ -54,7 +54,7 @@ def handle(agent, message, jobs):
     elif (proposal := logs.find(agent.fam, ask["proposal_id"])).author != agent.name:
         time.sleep(jobs.get("review", 0))
         if "proposal evaluate" in ask["text"]:
-            evaluating.evaluate(agent, proposal.id)
+            evaluation.evaluate(agent, proposal.id)
         reviewing.approve(agent, proposal.id, proposal.commit)
     else:
         git("merge", re.search(r"git merge ([\w/]+)", ask["text"])[1], check=False)

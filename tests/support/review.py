@@ -5,6 +5,7 @@ from contextlib import closing
 
 from famstore.fam import settings
 from famstore.oversight.reading.reading import Reading
+from famstore.pipeline import change_of
 from famstore.proposals import logs, reviewing
 from support.fams import git
 from support.stories import put, stored, trouble
@@ -37,7 +38,7 @@ def approved(author, reviewer, tree, files=PAGING, **terms):
 
 
 def gate_of(fam, proposal):
-    return logs.judged(fam, logs.find(fam, proposal.id))
+    return change_of(fam, logs.find(fam, proposal.id))
 
 
 def steps(fam, proposal):

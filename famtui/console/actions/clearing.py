@@ -32,7 +32,7 @@ async def dismiss(ui: Ui, selection: Selection) -> None:
     if all(isinstance(target, Request) for target in selection.targets):
         await deny(ui, [target for target in selection.targets if isinstance(target, Request)])
     elif aboard := [
-        item.target for item in selection.items if isinstance(item, Judged) and item.gate.is_aboard
+        item.target for item in selection.items if isinstance(item, Judged) and item.change.is_aboard
     ]:
         from famstore.oversight.actions import landing
 

@@ -145,7 +145,7 @@ def offered(review: "Review") -> list[tuple[str, str]]:
         return [(PROPOSE, "Propose"), (SEND_BACK, "Send back")]
     if isinstance(change, Train):
         return [(CLOSE, "Land"), (SEND_BACK, "Send back"), (DISMISS, "Drop")]
-    verdict = judged(change, review.scene).gate
+    verdict = judged(change, review.scene).change
     closing = [(CLOSE, "Land" if verdict.is_aboard else "Merge")] if verdict.is_open else []
     checking = [(EVALUATE, "Run checks")] if verdict.awaits_only_checks else []
     return [*(closing or checking or [(ALLOW, "Approve")]), (SEND_BACK, "Send back")]

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from famstore.disk import codec, process
+from famstore.disk import codec
 from famstore.errors import Refused
+from famstore.execution import Job, executor
 from famstore.fam.handles import Operator
 from famstore.oversight.findings.finding import grouped
 from famstore.oversight.findings.items import id_of, type_of
@@ -62,7 +63,7 @@ def _start(operator: Operator, *values: str) -> list[str]:
     given = [each for each in given if not each.startswith("--train")] + ["--train"] * wanted.startswith("y")
     command = [*own_command(), "--root", str(operator.fam.root), "start", "--json", *given]
     checkout = operator.fam.checkout
-    finished = process.run(command, checkout.top if checkout else operator.fam.root, timeout=120, feed=None)
+    finished = executor.run(Job(command, checkout.top if checkout else operator.fam.root, 120, feed=None))
     answer = codec.decode_object(finished.out.encode()) if finished.out.strip() else {}
     if finished.code:
         cause = answer.get("error") or finished.reason.rpartition("Error: ")[2]
@@ -75,7 +76,7 @@ def _start(operator: Operator, *values: str) -> list[str]:
 async def night(ui: Ui, selection: Selection) -> None:
     from famstore.oversight.actions import stopping
 
-    if await asyncio.to_thread(stopping.started, ui.operator.fam):
+    if await asyncio.to_thread(stopping.is_on, ui.operator.fam):
         await carry_out(ui, stopping.preview_of_stop)
         return
     notes: list[str] = []
@@ -102,12 +103,12 @@ async def stop_run(ui: Ui, selection: Selection) -> None:
 
 
 async def take_over(ui: Ui, selection: Selection) -> None:
-    from famtui.programs import handover
+    from famtui import handover
 
     await carry_out(ui, handover.take_over, _actors(selection)[0], ui.callbacks)
 
 
 async def shell(ui: Ui, selection: Selection) -> None:
-    from famtui.programs import handover
+    from famtui import handover
 
     await carry_out(ui, handover.shell, _actors(selection)[0], ui.callbacks)

@@ -5,8 +5,8 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 
-from famstore.checkouts.callbacks import UiCallbacks
 from famstore.checkouts.train import Train
+from famstore.execution import UiCallbacks
 from famstore.fam.handles import Fam, Operator
 from famstore.index.sources import Document
 from famstore.mail.message import NEW, Message
@@ -119,15 +119,15 @@ class Action(Struct, frozen=True):
         if self.name == "release":
             return all(_is_on_its_way(target) for target in selection.targets)
         if self.name == "close":
-            return all(isinstance(item, Judged) and not item.gate.is_open for item in selection.items)
+            return all(isinstance(item, Judged) and not item.change.is_open for item in selection.items)
         if self.name in ("allow", "evaluate"):
-            return all(isinstance(item, Judged) and item.gate.is_open for item in selection.items)
+            return all(isinstance(item, Judged) and item.change.is_open for item in selection.items)
         return False
 
     def label_for(self, selection: Selection) -> str:
         if self.name == "open":
             return "Review"
-        if selection.items and isinstance(first := selection.items[0], Judged) and first.gate.is_aboard:
+        if selection.items and isinstance(first := selection.items[0], Judged) and first.change.is_aboard:
             return {"close": "Land", "dismiss": "Drop"}.get(self.name, self.label)
         label = actions_on(selection.targets[0]).get(self.name) if selection.targets else None
         return label if isinstance(label, str) else self.label

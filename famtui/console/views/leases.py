@@ -2,34 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.snapshot.state import Damage, Stranded
-from famstore.plans import readiness as stages
-from famstore.plans.readiness import Awaited, Readiness
+from famstore.pipeline import LOST, Awaited, Pipeline, Stage, Standing, turns
 from famstore.runs import totals
 from famstore.tasks import waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import listed, local, short, span
 from famtui.console.content import Cell, Column, Detail, Part, Span, Table, fact, gauge
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
-from famtui.console.views.parts import arranged, history_parts, outcome_parts, payload_parts
+from famtui.console.views.parts import arranged, history_parts, outcome_parts, payload_parts, staged
 from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
 
 _COSTS_REACH = 14 * 86400
-_TONES = {
-    stages.READY: ACCENT,
-    stages.IN_REVIEW: ACCENT,
-    stages.ON_THE_TRAIN: GOOD,
-    stages.LANDED: DIM,
-    **dict.fromkeys((stages.NOT_PROPOSED, stages.SENT_BACK, stages.DROPPED, stages.WITHDRAWN), WARN),
-}
+_UNDER_REVIEW = (Stage.SENT_BACK, Stage.IN_REVIEW, Stage.APPROVED, Stage.CAN_MERGE)
 _EMPTY = {
     ALL: "No tasks yet. `famtui plan load PLAN.md` posts a night's work, and n posts one task.",
     CLAIMED: "No task is claimed. A lease is listed while an agent works on a task.",
-    stages.READY: "Nothing is ready. A task waits here until an agent claims it.",
+    Stage.READY: "Nothing is ready. A task waits here until an agent claims it.",
     DONE: "No task is done yet. Finished tasks are listed here with their results.",
 }
 
@@ -47,23 +39,23 @@ def state(task: Task, now: float) -> Span:
 
 class Card(NamedTuple):
     target: Task
-    stage: str
+    stage: Stage
     awaited: Sequence[Awaited] = ()
     cost: str = ""
 
 
 def _stage(card: Card, now: float) -> Span:
-    if card.stage == stages.WAITING:
-        tone = BAD if any(each.stage in stages.LOST for each in card.awaited) else DIM
+    if card.stage is Stage.WAITING:
+        tone = BAD if any(each.stage in LOST for each in card.awaited) else DIM
         return f"after {', '.join(each.name for each in card.awaited[:9])}", tone
-    return (card.stage, _TONES[card.stage]) if card.stage in _TONES else state(card.target, now)
+    return state(card.target, now) if card.stage in (Stage.IN_HAND, Stage.DONE) else staged(card.stage)
 
 
 def _cells(card: Card | Damage, now: float) -> Sequence[Cell]:
     if isinstance(card, Damage):
         return card.actor, (card.cause, DIM), "", "", ("damaged", WARN)
     task = card.target
-    tone = DIM if card.stage in (stages.DONE, stages.LANDED, stages.CANCELLED) else PLAIN
+    tone = DIM if card.stage in (Stage.DONE, Stage.LANDED, Stage.CANCELLED) else PLAIN
     suggested = task.suggested_owner and f"{task.suggested_owner}?"
     owner = (suggested, DIM) if task.status == OPEN else (task.owner, tone)
     left = task.lease_expires_at - now
@@ -73,54 +65,50 @@ def _cells(card: Card | Damage, now: float) -> Sequence[Cell]:
 
 
 def _place_of(card: Card) -> str:
-    return stages.IN_REVIEW if card.stage == stages.SENT_BACK else card.stage
+    return Stage.IN_REVIEW if card.stage in _UNDER_REVIEW else card.stage
 
 
 def _key(card: Card | Damage) -> str:
     return card.path if isinstance(card, Damage) else card.target.id
 
 
-def _readiness(scene: Scene) -> Readiness:
-    snapshot = scene.snapshot
-    return Readiness(
-        scene.fam, scene.history.proposals, None, lambda one: snapshot.survey.prospects.get(one.commit)
-    )
+def _pipeline(scene: Scene) -> Pipeline:
+    return Pipeline(scene.fam, scene.history.proposals, context=scene.snapshot.context(scene.now))
 
 
 def _under_review(scene: Scene) -> list[Card]:
-    """Done tasks whose proposals are open."""
-    readiness = _readiness(scene)
-    found = map(readiness.find, dict.fromkeys(each for one in scene.snapshot.proposals for each in one.tasks))
-    return [Card(one, readiness.stage(one)) for one in found if one and one.status == DONE]
+    """Completed tasks whose proposals are open."""
+    found = (Card(*each[:3]) for each in scene.snapshot.board.completed)
+    return [card for card in found if _place_of(card) in (Stage.IN_REVIEW, Stage.ON_THE_TRAIN)]
 
 
 def _queued(scene: Scene) -> list[Card]:
     """The ready ones in the order in which they are handed out, and then the rest."""
-    found, waits = scene.snapshot.open_tasks, scene.snapshot.board.waits
-    ready = sorted(
-        (one for one in found if one.id not in waits),
-        key=partial(waiting.rank, lengths=waiting.chains(found) if waits else {}),
-    )
-    return [
-        *(Card(one, stages.READY) for one in ready),
-        *(Card(one, stages.WAITING, waits[one.id]) for one in found if one.id in waits),
-    ]
+    found = [Card(*each[:3]) for each in scene.snapshot.board.queued]
+    later = [card for card in found if card.awaited]
+    lengths = waiting.chains(scene.snapshot.open_tasks) if later else {}
+    ready = (card for card in found if not card.awaited)
+    return [*sorted(ready, key=lambda card: waiting.rank(card.target, lengths)), *later]
 
 
 def places(scene: Scene) -> Table:
     snapshot = scene.snapshot
     expired = any(lease.has_expired(scene.now) for lease in snapshot.leases)
-    claimed, queued, later = len(snapshot.leases), len(snapshot.open_tasks), len(snapshot.board.waits)
+    claimed, queued, later = (
+        len(snapshot.leases),
+        len(snapshot.open_tasks),
+        sum(bool(each.awaited) for each in snapshot.board.queued),
+    )
     scene.history.names(finished := scene.history.tasks(DONE), 1)
     done, under_way = finished.listing.total, Counter(map(_place_of, _under_review(scene)))
     each = [
         Place(ALL, "All", claimed + queued + done),
-        Place(stages.WAITING, "Waiting", later),
-        Place(stages.READY, "Ready", queued - later),
+        Place(Stage.WAITING, "Waiting", later),
+        Place(Stage.READY, "Ready", queued - later),
         Place(CLAIMED, "In hand", claimed, BAD if expired else DIM),
-        Place(stages.IN_REVIEW, "In review", under_way[stages.IN_REVIEW]),
-        Place(stages.ON_THE_TRAIN, "On train", under_way[stages.ON_THE_TRAIN]),
-        Place(DONE, "Finished", done - under_way[stages.IN_REVIEW] - under_way[stages.ON_THE_TRAIN]),
+        Place(Stage.IN_REVIEW, "In review", under_way[Stage.IN_REVIEW]),
+        Place(Stage.ON_THE_TRAIN, "On train", under_way[Stage.ON_THE_TRAIN]),
+        Place(DONE, "Finished", done - under_way[Stage.IN_REVIEW] - under_way[Stage.ON_THE_TRAIN]),
     ]
     return places_table("Tasks", each)
 
@@ -137,16 +125,16 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     snapshot, older, damage = scene.snapshot, 0, list[Damage]()
     # Not by expiry time, which would reorder the list at each renewal.
     held = sorted(snapshot.leases, key=lambda one: (not one.has_expired(scene.now), one.claimed_at))
-    cards = [Card(one, stages.IN_HAND) for one in held] if place in (ALL, CLAIMED) else []
+    cards = [Card(one, Stage.IN_HAND) for one in held] if place in (ALL, CLAIMED) else []
     if place not in (CLAIMED, DONE):
         cards += (
             card for card in (*_queued(scene), *_under_review(scene)) if place in (ALL, _place_of(card))
         )
     if place in (ALL, DONE):
         done, older = scene.history.done_tasks(depth)
-        readiness, damage = _readiness(scene), [one for one in done if isinstance(one, Damage)]
-        each = (Card(one, readiness.stage(one)) for one in done if isinstance(one, Task))
-        cards += (card for card in each if _place_of(card) not in (stages.IN_REVIEW, stages.ON_THE_TRAIN))
+        pipeline, damage = _pipeline(scene), [one for one in done if isinstance(one, Damage)]
+        each = (Card(one, pipeline.task(one).stage) for one in done if isinstance(one, Task))
+        cards += (card for card in each if _place_of(card) not in (Stage.IN_REVIEW, Stage.ON_THE_TRAIN))
     costs = _costs(scene, cards) if depth else {}
     cards = [card._replace(cost=costs[card.target.id]) if card.target.id in costs else card for card in cards]
     progress = snapshot.board.progress
@@ -168,19 +156,24 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
 
 def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
     facts = [fact("State", state(task, scene.now), (f"  {task.type}" * (task.type != "task"), DIM))]
-    readiness = _readiness(scene)
-    if (stage := readiness.stage(task)) not in (stages.IN_HAND, stages.DONE, stages.CANCELLED):
-        facts = [fact("State", (stage, _TONES.get(stage, DIM)), (f"  {state(task, scene.now)[0]}", DIM))]
-    for earlier in filter(None, map(readiness.find, task.after[:20])):
-        facts.append(
-            fact("After", f"{earlier.name} {earlier.summary}", (f"  {readiness.stage(earlier)}", DIM))
-        )
+    pipeline, snapshot = _pipeline(scene), scene.snapshot
+    if (stage := (standing := pipeline.task(task)).stage) not in (Stage.IN_HAND, Stage.DONE, Stage.CANCELLED):
+        turn = turns.of_task(standing, pipeline.context, snapshot.crew)
+        facts = [
+            fact("State", staged(stage), (f"  next: {turn.in_words()}" if turn and turn.who else "", DIM))
+        ]
+    for earlier, its_stage, *_ in pipeline.tasks(task.after[:20]):
+        facts.append(fact("After", f"{earlier.name} {earlier.summary}", (f"  {its_stage}", DIM)))
     if later := [one.name for one in scene.snapshot.open_tasks if task.id in one.after]:
         facts.append(fact("Before", listed(later, 10)))
     facts += [fact("Priority", str(task.priority))] if task.priority else []
-    for proposal in readiness.reader.of_task(task.id):
+    for change in pipeline.changes(pipeline.reader.of_task(task.id)):
         facts.append(
-            fact("Proposal", f"{short(proposal.id)} {proposal.summary}", (f"  {proposal.state}", DIM))
+            fact(
+                "Proposal",
+                f"{short(change.proposal.id)} {change.proposal.summary}",
+                (f"  {change.stage}", DIM),
+            )
         )
     if task.status != OPEN:
         facts.append(fact("Owner", (task.owner or "nobody", STRONG)))
@@ -200,5 +193,7 @@ def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
 
 
 _DETAILS: Details = {Task: task_detail, Card: lambda card, scene: task_detail(card.target, scene)}
-_EXPLAINED: Explained = {Task: task_detail, Stranded: lambda one, *rest: task_detail(one.task, *rest)}
+_EXPLAINED: Explained = {Task: task_detail} | dict.fromkeys(
+    (Stranded, Standing), lambda one, *rest: task_detail(one.task, *rest)
+)
 VIEW = View("Leases", "4", table, _DETAILS, places, _EXPLAINED, stacked=True)

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from famstore.disk.codec import Json
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.oversight.findings.items import Target, id_of, record_of, type_of
+from famstore.pipeline import Stage
 from famstore.text import clock_time, short
-from famtui.console.content import GAP, Block, Detail, Part, fact, heading, line, text_parts
-from famtui.console.tones import DIM, STRONG
+from famtui.console.content import GAP, Block, Detail, Part, Span, fact, heading, line, text_parts
+from famtui.console.tones import ACCENT, DIM, GOOD, STRONG, WARN
 from famtui.console.views.view import Scene
 
 MOST_LISTED = 50
@@ -113,3 +114,14 @@ def listed_items(items: Sequence[object]) -> list[Part]:
     if len(items) > MOST_LISTED:
         parts.append((line((f"and {len(items) - MOST_LISTED:,} more", DIM)),))
     return parts
+
+
+_STAGE_TONES = {
+    **dict.fromkeys((Stage.READY, Stage.IN_REVIEW, Stage.APPROVED), ACCENT),
+    **dict.fromkeys((Stage.CAN_MERGE, Stage.ON_THE_TRAIN), GOOD),
+    **dict.fromkeys((Stage.NOT_PROPOSED, Stage.SENT_BACK), WARN),
+}
+
+
+def staged(stage: Stage) -> Span:
+    return stage.value, _STAGE_TONES.get(stage, DIM)

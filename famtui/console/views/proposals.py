@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
-from famstore.checks.cleanroom import Result
+from famstore.execution import Result
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.items import ALL, id_of
-from famstore.plans import offers
-from famstore.proposals import gate
+from famstore.pipeline import Change, Turn, changes, turns
 from famstore.proposals.fold import OPEN, Proposal
-from famstore.proposals.gate import Gate
 from famstore.text import count, listed, short, uncoloured
 from famtui.console.content import (
     GAP,
@@ -20,46 +18,25 @@ from famtui.console.content import (
     Column,
     Detail,
     Part,
-    Span,
     Table,
     age,
     fact,
     line,
     text_parts,
 )
-from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
-from famtui.console.views.parts import history_parts
+from famtui.console.tones import BAD, DIM, GOOD, PLAIN, STRONG, WARN
+from famtui.console.views.parts import history_parts, staged
 from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 ENDED, CLAIMS = "ended", "claims"
 _CLAIM_TONES = {UNCHECKED: PLAIN, HELD: GOOD, FAILED: BAD}
-_CHECK_TONES = {gate.PASSED: GOOD, gate.FAILING: BAD}
+_CHECK_TONES = {changes.PASSED: GOOD, changes.FAILING: BAD}
 
 
 class Judged(NamedTuple):
     target: Proposal
-    gate: Gate
-
-
-def state_of(judged: Judged) -> Span:
-    proposal, verdict = judged
-    if verdict.state != OPEN:
-        return verdict.state, DIM
-    if verdict.is_aboard and verdict.is_open:
-        return "on train", GOOD
-    if proposal.returned and not verdict.prospect.conflicts:
-        return "sent back", BAD
-    if verdict.prospect.conflicts:
-        return "conflict", BAD
-    if verdict.is_open:
-        return "gate open", GOOD
-    if not verdict.for_its_author and offers.reviewers(proposal, offers.Offers()) == [OPERATOR]:
-        return "your turn", ACCENT
-    if verdict.checks == gate.FAILING or proposal.standing:
-        return "blocked" if proposal.standing else "failing", BAD
-    if verdict.overdue:
-        return "overdue", WARN
-    return "approved" if verdict.awaits_only_checks else "in review", ACCENT
+    change: Change
+    turn: Turn | None
 
 
 def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
@@ -77,7 +54,12 @@ def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
             f"claim: {item.summary}",
             age(now - item.ts),
         )
-    return state_of(item), item.target.author, item.target.summary, age(now - item.target.revision.ts)
+    return (
+        staged(item.change.stage),
+        item.target.author,
+        item.target.summary,
+        age(now - item.target.revision.ts),
+    )
 
 
 def places(scene: Scene) -> Table:
@@ -87,7 +69,8 @@ def places(scene: Scene) -> Table:
 
 
 def judged(proposal: Proposal, scene: Scene) -> Judged:
-    return Judged(proposal, scene.snapshot.gate_of(proposal, scene.now))
+    change = scene.snapshot.change(proposal, scene.now)
+    return Judged(proposal, change, turns.of_change(change, scene.snapshot.crew))
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
@@ -97,7 +80,9 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         each = (judged(proposal, scene) for proposal in scene.snapshot.proposals)
         order = {car.proposal: number for number, car in enumerate(state.cars)}
         items += [state] if state.cars or state.problem else []
-        items += sorted(each, key=lambda one: (order.get(one.target.id, len(order)), len(one.gate.reasons)))
+        items += sorted(
+            each, key=lambda one: (order.get(one.target.id, len(order)), len(one.change.blockers))
+        )
     if place in (ALL, CLAIMS):
         states, found = (FAILED, UNCHECKED, HELD), (*scene.snapshot.claims, *scene.history.held_claims(depth))
         items += sorted(found, key=lambda claim: (states.index(claim.state), -claim.ts))
@@ -106,7 +91,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     items += (judged(proposal, scene) for proposal in reversed(ended))
     return Table(
         "Claims" if place == CLAIMS else "Proposals",
-        (Column(9), scene.name_column, Column(), AGE._replace(needs=44)),
+        (Column(12), scene.name_column, Column(), AGE._replace(needs=44)),
         rows_of(items, lambda item: id_of(getattr(item, "target", item)), _cells),
         "Nothing here. Commits that agents put up for review are listed, with the claims that they make.",
         older=int(len(ended) == depth or older_claims),
@@ -120,17 +105,17 @@ def _result(result: Result) -> list[Part]:
 
 
 def _standing(item: Judged) -> list[Block]:
-    proposal, verdict = item
-    if verdict.state != OPEN:
-        merge = proposal.history[-1].merge_commit or verdict.prospect.landed
-        return [fact("State", verdict.state, (f"  as {short(merge)}" if merge else "", DIM))]
-    reasons = (Block((reason,), ("  - ", DIM)) for reason in verdict.reasons)
-    return [fact("Gate", ("open", GOOD) if verdict.is_open else ("shut", BAD)), *reasons]
+    proposal, change, turn = item
+    if turn is None:
+        merge = proposal.history[-1].merge_commit or change.context.git_says(proposal.commit).landed
+        return [fact("Stage", change.stage, (f"  as {short(merge)}" if merge else "", DIM))]
+    reasons = (Block((reason,), ("  - ", DIM)) for reason in change.reasons)
+    return [fact("Stage", staged(change.stage), (f"  next: {turn.in_words()}", DIM)), *reasons]
 
 
 def evidence(item: Judged, scene: Scene) -> list[Part]:
     """Its gate, and what the reviewers and the checks said."""
-    proposal, verdict = item
+    proposal, change, _ = item
     reviews = (
         f"{'you' if name == OPERATOR else name} {'✓' if name in proposal.approvals else '–'}"
         for name in (*proposal.reviewers, *proposal.approvers)
@@ -138,24 +123,16 @@ def evidence(item: Judged, scene: Scene) -> list[Part]:
     profile = proposal.submitted.profile
     facts = [
         *_standing(item),
-        *(Block(((caution, WARN),), ("  ! ", WARN)) for caution in verdict.cautions),
+        *(Block(((caution, WARN),), ("  ! ", WARN)) for caution in change.cautions),
         fact("Commit", short(proposal.commit), (f"  by {proposal.author}", DIM)),
         fact("Reviews", listed(reviews, 12), (f"  needs {proposal.needed}", DIM)),
         fact(
             "Checks",
-            (verdict.checks, _CHECK_TONES.get(verdict.checks, WARN)),
+            (change.checks, _CHECK_TONES.get(change.checks, WARN)),
             (f"  profile {profile}" * (profile != "default"), DIM),
         ),
     ]
-    evaluation = proposal.evaluation(
-        gate.commands_for(profile, scene.snapshot.settings) or (), verdict.prospect.head
-    )
-    results = [
-        part
-        for result in (proposal.returned and proposal.returned.results)
-        or (evaluation.results if evaluation else ())
-        for part in _result(result)
-    ]
+    results = [part for result in change.results for part in _result(result)]
     return [tuple(facts), *([(GAP,), *results] if results else [])]
 
 

@@ -7,7 +7,7 @@ from famstore.checkouts.train import BRANCH, Train
 from famstore.diffs.comparison import GENERATED, File
 from famstore.oversight.reading.reading import Change, Reading
 from famstore.oversight.snapshot.state import Unproposed
-from famstore.proposals import gate
+from famstore.proposals import cautions
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import count, short
 from famtui.console import syntax
@@ -28,7 +28,7 @@ from famtui.console.content import (
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views import diffs, proposals
 from famtui.console.views.diffs import Page
-from famtui.console.views.parts import payload_parts
+from famtui.console.views.parts import payload_parts, staged
 from famtui.console.views.view import Scene
 
 OVERVIEW = 0
@@ -141,8 +141,8 @@ class Review:
                 yield (fact(one.author, one.summary, (f"  ✓ {', '.join(one.approvers)}", DIM)),)
             yield GAP, *(fact("Passes", command) for command in change.commands)
             for one in self.proposals:
-                cautions = gate.sensitivity(one, self.scene.snapshot.settings)
-                yield from ((line((f"! “{one.summary}”: {caution}", WARN)),) for caution in cautions)
+                touched = cautions.sensitivity(one, self.scene.snapshot.settings)
+                yield from ((line((f"! “{one.summary}”: {caution}", WARN)),) for caution in touched)
         else:
             yield (line((f"{change.work.actor} has {change.summary} that no proposal holds.", STRONG)),)
         if said := [(one, each.event) for one in self.proposals for each in one.critiques]:
@@ -186,7 +186,9 @@ class Review:
         if isinstance(change, Proposal):
             title = change.summary
             state = (
-                ("ended", DIM) if self.has_ended else proposals.state_of(proposals.judged(change, self.scene))
+                ("ended", DIM)
+                if self.has_ended
+                else staged(self.scene.snapshot.change(change, self.scene.now).stage)
             )
             standing = [change.author, state]
         else:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from famstore import git
 from famstore.disk import files
-from famstore.disk.process import Finished
 from famstore.errors import Refused
+from famstore.execution import Finished
 from famstore.fam.repo import Checkout
 from famstore.text import listed
 

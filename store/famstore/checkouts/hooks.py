@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
-from famstore.disk import codec, files, process
+from famstore.disk import codec, files
 from famstore.errors import Damaged
+from famstore.execution import Finished, Job, executor, in_shell
 from famstore.fam import repo
 from famstore.fam.repo import Checkout
 
@@ -81,6 +82,6 @@ class Hooks:
             files.create(folder / name, os.fsencode(script), sync=False).chmod(0o755)
         return folder
 
-    def run(self, hook: Path, top: Path, *arguments: str) -> process.Finished:
-        call = ["/bin/sh", "-c", '"$0" "$@"', str(hook), *arguments]
-        return process.run(call, top, timeout=TIMEOUT, env=self.environment())
+    def run(self, hook: Path, top: Path, *arguments: str) -> Finished:
+        call = [*in_shell('"$0" "$@"'), str(hook), *arguments]
+        return executor.run(Job(call, top, TIMEOUT, self.environment()))

@@ -8,15 +8,15 @@ from tempfile import NamedTemporaryFile
 
 from famstore import git
 from famstore.checkouts import scratch, submodules
-from famstore.checkouts.callbacks import CarryOn, always
 from famstore.disk import codec, files
-from famstore.disk.supervised import Ended, supervise
-from famstore.errors import Damaged, Refused
+from famstore.errors import Damaged, Interrupted, Refused
+from famstore.execution import CarryOn, Job, Result, always, in_shell
+from famstore.execution.supervisor import supervise
 from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
-from famstore.text import uncoloured
 
 INCLUDE = ".worktreeinclude"
+CORRECT_IT = "Correct it with `famtui config`."
 
 
 def included(source: Path) -> list[str]:
@@ -54,26 +54,31 @@ def copy(source: Path, top: Path, path: str) -> None:
             files.remove(ready)
 
 
-def set_up(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Ended | None:
-    """Run the settings' command, if there is one, with its log in a scratch folder. Gives how it failed."""
-    chosen = settings.load(fam)
-    if not chosen.worktrees.setup.strip():
-        return None
-    shell, log = ["/bin/sh", "-c", chosen.worktrees.setup], folder / "setup.log"
-    ended = supervise(
-        shell, top, log, timeout=chosen.review.timeout, mark=scratch.mark(folder), carry_on=carry_on
+def run_in(fam: Fam, command: str, top: Path, folder: Path, carry_on: CarryOn = always) -> Result:
+    """Run a set-up command or a check in a checkout, with its log in a scratch folder."""
+    job = Job(in_shell(command), top, settings.load(fam).review.timeout)
+    ended = supervise(job, files.staging_name(folder), mark=scratch.mark(folder), carry_on=carry_on)
+    if ended.stopped:
+        raise Interrupted
+    return Result(command, ended.code, ended.timed_out, ended.out)
+
+
+def set_up(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Result | None:
+    """Run the settings' set-up command, if there is one. Gives its result only if it failed."""
+    command = settings.load(fam).worktrees.setup
+    result = run_in(fam, command, top, folder, carry_on) if command.strip() else None
+    return result if result and not result.passed else None
+
+
+def setup_failure(result: Result) -> Refused:
+    cause = f"The [worktrees] setup command {result.how}" + (
+        f":\n{result.ending}\n" if result.ending else "."
     )
-    return ended if ended.code or ended.timed_out or ended.stopped else None
+    return Refused(cause, remedy=CORRECT_IT)
 
 
-def setup_failure(how: str, output: str) -> Refused:
-    said = uncoloured(output).strip()[-2000:]
-    cause = f"The [worktrees] setup command {how}" + (f":\n{said}\n" if said else ".")
-    return Refused(cause, remedy="Correct it with `famtui config`.")
-
-
-def provide(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Ended | None:
-    """All three, for a checkout in a scratch folder. Gives how the set-up command failed, if it did."""
+def provide(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Result | None:
+    """Give a scratch checkout all three. Gives the set-up command's result only if it failed."""
     source = registry.operator_checkout(fam).top
     submodules.fill(top, [source, *(other.top for other in registry.checkouts(fam))], borrow=True)
     for path in lacking(top, included(source)):

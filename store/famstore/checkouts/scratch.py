@@ -6,14 +6,16 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from famstore.disk import files, locks
 from famstore.errors import Refused
 
 _PREFIX = "famtui-check-"
-_UNLOCKED_FOR = 86400  # a folder has no lock for an instant, or because an earlier release made it
+_UNLOCKED_FOR = (
+    86400  # a new folder has no lock for an instant, and for good if its maker was killed just then
+)
 
 
 def mark(folder: Path) -> Path:
@@ -32,7 +34,7 @@ def remove(folder: Path) -> None:
 
 
 def _clear_abandoned() -> None:
-    from famstore.disk import leftovers
+    from famstore.execution import leftovers
 
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError, Refused):
@@ -52,12 +54,7 @@ def folder() -> Iterator[Path]:
     with files.explained("make a folder in", "the temporary folder"):
         _clear_abandoned()
         made = Path(os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX)))
-    lock = None
-    try:
-        lock = locks.take(made / "lock.new")  # named only once it is held
-        files.move(made / "lock.new", made / "lock", sync=False)
+    with locks.holding(made / "lock.new"), ExitStack() as leaving:
+        leaving.callback(remove, made)
+        files.move(made / "lock.new", made / "lock", sync=False)  # named only once it is held
         yield made
-    finally:
-        remove(made)
-        if lock is not None:
-            locks.release(lock)

@@ -3,7 +3,7 @@
 Its file is the truth, and is written only once its last commit has passed the checks. The branch follows the file.
 """
 
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +11,6 @@ from msgspec import Struct
 from famstore import git
 from famstore.disk import codec, files, locks
 from famstore.disk.locks import LockTable
-from famstore.errors import Damaged
 from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
@@ -69,7 +68,7 @@ def path(fam: Fam) -> Path:
 
 
 def tender_path(fam: Fam) -> Path:
-    """Locked by the night that tends it."""
+    """Each night that tends it holds a shared lock on this."""
     return files.inside(home(fam), "tender")
 
 
@@ -84,10 +83,7 @@ def changing(fam: Fam) -> AbstractContextManager[None]:
 
 def read(fam: Fam) -> Train:
     """A damaged file is an empty train, and its proposals board again."""
-    with suppress(Damaged):
-        if data := files.read(path(fam)):
-            return codec.shaped(codec.decode_object(data), Train)
-    return Train()
+    return codec.load(path(fam), Train) or Train()
 
 
 def write(fam: Fam, train: Train) -> None:

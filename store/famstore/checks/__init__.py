@@ -1,1 +1,1 @@
-"""Evidence from running commands: a clean worktree to run them in, and claims that can be checked."""
+"""Running checks on a commit, and claims that a command can test."""

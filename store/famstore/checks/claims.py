@@ -13,14 +13,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.checkouts.callbacks import CarryOn, always
-from famstore.checks import cleanroom, commits
-from famstore.checks.cleanroom import Result
+from famstore.checks import commits, runner
 from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.disk.jsonl import Line
 from famstore.errors import Refused
-from famstore.fam import journal, records, settings
+from famstore.execution import CarryOn, Result, always
+from famstore.fam import journal, records
 from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
@@ -172,8 +171,10 @@ def _prints(output: str, expected: str) -> bool:
 def run(writer: Writer, reference: str, carry_on: CarryOn = always) -> Claim:
     fam = writer.writable()
     claim = find(fam, reference)
-    (result,) = cleanroom.run(fam, claim.commit, [claim.command], settings.load(fam).review.timeout, carry_on)
-    cleanroom.check_set_up([result], [claim.command])
+    outcome = runner.run_checks(writer, claim.commit, [claim.command], None, carry_on=carry_on)
+    if outcome.cause:
+        raise Refused(f"{outcome.cause}\n{outcome.output}")
+    (result,) = outcome.results
     held = result.passed and _prints(result.output, claim.expect)
     ledger(fam).append(Event("ran", claim.id, writer.name, fam.clock(), held=held, result=result.shortened()))
     journal.record(

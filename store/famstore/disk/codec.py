@@ -7,12 +7,15 @@ read raise `Damaged` with the cause, whatever they are.
 import json
 import math
 import sys
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import webencodings
 
+from famstore.disk import files
 from famstore.errors import Damaged, Refused
 
 Json = dict[str, Any]
@@ -139,3 +142,10 @@ def too_large(what: str) -> Refused:
     return Refused(
         f"The {what} is larger than the limit of 1 MiB.", remedy="Put it in a file, and give the file's path."
     )
+
+
+def load(path: Path | str, kind: type[T], **known: object) -> T | None:
+    """A small record that can be done without. None if its file is missing or damaged."""
+    with suppress(Damaged):
+        return shaped(decode_object(data), kind, **known) if (data := files.read(path)) else None
+    return None

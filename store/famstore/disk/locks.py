@@ -19,9 +19,9 @@ from famstore.errors import Refused
 PATIENCE, BRIEFLY = 30.0, 0.1
 
 
-def _try(fd: int) -> bool:
+def _try(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
     try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(fd, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
@@ -58,14 +58,25 @@ def locked(folder: Path) -> Iterator[None]:
             os.close(fd)
 
 
-def take(path: Path) -> int | None:
+def take(path: Path, *, shared: bool = False) -> int | None:
     """Take a long-lived lock and return its descriptor, or None if another process has it."""
     with files.explained("lock", path):
         fd = files.open_creating(path, os.O_RDWR)
-        if _try(fd):
+        if _try(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
             return fd
     os.close(fd)
     return None
+
+
+@contextmanager
+def holding(path: Path, *, shared: bool = False) -> Iterator[bool]:
+    """Hold a long-lived lock for the block, if it can be had at once. Says whether it could."""
+    fd = take(path, shared=shared)
+    try:
+        yield fd is not None
+    finally:
+        if fd is not None:
+            release(fd)
 
 
 def is_free(path: Path) -> bool:

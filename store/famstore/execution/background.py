@@ -1,4 +1,4 @@
-"""Going on in the background, away from the terminal.
+"""Forks a copy of this process that outlives the terminal.
 
 It is a fork of the process that passed the terminal gate, so no command starts a night without passing it.
 """

@@ -6,7 +6,7 @@ describes, and a journal that can't be written does not turn that change into a 
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -62,6 +62,16 @@ def fault(fam: Fam, where: str, what: str) -> None:
     if fam.why_read_only() is None:
         event = Event(fam.clock(), "", "fault", where, summary=one_line(what, 400))
         jsonl.append_anyway(fam.own / "journal" / _day(event.ts), event, sync=False)
+
+
+@contextmanager
+def guarded(fam: Fam, where: str) -> Iterator[None]:
+    """For a step that must not take its thread down: an error goes to the journal. The next try may succeed."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(Exception):
+            fault(fam, where, str(error) if isinstance(error, Refused) else repr(error))
 
 
 def faults(fam: Fam, since: float) -> list[Event]:

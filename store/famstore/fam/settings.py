@@ -8,6 +8,7 @@ from collections import defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from zlib import crc32
 
 import msgspec
 from msgspec import Meta, Struct
@@ -128,6 +129,21 @@ class Settings(Struct, frozen=True):
 
     def agent(self, name: str) -> AgentSettings:
         return self.agents.get(name, AgentSettings())
+
+    def checks(self, *profiles: str) -> tuple[str, ...]:
+        """The commands of these profiles, each once. Refused if the settings don't say for certain."""
+        problems = [each for name in ("", "profiles", "worktrees") for each in self.problems_in.get(name, ())]
+        for name in (name for name in profiles if problems or name not in ("default", *self.profiles)):
+            cause = " ".join([f"The settings for the profile {name} are missing or wrong.", *problems[:1]])
+            raise Refused(cause, remedy="The operator corrects them with `famtui config`.")
+        found = (command for name in profiles for command in self.profiles.get(name, Profile()).commands)
+        return tuple(dict.fromkeys(filter(str.strip, found)))
+
+    @property
+    def checks_fingerprint(self) -> str:
+        """Changes with any setting that could change how the checks end."""
+        terms = (sorted(self.profiles.items()), self.worktrees.setup, self.review.timeout)
+        return f"{crc32(ascii(terms).encode()):08x}"
 
     def family_of(self, name: str) -> str:
         return (self.agent(name).family or self.agent(name).program).lower()

@@ -3,11 +3,13 @@
 from famstore.loops import by_hand, status
 from famstore.loops.by_hand import ByHand
 from famstore.loops.status import LoopView
+from famstore.pipeline import AgentState, Availability
 
-UP, TROUBLED, DOWN = "up", "troubled", "down"
 
-
-def of(loop: LoopView | None, opened: ByHand | None) -> str:
+def of(loop: LoopView | None, opened: ByHand | None) -> AgentState:
+    """The caller adds what the agent's mail asks of it."""
+    is_running = bool(loop and loop.is_running)
     if not loop or not loop.alive or loop.paused or loop.is_stopping or by_hand.is_open(opened):
-        return DOWN
-    return TROUBLED if loop.status.state in (status.BACKING_OFF, status.QUOTA, status.OVER_BUDGET) else UP
+        return AgentState(Availability.DOWN, is_running)
+    is_troubled = loop.status.state in (status.BACKING_OFF, status.QUOTA, status.OVER_BUDGET)
+    return AgentState(Availability.TROUBLED if is_troubled else Availability.UP, is_running)

@@ -1,6 +1,5 @@
 """What an agent that the operator runs by hand is doing, as its hooks last said. A loop leaves it alone."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,7 +7,6 @@ from msgspec.structs import replace
 
 from famstore.disk import codec, files
 from famstore.disk.locks import LockTable
-from famstore.errors import Damaged
 from famstore.fam import presence
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import Time
@@ -36,13 +34,6 @@ def _path(fam: Fam, actor: str) -> Path:
     return files.inside(folder(fam), f"{actor}.by-hand")
 
 
-def _stored(fam: Fam, actor: str) -> ByHand | None:
-    with suppress(Damaged):
-        if files.exists(_path(fam, actor)):
-            return codec.shaped(codec.decode_object(files.read(_path(fam, actor)) or b""), ByHand)
-    return None
-
-
 def note(agent: Agent, state: str, about: str = "", conversation: str = "", transcript: str = "") -> None:
     fam = agent.writable()
     is_served = bool(presence.is_seated(fam, agent.name, "server", LockTable()))
@@ -52,13 +43,13 @@ def note(agent: Agent, state: str, about: str = "", conversation: str = "", tran
 
 
 def forget(fam: Fam, actor: str, conversation: str = "") -> None:
-    if (seen := _stored(fam, actor)) and conversation in ("", seen.conversation):
+    if (seen := codec.load(_path(fam, actor), ByHand)) and conversation in ("", seen.conversation):
         files.remove(_path(fam, actor))
 
 
 def of(fam: Fam, actor: str, fades_after: float, table: LockTable) -> ByHand | None:
     """None once its program has ended. With no sign of life for `fades_after`, its state is unknown."""
-    if (seen := _stored(fam, actor)) is None:
+    if (seen := codec.load(_path(fam, actor), ByHand)) is None:
         return None
     is_served = presence.is_seated(fam, actor, "server", table) is not False
     if seen.had_a_server and not is_served:

@@ -1,4 +1,4 @@
-"""Handing out work: a review, or else a ready task, to each idle agent of this process's loops.
+"""Carries out the pipeline's next steps for the idle agents of this process's loops, and looks after their leases.
 
 What has been offered is on disk, and changes under one lock, so any number of processes make one offer at a time.
 An offer is a notice in the agent's own mailbox.
@@ -7,30 +7,38 @@ An offer is a notice in the agent's own mailbox.
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 
-from msgspec.structs import replace
-
-from famstore.checkouts import train
 from famstore.disk import codec, files, locks
 from famstore.disk.codec import Json
 from famstore.disk.folders import Records
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
-from famstore.fam import presence, settings
+from famstore.fam import presence
 from famstore.loops import assignments, availability, by_hand, status
-from famstore.loops.availability import TROUBLED, UP
 from famstore.loops.loop import Loop
 from famstore.mail import delivery, message, sending, threads
 from famstore.permissions import requests
+from famstore.pipeline import (
+    Action,
+    AgentState,
+    Change,
+    Crew,
+    GateContext,
+    Pipeline,
+    Step,
+    ask_git,
+    changes,
+    read_context,
+    returns,
+    steps,
+)
 from famstore.plans import offers
 from famstore.plans.offers import UNFINISHED, Offers
-from famstore.plans.readiness import Readiness
-from famstore.proposals import gate, logs, mergeability, returning
-from famstore.proposals.fold import OPEN, Proposal
-from famstore.proposals.gate import Gate
+from famstore.proposals import logs
+from famstore.proposals.fold import DROPPED, WITHDRAWN
 from famstore.proposals.mergeability import Mergeability
-from famstore.tasks import batch, queue, unproposed, waiting
+from famstore.tasks import batch, queue, unproposed
 from famstore.tasks import task as tasks
 from famstore.tasks.task import Task
 from famstore.team import branches
@@ -38,87 +46,106 @@ from famstore.team import branches
 _GIT_EVERY = 5.0
 
 
+@contextmanager
+def _resting(loop: Loop) -> Iterator[bool]:
+    """Says whether the loop is idle. No run of its starts meanwhile."""
+    has_it = loop.turning.acquire(timeout=0.1)
+    try:
+        yield has_it and loop.is_idle()
+    finally:
+        if has_it:
+            loop.turning.release()
+
+
 class Dispatcher:
     def __init__(self, loops: Sequence[Loop]) -> None:
-        self.loops = {loop.agent.name: loop for loop in loops}
-        self.fam = fam = loops[0].agent.fam
-        self.reader = logs.Reader(fam)
-        self.open_tasks = Records(tasks.folder(fam, tasks.OPEN), partial(tasks.load, fam, tasks.OPEN, ""))
-        self._prospects: dict[str, Mergeability] = {}
-        self._git_due = 0.0
-
-    def prospect(self, one: Proposal) -> Mergeability | None:
-        if time.monotonic() > self._git_due:
-            self._git_due, self._prospects = (
-                time.monotonic() + _GIT_EVERY,
-                mergeability.of(self.fam, self.reader.open()),
-            )
-        return self._prospects.get(one.commit)
+        self._loops, self._fam = {loop.agent.name: loop for loop in loops}, (fam := loops[0].agent.fam)
+        self._reader, self._offers = logs.Reader(fam), Records(offers.folder(fam), partial(offers.load, fam))
+        self._queue = Records(tasks.folder(fam, tasks.OPEN), partial(tasks.load, fam, tasks.OPEN, ""))
+        self._from_git, self._git_due = dict[str, Mergeability](), 0.0
 
     def turn(self) -> None:
-        fam = self.fam
-        if not (idle := [loop for loop in self.loops.values() if loop.is_idle()]) or fam.why_read_only():
+        fam = self._fam
+        if not (idle := [loop for loop in self._loops.values() if loop.is_idle()]) or fam.why_read_only():
             return
         if batch.is_unfinished(fam):
             with queue.changing(idle[0].agent):
                 pass
-        held = tasks.leases(fam)
-        live = {task.id for task in (*held, *self.open_tasks.refresh())}
-        live.update((one.id for one in self.reader.open()), unproposed.ids(fam))
+        live = {one.id for one in (*tasks.leases(fam), *self._queue.refresh())}
+        live.update((one.id for one in self._reader.open()), unproposed.ids(fam))
         if live:
             files.make_folder(offers.folder(fam))
             with locks.locked(offers.folder(fam)):
-                _Round(self, idle, held).play()
+                self._hand_out(idle)
         offers.clear_all_but(fam, live)
 
+    def _context(self) -> GateContext:
+        context = read_context(self._fam, self._reader)
+        if time.monotonic() > self._git_due:
+            off = (
+                one
+                for one in context.proposals.values()
+                if not (context.is_tended and context.train.carries(one.id, one.commit))
+            )
+            self._from_git, self._git_due = (
+                ask_git(self._fam, off, unproposed.ids(self._fam)),
+                time.monotonic() + _GIT_EVERY,
+            )
+        return context._replace(mergeability=self._from_git)
 
-class _Round:
-    def __init__(self, dispatcher: Dispatcher, idle: Sequence[Loop], held: Sequence[Task]) -> None:
-        self._dispatcher, self._fam, self._held = dispatcher, dispatcher.fam, held
-        self._idle = {loop.agent.name: loop for loop in idle}
-        self._chosen, self._table = settings.load(self._fam), LockTable()
-        self._has_a_train = train.is_tended(self._fam, self._table)
-        self._around = dispatcher.reader.around()
+    def _crew(self, silent_after: float) -> Crew:
+        fam, table, made = self._fam, LockTable(), dict(self._offers.refresh())
+        pending = [(each.asked[-1], state, key) for key, each in made.items() if (state := each.state(fam))]
 
-    def play(self) -> None:
-        for task in self._held:
-            with suppress(Refused):  # its holder may have dealt with it just now
-                self._see_to(task)
-        for proposal in self._gates:
-            self._see_to_proposal(self._around.others[proposal])
-        for loop in list(self._idle.values()):
-            self._ask_to_propose(loop)
-        self._offer_tasks()
-
-    @cached_property
-    def _gates(self) -> dict[str, Gate]:
-        now, found = self._fam.clock(), (one for one in self._around.others.values() if one.state == OPEN)
-        ask_git = (lambda one: None) if self._has_a_train else self._dispatcher.prospect
-        return {one.id: gate.gate(one, self._chosen, now, ask_git(one), self._around) for one in found}
-
-    @cached_property
-    def _states(self) -> dict[str, str]:
-        def of(actor: str) -> str:
-            loop = status.view(fam, actor, bool(presence.is_seated(fam, actor, "loop", self._table)))
-            return availability.of(
-                loop, by_hand.of(fam, actor, self._chosen.thresholds.silent_after, self._table)
+        def state_of(actor: str) -> AgentState:
+            loop = status.view(fam, actor, bool(presence.is_seated(fam, actor, "loop", table)))
+            unread, taken = (
+                frozenset(key for name, state, key in pending if (name, state) == (actor, folder))
+                for folder in (message.NEW, message.PROCESSING)
+            )
+            return availability.of(loop, by_hand.of(fam, actor, silent_after, table))._replace(
+                unread=unread, taken=taken
             )
 
-        fam = self._fam
-        return {actor: of(actor) for actor in fam.agents()}
+        return Crew({actor: state_of(actor) for actor in fam.agents()}, made)
 
-    def _unsettled(self, actor: str) -> list[Proposal]:
-        """Its proposals that are not yet on the train; or, with no train, whose gate is still shut."""
+    def _hand_out(self, idle: Sequence[Loop]) -> None:
+        fam, context = self._fam, self._context()
+        judged = changes.judge_open(context)
+        for task in tasks.leases(fam):
+            with suppress(Refused):  # its holder may have dealt with it just now
+                self._see_to_lease(task, idle, judged)
+        live = (*tasks.leases(fam), *self._queue.refresh())
+        pipeline, crew = (
+            Pipeline(fam, self._reader, live, context),
+            self._crew(context.settings.thresholds.silent_after),
+        )
+        standings = pipeline.tasks([*(one.id for one in live), *unproposed.ids(fam)])
+        failures = {loop.agent.name: loop.status.failures for loop in idle}
+        for step in steps.next_steps(context, crew, judged, standings, failures):
+            with _resting(loop := self._loops[step.actor]) as is_idle:
+                if is_idle and step.action is Action.REVISE and isinstance(step.subject, Change):
+                    returns.tell_author(loop.agent, step.subject)
+                elif is_idle:
+                    self._ask(loop, step, context, crew)
+            loop.rung.set()
 
-        def is_settled(verdict: Gate) -> bool:
-            return verdict.state != OPEN or verdict.is_aboard or (verdict.is_open and not self._has_a_train)
+    def _see_to_lease(self, task: Task, idle: Sequence[Loop], judged: Sequence[Change]) -> None:
+        """A task that a run left unfinished is taken back, unless its holder waits for an answer or a verdict."""
+        fam, loop = self._fam, self._loops.get(task.owner)
+        if loop and loop in idle and loop.finished_at >= task.claimed_at:
+            with _resting(loop) as is_idle:
+                if is_idle and self._awaits_something(task, judged):
+                    loop.renew_leases()
+                elif is_idle:
+                    queue.abandon(loop.agent, task.id, UNFINISHED)
+        elif task.has_expired(fam.clock()) and not (loop and loop.status.state == status.RUNNING):
+            queue.sweep(idle[0].agent)
 
-        own = (self._around.others[each] for each, verdict in self._gates.items() if not is_settled(verdict))
-        return [one for one in own if one.author == actor]
-
-    def _awaits_something(self, task: Task) -> bool:
+    def _awaits_something(self, task: Task, judged: Sequence[Change]) -> bool:
         fam, actor = self._fam, task.owner
-        if requests.is_held_up(fam, actor) or any(task.id in one.tasks for one in self._unsettled(actor)):
+        own = (each for each in judged if each.proposal.author == actor and task.id in each.proposal.tasks)
+        if requests.is_held_up(fam, actor) or any(map(steps.is_unsettled, own)):
             return True
         sent = threads.sent(fam, actor, limit=5, window=fam.clock() - task.claimed_at)
         return any(
@@ -126,173 +153,37 @@ class _Round:
             for one in sent
         )
 
-    def _see_to(self, task: Task) -> None:
-        """A task that a run left unfinished is taken back, unless its holder is waiting for an answer or a
-        verdict.
-        """
-        fam, loop = self._fam, self._dispatcher.loops.get(task.owner)
-        if loop and task.owner in self._idle and loop.finished_at >= task.claimed_at:
-            with self._resting(loop) as is_idle:
-                if is_idle and self._awaits_something(task):
-                    loop.renew_leases()
-                elif is_idle:
-                    queue.abandon(loop.agent, task.id, UNFINISHED)
-        elif task.has_expired(fam.clock()) and not (loop and loop.status.state == status.RUNNING):
-            queue.sweep(next(iter(self._idle.values())).agent)
+    def _take_back(self, made: Offers) -> bool:
+        with delivery.mailbox_lock(self._fam, made.asked[-1]):
+            unread = message.load(self._fam, made.asked[-1], message.NEW, made.message)
+            return bool(unread and delivery.retire(self._fam, unread, {"status": "passed on"}))
 
-    @contextmanager
-    def _resting(self, loop: Loop) -> Iterator[bool]:
-        """No run of its starts meanwhile."""
-        if not loop.turning.acquire(timeout=0.1):
-            yield False
+    def _ask(self, loop: Loop, step: Step, context: GateContext, crew: Crew) -> None:
+        subject = step.subject if isinstance(step.subject, Task) else step.subject.proposal
+        made, topic = crew.offers_of(subject), "task" if isinstance(subject, Task) else "proposal"
+        if step.passes_on and not self._take_back(made):
             return
-        try:
-            yield loop.is_idle()
-        finally:
-            loop.turning.release()
-
-    def _offers(self, subject: Task | Proposal) -> Offers:
-        found = offers.load(self._fam, offers.path(self._fam, subject.id).name)
-        return offers.current(subject, found and found[1])
-
-    def _is_pending(
-        self, subject: Task | Proposal, made: Offers, others: Sequence[str]
-    ) -> tuple[bool, Offers]:
-        """One that its agent can't get to is taken back, if somebody else can."""
-        fam, state = self._fam, made.state(self._fam)
-        if not state:
-            return False, made
-        actor = made.asked[-1]
-        if (
-            state == message.NEW
-            and self._states.get(actor) != UP
-            and any(self._states.get(o) == UP for o in others if o != actor)
-        ):
-            with delivery.mailbox_lock(fam, actor):
-                unread = message.load(fam, actor, message.NEW, made.message)
-                if unread and delivery.retire(fam, unread, {"status": "passed on"}):
-                    fam.write(
-                        offers.path(fam, subject.id),
-                        codec.encode(made := Offers(made.version, made.asked[:-1])),
-                        sync=False,
-                    )
-                    return False, made
-        return True, made
-
-    def _usable(self, names: Sequence[str]) -> list[str]:
-        """If all are in trouble, one is asked all the same, so that its trouble shows and it is tried again."""
-        return next(
-            (
-                found
-                for state in (UP, TROUBLED)
-                if (found := [n for n in names if self._states.get(n) == state])
-            ),
-            [],
+        if not isinstance(subject, Task):
+            payload = assignments.review(self._fam, subject, step.actor, context.is_tended)
+        else:
+            payload = (
+                assignments.to_propose(subject)
+                if step.action is Action.PROPOSE
+                else self._offer(loop, subject, context)
+            )
+        sent = sending.dispatch(loop.agent, [step.actor], [], f"{topic}:{sending.NOTICE}", payload, {})
+        made = Offers(
+            made.version, (*made.asked[: -1 if step.passes_on else None], step.actor), sent.file_name, sent.ts
         )
-
-    def _ask(self, loop: Loop, subject: Task | Proposal, made: Offers, payload: Json) -> None:
-        name, topic = loop.agent.name, "task" if isinstance(subject, Task) else "proposal"
-        sent = sending.dispatch(loop.agent, [name], [], f"{topic}:{sending.NOTICE}", payload, {})
-        made = replace(made, asked=(*made.asked, name), message=sent.file_name, at=sent.ts)
         self._fam.write(offers.path(self._fam, subject.id), codec.encode(made), sync=False)
-        del self._idle[name]
-        loop.rung.set()
 
-    def _see_to_proposal(self, proposal: Proposal) -> None:
-        verdict, made = self._gates[proposal.id], self._offers(proposal)
-        if verdict.state != OPEN or verdict.is_aboard:
-            return
-        if verdict.for_its_author:
-            if (
-                (author := self._idle.get(proposal.author))
-                and (not self._has_a_train or returning.has_failed_its_own_checks(proposal, verdict))
-                and returning.tell_author(author.agent, proposal, verdict)
-            ):
-                del self._idle[proposal.author]
-                author.rung.set()
-            return
-        wanted = offers.reviewers(proposal, made)
-        is_pending, made = self._is_pending(proposal, made, wanted)
-        if is_pending or verdict.overdue:
-            return
-        usable = self._usable(offers.reviewers(proposal, made))
-        family = self._chosen.family_of(proposal.author)
-        strangers = [name for name in usable if family and self._chosen.family_of(name) != family]
-        idle = [self._idle[name] for name in strangers or usable if name in self._idle]
-        for loop in sorted(idle, key=self._fitness)[:1]:
-            self._ask(
-                loop,
-                proposal,
-                made,
-                assignments.review(self._fam, proposal, loop.agent.name, self._has_a_train),
-            )
-
-    def _fitness(self, loop: Loop) -> tuple[int, bool, bool]:
-        """For a review: best one who could take no task now."""
-        name = loop.agent.name
-        return loop.status.failures, self._chosen.agent(name).role != "reviewer", not self._unsettled(name)
-
-    def _ask_to_propose(self, loop: Loop) -> None:
-        for task_id in unproposed.by(self._fam, loop.agent.name):
-            task = Readiness(self._fam).find(task_id)
-            if task and task.status == tasks.DONE and self._offers(task).at < task.completed_at:
-                return self._ask(loop, task, self._offers(task), assignments.to_propose(task))
-        return None
-
-    def _offer_tasks(self) -> None:
-        dispatcher, fam = self._dispatcher, self._fam
-        holders = {task.owner for task in tasks.leases(fam)}
-        free = {name for name in self._idle if name not in holders and not self._unsettled(name)}
-        if not free or not (found := dispatcher.open_tasks.refresh()):
-            return
-        known = {one.id: one for one in found}
-        readiness, lengths = (
-            Readiness(fam, dispatcher.reader, known, dispatcher.prospect),
-            waiting.chains(found),
-        )
-        ready = (
-            one
-            for one in found
-            if not any(each in known for each in one.after) and not readiness.awaited(one)
-        )
-        troubled = [name for name, state in self._states.items() if state == TROUBLED]
-        for task in sorted(ready, key=partial(waiting.rank, lengths=lengths)):
-            if not free:
-                return
-            takers = partial(offers.takers, task, chosen=self._chosen, agents=fam.agents(), troubled=troubled)
-            made = self._offers(task)
-            is_pending, made = self._is_pending(task, made, takers(replace(made, asked=made.asked[:-1])))
-            if not is_pending and (name := self._best(task, made, self._usable(takers(made)), free)):
-                free.remove(name)
-                self._offer(self._idle[name], task, made)
-
-    def _best(self, task: Task, made: Offers, usable: Sequence[str], free: set[str]) -> str | None:
-        """Whoever left it unfinished has a second go, since their worktree has the work.
-
-        Then it is others' turn.
-        """
-        resumes = task.abandoned_by if task.abandoned_reason == UNFINISHED and len(made.asked) == 1 else ""
-        fewest = min((made.asked.count(name) for name in usable), default=0)
-        fitting = (
-            [resumes]
-            if resumes in free and resumes in usable
-            else [n for n in usable if made.asked.count(n) == fewest]
-        )
-        return min(
-            (name for name in fitting if name in free),
-            key=lambda name: self._idle[name].status.failures,
-            default=None,
-        )
-
-    def _offer(self, loop: Loop, task: Task, made: Offers) -> None:
-        with self._resting(loop) as is_idle:
-            if not is_idle:
-                return
-            branch, proposed = "", [one.commit for one in self._around.others.values()]
-            with suppress(Refused):  # the run will name a worktree that is gone
-                if own := loop.find_workplace().own:
-                    branch = branches.bring_up_to_date(self._fam, own, proposed)
-            has_one = any(
-                one.state not in ("withdrawn", "dropped") for one in self._dispatcher.reader.of_task(task.id)
-            )
-            self._ask(loop, task, made, assignments.offer(task, branch, has_one))
+    def _offer(self, loop: Loop, task: Task, context: GateContext) -> Json:
+        """The agent's branch is brought up to date first."""
+        branch = ""
+        with suppress(Refused):  # the run will name a worktree that is gone
+            if own := loop.find_workplace().own:
+                branch = branches.bring_up_to_date(
+                    self._fam, own, [one.commit for one in context.proposals.values()]
+                )
+        has_one = any(one.state not in (WITHDRAWN, DROPPED) for one in self._reader.of_task(task.id))
+        return assignments.offer(task, branch, has_one)

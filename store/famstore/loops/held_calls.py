@@ -59,8 +59,7 @@ def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, mann
             known = requests.current(fam, request_id)
             if known and known.manner == manner and _is_settled(known, run):
                 return _verdict(fam, known, run)
-            if (held := locks.take(requests.waiter_path(fam, request_id))) is not None:
-                waiting.callback(locks.release, held)
+            if waiting.enter_context(locks.holding(requests.waiter_path(fam, request_id))):
                 waiting.callback(files.remove, requests.waiter_path(fam, request_id))
             asked = requests.open_one(agent, call, reason, run, manner=manner)
         deadline, place = time.monotonic() + min(patience, LONGEST_WAIT), requests.path(fam, request_id)

@@ -9,6 +9,7 @@ from famstore.fam.handles import Agent
 from famstore.mail import delivery
 from famstore.mail.message import CALL, Message
 from famstore.mail.unread import Unread
+from famstore.pipeline import Reason, change_of
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN
 from famstore.tasks import task
@@ -23,14 +24,13 @@ def _is_moot(agent: Agent, one: Message) -> bool:
     with suppress(Refused):
         if one.type == "proposal:notice":
             proposal = logs.find(agent.fam, str(one.payload.get("proposal_id")))
-            is_review = proposal.author != agent.name
-            has_verdict = agent.name in proposal.approvals or (
-                len(proposal.approvers) >= proposal.needed and not proposal.standing
-            )
-            return (
-                proposal.state != OPEN
-                or proposal.commit != one.payload.get("commit")
-                or (is_review and has_verdict)
+            if proposal.state != OPEN or proposal.commit != one.payload.get("commit"):
+                return True
+            change = change_of(agent.fam, proposal)
+            if proposal.author == agent.name:
+                return not (change.fault or change.context.git_says(proposal.commit).problem)
+            return agent.name in proposal.approvals or not change.blocked_by(
+                Reason.NEEDS_APPROVAL, Reason.CRITIQUE
             )
         if one.type == "task:notice":
             found = task.find(agent.fam, str(one.payload.get("task_id")))

@@ -1,5 +1,6 @@
 """What a loop runs: the shape of a runner, and the one that runs the operator's own command."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -7,31 +8,37 @@ from msgspec import Struct
 
 from famstore.disk import codec
 from famstore.disk.codec import Json
+from famstore.execution import in_shell
 from famstore.loops.outcomes import Outcome, Wording
 from famstore.mail.message import Message
 from famstore.runs.events import Event, Used
 from famstore.team.workplace import Workplace
 
 
-class Parser(Protocol):
+class Parser(ABC):
     """Reads one run's stream."""
 
-    wording: Wording
+    wording: Wording = ()
 
+    @abstractmethod
     def parse(self, fields: Json) -> Iterable[Event]:
         """The events in one line. It may raise `Damaged` at a line that it doesn't understand."""
 
     def afterwards(self) -> Iterable[Event]:
         """Events that the program leaves out of its stream, once it has ended."""
+        return ()
 
     def used_so_far(self) -> list[Used]:
         """This run's own tokens, before the program has given its totals."""
+        return []
 
+    @abstractmethod
     def outcome(self, code: int, errors: str) -> Outcome | None:
         """From the program's error fields, its exit status and its standard error. None if they say nothing."""
 
     def hopeless(self) -> Outcome | None:
         """Why the run should be ended now, before it costs any more."""
+        return None
 
 
 class Launch(Struct, frozen=True):
@@ -69,7 +76,7 @@ class Exec:
 
     def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
         lines = b"".join(codec.encode(one.stored) + b"\n" for one in messages)
-        return Launch(["/bin/sh", "-c", self._command], lines)
+        return Launch(in_shell(self._command), lines)
 
     def answered(self, conversation: str) -> None:
         """It has no conversation that famtui knows of."""

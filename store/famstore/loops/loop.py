@@ -13,11 +13,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from famstore.disk import files, leftovers, locks
+from famstore.disk import files, locks
 from famstore.disk.locks import LockTable
-from famstore.disk.supervised import Timer
 from famstore.disk.watch import RECONCILE
 from famstore.errors import DiskFault, Refused
+from famstore.execution import leftovers
+from famstore.execution.supervisor import Timer
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
 from famstore.fam.presence import Seat
@@ -72,9 +73,8 @@ class Loop:
     def _take_seat(self) -> bool:
         """A second lock, which no run inherits, tells a living loop from what a killed one left."""
         fam, name = self.agent.writable(), self.agent.name
-        if (own := locks.take(status.folder(fam, name) / "lock")) is None:
+        if not self._held.enter_context(locks.holding(status.folder(fam, name) / "lock")):
             return False
-        self._held.callback(locks.release, own)
         self._held.callback(self._seat.leave)
         left = status.view(fam, name, alive=True)
         if left and left.status.state == RUNNING:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.disk import codec, files
-from famstore.errors import Damaged, Refused
+from famstore.errors import Refused
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
 from famstore.runs import record
@@ -35,10 +35,7 @@ def log_path(fam: Fam) -> Path:
 
 
 def read(fam: Fam) -> Night | None:
-    with suppress(Damaged):
-        if data := files.read(_path(fam)):
-            return codec.shaped(codec.decode_object(data), Night)
-    return None
+    return codec.load(_path(fam), Night)
 
 
 def write(fam: Fam, night: Night) -> None:

@@ -11,9 +11,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from famstore.disk import codec, files
-from famstore.disk.supervised import Ended, supervise
 from famstore.drift import alerts
 from famstore.errors import Damaged, Refused
+from famstore.execution import job
+from famstore.execution.supervisor import supervise
 from famstore.fam import settings
 from famstore.fam.handles import Agent
 from famstore.loops import status
@@ -84,7 +85,7 @@ class Run:
                     outcome = self._by_stream(parser, ended, timeout)
                 else:
                     outcome = self._by_exit_status(ended, timeout)
-                output = ended.output if outcome.cause or not parser else ""
+                output = ended.out if outcome.cause or not parser else ""
                 for call in self._calls.values():  # it was cut off in the middle of these
                     if not files.exists(
                         requests.path(self._agent.fam, requests.id_of(self._agent.name, call))
@@ -99,7 +100,7 @@ class Run:
     def _used_so_far(self) -> list[Used]:
         return self._launch.parser.used_so_far() if self._launch.parser else []
 
-    def _supervise(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> Ended:
+    def _supervise(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> job.Finished:
         fam, name, launch, parser = self._agent.fam, self._agent.name, self._launch, self._launch.parser
 
         def tend(pid: int) -> bool:
@@ -113,15 +114,11 @@ class Run:
             {LOOP_RUN: self.recorder.record.id} if parser else {}
         )
         return supervise(
-            launch.command,
-            self._place.top,
+            job.Job(launch.command, self._place.top, timeout, own | launch.env, launch.feed),
             status.log_path(fam, self.recorder.record),
-            timeout=timeout,
-            feed=launch.feed,
-            env=own | launch.env,
-            inherit=[seat],
             mark=status.mark(fam, name),
-            follow=partial(self._read, parser) if parser else None,
+            inherit=[seat],
+            on_line=partial(self._read, parser) if parser else None,
             carry_on=tend,
         )
 
@@ -179,14 +176,14 @@ class Run:
     def _mail(self) -> str:
         return "\n".join(codec.encode(one.stored).decode() for one in self._batch)
 
-    def _cut_short(self, ended: Ended, timeout: float, last_words: str) -> Outcome:
+    def _cut_short(self, ended: job.Finished, timeout: float, last_words: str) -> Outcome:
         if ended.stopped:
             return Outcome(STOPPED, self.why_stopped)
         self.timed_out = True
         return Outcome(OTHER, _sentence(f"it was ended after {span(timeout)}", last_words))
 
-    def _by_exit_status(self, ended: Ended, timeout: float) -> Outcome:
-        last_words = _last_line(ended.output)
+    def _by_exit_status(self, ended: job.Finished, timeout: float) -> Outcome:
+        last_words = _last_line(ended.out)
         if ended.stopped or ended.timed_out:
             return self._cut_short(ended, timeout, last_words)
         if ended.code == 0:
@@ -194,7 +191,7 @@ class Run:
         words = _sentence(f"it exited with status {ended.code}", last_words)
         if ended.code in _NOT_STARTED:
             return Outcome(SETUP, words)
-        if known := recognise(uncoloured(ended.output[-4000:]), self._mail()):
+        if known := recognise(uncoloured(ended.out[-4000:]), self._mail()):
             cause, line = known
             stated = f"it exited with status {ended.code}: " * (cause not in (QUOTA, BILLING))
             return Outcome(cause, one_line(stated + line, 300), is_a_guess=cause not in (QUOTA, BILLING))
@@ -204,12 +201,12 @@ class Run:
             else Outcome(OTHER, words)
         )
 
-    def _by_stream(self, parser: Parser, ended: Ended, timeout: float) -> Outcome:
+    def _by_stream(self, parser: Parser, ended: job.Finished, timeout: float) -> Outcome:
         if not ended.started:
-            return Outcome(SETUP, ended.output, "`famtui doctor` names the step that mends it.")
+            return Outcome(SETUP, ended.out, "`famtui doctor` names the step that mends it.")
         if hopeless := parser.hopeless():
             return hopeless
-        errors, cut_short = uncoloured(ended.output), ended.stopped or ended.timed_out
+        errors, cut_short = uncoloured(ended.out), ended.stopped or ended.timed_out
         outcome = parser.outcome(0 if cut_short else ended.code, errors)
         if outcome and not outcome.cause and self.answered:
             return outcome

@@ -12,8 +12,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.disk import codec, files, locks
-from famstore.disk.supervised import OUTPUT_LIMIT
-from famstore.errors import Damaged, Refused
+from famstore.errors import Refused
+from famstore.execution.supervisor import OUTPUT_LIMIT
 from famstore.fam import journal, records, repo
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.records import Time
@@ -124,10 +124,7 @@ def stop_run_path(fam: Fam, actor: str) -> Path:
 
 
 def read(fam: Fam, actor: str) -> Status | None:
-    with suppress(Damaged):
-        if data := files.read(folder(fam, actor) / "status.json"):
-            return codec.shaped(codec.decode_object(data), Status)
-    return None
+    return codec.load(folder(fam, actor) / "status.json", Status)
 
 
 def write(fam: Fam, actor: str, status: Status) -> None:

@@ -76,13 +76,9 @@ def _deliver(loop: Loop, probe: Message, timeout: float) -> str:
     return "" if acked() else reason or f"it did not ack within {span(timeout)}"
 
 
-def _head(own: Checkout) -> str:
-    return git.head(own.top)
-
-
 def _took_commit_back(own: Checkout, before: str) -> bool:
     """Whether it committed. A commit that holds anything stays."""
-    if (now := _head(own)) == before:
+    if (now := git.head(own.top)) == before:
         return False
     parent = git.commit_at(own.top, f"{now}^")
     if parent == before and not git.changed_paths(own.top, before, now):
@@ -115,7 +111,7 @@ def wake_once(operator: Operator, loop: Loop, timeout: float, *, is_program: boo
         "Nothing else needs doing.",
     ]
     text = " ".join(filter(None, ["This is the operator's check of your set-up.", *asked]))
-    before = _head(own) if own else ""
+    before = git.head(own.top) if own else ""
     probe = sending.send(operator, actor, {"text": text}, type="ping")
     try:
         problem = _deliver(loop, probe, timeout)

@@ -4,7 +4,6 @@ The record in `.famtui/held/` lasts from the first delivery to the ack. It descr
 never decides one, so it is not synced: without it the holder is a server, and the time is the file's ctime.
 """
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +11,6 @@ from msgspec import Struct
 
 from famstore.disk import codec, files
 from famstore.disk.locks import LockTable
-from famstore.errors import Damaged
 from famstore.fam import presence
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
@@ -50,10 +48,7 @@ def path(fam: Fam, message: Message) -> Path:
 
 
 def read(fam: Fam, message: Message) -> Hold:
-    with suppress(Damaged):
-        if data := files.read(path(fam, message)):
-            return codec.shaped(codec.decode_object(data), Hold)
-    return Hold()
+    return codec.load(path(fam, message), Hold) or Hold()
 
 
 def write(fam: Fam, message: Message, hold: Hold) -> None:

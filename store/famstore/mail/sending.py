@@ -71,7 +71,14 @@ def origin(message: Message) -> str:
 
 
 def notify(
-    writer: Writer, to: Names, topic: str, payload: Json, *, once_per: str = "", quiet: str = ""
+    writer: Writer,
+    to: Names,
+    topic: str,
+    payload: Json,
+    *,
+    once_per: str = "",
+    quiet: str = "",
+    even_to_itself: bool = False,
 ) -> None:
     """Tell others of something that has already happened, because only mail wakes an agent.
 
@@ -81,7 +88,7 @@ def notify(
     fam = writer.fam
     for actor in addressing.split(to):
         try:
-            if actor == writer.name:
+            if actor == writer.name and not even_to_itself:
                 continue
             last = fam.own / "notices" / topic / f"{once_per}.{fam.check_member(actor)}"
             unread = once_per and (files.read(last) or b"").decode(errors="replace")

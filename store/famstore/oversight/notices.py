@@ -1,4 +1,4 @@
-"""Sending a notice of each question, request and urgent finding, once, however many loops there are.
+"""Sends a notice of each question, request and urgent finding, once, however many loops there are.
 
 It has a thread of its own, so a notifier that fails or hangs holds up no loop.
 """
@@ -19,8 +19,10 @@ from famstore.oversight import dismissals, notifiers
 from famstore.oversight.findings.finding import QUESTION, URGENT
 from famstore.oversight.findings.review import findings
 from famstore.oversight.notifiers import Notice
+from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.snapshot.observer import Observer
-from famstore.text import one_line
+from famstore.oversight.snapshot.surveying import survey
+from famstore.text import listed, one_line
 
 _RETRY_AFTER = 60.0
 _KEPT_FOR = 30 * 86400
@@ -67,13 +69,11 @@ class Notifier:
                 yield dismissals.digest(found.key, found.since), notice
 
     def look(self) -> None:
-        try:
-            if notifiers.channels(self._fam, settings.load(self._fam).notify):
-                for key, notice in self._due():
-                    self._send(key, notice)
-        except Exception as error:  # the next look may succeed
-            with suppress(Refused):
-                journal.fault(self._fam, "notify", str(error) if isinstance(error, Refused) else repr(error))
+        with journal.guarded(self._fam, "notify"):
+            for key, notice in (
+                self._due() if notifiers.channels(self._fam, settings.load(self._fam).notify) else ()
+            ):
+                self._send(key, notice)
 
     def _send(self, key: str, notice: Notice) -> None:
         for name, send in notifiers.channels(self._fam, settings.load(self._fam).notify).items():
@@ -93,6 +93,24 @@ class Notifier:
             else:
                 notifiers.note_outcome(self._fam, name, "")
 
+    def _how_things_stand(self) -> str:
+        """What `status` would say."""
+        snapshot = self._observer.snapshot(survey(self._fam))
+        rows, account = (
+            len(findings(snapshot, snapshot.taken_at)),
+            Briefer(self._observer.history).brief(snapshot).account,
+        )
+        undone = [
+            f"“{one_line(dangers.masked(one.summary), 80)}” ({one_line(dangers.masked(one.why), 120)})"
+            for one in account.undone[:5]
+        ]
+        undone += [f"{more:,} more"] if (more := account.undone_total - len(undone)) else []
+        parts = [f"{account.plan.in_words()}."] if account.plan else []
+        parts += [f"Not done: {listed(undone)}."] * bool(undone) + [f"Rows that need you: {rows}."] * bool(
+            rows
+        )
+        return " ".join(parts + ["Nothing needs you."] * (not rows and not undone))
+
     def finish(self, words: str) -> None:
         """What is still due is sent, and then the night's end, if there are words for that."""
         fam = self._fam
@@ -102,8 +120,7 @@ class Notifier:
         self._resting.clear()
         if words and notifiers.channels(fam, settings.load(fam).notify):
             with suppress(Refused, OSError):
-                waiting = len(findings(self._observer.snapshot(), now := fam.clock()))
-                body = f"{words} {f'Rows that need you: {waiting}.' if waiting else 'Nothing needs you.'}"
+                body, now = f"{words} {self._how_things_stand()}", fam.clock()
                 notice = Notice(
                     kind="night_ended",
                     fam=fam.name,

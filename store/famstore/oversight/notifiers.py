@@ -11,8 +11,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import codec, files, process
+from famstore.disk import codec, files
 from famstore.errors import Refused
+from famstore.execution import Job, executor, in_shell
 from famstore.fam.handles import Fam
 from famstore.fam.settings import NotifySettings
 from famstore.text import one_line
@@ -39,8 +40,8 @@ class NotifierFault(Struct, frozen=True):
 
 
 def _by_command(command: str, folder: Path, notice: Notice) -> None:
-    feed = codec.encode(notice).decode() + "\n"
-    if (finished := process.run(["/bin/sh", "-c", command], folder, timeout=_TIMEOUT, feed=feed)).code:
+    feed = codec.encode(notice) + b"\n"
+    if (finished := executor.run(Job(in_shell(command), folder, _TIMEOUT, feed=feed))).code:
         said = one_line(finished.err.strip()[-300:], 300)
         raise Refused(f"It exited with status {finished.code}{f': {said}' if said else '.'}")
 

@@ -1,23 +1,17 @@
-"""Who has been asked to take a task or to review a proposal, so that one agent is asked at a time, and not for
-ever.
-"""
+"""Who has been asked to take a task or review a change. One agent is asked at a time, and not for ever."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
 
 from famstore.disk import codec, files
-from famstore.errors import Damaged
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
-from famstore.fam.settings import Settings
 from famstore.mail import message
 from famstore.proposals.fold import Proposal
 from famstore.tasks.task import Task
 
-MOST_OFFERS = 3
 UNFINISHED = "Its run ended with the task unfinished."
 
 
@@ -31,10 +25,12 @@ class Offers(Struct, frozen=True):
 
     def state(self, fam: Fam) -> str:
         """The folder that the latest is in, if it has not been dealt with."""
-        for state in (message.NEW, message.PROCESSING) * 2 if self.message else ():
-            if files.exists(message.folder(fam, self.asked[-1], state) / self.message):
-                return state
-        return ""
+        states = (
+            (message.NEW, message.PROCESSING) * 2 if self.message else ()
+        )  # twice, since it may be moving
+        return next(
+            (s for s in states if files.exists(message.folder(fam, self.asked[-1], s) / self.message)), ""
+        )
 
 
 def folder(fam: Fam) -> Path:
@@ -46,10 +42,7 @@ def path(fam: Fam, subject_id: str) -> Path:
 
 
 def load(fam: Fam, name: str) -> tuple[str, Offers] | None:
-    with suppress(Damaged):
-        if data := files.read(folder(fam) / name):
-            return name.removesuffix(".json"), codec.shaped(codec.decode_object(data), Offers)
-    return None
+    return (name.removesuffix(".json"), made) if (made := codec.load(folder(fam) / name, Offers)) else None
 
 
 def clear_all_but(fam: Fam, live: Collection[str]) -> None:
@@ -59,31 +52,6 @@ def clear_all_but(fam: Fam, live: Collection[str]) -> None:
             files.remove(folder(fam) / name)
 
 
-def version_of(subject: Task | Proposal) -> str:
-    return repr(subject.edited_at) if isinstance(subject, Task) else subject.commit
-
-
 def current(subject: Task | Proposal, stored: Offers | None) -> Offers:
-    return stored if stored and stored.version == version_of(subject) else Offers(version_of(subject))
-
-
-def takers(
-    task: Task, made: Offers, chosen: Settings, agents: Sequence[str], troubled: Sequence[str] = ()
-) -> list[str]:
-    """Its suggested owner, until that has had its turn or can't work; and then those who implement."""
-    owner = task.suggested_owner
-    if len(made.asked) >= MOST_OFFERS:
-        return []
-    if owner in agents and owner not in (*made.asked, *troubled):
-        return [owner]
-    return [name for name in agents if name == owner or chosen.agent(name).role in ("", "implementer")]
-
-
-def reviewers(proposal: Proposal, made: Offers) -> list[str]:
-    """Those still to be asked. Standing critics come before any other, since only they can lift what they said."""
-    if proposal.waits_for_the_operator:
-        return []
-    critics = [each.actor for each in proposal.standing if each.actor not in proposal.approvals]
-    is_short = len(proposal.approvers) < proposal.needed
-    wanted = critics or [name for name in proposal.reviewers if is_short and name not in proposal.approvals]
-    return [name for name in dict.fromkeys(wanted) if name not in made.asked]
+    version = repr(subject.edited_at) if isinstance(subject, Task) else subject.commit
+    return stored if stored and stored.version == version else Offers(version)

@@ -1,11 +1,8 @@
 """Which tasks came from which plan."""
 
-from contextlib import suppress
-
 from msgspec import Struct
 
 from famstore.disk import codec, files
-from famstore.errors import Damaged
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
 from famstore.tasks.batch import plans_folder
@@ -31,10 +28,7 @@ class Loaded(Struct, frozen=True):
 
 
 def load(fam: Fam, name: str) -> Loaded | None:
-    with suppress(Damaged):
-        if data := files.read(plans_folder(fam) / name):
-            return codec.shaped(codec.decode_object(data), Loaded)
-    return None
+    return codec.load(plans_folder(fam) / name, Loaded)
 
 
 def latest_name(fam: Fam) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.checks.cleanroom import Result
+from famstore.execution import Result
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import Time
 from famstore.text import headline
@@ -66,6 +66,12 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     severity: Severity = "minor"
     commands: tuple[str, ...] = ()
     results: tuple[Result, ...] = ()
+    flaky: str = ""
+    """A command that failed once, and then passed."""
+    excuse: tuple[Result, ...] = ()
+    """For checks that say nothing of the commit: what failed without it. `text` then has the cause."""
+    settings: str = ""
+    """The fingerprint of the settings that its checks ran with."""
     merge_commit: str = ""
 
     @property

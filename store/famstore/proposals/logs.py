@@ -8,21 +8,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from famstore.checkouts import train
+from famstore.checkouts import messages
 from famstore.disk import files, jsonl
 from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
 from famstore.errors import Damaged, Refused
-from famstore.fam import cache, journal, presence, records, settings
+from famstore.fam import cache, journal, presence, records, registry
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import sending
 from famstore.mail.message import NEWS
-from famstore.proposals import gate, mergeability, pins
+from famstore.proposals import pins
 from famstore.proposals.fold import MERGED, OPEN, Event, Proposal, fold
 from famstore.tasks import task
-from famstore.text import short
+from famstore.text import listed, short
 
 _ENDED = ".ended"  # beside a finished log, so that looking at the live ones needn't read it
 
@@ -94,13 +94,14 @@ class Reader:
         self._fam = fam
         self._known: dict[str, tuple[Ledger[Event], object, Proposal | None]] = {}
 
-    def get(self, proposal_id: str) -> Proposal | None:
-        if not is_name(proposal_id):
-            return None
+    def read(self, proposal_id: str) -> tuple[Ledger[Event], Proposal | None]:
         log, events, found = self._known.get(proposal_id) or (ledger(self._fam, proposal_id), None, None)
         if (found is None or found.state == OPEN) and (log.events() is not events or log.damage):
             self._known[proposal_id] = (log, log.events(), found := read(log))
-        return found
+        return log, found
+
+    def get(self, proposal_id: str) -> Proposal | None:
+        return self.read(proposal_id)[1] if is_name(proposal_id) else None
 
     def open(self) -> list[Proposal]:
         return [one for one in map(self.get, ids(self._fam, ended=False)) if one and one.state == OPEN]
@@ -109,27 +110,12 @@ class Reader:
         named = (str(line.get("proposal")) for line in jsonl.newest_first(_of_task_path(self._fam, task_id)))
         return list(filter(None, map(self.get, named)))[::-1]
 
-    def around(self, more: Sequence[Proposal] = ()) -> gate.Around:
-        found = {one.id: one for one in self.open()}
-        held = {
-            other for one in (*found.values(), *more) if one.state == OPEN for other in one.revision.holds
+    def with_those_beneath(self, proposals: Sequence[Proposal]) -> dict[str, Proposal]:
+        """By id: these, and those that the open ones are built on."""
+        held = {other for one in proposals if one.state == OPEN for other in one.revision.holds}
+        return {
+            one.id: one for one in (*proposals, *map(self.get, held - {one.id for one in proposals})) if one
         }
-        found |= {one.id: one for one in map(self.get, held - found.keys()) if one}
-        return gate.Around(found, train.read(self._fam))
-
-
-def judged(fam: Fam, proposal: Proposal) -> gate.Gate:
-    return all_judged(fam, [proposal])[0]
-
-
-def all_judged(fam: Fam, proposals: Sequence[Proposal]) -> list[gate.Gate]:
-    standing = mergeability.of(fam, [proposal for proposal in proposals if proposal.state == OPEN])
-    chosen, now, others = settings.load(fam), fam.clock(), Reader(fam).around(proposals)
-    return [gate.gate(one, chosen, now, standing.get(one.commit), others) for one in proposals]
-
-
-def as_json(fam: Fam, proposal: Proposal) -> Json:
-    return gate.as_json(proposal, judged(fam, proposal))
 
 
 def find_open(fam: Fam, reference: str) -> Proposal:
@@ -154,7 +140,7 @@ def changing(writer: Writer, reference: str) -> Iterator[tuple[Proposal, jsonl.A
         yield find_open(fam, proposal_id), log
 
 
-def mark_ended(fam: Fam, proposal_id: str) -> None:
+def _mark_ended(fam: Fam, proposal_id: str) -> None:
     with suppress(Refused):
         fam.write(folder(fam) / f"{proposal_id}{_ENDED}", b"")
 
@@ -167,6 +153,12 @@ def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
         if asks and proposal.tasks:
             payload |= {"task_id": proposal.tasks[0], "task": task.find(fam, proposal.tasks[0]).summary}
     return payload | {"asks": True} if asks else payload
+
+
+def merge_message(fam: Fam, proposal: Proposal, since: str = "HEAD") -> str:
+    credit = f"Proposed by {proposal.author}, and approved by {listed(proposal.approvers, 99)}."
+    title = messages.without_local_paths(fam, proposal.summary)
+    return messages.for_merge(registry.operator_checkout(fam).top, proposal.commit, title, credit, since)
 
 
 def how_to_revise(proposal: Proposal) -> str:
@@ -186,13 +178,12 @@ def announce(
     """
     fam, proposal = writer.fam, find(writer.fam, proposal_id)
     if proposal.state != OPEN:
-        mark_ended(fam, proposal_id)
+        _mark_ended(fam, proposal_id)
     if proposal.state == MERGED:
         pins.let_go(fam, proposal)
     journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary)
-    words = (
-        f"{'the train' if action in ('board', 'return') and writer.name == OPERATOR else writer.name} {news}"
-    )
+    is_famtuis = action == "reject" and writer.name != OPERATOR  # the author's own loop noticed the fault
+    words = f"{'the train' if action == 'return' else 'famtui' if is_famtuis else writer.name} {news}"
     critics, table = [critique.actor for critique in proposal.standing], LockTable()
     if action in ("submit", "revise"):
         agents = [
@@ -206,7 +197,8 @@ def announce(
     if sends_back and proposal.author != OPERATOR and not proposal.waits_for_the_operator:
         gap = "\n" if "\n" in words else " "
         ask = notice(fam, proposal, words + gap + how_to_revise(proposal), asks=True)
-        sending.notify(writer, proposal.author, "proposal", ask | ({"output": output} if output else {}))
+        ask |= {"output": output} if output else {}
+        sending.notify(writer, proposal.author, "proposal", ask, even_to_itself=is_famtuis)
         del people[proposal.author]
     sending.notify(writer, list(people), "proposal", notice(fam, proposal, words, asks=False), quiet=NEWS)
     return proposal

@@ -1,15 +1,13 @@
-"""Proposals that are built on others: which commits are whose, and when that shuts a gate."""
+"""Proposals that are built on others, and which commits are whose."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from famstore import git
 from famstore.checkouts.train import PROPOSED, Train, proposed_ref
 from famstore.proposals.fold import MERGED, OPEN, WITHDRAWN, Event, Proposal
-from famstore.text import short
 
-HOLDS = "It holds commits of proposal"
 _MOST_COMMITS, _MOST_ENDED = 1000, 200
 
 
@@ -72,63 +70,6 @@ def split(
     edges = {parent for each in shown for parent in parents[each] if parent not in shown}
     bases = git.run(top, "merge-base", "--independent", *sorted(edges)).split()
     return Parts(min(bases, key=lambda base: len(git.changed_paths(top, base, commit))), own, theirs)
-
-
-class Obstacle(NamedTuple):
-    words: str
-    is_final: bool
-    """Only a revision of the proposal that holds those commits can lift it."""
-
-
-def _trouble(other: Proposal, held: set[str]) -> Obstacle | None:
-    if other.state not in (OPEN, MERGED):
-        return Obstacle(f"which was {other.state}", True)
-    if not held <= other.commits:
-        return Obstacle("which has since been rewritten without them", True)
-    if other.state == MERGED:
-        return None
-    if other.standing or other.returned or other.damage:
-        return Obstacle("which is blocked", False)
-    if len(other.approvers) < other.needed:
-        return Obstacle("which is not approved", False)
-    return None
-
-
-def beneath(proposal: Proposal, others: Mapping[str, Proposal]) -> dict[str, set[str]]:
-    """The commits of each other proposal that it holds, even if that was submitted later."""
-    found = {other: set(commits) for other, commits in proposal.revision.holds.items()}
-    for other in others.values():
-        is_later = other.id != proposal.id and other.id not in found and other.state == OPEN
-        if (
-            is_later
-            and other.commit in proposal.revision.own
-            and (
-                other.standing
-                or (other.commit != proposal.commit and proposal.id not in other.revision.holds)
-            )
-        ):
-            found[other.id] = {other.commit}
-    return found
-
-
-def obstacles(proposal: Proposal, others: Mapping[str, Proposal], train: Train) -> Iterator[Obstacle]:
-    for other_id, held in beneath(proposal, others).items():
-        if (other := others.get(other_id)) is None:
-            yield Obstacle(f"{HOLDS} {short(other_id)}, which can't be read.", True)
-            continue
-        trouble = _trouble(other, held)
-        if (
-            not trouble
-            and other.state == OPEN
-            and other.commit not in held
-            and not train.carries(other.id, other.commit)
-        ):
-            trouble = Obstacle("but not all of them, so that must land first", False)
-        if trouble:
-            words = f"{HOLDS} {short(other.id)} ({other.summary}), {trouble.words}."
-            yield Obstacle(
-                words + " Make its own changes again without them." * trouble.is_final, trouble.is_final
-            )
 
 
 def pin(top: Path, proposal_id: str, revision: Event) -> None:

@@ -5,7 +5,6 @@ in the log of the UTC day on which it began, so a look at recent runs reads no o
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from msgspec.structs import replace
 from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
-from famstore.errors import Damaged
 from famstore.fam import records
 from famstore.fam.handles import Fam
 from famstore.fam.ledger import Ledger
@@ -102,10 +100,7 @@ def _day_log(fam: Fam, name: str) -> Path:
 
 
 def _stored(fam: Fam, actor: str) -> Record | None:
-    with suppress(Damaged):
-        if data := files.read(live_path(fam, actor)):
-            return codec.shaped(codec.decode_object(data), Record)
-    return None
+    return codec.load(live_path(fam, actor), Record)
 
 
 def live(fam: Fam, actor: str, table: LockTable | None = None) -> Record | None:

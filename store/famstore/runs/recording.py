@@ -1,6 +1,5 @@
-"""Keeping one run's record and events as it goes. Nothing that fails here stops the run."""
+"""Writes one run's record and events as it goes. A write that fails is skipped, so that the run goes on."""
 
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.disk import codec, files, locks
-from famstore.errors import Damaged, Refused
+from famstore.errors import Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam
 from famstore.mail import sending
@@ -30,10 +29,8 @@ _MOST_COMMITS = 100
 
 
 def _mark(fam: Fam, actor: str, conversation: str) -> Mark | None:
-    with suppress(Damaged):
-        found = codec.shaped(codec.decode_object(files.read(record.mark_path(fam, actor)) or b""), Mark)
-        return found if found.conversation == conversation else None
-    return None
+    found = codec.load(record.mark_path(fam, actor), Mark)
+    return found if found and found.conversation == conversation else None
 
 
 def put_away_killed(fam: Fam, actor: str) -> None:
@@ -43,8 +40,6 @@ def put_away_killed(fam: Fam, actor: str) -> None:
 
 
 class Recorder:
-    """Events come from one thread, and `tend` from another."""
-
     def __init__(
         self, agent: Agent, batch: Sequence[Message], program: str, resumes: str, top: Path | None
     ) -> None:
@@ -71,7 +66,6 @@ class Recorder:
         self._doing = self._said = self._model = self._head = ""
         self._is_joining = self._has_news = self._is_marked = False
         self._tended = -_EVERY
-        self._changing = threading.Lock()
         with suppress(Refused):
             self._head = git.head(top) if top else ""
         put_away_killed(fam, agent.name)
@@ -90,8 +84,7 @@ class Recorder:
         return bool(self.record.tokens_in and self.record.cost_usd is None)
 
     def take(self, event: Event) -> None:
-        with self._changing:
-            self._events.append(event, self._fam.clock())
+        self._events.append(event, self._fam.clock())
         match event:
             case Started():
                 self._conversation, self._model = event.conversation, event.model

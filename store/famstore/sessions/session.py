@@ -1,7 +1,6 @@
 """Reading a session: its log of entries, and the state that follows from the files beside it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -163,14 +162,13 @@ class Follower:
         return self._session
 
     def _read(self, archived: bool) -> Session:
-        problems, meta, promotion = {}, Meta(), None
+        problems, meta = {}, Meta()
         try:
             meta = read_meta(self._fam, self._slug)
         except Damaged as damage:
             problems[META] = damage.cause
-        with suppress(Damaged):  # without its record a session is promoted again, which changes nothing
-            if data := files.read(self._others[2]):
-                promotion = codec.shaped(codec.decode_object(data), Promotion)
+        # Without its record a session is promoted again, which changes nothing.
+        promotion = codec.load(self._others[2], Promotion)
         try:
             self._last = self._log.read()
         except Damaged as damage:

@@ -25,7 +25,7 @@ from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases,
 from famstore.text import LONGEST_WAIT, listed, one_line, short
 
 if TYPE_CHECKING:
-    from famstore.plans.readiness import Readiness
+    from famstore.pipeline import Pipeline
 
 DEFAULT_TTL = 120.0
 OFFER = "task:notice"
@@ -45,10 +45,10 @@ def changing(writer: Writer) -> Iterator[None]:
         yield
 
 
-def _readiness(fam: Fam) -> "Readiness":
-    from famstore.plans.readiness import Readiness
+def _pipeline(fam: Fam) -> "Pipeline":
+    from famstore.pipeline import Pipeline
 
-    return Readiness(fam)
+    return Pipeline(fam)
 
 
 def log(writer: Writer, action: str, task: Task, **detail: object) -> None:
@@ -93,7 +93,7 @@ def _checked_priority(priority: int) -> int:
 
 
 def _tell_owner(writer: Writer, task: Task) -> None:
-    if task.suggested_owner and not (task.after and _readiness(writer.fam).awaited(task)):
+    if task.suggested_owner and not (task.after and _pipeline(writer.fam).task(task).awaited):
         text = f"{writer.name} posted task {short(task.id)} for you: {task.summary}"
         sending.call(writer, task.suggested_owner, "task", {"text": text, "task_id": task.id})
 
@@ -191,7 +191,7 @@ def claim(
                 raise Refused(
                     f"Task {short(named.id)} doesn't match the filters.", remedy="Claim by id alone."
                 )
-            if named.after and (awaited := _readiness(fam).awaited(named)):
+            if named.after and (awaited := _pipeline(fam).task(named).awaited):
                 raise Refused(
                     f"Task {short(named.id)} waits for {listed(map(str, awaited))}.",
                     remedy="Claim another task.",
@@ -209,15 +209,15 @@ def _offered(agent: Agent) -> Iterator[Task]:
     for one in message.readable(fam, agent.name, message.PROCESSING):
         if one.type == OFFER and one.wakes and is_name(task_id := str(one.payload.get("task_id"))):
             found = readable(fam, OPEN, names=records.candidates(folder(fam, OPEN), task_id))
-            yield from (task for task in found if not (task.after and _readiness(fam).awaited(task)))
+            yield from (task for task in found if not (task.after and _pipeline(fam).task(task).awaited))
 
 
 def _ready(fam: Fam) -> Iterator[Task]:
     """Each is read again first. The folder is certain to have been listed before it is said that there is none."""
-    index, readiness = waiting.of(fam.root), cache(lambda: _readiness(fam))
+    index, pipeline = waiting.of(fam.root), cache(lambda: _pipeline(fam))
     index.refresh()
     for is_last in (False, True):
-        for known in index.ready(lambda task_id: readiness().has_arrived(task_id)):
+        for known in index.ready(lambda task_id: pipeline().has_arrived(task_id)):
             yield from (
                 one for one in readable(fam, OPEN, names=[known.file_name]) if is_last or one == known
             )

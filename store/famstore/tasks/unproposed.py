@@ -14,6 +14,8 @@ from famstore.fam import registry, repo
 from famstore.fam.handles import Agent, Fam
 from famstore.tasks.task import Task
 
+UNCOMMITTED = "uncommitted"
+
 
 def _folder(fam: Fam) -> Path:
     return files.inside(fam.own, "unproposed")
@@ -38,7 +40,7 @@ def note(agent: Agent, task: Task) -> None:
         if own and (loose := train.loose_commits(fam, own.top, since=task.claimed_at)):
             fam.write(_folder(fam) / task.id, f"{agent.name} {loose[0]}".encode())
         elif own and _never_committed(own.top, task.claimed_at):
-            fam.write(_folder(fam) / task.id, f"{agent.name} uncommitted".encode())
+            fam.write(_folder(fam) / task.id, f"{agent.name} {UNCOMMITTED}".encode())
 
 
 def of(fam: Fam, task_id: str) -> tuple[str, str] | None:

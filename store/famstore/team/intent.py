@@ -1,12 +1,11 @@
 """What each agent says it is working on: one line, replaced at will."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from famstore.disk import codec, files
-from famstore.errors import Damaged, Refused
+from famstore.disk import codec
+from famstore.errors import Refused
 from famstore.fam import journal
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import Time
@@ -40,8 +39,5 @@ def declare(agent: Agent, text: str) -> Intent:
 
 
 def of(fam: Fam, actor: str) -> Intent | None:
-    with suppress(Damaged):
-        if data := files.read(_path(fam, actor)):
-            intent = codec.shaped(codec.decode_object(data), Intent, actor=actor)
-            return intent if intent.text else None
-    return None
+    intent = codec.load(_path(fam, actor), Intent, actor=actor)
+    return intent if intent and intent.text else None

@@ -102,7 +102,7 @@ def plan(founding: Founding, *, create: bool) -> tuple[dict[str, Workplace], lis
             places[actor], step = make(main, actor, broken.get(actor))
             steps.append(step)
     wanted = provision.included(main.top) if places else []
-    return places, [*steps, *(s for place in places.values() for s in _furnish(founding, place, wanted))]
+    return places, [*steps, *(s for place in places.values() for s in _provision(founding, place, wanted))]
 
 
 def _check_free(top: Path) -> None:
@@ -169,7 +169,7 @@ def _add(main: Checkout, top: Path, actor: str, start: str | None, undo: Undo) -
     _register(top, actor, undo)
 
 
-def _furnish(founding: Founding, place: Workplace, included: list[str]) -> list[Step]:
+def _provision(founding: Founding, place: Workplace, included: list[str]) -> list[Step]:
     """What the worktree lacks. The set-up command runs once, and again when it is changed."""
     fam, main, top, steps = founding.fam, founding.main.top, place.top, []
     setup, found = settings.load(fam).worktrees.setup.strip(), repo.checkout_at(top)
@@ -191,7 +191,7 @@ def _furnish(founding: Founding, place: Workplace, included: list[str]) -> list[
             undo.cannot(f"what the set-up command did in {top.name}")
         with scratch.folder() as folder:
             if failed := provision.set_up(fam, top, folder):
-                raise provision.setup_failure(failed.how, failed.output)
+                raise provision.setup_failure(failed)
         if made := repo.checkout_at(top):
             undo.write(made.git_dir / repo.SETUP_FILE, f"{setup}\n".encode())
 

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone
-from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.fastforward import Tip
 from famstore.checks import claims
 from famstore.disk import codec, files
 from famstore.errors import Refused
+from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import journal, registry
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions.archiving import ARRIVED, Grew, archive_one, check_unchanged

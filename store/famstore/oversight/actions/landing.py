@@ -4,23 +4,24 @@ The operator's branch moves only to a commit that has been tested.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import partial
 
 from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, sideclone, train
-from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.train import Train
 from famstore.errors import Refused
+from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import boarding, gate, logs, returning, stacks
-from famstore.proposals.boarding import Tender
+from famstore.pipeline import GateContext, beneath, changes, landed, read_context, returns
+from famstore.proposals import cautions, logs
 from famstore.text import count, from_home, listed, short
+from famstore.train import planner
+from famstore.train.driver import TrainDriver
 
 
 def _aboard(state: Train) -> list[tuple[str, str]]:
@@ -28,7 +29,7 @@ def _aboard(state: Train) -> list[tuple[str, str]]:
 
 
 def as_json(fam: Fam, state: Train) -> dict[str, object]:
-    checks = gate.NOT_RUN if not state.cars else gate.PASSED if state.commands else gate.NONE_SET
+    checks = changes.NOT_RUN if not state.cars else changes.PASSED if state.commands else changes.NONE_SET
     return {
         "branch": train.BRANCH,
         "commit": state.commit if state.cars else None,
@@ -44,14 +45,14 @@ def as_json(fam: Fam, state: Train) -> dict[str, object]:
 
 def run(operator: Operator, callbacks: UiCallbacks = NO_UI) -> Report:
     said: list[str] = []
-    Tender(operator, callbacks, said.append).tend()
+    TrainDriver(operator, callbacks, said.append).tend()
     state = train.read(operator.writable())
     summary = " ".join([*said, f"The train has {count(len(state.cars), 'change')}."])
     return Report(summary, data=as_json(operator.fam, state) | {"failed": bool(state.problem)})
 
 
 def preview_of_run(operator: Operator) -> Preview:
-    commands = boarding.commands_for(operator.writable(), [])
+    commands = planner.commands_for(settings.load(operator.writable()), [])
     lines = (
         "Merges each approved proposal on top of the others, and checks it, as you:",
         *(f"  $ {each}" for each in commands),
@@ -59,10 +60,10 @@ def preview_of_run(operator: Operator) -> Preview:
     return Preview("Try the train again?", "Run", lines, partial(run, operator), is_slow=True)
 
 
-def cautions(fam: Fam, state: Train, around: gate.Around) -> Iterator[str]:
+def _cautions(fam: Fam, state: Train, context: GateContext) -> Iterator[str]:
     if not state.commands:
         yield "No check commands are set, so nothing has tested this."
-    aboard = (around.others[car.proposal] for car in state.cars if car.proposal in around.others)
+    aboard = (context.proposals[car.proposal] for car in state.cars if car.proposal in context.proposals)
     reviewed = {path for one in aboard for path in one.revision.paths}
     brought = git.changed_paths(registry.operator_checkout(fam).top, state.base, state.commit)
     if unseen := [path for path in brought if path not in reviewed]:
@@ -70,49 +71,41 @@ def cautions(fam: Fam, state: Train, around: gate.Around) -> Iterator[str]:
     for car in state.cars:
         if car.flaky:
             yield f"`{car.flaky}` failed once on “{car.title}”, and then passed. It may be flaky."
-        if one := around.others.get(car.proposal):
-            yield from (f"“{car.title}”: {each}" for each in gate.sensitivity(one, settings.load(fam)))
+        if one := context.proposals.get(car.proposal):
+            yield from (f"“{car.title}”: {each}" for each in cautions.sensitivity(one, context.settings))
 
 
 def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | Preview:
     fam, reader = operator.writable(), logs.Reader(operator.fam)
-    tender = Tender(operator, callbacks)
-    while tender.bring_up_to_date():
+    driver = TrainDriver(operator, callbacks)
+    while driver.bring_up_to_date():
         pass
     if _aboard(state := train.read(fam)) != _aboard(seen):
         if not state.cars and all(
             (one := reader.get(each)) and one.state == "merged" for each, _ in _aboard(seen)
         ):
             return Report(f"{seen.trunk} already has all of it.", data={"landed": [], "commit": state.base})
-        tender.tend()  # those that no longer pass together board again one by one, or go back
+        driver.tend()  # those that no longer pass together board again one by one, or go back
         return land(
             operator, callbacks, "The train has changed since the preview, and nothing has landed yet."
         )
     tip = fastforward.tip_of(registry.operator_checkout(fam))
+    merges = [(logs.find(fam, car.proposal), car.merged) for car in state.cars]
     with sideclone.of(fam, tip, callbacks) as side:
-        # Under each log's lock, so that no critique or revision comes between the gates and the landing.
-        with train.changing(fam), ExitStack() as held:
-            appenders = [held.enter_context(logs.changing(operator, car.proposal))[1] for car in state.cars]
-            is_sound = len(boarding.sound_cars(fam, state, reader.around())) == len(state.cars)
-            if (
-                not is_sound
-                or train.read(fam).cars != state.cars
-                or (tip.branch, tip.commit) != (state.trunk, state.base)
-            ):
-                raise Refused(
-                    "The train or your branch changed just now, so nothing landed.", remedy="Try again."
-                )
-            side.land(state.commit)
-            for car, log in zip(state.cars, appenders, strict=True):
-                log.append(logs.event(operator, "merged", commit=car.commit, merge_commit=car.merged))
+        with train.changing(fam):
+            with landed.record_landed(operator, merges, state.trunk):
+                if (now := driver.context()).train.cars != state.cars or planner.rebuild(
+                    now, tip.branch, tip.commit
+                ):
+                    raise Refused(
+                        "The train or your branch changed just now, so nothing landed.", remedy="Try again."
+                    )
+                side.land(state.commit)
             train.write(fam, Train(trunk=state.trunk, base=state.commit, past=state.past[-100:]))
         side.take(state.commit)
         notes = side.follow_up("post-merge", "0")
-    for car in state.cars:
-        handled.note(
-            fam, *logs.announce(operator, car.proposal, "merge", f"landed it on {state.trunk}.").tasks
-        )
-    returning.after_the_trunk_moved(operator)
+    handled.note(fam, *(each for one, _ in merges for each in one.tasks))
+    returns.after_the_trunk_moved(operator)
     summary = (
         f"Landed {count(len(state.cars), 'change')} on {state.trunk}, which is now at {short(state.commit)}."
     )
@@ -129,17 +122,15 @@ def land(operator: Operator, callbacks: UiCallbacks = NO_UI, *news: str) -> Prev
         raise Refused(
             f"Nothing is on the train. {why}".strip(), remedy="" if why else "`famtui train run` tends it."
         )
-    tip, around = fastforward.tip_of(registry.operator_checkout(fam)), logs.Reader(fam).around()
+    tip, context = fastforward.tip_of(registry.operator_checkout(fam)), read_context(fam)
     if tip.branch != state.trunk:
         raise Refused(
             f"The train is for {state.trunk}, and your checkout is on {tip.branch}.",
             remedy=f"Switch to {state.trunk}.",
         )
-    top, staying = tip.checkout.top, boarding.sound_cars(fam, state, around)
-    commands = boarding.commands_for(fam, staying)
-    is_tested = (
-        tip.commit == state.base and len(staying) == len(state.cars) and set(commands) <= set(state.commands)
-    )
+    top, staying = tip.checkout.top, planner.staying(context)
+    commands = planner.commands_for(context.settings, staying)
+    is_tested = not planner.rebuild(context, tip.branch, tip.commit)
     fastforward.check_room(
         top,
         set(git.changed_paths(top, state.base, state.commit))
@@ -159,7 +150,7 @@ def land(operator: Operator, callbacks: UiCallbacks = NO_UI, *news: str) -> Prev
         "Land",
         tuple(lines),
         partial(_land, operator, state, callbacks),
-        (*news, *cautions(fam, state, around)),
+        (*news, *_cautions(fam, state, context)),
         git.diff(top, state.base, state.commit, "--stat=70,50,30"),
         is_slow=not is_tested,
     )
@@ -167,13 +158,15 @@ def land(operator: Operator, callbacks: UiCallbacks = NO_UI, *news: str) -> Prev
 
 def drop(operator: Operator, reference: str, callbacks: UiCallbacks = NO_UI) -> Preview:
     fam = operator.writable()
-    seen, around = logs.find_open(fam, reference), logs.Reader(fam).around()
-    if not around.train.carries(seen.id, seen.commit):
+    seen, context = logs.find_open(fam, reference), read_context(fam)
+    if not context.train.carries(seen.id, seen.commit):
         raise Refused(
             f"Proposal {short(seen.id)} is not on the train.", remedy="`famtui proposal withdraw` ends it."
         )
-    aboard = [around.others[car.proposal] for car in around.train.cars if car.proposal in around.others]
-    above = [one for one in aboard if seen.id in stacks.beneath(one, around.others)]
+    aboard = [
+        context.proposals[car.proposal] for car in context.train.cars if car.proposal in context.proposals
+    ]
+    above = [one for one in aboard if seen.id in beneath(one, context.proposals)]
 
     def proceed() -> Report:
         with logs.changing(operator, seen.id) as (_, log):

@@ -10,37 +10,36 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone, train
-from famstore.checkouts.callbacks import NO_UI, UiCallbacks
 from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
-from famstore.fam import registry, settings
+from famstore.execution import NO_UI, UiCallbacks
+from famstore.fam import registry
 from famstore.fam.handles import Operator
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import evaluating, gate, landed, logs, mergeability, returning
+from famstore.pipeline import Change, change_of, judge, landed, read_context, returns
+from famstore.proposals import evaluation, logs
 from famstore.proposals.fold import MERGED, OPEN, Proposal
+from famstore.proposals.mergeability import Mergeability
 from famstore.text import count, from_home, listed, short
 
 
-def _check_open(proposal: Proposal, verdict: gate.Gate) -> gate.Gate:
-    if not verdict.is_open:
-        raise Refused(f"The gate of proposal {short(proposal.id)} is shut. {' '.join(verdict.reasons)}")
-    return verdict
+def _check_open(change: Change) -> None:
+    if not change.is_open:
+        raise Refused(f"The gate of proposal {short(change.proposal.id)} is shut. {' '.join(change.reasons)}")
 
 
-def _cautions(operator: Operator, proposal: Proposal, paths: tuple[str, ...]) -> Iterator[str]:
+def _cautions(change: Change, paths: tuple[str, ...]) -> Iterator[str]:
     """Judged by what the merge would bring in now, which need not be what was proposed."""
-    brought = replace(proposal, revision=replace(proposal.revision, paths=paths))
-    yield from gate.gate(brought, settings.load(operator.fam), operator.fam.clock()).cautions
-    if unseen := [path for path in paths if path not in proposal.revision.paths]:
+    one = change.proposal
+    yield from replace(change, proposal=replace(one, revision=replace(one.revision, paths=paths))).cautions
+    if unseen := [path for path in paths if path not in one.revision.paths]:
         yield f"It also brings changes that were not in the reviewed diff: {listed(unseen)}."
 
 
-def _report(operator: Operator, seen: Proposal, branch: str, merged: str, summary: str) -> Report:
-    logs.announce(operator, seen.id, "merge", f"merged it into {branch}.")
+def _report(operator: Operator, seen: Proposal, merged: str, summary: str) -> Report:
     handled.note(operator.fam, *seen.tasks)
-    landed.record_all(operator)
-    returning.after_the_trunk_moved(operator)
+    returns.after_the_trunk_moved(operator)
     return Report(summary, data={"id": seen.id, "commit": seen.commit, "merge_commit": merged})
 
 
@@ -51,11 +50,9 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
     has = f"{branch} already has {what}" if is_pulled else f"{branch}'s upstream already has {what}"
 
     def proceed() -> Report:
-        landed.record(operator, seen, holder)
-        summary = f"Recorded “{seen.summary}” as merged: {has}, in {short(holder)}."
-        return _report(
-            operator, seen, branch, holder, summary if is_pulled else f"{summary} Pull to get them."
-        )
+        with landed.record_landed(operator, [(seen, holder)], branch):
+            summary = f"Recorded “{seen.summary}” as merged: {has}, in {short(holder)}."
+        return _report(operator, seen, holder, summary if is_pulled else f"{summary} Pull to get them.")
 
     warning = f"{has}, so this only records the proposal as merged."
     return Preview(
@@ -66,28 +63,26 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
 def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, callbacks: UiCallbacks) -> Report:
     fam = operator.writable()
 
-    def check(proposal: Proposal) -> None:
-        around, at = logs.Reader(fam).around(), mergeability.Mergeability(head=tip.commit)
-        _check_open(proposal, gate.gate(proposal, settings.load(fam), fam.clock(), at, around))
-        if proposal.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
+    def check() -> None:
+        now, at = logs.find(fam, seen.id), {seen.commit: Mergeability(head=tip.commit)}
+        _check_open(judge(now, read_context(fam)._replace(mergeability=at)))
+        if now.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
             raise Refused(landed.CHANGED, remedy="Look at it again.")
 
-    check(logs.find(fam, seen.id))
+    check()
     with sideclone.of(fam, tip, callbacks) as side:
         merged = side.merge(seen.commit, message)
         # Otherwise it is the very tree that was checked. The train's checks were of another.
         if git.changed_paths(tip.checkout.top, seen.commit, merged) or train.read(fam).carries(
             seen.id, seen.commit
         ):
-            evaluating.check_merged(operator, seen, tip, merged, callbacks.carry_on)
-        # Under the log's lock, so that no critique or revision lands between the gate and the merge.
-        with logs.changing(operator, seen.id) as (proposal, log):
-            check(proposal)
+            evaluation.check_merged(operator, seen, tip, merged, callbacks.carry_on)
+        with landed.record_landed(operator, [(seen, merged)], tip.branch):
+            check()
             side.land(merged)
-            log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merged))
         notes = side.follow_up("post-merge", "0")
     summary = " ".join([f"Merged “{seen.summary}” into {tip.branch} as {short(merged)}.", *notes])
-    return _report(operator, seen, tip.branch, merged, summary)
+    return _report(operator, seen, merged, summary)
 
 
 def merge(
@@ -95,28 +90,25 @@ def merge(
 ) -> Preview:
     fam = operator.writable()
     seen = logs.find(fam, reference)
-    verdict = logs.judged(fam, seen)
-    if seen.state == OPEN and verdict.state == MERGED:
-        return _only_record(operator, seen, verdict.prospect.trunk, verdict.prospect.landed)
-    _check_open(seen, verdict)
+    change = change_of(fam, seen)
+    now = change.context.git_says(seen.commit)
+    if seen.state == OPEN and change.state == MERGED:
+        return _only_record(operator, seen, now.trunk, now.landed)
+    _check_open(change)
     tip = fastforward.tip_of(registry.operator_checkout(fam))
     top, base = tip.checkout.top, git.run(tip.checkout.top, "merge-base", tip.commit, seen.commit)
     if base == seen.commit:
         return _only_record(operator, seen, tip.branch, tip.commit)
     paths = git.changed_paths(top, base, seen.commit)
     fastforward.check_room(top, set(paths).intersection(git.changed_paths(top, tip.commit, seen.commit)))
-    credit = f"Proposed by {seen.author}, and approved by {listed(seen.approvers, 99)}."
-    title = messages.without_local_paths(fam, seen.summary)
-    message = (
-        messages.for_merge(top, seen.commit, title, credit) if message is None else messages.checked(message)
-    )
+    message = logs.merge_message(fam, seen) if message is None else messages.checked(message)
     lines = [
         f"Merges commit {seen.commit[:12]}, by {seen.author}, into {tip.branch} in {from_home(top)}.",
-        f"Approved by {listed(seen.approvers)}. Checks: {verdict.checks}.",
+        f"Approved by {listed(seen.approvers)}. Checks: {change.checks}.",
     ]
     commands = (
-        evaluating.commands_of(fam, seen)
-        if verdict.is_aboard or git.changed_paths(top, base, tip.commit)
+        evaluation.commands_of(fam, seen)
+        if change.is_aboard or git.changed_paths(top, base, tip.commit)
         else ()
     )
     if commands:
@@ -132,7 +124,7 @@ def merge(
         "Merge",
         tuple(lines),
         partial(_merge, operator, seen, tip, message, callbacks),
-        tuple(_cautions(operator, seen, paths)),
+        tuple(_cautions(change, paths)),
         git.diff(top, base, seen.commit, "--stat=70"),
         is_slow=bool(commands),
         message=message,

@@ -20,6 +20,7 @@ from famstore.oversight.actions.taking import change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.findings.items import Target, id_of
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
+from famstore.pipeline import change_of
 from famstore.plans import offers
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
@@ -90,9 +91,13 @@ def _try_again(operator: Operator, seen: Proposal) -> str:
     with logs.changing(operator, seen.id) as (proposal, log):
         log.append(logs.event(operator, "released", commit=proposal.commit))
     files.remove(offers.path(operator.fam, seen.id))
-    fault = logs.judged(operator.fam, logs.find(operator.fam, seen.id)).for_its_author
+    fault = change_of(operator.fam, logs.find(operator.fam, seen.id)).fault
     logs.announce(
-        operator, seen.id, "release", f"has it tried again. {fault}".strip(), sends_back=bool(fault)
+        operator,
+        seen.id,
+        "release",
+        f"has it tried again. {fault.summary if fault else ''}".strip(),
+        sends_back=bool(fault),
     )
     return f"“{seen.summary}” goes {f'back to {seen.author}' if fault else 'on its way'} again."
 

@@ -9,7 +9,7 @@ from famstore.oversight.actions.outcomes import Report, for_each
 from famstore.oversight.actions.undo import Batch, write_undoably
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.reports import brief
-from famstore.proposals import landed
+from famstore.pipeline import landed
 from famstore.text import clock_time
 
 
@@ -42,7 +42,7 @@ def snooze(operator: Operator, findings: Sequence[Finding], *, wake: bool = Fals
 def catch_up(operator: Operator, until: float) -> Report:
     """Move the mark to the end of the brief that was shown."""
     fam, batch = operator.writable(), Batch()
-    landed.record_all(operator)
+    landed.record_arrivals(operator)
     until = max(until, brief.mark(fam) or 0)
     when = clock_time(until, fam.clock())
     subject = ("mark", "", "", f"caught up to {when}")

@@ -3,10 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
-from famstore.disk import files, leftovers
+from famstore.checkouts import train
+from famstore.disk import files
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
+from famstore.execution import leftovers
 from famstore.fam import identity, journal, presence
 from famstore.fam.handles import Fam, Operator
 from famstore.loops import status
@@ -17,6 +20,7 @@ from famstore.runs.record import RUNNING, Record
 from famstore.text import listed, span
 
 _PATIENCE = 15.0
+_TRAIN_GOES_ON = "The train finishes its queue first. `famtui stop --now` ends its checks."
 
 
 def started(fam: Fam, actors: Sequence[str] = ()) -> list[str]:
@@ -34,8 +38,8 @@ def under_way(fam: Fam, actor: str) -> Record | None:
     return run if run and (run.state == RUNNING or started(fam, [actor])) else None
 
 
-def _wait(is_done: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _PATIENCE
+def _wait(is_done: Callable[[], bool], patience: float = _PATIENCE) -> bool:
+    deadline = time.monotonic() + patience
     while not is_done() and time.monotonic() < deadline:
         time.sleep(0.05)
     return is_done()
@@ -50,38 +54,50 @@ def _end_if_orphaned(operator: Operator, actor: str) -> None:
             delivery.roll_back(identity.on_behalf_of(operator, actor), "loop")
 
 
+def is_on(fam: Fam) -> bool:
+    """Whether there is anything to stop. A night's train outlasts its loops while it has a queue."""
+    return bool(started(fam)) or train.is_tended(fam)
+
+
 def stop_night(operator: Operator, actors: Sequence[str] = (), *, now: bool = False) -> Report:
+    """A night's train ends with its loops, once its queue is empty. With `now`, its checks are ended too."""
     fam = operator.writable()
-    if not (up := started(fam, [fam.check_member(actor) for actor in actors])):
-        return Report(
-            f"No loop is running{f' for {listed(actors)}' if actors else ''}.",
-            data={"stopped": [], "finishing": []},
-        )
-    for actor in up:
+    named = [fam.check_member(actor) for actor in actors] or fam.agents()
+    up, was_tended = started(fam, named), train.is_tended(fam)
+    for actor in named if now and was_tended else up:
         fam.write(status.stop_path(fam, actor), status.NOW.encode() * now)
+    for actor in up:
         journal.record(operator, "stop", "agent", actor, summary=f"{actor}'s loop")
         if now:
             _end_if_orphaned(operator, actor)
-    _wait(lambda: all(not now and under_way(fam, actor) for actor in started(fam, up)))
-    left = started(fam, up)
+    _wait(lambda: all(not now and under_way(fam, actor) for actor in started(fam, named)))
+    left = started(fam, up) if up else []
     gone = [actor for actor in up if actor not in left]
     words = [f"Stopped {listed(gone, 12)}."] if gone else []
-    if left:
-        words.append(f"{listed(left, 12)} will stop once the run under way has ended.")
-    return Report(" ".join(words), data={"stopped": gone, "finishing": left})
+    words += [f"{listed(left, 12)} will stop once the run under way has ended."] if left else []
+    if was_tended and not started(fam):
+        has_ended = _wait(lambda: not train.is_tended(fam), _PATIENCE if now else 1)
+        words.append("The train has stopped." if has_ended else _TRAIN_GOES_ON)
+    nothing = f"No loop is running{f' for {listed(actors)}' if actors else ''}."
+    return Report(
+        " ".join(words) or nothing, data={"stopped": gone, "finishing": left, "train": train.is_tended(fam)}
+    )
 
 
 def preview_of_stop(operator: Operator) -> Preview:
-    fam = operator.fam
-    up, now = started(fam), fam.clock()
+    fam, at_once = operator.fam, partial(stop_night, operator, now=True)
+    if not (up := started(fam)):
+        line = "The loops have stopped, and the train is finishing its queue. What is aboard stays aboard."
+        return Preview("End the train's checks?", "End them", (line,), at_once, is_slow=True)
     runs = [run for actor in up if (run := under_way(fam, actor))]
     lines = [f"Wakes {listed(up, 12)} no more. Mail waits for the next start."]
     lines += (
-        f"{run.actor} finishes “{run.subject}” first, after {span(run.length(now))} on it." for run in runs
+        f"{run.actor} finishes “{run.subject}” first, after {span(run.length(fam.clock()))} on it."
+        for run in runs
     )
-    at_once = ("End runs too", lambda: stop_night(operator, now=True)) if runs else None
+    other = ("End runs too", at_once) if runs else None
     return Preview(
-        "Stop the night?", "Stop", tuple(lines), lambda: stop_night(operator), other=at_once, is_slow=True
+        "Stop the night?", "Stop", tuple(lines), partial(stop_night, operator), other=other, is_slow=True
     )
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from famstore.checkouts import train
 from famstore.diffs.comparison import Comparison
 from famstore.diffs.patch import REMOVED, SAME, Line
 from famstore.disk.codec import Json
@@ -17,6 +16,7 @@ from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.reading import marks
 from famstore.oversight.reports import states
+from famstore.pipeline import change_of
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Proposal
 from famstore.text import count, one_line, short
@@ -114,11 +114,11 @@ def send_back(operator: Operator, seen: Proposal, text: str = "") -> Report:
 def approve(operator: Operator, seen: Proposal) -> Report:
     fam = operator.fam
     _unrevised(fam, seen)
-    verdict = logs.judged(fam, reviewing.approve(operator, seen.id, seen.commit))
-    if verdict.may_board and not verdict.is_aboard and train.is_tended(fam):
+    change = change_of(fam, reviewing.approve(operator, seen.id, seen.commit))
+    if change.may_board and not change.is_aboard and change.context.is_tended:
         then = "The train tests it next."
     else:
-        then = "Its gate is open." if verdict.is_open else f"Its gate is still shut. {verdict.reasons[0]}"
+        then = "Its gate is open." if change.is_open else f"Its gate is still shut. {change.reasons[0]}"
     return Report(f"Approved “{seen.summary}”. {then}")
 
 

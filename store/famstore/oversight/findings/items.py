@@ -20,6 +20,7 @@ from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import timeline
 from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded, Unproposed
 from famstore.permissions.requests import Request
+from famstore.pipeline import Standing
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.runs.record import RUNNING, Record
@@ -138,6 +139,20 @@ _TYPES: tuple[ItemType[Any], ...] = (
         words=_words,
         history=timeline.of_task,
         opening=lambda t: f"Are you still working on “{t.summary}”?",
+    ),
+    ItemType[Standing](
+        Standing,
+        id=lambda s: s.task.id,
+        version=lambda s: s.change.proposal.id if s.change else "",
+        actions=lambda s: {DISMISS: True},
+        home=lambda s: ("leases", ALL, s.task.id),
+        concerns=lambda s: [s.task.owner],
+        stored=lambda fam, s: (task.path_of(fam, s.task), s.task.stored),
+        opening=lambda s: (
+            f"No proposal holds “{s.task.summary}”. Please submit one with `--task {s.task.id[:8]}`."
+        ),
+        record=lambda s: s.task,
+        dismissed_in_place=True,
     ),
     ItemType[Session](
         Session,

@@ -1,19 +1,14 @@
 """The night's account: what is ready to land, what is undone and why, and what each agent did."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from famstore.fam.names import OPERATOR
 from famstore.oversight.snapshot.state import Progress, Snapshot
-from famstore.plans import offers
-from famstore.proposals.fold import OPEN, Proposal
-from famstore.proposals.gate import Gate
+from famstore.pipeline import FINISHED, LOST, Action, Change, Reason, Stage, Standing, judge_open, turns
 from famstore.runs.totals import Total
-from famstore.tasks.task import Task
 from famstore.text import count, headline, listed
 
 _MOST = 200
@@ -51,58 +46,73 @@ class Account(Struct, frozen=True):
         return ready + ([f"{self.undone_total:,} undone"] if self.undone_total else [])
 
 
-def _named(task: Task) -> str:
-    return f"{task.label} {task.summary}".strip()
+def _why_shut(snapshot: Snapshot, change: Change) -> str:
+    if change.fault:
+        return f"back with {change.proposal.author}: {headline(change.fault.summary).rstrip('.')}"
+    if change.stage is Stage.IN_REVIEW:
+        turn = turns.of_change(change, snapshot.crew)
+        return (
+            "waits for your review"
+            if turn and turn.is_operators and turn.action is Action.REVIEW
+            else "not reviewed yet"
+        )
+    return (
+        "approved, and not checked yet"
+        if change.lacks_only(Reason.NOT_CHECKED)
+        else change.reasons[-1].rstrip(".")
+    )
 
 
-def _of_proposal(proposal: Proposal, verdict: Gate) -> str:
-    if verdict.for_its_author:
-        return f"back with {proposal.author}: {headline(verdict.for_its_author).rstrip('.')}"
-    if wanted := offers.reviewers(proposal, offers.Offers()):
-        return "waits for your review" if wanted == [OPERATOR] else "not reviewed yet"
-    return "approved, and not checked yet" if verdict.awaits_only_checks else verdict.reasons[0].rstrip(".")
-
-
-def _of_task(snapshot: Snapshot, task: Task) -> str:
-    if awaited := snapshot.board.waits.get(task.id):
-        return f"waits for {listed(map(str, awaited), 3)}".replace(" (open)", "")
-    if task.abandoned_by:
-        return f"{task.abandoned_by} gave it up: {headline(task.abandoned_reason, 80).rstrip('.') or 'no reason'}"
-    return "not taken yet"
-
-
-def _undone(snapshot: Snapshot, shut: Iterable[tuple[Proposal, Gate]]) -> Iterator[Undone]:
-    """What is furthest on comes first."""
-    progress = snapshot.board.progress
-    yield from (Undone(one.id, one.summary, _of_proposal(one, verdict)) for one, verdict in shut)
-    yield from (Undone(one.id, one.name, one.stage) for one in (progress.lost if progress else ()))
-    for task in snapshot.leases:
+def _why_undone(snapshot: Snapshot, standing: Standing) -> str:
+    task, stage, awaited, change = standing
+    if stage is Stage.IN_HAND:
         asked = next((one for one in snapshot.requests if one.actor == task.owner), None)
         why = f"{task.owner} has it" + (f", and wants to {asked.verb} {asked.summary}" if asked else "")
-        yield Undone(
-            task.id,
-            _named(task),
-            f"{task.owner}'s lease ran out" if task.has_expired(snapshot.taken_at) else why,
-        )
-    yield from (Undone(task.id, _named(task), _of_task(snapshot, task)) for task in snapshot.open_tasks)
+        return f"{task.owner}'s lease ran out" if task.has_expired(snapshot.taken_at) else why
+    if awaited:
+        return f"waits for {listed(map(str, awaited), 3)}"
+    if stage is Stage.READY and task.abandoned_by:
+        return f"{task.abandoned_by} gave it up: {headline(task.abandoned_reason, 80).rstrip('.') or 'no reason'}"
+    return (
+        _why_shut(snapshot, change)
+        if change and stage not in LOST
+        else "not taken yet"
+        if stage is Stage.READY
+        else stage
+    )
 
 
-def of(snapshot: Snapshot, finishers: Iterable[str], spent: Mapping[str, Total], since: float) -> Account:
-    """`finishers` names the owner of each task that was done. A finished plan is told of until the next brief."""
-    judged = [(one, snapshot.gate_of(one, snapshot.taken_at)) for one in snapshot.proposals]
-    shut = [(one, verdict) for one, verdict in judged if verdict.state == OPEN and not verdict.is_open]
-    ready = tuple(one.summary for one, verdict in judged if verdict.is_open)
-    plan, done = snapshot.board.progress, Counter(finishers)
-    lost = len(plan.lost) if plan else 0
-    if plan and plan.done + lost == plan.total and plan.moved_at <= since and not ready:
-        plan, snapshot, lost = None, replace(snapshot, board=replace(snapshot.board, progress=None)), 0
+def of(
+    snapshot: Snapshot, completed: Sequence[Standing], spent: Mapping[str, Total], since: float
+) -> Account:
+    """`completed` are the tasks that agents have completed since then. Each task counts once, as done or undone.
+
+    A plan in which nothing more will happen is told of until the next brief.
+    """
+    board, judged = snapshot.board, judge_open(snapshot.context(snapshot.taken_at))
+    ready, plan = tuple(change.proposal.summary for change in judged if change.is_open), board.progress
+    older = [each for each in board.completed if each.stage not in FINISHED]
+    lost = [each for each in older if each.stage in (Stage.NOT_PROPOSED, *LOST)]
+    if plan and plan.done + len(lost) >= plan.total and plan.moved_at <= since and not ready:
+        plan, older = None, [each for each in older if each not in lost]
+    held = (Standing(task, Stage.IN_HAND) for task in snapshot.leases)
+    tasks = {
+        each.task.id: each
+        for each in (*older, *completed, *held, *board.queued)
+        if each.stage not in FINISHED
+    }
+    untasked = [each for each in judged if not each.is_open and tasks.keys().isdisjoint(each.proposal.tasks)]
+    undone = chain(
+        (Undone(each.proposal.id, each.proposal.summary, _why_shut(snapshot, each)) for each in untasked),
+        (
+            Undone(key, f"{each.task.label} {each.task.summary}".strip(), _why_undone(snapshot, each))
+            for key, each in tasks.items()
+        ),
+    )
+    done = Counter(each.task.owner for each in completed if each.stage in FINISHED)
     shares = tuple(
         Share(box.actor, done[box.actor], spent.get(box.actor, Total())) for box in snapshot.agents
     )
     return Account(
-        plan,
-        ready,
-        tuple(islice(_undone(snapshot, shut), _MOST)),
-        len(shut) + lost + len(snapshot.leases) + len(snapshot.open_tasks),
-        shares if done or spent else (),
+        plan, ready, tuple(islice(undone, _MOST)), len(untasked) + len(tasks), shares if done or spent else ()
     )

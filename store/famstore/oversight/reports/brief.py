@@ -20,6 +20,7 @@ from famstore.oversight.reports.account import Account
 from famstore.oversight.reports.lately import SLACK, Lately
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
+from famstore.pipeline import FINISHED, Pipeline
 from famstore.runs import totals
 from famstore.runs.totals import Total
 from famstore.sessions import session
@@ -136,7 +137,9 @@ class Briefer:
             handoffs += [Item(e.ts, e.actor, one.slug, headline(e.handoff.task)) for e in recent if e.handoff]
             closeouts = [entry for entry in recent if entry.kind == CLOSEOUT]
             ended += [Item(e.ts, e.actor, one.slug, headline(e.body)) for e in closeouts[-1:]]
-        finished = [t for t in done if since < t.completed_at <= until and not t.is_cancelled]
+        pipeline = Pipeline(fam, self._history.proposals, context=snapshot.context(until))
+        completed = [pipeline.task(t) for t in done if since < t.completed_at <= until and not t.is_cancelled]
+        finished = [each.task for each in completed if each.stage in FINISHED]
         runs = list(self._history.runs.every(since))
         return Brief(
             since=since,
@@ -154,7 +157,7 @@ class Briefer:
             night_spend=self._night_spend(snapshot, since),
             spend=totals.total(runs),
             spend_by_agent=(spent := totals.by_agent(runs)),
-            account=account.of(snapshot, (one.owner for one in finished), spent, since),
+            account=account.of(snapshot, completed, spent, since),
         )
 
 

@@ -1,4 +1,4 @@
-"""The part of a snapshot that says what waits for what, and how far the plan has got."""
+"""The part of a snapshot that has the pipeline: where each live task stands, and how far the plan has got."""
 
 from functools import partial
 
@@ -7,12 +7,12 @@ from famstore.disk import files
 from famstore.disk.folders import Records
 from famstore.disk.locks import LockTable
 from famstore.fam.handles import Fam
+from famstore.fam.settings import Settings
 from famstore.oversight.snapshot.state import Board, Progress, Survey
+from famstore.pipeline import FINISHED, GateContext, Pipeline, Stage, progress
 from famstore.plans import offers, record
-from famstore.plans.readiness import SENT_BACK, Awaited, Readiness
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import Around
 from famstore.tasks import task, unproposed
 from famstore.tasks.batch import plans_folder
 from famstore.tasks.task import Task
@@ -21,9 +21,8 @@ from famstore.tasks.task import Task
 class Boards:
     """Kept between looks, it works a board out again only when something on it has changed."""
 
-    def __init__(self, fam: Fam) -> None:
-        self._fam = fam
-        self._reader = logs.Reader(fam)
+    def __init__(self, fam: Fam, reader: logs.Reader) -> None:
+        self._fam, self._reader = fam, reader
         self._offers = Records(offers.folder(fam), partial(offers.load, fam))
         self._seen: object = None
         self._board = Board()
@@ -33,53 +32,45 @@ class Boards:
         queue: tuple[Task, ...],
         leases: tuple[Task, ...],
         proposals: tuple[Proposal, ...],
+        chosen: Settings,
         survey: Survey,
         table: LockTable,
     ) -> Board:
-        fam = self._fam
+        fam, now = self._fam, self._fam.clock()
         stamps = [
             files.stamp(each) for each in (train.path(fam), task.folder(fam, task.DONE), plans_folder(fam))
         ]
         made, is_tended = self._offers.refresh(), train.is_tended(fam, table)
+        held, overdue = [one.id for one in leases], [one.deadline <= now for one in proposals]
         seen = (
             queue,
-            [one.id for one in leases],
+            held,
             proposals,
-            survey.prospects,
+            overdue,
+            chosen,
+            survey.mergeability,
             made,
             is_tended,
             stamps,
             unproposed.ids(fam),
         )
-        if seen != self._seen or files.is_fresh(train.path(fam)):
-            known = {one.id: one for one in (*queue, *leases)}
-            readiness = Readiness(fam, self._reader, known, lambda one: survey.prospects.get(one.commit))
-            held = (self._reader.get(other) for one in proposals for other in one.revision.holds)
-            others = {one.id: one for one in (*held, *proposals) if one}
-            waits = {
-                one.id: tuple(awaited) for one in queue if one.after and (awaited := readiness.awaited(one))
-            }
-            around = Around(others, train.read(fam))
-            self._seen, self._board = (
-                seen,
-                Board(around, is_tended, waits, dict(made), self._progress(readiness)),
-            )
+        if seen == self._seen and not files.is_fresh(train.path(fam)):
+            return self._board
+        others = self._reader.with_those_beneath(proposals)
+        context = GateContext(chosen, now, others, train.read(fam), is_tended, survey.mergeability)
+        pipeline = Pipeline(fam, self._reader, (*queue, *leases), context)
+        plan = record.load(fam, name) if (name := record.latest_name(fam)) else None
+        queued, planned = tuple(map(pipeline.task, queue)), pipeline.tasks(plan.ids if plan else ())
+        needed = [each.task.id for each in planned if each.stage not in FINISHED]
+        needed += (one.id for each in queued for one in each.awaited)
+        found = pipeline.tasks([*(each for one in proposals for each in one.tasks), *needed])
+        completed = tuple(
+            each for each in found if each.task.status == task.DONE and each.stage is not Stage.CANCELLED
+        )
+        moved_at = max((each.task.completed_at for each in planned if each.stage in FINISHED), default=0)
+        so_far = Progress(plan.file, *progress(planned), moved_at or plan.loaded_at) if plan else None
+        self._seen, self._board = (
+            seen,
+            Board(others, context.train, is_tended, dict(made), queued, completed, so_far),
+        )
         return self._board
-
-    def _progress(self, readiness: Readiness) -> Progress | None:
-        if not (name := record.latest_name(self._fam)) or not (plan := record.load(self._fam, name)):
-            return None
-        found = [one for one in map(readiness.find, plan.ids) if one and not one.is_cancelled]
-        done = [one for one in found if readiness.is_done(one)]
-        stages = (
-            (one, readiness.stage(one))
-            for one in found
-            if one.status == task.DONE and not readiness.is_done(one)
-        )
-        lost = (
-            Awaited(one.id, f"{one.label} {one.summary}", stage, one.owner)
-            for one, stage in stages
-            if stage != SENT_BACK
-        )
-        moved_at = max((one.completed_at for one in done), default=plan.loaded_at)
-        return Progress(plan.file, len(done), len(found), moved_at, tuple(lost))

@@ -13,13 +13,12 @@ from famstore.drift.alerts import Alert, Current
 from famstore.errors import Damaged
 from famstore.fam.folding import Folded
 from famstore.fam.handles import Fam
-from famstore.fam.ledger import Ledger
 from famstore.fam.settings import Settings
 from famstore.notes import note
 from famstore.notes.note import Soundness
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.proposals import logs
-from famstore.proposals.fold import OPEN, Event, Proposal
+from famstore.proposals.fold import OPEN, Proposal
 
 T = TypeVar("T", Doubts, Current, Soundness)
 
@@ -31,18 +30,12 @@ class Ledgers:
         self._scanner = Scanner(fam)
         self._fam = fam
         self._damage = damage
-        self._proposals: dict[str, tuple[Ledger[Event], object, Proposal | None]] = {}
+        self.reader = logs.Reader(fam)
         self._claims, self._notes = claims.doubts(fam), note.soundness(fam)
         self._alerts: dict[str, Folded[Current]] = {}
 
     def _proposal(self, proposal_id: str) -> Proposal | None:
-        log, events, found = self._proposals.get(proposal_id) or (
-            logs.ledger(self._fam, proposal_id),
-            None,
-            None,
-        )
-        if log.events() is not events or log.damage:
-            self._proposals[proposal_id] = (log, log.events(), found := logs.read(log))
+        log, found = self.reader.read(proposal_id)
         if found and found.state == OPEN:  # its gate is shut until each is set aside
             for line, cause in list(found.unreadable.items())[:1]:
                 self._damage.add(log.path, cause, line=line)
@@ -52,7 +45,6 @@ class Ledgers:
 
     def proposals(self) -> tuple[Proposal, ...]:
         unended = logs.ids(self._fam, ended=False)
-        self._proposals = {each: self._proposals[each] for each in unended if each in self._proposals}
         return tuple(one for one in map(self._proposal, unended) if one and one.state == OPEN)
 
     def _read(self, log: Folded[T], kind: type[T]) -> T:

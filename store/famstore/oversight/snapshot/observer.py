@@ -67,7 +67,7 @@ class Observer:
         self._settings = ("", settings.Settings())
         self._requests = Records(requests.folder(fam, requests.OPEN), partial(requests.load, fam))
         self._faults = Records(notifiers.faults_folder(fam), partial(notifiers.load_fault, fam))
-        self._boards = Boards(fam)
+        self._boards = Boards(fam, self._ledgers.reader)
         self._watching: list[Path] = []
         self._archived = frozenset[str]()
         self._operator_acted, self._recheck_at = "", 0.0
@@ -122,7 +122,9 @@ class Observer:
             handled=seen_to,
             proposals=proposals,
             board=self._damage.guarded(
-                fam.own, partial(self._boards.board, open_tasks, leases, proposals, survey, table), Board()
+                fam.own,
+                partial(self._boards.board, open_tasks, leases, proposals, current, survey, table),
+                Board(),
             ),
             claims=(doubts := self._ledgers.claims()).claims,
             claims_made=doubts.total,

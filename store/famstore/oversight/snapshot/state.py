@@ -12,6 +12,7 @@ from famstore.contracts.scanning import Scan
 from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
+from famstore.loops import availability
 from famstore.loops.by_hand import ByHand
 from famstore.loops.night import Night
 from famstore.loops.status import LoopView
@@ -21,10 +22,9 @@ from famstore.mail.message import Message
 from famstore.oversight.dismissals import digest
 from famstore.oversight.notifiers import NotifierFault
 from famstore.permissions.requests import Request
+from famstore.pipeline import AgentState, Change, Crew, GateContext, Standing, judge
 from famstore.plans.offers import Offers
-from famstore.plans.readiness import Awaited
 from famstore.proposals.fold import Proposal
-from famstore.proposals.gate import ALONE, Around, Gate, gate
 from famstore.proposals.mergeability import Mergeability
 from famstore.runs.record import Record
 from famstore.sessions.session import Session
@@ -75,7 +75,7 @@ class Survey(Struct, frozen=True):
     work: tuple[Work, ...] = ()
     worktrees: dict[str, Path] = {}
     second_roots: dict[Path, bool] = {}
-    prospects: dict[str, Mergeability] = {}
+    mergeability: dict[str, Mergeability] = {}
     """Of the open proposals, by commit."""
     done: bool = False
 
@@ -85,21 +85,23 @@ class Progress(Struct, frozen=True):
 
     file: str
     done: int
+    """Those that can land, or have."""
     total: int
     moved_at: float
-    lost: tuple[Awaited, ...] = ()
-    """Those that were completed, but whose changes were dropped, withdrawn or never proposed."""
 
     def in_words(self) -> str:
         return f"Plan {self.done:,} of {self.total:,} done"
 
 
 class Board(Struct, frozen=True):
-    around: Around = ALONE
+    proposals: dict[str, Proposal] = {}
+    """The open ones and those that they are built on, by id."""
+    train: Train = Train()
     is_tended: bool = False
-    waits: dict[str, tuple[Awaited, ...]] = {}
-    """What each open task that is not ready waits for."""
     offers: dict[str, Offers] = {}
+    queued: tuple[Standing, ...] = ()
+    completed: tuple[Standing, ...] = ()
+    """Those with an open proposal, and those that the plan or a queued task still needs."""
     progress: Progress | None = None
 
 
@@ -134,6 +136,19 @@ class Mailbox(Struct, frozen=True):
     def envelopes(self) -> Sequence[Envelope]:
         """For going through all of the unread mail, which would otherwise open each message."""
         return self.unread.packed
+
+    @property
+    def agent_state(self) -> AgentState:
+        unread, taken = (
+            frozenset(
+                str(one.payload.get("proposal_id") or one.payload.get("task_id")) for one in mail if one.wakes
+            )
+            for mail in (
+                (one.open() for one in self.envelopes if one.asks),
+                (one.message for one in self.reservations),
+            )
+        )
+        return availability.of(self.loop, self.by_hand)._replace(unread=unread, taken=taken)
 
 
 class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
@@ -182,14 +197,22 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     def agents(self) -> list[Mailbox]:
         return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
 
-    def gate_of(self, proposal: Proposal, now: float) -> Gate:
-        return gate(
-            proposal, self.settings, now, self.survey.prospects.get(proposal.commit), self.board.around
+    def context(self, now: float) -> GateContext:
+        board = self.board
+        return GateContext(
+            self.settings, now, board.proposals, board.train, board.is_tended, self.survey.mergeability
         )
+
+    def change(self, proposal: Proposal, now: float) -> Change:
+        return judge(proposal, self.context(now))
+
+    @cached_property
+    def crew(self) -> Crew:
+        return Crew({box.actor: box.agent_state for box in self.agents}, self.board.offers)
 
     @property
     def train(self) -> Train:
-        return self.board.around.train
+        return self.board.train
 
     def handled_at(self, *keys: str) -> float:
         """When the operator last saw to any of these."""

@@ -7,8 +7,9 @@ from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.oversight.snapshot import strays
 from famstore.oversight.snapshot.state import Survey
-from famstore.proposals import logs, mergeability
-from famstore.proposals.fold import OPEN
+from famstore.pipeline import ask_git
+from famstore.proposals import logs
+from famstore.tasks import unproposed
 from famstore.team import changes
 
 
@@ -17,6 +18,6 @@ def survey(fam: Fam) -> Survey:
         checkouts = registry.checkouts(fam)
         worktrees = {actor: own.top for actor, own in registry.agent_worktrees(fam, checkouts).items()}
         work = (*changes.survey(fam, checkouts), *changes.unusable(fam, checkouts))
-        standing = mergeability.of(fam, [one for one in logs.every(fam, ended=False) if one.state == OPEN])
+        standing = ask_git(fam, logs.every(fam, ended=False), unproposed.ids(fam))
         return Survey(work, worktrees, strays.second_roots(fam, checkouts), standing, done=True)
     return Survey(done=True)

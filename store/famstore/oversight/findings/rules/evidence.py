@@ -1,4 +1,4 @@
-"""Proposals that wait for the operator, and claims that did not hold."""
+"""Changes that wait for the operator, and claims that did not hold."""
 
 from collections.abc import Iterator
 
@@ -6,72 +6,82 @@ from famstore.checkouts.train import BRANCH
 from famstore.checks.claims import FAILED
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
-from famstore.oversight.findings.rules.stalls import TO_REVIEW, proposal_trouble
+from famstore.oversight.findings.rules.stalls import WONT_MERGE, why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.proposals.fold import OPEN
+from famstore.pipeline import Action, Change, Reason, Stage, Turn, judge_open, turns
 from famstore.text import count, listed, short
 
 
+def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str, ...], str]:
+    """Its kind, title, severity, fixes and reason."""
+    one, stalled = change.proposal, "proposal_stalled"
+    approved = f"{listed(one.approvers)} approved commit {short(one.commit)}"
+    if turn.action is Action.MERGE:
+        why = f"{approved}, and no critique stands. Checks: {change.checks}."
+        return "ready_to_merge", "Ready to merge", READY, (CLOSE,), why
+    if turn.action is Action.RUN_CHECKS:
+        why = (
+            f"{why} Nobody is blamed."
+            if change.blocked_by(Reason.CANNOT_CHECK)
+            else f"{approved}, but nobody has run its checks."
+        )
+        return "checks_not_run", "Checks not run", WARNING, (EVALUATE,), why
+    if turn.action is Action.MEND:
+        return stalled, "No such profile", WARNING, (DISMISS,), f"{why} `famtui config` puts it back."
+    if change.blocked_by(Reason.OVERDUE):
+        return "review_overdue", "Review overdue", WARNING, (MESSAGE, DISMISS), why
+    if change.fault:
+        fixes = (
+            (ALLOW, DISMISS)
+            if change.context.settings.has_left(one.author)
+            else (RELEASE, SEND_BACK, DISMISS, MESSAGE)
+        )
+        return (
+            stalled,
+            "Won't merge" if change.fault.reason in WONT_MERGE else "Sent back",
+            WARNING,
+            fixes,
+            why,
+        )
+    if turn.action is Action.REVIEW and turn.is_operators:
+        return stalled, "Yours to review", READY, (ALLOW, SEND_BACK, DISMISS), why
+    return stalled, "Not reviewed", WARNING, (ALLOW, RELEASE, DISMISS, MESSAGE), why
+
+
 def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    for proposal in snapshot.proposals:
-        verdict, since = snapshot.gate_of(proposal, now), proposal.history[-1].ts
-        approved = f"{listed(proposal.approvers)} approved commit {short(proposal.commit)}"
-        is_the_trains = snapshot.board.is_tended or (
-            snapshot.train.problem and proposal.id in snapshot.train.held_up
-        )
-        fixes: tuple[str, ...]
-        if verdict.state != OPEN or verdict.is_aboard or (verdict.may_board and is_the_trains):
+    """The train has a row for what it would land or what holds it up, and a damaged file has its own."""
+    for change in judge_open(snapshot.context(now)):
+        one, turn = change.proposal, turns.of_change(change, snapshot.crew)
+        has_a_row = change.may_board or one.damage or snapshot.settings.problems
+        if turn is None or turn.action is Action.LAND or (turn.action is Action.MEND and has_a_row):
             continue
-        if verdict.is_open:
-            kind, title, severity, fixes = "ready_to_merge", "Ready to merge", READY, (CLOSE,)
-            why = f"{approved}, and no critique stands. Checks: {verdict.checks}."
-        elif verdict.awaits_only_checks:
-            if any(
-                snapshot.is_being_run(name) for name in proposal.approvers
-            ):  # one may be about to run them
-                continue
-            kind, title, severity, fixes = "checks_not_run", "Checks not run", WARNING, (EVALUATE,)
-            why = f"{approved}, but nobody has run its checks."
-        elif verdict.overdue:
-            kind, title, severity, fixes = "review_overdue", "Review overdue", WARNING, (MESSAGE, DISMISS)
-            why = "Its deadline has passed, so its gate is shut until it is revised with a new one."
-            since = proposal.deadline
-        elif trouble := proposal_trouble(snapshot, proposal, verdict, now):
-            (title, why), kind, severity = trouble, "proposal_stalled", WARNING
-            fixes = (
-                (RELEASE, SEND_BACK, DISMISS, MESSAGE)
-                if verdict.for_its_author
-                else (ALLOW, RELEASE, DISMISS, MESSAGE)
+        if turn.is_operators or (why := why_no_agent_acts(snapshot, change, turn, now)):
+            kind, title, severity, fixes, why = _row(change, turn, turn.why if turn.is_operators else why)
+            yield Finding(
+                kind=kind,
+                cause=one.id,
+                title=title,
+                severity=severity,
+                actor=one.author,
+                summary=one.summary,
+                since=one.deadline if kind == "review_overdue" else one.history[-1].ts,
+                why=why,
+                fixes=fixes,
+                targets=(one,),
+                waiting=() if snapshot.settings.has_left(one.author) else (one.author,),
+                is_fault=False,
             )
-            if verdict.for_its_author and snapshot.settings.has_left(proposal.author):
-                fixes = (ALLOW, DISMISS)
-            if title == TO_REVIEW:
-                severity, fixes = READY, (ALLOW, SEND_BACK, DISMISS)
-        else:
-            continue
-        yield Finding(
-            kind=kind,
-            cause=proposal.id,
-            title=title,
-            severity=severity,
-            actor=proposal.author,
-            summary=proposal.summary,
-            since=since,
-            why=why,
-            fixes=fixes,
-            targets=(proposal,),
-            waiting=() if snapshot.settings.has_left(proposal.author) else (proposal.author,),
-            is_fault=False,
-        )
 
 
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    state, others = snapshot.train, snapshot.board.around.others
-    gates = (snapshot.gate_of(one, now) for car in state.cars if (one := others.get(car.proposal)))
-    if not (aboard := [verdict for verdict in gates if verdict.is_aboard and verdict.is_open]):
+    state, context = snapshot.train, snapshot.context(now)
+    if not (aboard := [change for change in judge_open(context) if change.stage is Stage.ON_THE_TRAIN]):
         return
     added, removed = state.size
-    is_stale = len(aboard) < len(state.cars) or aboard[0].prospect.head not in ("", state.base)
+    is_stale = len(aboard) < len(state.cars) or context.git_says(aboard[0].proposal.commit).head not in (
+        "",
+        state.base,
+    )
     checks = "to be checked again" if is_stale else "checks pass" if state.commands else "no checks set"
     how = (
         f"pass {listed(f'`{command}`' for command in state.commands)} together"

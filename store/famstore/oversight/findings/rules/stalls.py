@@ -1,12 +1,14 @@
-"""Work that no agent is going to move on: tasks, proposals, and commits that were never proposed."""
+"""Work that no agent is going to move on: tasks, changes, and commits that were never proposed.
 
-from collections.abc import Callable, Iterator, Sequence
+The pipeline says whose turn it is. These rules add how long the operator need not hear of an agent that has no
+loop.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain
 
 from famstore.checkouts.train import BRANCH
 from famstore.fam.names import OPERATOR
-from famstore.loops import availability
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed
 from famstore.oversight.findings.items import (
     DISMISS,
@@ -20,32 +22,19 @@ from famstore.oversight.findings.items import (
 )
 from famstore.oversight.findings.rules import loops
 from famstore.oversight.reports import states
-from famstore.oversight.snapshot.state import Mailbox, Snapshot, Unproposed
-from famstore.plans import offers
+from famstore.oversight.snapshot.state import Snapshot, Unproposed
+from famstore.pipeline import Action, Change, Reason, Stage, Standing, Turn, turns
 from famstore.plans.offers import UNFINISHED
-from famstore.plans.readiness import LOST, MISSING, NOT_PROPOSED
-from famstore.proposals import returning
-from famstore.proposals.fold import MOST_RETURNS, OPEN, Proposal
-from famstore.proposals.gate import Gate
+from famstore.proposals.fold import OPEN
 from famstore.tasks import waiting
-from famstore.tasks.task import Task
 from famstore.text import count, listed, one_line
 
-TO_REVIEW = "Yours to review"
+WONT_MERGE = (Reason.RETURNED, Reason.CONFLICT, Reason.FAILS_ON_TRUNK, Reason.STRANDED)
 
 
-def _has_a_loop(mailbox: Mailbox | None) -> bool:
-    """One that is in trouble has its own row, once that lasts."""
-    return bool(mailbox and availability.of(mailbox.loop, mailbox.by_hand) != availability.DOWN)
-
-
-def _mail_for(mailbox: Mailbox, subject: str = "") -> bool:
-    """Whether it has yet to deal with mail that wakes it: any, or about that task or proposal."""
-    mail = chain(mailbox.unread, (held.message for held in mailbox.reservations))
-    return any(
-        one.wakes and subject in ("", one.payload.get("task_id"), one.payload.get("proposal_id"))
-        for one in mail
-    )
+def _have_a_loop(snapshot: Snapshot, actors: Iterable[str]) -> bool:
+    """Whether any has. One that is in trouble has its own row, once that lasts."""
+    return any(snapshot.crew.agent(name).has_a_loop for name in actors)
 
 
 def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: float) -> bool:
@@ -53,7 +42,7 @@ def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: fl
     if now - since > snapshot.settings.thresholds.backlog_after:
         return True
     boxes = [box for box in map(snapshot.mailbox, actors) if box]
-    has_been_tried = any(map(_has_a_loop, snapshot.agents)) or snapshot.last_night > since
+    has_been_tried = _have_a_loop(snapshot, snapshot.crew.agents) or snapshot.last_night > since
     may_be_at_it = any(
         box.liveness == "live" or box.by_hand or (box.loop and box.loop.alive) for box in boxes
     )
@@ -63,7 +52,11 @@ def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: fl
 def _has_stopped(snapshot: Snapshot, actor: str, now: float) -> bool:
     if not (mailbox := snapshot.mailbox(actor)):
         return True
-    is_going = mailbox.by_hand or mailbox.reservations or (_has_a_loop(mailbox) and _mail_for(mailbox))
+    is_going = (
+        mailbox.by_hand
+        or mailbox.reservations
+        or (_have_a_loop(snapshot, [actor]) and any(one.wakes for one in mailbox.envelopes))
+    )
     word = states.of(snapshot, mailbox, now).word
     return not is_going and word not in (states.WORKING, states.LIVE, states.UNKNOWN, states.WAITING)
 
@@ -78,71 +71,93 @@ def _why_nobody(snapshot: Snapshot, actors: Sequence[str], now: float) -> str:
     )
 
 
-def _why_none_takes(snapshot: Snapshot, now: float, takers: tuple[str, ...]) -> str:
+def _why_none_acts(snapshot: Snapshot, now: float, actors: tuple[str, ...]) -> str:
     """Empty if one of them has a loop, or a row of its own."""
-    if any(_has_a_loop(snapshot.mailbox(name)) for name in takers) or loops.have_a_row(snapshot, takers, now):
-        return ""
-    return _why_nobody(snapshot, takers, now) or "no agent's role is to implement"
+    is_seen_to = _have_a_loop(snapshot, actors) or loops.have_a_row(snapshot, actors, now)
+    return "" if is_seen_to else _why_nobody(snapshot, actors, now)
+
+
+def _abandoned(snapshot: Snapshot, now: float) -> dict[str, tuple[Standing, str]]:
+    """By id, the completed tasks that nobody will propose, and why. Work in a worktree has its own row."""
+    with_work = {row.actor for row in unproposed_work(snapshot, now)} if snapshot.board.completed else ()
+    return {
+        each.task.id: (each, turn.why)
+        for each in snapshot.board.completed
+        if (
+            each.stage is Stage.WITHDRAWN
+            or (
+                each.stage is Stage.NOT_PROPOSED and snapshot.survey.done and each.task.owner not in with_work
+            )
+        )
+        and (turn := turns.of_task(each, snapshot.context(now), snapshot.crew))
+        and turn.is_operators
+        and _has_stopped(snapshot, each.task.owner, now)
+    }
 
 
 def _task_trouble(
-    snapshot: Snapshot, task: Task, now: float, why_none_takes: Callable[[tuple[str, ...]], str]
+    snapshot: Snapshot,
+    standing: Standing,
+    now: float,
+    why_none_acts: Callable[[tuple[str, ...]], str],
+    abandoned: dict[str, tuple[Standing, str]],
 ) -> tuple[str, str, tuple[str, ...]] | None:
-    """The cause that it shares with others, why, and the fixes."""
-    board = snapshot.board
-    if awaited := board.waits.get(task.id):
-        for lost in (each for each in awaited if each.stage in LOST):
-            what = "is missing" if lost.stage == MISSING else f"was {lost.stage}"
-            whose = "" if lost.stage in (MISSING, "cancelled") else "'s proposal"
-            return (
-                lost.id,
-                f"Task {lost.name}{whose} {what}, so what waits for it can't start.",
-                (EDIT, DISMISS),
-            )
-        for lost in (each for each in awaited if each.stage == NOT_PROPOSED and snapshot.survey.done):
-            has_a_row = any(row.actor == lost.owner for row in unproposed_work(snapshot, now))
-            if not has_a_row and _has_stopped(snapshot, lost.owner, now):
-                why = f"{lost.owner} never proposed task {lost.name}, so what waits for it can't start."
-                return lost.id, why, (EDIT, DISMISS)
-        return None
-    made, agents = offers.current(task, board.offers.get(task.id)), [box.actor for box in snapshot.agents]
-    if (
-        made.asked
-        and _has_a_loop(box := snapshot.mailbox(made.asked[-1]))
-        and box
-        and _mail_for(box, task.id)
-    ):
-        return None
-    if len(made.asked) >= offers.MOST_OFFERS:
-        said = (
-            f" {task.abandoned_by} said: {one_line(task.abandoned_reason, 300)}"
-            if task.abandoned_reason
-            else ""
-        )
+    """For a queued task: the cause that it shares with others, why, and the fixes."""
+    task, turn = standing.task, turns.of_task(standing, snapshot.context(now), snapshot.crew)
+    assert turn
+    if turn.action is Action.DECIDE:
         return (
-            task.id,
-            f"It was offered {len(made.asked)} times, to {listed(made.asked)}, and is not done.{said}",
-            (RELEASE, EDIT, DISMISS),
+            (turn.behind[0], turn.why, (EDIT, DISMISS))
+            if turn.behind
+            else (task.id, turn.why, (RELEASE, EDIT, DISMISS))
         )
-    takers = offers.takers(task, made, snapshot.settings, agents)
-    if not (why := why_none_takes(tuple(takers))):
+    for cause in (each for each in turn.behind if each in abandoned):
+        return cause, f"{abandoned[cause][1].rstrip('.')}, so what waits for it can't start.", (EDIT, DISMISS)
+    takers = () if turn.is_operators else turn.who
+    if turn.behind or not (why := turn.why or why_none_acts(takers)):
         return None
     since = max(task.created_at, task.edited_at, task.swept_at, snapshot.handled_at(task.id, *task.after))
-    if not _is_overdue(snapshot, takers, since, now):
-        return None
+    why = f"No loop is running that could hand out what is ready: {why}."
     return (
-        "+".join(takers) or "nobody",
-        f"No loop is running that could hand out what is ready: {why}.",
-        (START, EDIT, DISMISS),
+        ("+".join(takers) or "nobody", why, (START, EDIT, DISMISS))
+        if _is_overdue(snapshot, takers, since, now)
+        else None
     )
 
 
+def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[Standing, str]]) -> Iterator[Finding]:
+    """Those that nothing waits for. The operator's own withdrawal or dismissal makes no row."""
+    awaited = {one.id for each in snapshot.board.queued for one in each.awaited}
+    with_work = {work.actor for work in snapshot.survey.work if work.loose or work.uncommitted}
+    for each, why in abandoned.values():
+        is_known = (
+            each.change.proposal.history[-1].actor == OPERATOR
+            if each.change
+            else each.task.owner in with_work
+        )
+        if not (is_known or each.task.id in awaited or is_dismissed(snapshot, each)):
+            yield Finding(
+                kind="task_stalled",
+                cause=each.task.id,
+                title="Task not done",
+                severity=WARNING,
+                actor=each.task.owner,
+                summary=each.task.summary,
+                since=each.task.completed_at,
+                why=why,
+                fixes=(MESSAGE, DISMISS),
+                targets=(each,),
+                is_fault=False,
+            )
+
+
 def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    why_none_takes = cache(partial(_why_none_takes, snapshot, now))  # most tasks have the same takers
+    why_none_acts = cache(partial(_why_none_acts, snapshot, now))  # most tasks have the same takers
+    yield from _lost_tasks(snapshot, abandoned := _abandoned(snapshot, now))
     troubled = (
-        (task, found)
-        for task in snapshot.open_tasks
-        if (found := _task_trouble(snapshot, task, now, why_none_takes))
+        (each.task, found)
+        for each in snapshot.board.queued
+        if (found := _task_trouble(snapshot, each, now, why_none_acts, abandoned))
     )
     for cause, group in grouped(troubled, lambda each: each[1][0]).items():
         stalled, (_, why, fixes) = [task for task, _ in group], group[0][1]
@@ -164,69 +179,28 @@ def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         )
 
 
-def proposal_trouble(
-    snapshot: Snapshot, proposal: Proposal, verdict: Gate, now: float
-) -> tuple[str, str] | None:
-    """A title, and why no agent is going to act."""
-    author, since = snapshot.mailbox(proposal.author), proposal.last_step.ts
-    if verdict.for_its_author:
-        title = "Won't merge" if verdict.fails_to_merge else "Sent back"
-        if snapshot.settings.has_left(proposal.author):
-            return title, f"{verdict.for_its_author} {proposal.author} was removed, so nobody can revise it."
-        if proposal.waits_for_the_operator:
-            return (
-                title,
-                f"{verdict.for_its_author} It has gone back to {proposal.author} {MOST_RETURNS} times already.",
-            )
-        if author and _has_a_loop(author):
-            if (
-                returning.is_untold(proposal, verdict)
-                or _mail_for(author, proposal.id)
-                or snapshot.is_being_run(author.actor)
-            ):
-                return None
-            held = " Until it does, it gets no new task." * bool(snapshot.open_tasks)
-            return (
-                title,
-                f"{verdict.for_its_author} {proposal.author} was told, and has not revised it.{held}",
-            )
-        step = proposal.last_step
-        is_known = step.actor == OPERATOR and step.event in ("critiqued", "released")
-        is_known |= (
-            step.event == "returned" and step.ref != BRANCH and snapshot.waits_for_the_night(proposal.author)
-        )
-        if is_known and snapshot.waits_for_the_night(proposal.author) and snapshot.last_night <= since:
-            return None
-        is_approved = verdict.fails_to_merge and len(proposal.approvers) >= proposal.needed and not is_known
-        if is_approved or _is_overdue(snapshot, [proposal.author], since, now):
-            why = _why_nobody(snapshot, [proposal.author], now)
-            return (
-                title,
-                f"{verdict.for_its_author} {proposal.author} must revise it{f', and {why}' if why else ''}.",
-            )
-        return None
-    if not (wanted := offers.reviewers(proposal, offers.Offers())):
-        return None
-    made = offers.current(proposal, snapshot.board.offers.get(proposal.id))
-    left, last = offers.reviewers(proposal, made), snapshot.mailbox(made.asked[-1]) if made.asked else None
-    if (last and _has_a_loop(last) and _mail_for(last, proposal.id)) or any(
-        _has_a_loop(snapshot.mailbox(n)) for n in left
-    ):
-        return None
-    if OPERATOR in left:
-        has_objected = any(each.actor == OPERATOR for each in proposal.standing)
+def why_no_agent_acts(snapshot: Snapshot, change: Change, turn: Turn, now: float) -> str:
+    """For a change whose turn is an agent's. Empty while one may yet get to it."""
+    one, step = change.proposal, change.proposal.last_step
+    if turn.action is Action.REVIEW:
+        why = _why_none_acts(snapshot, now, turn.who)
         return (
-            TO_REVIEW,
-            f"{proposal.author} {'has revised what you sent back' if has_objected else 'asks for your review'}.",
+            f"Nobody is going to review it: {why}."
+            if why and _is_overdue(snapshot, turn.who, step.ts, now)
+            else ""
         )
-    if left and (loops.have_a_row(snapshot, left, now) or not _is_overdue(snapshot, left, since, now)):
-        return None
-    silent = [name for name in wanted if name not in left]
-    whys = [f"{listed(silent)} gave no verdict" if silent else "", _why_nobody(snapshot, left, now)]
-    return (
-        "Not reviewed",
-        f"Nobody is going to review it: {'; '.join(filter(None, whys)) or 'it waits for you'}.",
-    )
+    if turn.action is not Action.REVISE or not change.fault or _have_a_loop(snapshot, turn.who):
+        return ""
+    is_tonights = snapshot.waits_for_the_night(one.author)
+    is_known = step.actor == OPERATOR and step.event in ("critiqued", "released")
+    is_known |= step.event == "returned" and step.ref != BRANCH and is_tonights
+    if is_known and is_tonights and snapshot.last_night <= step.ts:
+        return ""
+    is_approved = change.fault.reason in WONT_MERGE and not change.blocked_by(Reason.NEEDS_APPROVAL)
+    if (is_approved and not is_known) or _is_overdue(snapshot, turn.who, step.ts, now):
+        why = _why_nobody(snapshot, turn.who, now)
+        return f"{change.fault.summary} {one.author} must revise it{f', and {why}' if why else ''}."
+    return ""
 
 
 def held_up_train(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -265,11 +239,12 @@ def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             continue
         if not _has_stopped(snapshot, work.actor, now) or is_dismissed(snapshot, found := Unproposed(work)):
             continue
-        later = {
-            one.name
-            for one in snapshot.open_tasks
-            if any(a.stage == NOT_PROPOSED for a in snapshot.board.waits.get(one.id, ()))
+        owed = {
+            each.task.id
+            for each in snapshot.board.completed
+            if (each.stage, each.task.owner) == (Stage.NOT_PROPOSED, work.actor)
         }
+        later = {one.name for one in snapshot.open_tasks if owed.intersection(one.after)}
         yield Finding(
             kind="unproposed_work",
             cause=work.actor,

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from famstore.checkouts.callbacks import UiCallbacks
-from famstore.disk import files, process
+from famstore.disk import files
 from famstore.errors import Refused
+from famstore.execution import Finished, Job, UiCallbacks, executor
 from famstore.fam import identity, settings
 from famstore.fam.handles import Operator
 from famstore.loops import by_hand, status
@@ -20,7 +20,7 @@ from famtui.programs.runner import ProgramRunner
 from famtui.setup import requirements
 
 
-def _lend(callbacks: UiCallbacks) -> Callable[[str, Callable[[], process.Finished]], process.Finished]:
+def _lend(callbacks: UiCallbacks) -> Callable[[str, Callable[[], Finished]], Finished]:
     if callbacks.lend_terminal is None:
         raise Refused("This needs a terminal to hand over.")
     return callbacks.lend_terminal
@@ -29,7 +29,7 @@ def _lend(callbacks: UiCallbacks) -> Callable[[str, Callable[[], process.Finishe
 def shell(operator: Operator, actor: str, callbacks: UiCallbacks) -> Report:
     if not (place := workplace.find(operator.fam, actor)).own:
         raise Refused(f"{actor} has no worktree here.", remedy="`famtui init --worktrees` makes one.")
-    run = partial(process.hand_over, [os.environ.get("SHELL") or "/bin/sh"], place.top, {})
+    run = partial(executor.hand_over, Job([os.environ.get("SHELL") or "/bin/sh"], place.top))
     _lend(callbacks)(f"A shell in {actor}'s worktree, {from_home(place.top)}. `exit` comes back.", run)
     return Report(f"Back from {actor}'s worktree.")
 
@@ -57,7 +57,7 @@ def take_over(operator: Operator, actor: str, callbacks: UiCallbacks) -> Outcome
             files.remove(record.mark_path(fam, actor))
             own = {"COLLAB_ACTOR": actor} if not place.own else {}
             why = f"{actor}'s loop is paused until you leave {program.title}."
-            code = lend(why, partial(process.hand_over, command, place.top, env | own)).code
+            code = lend(why, partial(executor.hand_over, Job(command, place.top, env=env | own))).code
             by_hand.forget(fam, actor)
         finally:
             if not was_paused:

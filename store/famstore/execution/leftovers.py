@@ -1,4 +1,4 @@
-"""Finding and ending every process that a run started, whatever group or session it has moved to.
+"""Finds and ends every process that a run started, whatever group or session it has moved to.
 
 A run is marked by a file: its processes inherit a variable named for that file, and the file itself, open. One
 that has shed both, and whose parent is gone, can't be told from any other process.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from famstore.disk.process import signal_group
+from famstore.execution.executor import signal_group
 
 _GRACE = 3.0
 _UNREADABLE = (psutil.Error, OSError)

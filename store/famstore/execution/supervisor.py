@@ -1,0 +1,125 @@
+"""Runs a long job, with a timeout and bounded output, and leaves none of its processes behind.
+
+Its input and output are files, so it runs on unharmed if its parent is killed. Only a conversation uses pipes.
+"""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO
+
+from msgspec.structs import replace
+
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.execution import executor
+from famstore.execution.executor import PIPE, TICK
+from famstore.execution.job import CarryOn, Finished, Job, always
+from famstore.execution.line_reader import LineReader
+
+OUTPUT_LIMIT = 256 * 1024
+_FLOOD = 2**23  # what a child writes during a trim is lost, so while it runs only a flood is trimmed
+_READING_TICK = 0.1
+_HEAD = 16 * 1024
+_LONGEST_TICK = 5.0  # a longer gap was a suspended machine, and is not the run's time
+
+Talk = Callable[[IO[bytes], IO[bytes]], None]
+"""Our side of a conversation. It gets a pipe to the child's input, and one from its output."""
+
+
+class Timer:
+    """Counts down only while this process runs."""
+
+    def __init__(self, seconds: float) -> None:
+        self._left = seconds
+        self._last = time.monotonic()
+
+    def left(self) -> float:
+        now = time.monotonic()
+        self._left, self._last = self._left - min(now - self._last, _LONGEST_TICK), now
+        return self._left
+
+
+def _trim(fd: int, limit: int = OUTPUT_LIMIT) -> None:
+    """Keep the start and the end. The child appends, so it goes on from the new end."""
+    size = os.fstat(fd).st_size
+    if size > limit:
+        tail = os.pread(fd, OUTPUT_LIMIT // 2, size - OUTPUT_LIMIT // 2)
+        os.ftruncate(fd, _HEAD)
+        files.write_all(fd, b"\n[... output cut ...]\n" + tail)
+
+
+def _converse(talk: Talk, to_child: IO[bytes], from_child: IO[bytes], errors: list[Exception]) -> None:
+    """A child that leaves in mid-conversation is no error here: its exit status tells of that."""
+    try:
+        with from_child:
+            with suppress(BrokenPipeError), to_child:
+                talk(to_child, from_child)
+            while from_child.read(_HEAD):  # or its last words would block it
+                pass
+    except Exception as error:
+        errors.append(error)
+
+
+def supervise(
+    job: Job,
+    log: Path,
+    *,
+    mark: Path,
+    inherit: Sequence[int] = (),
+    on_line: Callable[[bytes], None] | None = None,
+    talk: Talk | None = None,
+    carry_on: CarryOn = always,
+) -> Finished:
+    """Run the job to its end, appending its output to `log`. `mark` is the file by which `leftovers` knows it.
+
+    Give one of `on_line` and `talk` to take its standard output, and `log` gets only its errors. `talk` runs in
+    a thread of its own. When it returns, the child's input is closed. If it raises, the child is ended, and the
+    error is raised here.
+    """
+    from famstore.execution import leftovers  # psutil is slow to import, and most processes start nothing
+
+    job, errors = replace(job, env={**job.env, leftovers.variable(mark): "1"}), list[Exception]()
+    with files.explained("write", log), ExitStack() as opened:
+        opened.callback(os.close, fd := files.open_creating(log, os.O_RDWR | os.O_APPEND))
+        opened.callback(os.close, marked := files.open_creating(mark, os.O_RDONLY))
+        stdin = opened.enter_context(tempfile.TemporaryFile())
+        stdin.write(job.feed or b"")
+        stdin.seek(0)
+        stdout = opened.enter_context(tempfile.TemporaryFile(dir=log.parent)).fileno() if on_line else fd
+        lines, tick = (LineReader(stdout, on_line), _READING_TICK) if on_line else (None, TICK)
+        streams = {"stdin": PIPE if talk else stdin, "stdout": PIPE if talk else stdout, "stderr": fd}
+        try:
+            child = executor.start(job, **streams, pass_fds=(*inherit, marked), start_new_session=True)
+        except Refused as refusal:
+            files.write_all(fd, os.fsencode(f"{refusal}\n"))
+            return Finished(127, str(refusal), started=False)  # as a shell would say it
+        timer, pause, timed_out, stopped = Timer(job.timeout), 0.002, False, False
+        try:
+            if talk:
+                ours = threading.Thread(
+                    target=_converse, args=(talk, child.stdin, child.stdout, errors), daemon=True
+                )
+                ours.start()
+                opened.callback(ours.join, _LONGEST_TICK)  # a process that got away may hold the pipe
+            while child.poll() is None and not errors:
+                timed_out, stopped = timer.left() < 0, not carry_on(child.pid)
+                if timed_out or stopped:
+                    break
+                _trim(fd, _FLOOD)
+                if not (lines and lines.read()):
+                    time.sleep(pause := min(pause * 1.2, tick))  # a short run's end is seen at once
+        finally:
+            leftovers.end(mark, child.pid)
+            child.wait()
+        if lines:
+            lines.drain()
+        _trim(fd)
+        text = os.pread(fd, OUTPUT_LIMIT, 0).decode(errors="replace")
+    if errors and not (timed_out or stopped):
+        raise errors[0]
+    return Finished(child.returncode, text, timed_out=timed_out, stopped=stopped)

@@ -1,0 +1,42 @@
+"""Where each task and change stands, what blocks it, and who must act next. Nothing else works that out.
+
+`stages`, `blockers`, `changes`, `tasks`, `turns` and `steps` are pure. `reader` gathers their inputs from the fam.
+`returns` and `landed` are the two ways in which famtui itself moves a change on.
+"""
+
+from famstore.pipeline.blockers import RETESTED, GateContext, Reason, beneath
+from famstore.pipeline.changes import NONE_SET, PASSED, Change, as_json, judge, judge_open
+from famstore.pipeline.reader import Pipeline, ask_git, change_of, read_context
+from famstore.pipeline.stages import FINISHED, LOST, Stage
+from famstore.pipeline.steps import Step
+from famstore.pipeline.tasks import Awaited, Standing, progress
+from famstore.pipeline.turns import Action, AgentState, Availability, Crew, Turn
+
+__all__ = [
+    "FINISHED",
+    "LOST",
+    "NONE_SET",
+    "PASSED",
+    "RETESTED",
+    "Action",
+    "AgentState",
+    "Availability",
+    "Awaited",
+    "Change",
+    "Crew",
+    "GateContext",
+    "Pipeline",
+    "Reason",
+    "Stage",
+    "Standing",
+    "Step",
+    "Turn",
+    "as_json",
+    "ask_git",
+    "beneath",
+    "change_of",
+    "judge",
+    "judge_open",
+    "progress",
+    "read_context",
+]

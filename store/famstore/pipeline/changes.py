@@ -1,0 +1,161 @@
+"""Where a change stands: a pure function of its proposal and the gate's context. Nobody writes a verdict."""
+
+from msgspec import Struct
+
+from famstore.disk.codec import Json
+from famstore.execution import Result
+from famstore.pipeline import blockers
+from famstore.pipeline.blockers import RETESTED, Blocker, GateContext, Party, Reason
+from famstore.pipeline.stages import Stage
+from famstore.proposals import cautions
+from famstore.proposals.fold import MERGED, OPEN, Proposal
+
+PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
+_CHECKS = {Reason.NOT_CHECKED: NOT_RUN, Reason.CANNOT_CHECK: NOT_RUN, Reason.WRONG_SETTINGS: UNKNOWN}
+
+
+class Change(Struct, frozen=True):
+    """A proposal, as the gate judges it."""
+
+    proposal: Proposal
+    context: GateContext
+    state: str
+    """The proposal's; or merged, if its changes reached the trunk some other way."""
+    blockers: tuple[Blocker, ...]
+
+    @property
+    def stage(self) -> Stage:
+        if self.state != OPEN:
+            return Stage.LANDED if self.state == MERGED else Stage(self.state)
+        if self.is_open:
+            return Stage.ON_THE_TRAIN if self.is_aboard else Stage.CAN_MERGE
+        parties = {each.who for each in self.blockers}
+        return (
+            Stage.SENT_BACK
+            if Party.AUTHOR in parties
+            else Stage.IN_REVIEW
+            if Party.REVIEWERS in parties
+            else Stage.APPROVED
+        )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its gate is."""
+        return not self.blockers
+
+    @property
+    def is_aboard(self) -> bool:
+        return self.state == OPEN and self.context.train.carries(self.proposal.id, self.proposal.commit)
+
+    def blocked_by(self, *reasons: Reason) -> Blocker | None:
+        return next((each for each in self.blockers if each.reason in reasons), None)
+
+    def lacks_only(self, *reasons: Reason) -> bool:
+        return all(each.reason in reasons for each in self.blockers)
+
+    @property
+    def may_board(self) -> bool:
+        return self.lacks_only(*RETESTED)
+
+    @property
+    def awaits_only_checks(self) -> bool:
+        return not self.is_open and self.lacks_only(Reason.NOT_CHECKED, Reason.CANNOT_CHECK)
+
+    @property
+    def fault(self) -> Blocker | None:
+        """The chief thing that its author must mend. `Reason` lists those first, in that order."""
+        own = (each for each in self.blockers if each.who is Party.AUTHOR)
+        return min(own, key=lambda each: each.reason.value, default=None)
+
+    @property
+    def is_untold(self) -> bool:
+        """Whether its fault came about with no step that told its author. Nobody is told of their own check run."""
+        fault, one = self.fault, self.proposal
+        if not fault or one.waits_for_the_operator or (one.returned and one.returned.text == fault.words):
+            return False
+        is_own_run = fault.reason is Reason.CHECK_FAILS and one.evaluations[-1].actor == one.author
+        return is_own_run or fault.reason in (Reason.CONFLICT, Reason.STRANDED)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return tuple(each.words for each in self.blockers)
+
+    @property
+    def checks(self) -> str:
+        if self.context.train.carries(self.proposal.id, self.proposal.commit):
+            return PASSED if self.context.train.commands else NONE_SET
+        found = (*self.blockers, *blockers.of_checks(self.proposal, self.context))
+        for each in (each for each in found if each.results or each.reason in _CHECKS):
+            return _CHECKS.get(each.reason, FAILING)
+        return PASSED if self.context.settings.checks(self.proposal.submitted.profile) else NONE_SET
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        """The run that `checks` stands on. The train keeps no output of a pass."""
+        passed = self.proposal.results if all(each.passed for each in self.proposal.results) else ()
+        return next(
+            (each.results for each in self.blockers if each.results), passed * (self.checks == PASSED)
+        )
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        problem = self.context.git_says(self.proposal.commit).problem
+        return (
+            *["No check commands are set, so nothing has tested this commit."] * (self.checks == NONE_SET),
+            *cautions.of(self.proposal, self.context.settings),
+            *[f"Git can't say whether it merges: {problem}"] * bool(problem),
+        )
+
+
+def judge(proposal: Proposal, context: GateContext) -> Change:
+    state = MERGED if proposal.state == OPEN and context.git_says(proposal.commit).landed else proposal.state
+    found = (
+        blockers.of(proposal, context)
+        if state == OPEN
+        else [Blocker(Reason.ENDED, Party.NOBODY, f"It is {state}.")]
+    )
+    return Change(proposal, context, state, tuple(found))
+
+
+def judge_open(context: GateContext) -> list[Change]:
+    every = (judge(one, context) for one in context.proposals.values() if one.state == OPEN)
+    return [change for change in every if change.state == OPEN]
+
+
+def as_json(change: Change) -> Json:
+    proposal = change.proposal
+    first, standing = proposal.submitted, proposal.standing
+    critiques = [
+        {
+            name: getattr(e, name)
+            for name in ("id", "actor", "ts", "commit", "file", "line", "removed", "severity", "text")
+        }
+        | {"standing": e in standing}
+        for e in (critique.event for critique in proposal.critiques)
+    ]
+    return {
+        "id": proposal.id,
+        "title": first.text,
+        "author": proposal.author,
+        "state": change.state,
+        "stage": change.stage,
+        "ref": proposal.revision.ref,
+        "commit": proposal.commit,
+        "base": proposal.revision.base,
+        "reviewers": proposal.reviewers,
+        "quorum": first.quorum,
+        "deadline": proposal.deadline or None,
+        "profile": first.profile,
+        "task_ids": proposal.tasks,
+        "built_on": list(proposal.revision.holds),
+        "on_train": change.is_aboard,
+        "approvals": list(proposal.approvals),
+        "critiques": critiques,
+        "results": proposal.results,
+        "gate": {
+            "open": change.is_open,
+            "reasons": change.reasons,
+            "checks": change.checks,
+            "cautions": change.cautions,
+        },
+    }

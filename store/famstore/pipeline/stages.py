@@ -1,0 +1,33 @@
+"""The stages from a plan to the trunk. A task that its agent has completed is at the stage of its change."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    """Each value is the word that every screen shows."""
+
+    WAITING = "waiting"
+    READY = "ready"
+    IN_HAND = "in hand"
+    NOT_PROPOSED = "not proposed"
+    SENT_BACK = "sent back"
+    IN_REVIEW = "in review"
+    APPROVED = "approved"
+    """It waits for its checks, for the train, or for a change that it is built on."""
+    CAN_MERGE = "can merge"
+    ON_THE_TRAIN = "on the train"
+    LANDED = "landed"
+    DONE = "done"
+    """A task that was completed with no change."""
+    DROPPED = "dropped"
+    WITHDRAWN = "withdrawn"
+    CANCELLED = "cancelled"
+    MISSING = "missing"
+
+
+ARRIVED = (Stage.ON_THE_TRAIN, Stage.LANDED, Stage.DONE)
+"""Later tasks can build on it."""
+FINISHED = (Stage.CAN_MERGE, *ARRIVED)
+"""It can land, or has. This is what "done" means wherever tasks are counted."""
+LOST = (Stage.DROPPED, Stage.WITHDRAWN, Stage.CANCELLED, Stage.MISSING)
+"""It will never arrive."""

@@ -1,0 +1,109 @@
+"""What famtui itself does next: whom the dispatcher asks for what, and what the train tries."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from famstore.pipeline import turns
+from famstore.pipeline.blockers import RETESTED, GateContext, Reason
+from famstore.pipeline.changes import Change
+from famstore.pipeline.stages import Stage
+from famstore.pipeline.tasks import Standing
+from famstore.pipeline.turns import Action, Crew, Turn
+from famstore.plans.offers import UNFINISHED
+from famstore.tasks import waiting
+from famstore.tasks.task import OPEN, Task
+
+
+class Step(NamedTuple):
+    """Ask this agent to take, propose, review or revise something."""
+
+    action: Action
+    actor: str
+    subject: Task | Change
+    passes_on: bool = False
+
+
+def is_unsettled(change: Change) -> bool:
+    """Its author gets no new task until it is on the train; or, with no train, until its gate is open."""
+    return not (change.is_aboard or (change.is_open and not change.context.is_tended))
+
+
+def _reviewer(change: Change, turn: Turn, idle: Mapping[str, int], busy: Collection[str]) -> str | None:
+    """One of another model family, even if that means waiting for it. Best is one who could take no task now."""
+    chosen = change.context.settings
+    family = chosen.family_of(change.proposal.author)
+    strangers = [name for name in turn.who if family and chosen.family_of(name) != family]
+    return min(
+        (name for name in strangers or turn.who if name in idle),
+        key=lambda name: (idle[name], chosen.agent(name).role != "reviewer", name not in busy),
+        default=None,
+    )
+
+
+def _taker(task: Task, turn: Turn, crew: Crew, free: Mapping[str, int]) -> str | None:
+    """Whoever left it unfinished has a second go, since their worktree has the work. Then it is others' turn."""
+    asked = crew.offers_of(task).asked[: -1 if turn.passes_on else None]
+    resumes = task.abandoned_by if task.abandoned_reason == UNFINISHED and len(asked) == 1 else ""
+    if resumes in free and resumes in turn.who:
+        return resumes
+    fewest = min(map(asked.count, turn.who), default=0)
+    return min(
+        (n for n in turn.who if n in free and asked.count(n) == fewest), key=free.__getitem__, default=None
+    )
+
+
+def next_steps(
+    context: GateContext,
+    crew: Crew,
+    changes: Sequence[Change],
+    tasks: Sequence[Standing],
+    idle: Mapping[str, int],
+) -> Iterator[Step]:
+    """At most one step for each idle agent: changes first, and then tasks in the order in which they go out.
+
+    `idle` has how many runs in a row each has failed. `tasks` has all that are queued, in hand or not proposed.
+    """
+    idle = {name: failures for name, failures in idle.items() if crew.agent(name).has_a_loop}
+    busy = {change.proposal.author for change in changes if is_unsettled(change)}
+    busy |= {each.task.owner for each in tasks if each.stage is Stage.IN_HAND}
+    for change in changes:
+        if (turn := turns.of_change(change, crew)) and not turn.is_asked:
+            name = (
+                _reviewer(change, turn, idle, busy)
+                if turn.action is Action.REVIEW
+                else change.proposal.author
+            )
+            if turn.action in (Action.REVIEW, Action.REVISE) and name in idle:
+                del idle[name]
+                yield Step(turn.action, name, change, turn.passes_on)
+    rank = partial(
+        waiting.rank, lengths=waiting.chains([each.task for each in tasks if each.task.status == OPEN])
+    )
+    due = (each for each in tasks if each.stage in (Stage.NOT_PROPOSED, Stage.READY))
+    for each in sorted(due, key=lambda each: (each.stage is Stage.READY, rank(each.task))):
+        free = {name: idle[name] for name in idle if name not in busy or each.stage is Stage.NOT_PROPOSED}
+        turn = turns.of_task(each, context, crew) if free else None
+        if turn and not turn.is_asked and (name := _taker(each.task, turn, crew, free)):
+            del idle[name]
+            yield Step(turn.action, name, each.task, turn.passes_on)
+
+
+def boardings(changes: Sequence[Change]) -> list[Change]:
+    """What the train tries, in order: approved changes, oldest first, and then those that it sent back.
+
+    One of those gets another try whenever the train has changed since, because its cause may have gone.
+    """
+
+    def is_due(change: Change) -> bool:
+        back = change.proposal.returned
+        is_stale = (
+            back
+            and back.base != change.context.train.commit
+            and change.lacks_only(Reason.RETURNED, *RETESTED)
+        )
+        return bool(change.may_board or is_stale) and not (change.is_aboard or turns.still_to_board(change))
+
+    return sorted(
+        filter(is_due, changes), key=lambda each: (not each.may_board, each.proposal.history[-1].ts)
+    )
