@@ -119,7 +119,7 @@ async def test_the_brief_says_what_is_ready_what_is_undone_and_why_and_who_did_w
         assert lines(pilot, "#brief")[2:5] == ["ada 1 task", "bo nothing", "cy nothing"]
         await press(pilot, "b")
         assert "Page the list back with cy: bo has a blocking critique: No" in words(pilot, "#box")
-        assert f"Document it waits for {first.name} (in review)" in words(pilot, "#box")
+        assert f"Document it waits for {first.name} (can merge)" in words(pilot, "#box")
 
 
 async def test_the_feed_folds_routine_traffic_into_a_place_of_its_own(fam, ada, bo):

@@ -18,8 +18,9 @@ from famstore.plans import loading
 from famstore.proposals import evaluation, logs, reviewing
 from support.console import console, lines, press, words
 from support.fams import git
+from support.in_process import document
 from support.loops import loop_of
-from support.project import Project, reported
+from support.project import Project
 from support.review import approved, commit, configure, gate_of, proposed
 from support.stories import put, stored, trouble, worktree
 
@@ -183,9 +184,9 @@ async def test_each_screen_gives_the_same_stage_all_the_way(repo):
         for step, stage, done in story:
             step()
             plan, status, (listed,) = (
-                reported(*each, cwd=repo) for each in (("plan", "show"), ("status",), ("task", "list"))
+                document(*each, cwd=repo) for each in (("plan", "show"), ("status",), ("task", "list"))
             )
-            shown, brief = reported("proposal", "show", made.id, cwd=repo), status["brief"]
+            shown, brief = document("proposal", "show", made.id, cwd=repo), status["brief"]
             assert (plan["tasks"][0]["state"], listed["stage"], shown["stage"]) == (stage,) * 3
             assert (plan["done"], status["plan"]["done"], len(brief["tasks_done"])) == (done,) * 3
             assert brief["account"]["undone_total"] == 1 - done

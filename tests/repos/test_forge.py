@@ -38,7 +38,7 @@ def test_it_is_merged_though_the_trunk_has_moved_before_and_since(fam, operator,
     how(repo, made)
     commit(repo, then)
     before = contents(repo.parent)
-    assert (kinds(fam), logs.as_json(fam, made)["state"], contents(repo.parent)) == ([], "merged", before)
+    assert (kinds(fam), gate_of(fam, made).state, contents(repo.parent)) == ([], "merged", before)
     snoozing.catch_up(operator, fam.clock())
     assert (logs.find(fam, made.id).state, logs.ids(fam, ended=False)) == ("merged", [])
 
@@ -86,4 +86,7 @@ def test_a_squash_that_was_reverted_does_not_count(fam, repo, made):
     squash(repo, made)
     git(repo, "revert", "--no-edit", "HEAD")
     commit(repo, {"README.md": "Changed again\n"})
-    assert (gate_of(fam, made).state, gate_of(fam, made).prospect.conflicts) == ("open", ("README.md",))
+    assert (gate_of(fam, made).state, gate_of(fam, made).reasons) == (
+        "open",
+        ("Merge conflict in README.md, against main.",),
+    )

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from famstore.oversight.actions.stopping import started
 from famstore.runs.record import Book
-from support.project import Project, reported
+from support.in_process import document
+from support.project import Project
 from support.review import commit
 from support.stories import put
 from support.terminal import at_terminal
@@ -69,7 +70,7 @@ def load(project, text):
 
 
 def rows(project):
-    return [(row["kind"], row["why"]) for row in reported("status", cwd=project.repo)["findings"]]
+    return [(row["kind"], row["why"]) for row in document("status", cwd=project.repo)["findings"]]
 
 
 def is_quiet(project):
