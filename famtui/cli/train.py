@@ -28,7 +28,9 @@ def show(fam: Fam) -> Reply:
         else:
             yield "Nothing is on the train."
         if state.problem:
-            yield from filter(None, [f"It is held up. {state.problem}", quoted(state.output)])
+            yield from filter(
+                None, [f"It was held up at its last try. {state.problem}", quoted(state.output)]
+            )
 
     return Reply(data, text)
 

@@ -2,12 +2,10 @@
 
 import itertools
 import shutil
-from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from famstore import Refused, tasks
-from famstore.loops.dispatcher import Dispatcher
 from famstore.oversight.actions import dismissing, releasing
 from famstore.plans import loading
 from famstore.proposals import evaluation, reviewing
@@ -15,31 +13,13 @@ from famstore.tasks import queue
 from support.console import console, press
 from support.crashes import BROKE, NEVER_STOPPED, stopped_at
 from support.fams import git
-from support.loops import configure, loop_of, tell
+from support.loops import configure, night, offered, tell
 from support.review import approved, commit, proposed
 from support.stories import put, stored, trouble, worktree
 
 
 def post(writer, title, **terms):
     return tasks.post(writer, {"title": title}, **terms)
-
-
-@contextmanager
-def night(*agents, command="true"):
-    """Gives a function that hands work out, lets each loop take a turn, and says who was woken."""
-    with ExitStack() as stack:
-        loops = [stack.enter_context(loop_of(agent, command)) for agent in agents]
-        dispatcher = Dispatcher(loops)
-
-        def turn(only_offer=False):
-            dispatcher.turn()
-            return [loop.agent.name for loop in loops if not only_offer and loop.turn()]
-
-        yield turn
-
-
-def offered(fam, actor):
-    return [one["payload"]["text"] for one in stored(fam, f"{actor}/new") if one["payload"].get("asks")]
 
 
 def test_claims_go_by_priority_then_the_longest_chain_then_age(ada, bo):

@@ -8,7 +8,7 @@ import pytest
 from famstore import tasks
 from famstore.checkouts import train
 from famstore.fam.handles import stand_in_operator
-from famstore.oversight.actions import dismissing, landing
+from famstore.oversight.actions import dismissing, landing, snoozing
 from famstore.oversight.notices import Notifier
 from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.snapshot.observer import Observer
@@ -79,9 +79,9 @@ def test_a_change_that_the_train_sent_back_is_tried_again_once_the_settings_are_
     assert (gate_of(fam, made).stage, gate_of(fam, made).checks) == (Stage.SENT_BACK, "failing")
     configure(fam, *mended, more=more_mended)
     assert gate_of(fam, made).stage is (Stage.APPROVED if mended else Stage.CAN_MERGE)
+    landing.run(operator)
     with loop_of(ada, "true") as loop:
         assert not loop.turn()  # the mail that asked for a revision is moot
-    landing.run(operator)
     assert (aboard(fam), [row.kind for row in trouble(fam, git=True)]) == ([made.id], ["ready_to_land"])
 
 
@@ -211,6 +211,20 @@ def test_a_task_is_counted_once_however_many_proposals_it_has(fam, ada, bo, oper
         ("1 Held", "ada has it"),
     ]
     assert (account.plan.done, account.undone_total, brief.tasks_done) == (0, 2, [])
+
+
+def test_a_task_that_is_done_only_after_the_operator_caught_up_is_in_the_next_brief(
+    fam, ada, bo, operator, tree
+):
+    task = tasks.claim(ada, planned(operator)[0])
+    made = proposed(ada, tree)
+    tasks.complete(ada, task.id)
+    fam.clock.now += 100
+    snoozing.catch_up(operator, fam.clock.now)
+    fam.clock.now += 100
+    reviewing.approve(bo, made.id, made.commit)
+    landing.run(operator)
+    assert len(brief_of(fam).tasks_done) == 1
 
 
 def test_work_that_was_never_proposed_and_is_merged_by_hand_has_arrived_for_everyone(

@@ -57,6 +57,7 @@ def test_nobody_is_blamed_and_the_cause_is_named(fam, ada, bo, operator, repo, t
             merging.merge(operator, made.id).proceed()
         assert repo_state(repo) == before
         said = str(refusal.value)
+        assert not gate_of(fam, made).is_open
     else:
         break_it(repo, tmp_path)
         landing.run(operator)
@@ -73,6 +74,27 @@ def test_once_the_cause_has_gone_the_checks_are_run_and_not_remembered(fam, ada,
     broken.unlink()
     assert evaluation.evaluate(bo, made.id)[1].verdict is Verdict.PASSED
     assert gate_of(fam, made).stage is Stage.CAN_MERGE
+
+
+def test_a_cause_is_no_longer_named_once_the_settings_are_mended(fam, ada, bo, tree):
+    configure(fam, "true", more='[worktrees]\nsetup = "false"')
+    evaluation.evaluate(bo, approved(ada, bo, tree).id)
+    configure(fam, "true")
+    (row,) = trouble(fam, git=True)
+    assert (row.kind, "setup" in row.why) == ("checks_not_run", False)
+
+
+def test_a_base_that_fails_a_later_command_is_no_excuse(fam, ada, bo, tree):
+    configure(fam, "test ! -e src", "false")
+    assert evaluation.evaluate(bo, approved(ada, bo, tree).id)[1].verdict is Verdict.FAILED
+
+
+def test_nor_is_a_base_that_failed_earlier(fam, ada, bo, tree, tmp_path):
+    configure(fam, "~/tool")
+    made = approved(ada, bo, tree)
+    assert evaluation.evaluate(bo, made.id)[1].verdict is Verdict.COULD_NOT_RUN
+    put(tmp_path / "home/tool", "#!/bin/sh\ntest ! -e src\n").chmod(0o755)
+    assert evaluation.evaluate(bo, made.id)[1].verdict is Verdict.FAILED
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,13 @@ import shlex
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from famstore import mail
 from famstore.fam import settings
 from famstore.fam.settings import LoopSettings
 from famstore.loops import status
+from famstore.loops.dispatcher import Dispatcher
 from famstore.loops.launch import Exec
 from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
@@ -132,3 +133,21 @@ def last_run(fam, actor="bo"):
 
 def last_events(fam, actor="bo"):
     return list(events.read(record.events_path(fam, last_run(fam, actor))))
+
+
+@contextmanager
+def night(*agents, command="true"):
+    """Gives a function that hands work out, lets each loop take a turn, and says who was woken."""
+    with ExitStack() as stack:
+        loops = [stack.enter_context(loop_of(agent, command)) for agent in agents]
+        dispatcher = Dispatcher(loops)
+
+        def turn(only_offer=False):
+            dispatcher.turn()
+            return [loop.agent.name for loop in loops if not only_offer and loop.turn()]
+
+        yield turn
+
+
+def offered(fam, actor):
+    return [one["payload"]["text"] for one in stored(fam, f"{actor}/new") if one["payload"].get("asks")]

@@ -239,15 +239,13 @@ class Night:
             )
             self.train = Train(trunk="main", base=self.head, cars=cars, commands=move.commands)
             return True
-        queue = planner.boardings(context)
+        queue = steps.boardings(changes.judge_open(context))
         if not (
-            due := [
-                each for each in queue if not (self.is_red and each.change.proposal.id in self.train.held_up)
-            ]
+            due := [each for each in queue if not (self.is_red and each.proposal.id in self.train.held_up)]
         ):
             self.train = self.train if queue else replace(self.train, problem="", held_up=())
             return False
-        one, commands = due[0].change.proposal, due[0].commands
+        one, commands = due[0].proposal, self.settings.checks("default")
         failed = tuple(Result(each, 1, False, "") for each in commands if self.goes_wrong())
         if self.is_red:
             self.train = replace(
@@ -260,13 +258,13 @@ class Night:
                 "results": failed,
             }
             self.log(one.id, "operator", "returned", ref=BRANCH, text="It fails there.", **terms)
-            if due[0].change.may_board:
+            if due[0].may_board:
                 self.send_back(one.id)
         else:
             self.train = replace(
                 self.train, cars=(*self.train.cars, self._car(one)), commands=commands, problem="", held_up=()
             )
-            self.log(one.id, "operator", "released")
+            self.log(one.id, "operator", "released", ref=BRANCH)
         return True
 
     def _car(self, one):

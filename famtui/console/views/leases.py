@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.snapshot.state import Damage, Stranded
-from famstore.pipeline import LOST, Awaited, Pipeline, Stage, Standing, turns
+from famstore.pipeline import LOST, Awaited, Pipeline, Stage, TaskStanding, turns
 from famstore.runs import totals
 from famstore.tasks import waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
@@ -194,6 +194,6 @@ def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
 
 _DETAILS: Details = {Task: task_detail, Card: lambda card, scene: task_detail(card.target, scene)}
 _EXPLAINED: Explained = {Task: task_detail} | dict.fromkeys(
-    (Stranded, Standing), lambda one, *rest: task_detail(one.task, *rest)
+    (Stranded, TaskStanding), lambda one, *rest: task_detail(one.task, *rest)
 )
 VIEW = View("Leases", "4", table, _DETAILS, places, _EXPLAINED, stacked=True)

@@ -44,6 +44,8 @@ class Train(Struct, frozen=True, kw_only=True):
     """What keeps the proposals in `held_up` from boarding, through no fault of theirs."""
     output: str = ""
     held_up: tuple[str, ...] = ()
+    settings: str = ""
+    """The fingerprint of the settings with which it was held up."""
     past: tuple[str, ...] = ()
     """Every commit that it has made since the last landing."""
 

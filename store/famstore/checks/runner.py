@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from enum import StrEnum
 from hashlib import sha256
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -21,8 +20,6 @@ from famstore.execution import CarryOn, Result, always
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator, Writer
 
-RED_BASE_LASTS = 1800.0
-"""For how many seconds a base that failed is taken to fail still."""
 _NOT_FOUND = (126, 127)
 
 
@@ -42,7 +39,6 @@ class Outcome(Struct, frozen=True):
     """If nobody is blamed, why."""
     flaky: str = ""
     """A command that failed once, and then passed."""
-    at: float = 0
     cached: bool = False
 
     @property
@@ -56,6 +52,8 @@ class Base(NamedTuple):
 
     commit: str
     name: str
+    failure: Result | None = None
+    """How the caller has just seen it fail, so that it need not be run again."""
 
 
 def _run_once(fam: Fam, commit: str, commands: Sequence[str], carry_on: CarryOn) -> list[Result]:
@@ -68,37 +66,16 @@ def _run_once(fam: Fam, commit: str, commands: Sequence[str], carry_on: CarryOn)
     return results
 
 
-def _run_twice(
-    fam: Fam, commit: str, commands: Sequence[str], carry_on: CarryOn, failure: Verdict
-) -> Outcome:
+def _run_twice(fam: Fam, commit: str, commands: Sequence[str], carry_on: CarryOn) -> Outcome:
     """A command that fails gets a second try. One that hangs does not."""
-    first = (results := _run_once(fam, commit, commands, carry_on))[-1]
-    results = results if first.passed or first.timed_out else _run_once(fam, commit, commands, carry_on)
-    verdict, flaky = (
-        (Verdict.PASSED, first.command * (not first.passed)) if results[-1].passed else (failure, "")
-    )
-    return Outcome(verdict, tuple(each.shortened() for each in results), flaky=flaky, at=fam.clock())
-
-
-class _Cache:
-    """An agent's environment can sway a result, so the operator's results are kept apart from the agents'."""
-
-    def __init__(self, writer: Writer, commands: Sequence[str]) -> None:
-        self._fam = writer.fam
-        self._terms = [commands, settings.load(writer.fam).worktrees.setup, isinstance(writer, Operator)]
-
-    def _path(self, commit: str) -> Path:
-        key = sha256(codec.encode([commit, *self._terms])).hexdigest()[:32]
-        return self._fam.own / "evaluations" / f"{key}.json"
-
-    def get(self, commit: str) -> Outcome | None:
-        return codec.load(self._path(commit), Outcome, cached=True)
-
-    def put(self, commit: str, outcome: Outcome | None) -> None:
-        """None forgets what was known."""
-        with suppress(Refused):
-            path = self._path(commit)
-            self._fam.write(path, codec.encode(outcome)) if outcome else files.remove(path)
+    results = _run_once(fam, commit, commands, carry_on)
+    failed = [each for each in results if not each.passed]
+    if failed and not failed[0].timed_out:
+        results = _run_once(fam, commit, commands, carry_on)
+    kept = tuple(each.shortened() for each in results)
+    if not all(each.passed for each in results):
+        return Outcome(Verdict.FAILED, kept)
+    return Outcome(Verdict.PASSED, kept, flaky="".join(each.command for each in failed))
 
 
 def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Outcome:
@@ -112,28 +89,32 @@ def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Ou
     return Outcome(Verdict.COULD_NOT_RUN, (last,), cause)
 
 
-def _against(
+def _judge(fam: Fam, commit: str, commands: Sequence[str], base: Base, carry_on: CarryOn) -> Outcome:
+    if (outcome := _run_twice(fam, commit, commands, carry_on)).verdict is Verdict.PASSED:
+        return outcome
+    # The base must get as far as the change did. It is run now, since it may fail for a reason outside the repo.
+    reached, known = [each.command for each in outcome.results if each.command in commands], base.failure
+    if not known or known.command in set(commands).difference(reached):
+        before = _run_twice(fam, base.commit, reached, carry_on).results
+        known = next((each for each in before if not each.passed), None)
+    return _blaming_nobody(known, commands, base.name) if known else outcome
+
+
+def _through_the_cache(
     writer: Writer, commit: str, commands: Sequence[str], base: Base, again: bool, carry_on: CarryOn
 ) -> Outcome:
-    fam, cache = writer.fam, _Cache(writer, commands)
-    if not again and (known := cache.get(commit)) and known.verdict is not Verdict.BASE_FAILS:
+    """An agent's environment can sway a result, so the operator's results are kept apart from the agents'."""
+    key = [commit, commands, settings.load(fam := writer.fam).worktrees.setup, isinstance(writer, Operator)]
+    path = fam.own / "evaluations" / f"{sha256(codec.encode(key)).hexdigest()[:32]}.json"
+    if not again and (known := codec.load(path, Outcome, cached=True)):
         return known
-    outcome = _run_twice(fam, commit, commands, carry_on, Verdict.FAILED)
-    if not (last := outcome.results[-1]).passed:
-        # A base that passed earlier may fail now, for a reason outside the repo, so only its failure is reused.
-        before = None if again else cache.get(base.commit)
-        if (
-            not before
-            or before.verdict is Verdict.PASSED
-            or not 0 <= fam.clock() - before.at < RED_BASE_LASTS
-        ):
-            cache.put(
-                base.commit, before := _run_twice(fam, base.commit, commands, carry_on, Verdict.BASE_FAILS)
-            )
-        if before.verdict is not Verdict.PASSED:
-            outcome = _blaming_nobody(before.results[-1], commands, base.name)
+    outcome = _judge(fam, commit, commands, base, carry_on)
     # A slow machine or a failed download says little about the commit, so the next call runs them.
-    cache.put(commit, None if outcome.cause or last.timed_out or last.command not in commands else outcome)
+    is_unsure = outcome.cause or any(
+        each.timed_out or each.command not in commands for each in outcome.results
+    )
+    with suppress(Refused):
+        files.remove(path) if is_unsure else fam.write(path, codec.encode(outcome))
     return outcome
 
 
@@ -153,7 +134,7 @@ def run_checks(
     try:
         if base:
             return (
-                _against(writer, commit, commands, base, again, carry_on)
+                _through_the_cache(writer, commit, commands, base, again, carry_on)
                 if commands
                 else Outcome(Verdict.PASSED)
             )

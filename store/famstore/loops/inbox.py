@@ -9,7 +9,7 @@ from famstore.fam.handles import Agent
 from famstore.mail import delivery
 from famstore.mail.message import CALL, Message
 from famstore.mail.unread import Unread
-from famstore.pipeline import Reason, change_of
+from famstore.pipeline import Stage, change_of
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN
 from famstore.tasks import task
@@ -24,14 +24,16 @@ def _is_moot(agent: Agent, one: Message) -> bool:
     with suppress(Refused):
         if one.type == "proposal:notice":
             proposal = logs.find(agent.fam, str(one.payload.get("proposal_id")))
-            if proposal.state != OPEN or proposal.commit != one.payload.get("commit"):
-                return True
-            change = change_of(agent.fam, proposal)
-            if proposal.author == agent.name:
-                return not (change.fault or change.context.git_says(proposal.commit).problem)
-            return agent.name in proposal.approvals or not change.blocked_by(
-                Reason.NEEDS_APPROVAL, Reason.CRITIQUE
+            # Only what lasts counts here, since the mail is never sent again.
+            has_verdict = agent.name in proposal.approvals or (
+                proposal.has_its_quorum and not proposal.standing
             )
+            is_over = (
+                change_of(agent.fam, proposal).stage is Stage.ON_THE_TRAIN
+                if proposal.author == agent.name
+                else has_verdict
+            )
+            return is_over or proposal.state != OPEN or proposal.commit != one.payload.get("commit")
         if one.type == "task:notice":
             found = task.find(agent.fam, str(one.payload.get("task_id")))
             return found.is_cancelled or (found.status != task.OPEN and found.owner != agent.name)

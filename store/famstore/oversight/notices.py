@@ -22,7 +22,7 @@ from famstore.oversight.notifiers import Notice
 from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.surveying import survey
-from famstore.text import listed, one_line
+from famstore.text import count, listed, one_line
 
 _RETRY_AFTER = 60.0
 _KEPT_FOR = 30 * 86400
@@ -56,7 +56,8 @@ class Notifier:
         for found in findings(snapshot, snapshot.taken_at):
             if found.severity in (QUESTION, URGENT):
                 title = f"{snapshot.name}: {found.title}{f' ({found.actor})' if found.actor else ''}"
-                body = "\n".join(one_line(dangers.masked(text), 1000) for text in (found.summary, found.why))
+                said = [found.why] if found.why.startswith(found.summary) else [found.summary, found.why]
+                body = "\n".join(one_line(dangers.masked(text), 1000) for text in said)
                 notice = Notice(
                     kind=found.kind,
                     fam=snapshot.name,
@@ -106,6 +107,7 @@ class Notifier:
         ]
         undone += [f"{more:,} more"] if (more := account.undone_total - len(undone)) else []
         parts = [f"{account.plan.in_words()}."] if account.plan else []
+        parts += [f"Ready to land: {count(len(account.ready), 'change')}."] * bool(account.ready)
         parts += [f"Not done: {listed(undone)}."] * bool(undone) + [f"Rows that need you: {rows}."] * bool(
             rows
         )

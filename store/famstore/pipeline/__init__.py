@@ -4,12 +4,12 @@
 `returns` and `landed` are the two ways in which famtui itself moves a change on.
 """
 
-from famstore.pipeline.blockers import RETESTED, GateContext, Reason, beneath
+from famstore.pipeline.blockers import GateContext, Reason, beneath
 from famstore.pipeline.changes import NONE_SET, PASSED, Change, as_json, judge, judge_open
 from famstore.pipeline.reader import Pipeline, ask_git, change_of, read_context
 from famstore.pipeline.stages import FINISHED, LOST, Stage
 from famstore.pipeline.steps import Step
-from famstore.pipeline.tasks import Awaited, Standing, progress
+from famstore.pipeline.tasks import Awaited, TaskStanding, progress
 from famstore.pipeline.turns import Action, AgentState, Availability, Crew, Turn
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "LOST",
     "NONE_SET",
     "PASSED",
-    "RETESTED",
     "Action",
     "AgentState",
     "Availability",
@@ -28,8 +27,8 @@ __all__ = [
     "Pipeline",
     "Reason",
     "Stage",
-    "Standing",
     "Step",
+    "TaskStanding",
     "Turn",
     "as_json",
     "ask_git",

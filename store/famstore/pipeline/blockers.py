@@ -37,9 +37,9 @@ class GateContext(NamedTuple):
 
 
 class Reason(Enum):
+    CONFLICT = auto()
     RETURNED = auto()
     """The train tried it, and it conflicts or breaks the checks there."""
-    CONFLICT = auto()
     FAILS_ON_TRUNK = auto()
     STRANDED = auto()
     """It is built on a change that will never land."""
@@ -60,12 +60,11 @@ class Reason(Enum):
 class Party(Enum):
     AUTHOR = auto()
     REVIEWERS = auto()
-    TRAIN = auto()
     OPERATOR = auto()
     NOBODY = auto()
 
 
-RETESTED = (
+TRAIN_FINDS_OUT = (
     Reason.CONFLICT,
     Reason.FAILS_ON_TRUNK,
     Reason.CHECK_FAILS,
@@ -90,20 +89,25 @@ class Blocker(NamedTuple):
         return self.in_short or self.words
 
 
+def is_trains_verdict(back: Event) -> bool:
+    """Whether a `returned` event says that the train tried it. Any other only notes that its author was told."""
+    return back.ref == BRANCH and not back.text.startswith(_HOLDS)
+
+
+def _stands(event: Event, settings: Settings) -> bool:
+    """A failure may have been the settings' fault, so it counts only until they change."""
+    return event.settings in ("", settings.checks_fingerprint)
+
+
 def train_return(proposal: Proposal, context: GateContext) -> Event | None:
     """Why the train sent this commit back, unless that cause is known to have gone."""
-    back, now = proposal.returned, context.git_says(proposal.commit)
-    if not back or back.ref != BRANCH or back.text.startswith(_HOLDS):
+    back, now, chosen = proposal.returned, context.git_says(proposal.commit), context.settings
+    if not back or not is_trains_verdict(back):
         return None
-    if not back.results:
-        return None if now.head not in ("", back.base) and not (now.conflicts or context.train.cars) else back
-    chosen = context.settings
     named = (chosen.worktrees.setup, *(each for one in chosen.profiles.values() for each in one.commands))
-    return (
-        back
-        if back.results[-1].command in named and back.settings in ("", chosen.checks_fingerprint)
-        else None
-    )
+    merges_now = now.head not in ("", back.base) and not (now.conflicts or context.train.cars)
+    stands = back.results[-1].command in named and _stands(back, chosen) if back.results else not merges_now
+    return back if stands else None
 
 
 def of_checks(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
@@ -113,14 +117,8 @@ def of_checks(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
         yield Blocker(Reason.WRONG_SETTINGS, Party.OPERATOR, refusal.cause)
         return
     run = proposal.evaluation(commands, context.git_says(proposal.commit).head)
-    if (
-        run
-        and run.settings not in ("", context.settings.checks_fingerprint)
-        and not all(r.passed for r in run.results)
-    ):
-        run = None  # it failed with other settings, which may have been the cause
-    runner = Party.TRAIN if context.is_tended else Party.OPERATOR
-    if run and (failed := [result for result in run.results if not result.passed]):
+    failed = [result for result in run.results if not result.passed] if run else []
+    if run and failed and _stands(run, context.settings):
         reason, where = (
             (Reason.FAILS_ON_TRUNK, f" once it is merged into {run.ref}")
             if run.base
@@ -129,11 +127,13 @@ def of_checks(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
         yield Blocker(
             reason, Party.AUTHOR, f"A check is failing{where}: {failed[0].in_words}.", results=run.results
         )
-    elif run and run.text:
-        yield Blocker(Reason.CANNOT_CHECK, runner, run.text, results=run.excuse)
-    elif len(run.results if run else ()) != len(commands):
+    elif run and run.text and _stands(run, context.settings):
+        yield Blocker(Reason.CANNOT_CHECK, Party.OPERATOR, run.text, results=run.base_results)
+    elif failed or len(run.results if run else ()) != len(commands):
         yield Blocker(
-            Reason.NOT_CHECKED, runner, f"The checks have not been run on commit {short(proposal.commit)}."
+            Reason.NOT_CHECKED,
+            Party.OPERATOR,
+            f"The checks have not been run on commit {short(proposal.commit)}.",
         )
 
 
@@ -141,9 +141,10 @@ def _of_merging(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
     back, now = train_return(proposal, context), context.git_says(proposal.commit)
     if not (back and back.results):
         yield from of_checks(proposal, context)
-    if now.conflicts:
+    # A train that is running keeps to its own trunk, wherever the operator's checkout goes.
+    if now.conflicts and not (context.is_tended and context.train.trunk not in ("", now.trunk)):
         words = f"Merge conflict in {one_line(listed(now.conflicts), 400)}, against {now.trunk}."
-        yield Blocker(Reason.CONFLICT, Party.TRAIN if context.is_tended else Party.AUTHOR, words)
+        yield Blocker(Reason.CONFLICT, Party.AUTHOR, words)
     if back:
         yield Blocker(
             Reason.RETURNED, Party.AUTHOR, f"The train sent it back. {back.text}", results=back.results
@@ -174,7 +175,7 @@ def _of_one_beneath(
         return None
     if other.standing or other.damage or train_return(other, context):
         return Reason.STACKED, "which is blocked"
-    if len(other.approvers) < other.needed:
+    if not other.has_its_quorum:
         return Reason.STACKED, "which is not approved"
     is_whole = other.commit in held or context.train.carries(other.id, other.commit)
     return None if is_whole else (Reason.STACKED, "but not all of them, so that must land first")
@@ -191,7 +192,7 @@ def _of_stack(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
 
 
 def _of_review(proposal: Proposal, settings: Settings) -> Iterator[Blocker]:
-    if len(proposal.approvers) < proposal.needed:
+    if not proposal.has_its_quorum:
         silent = listed(
             n for n in proposal.reviewers if n not in proposal.approvals and not settings.has_left(n)
         )

@@ -5,7 +5,7 @@ from msgspec import Struct
 from famstore.disk.codec import Json
 from famstore.execution import Result
 from famstore.pipeline import blockers
-from famstore.pipeline.blockers import RETESTED, Blocker, GateContext, Party, Reason
+from famstore.pipeline.blockers import TRAIN_FINDS_OUT, Blocker, GateContext, Party, Reason
 from famstore.pipeline.stages import Stage
 from famstore.proposals import cautions
 from famstore.proposals.fold import MERGED, OPEN, Proposal
@@ -40,7 +40,7 @@ class Change(Struct, frozen=True):
 
     @property
     def is_open(self) -> bool:
-        """Whether its gate is."""
+        """Whether its gate is open, so that it could be merged."""
         return not self.blockers
 
     @property
@@ -55,7 +55,21 @@ class Change(Struct, frozen=True):
 
     @property
     def may_board(self) -> bool:
-        return self.lacks_only(*RETESTED)
+        return self.lacks_only(*TRAIN_FINDS_OUT)
+
+    @property
+    def is_for_the_train(self) -> bool:
+        """It may board, or could if the train had not sent it back."""
+        return self.lacks_only(Reason.RETURNED, *TRAIN_FINDS_OUT)
+
+    @property
+    def is_held_up(self) -> bool:
+        """It would board, but the train is in trouble through no fault of its own."""
+        train = self.context.train
+        own = {self.proposal.id, *self.proposal.revision.holds}
+        return bool(
+            train.problem and self.may_board and not self.is_aboard and own.intersection(train.held_up)
+        )
 
     @property
     def awaits_only_checks(self) -> bool:
@@ -69,9 +83,12 @@ class Change(Struct, frozen=True):
 
     @property
     def is_untold(self) -> bool:
-        """Whether its fault came about with no step that told its author. Nobody is told of their own check run."""
+        """Whether its author has yet to hear of a fault that no step announced. It hears once for each commit."""
         fault, one = self.fault, self.proposal
-        if not fault or one.waits_for_the_operator or (one.returned and one.returned.text == fault.words):
+        is_told = one.returned and (
+            not blockers.is_trains_verdict(one.returned) or self.blocked_by(Reason.RETURNED)
+        )
+        if not fault or is_told or one.waits_for_the_operator:
             return False
         is_own_run = fault.reason is Reason.CHECK_FAILS and one.evaluations[-1].actor == one.author
         return is_own_run or fault.reason in (Reason.CONFLICT, Reason.STRANDED)

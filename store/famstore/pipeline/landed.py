@@ -30,25 +30,28 @@ def record_landed(operator: Operator, merges: Sequence[tuple[Proposal, str]], tr
         for (seen, merge_commit), (_, log) in zip(merges, opened, strict=True):
             log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merge_commit))
     for seen, _ in merges:
-        logs.announce(operator, seen.id, "merge", f"merged it into {trunk}.")
+        with suppress(Refused):  # it has landed, and the caller has more to do
+            logs.announce(operator, seen.id, "merge", f"merged it into {trunk}.")
 
 
-def _is_there_to_stay(top: Path, change: Change, holder: str) -> bool:
-    """A commit that was merged by hand with no approval may only be on trial. It shows as landed all the same."""
+def _is_there_to_stay(top: Path, change: Change, holder: str, for_the_train: bool) -> bool:
+    """A merge by hand may be only a trial. It shows as landed, and is recorded only if the train would take it."""
     one, train = change.proposal, change.context.train
-    if train.carries(one.id, one.commit):  # the train builds on the local trunk, whatever its upstream has
+    if for_the_train and train.carries(
+        one.id, one.commit
+    ):  # the train builds on the local trunk, whatever its upstream has
         return git.is_ancestor(top, holder, f"refs/heads/{train.trunk}")
-    is_approved = len(one.approvers) >= one.needed and not one.standing
+    is_approved = for_the_train and one.has_its_quorum and not one.standing
     return is_approved or (bool(one.revision.trunk) and not git.is_ancestor(top, one.commit, holder))
 
 
-def record_arrivals(operator: Operator) -> None:
+def record_arrivals(operator: Operator, *, for_the_train: bool = False) -> None:
     """Record what reached the trunk without famtui: by a forge, by hand, or by a landing that was killed."""
     with suppress(Refused):  # the next call gets what is left
         for change in Pipeline(operator.fam).open_changes():
             one, now = change.proposal, change.context.git_says(change.proposal.commit)
             if now.landed and _is_there_to_stay(
-                registry.operator_checkout(operator.fam).top, change, now.landed
+                registry.operator_checkout(operator.fam).top, change, now.landed, for_the_train
             ):
                 with record_landed(operator, [(one, now.landed)], now.trunk):
                     pass

@@ -13,7 +13,7 @@ from famstore.pipeline import changes, tasks
 from famstore.pipeline.blockers import GateContext
 from famstore.pipeline.changes import Change
 from famstore.pipeline.stages import ARRIVED, Stage
-from famstore.pipeline.tasks import Awaited, Standing
+from famstore.pipeline.tasks import Awaited, TaskStanding
 from famstore.proposals import logs, mergeability
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.proposals.mergeability import Mergeability
@@ -24,7 +24,7 @@ from famstore.text import short
 
 
 def read_context(fam: Fam, reader: logs.Reader | None = None) -> GateContext:
-    """Git is not asked."""
+    """The gate's context as the fam's files have it, with no answers from git."""
     found = (reader := reader or logs.Reader(fam)).with_those_beneath(reader.open())
     return GateContext(settings.load(fam), fam.clock(), found, train.read(fam), train.is_tended(fam))
 
@@ -82,7 +82,7 @@ class Pipeline:
             )
         return self._known.get(task_id)
 
-    def task(self, task: Task) -> Standing:
+    def task(self, task: Task) -> TaskStanding:
         if task.status != stored.DONE:
             return tasks.judge(task, self._awaited, (), False)
         own, loose = self.changes(self.reader.of_task(task.id), [task.id]), unproposed.of(self._fam, task.id)
@@ -90,7 +90,7 @@ class Pipeline:
             task, self._awaited, own, bool(loose and not self.context.git_says(loose[1]).landed)
         )
 
-    def tasks(self, task_ids: Iterable[str]) -> list[Standing]:
+    def tasks(self, task_ids: Iterable[str]) -> list[TaskStanding]:
         """Each once, less any that can't be found."""
         return [self.task(one) for one in map(self.find, dict.fromkeys(task_ids)) if one]
 

@@ -35,7 +35,7 @@ def send_back(
 
 
 def tell_author(writer: Writer, change: Change, ref: str = "") -> None:
-    """Of a fault that `is_untold`."""
+    """Send a change back for a fault that its author has not heard of."""
     assert change.fault
     now = change.context.git_says(change.proposal.commit)
     merge = now.trunk * (change.fault.reason is Reason.CONFLICT)

@@ -5,14 +5,16 @@ from functools import partial
 from typing import NamedTuple
 
 from famstore.pipeline import turns
-from famstore.pipeline.blockers import RETESTED, GateContext, Reason
+from famstore.pipeline.blockers import GateContext
 from famstore.pipeline.changes import Change
 from famstore.pipeline.stages import Stage
-from famstore.pipeline.tasks import Standing
+from famstore.pipeline.tasks import TaskStanding
 from famstore.pipeline.turns import Action, Crew, Turn
 from famstore.plans.offers import UNFINISHED
 from famstore.tasks import waiting
 from famstore.tasks.task import OPEN, Task
+
+_MOST_TRIES = 2
 
 
 class Step(NamedTuple):
@@ -57,7 +59,7 @@ def next_steps(
     context: GateContext,
     crew: Crew,
     changes: Sequence[Change],
-    tasks: Sequence[Standing],
+    tasks: Sequence[TaskStanding],
     idle: Mapping[str, int],
 ) -> Iterator[Step]:
     """At most one step for each idle agent: changes first, and then tasks in the order in which they go out.
@@ -68,7 +70,7 @@ def next_steps(
     busy = {change.proposal.author for change in changes if is_unsettled(change)}
     busy |= {each.task.owner for each in tasks if each.stage is Stage.IN_HAND}
     for change in changes:
-        if (turn := turns.of_change(change, crew)) and not turn.is_asked:
+        if (turn := turns.of_change(change, crew)) and not turn.needs_no_mail:
             name = (
                 _reviewer(change, turn, idle, busy)
                 if turn.action is Action.REVIEW
@@ -84,26 +86,28 @@ def next_steps(
     for each in sorted(due, key=lambda each: (each.stage is Stage.READY, rank(each.task))):
         free = {name: idle[name] for name in idle if name not in busy or each.stage is Stage.NOT_PROPOSED}
         turn = turns.of_task(each, context, crew) if free else None
-        if turn and not turn.is_asked and (name := _taker(each.task, turn, crew, free)):
+        if turn and not turn.needs_no_mail and (name := _taker(each.task, turn, crew, free)):
             del idle[name]
             yield Step(turn.action, name, each.task, turn.passes_on)
 
 
-def boardings(changes: Sequence[Change]) -> list[Change]:
-    """What the train tries, in order: approved changes, oldest first, and then those that it sent back.
-
-    One of those gets another try whenever the train has changed since, because its cause may have gone.
-    """
-
-    def is_due(change: Change) -> bool:
-        back = change.proposal.returned
-        is_stale = (
-            back
-            and back.base != change.context.train.commit
-            and change.lacks_only(Reason.RETURNED, *RETESTED)
-        )
-        return bool(change.may_board or is_stale) and not (change.is_aboard or turns.still_to_board(change))
-
-    return sorted(
-        filter(is_due, changes), key=lambda each: (not each.may_board, each.proposal.history[-1].ts)
+def _deserves_another_try(change: Change) -> bool:
+    """Its cause may have gone, since the train has changed. A failed check gets few tries on a longer train."""
+    back, train = change.proposal.returned, change.context.train
+    if not (back and change.is_for_the_train) or back.base == train.commit:
+        return False
+    failures = sum(
+        e.event == "returned" and e.commit == back.commit and bool(e.results) for e in change.proposal.history
     )
+    return (
+        not back.results
+        or failures < _MOST_TRIES
+        or back.base not in (train.base, *(car.merged for car in train.cars))
+    )
+
+
+def boardings(changes: Sequence[Change]) -> list[Change]:
+    """What the train tries, in order: approved changes, oldest first, and then some of those that it sent back."""
+    due = (each for each in changes if not each.is_aboard and (each.may_board or _deserves_another_try(each)))
+    ready = (each for each in due if not turns.still_to_board(each))
+    return sorted(ready, key=lambda each: (not each.may_board, each.proposal.history[-1].ts))

@@ -21,29 +21,43 @@ class Awaited(NamedTuple):
         return self.name if self.stage is Stage.WAITING else f"{self.name} ({self.stage})"
 
 
-class Standing(NamedTuple):
+class TaskStanding(NamedTuple):
     task: Task
     stage: Stage
     awaited: tuple[Awaited, ...] = ()
     change: Change | None = None
     """For a completed task, the change that has got least far."""
 
+    @property
+    def finished_at(self) -> float:
+        """When its change became able to land: at the approval or the check that did it. Else 0."""
+        if not self.change or self.stage not in FINISHED:
+            return 0
+        one = self.change.proposal
+        checked = [run.ts for run in one.evaluations if run.commit == one.commit and run.results]
+        checked += (
+            car.boarded_at
+            for car in self.change.context.train.cars
+            if car.proposal == one.id and self.change.context.train.commands
+        )
+        return max([min(checked, default=0), *(each.ts for each in one.approvals.values())])
+
 
 def judge(
     task: Task, earlier: Callable[[str], Awaited], changes: Sequence[Change], is_unproposed: bool
-) -> Standing:
+) -> TaskStanding:
     """`earlier` gives a task by its id. `is_unproposed` says that it was completed with work in no proposal."""
     if task.status == OPEN:
         awaited = tuple(each for each in map(earlier, task.after) if each.stage not in ARRIVED)
-        return Standing(task, Stage.WAITING if awaited else Stage.READY, awaited)
+        return TaskStanding(task, Stage.WAITING if awaited else Stage.READY, awaited)
     if task.status == CLAIMED or task.is_cancelled:
-        return Standing(task, Stage.CANCELLED if task.is_cancelled else Stage.IN_HAND)
+        return TaskStanding(task, Stage.CANCELLED if task.is_cancelled else Stage.IN_HAND)
     change = min(changes, key=lambda each: _ORDER.index(each.stage), default=None)
     stage = Stage.NOT_PROPOSED if is_unproposed else change.stage if change else Stage.DONE
-    return Standing(task, stage, change=None if is_unproposed else change)
+    return TaskStanding(task, stage, change=None if is_unproposed else change)
 
 
-def progress(planned: Sequence[Standing]) -> tuple[int, int]:
+def progress(planned: Sequence[TaskStanding]) -> tuple[int, int]:
     """How many are done, and of how many. Cancelled tasks don't count."""
     return sum(each.stage in FINISHED for each in planned), sum(
         each.stage is not Stage.CANCELLED for each in planned

@@ -9,7 +9,7 @@ from famstore.fam.names import OPERATOR
 from famstore.pipeline.blockers import Blocker, GateContext, Reason, beneath
 from famstore.pipeline.changes import Change
 from famstore.pipeline.stages import LOST, Stage
-from famstore.pipeline.tasks import Standing
+from famstore.pipeline.tasks import TaskStanding
 from famstore.plans import offers
 from famstore.plans.offers import Offers
 from famstore.proposals.fold import MOST_RETURNS, OPEN, Proposal
@@ -84,8 +84,8 @@ class Turn(NamedTuple):
     """Why it has fallen to the operator."""
     behind: tuple[str, ...] = ()
     """The ids of the tasks or changes that it waits for."""
-    is_asked: bool = False
-    """An agent has the mail that asks for this, so no other need be sent."""
+    needs_no_mail: bool = False
+    """The dispatcher need send no mail for this: it has been sent, or none is wanted."""
     passes_on: bool = False
     """The last to be asked can't get to it, so that mail is to be taken back."""
 
@@ -117,11 +117,11 @@ def _asking(
     if up and subject.id in last.unread and last.availability is not Availability.UP:
         return Turn(action, up, passes_on=True)
     if is_asked and last.has_a_loop:
-        return Turn(action, asked[-1:], is_asked=True)
+        return Turn(action, asked[-1:], needs_no_mail=True)
     usable = (
         up or crew.those(Availability.TROUBLED, names) or ((OPERATOR,) if OPERATOR in names else tuple(names))
     )
-    return Turn(action, usable, is_asked=is_asked)
+    return Turn(action, usable, needs_no_mail=is_asked)
 
 
 def _reviewers(proposal: Proposal, context: GateContext, asked: Sequence[str]) -> list[str]:
@@ -162,7 +162,7 @@ def _of_fault(change: Change, fault: Blocker, crew: Crew) -> Turn:
     elif author.has_a_loop and not (change.is_untold or author.is_asked(one.id) or author.is_running):
         why = f"{one.author} was told, and has not revised it. Until it does, it gets no new task."
     else:
-        return Turn(Action.REVISE, (one.author,), is_asked=not change.is_untold)
+        return Turn(Action.REVISE, (one.author,), needs_no_mail=not change.is_untold)
     return _operators(Action.DECIDE, f"{fault.summary} {why}")
 
 
@@ -178,7 +178,7 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
     one, context = change.proposal, change.context
     if change.state != OPEN or change.stage is Stage.ON_THE_TRAIN:
         return _operators(Action.LAND) if change.state == OPEN else None
-    if change.may_board and context.train.problem and one.id in context.train.held_up:
+    if change.is_held_up:
         return _operators(Action.MEND, context.train.problem)
     if change.may_board and context.is_tended:
         return (
@@ -190,7 +190,7 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
         return _operators(Action.MERGE)
     if change.awaits_only_checks:
         running = tuple(name for name in one.approvers if crew.agent(name).is_running)  # one may be about to
-        return Turn(Action.RUN_CHECKS, running or (OPERATOR,), change.reasons[0], is_asked=True)
+        return Turn(Action.RUN_CHECKS, running or (OPERATOR,), change.reasons[0], needs_no_mail=True)
     if change.blocked_by(Reason.OVERDUE):
         return _operators(
             Action.DECIDE, "Its deadline has passed, so its gate is shut until it is revised with a new one."
@@ -233,7 +233,7 @@ def _of_ready_task(task: Task, context: GateContext, crew: Crew) -> Turn:
     )
 
 
-def of_task(standing: Standing, context: GateContext, crew: Crew) -> Turn | None:
+def of_task(standing: TaskStanding, context: GateContext, crew: Crew) -> Turn | None:
     """None once it has landed, been done with no change, or been cancelled."""
     task, stage, awaited, change = standing
     for lost in (each for each in awaited if each.stage in LOST):
@@ -246,11 +246,11 @@ def of_task(standing: Standing, context: GateContext, crew: Crew) -> Turn | None
         case Stage.READY:
             return _of_ready_task(task, context, crew)
         case Stage.IN_HAND:
-            return Turn(Action.FINISH, (task.owner,), is_asked=True)
+            return Turn(Action.FINISH, (task.owner,), needs_no_mail=True)
         case Stage.NOT_PROPOSED:
             owner, was_asked = crew.agent(task.owner), crew.offers_of(task).at >= task.completed_at
             if owner.has_a_loop and (not was_asked or owner.is_running or owner.is_asked(task.id)):
-                return Turn(Action.PROPOSE, (task.owner,), is_asked=was_asked)
+                return Turn(Action.PROPOSE, (task.owner,), needs_no_mail=was_asked)
             return _operators(Action.DECIDE, f"{task.owner} never proposed task {task.name}.")
         case Stage.DROPPED | Stage.WITHDRAWN:
             return _operators(Action.DECIDE, f"Task {task.name}'s proposal was {stage}, so it is not done.")

@@ -10,6 +10,8 @@ from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.text import short
 
+_WAY_OUT = " Once the trunk passes, `famtui train run` tests it there, or its author can merge it and revise."
+
 
 def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
     return settings.load(fam).checks(proposal.submitted.profile)
@@ -19,9 +21,10 @@ def _log(
     writer: Writer, seen: Proposal, commands: tuple[str, ...], outcome: Outcome, news: str, **where: str
 ) -> Proposal:
     """Only a failure of the change's own sends it back."""
+    is_stuck = outcome.verdict is Verdict.BASE_FAILS and not where
     ran = {
-        "excuse" if outcome.cause else "results": outcome.results,
-        "text": outcome.cause,
+        "base_results" if outcome.cause else "results": outcome.results,
+        "text": outcome.cause + _WAY_OUT * is_stuck,
         "flaky": outcome.flaky,
         "settings": settings.load(writer.fam).checks_fingerprint,
     }
@@ -49,7 +52,9 @@ def evaluate(
     outcome = run_checks(writer, seen.commit, commands, base, again=again, carry_on=carry_on)
     known, terms = seen.evaluation(commands), (outcome.results, settings.load(fam).checks_fingerprint)
     if not commands or (
-        outcome.cached and known and (known.base or (known.results, known.settings) == terms)
+        outcome.cached
+        and known
+        and ((known.base and known.results) or (known.results, known.settings) == terms)
     ):
         return seen, outcome
     how = (
@@ -61,17 +66,16 @@ def evaluate(
 
 
 def check_merged(writer: Writer, proposal: Proposal, onto: Tip, merged: str, carry_on: CarryOn) -> None:
-    """Refuse unless the checks pass on the merge commit. If that is the change's fault, it goes back."""
+    """Refuse unless the checks pass on the merge commit. Otherwise the gate shuts until the branch moves."""
     commands = commands_of(writer.fam, proposal)
     outcome = run_checks(
         writer, merged, commands, Base(onto.commit, onto.branch), again=True, carry_on=carry_on
     )
+    if outcome.verdict is Verdict.PASSED:
+        return
+    how = outcome.cause or f"{outcome.results[-1].in_words}."
+    news = f"tried it on top of {onto.branch}. {how}" + f" Merge {onto.branch}." * (not outcome.cause)
+    _log(writer, proposal, commands, outcome, news, base=onto.commit, ref=onto.branch)
     if outcome.cause:
-        raise Refused(
-            f"{outcome.cause} Nothing landed, and {proposal.author} is not to blame.\n{outcome.output}"
-        )
-    if outcome.verdict is Verdict.FAILED:
-        how = outcome.results[-1].in_words
-        news = f"tried it on top of {onto.branch}, where {how}. Merge {onto.branch}."
-        _log(writer, proposal, commands, outcome, news, base=onto.commit, ref=onto.branch)
-        raise Refused(f"The checks fail on the merged result, so nothing landed: {how}.\n{outcome.output}")
+        raise Refused(f"{how} Nothing landed, and {proposal.author} is not to blame.\n{outcome.output}")
+    raise Refused(f"The checks fail on the merged result, so nothing landed: {how}\n{outcome.output}")

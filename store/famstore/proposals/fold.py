@@ -5,6 +5,7 @@ commit, has no effect even if it is in the log.
 """
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -68,7 +69,7 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     results: tuple[Result, ...] = ()
     flaky: str = ""
     """A command that failed once, and then passed."""
-    excuse: tuple[Result, ...] = ()
+    base_results: tuple[Result, ...] = ()
     """For checks that say nothing of the commit: what failed without it. `text` then has the cause."""
     settings: str = ""
     """The fingerprint of the settings that its checks ran with."""
@@ -139,6 +140,10 @@ class Proposal(Struct, frozen=True, kw_only=True):
         return max({"any": 1, "majority": number // 2 + 1, "all": number}[self.submitted.quorum], 1)
 
     @property
+    def has_its_quorum(self) -> bool:
+        return len(self.approvers) >= self.needed
+
+    @property
     def standing(self) -> list[Event]:
         """Blocking critiques. Going back to the very commit that one faults revives it."""
         blocking = (c for c in self.critiques if c.event.severity == "blocking" and not c.retracted)
@@ -170,24 +175,17 @@ class Proposal(Struct, frozen=True, kw_only=True):
         return {self.commit, *self.revision.own}.union(*self.revision.holds.values())
 
     @property
-    def _since_released(self) -> tuple[Event, ...]:
-        last = max((n for n, event in enumerate(self.history) if event.event == "released"), default=0)
-        return self.history[last:]
-
-    @property
     def returned(self) -> Event | None:
-        """Why this commit was sent back from the train or the trunk, unless the operator has had it tried again."""
-        found = (
-            e for e in reversed(self._since_released) if e.event == "returned" and e.commit == self.commit
-        )
-        return next(found, None)
+        """Why this commit was last sent back, unless the operator has released it since, or it has boarded."""
+        recent = takewhile(lambda e: e.event != "released", reversed(self.history))
+        return next((e for e in recent if e.event == "returned" and e.commit == self.commit), None)
 
     @property
     def returns(self) -> int:
         """How many of its commits have gone back to its author since the operator last had a say."""
         commits: set[str] = set()
-        for e in self._since_released:
-            if e.actor == OPERATOR and e.severity == "blocking":
+        for e in self.history:
+            if e.actor == OPERATOR and (e.severity == "blocking" or (e.event == "released" and not e.ref)):
                 commits.clear()
             elif e.event == "returned" or e.severity == "blocking" or any(not r.passed for r in e.results):
                 commits.add(e.commit)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from famstore.checkouts import train
 from famstore.disk import locks
 from famstore.errors import Refused
-from famstore.pipeline import RETESTED, Reason, judge_open
+from famstore.pipeline import judge_open
 from famstore.train.driver import TrainDriver
 
 _TRUNK_EVERY, _RETRY_AFTER = 5.0, 30.0
@@ -34,7 +34,7 @@ class Conductor(ExitStack):
         if not self._leads or (work == self._seen and time.monotonic() < self._due):
             return
         self._seen, rest = work, _RETRY_AFTER
-        waiting = (each.lacks_only(Reason.RETURNED, *RETESTED) for each in judge_open(context))
+        waiting = (each.is_for_the_train for each in judge_open(context))
         with suppress(Refused):  # it is kept with the train, and is a row
             if context.train.cars or context.train.problem or any(waiting):
                 self._driver.tend()

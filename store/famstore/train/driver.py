@@ -7,6 +7,7 @@ changed the record meanwhile, so a kill or a second driver leaves nothing untest
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -14,21 +15,21 @@ from famstore import git
 from famstore.checkouts import sideclone, train
 from famstore.checkouts.fastforward import Tip
 from famstore.checkouts.train import BRANCH, Car, Train
-from famstore.checks.runner import RED_BASE_LASTS, Base, Verdict, run_checks
+from famstore.checks.runner import Base, Outcome, Verdict, run_checks
 from famstore.disk import locks
 from famstore.errors import Interrupted, Refused
 from famstore.execution import NO_UI, Result, UiCallbacks
-from famstore.fam import journal, registry
+from famstore.fam import journal, registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.pipeline import Change, GateContext, Reason, changes, landed, read_context, returns, steps
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.text import listed, one_line
 from famstore.train import planner
-from famstore.train.planner import Boarding, Rebuild
 
 _REF = f"refs/heads/{BRANCH}"
 _MOST_PAST = 1000
+_RETRY_AFTER, _RED_RETRY_AFTER = 30.0, 1800.0
 
 
 def _sync_branch(fam: Fam, state: Train) -> None:
@@ -70,12 +71,15 @@ class TrainDriver:
         self._reader, self._is_in_a_run = logs.Reader(operator.fam), is_in_a_run
         self._held_up: dict[tuple[str, ...], float] = {}
         """The boardings that could not be judged, and when each may be tried again."""
+        self._failures: dict[str, Result] = {}
+        """How each base has failed since `tend` was last called."""
 
     def context(self) -> GateContext:
         return read_context(self.fam, self._reader)
 
     def tend(self) -> None:
         """Make moves until none is left. What stops it is kept with the train, and raised."""
+        self._failures.clear()
         try:
             while self.bring_up_to_date() or self._board_next():
                 pass
@@ -100,26 +104,39 @@ class TrainDriver:
         """Rebuild the train if the planner says so, and say whether it did."""
         trunk, head = self._trunk(state := train.read(self.fam))
         if head != state.base or not state.cars:
-            landed.record_arrivals(self._operator)
+            landed.record_arrivals(self._operator, for_the_train=True)
         state = (context := self.context()).train
         if move := planner.rebuild(context, trunk, head):
             empty = Train(trunk=trunk, base=head, past=state.past)
-            self._store(state, self._rebuilt(state, empty, move) or empty)
+            self._alone(state, lambda: self._store(state, self._rebuilt(state, empty, move) or empty))
         else:
             _sync_branch(self.fam, state)
         return bool(move)
 
-    def _rebuilt(self, old: Train, built: Train, move: Rebuild) -> Train | None:
+    def _alone(self, planned_on: Train, move: Callable[[], object]) -> None:
+        """Make a move, so that no other driver repeats its checks. If one is at a move, wait a moment instead."""
+        with locks.holding(train.home(self.fam) / "moving.lock") as is_ours:
+            if not self._callbacks.carry_on(0):
+                raise Interrupted
+            if not is_ours:
+                time.sleep(0.5)
+            elif train.read(self.fam) == planned_on:
+                move()
+
+    def _check(self, commit: str, commands: Sequence[str], onto: str, name: str) -> Outcome:
+        base, carry_on = Base(onto, name, self._failures.get(onto)), self._callbacks.carry_on
+        outcome = run_checks(self._operator, commit, commands, base, again=True, carry_on=carry_on)
+        self._failures.update((onto, each) for each in outcome.results if outcome.cause)
+        return outcome
+
+    def _rebuilt(self, old: Train, built: Train, move: planner.Rebuild) -> Train | None:
         """All at once, with one run of the checks. If that fails, they board again one by one."""
         with suppress(sideclone.Conflict):
             for one in move.staying:
                 known = next(car for car in old.cars if car.proposal == one.id)
                 is_same = (built.base, built.cars) == (old.base, old.cars[: old.cars.index(known)])
                 built = _with(built, known if is_same else replace(known, merged=self._merge(built, one)))
-            base, carry_on = Base(built.base, built.trunk), self._callbacks.carry_on
-            outcome = run_checks(
-                self._operator, built.commit, move.commands, base, again=True, carry_on=carry_on
-            )
+            outcome = self._check(built.commit, move.commands, built.base, built.trunk)
             if outcome.cause and not outcome.results:  # no checkout could be made, which says nothing of them
                 raise Refused(outcome.cause)
             return replace(built, commands=move.commands) if outcome.verdict is Verdict.PASSED else None
@@ -133,78 +150,63 @@ class TrainDriver:
             return side.merge(one.commit, message)
 
     def _board_next(self) -> bool:
-        """Make one boarding, if any is due. While another driver is at one, wait, so that no check runs twice."""
-        context = self.context()
-        for change in changes.judge_open(context):
-            if change.is_untold and change.fault and change.fault.reason is Reason.STRANDED:
-                returns.tell_author(self._operator, change, BRANCH)
-        for move in (queue := planner.boardings(context)):
-            one, chosen = move.change.proposal, context.settings.checks_fingerprint
-            is_held = time.monotonic() < self._held_up.get(
-                attempt := (one.commit, context.train.commit, chosen), 0
-            )
-            if not is_held and (move.change.may_board or not self._is_in_a_run(one.author)):
-                with locks.holding(train.home(self.fam) / "boarding.lock") as is_ours:
-                    if not self._callbacks.carry_on(0):
-                        raise Interrupted
-                    if not is_ours:
-                        time.sleep(0.5)
-                    elif train.read(self.fam).commit == context.train.commit and not self._board(move):
-                        self._held_up[attempt] = time.monotonic() + RED_BASE_LASTS
+        """Try the next change that is due, and say whether there was one."""
+        judged = changes.judge_open(context := self.context())
+        for change in (each for each in judged if each.is_untold and each.blocked_by(Reason.STRANDED)):
+            returns.tell_author(self._operator, change, BRANCH)
+        for change in (queue := steps.boardings(judged)):
+            attempt = (change.proposal.commit, context.train.commit, context.settings.checks_fingerprint)
+            may_be_revised = not change.may_board and self._is_in_a_run(change.proposal.author)
+            if time.monotonic() > self._held_up.get(attempt, 0) and not may_be_revised:
+                self._alone(context.train, partial(self._board, change, attempt))
                 return True
         if context.train.problem and not queue:
             self._hold_up("", "", [])
         return False
 
-    def _board(self, move: Boarding) -> bool:
-        """False if the train is held up, and nothing could be learnt of the change."""
-        state, one = move.change.context.train, move.change.proposal
-        _check_branch(self.fam, state)
-        base = Base(state.commit, BRANCH if state.cars else state.trunk)
+    def _board(self, change: Change, attempt: tuple[str, ...]) -> None:
+        context, one = change.context, change.proposal
+        _check_branch(self.fam, state := context.train)
+        commands, onto = (
+            planner.commands_for(context.settings, [*planner.staying(context), one]),
+            BRANCH if state.cars else state.trunk,
+        )
         try:
             merged = self._merge(state, one)
         except sideclone.Conflict as conflict:
-            self._send_back(
-                move.change,
-                base,
-                f"It conflicts with {base.name} in {one_line(listed(conflict.paths, 12), 600)}.",
+            return self._send_back(
+                change, onto, f"It conflicts with {onto} in {one_line(listed(conflict.paths, 12), 600)}."
             )
-            return True
-        # Once this driver has seen the base fail, it need not be run again for each change that waits.
-        again, carry_on = not (state.problem and self._held_up), self._callbacks.carry_on
-        outcome = run_checks(self._operator, merged, move.commands, base, again=again, carry_on=carry_on)
-        if outcome.cause:
-            self._hold_up(outcome.cause, outcome.output, [*state.held_up, one.id])
-        elif outcome.verdict is Verdict.FAILED:
-            self._send_back(
-                move.change, base, f"On top of {base.name}, {outcome.results[-1].in_words}.", outcome.results
+        if (outcome := self._check(merged, commands, state.commit, onto)).cause:
+            self._held_up[attempt] = time.monotonic() + (
+                _RED_RETRY_AFTER if outcome.results else _RETRY_AFTER
             )
-        else:
-            car = Car(one.id, one.commit, merged, one.author, one.summary, self.fam.clock(), outcome.flaky)
-            if self._store(state, replace(_with(state, car), commands=move.commands)):
-                journal.record(self._operator, "board", "proposal", one.id, one.author, one.summary)
-                self._say(f"“{one.summary}” is on the train.")
-                self._lift_return(one)
-        return not outcome.cause
+            return self._hold_up(outcome.cause, outcome.output, [*state.held_up, one.id])
+        if outcome.verdict is Verdict.FAILED:
+            return self._send_back(
+                change, onto, f"On top of {onto}, {outcome.results[-1].in_words}.", outcome.results
+            )
+        # A command that failed on this commit before, with these settings, may have passed only by luck.
+        earlier = change.blocked_by(Reason.RETURNED)
+        flaky = outcome.flaky or (earlier.results[-1].command if earlier and earlier.results else "")
+        car = Car(one.id, one.commit, merged, one.author, one.summary, self.fam.clock(), flaky)
+        if self._store(state, replace(_with(state, car), commands=commands)):
+            journal.record(self._operator, "board", "proposal", one.id, one.author, one.summary)
+            self._say(f"“{one.summary}” is on the train.")
+            if one.returned:  # or that would stand again if it ever came off the train
+                with suppress(Refused), logs.changing(self._operator, one.id) as (_, log):
+                    log.append(logs.event(self._operator, "released", commit=one.commit, ref=BRANCH))
+        return None
 
-    def _lift_return(self, seen: Proposal) -> None:
-        """Or its old cause would be back if it ever came off the train."""
-        if seen.returned:
-            with suppress(Refused), logs.changing(self._operator, seen.id) as (_, log):
-                log.append(logs.event(self._operator, "released", commit=seen.commit))
-
-    def _send_back(self, change: Change, base: Base, why: str, results: tuple[Result, ...] = ()) -> None:
-        """Unless the train has changed meanwhile. Its author is not woken twice for the same kind of fault."""
-        one, earlier = change.proposal, change.blocked_by(Reason.RETURNED)
+    def _send_back(self, change: Change, onto: str, why: str, results: tuple[Result, ...] = ()) -> None:
+        """Return a change that failed on the train. Its author is not woken twice for the same kind of fault."""
+        one, context, earlier = change.proposal, change.context, change.blocked_by(Reason.RETURNED)
         is_known = earlier is not None and bool(earlier.results) == bool(results)
-        if train.read(self.fam).commit == base.commit:
-            about = {
-                "ref": BRANCH,
-                "base": base.commit,
-                "settings": change.context.settings.checks_fingerprint,
-            }
+        about = {"ref": BRANCH, "base": context.train.commit, "settings": context.settings.checks_fingerprint}
+        # If the train has landed meanwhile, the change deserves another try.
+        if train.read(self.fam).commit == context.train.commit:
             returns.send_back(
-                self._operator, one, why, merge=base.name, quietly=is_known, results=results, **about
+                self._operator, one, why, merge=onto, quietly=is_known, results=results, **about
             )
             self._say(f"“{one.summary}” {'stays with' if is_known else 'goes back to'} {one.author}. {why}")
 
@@ -212,7 +214,13 @@ class TrainDriver:
         with train.changing(self.fam):
             before = train.read(self.fam)
             if (
-                after := replace(before, problem=problem, output=output, held_up=tuple(dict.fromkeys(ids)))
+                after := replace(
+                    before,
+                    problem=problem,
+                    settings=settings.load(self.fam).checks_fingerprint,
+                    output=output,
+                    held_up=tuple(dict.fromkeys(ids)),
+                )
             ) != before:
                 train.write(self.fam, after)
         if problem not in ("", before.problem):

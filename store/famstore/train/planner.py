@@ -1,12 +1,11 @@
-"""Decides the train's next move, as a pure function of the gate's context."""
+"""Decides what stays on the train, and when it is built again. These are pure functions of the gate's context."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from famstore.fam.settings import Settings
-from famstore.pipeline import changes, steps
+from famstore.pipeline import changes
 from famstore.pipeline.blockers import GateContext, beneath
-from famstore.pipeline.changes import Change
 from famstore.pipeline.stages import Stage
 from famstore.proposals.fold import OPEN, Proposal
 
@@ -15,13 +14,6 @@ class Rebuild(NamedTuple):
     """Merge these on the trunk as it is now, and test them together."""
 
     staying: Sequence[Proposal]
-    commands: tuple[str, ...]
-
-
-class Boarding(NamedTuple):
-    """Merge this on top of the train, and test it there."""
-
-    change: Change
     commands: tuple[str, ...]
 
 
@@ -48,9 +40,3 @@ def rebuild(context: GateContext, trunk: str, head: str) -> Rebuild | None:
     commands = commands_for(context.settings, kept) if kept else ()
     is_whole = (trunk, head, len(kept)) == (train.trunk, train.base, len(train.cars))
     return None if is_whole and set(commands) <= set(train.commands) else Rebuild(kept, commands)
-
-
-def boardings(context: GateContext) -> list[Boarding]:
-    """For a train that needs no rebuild. The first that is not held up is its next move."""
-    aboard, queue = staying(context), steps.boardings(changes.judge_open(context))
-    return [Boarding(each, commands_for(context.settings, [*aboard, each.proposal])) for each in queue]

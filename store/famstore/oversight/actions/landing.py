@@ -77,7 +77,7 @@ def _cautions(fam: Fam, state: Train, context: GateContext) -> Iterator[str]:
 
 def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | Preview:
     fam, reader = operator.writable(), logs.Reader(operator.fam)
-    driver = TrainDriver(operator, callbacks)
+    driver = TrainDriver(operator, callbacks, (said := list[str]()).append)
     while driver.bring_up_to_date():
         pass
     if _aboard(state := train.read(fam)) != _aboard(seen):
@@ -87,7 +87,7 @@ def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | P
             return Report(f"{seen.trunk} already has all of it.", data={"landed": [], "commit": state.base})
         driver.tend()  # those that no longer pass together board again one by one, or go back
         return land(
-            operator, callbacks, "The train has changed since the preview, and nothing has landed yet."
+            operator, callbacks, "The train has changed since the preview, and nothing has landed yet.", *said
         )
     tip = fastforward.tip_of(registry.operator_checkout(fam))
     merges = [(logs.find(fam, car.proposal), car.merged) for car in state.cars]
@@ -118,9 +118,9 @@ def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | P
 def land(operator: Operator, callbacks: UiCallbacks = NO_UI, *news: str) -> Preview:
     fam = operator.writable()
     if not (state := train.read(fam)).cars:
-        why = state.problem or ("None of it passes on your branch as it is now." if news else "")
+        held = f" At its last try: {state.problem}" * bool(state.problem)
         raise Refused(
-            f"Nothing is on the train. {why}".strip(), remedy="" if why else "`famtui train run` tends it."
+            " ".join(["Nothing is on the train.", *news[1:]]) + held, remedy="`famtui train run` tends it."
         )
     tip, context = fastforward.tip_of(registry.operator_checkout(fam)), read_context(fam)
     if tip.branch != state.trunk:

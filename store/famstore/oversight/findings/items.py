@@ -20,7 +20,7 @@ from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import timeline
 from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded, Unproposed
 from famstore.permissions.requests import Request
-from famstore.pipeline import Standing
+from famstore.pipeline import TaskStanding
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.runs.record import RUNNING, Record
@@ -140,8 +140,8 @@ _TYPES: tuple[ItemType[Any], ...] = (
         history=timeline.of_task,
         opening=lambda t: f"Are you still working on “{t.summary}”?",
     ),
-    ItemType[Standing](
-        Standing,
+    ItemType[TaskStanding](
+        TaskStanding,
         id=lambda s: s.task.id,
         version=lambda s: s.change.proposal.id if s.change else "",
         actions=lambda s: {DISMISS: True},

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from msgspec import Struct
 
 from famstore.oversight.snapshot.state import Progress, Snapshot
-from famstore.pipeline import FINISHED, LOST, Action, Change, Reason, Stage, Standing, judge_open, turns
+from famstore.pipeline import FINISHED, LOST, Action, Change, Reason, Stage, TaskStanding, judge_open, turns
 from famstore.runs.totals import Total
 from famstore.text import count, headline, listed
 
@@ -49,6 +49,8 @@ class Account(Struct, frozen=True):
 def _why_shut(snapshot: Snapshot, change: Change) -> str:
     if change.fault:
         return f"back with {change.proposal.author}: {headline(change.fault.summary).rstrip('.')}"
+    if change.is_held_up:
+        return "approved, and the train is held up"
     if change.stage is Stage.IN_REVIEW:
         turn = turns.of_change(change, snapshot.crew)
         return (
@@ -63,7 +65,7 @@ def _why_shut(snapshot: Snapshot, change: Change) -> str:
     )
 
 
-def _why_undone(snapshot: Snapshot, standing: Standing) -> str:
+def _why_undone(snapshot: Snapshot, standing: TaskStanding) -> str:
     task, stage, awaited, change = standing
     if stage is Stage.IN_HAND:
         asked = next((one for one in snapshot.requests if one.actor == task.owner), None)
@@ -83,7 +85,7 @@ def _why_undone(snapshot: Snapshot, standing: Standing) -> str:
 
 
 def of(
-    snapshot: Snapshot, completed: Sequence[Standing], spent: Mapping[str, Total], since: float
+    snapshot: Snapshot, completed: Sequence[TaskStanding], spent: Mapping[str, Total], since: float
 ) -> Account:
     """`completed` are the tasks that agents have completed since then. Each task counts once, as done or undone.
 
@@ -92,10 +94,9 @@ def of(
     board, judged = snapshot.board, judge_open(snapshot.context(snapshot.taken_at))
     ready, plan = tuple(change.proposal.summary for change in judged if change.is_open), board.progress
     older = [each for each in board.completed if each.stage not in FINISHED]
-    lost = [each for each in older if each.stage in (Stage.NOT_PROPOSED, *LOST)]
-    if plan and plan.done + len(lost) >= plan.total and plan.moved_at <= since and not ready:
-        plan, older = None, [each for each in older if each not in lost]
-    held = (Standing(task, Stage.IN_HAND) for task in snapshot.leases)
+    if plan and plan.is_over and plan.moved_at <= since and not ready:
+        plan, older = None, [each for each in older if each.stage not in (Stage.NOT_PROPOSED, *LOST)]
+    held = (TaskStanding(task, Stage.IN_HAND) for task in snapshot.leases)
     tasks = {
         each.task.id: each
         for each in (*older, *completed, *held, *board.queued)

@@ -139,6 +139,12 @@ class Briefer:
             ended += [Item(e.ts, e.actor, one.slug, headline(e.body)) for e in closeouts[-1:]]
         pipeline = Pipeline(fam, self._history.proposals, context=snapshot.context(until))
         completed = [pipeline.task(t) for t in done if since < t.completed_at <= until and not t.is_cancelled]
+        # One that was completed earlier is news once its change can land.
+        completed += (
+            each
+            for each in snapshot.board.completed
+            if each.task.completed_at <= since < each.finished_at <= until
+        )
         finished = [each.task for each in completed if each.stage in FINISHED]
         runs = list(self._history.runs.every(since))
         return Brief(

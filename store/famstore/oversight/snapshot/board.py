@@ -9,7 +9,7 @@ from famstore.disk.locks import LockTable
 from famstore.fam.handles import Fam
 from famstore.fam.settings import Settings
 from famstore.oversight.snapshot.state import Board, Progress, Survey
-from famstore.pipeline import FINISHED, GateContext, Pipeline, Stage, progress
+from famstore.pipeline import FINISHED, LOST, GateContext, Pipeline, Stage, progress
 from famstore.plans import offers, record
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
@@ -68,7 +68,10 @@ class Boards:
             each for each in found if each.task.status == task.DONE and each.stage is not Stage.CANCELLED
         )
         moved_at = max((each.task.completed_at for each in planned if each.stage in FINISHED), default=0)
-        so_far = Progress(plan.file, *progress(planned), moved_at or plan.loaded_at) if plan else None
+        is_over = all(each.stage in (*FINISHED, *LOST, Stage.NOT_PROPOSED) for each in planned)
+        so_far = (
+            Progress(plan.file, *progress(planned), moved_at or plan.loaded_at, is_over) if plan else None
+        )
         self._seen, self._board = (
             seen,
             Board(others, context.train, is_tended, dict(made), queued, completed, so_far),

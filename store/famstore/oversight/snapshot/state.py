@@ -22,7 +22,7 @@ from famstore.mail.message import Message
 from famstore.oversight.dismissals import digest
 from famstore.oversight.notifiers import NotifierFault
 from famstore.permissions.requests import Request
-from famstore.pipeline import AgentState, Change, Crew, GateContext, Standing, judge
+from famstore.pipeline import AgentState, Change, Crew, GateContext, TaskStanding, judge
 from famstore.plans.offers import Offers
 from famstore.proposals.fold import Proposal
 from famstore.proposals.mergeability import Mergeability
@@ -88,6 +88,8 @@ class Progress(Struct, frozen=True):
     """Those that can land, or have."""
     total: int
     moved_at: float
+    is_over: bool
+    """Each of its tasks is done, or has been lost."""
 
     def in_words(self) -> str:
         return f"Plan {self.done:,} of {self.total:,} done"
@@ -99,8 +101,8 @@ class Board(Struct, frozen=True):
     train: Train = Train()
     is_tended: bool = False
     offers: dict[str, Offers] = {}
-    queued: tuple[Standing, ...] = ()
-    completed: tuple[Standing, ...] = ()
+    queued: tuple[TaskStanding, ...] = ()
+    completed: tuple[TaskStanding, ...] = ()
     """Those with an open proposal, and those that the plan or a queued task still needs."""
     progress: Progress | None = None
 

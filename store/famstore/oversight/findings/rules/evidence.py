@@ -1,15 +1,18 @@
 """Changes that wait for the operator, and claims that did not hold."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from famstore.checkouts.train import BRANCH
 from famstore.checks.claims import FAILED
+from famstore.errors import Refused
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
 from famstore.oversight.findings.rules.stalls import WONT_MERGE, why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.pipeline import Action, Change, Reason, Stage, Turn, judge_open, turns
 from famstore.text import count, listed, short
+from famstore.train import planner
 
 
 def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str, ...], str]:
@@ -19,13 +22,16 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
     if turn.action is Action.MERGE:
         why = f"{approved}, and no critique stands. Checks: {change.checks}."
         return "ready_to_merge", "Ready to merge", READY, (CLOSE,), why
+    if turn.action is Action.RUN_CHECKS and change.blocked_by(Reason.CANNOT_CHECK):
+        return "checks_not_run", "Checks not run", WARNING, (EVALUATE, SEND_BACK), f"{why} Nobody is blamed."
     if turn.action is Action.RUN_CHECKS:
-        why = (
-            f"{why} Nobody is blamed."
-            if change.blocked_by(Reason.CANNOT_CHECK)
-            else f"{approved}, but nobody has run its checks."
+        return (
+            "checks_not_run",
+            "Checks not run",
+            WARNING,
+            (EVALUATE,),
+            f"{approved}, but nobody has run its checks.",
         )
-        return "checks_not_run", "Checks not run", WARNING, (EVALUATE,), why
     if turn.action is Action.MEND:
         return stalled, "No such profile", WARNING, (DISMISS,), f"{why} `famtui config` puts it back."
     if change.blocked_by(Reason.OVERDUE):
@@ -52,11 +58,14 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     """The train has a row for what it would land or what holds it up, and a damaged file has its own."""
     for change in judge_open(snapshot.context(now)):
         one, turn = change.proposal, turns.of_change(change, snapshot.crew)
-        has_a_row = change.may_board or one.damage or snapshot.settings.problems
+        has_a_row = change.is_held_up or one.damage or snapshot.settings.problems
         if turn is None or turn.action is Action.LAND or (turn.action is Action.MEND and has_a_row):
             continue
-        if turn.is_operators or (why := why_no_agent_acts(snapshot, change, turn, now)):
-            kind, title, severity, fixes, why = _row(change, turn, turn.why if turn.is_operators else why)
+        is_yours = (
+            turn.is_operators and turn.action is not Action.REVISE
+        )  # as an author, they are given time too
+        if is_yours or (why := why_no_agent_acts(snapshot, change, turn, now)):
+            kind, title, severity, fixes, why = _row(change, turn, turn.why if is_yours else why)
             yield Finding(
                 kind=kind,
                 cause=one.id,
@@ -78,10 +87,9 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     if not (aboard := [change for change in judge_open(context) if change.stage is Stage.ON_THE_TRAIN]):
         return
     added, removed = state.size
-    is_stale = len(aboard) < len(state.cars) or context.git_says(aboard[0].proposal.commit).head not in (
-        "",
-        state.base,
-    )
+    head, is_stale = context.git_says(aboard[0].proposal.commit).head or state.base, True
+    with suppress(Refused):  # wrong settings have a row of their own
+        is_stale = planner.rebuild(context, state.trunk, head) is not None
     checks = "to be checked again" if is_stale else "checks pass" if state.commands else "no checks set"
     how = (
         f"pass {listed(f'`{command}`' for command in state.commands)} together"
@@ -89,7 +97,8 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         else "merge together"
     )
     again = (
-        f" {state.trunk} or a proposal has changed since, so landing builds and checks it again." * is_stale
+        f" {state.trunk}, a proposal or the settings have changed since, so landing builds and checks it again."
+        * is_stale
     )
     flaky = "".join(
         f" `{car.flaky}` failed once on “{car.title}”, and may be flaky." for car in state.cars if car.flaky

@@ -23,13 +23,13 @@ from famstore.oversight.findings.items import (
 from famstore.oversight.findings.rules import loops
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Snapshot, Unproposed
-from famstore.pipeline import Action, Change, Reason, Stage, Standing, Turn, turns
+from famstore.pipeline import Action, Change, Reason, Stage, TaskStanding, Turn, judge_open, turns
 from famstore.plans.offers import UNFINISHED
 from famstore.proposals.fold import OPEN
 from famstore.tasks import waiting
 from famstore.text import count, listed, one_line
 
-WONT_MERGE = (Reason.RETURNED, Reason.CONFLICT, Reason.FAILS_ON_TRUNK, Reason.STRANDED)
+WONT_MERGE = (Reason.CONFLICT, Reason.RETURNED, Reason.FAILS_ON_TRUNK, Reason.STRANDED)
 
 
 def _have_a_loop(snapshot: Snapshot, actors: Iterable[str]) -> bool:
@@ -77,7 +77,7 @@ def _why_none_acts(snapshot: Snapshot, now: float, actors: tuple[str, ...]) -> s
     return "" if is_seen_to else _why_nobody(snapshot, actors, now)
 
 
-def _abandoned(snapshot: Snapshot, now: float) -> dict[str, tuple[Standing, str]]:
+def _abandoned(snapshot: Snapshot, now: float) -> dict[str, tuple[TaskStanding, str]]:
     """By id, the completed tasks that nobody will propose, and why. Work in a worktree has its own row."""
     with_work = {row.actor for row in unproposed_work(snapshot, now)} if snapshot.board.completed else ()
     return {
@@ -97,10 +97,10 @@ def _abandoned(snapshot: Snapshot, now: float) -> dict[str, tuple[Standing, str]
 
 def _task_trouble(
     snapshot: Snapshot,
-    standing: Standing,
+    standing: TaskStanding,
     now: float,
     why_none_acts: Callable[[tuple[str, ...]], str],
-    abandoned: dict[str, tuple[Standing, str]],
+    abandoned: dict[str, tuple[TaskStanding, str]],
 ) -> tuple[str, str, tuple[str, ...]] | None:
     """For a queued task: the cause that it shares with others, why, and the fixes."""
     task, turn = standing.task, turns.of_task(standing, snapshot.context(now), snapshot.crew)
@@ -125,7 +125,7 @@ def _task_trouble(
     )
 
 
-def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[Standing, str]]) -> Iterator[Finding]:
+def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[TaskStanding, str]]) -> Iterator[Finding]:
     """Those that nothing waits for. The operator's own withdrawal or dismissal makes no row."""
     awaited = {one.id for each in snapshot.board.queued for one in each.awaited}
     with_work = {work.actor for work in snapshot.survey.work if work.loose or work.uncommitted}
@@ -147,6 +147,7 @@ def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[Standing, str]]) 
                 why=why,
                 fixes=(MESSAGE, DISMISS),
                 targets=(each,),
+                advice="To have it done again, post it as a new task.",
                 is_fault=False,
             )
 
@@ -196,7 +197,7 @@ def why_no_agent_acts(snapshot: Snapshot, change: Change, turn: Turn, now: float
     is_known |= step.event == "returned" and step.ref != BRANCH and is_tonights
     if is_known and is_tonights and snapshot.last_night <= step.ts:
         return ""
-    is_approved = change.fault.reason in WONT_MERGE and not change.blocked_by(Reason.NEEDS_APPROVAL)
+    is_approved = change.fault.reason in WONT_MERGE and one.has_its_quorum
     if (is_approved and not is_known) or _is_overdue(snapshot, turn.who, step.ts, now):
         why = _why_nobody(snapshot, turn.who, now)
         return f"{change.fault.summary} {one.author} must revise it{f', and {why}' if why else ''}."
@@ -204,18 +205,23 @@ def why_no_agent_acts(snapshot: Snapshot, change: Change, turn: Turn, now: float
 
 
 def held_up_train(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    state = snapshot.train
-    held = [one for one in snapshot.proposals if one.id in state.held_up]
+    state, context = snapshot.train, snapshot.context(now)
+    held = [each.proposal for each in judge_open(context) if each.is_held_up] if state.problem else []
     if state.problem and (held or state.cars):
+        has_moved = any(each.head not in ("", state.base) for each in context.mergeability.values())
+        is_stale = has_moved or state.settings not in ("", snapshot.settings.checks_fingerprint)
+        stale = f"{state.trunk or 'Your branch'} or the settings have changed since the train was held up."
         yield Finding(
             kind="proposal_stalled",
             cause="train",
             title="Train held up",
-            severity=URGENT,
+            severity=WARNING if is_stale else URGENT,
             actor="",
-            summary=one_line(state.problem),
+            summary=stale if is_stale else one_line(state.problem),
             since=min((one.history[-1].ts for one in held), default=0),
-            why=state.problem + (f" That holds up {count(len(held), 'approved proposal')}." if held else ""),
+            why=f"{stale} The cause was this. " * is_stale
+            + state.problem
+            + f" That holds up {count(len(held), 'approved proposal')}." * bool(held),
             fixes=(RELEASE,),
             targets=(state, *held),
             advice="Once that is mended, a night with --train goes on by itself, as does `famtui train run`.",
