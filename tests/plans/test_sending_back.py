@@ -111,7 +111,7 @@ def test_a_fault_in_the_operators_own_change_is_a_row_that_says_what_it_is(fam, 
     reviewing.approve(bo, made.id, made.commit)
     commit(repo, THEIRS)
     (row,) = trouble(fam, git=True)
-    assert "conflicts with main in x" in row.why
+    assert "Merge conflict in x, against main." in row.why
 
 
 @pytest.mark.parametrize(("lucky_run", "stage"), [(3, Stage.ON_THE_TRAIN), (5, Stage.SENT_BACK)])
@@ -145,11 +145,12 @@ def test_a_train_that_was_held_up_goes_on_once_the_cause_has_gone(fam, ada, bo, 
     approved(ada, bo, tree, {"built on it": "1\n"})
     landing.run(operator)
     (row,) = trouble(fam, git=True)
-    assert (row.title, len(row.targets), train.read(fam).held_up) == ("Train held up", 2, (first.id,))
+    assert (row.title, len(row.targets), train.read(fam).held_up) == ("Train held up", 3, (first.id,))
     configure(fam, "true")
-    assert "setup command" not in " ".join(row.why for row in trouble(fam, git=True))
+    (row,) = trouble(fam, git=True)
+    assert row.summary == "main or the settings have changed since the train was held up."
     landing.run(operator)
     assert (len(train.read(fam).cars), train.read(fam).problem) == (2, "")
     configure(fam, "true", "test -e src")
     (row,) = trouble(fam, git=True)
-    assert (row.kind, "tested again" in row.why) == ("ready_to_land", True), row.why
+    assert (row.kind, "checks it again" in row.why) == ("ready_to_land", True), row.why

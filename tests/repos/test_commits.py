@@ -227,4 +227,7 @@ def test_a_set_up_that_fails_at_the_merge_is_not_held_against_the_proposal(fam, 
     put(Path.home() / "offline", "")
     with pytest.raises(Refused, match="setup command exited with status 1"):
         merging.merge(operator, made.id).proceed()
+    assert gate_of(fam, made).awaits_only_checks
+    (Path.home() / "offline").unlink()
+    evaluation.evaluate(bo, made.id)
     assert gate_of(fam, made).is_open
