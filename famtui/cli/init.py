@@ -48,7 +48,7 @@ def _by_hand(done: "Initialised") -> Iterator[str]:
         elif SERVER not in text and ".claude/" not in config.path:
             yield (
                 f"Git tracks {config.path}, so it is left alone. A loop doesn't need it. To start {program.title} "
-                f"by hand too: {program.by_hand()} {shlex.join([*own_command(), 'serve'])}"
+                f"by hand too: {program.by_hand} {shlex.join([*own_command(), 'serve'])}"
             )
 
 

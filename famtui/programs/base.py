@@ -2,13 +2,12 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from famstore.disk import codec, files
-from famstore.disk.codec import Json
 from famstore.errors import Damaged, Refused
 from famstore.execution import Job, executor
 from famstore.fam.handles import Agent
@@ -34,7 +33,7 @@ class Wake(NamedTuple):
     args: tuple[str, ...]
     """The operator's own."""
     main: Path | None = None
-    """The operator's checkout, whose deny rules hold for the agent."""
+    """The operator's checkout, whose deny rules hold for the agent. None if the agent works in it."""
     once: tuple[Request, ...] = ()
     """What the operator has allowed since it was refused."""
 
@@ -56,6 +55,9 @@ class Program(ABC):
     """The oldest version that famtui has been run with."""
     caveat = ""
     """What the operator should know of a call that it refused without asking."""
+    by_hand: str
+    """The program's own command that registers famtui's server outside the repo."""
+    parser: Callable[[Wake], Parser]
     gives_prices = False
     expands_hook_text = False
     """Whether `literal` is needed for what a starting hook prints, too."""
@@ -69,14 +71,11 @@ class Program(ABC):
         """It reads the prompt from stdin. Whatever files it names are written here."""
 
     @abstractmethod
-    def parser(self, wake: Wake) -> Parser: ...
-
-    @abstractmethod
     def interactive(self, wake: Wake) -> list[str]:
         """The command that opens its conversation for a person."""
 
     @abstractmethod
-    def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
+    def call_in(self, tool: str, arguments: codec.Json, cwd: str) -> Called:
         """A call that its hook is told of, as its stream would give it."""
 
     def model(self, args: Iterable[str]) -> str:
@@ -89,10 +88,6 @@ class Program(ABC):
 
     def environment(self, wake: Wake) -> dict[str, str]:
         return {}
-
-    @abstractmethod
-    def by_hand(self) -> str:
-        """The program's own command that registers famtui's server outside the repo."""
 
     def version(self, top: Path) -> str:
         asked = executor.run(Job([self.name, "--version"], top, 60))
@@ -133,9 +128,8 @@ def setting(path: Path, *keys: str) -> Any:
 
 def rules_in(wake: Wake, name: str, *keys: str) -> list[str]:
     """A list in a JSON file of the operator's checkout. If that can't be read, the agent doesn't run."""
-    if wake.main in (None, wake.place.top):
+    if wake.main is None:
         return []
-    assert wake.main
     try:
         value = read_json(codec.decode_text(files.read(wake.main / name) or b"").strip() or "{}")
         for key in keys:
@@ -160,7 +154,12 @@ def take_option(args: Iterable[str], *flags: str) -> tuple[list[str], list[str]]
     return values, others
 
 
-def change_in(arguments: Json) -> str:
+def option(flag: str, value: str) -> tuple[str, ...]:
+    """The words that give an option its value. There are none for an empty value."""
+    return (flag, value) if value else ()
+
+
+def change_in(arguments: codec.Json) -> str:
     """An edit's lines, marked as in a diff."""
     edits = arguments.get("edits")
     signs = {"old_string": "-", "new_string": "+", "content": "+", "new_source": "+"}

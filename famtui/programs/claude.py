@@ -16,8 +16,7 @@ from famstore.fam.handles import Fam
 from famstore.loops import outcomes, writable_paths
 from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
-from famstore.permissions import autonomy
-from famstore.permissions.autonomy import WORK, Grants
+from famstore.permissions.autonomy import WORK, Grants, never
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famtui.programs import site as entries
@@ -29,6 +28,7 @@ from famtui.programs.base import (
     as_text,
     change_in,
     home,
+    option,
     rules_in,
     setting,
     take_option,
@@ -157,7 +157,7 @@ class _Stream(Parser):
         (outcomes.SETUP, r"unknown option"),
     )
 
-    def __init__(self) -> None:
+    def __init__(self, wake: Wake) -> None:
         self._model = self._api_error = self._no_server = ""
         self._denied: set[str] = set()
         self._used: dict[str, Used] = {}
@@ -268,9 +268,7 @@ def _permissions(grants: Grants, top: Path) -> Json:
             *(_rule("Bash", part.replace("*", r"\*")) for part in grants.checks),
         ]
         deny += [_rule("Edit", folder, f"/{name}") for name in _OWN_FILES]
-        deny += [
-            _rule("Bash", words, f"*{option}*") for words, option in autonomy.never([".claude", ".mcp.json"])
-        ]
+        deny += [_rule("Bash", words, f"*{word}*") for words, word in never([".claude", ".mcp.json"])]
     return {"defaultMode": "default", "allow": allow, "deny": deny}
 
 
@@ -290,24 +288,13 @@ def _server(portable: bool = False) -> Json:
     return {"mcpServers": {SERVER: entries.server(portable, type="stdio", timeout=CALL_SECONDS * 1000)}}
 
 
-def _hooks(portable: bool) -> Json:
-    ran = entries.hooks(portable, 10, "PostToolUse", "PostToolUseFailure", matcher="Bash")
-    return {"hooks": entries.hooks(portable, 10, *_ALWAYS_HOOKED, "Notification", "SessionEnd") | ran}
-
-
-def _loops_hooks() -> Json:
-    return {
-        "hooks": entries.hooks(False, 10, *_ALWAYS_HOOKED)
-        | entries.hooks(False, ASK_SECONDS, "PermissionRequest")
-    }
-
-
 def _settings(wake: Wake, theirs: str) -> str:
     """Only one `--settings` counts, so the operator's is merged with ours. It is JSON, or the name of a file."""
     ours = {
         "permissions": _permissions(wake.grants, wake.place.top),
         **_sandbox(wake.agent.fam),
-        **_loops_hooks(),
+        "hooks": entries.hooks(False, 10, *_ALWAYS_HOOKED)
+        | entries.hooks(False, ASK_SECONDS, "PermissionRequest"),
     }
     for kind in _RESTRAINTS:
         if rules := list(_operators_rules(wake, kind)):
@@ -332,12 +319,20 @@ class _Claude(Program):
         "Claude Code refused this without asking, as it does for a deny rule, so allowing it may "
         "change nothing."
     )
+    by_hand = f"claude mcp add --scope local {SERVER} --"
+    parser = _Stream
     gives_prices = True
 
     def configs(self, site: Site) -> list[Config]:
         allowed: Json = {"allow": [f"{_TOOLS}*"]}
-        wanted = {"enabledMcpjsonServers": [SERVER], "permissions": allowed}
-        wanted |= ({} if site.portable else _sandbox(site.fam)) | _hooks(site.portable)
+        hooks = entries.hooks(site.portable, 10, *_ALWAYS_HOOKED, "Notification", "SessionEnd")
+        hooks |= entries.hooks(site.portable, 10, "PostToolUse", "PostToolUseFailure", matcher="Bash")
+        wanted = {
+            "enabledMcpjsonServers": [SERVER],
+            "permissions": allowed,
+            **({} if site.portable else _sandbox(site.fam)),
+            "hooks": hooks,
+        }
         rules = {kind: setting(site.main.top / _SHARED, "permissions", kind) for kind in _RESTRAINTS}
         copied = {
             kind: [*map(Theirs, each)] for kind, each in rules.items() if each and isinstance(each, list)
@@ -347,9 +342,6 @@ class _Claude(Program):
             Config(site.work, ".mcp.json", _server(site.portable)),
             Config(site.work, _SHARED, wanted | {"permissions": allowed | copied}, instead=local),
         ]
-
-    def by_hand(self) -> str:
-        return f"claude mcp add --scope local {SERVER} --"
 
     def command(self, wake: Wake) -> list[str]:
         theirs, args = take_option(wake.args, "--settings")
@@ -362,17 +354,13 @@ class _Claude(Program):
         ]
 
     def interactive(self, wake: Wake) -> list[str]:
-        model = self.model(wake.args)
         return [
-            *("claude", *(("--resume", wake.resume) if wake.resume else ())),
-            *("--mcp-config", json.dumps(plain(_server())), *(("--model", model) if model else ())),
+            *("claude", *option("--resume", wake.resume)),
+            *("--mcp-config", json.dumps(plain(_server())), *option("--model", self.model(wake.args))),
         ]
 
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         return _called(_Block(name=tool, input=arguments))
-
-    def parser(self, wake: Wake) -> Parser:
-        return _Stream()
 
     def trust(self, site: Site, grants: Grants) -> Trust | None:
         records = home("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"

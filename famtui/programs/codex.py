@@ -16,7 +16,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from famstore.disk import codec, files, jsonl
@@ -27,13 +27,12 @@ from famstore.fam.names import is_name
 from famstore.loops import outcomes, writable_paths
 from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
-from famstore.permissions import autonomy
-from famstore.permissions.autonomy import MAIL, WORK, Grants
+from famstore.permissions.autonomy import MAIL, WORK, Grants, parts
 from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.team import ignoring
 from famstore.team.steps import carry_out
 from famtui.programs import site as entries
-from famtui.programs.base import Program, Trust, Wake, as_text, home, setting, take_option
+from famtui.programs.base import Program, Trust, Wake, as_text, home, option, setting, take_option
 from famtui.programs.config_edit import plain
 from famtui.programs.site import ASK_SECONDS, CALL_SECONDS, CODEX_RULES, SERVER, Config, Site, quoted
 
@@ -41,16 +40,8 @@ _PROJECT = ".codex/config.toml"
 _BLOCKED = "Read-only file system"
 
 
-class _Thread(Struct):
-    thread_id: str
-
-
 class _Error(Struct):
     message: str = ""
-
-
-class _Failure(Struct):
-    error: _Error
 
 
 class _Change(Struct):
@@ -73,10 +64,6 @@ class _Item(Struct):
     error: _Error | None = None
 
 
-class _Step(Struct):
-    item: _Item
-
-
 class _Usage(Struct):
     input_tokens: int = 0
     cached_input_tokens: int = 0
@@ -84,10 +71,6 @@ class _Usage(Struct):
 
     def used(self, model: str) -> Used:
         return Used(self.input_tokens, self.cached_input_tokens, self.output_tokens, model=model)
-
-
-class _Turn(Struct):
-    usage: _Usage
 
 
 class _Payload(Struct):
@@ -111,12 +94,17 @@ class _Ran(Struct):
     exit_code: int = 0
 
 
+def _words(command: str) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(command)
+    return []
+
+
 def _unwrapped(command: str) -> str:
     """It reports the login shell that ran the command."""
-    with suppress(ValueError):
-        match shlex.split(command):
-            case [_, "-lc" | "-c", inner]:
-                return inner
+    match _words(command):
+        case [_, "-lc" | "-c", inner]:
+            return inner
     return command
 
 
@@ -185,10 +173,10 @@ class _Stream(Parser):
         ),
     )
 
-    def __init__(self, top: Path, may_edit: bool, model: str) -> None:
-        self._top = top
-        self._model = model
-        self._may_edit = may_edit
+    def __init__(self, wake: Wake) -> None:
+        self._top = wake.place.top
+        self._model = PROGRAM.model(wake.args)
+        self._may_edit = wake.grants.level != MAIL
         self._thread = ""
         self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._reported: set[tuple[str, str]] = set()
@@ -198,20 +186,20 @@ class _Stream(Parser):
     def parse(self, fields: Json) -> Iterator[Event]:
         match fields.get("type"):
             case "thread.started":
-                self._thread = shaped(fields, _Thread).thread_id
+                self._thread = convert(fields.get("thread_id"), str)
                 yield Started(self._thread)
-            case "item.started" if call := _called(shaped(fields, _Step).item):
+            case "item.started" if call := _called(convert(fields.get("item"), _Item)):
                 self._begun.add(call.id)
                 yield call
             case "item.completed":
-                yield from self._completed(shaped(fields, _Step).item)
+                yield from self._completed(convert(fields.get("item"), _Item))
             case "error":
                 yield Retrying(shaped(fields, _Error).message)
             case "turn.failed":
-                self._end = Outcome(outcomes.OTHER, shaped(fields, _Failure).error.message)
+                self._end = Outcome(outcomes.OTHER, convert(fields.get("error"), _Error).message)
             case "turn.completed":
                 self._end = Outcome()
-                usage = shaped(fields, _Turn).usage
+                usage = convert(fields.get("usage"), _Usage)
                 yield replace(usage.used(self._model), running_total="tokens")
 
     def _completed(self, item: _Item) -> Iterator[Event]:
@@ -318,10 +306,7 @@ def _profile(wake: Wake) -> Json:
 
 def _operators_rules(wake: Wake) -> Iterator[str]:
     """Those in their checkout that forbid a command or ask first. The rules' language is a subset of Python."""
-    paths = (
-        sorted(wake.main.glob(".codex/rules/*.rules")) if wake.main and wake.main != wake.place.top else []
-    )
-    for path in paths:
+    for path in sorted(wake.main.glob(".codex/rules/*.rules")) if wake.main else []:
         try:
             statements = ast.parse(codec.decode_text(files.read(path) or b"")).body
         except (Damaged, SyntaxError, ValueError) as error:
@@ -331,12 +316,6 @@ def _operators_rules(wake: Wake) -> Iterator[str]:
                 "decision='(forbidden|prompt)'", statement
             ):
                 yield statement
-
-
-def _words(command: str) -> list[str]:
-    with suppress(ValueError):
-        return shlex.split(command)
-    return []
 
 
 def _write_rules(wake: Wake) -> None:
@@ -350,9 +329,7 @@ def _write_rules(wake: Wake) -> None:
     rules = "".join(
         f'prefix_rule(pattern={_toml(words.split())}, decision="allow")\n' for words in wake.grants.allow
     )
-    asked = (
-        _words(part) for one in wake.once if one.kind == "command" for part in autonomy.parts(one.command)
-    )
+    asked = (_words(part) for one in wake.once if one.kind == "command" for part in parts(one.command))
     rules += "".join(f'prefix_rule(pattern={_toml(words)}, decision="prompt")\n' for words in asked if words)
     rules += "".join(f"{rule}\n" for rule in _operators_rules(wake))
     if not rules:
@@ -369,6 +346,8 @@ class _Codex(Program):
         "that it trusts, and a "
         "single grant only if famtui's hooks are trusted in its /hooks."
     )
+    by_hand = f"codex mcp add {SERVER} --"
+    parser = _Stream
 
     def configs(self, site: Site) -> list[Config]:
         wanted = {"mcp_servers": {SERVER: _server(site.portable)}}
@@ -379,9 +358,6 @@ class _Codex(Program):
         )
         hooks |= entries.hooks(site.portable, ASK_SECONDS, "PermissionRequest")
         return [Config(site.work, _PROJECT, wanted), Config(site.main, ".codex/hooks.json", {"hooks": hooks})]
-
-    def by_hand(self) -> str:
-        return f"codex mcp add {SERVER} --"
 
     def command(self, wake: Wake) -> list[str]:
         """Options go before `resume`, and `-` reads the prompt from stdin."""
@@ -397,28 +373,11 @@ class _Codex(Program):
                 wake._replace(grants=Grants("")) if modes and wake.grants.level == MAIL else wake
             )
             options += ["-c", 'default_permissions="famtui"', "-c", f"permissions.famtui={_toml(profile)}"]
-        return [
-            "codex",
-            "exec",
-            "--json",
-            *options,
-            *args,
-            *(["resume", wake.resume] if wake.resume else []),
-            "-",
-        ]
-
-    def parser(self, wake: Wake) -> Parser:
-        return _Stream(wake.place.top, wake.grants.level != MAIL, self.model(wake.args))
+        return ["codex", "exec", "--json", *options, *args, *option("resume", wake.resume), "-"]
 
     def interactive(self, wake: Wake) -> list[str]:
         model, server = super().model(wake.args), f"mcp_servers.{SERVER}={_toml(plain(_server()))}"
-        return [
-            "codex",
-            "-c",
-            server,
-            *(("--model", model) if model else ()),
-            *(("resume", wake.resume) if wake.resume else ()),
-        ]
+        return ["codex", "-c", server, *option("--model", model), *option("resume", wake.resume)]
 
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         command = as_text(arguments.get("command"))

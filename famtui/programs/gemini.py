@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from famstore.checkouts import scratch
 from famstore.disk import codec, files, jsonl
 from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged, Refused
 from famstore.fam import repo
-from famstore.fam.handles import Agent
 from famstore.fam.names import is_name
 from famstore.loops import outcomes, status
 from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
-from famstore.permissions import autonomy
-from famstore.permissions.autonomy import WORK, Grants
+from famstore.permissions.autonomy import WORK, Grants, never, parts
 from famstore.permissions.requests import Request
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
@@ -36,6 +34,7 @@ from famtui.programs.base import (
     as_text,
     change_in,
     home,
+    option,
     rules_in,
     setting,
 )
@@ -100,10 +99,6 @@ class _Stats(_Tokens):
     models: dict[str, _Tokens] = {}
 
 
-class _Totals(Struct):
-    stats: _Stats
-
-
 class _Counted(Struct):
     input: int = 0
     cached: int = 0
@@ -148,9 +143,8 @@ class _Stream(Parser):
         (outcomes.SETUP, r"Unknown arguments?:"),
     )
 
-    def __init__(self, top: Path, agent: Agent) -> None:
-        self._top = top
-        self._agent = agent
+    def __init__(self, wake: Wake) -> None:
+        self._wake = wake
         self._has_answered = self._was_served = False
         self._needing_a_grant: set[str] = set()
         self._result: _Result | None = None
@@ -178,7 +172,7 @@ class _Stream(Parser):
                 yield Printed(self._last_error)
             case "result":
                 self._result = shaped(fields, _Result)
-                stats = shaped(fields, _Totals).stats
+                stats = convert(fields.get("stats"), _Stats)
                 self._sent_nothing = not (stats.input_tokens or self._has_answered)
                 for model, used in (stats.models or {"": stats}).items():
                     tokens_out = max(used.output_tokens, used.total_tokens - used.input_tokens)
@@ -213,7 +207,7 @@ class _Stream(Parser):
 
     def hopeless(self) -> Outcome | None:
         """It says only that some server failed. Ours leaves word when it is asked for its tools."""
-        fam, name = self._agent.fam, self._agent.name
+        fam, name = self._wake.agent.fam, self._wake.agent.name
         if not self._has_answered or self._was_served:
             return None
         self._was_served = status.was_served(fam, name)
@@ -226,7 +220,9 @@ class _Stream(Parser):
         result = self._result
         if code == _UNTRUSTED:
             return Outcome(
-                outcomes.SETUP, "Gemini CLI does not trust the agent's folder.", _trust_step(self._top)
+                outcomes.SETUP,
+                "Gemini CLI does not trust the agent's folder.",
+                _trust_step(self._wake.place.top),
             )
         if result and result.status != "success":
             words = (result.error and result.error.message) or self._last_error or "it reported an error"
@@ -248,6 +244,11 @@ def _home() -> Path:
     return home("GEMINI_CLI_HOME", Path.home()) / ".gemini"
 
 
+def _chosen(top: Path, *keys: str) -> Any:
+    """The project's setting, or else the user's."""
+    return setting(top / _SETTINGS, *keys) or setting(_home() / "settings.json", *keys)
+
+
 def _pattern(command: str) -> str:
     """Patterns are RE2, and are matched against the arguments as JSON."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", codec.encode(command).decode()[1:-1])
@@ -264,7 +265,7 @@ def _policy(grants: Grants) -> Json:
     if grants.level != WORK:
         return {"rule": rules}
     rules += [rule(_EDITS), *(rule(_SHELL, commandRegex=f'{_pattern(part)}"') for part in grants.checks)]
-    denied = (f"{words} [^\\x00]*{_pattern(word)}" for words, word in autonomy.never([".gemini"]))
+    denied = (f"{words} [^\\x00]*{_pattern(word)}" for words, word in never([".gemini"]))
     rules += [rule(_SHELL, "deny", 1, commandRegex=pattern) for pattern in denied]
     rules += [rule(_EDITS, "deny", 1, argsPattern=r'\x00"file_path":"[^\x00]*\.gemini/')]
     # Its own check of paths keeps edits out of .git, .env and .gemini, however they are named.
@@ -277,7 +278,7 @@ def _policy(grants: Grants) -> Json:
 
 def _own_policies(top: Path) -> list[str]:
     """Naming one policy sets the operator's aside, so theirs are named too."""
-    named = setting(top / _SETTINGS, "policyPaths") or setting(_home() / "settings.json", "policyPaths")
+    named = _chosen(top, "policyPaths")
     return list(map(str, named)) if isinstance(named, list) else [str(_home() / "policies")]
 
 
@@ -302,15 +303,16 @@ def _excluding(tool: str) -> Json:
     return rule | ({"commandPrefix": words} if words and rule["toolName"] == _SHELL else {})
 
 
-def _server(portable: bool = False) -> Json:
-    return entries.server(portable, timeout=CALL_SECONDS * 1000, trust=True)
-
-
-def _hooks(portable: bool = False) -> Json:
+def _server_and_hooks(portable: bool = False) -> Json:
+    """Its timeouts are in milliseconds."""
+    server = entries.server(portable, timeout=CALL_SECONDS * 1000, trust=True)
     usual = entries.hooks(
         portable, 10_000, "SessionStart", "BeforeAgent", "AfterAgent", "PreCompress", "SessionEnd"
-    )  # ms
-    return {"hooks": usual | entries.hooks(portable, 10_000, "AfterTool", matcher=_SHELL)}
+    )
+    return {
+        "mcpServers": {SERVER: server},
+        "hooks": usual | entries.hooks(portable, 10_000, "AfterTool", matcher=_SHELL),
+    }
 
 
 def _once(request: Request) -> Iterator[Json]:
@@ -320,7 +322,7 @@ def _once(request: Request) -> Iterator[Json]:
     """
     allow = {"decision": "allow", "priority": 0}
     if request.kind == "command":
-        for part in dict.fromkeys([request.command, *autonomy.parts(request.command)]):
+        for part in dict.fromkeys([request.command, *parts(request.command)]):
             yield {"toolName": _SHELL, "commandRegex": f'{_pattern(part)}"', **allow}
     elif request.kind == "edit":
         yield {"toolName": _EDITS, "argsPattern": rf'\x00"file_path":"{_pattern(request.command)}"', **allow}
@@ -355,11 +357,12 @@ def _stand_in_home(wake: Wake, wanted: Json) -> Path:
 class _Gemini(Program):
     name, title, package, oldest = "gemini", "Gemini CLI", "@google/gemini-cli", (0, 72, 0)
     caveat = "Gemini CLI refuses redirection and command substitution, whatever is allowed."
+    by_hand = f"gemini mcp add --scope user --trust {SERVER}"
+    parser = _Stream
     expands_hook_text = True
 
     def configs(self, site: Site) -> list[Config]:
-        wanted = {"mcpServers": {SERVER: _server(site.portable)}, **_hooks(site.portable)}
-        return [Config(site.work, _SETTINGS, wanted, comments=True)]
+        return [Config(site.work, _SETTINGS, _server_and_hooks(site.portable), comments=True)]
 
     def command(self, wake: Wake) -> list[str]:
         fam, policies = wake.agent.fam, []
@@ -375,30 +378,17 @@ class _Gemini(Program):
 
     def environment(self, wake: Wake) -> dict[str, str]:
         """It takes a server or a hook from no option. So where its files lack one, it gets another home."""
-        paths = (wake.place.top / _SETTINGS, _home() / "settings.json")
-        has_it = any(setting(path, "mcpServers", SERVER) for path in paths)
-        wanted = {} if has_it else {"mcpServers": {SERVER: _server()}, **_hooks()}
+        wanted = {} if _chosen(wake.place.top, "mcpServers", SERVER) else _server_and_hooks()
         if wake.once:
             veto = entries.hooks(False, 60_000, "BeforeTool", matcher="|".join([_SHELL, *_EDITS]))
             wanted["hooks"] = wanted.get("hooks", {}) | veto
         return {"GEMINI_CLI_HOME": str(_stand_in_home(wake, wanted))} if wanted else {}
 
     def interactive(self, wake: Wake) -> list[str]:
-        model = self.model(wake.args)
-        return [
-            "gemini",
-            *(("--resume", wake.resume) if wake.resume else ()),
-            *(("--model", model) if model else ()),
-        ]
+        return ["gemini", *option("--resume", wake.resume), *option("--model", self.model(wake.args))]
 
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         return _called(_Use("", tool, arguments))
-
-    def by_hand(self) -> str:
-        return f"gemini mcp add --scope user --trust {SERVER}"
-
-    def parser(self, wake: Wake) -> Parser:
-        return _Stream(wake.place.top, wake.agent)
 
     def trust(self, site: Site, grants: Grants) -> Trust | None:
         return None if _is_trusted(site.work.top) else Trust(_trust_step(site.work.top), True)
@@ -413,13 +403,12 @@ class _Gemini(Program):
         )
 
     def why_no_tools(self, top: Path) -> Refused | None:
-        def chosen(*keys: str) -> Any:
-            return setting(top / _SETTINGS, *keys) or setting(_home() / "settings.json", *keys)
-
         lacking = "Gemini CLI would have no famtui tools:"
         if setting(_home() / "mcp-server-enablement.json", SERVER, "enabled") is False:
             return Refused(f"{lacking} the server is disabled.", remedy=f"Run `gemini mcp enable {SERVER}`.")
-        if SERVER in str(chosen("mcp", "excluded")) or SERVER not in str(chosen("mcp", "allowed") or SERVER):
+        if SERVER in str(_chosen(top, "mcp", "excluded")) or SERVER not in str(
+            _chosen(top, "mcp", "allowed") or SERVER
+        ):
             return Refused(
                 f"{lacking} its `mcp` settings leave the server out.", remedy=f"Allow {SERVER} there."
             )

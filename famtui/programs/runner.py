@@ -48,16 +48,16 @@ class ProgramRunner:
         self._told: Told | None = None
         self._primed_before: str | None = None
 
-    def _main(self) -> Path | None:
+    def _main(self, place: Workplace) -> Path | None:
         if not (self._known_main and files.exists(self._known_main)):
             with suppress(Refused):
                 self._known_main = registry.operator_checkout(self._agent.fam).top
-        return self._known_main
+        return None if self._known_main == place.top else self._known_main
 
     def _wake(self, place: Workplace, resume: str) -> Wake:
         agent, chosen = self._agent, settings.load(self._agent.fam)
         grants, args = autonomy.of(chosen, agent.name, place), chosen.agent(agent.name).args
-        return Wake(agent, place, grants, resume, str(uuid.uuid4()), args, self._main())
+        return Wake(agent, place, grants, resume, str(uuid.uuid4()), args, self._main(place))
 
     def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
         agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)

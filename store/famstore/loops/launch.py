@@ -7,7 +7,6 @@ from typing import Protocol
 from msgspec import Struct
 
 from famstore.disk import codec
-from famstore.disk.codec import Json
 from famstore.execution import in_shell
 from famstore.loops.outcomes import Outcome, Wording
 from famstore.mail.message import Message
@@ -21,8 +20,8 @@ class Parser(ABC):
     wording: Wording = ()
 
     @abstractmethod
-    def parse(self, fields: Json) -> Iterable[Event]:
-        """The events in one line. It may raise `Damaged` at a line that it doesn't understand."""
+    def parse(self, fields: codec.Json) -> Iterable[Event]:
+        """The events in one line. A line that it doesn't understand may raise `Damaged` or `ValidationError`."""
 
     def afterwards(self) -> Iterable[Event]:
         """Events that the program leaves out of its stream, once it has ended."""

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 
+from msgspec import ValidationError
 from msgspec.structs import replace
 
-from famstore.disk import codec, files
+from famstore.disk import codec, files, jsonl
 from famstore.drift import alerts
 from famstore.errors import Damaged, Refused
 from famstore.execution import job
@@ -123,14 +124,13 @@ class Run:
         )
 
     def _read(self, parser: Parser, line: bytes) -> None:
-        fields = None
-        with suppress(Damaged):
-            fields = codec.decode_object(line) if line.lstrip().startswith(b"{") else None
-        if fields is None:
+        fields = jsonl.parsed(line) if line.lstrip().startswith(b"{") else None
+        if not isinstance(fields, dict):
             if not self.recorder.is_full and (text := line.decode(errors="replace").rstrip()):
                 self._take(Printed(text))
             return
-        with suppress(Damaged, ValueError):  # a newer version's event, or a name that no file can have
+        # A newer version's event, or a name that no file can have.
+        with suppress(Damaged, ValidationError, ValueError):
             for event in parser.parse(fields):
                 self._take(event)
 
