@@ -102,12 +102,13 @@ class NightRunner(ExitStack):
     def _check_cap(self) -> list[str]:
         if (cap := self._terms.max_spend) is None:
             return []
-        priced = {
-            each.agent.name: isinstance(each.runner, ProgramRunner) and each.runner.has_a_price()
+        actors = [each.agent.name for each in self.loops]
+        unpriced = [
+            each.agent.name
             for each in self.loops
-        }
-        night.check_cap(unpriced := [name for name in priced if not priced[name]], self._terms.max_total)
-        return list(night.about_the_cap(self.fam, cap, list(priced), unpriced))
+            if not (isinstance(each.runner, ProgramRunner) and each.runner.has_a_price())
+        ]
+        return list(night.about_the_cap(self.fam, cap, actors, unpriced, self._terms.max_total))
 
     def _who_can_work(self) -> Iterator[str]:
         """A program that looks unready is tried all the same: it may yet be mended."""

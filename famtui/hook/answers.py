@@ -116,8 +116,8 @@ def _decide(agent: Agent, event: Json, run: str) -> str:
     if call.kind == "command" and cwd and checkout and Path(cwd).resolve() != checkout.top:
         manner.append(f"In {one_line(cwd, 1000)}.")
     why = f"Its reason: {said}" if (said := _text(arguments, "description")) else ""
-    verdict = held_calls.ask(agent, call, why, run, settings.load(agent.fam).loop.ask_wait, " ".join(manner))
-    return entry.permission("allow") if verdict.is_allowed else entry.refusal(name, verdict.words)
+    words = held_calls.ask(agent, call, why, run, settings.load(agent.fam).loop.ask_wait, " ".join(manner))
+    return entry.refusal(name, words) if words else entry.permission("allow")
 
 
 def _answer(agent: Agent, event: Json) -> str:

@@ -49,9 +49,14 @@ def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Re
     return ((agent, site_of(founding.fam, places.get(agent.name, main), main)) for agent in founding.agents)
 
 
+def every_config(site: Site) -> list[Config]:
+    """Those of every program, with the ones that may stand in for them."""
+    configs = (config for name in NAMES for config in programs.load(name).configs(site))
+    return [each for config in configs for each in (config, config.instead) if each]
+
+
 def known_paths(site: Site) -> set[str]:
-    configs = [config for name in NAMES for config in programs.load(name).configs(site)]
-    return {each.path for config in configs for each in (config, config.instead) if each} | {CODEX_RULES}
+    return {config.path for config in every_config(site)} | {CODEX_RULES}
 
 
 def _standing(config: Config, site: Site) -> str:
@@ -99,7 +104,7 @@ def _placed(program: Program, site: Site) -> Iterator[tuple[Config, Config | Non
             yield full, portable, standing
 
 
-def for_agents(agents: Iterable[tuple[Program, Site]]) -> tuple[Plan, list[tuple[Site, Config]]]:
+def for_agents(agents: Iterable[tuple[Program, Site]]) -> tuple[Plan, list[Config]]:
     """The steps for their files; and which of those are famtui's own."""
     steps: dict[Path, list[Step]] = {}
     left_alone, ours = [], []
@@ -111,21 +116,19 @@ def for_agents(agents: Iterable[tuple[Program, Site]]) -> tuple[Plan, list[tuple
             else:
                 change = partial(_without_paths, config, portable) if standing == _SHOWN else config.merged
                 steps[path] = edit(what, path, config.place.read(config.path), change)
-            ours += [(site, config)] if standing == _OURS else []
+            ours += [config] if standing == _OURS else []
     return Plan([step for each in steps.values() for step in each], left_alone), ours
 
 
-def _ignoring(all_sites: list[Site], ours: list[tuple[Site, Config]]) -> Iterator[Step]:
+def _ignoring(all_sites: list[Site], ours: list[Config]) -> Iterator[Step]:
     def names(place: Workplace, site: Site) -> list[str]:
         """What famtui wrote there for an agent that has since got a worktree, or another program, stays ignored."""
-        configs = (c for name in NAMES for c in programs.load(name).configs(site._replace(work=place)))
         present = [
-            each
-            for c in configs
-            for each in (c, c.instead)
-            if each and each.place == place and _is_there_and_ours(each, site)
+            c
+            for c in every_config(site._replace(work=place))
+            if c.place == place and _is_there_and_ours(c, site)
         ]
-        return sorted({config.path for config in (*present, *(c for _, c in ours if c.place == place))})
+        return sorted({config.path for config in (*present, *(c for c in ours if c.place == place))})
 
     for site in {site.work: site for site in all_sites if site.work.top != site.main.top}.values():
         yield from ignoring.in_one_worktree(

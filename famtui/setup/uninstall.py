@@ -11,12 +11,10 @@ from famstore.fam import journal, registry, repo
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report
 from famstore.oversight.lifecycle.use import check_unused
-from famstore.programs import NAMES
 from famstore.team import ignoring
 from famstore.team.steps import Step, Undo, carry_out, edit, unparsable
 from famstore.team.worktrees import Workplace
 from famstore.text import from_home
-from famtui import programs
 from famtui.programs.site import CODEX_RULES, SERVER, Config, Site
 from famtui.setup import registration
 
@@ -32,10 +30,7 @@ def _sites(fam: Fam) -> list[Site]:
 
 
 def _configs(sites: list[Site]) -> Iterator[Config]:
-    every = (config for site in sites for name in NAMES for config in programs.load(name).configs(site))
-    found = {
-        each.place.top / each.path: each for config in every for each in (config, config.instead) if each
-    }
+    found = {each.place.top / each.path: each for site in sites for each in registration.every_config(site)}
     yield from (
         config
         for config in found.values()

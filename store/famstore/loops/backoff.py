@@ -19,8 +19,14 @@ _AFRESH_EVERY = 7
 
 
 def after_success(status: Status, now: float) -> Status:
-    clear = Status(state=WAITING, since=now, successes=status.successes + 1)
-    return replace(clear, wakes=status.wakes, suspects=status.suspects, resumed=status.resumed)
+    return Status(
+        state=WAITING,
+        since=now,
+        successes=status.successes + 1,
+        wakes=status.wakes,
+        suspects=status.suspects,
+        resumed=status.resumed,
+    )
 
 
 def after_failure(

@@ -3,7 +3,6 @@
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -25,24 +24,19 @@ UNANSWERED = (
 )
 
 
-class Verdict(NamedTuple):
-    is_allowed: bool
-    words: str = ""
-
-
 def denial(request: Request) -> str:
     return f"The operator denied this. {request.note}".strip()
 
 
-def _verdict(fam: Fam, request: Request, run: str) -> Verdict:
-    """Under the lock. An answer is used up by this."""
+def _objection(fam: Fam, request: Request, run: str) -> str:
+    """Why the call must not go ahead. Empty if it may. It is called under the lock, and uses an answer up."""
     if request.folder == ANSWERED:
         requests.move(fam, replace(request, run=run), CLOSED)
     if request.answer == ALLOWED and (request.folder == ANSWERED or request.always):
-        return Verdict(True)
+        return ""
     if request.answer == ALLOWED:
-        return Verdict(False, "The operator allowed this once, and it has been run.")
-    return Verdict(False, UNANSWERED if request.folder == OPEN else denial(request))
+        return "The operator allowed this once, and it has been run."
+    return UNANSWERED if request.folder == OPEN else denial(request)
 
 
 def _is_settled(request: Request, run: str) -> bool:
@@ -52,13 +46,14 @@ def _is_settled(request: Request, run: str) -> bool:
     return request.run == run and (request.folder == OPEN or request.answer == DENIED or request.always)
 
 
-def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, manner: str = "") -> Verdict:
+def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, manner: str = "") -> str:
+    """Why the call must not go ahead. Empty if it may."""
     fam, request_id = agent.writable(), requests.id_of(agent.name, call)
     with ExitStack() as waiting:
         with requests.changing(fam):
             known = requests.current(fam, request_id)
             if known and known.manner == manner and _is_settled(known, run):
-                return _verdict(fam, known, run)
+                return _objection(fam, known, run)
             if waiting.enter_context(locks.holding(requests.waiter_path(fam, request_id))):
                 waiting.callback(files.remove, requests.waiter_path(fam, request_id))
             asked = requests.open_one(agent, call, reason, run, manner=manner)
@@ -68,7 +63,7 @@ def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, mann
         with requests.changing(fam):
             waiting.close()
             latest = requests.current(fam, request_id)
-            return _verdict(fam, latest if latest and latest.manner == manner else asked, run)
+            return _objection(fam, latest if latest and latest.manner == manner else asked, run)
 
 
 def _handed_out(fam: Fam, actor: str) -> Path:
@@ -92,7 +87,7 @@ def veto(agent: Agent, call: Called, run: str) -> str:
     with requests.changing(fam):
         for one in filter(None, (requests.current(fam, each) for each in ids)):
             if one.id == request_id:
-                return _verdict(fam, one, run).words
+                return _objection(fam, one, run)
             parts = autonomy.parts(one.command) if one.kind == call.kind == "command" else []
             if request_id not in ids and any(
                 p in call.subject and autonomy.lacking(chosen, agent.name, p) for p in parts

@@ -290,7 +290,7 @@ class Loop:
             if outcome.cause == CONVERSATION:
                 status.remember_conversation(self.agent, "")
             elif run.answered:
-                self.runner.answered(run.conversation)
+                self.runner.answered(run.recorder.conversation)
         if outcome.cause in UNAVAILABLE and not (run.answered or outcome.is_a_guess):  # it cost nothing
             self.status = replace(self.status, wakes=self.status.wakes[:-1])
         return outcome, self._judge(outcome, run, batch)

@@ -43,16 +43,16 @@ def write(fam: Fam, night: Night) -> None:
         fam.write(_path(fam), codec.encode(night), sync=False)
 
 
-def check_cap(unpriced: Sequence[str], max_total: int | None) -> None:
+def about_the_cap(
+    fam: Fam, cap: float, actors: Sequence[str], unpriced: Sequence[str], max_total: int | None
+) -> Iterator[str]:
+    """It refuses a cap that would not hold."""
     if unpriced and max_total is None:
         raise Refused(
             f"The cost of {listed(unpriced)} can't be known, so the cap would not hold for "
             f"{'them' if unpriced[1:] else 'it'}.",
             remedy="Give --max-total too.",
         )
-
-
-def about_the_cap(fam: Fam, cap: float, actors: Sequence[str], unpriced: Sequence[str]) -> Iterator[str]:
     runs = (run for run in record.Book(fam).every(fam.clock() - _LOOKS_BACK) if run.actor in actors)
     dearest: dict[str, float] = {}
     for run in runs:

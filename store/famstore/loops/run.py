@@ -36,18 +36,7 @@ from famstore.mail.message import Message
 from famstore.permissions import autonomy, requests
 from famstore.programs import LOOP_RUN
 from famstore.runs import record
-from famstore.runs.events import (
-    Called,
-    Denied,
-    Event,
-    Finished,
-    Printed,
-    Retrying,
-    Returned,
-    Said,
-    Started,
-    Used,
-)
+from famstore.runs.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Used
 from famstore.runs.recording import Recorder
 from famstore.team.workplace import Workplace
 from famstore.text import one_line, span, uncoloured
@@ -61,7 +50,6 @@ class Run:
     """It is on record from when it is made. `carry_out` ends that."""
 
     def __init__(self, agent: Agent, launch: Launch, batch: Sequence[Message], place: Workplace) -> None:
-        self.conversation = ""
         self.answered = self.timed_out = False
         self.failed_at_work = False
         """The model answered, and then the program gave up or was ended: so the program itself works."""
@@ -126,7 +114,7 @@ class Run:
     def _read(self, parser: Parser, line: bytes) -> None:
         fields = jsonl.parsed(line) if line.lstrip().startswith(b"{") else None
         if not isinstance(fields, dict):
-            if not self.recorder.is_full and (text := line.decode(errors="replace").rstrip()):
+            if not self.recorder.log.is_full() and (text := line.decode(errors="replace").rstrip()):
                 self._take(Printed(text))
             return
         # A newer version's event, or a name that no file can have.
@@ -137,8 +125,6 @@ class Run:
     def _take(self, event: Event) -> None:
         self.recorder.take(event)
         match event:
-            case Started():
-                self.conversation = event.conversation
             case Said() if event.text.strip():
                 self.answered, self._retrying = True, ""
             case Called():

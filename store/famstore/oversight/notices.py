@@ -28,25 +28,22 @@ _RETRY_AFTER = 60.0
 _KEPT_FOR = 30 * 86400
 
 
-class Notifier:
+class Notifier(threading.Thread):
     def __init__(self, fam: Fam) -> None:
+        super().__init__(name="notices", daemon=True)
         self._fam = fam
         self._sent = fam.own / "notified" / "sent"
         self._observer = Observer(fam)
         self._resting: dict[str, float] = {}
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="notices", daemon=True)
+        self._is_over = threading.Event()
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def _run(self) -> None:
+    def run(self) -> None:
         with suppress(Refused):
             for path in (self._sent / name for name in files.names(self._sent)):
                 if (found := files.status(path)) and found.st_mtime < time.time() - _KEPT_FOR:
                     files.remove(path)
         cost = 0.0
-        while not self._stop.wait(min(max(RECONCILE, 100 * cost), 15)):
+        while not self._is_over.wait(min(max(RECONCILE, 100 * cost), 15)):
             started = time.thread_time()
             self.look()
             cost = time.thread_time() - started
@@ -116,8 +113,8 @@ class Notifier:
     def finish(self, words: str) -> None:
         """What is still due is sent, and then the night's end, if there are words for that."""
         fam = self._fam
-        self._stop.set()
-        self._thread.join()
+        self._is_over.set()
+        self.join()
         self.look()
         self._resting.clear()
         if words and notifiers.channels(fam, settings.load(fam).notify):

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -126,10 +126,9 @@ Event = (
     | Committed
     | Finished
 )
-E = TypeVar("E", bound=_Event)
 
 
-def _shortened(event: E, now: float, longest: int) -> E:
+def _shortened(event: Event, now: float, longest: int) -> Event:
     half = longest // 2
     long = {
         name: f"{text[:half]}\n[... {len(text) - 2 * half:,} characters cut ...]\n{text[-half:]}"

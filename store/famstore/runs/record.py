@@ -130,15 +130,12 @@ class Book:
         self._fam = fam
         self._days: dict[str, Ledger[Record]] = {}
 
-    def _day_names(self) -> list[str]:
-        return [name for name in reversed(files.names(home(self._fam))) if name[0].isdigit()]
-
     def every(self, since: float = 0) -> Iterator[Record]:
         """Those that were still going at `since`, or began later."""
         fam, table = self._fam, LockTable()
         actors = (n.removesuffix(".json") for n in files.names(home(fam) / "live") if n.endswith(".json"))
         unended = [run for actor in actors if (run := live(fam, actor, table))]
-        for name in self._day_names():
+        for name in (name for name in reversed(files.names(home(fam))) if name[0].isdigit()):
             if name < day(since - 86400):
                 return
             ended = self._days.setdefault(name, Ledger(_day_log(fam, name), Record)).events()

@@ -45,7 +45,7 @@ class Recorder:
     ) -> None:
         """`top` is the agent's own worktree."""
         fam, now = agent.fam, agent.fam.clock()
-        self._fam, self._top, self._conversation = fam, top, resumes
+        self._fam, self._top, self.conversation = fam, top, resumes
         first = max(batch, key=lambda one: one.wakes)
         asks = (one.payload for one in batch if one.wakes and sending.is_notice(one))
         named = {
@@ -69,25 +69,21 @@ class Recorder:
         with suppress(Refused):
             self._head = git.head(top) if top else ""
         put_away_killed(fam, agent.name)
-        self._events = events.Log(record.events_path(fam, self.record))
+        self.log = events.Log(record.events_path(fam, self.record))
         self._lock = locks.take(record.lock_path(fam, agent.name))
         for one in batch:
             self.take(Woken(one.id, sending.origin(one), one.summary))
         self._save()
 
     @property
-    def is_full(self) -> bool:
-        return self._events.is_full()
-
-    @property
     def has_no_price(self) -> bool:
         return bool(self.record.tokens_in and self.record.cost_usd is None)
 
     def take(self, event: Event) -> None:
-        self._events.append(event, self._fam.clock())
+        self.log.append(event, self._fam.clock())
         match event:
             case Started():
-                self._conversation, self._model = event.conversation, event.model
+                self.conversation, self._model = event.conversation, event.model
             case Said() if event.text.strip() or event.is_piece:
                 self._said = (self._said * (self._is_joining and event.is_piece) + event.text)[:2000]
                 self._doing = headline(self._said)
@@ -166,7 +162,7 @@ class Recorder:
         tasks, commits = self.record.tasks | self._tasks_touched(), tuple(each.commit for each in made)
         self.record = replace(self.record, state=state, ended_at=fam.clock(), tasks=tasks, commits=commits)
         with suppress(Refused):
-            if mark := metering.mark(self._conversation, self._final):
+            if mark := metering.mark(self.conversation, self._final):
                 fam.write(record.mark_path(fam, self.record.actor), codec.encode(mark), sync=False)
             elif self._doing:
                 files.remove(record.mark_path(fam, self.record.actor))
@@ -174,6 +170,6 @@ class Recorder:
         return self.record
 
     def close(self) -> None:
-        self._events.close()
+        self.log.close()
         if self._lock is not None:
             locks.release(self._lock)
