@@ -13,7 +13,6 @@ from famstore.fam import settings
 from famstore.fam.handles import Agent, Operator
 from famstore.loops import night, status
 from famstore.loops.loop import Loop
-from famstore.loops.night import Night
 from famstore.loops.shift import Shift
 from famstore.loops.threads import Threads
 from famstore.oversight.actions import stopping
@@ -90,7 +89,7 @@ class NightRunner(ExitStack):
                 self._say(line)
             self.enter_context(seats.pop_all())
         actors = tuple(each.agent.name for each in self.loops)
-        self._night = Night(self.fam.clock(), actors, terms.until, terms.max_spend)
+        self._night = night.Night(self.fam.clock(), actors, terms.until, terms.max_spend)
         if self._is_alone() or night.read(self.fam) is None:
             night.write(self.fam, self._night)
         return self

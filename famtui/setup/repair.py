@@ -8,13 +8,12 @@ from famstore.fam.handles import Fam, Operator
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.snapshot.surveying import survey
 from famstore.team import founding, repairing, worktrees
-from famstore.team.repairing import Repair
 from famstore.team.steps import Step, carry_out
 from famstore.text import from_home
 from famtui.setup import registration
 
 
-def mend(mending: Repair, *, dry_run: bool = False) -> list[Step]:
+def mend(mending: repairing.Repair, *, dry_run: bool = False) -> list[Step]:
     """Each part is planned on what the one before has left, so a dry run gives only the first."""
     done = list[Step]()
 

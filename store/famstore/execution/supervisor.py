@@ -16,8 +16,7 @@ from msgspec.structs import replace
 
 from famstore.disk import files
 from famstore.errors import Refused
-from famstore.execution import executor
-from famstore.execution.executor import PIPE, TICK
+from famstore.execution.executor import PIPE, TICK, start
 from famstore.execution.job import CarryOn, Finished, Job, always
 from famstore.execution.line_reader import LineReader
 
@@ -94,7 +93,7 @@ def supervise(
         lines, tick = (LineReader(stdout, on_line), _READING_TICK) if on_line else (None, TICK)
         streams = {"stdin": PIPE if talk else stdin, "stdout": PIPE if talk else stdout, "stderr": fd}
         try:
-            child = executor.start(job, **streams, pass_fds=(*inherit, marked), start_new_session=True)
+            child = start(job, **streams, pass_fds=(*inherit, marked), start_new_session=True)
         except Refused as refusal:
             files.write_all(fd, os.fsencode(f"{refusal}\n"))
             return Finished(127, str(refusal), started=False)  # as a shell would say it

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from famstore.fam.settings import LoopSettings
 from famstore.loops import outcomes
-from famstore.loops.outcomes import Outcome
 from famstore.loops.quota_resets import reset_time
 from famstore.loops.status import BACKING_OFF, QUOTA, WAITING, Status
 
@@ -30,7 +29,7 @@ def after_success(status: Status, now: float) -> Status:
 
 
 def after_failure(
-    status: Status, outcome: Outcome, timed_out: bool, limits: LoopSettings, now: float
+    status: Status, outcome: outcomes.Outcome, timed_out: bool, limits: LoopSettings, now: float
 ) -> Status:
     limited = outcome.cause in (outcomes.QUOTA, outcomes.BILLING)
     back_off = min(limits.retry_after * 2 ** min(status.failures, 20), _LONGEST_BACK_OFF)

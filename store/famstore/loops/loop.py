@@ -14,15 +14,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from famstore.disk import files, locks
-from famstore.disk.locks import LockTable
 from famstore.disk.watch import RECONCILE
 from famstore.errors import DiskFault, Refused
 from famstore.execution import leftovers
 from famstore.execution.supervisor import Timer
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
-from famstore.fam.presence import Seat
-from famstore.fam.settings import LoopSettings
 from famstore.loops import backoff, by_hand, outcomes, status
 from famstore.loops.backoff import HOUR
 from famstore.loops.inbox import Inbox
@@ -46,7 +43,12 @@ _LOCK_DROPS_WITHIN = 3.0
 
 class Loop:
     def __init__(
-        self, agent: Agent, runner: Runner, limits: LoopSettings, shift: Shift, say: Callable[[str], None]
+        self,
+        agent: Agent,
+        runner: Runner,
+        limits: settings.LoopSettings,
+        shift: Shift,
+        say: Callable[[str], None],
     ) -> None:
         self.agent = agent
         self.shift = shift
@@ -56,7 +58,7 @@ class Loop:
         self.runner = runner
         self._limits = limits
         self._say = say
-        self._seat = Seat(agent, "loop")
+        self._seat = presence.Seat(agent, "loop")
         self._held = ExitStack()
         self._inbox, self._outside_view = Inbox(agent), Inbox(agent)
         self.turning = threading.Lock()
@@ -163,7 +165,9 @@ class Loop:
         fam, name = self._fam, self.agent.name
         if files.exists(status.pause_path(fam, name)):
             return True
-        return by_hand.is_open(by_hand.of(fam, name, settings.load(fam).thresholds.silent_after, LockTable()))
+        return by_hand.is_open(
+            by_hand.of(fam, name, settings.load(fam).thresholds.silent_after, locks.LockTable())
+        )
 
     def _is_to_end(self) -> bool:
         is_asked = files.exists(status.stop_path(self._fam, self.agent.name))
@@ -381,7 +385,7 @@ class Loop:
     def _hand_over(self, began: float, *, done: bool, counted: Collection[str]) -> None:
         """Only what the loop still holds, and what the run's own server took and left."""
         fam, name = self._fam, self.agent.name
-        server_is_gone = presence.is_seated(fam, name, "server", LockTable()) is False
+        server_is_gone = presence.is_seated(fam, name, "server", locks.LockTable()) is False
         for one in message.readable(fam, name, PROCESSING):
             hold = holds.read(fam, one)
             try:

@@ -18,8 +18,6 @@ from famstore.fam import journal, records, repo
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.records import Time
 from famstore.runs import record, transcript
-from famstore.runs.record import Record
-from famstore.runs.transcript import Transcript
 from famstore.text import clock_time, span, uncoloured
 
 WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
@@ -169,7 +167,7 @@ def runs(fam: Fam, actor: str) -> list[Path]:
     return [where / name for name in files.names(where) if re.fullmatch(r"\d{20}\.log", name)]
 
 
-def log_path(fam: Fam, run: Record) -> Path:
+def log_path(fam: Fam, run: record.Record) -> Path:
     return folder(fam, run.actor) / "runs" / f"{records.file_name(run.id)[:20]}.log"
 
 
@@ -180,7 +178,7 @@ def printed(log: Path) -> str:
     return ""
 
 
-def output_so_far(fam: Fam, run: Record) -> str:
+def output_so_far(fam: Fam, run: record.Record) -> str:
     """What a command has printed. It joins the run's events only at the end."""
     is_unended = run.state == record.RUNNING or run.summary == record.KILLED
     return uncoloured(printed(log_path(fam, run))).rstrip() if is_unended and not run.program else ""
@@ -195,7 +193,7 @@ def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, st
     def text(log: Path) -> str:
         if log not in by_log:
             return printed(log)
-        steps = Transcript(record.events_path(fam, by_log[log])).refresh().steps()
+        steps = transcript.Transcript(record.events_path(fam, by_log[log])).refresh().steps()
         shown = (step for step in steps if step.kind not in (transcript.WOKEN, transcript.OUTPUT))
         return f"{printed(log).rstrip()}\n\n{chr(10).join(step.as_text() for step in shown)}".strip()
 

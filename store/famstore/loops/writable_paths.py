@@ -8,7 +8,6 @@ from famstore.checks.commits import PINS
 from famstore.disk import files
 from famstore.fam import manifest, repo, settings
 from famstore.fam.handles import Fam
-from famstore.fam.repo import Checkout
 from famstore.loops import status
 from famstore.permissions import requests
 from famstore.runs import record
@@ -31,7 +30,7 @@ def fam_access(fam: Fam) -> dict[Path, bool]:
     return {fam.root: True, fam.own: True} | dict.fromkeys(guarded, False)
 
 
-def git_access(own: Checkout) -> dict[Path, bool]:
+def git_access(own: repo.Checkout) -> dict[Path, bool]:
     """The same, for committing on its branch and pinning a commit. What says whose it is stays as it is."""
     branches = Path("refs/heads", branch).parent if (branch := git.branch(own.top)) else None
     if files.exists(own.common_dir / "reftable"):

@@ -9,8 +9,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from famstore.fam import settings
-from famstore.fam.settings import Settings
+from famstore.fam.settings import Settings, is_plain
 from famstore.team.workplace import Workplace
 from famstore.text import UNSAFE
 
@@ -102,7 +101,7 @@ def lacking(chosen: Settings, actor: str, command: str, level: str = "") -> list
     """What `allow` would need for this command: the plain first words of each part that nothing allows yet."""
     grants = _of(chosen, actor, level or chosen.agent(actor).autonomy)
     unchecked = (part for part in parts(command) if part not in grants.checks)
-    heads = (" ".join(takewhile(settings.is_plain, part.split())) or part for part in unchecked)
+    heads = (" ".join(takewhile(is_plain, part.split())) or part for part in unchecked)
     return list(dict.fromkeys(head for head in heads if head.split()[0] != "cd" and not grants.allows(head)))
 
 
@@ -110,11 +109,10 @@ def to_allow(chosen: Settings, actor: str, command: str) -> list[str] | None:
     """The same, if that lets nothing through but these very words and more after them. Otherwise None."""
     needed = lacking(chosen, actor, command)
     whole = {" ".join(part.split()) for part in parts(command)}
-    is_plain = all(
-        each in whole and settings.is_plain(each) and not UNSAFE.search(each) and len(each) < 200
-        for each in needed
+    is_exact = all(
+        each in whole and is_plain(each) and not UNSAFE.search(each) and len(each) < 200 for each in needed
     )
-    return needed if is_plain else None
+    return needed if is_exact else None
 
 
 def how_to_grant_work(actor: str) -> str:

@@ -14,12 +14,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore.disk import codec, files, locks
-from famstore.disk.codec import Json
-from famstore.disk.locks import LockTable
 from famstore.errors import Damaged
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam
-from famstore.fam.records import Time
 from famstore.mail import message
 from famstore.runs.events import Called, Kind
 from famstore.text import one_line, sanitise
@@ -37,8 +34,8 @@ class Request(Struct, frozen=True):
     command: str
     """The command, the file, or the arguments."""
     reason: str
-    first_at: Time
-    last_at: Time
+    first_at: records.Time
+    last_at: records.Time
     times: int = 1
     was_allowed: bool = False
     """The settings allowed it, and the program refused it all the same."""
@@ -86,7 +83,7 @@ class Request(Struct, frozen=True):
     def state(self) -> str:
         return self.answer or self.folder
 
-    def as_json(self, fam: Fam) -> Json:
+    def as_json(self, fam: Fam) -> codec.Json:
         names = (
             "id",
             "actor",
@@ -99,7 +96,7 @@ class Request(Struct, frozen=True):
             "times",
             "always",
         )
-        waits = self.folder == OPEN and is_awaited(fam, self.id, LockTable())
+        waits = self.folder == OPEN and is_awaited(fam, self.id, locks.LockTable())
         return {name: getattr(self, name) for name in names} | {"waiting": waits}
 
 
@@ -125,7 +122,7 @@ def waiter_path(fam: Fam, request_id: str) -> Path:
     return home(fam) / "waiting" / request_id
 
 
-def is_awaited(fam: Fam, request_id: str, table: LockTable) -> bool:
+def is_awaited(fam: Fam, request_id: str, table: locks.LockTable) -> bool:
     return bool(table.is_held(waiter_path(fam, request_id)))
 
 

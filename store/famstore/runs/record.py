@@ -12,12 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore.disk import codec, files, jsonl
-from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
 from famstore.fam import records
 from famstore.fam.handles import Fam
 from famstore.fam.ledger import Ledger
-from famstore.fam.records import Time
 from famstore.text import utc
 
 RUNNING, DONE, FAILED, STOPPED = "running", "done", "failed", "stopped"
@@ -32,8 +30,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     actor: str
     state: str
-    started_at: Time
-    ended_at: Time | None = None
+    started_at: records.Time
+    ended_at: records.Time | None = None
     """While it runs, when the record was last written."""
     program: str = ""
     """Empty for a command of the operator's."""
@@ -65,7 +63,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def length(self, now: float) -> float:
         return (now if self.state == RUNNING else self.ended_at or now) - self.started_at
 
-    def as_json(self) -> Json:
+    def as_json(self) -> codec.Json:
         fields = {name: getattr(self, name) for name in _PUBLISHED}
         return fields | {"ended_at": None} if self.state == RUNNING else fields
 
