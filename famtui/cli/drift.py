@@ -5,8 +5,6 @@ from pathlib import Path
 import click
 
 from famstore.drift import alerts, dangers, scoring
-from famstore.drift.alerts import Outcome
-from famstore.drift.scoring import Scorer
 from famstore.fam.handles import Fam, Writer
 from famstore.text import one_line, span
 from famtui.cli.commands import Guard, command, fam_if_any, group, text_from
@@ -18,7 +16,7 @@ _anchors = click.option(
 )
 
 
-def _scorer(anchors: Path | None) -> Scorer:
+def _scorer(anchors: Path | None) -> scoring.Scorer:
     return scoring.load(anchors) if anchors else scoring.of_fam(fam_if_any())
 
 
@@ -77,7 +75,7 @@ def list_(fam: Fam) -> Reply:
 @command(Guard.WRITE, "drift ack a-1b2c3d4e --outcome acted", under=drift)
 @click.argument("reference", metavar="ID")
 @click.option("--outcome", required=True, type=click.Choice(["acted", "false-alarm"]))
-def ack(writer: Writer, reference: str, outcome: Outcome) -> Reply:
+def ack(writer: Writer, reference: str, outcome: alerts.Outcome) -> Reply:
     """Say what came of an alert of yours. The operator can ack any."""
     alert = alerts.ack(writer, reference, outcome)
     return Reply(alert.as_json(), f"Acked {alert.id}: {outcome}.")

@@ -7,8 +7,6 @@ import click
 from famstore.fam import identity
 from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing, message, sending, threads
-from famstore.mail.message import STATE_WORDS, Match
-from famstore.mail.threads import Receipt
 from famstore.oversight.reports.inbox import read_inbox
 from famstore.text import clock_time, short, span
 from famtui.cli import completing
@@ -25,14 +23,14 @@ _since = click.option(
 @match_options
 def inbox(fam: Fam, **match: str) -> Reply:
     """List your unread, reserved and last acked messages."""
-    found, now = read_inbox(fam, identity.identify(fam).require_name(), Match(**match)), fam.clock()
+    found, now = read_inbox(fam, identity.identify(fam).require_name(), message.Match(**match)), fam.clock()
     if not any(found.folders.values()) and (refusal := misspelling(fam, match["sender"])):
         raise refusal
 
     def text() -> Iterator[str]:
         rows = [
             (
-                STATE_WORDS[m.state],
+                message.STATE_WORDS[m.state],
                 short(m.id),
                 sending.origin(m),
                 "cc" * m.is_cc,
@@ -60,7 +58,7 @@ def thread(fam: Fam, reference: str, window: float) -> Reply:
     )
 
 
-def _receipt_lines(receipt: Receipt, now: float) -> Iterator[str]:
+def _receipt_lines(receipt: threads.Receipt, now: float) -> Iterator[str]:
     one = receipt.message
     yield f"{short(one.id)}  sent {clock_time(one.ts, now)}  {one.summary}"
     rows = (

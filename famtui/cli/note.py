@@ -10,7 +10,6 @@ from famstore.fam import identity
 from famstore.fam.handles import Fam, Writer
 from famstore.notes import note as notes
 from famstore.notes import recall as memory
-from famstore.notes.recall import Hit
 from famstore.text import headline, one_line, short, span
 from famtui.cli.commands import Guard, check_writable, command, group, text_from
 from famtui.cli.output import Reply, columns
@@ -46,7 +45,7 @@ def retire(writer: Writer, reference: str) -> Reply:
     return Reply(retired.as_json(), f"Retired note {short(retired.id)}.")
 
 
-def hit_lines(hits: Sequence[Hit], indent: str = "") -> list[str]:
+def hit_lines(hits: Sequence[memory.Hit], indent: str = "") -> list[str]:
     rows = (
         (
             h.kind,

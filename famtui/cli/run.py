@@ -11,7 +11,6 @@ from famstore.fam.handles import Fam, Operator
 from famstore.loops import status
 from famstore.runs import events, record, totals
 from famstore.runs.record import RUNNING, Book, Record
-from famstore.runs.totals import money, tokens
 from famstore.runs.transcript import END, OK, Step, Transcript
 from famstore.text import clock_time, count, local, one_line, parse_duration, short, span
 from famtui.cli import completing
@@ -60,7 +59,7 @@ def list_(fam: Fam, actor: str | None, since: str | None) -> Reply:
         fam.check_member(actor)
 
     def row(one: Record) -> tuple[str, ...]:
-        when, cost = clock_time(one.started_at, now), money(one.cost_usd, one.cost_estimated)
+        when, cost = clock_time(one.started_at, now), totals.money(one.cost_usd, one.cost_estimated)
         return (
             short(one.id),
             when,
@@ -97,14 +96,14 @@ def _print(step: Step, full: bool) -> None:
 
 def _figures(one: Record, now: float) -> str:
     used = (
-        f"{tokens(one.tokens_in)} tokens in, {tokens(one.tokens_out)} out, "
+        f"{totals.tokens(one.tokens_in)} tokens in, {totals.tokens(one.tokens_out)} out, "
         if one.tokens_in is not None
         else ""
     )
     killed = f" {one.summary}" if one.summary == record.KILLED else ""
     return (
         f"{one.state.capitalize()}, {span(one.length(now))}, {used}cost "
-        f"{money(one.cost_usd, one.cost_estimated)}.{killed}"
+        f"{totals.money(one.cost_usd, one.cost_estimated)}.{killed}"
     )
 
 

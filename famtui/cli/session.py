@@ -8,7 +8,6 @@ from famstore.fam.handles import Fam, Operator, Writer
 from famstore.sessions import session as sessions
 from famstore.sessions import writing
 from famstore.sessions.log import KINDS, NOTE, DamagedLine, Entry, Handoff
-from famstore.sessions.session import Session
 from famstore.text import count, listed, one_line, span, utc
 from famtui.cli import completing
 from famtui.cli.commands import (
@@ -77,7 +76,7 @@ def append(
     return Reply(entry.stored, f"Added a {entry.kind} to {slug}.")
 
 
-def _damaged_parts(one: Session) -> list[str]:
+def _damaged_parts(one: sessions.Session) -> list[str]:
     return [*one.problems, *([count(len(one.damaged_lines), "line")] if one.damaged_lines else [])]
 
 

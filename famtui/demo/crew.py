@@ -14,11 +14,8 @@ from famstore.errors import Refused
 from famstore.fam import presence
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.fam.names import OPERATOR
-from famstore.fam.presence import Seat
 from famstore.loops import by_hand
-from famstore.mail import delivery, sending
 from famstore.mail.message import ANY, PROCESSING, Message, readable
-from famstore.sessions import session
 from famtui.demo.project import AGENTS
 
 BEAT = 1.0
@@ -50,7 +47,7 @@ _CHORES = (
 class Worker:
     def __init__(self, fam: Fam, name: str) -> None:
         self.agent = stand_in_agent(fam, name)
-        self.seat = Seat(self.agent, "server")
+        self.seat = presence.Seat(self.agent, "server")
         self._beats_on_message = self._beats_on_task = 0
         self._about: str | None = None
 
@@ -79,10 +76,10 @@ class Worker:
     def _mail(self) -> None:
         if (message := self._held()) is None:
             self._beats_on_message = 0
-            delivery.reserve(self.agent, ANY.accepts, "server")
+            mail.delivery.reserve(self.agent, ANY.accepts, "server")
             return
         self._beats_on_message += 1
-        if self._beats_on_message >= _BEATS_A_MESSAGE or sending.is_notice(message):
+        if self._beats_on_message >= _BEATS_A_MESSAGE or mail.sending.is_notice(message):
             mail.ack(self.agent, message.id)
             if (answer := _ANSWERS.get(message.type)) and message.sender in AGENTS:
                 mail.send(self.agent, message.sender, {"text": answer}, in_reply_to=message.id)
@@ -91,7 +88,7 @@ class Worker:
 
     def _heed(self, message: Message) -> None:
         """A prod about a session, or a new discussion, gets an entry there."""
-        for slug in {*session.slugs(self.agent.fam)} & {*message.summary.replace(":", " ").split()}:
+        for slug in {*sessions.session.slugs(self.agent.fam)} & {*message.summary.replace(":", " ").split()}:
             sessions.append(self.agent, slug, "I've read it all, and have no objection.")
 
     def _task(self) -> None:

@@ -7,8 +7,6 @@ from pathlib import Path
 from famstore import mail, sessions
 from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam, stand_in_agent, stand_in_operator
-from famstore.mail import addressing
-from famstore.sessions import Handoff
 from famstore.team import intent
 from famtui.demo.project import AGENTS, commit
 
@@ -56,7 +54,7 @@ class Night:
         self.read_all(asker)
 
     def say(
-        self, agent: Agent, slug: str, body: str, kind: str = "note", handoff: Handoff | None = None
+        self, agent: Agent, slug: str, body: str, kind: str = "note", handoff: sessions.Handoff | None = None
     ) -> None:
         self.later(9)
         sessions.append(agent, slug, body, kind=kind, handoff=handoff)
@@ -93,7 +91,9 @@ class Night:
             slug,
             "The mobile client retries on 401, so rotation needs a grace period:\n\n"
             "```python\nif token.rotated_at > now - GRACE:\n    return token.successor\n```",
-            handoff=Handoff("Measure the client's retry delay", "mobile/net/retry.kt", "A value for GRACE"),
+            handoff=sessions.Handoff(
+                "Measure the client's retry delay", "mobile/net/retry.kt", "A value for GRACE"
+            ),
         )
         self.say(bo, slug, "The slowest retry in last week's logs came after 8 s. 30 s is ample.")
         self.say(
@@ -121,7 +121,7 @@ class Night:
 
     def _branches(self) -> None:
         self.at(6.6)
-        addressing.set_group(self.cy, "release", "cy,dee")
+        mail.addressing.set_group(self.cy, "release", "cy,dee")
         refresh = "def refresh(token):\n    return rotate(token, grace=30)\n"
         commit(self.worktree("ada"), {"src/refresh.py": refresh}, "Rotate refresh tokens", self.fam.clock())
         intent.declare(self.ada, "Migrating the auth tables")

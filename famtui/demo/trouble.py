@@ -5,13 +5,12 @@ import shutil
 
 from famstore import mail, sessions, tasks
 from famstore.fam.handles import Agent, Fam, stand_in_agent
-from famstore.mail import Message, delivery, sending
 from famstore.tasks.task import path_of
 from famtui.demo.night import Night
 
 
-def _reserved_by_a_server(agent: Agent, message: Message) -> None:
-    delivery.reserve(agent, lambda unread: unread.id == message.id, "server")
+def _reserved_by_a_server(agent: Agent, message: mail.Message) -> None:
+    mail.delivery.reserve(agent, lambda unread: unread.id == message.id, "server")
 
 
 def _undelivered_mail(night: Night) -> None:
@@ -28,13 +27,13 @@ def _undelivered_mail(night: Night) -> None:
     poison = mail.send(
         ada, "cy", {"subject": "The full trace of the import crash", "body": "It is 40,000 lines."}
     )
-    for _ in range(delivery.MAX_DELIVERIES):
+    for _ in range(mail.delivery.MAX_DELIVERIES):
         mail.receive(cy)
         night.later(2)
         mail.nack(cy, poison.id)
     night.at(4.5)
     # botfam checks no roster, so a slip of the pen makes a mailbox.
-    sending.dispatch(cy, ["deee"], [], "message", {"text": "The changelog needs your docs section."}, {})
+    mail.sending.dispatch(cy, ["deee"], [], "message", {"text": "The changelog needs your docs section."}, {})
 
 
 def _botfams_leftovers(night: Night) -> None:

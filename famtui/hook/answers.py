@@ -24,7 +24,6 @@ from famstore.prompting import news, reminders
 from famstore.prompting.quoting import LEGEND
 from famstore.text import headline, one_line
 from famtui.hook import entry
-from famtui.hook.entry import ASKS, RAN, VETOES
 
 if TYPE_CHECKING:
     from famtui.programs.base import Program
@@ -109,7 +108,7 @@ def _decide(agent: Agent, event: Json, run: str) -> str:
     ):
         raise Damaged("it names no call, or the agent has no program")
     call = program.call_in(event["tool_name"], arguments, _text(event, "cwd"))
-    if name == VETOES:
+    if name == entry.VETOES:
         return (words := held_calls.veto(agent, call, run)) and entry.refusal(name, words)
     manner = ["Outside its sandbox."] if arguments.get("dangerouslyDisableSandbox") else []
     cwd, checkout = _text(arguments, "workdir") or _text(event, "cwd"), agent.fam.checkout
@@ -123,13 +122,13 @@ def _decide(agent: Agent, event: Json, run: str) -> str:
 def _answer(agent: Agent, event: Json) -> str:
     name, conversation = _text(event, "hook_event_name"), _text(event, "session_id")
     run = os.environ.get(LOOP_RUN)
-    if run and name in (ASKS, VETOES):
+    if run and name in (entry.ASKS, entry.VETOES):
         return _decide(agent, event, run)
-    if name in RAN:
+    if name in entry.RAN:
         alerts.watch_command(agent, _text(_arguments(event), "command"))
     elif name == "SessionEnd":
         by_hand.forget(agent.fam, agent.name, conversation)
-    elif name == ASKS or (
+    elif name == entry.ASKS or (
         name == "Notification" and "permission" in _text(event, "notification_type").lower()
     ):
         _note_state(

@@ -15,7 +15,6 @@ from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam
 from famstore.loops import outcomes, writable_paths
 from famstore.loops.launch import Parser
-from famstore.loops.outcomes import Outcome
 from famstore.permissions.autonomy import WORK, Grants, never
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
@@ -220,24 +219,24 @@ class _Stream(Parser):
     def used_so_far(self) -> list[Used]:
         return list(self._used.values())
 
-    def hopeless(self) -> Outcome | None:
+    def hopeless(self) -> outcomes.Outcome | None:
         if not self._no_server:
             return None
         words = f"Claude Code has no famtui tools: it reports the server as {self._no_server}."
-        return Outcome(outcomes.SETUP, words, "`claude mcp list` in the agent's worktree says why.")
+        return outcomes.Outcome(outcomes.SETUP, words, "`claude mcp list` in the agent's worktree says why.")
 
-    def outcome(self, code: int, errors: str) -> Outcome | None:
+    def outcome(self, code: int, errors: str) -> outcomes.Outcome | None:
         """Its subtype is `success` even after an API error."""
         if (result := self._result) is None or (code and not result.is_error):
             return None
         if not result.is_error:
-            return Outcome()
+            return outcomes.Outcome()
         cause = (
             _CAUSES.get(result.terminal_reason)
             or outcomes.of_http_status(result.api_error_status)
             or _CAUSES.get(self._api_error, outcomes.OTHER)
         )
-        return Outcome(
+        return outcomes.Outcome(
             cause, result.result or " ".join(result.errors) or result.terminal_reason or result.subtype
         )
 

@@ -26,7 +26,6 @@ from famstore.fam import repo
 from famstore.fam.names import is_name
 from famstore.loops import outcomes, writable_paths
 from famstore.loops.launch import Parser
-from famstore.loops.outcomes import Outcome
 from famstore.permissions.autonomy import MAIL, WORK, Grants, parts
 from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
 from famstore.team import ignoring
@@ -181,7 +180,7 @@ class _Stream(Parser):
         self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
         self._reported: set[tuple[str, str]] = set()
         self._begun: set[str] = set()
-        self._end: Outcome | None = None
+        self._end: outcomes.Outcome | None = None
 
     def parse(self, fields: Json) -> Iterator[Event]:
         match fields.get("type"):
@@ -196,9 +195,9 @@ class _Stream(Parser):
             case "error":
                 yield Retrying(shaped(fields, _Error).message)
             case "turn.failed":
-                self._end = Outcome(outcomes.OTHER, convert(fields.get("error"), _Error).message)
+                self._end = outcomes.Outcome(outcomes.OTHER, convert(fields.get("error"), _Error).message)
             case "turn.completed":
-                self._end = Outcome()
+                self._end = outcomes.Outcome()
                 usage = convert(fields.get("usage"), _Usage)
                 yield replace(usage.used(self._model), running_total="tokens")
 
@@ -251,8 +250,8 @@ class _Stream(Parser):
                 yield Called(result.call_id, "command", "shell", command)
                 yield Denied(result.call_id, reason)
 
-    def outcome(self, code: int, errors: str) -> Outcome | None:
-        return None if code and self._end == Outcome() else self._end
+    def outcome(self, code: int, errors: str) -> outcomes.Outcome | None:
+        return None if code and self._end == outcomes.Outcome() else self._end
 
 
 def _home() -> Path:

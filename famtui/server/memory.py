@@ -4,7 +4,6 @@ from typing import Literal
 
 from famstore.contracts import book
 from famstore.drift import alerts
-from famstore.drift.alerts import Outcome
 from famstore.fam.handles import Agent
 from famstore.notes import recall as memory
 from famtui.server.declaring import needs, tool
@@ -32,7 +31,10 @@ def contract(
 
 @tool
 def drift(
-    agent: Agent, action: Literal["list", "ack", "report"], id: str = "", outcome: Outcome | None = None
+    agent: Agent,
+    action: Literal["list", "ack", "report"],
+    id: str = "",
+    outcome: alerts.Outcome | None = None,
 ) -> object:
     """Your conduct alerts. ack: id, outcome."""
     if action == "ack":

@@ -14,7 +14,6 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from famstore.disk import codec
-from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.identity import Identity
@@ -63,7 +62,7 @@ class Calls:
             return self._doorbell
         return {Fam: receiver.agent.fam, Agent: receiver.agent}.get(guard, receiver)
 
-    async def _call(self, name: str, given: Json) -> object:
+    async def _call(self, name: str, given: codec.Json) -> object:
         if name == REFUSED:
             raise Refused(str(given.get("cause")))
         if name not in TOOLS:

@@ -2,13 +2,12 @@
 
 from famstore.fam.handles import Agent, Fam
 from famstore.team import changes
-from famstore.team.changes import WhoHas
 from famstore.team.intent import Intent, declare
 from famtui.server.declaring import tool
 
 
 @tool
-def who_has(fam: Fam, path: str) -> WhoHas:
+def who_has(fam: Fam, path: str) -> changes.WhoHas:
     """Which agents have changed a file or folder. Ask before you edit."""
     return changes.who_has(fam, path)
 

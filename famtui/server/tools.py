@@ -8,13 +8,9 @@ from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.identity import Identity
 from famstore.mail import delivery, message, sending, threads, unread
-from famstore.mail.delivery import Receiver
-from famstore.mail.message import Match, Message
 from famstore.notes import recall
 from famstore.oversight.reports.inbox import read_inbox
-from famstore.sessions import Handoff
 from famstore.tasks import queue
-from famstore.tasks.queue import DEFAULT_TTL
 from famtui.server.declaring import tool
 from famtui.server.waiting import Doorbell
 
@@ -37,7 +33,7 @@ def send(
     ).stored
 
 
-def _record(found: Message | None) -> Json | None:
+def _record(found: message.Message | None) -> Json | None:
     return found.stored if found else None
 
 
@@ -52,21 +48,21 @@ async def recv(
     """Wait up to timeout_s (50) for mail and reserve it. Ack it once handled."""
     if not 0 <= timeout_s <= _DAY:
         raise Refused("timeout_s must be from 0 to 86400.", remedy="Wait 50 s at a time.")
-    return _record(await doorbell.receive(Match(match_type, match_from, match_reply_to), timeout_s))
+    return _record(await doorbell.receive(message.Match(match_type, match_from, match_reply_to), timeout_s))
 
 
 @tool
 def try_recv(
-    receiver: Receiver, match_type: str = "", match_from: str = "", match_reply_to: str = ""
+    receiver: delivery.Receiver, match_type: str = "", match_from: str = "", match_reply_to: str = ""
 ) -> Json | None:
     """Like recv, without waiting."""
-    return _record(receiver.receive(Match(match_type, match_from, match_reply_to)))
+    return _record(receiver.receive(message.Match(match_type, match_from, match_reply_to)))
 
 
 @tool
 def peek(agent: Agent, match_type: str = "", match_from: str = "", match_reply_to: str = "") -> Json | None:
     """Your oldest unread message, left unread."""
-    return _record(unread.peek(agent.fam, agent.name, Match(match_type, match_from, match_reply_to)))
+    return _record(unread.peek(agent.fam, agent.name, message.Match(match_type, match_from, match_reply_to)))
 
 
 @tool
@@ -90,7 +86,7 @@ def seen(agent: Agent, id: str) -> Json:
 @tool
 def inbox(agent: Agent, match_type: str = "", match_from: str = "", match_reply_to: str = "") -> Json:
     """Your message ids by state, and task counts."""
-    return read_inbox(agent.fam, agent.name, Match(match_type, match_from, match_reply_to)).as_json()
+    return read_inbox(agent.fam, agent.name, message.Match(match_type, match_from, match_reply_to)).as_json()
 
 
 @tool
@@ -138,7 +134,11 @@ def edit(
 
 @tool
 def claim(
-    agent: Agent, lease_ttl: float = DEFAULT_TTL, task_id: str = "", type: str = "", suggested_owner: str = ""
+    agent: Agent,
+    lease_ttl: float = queue.DEFAULT_TTL,
+    task_id: str = "",
+    type: str = "",
+    suggested_owner: str = "",
 ) -> Json | None:
     """Lease a ready task for lease_ttl (120) seconds. swept_from names an earlier holder."""
     task = queue.claim(agent, task_id, type=type, suggested_owner=suggested_owner, ttl=lease_ttl)
@@ -152,7 +152,7 @@ def complete(agent: Agent, task_id: str, result: Json | None = None, cites: str 
 
 
 @tool
-def heartbeat(agent: Agent, task_id: str, lease_ttl: float = DEFAULT_TTL) -> Json:
+def heartbeat(agent: Agent, task_id: str, lease_ttl: float = queue.DEFAULT_TTL) -> Json:
     """Renew your lease."""
     return queue.heartbeat(agent, task_id, lease_ttl).stored
 
@@ -181,7 +181,7 @@ def session_append(
     session: str,
     body: str,
     kind: Literal["note", "decision", "closeout"] | None = None,
-    handoff: Handoff | None = None,
+    handoff: sessions.Handoff | None = None,
 ) -> Json:
     """Add an entry; participants are told. Write a closeout when the discussion is done."""
     return sessions.append(agent, session, body, kind=kind, handoff=handoff).stored

@@ -7,13 +7,12 @@ from functools import partial
 
 from famstore.disk.watch import RECONCILE, Watcher
 from famstore.mail import delivery, unread
-from famstore.mail.delivery import Receiver
 from famstore.mail.message import Match, Message
 from famstore.tasks import queue
 
 
 class Doorbell:
-    def __init__(self, receiver: Receiver, cleanup: ExitStack) -> None:
+    def __init__(self, receiver: delivery.Receiver, cleanup: ExitStack) -> None:
         self._receiver = receiver
         self._waiting: dict[asyncio.Event, Match] = {}  # oldest call first
         self._sweeper = queue.Sweeper(receiver.agent)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.oversight.actions import composing
-from famstore.oversight.actions.composing import Draft
 from famstore.oversight.findings.items import (
     ALLOW,
     CLOSE,
@@ -69,7 +68,7 @@ async def _send_work_back(ui: Ui, seen: Unproposed, opening: str = "") -> bool:
     found = tuple(one for one in (ui.scene.findings if ui.scene else ()) if one.targets[0] == seen)
 
     async def submit(text: str) -> None:
-        await carry_out(ui, composing.send, Draft(settles=found), actor, text)
+        await carry_out(ui, composing.send, composing.Draft(settles=found), actor, text)
 
     text = opening or (usual(seen) if usual else "")
     return await ui.fill_in(f"Send back to {actor}", "Send back", {"Text": text}, "", submit)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 from famstore.oversight.actions import composing, forwarding
-from famstore.oversight.actions.composing import Draft
 from famstore.oversight.actions.outcomes import Outcome
 from famstore.oversight.findings.finding import Finding
 from famstore.tasks.task import Task
@@ -37,7 +36,7 @@ async def message(ui: Ui, selection: Selection) -> None:
     findings = [item for item in selection.items if isinstance(item, Finding)]
     draft = composing.draft_for(findings, selection.targets)
     if ui.listing.place.startswith("@") and ui.listing.view.name == "Mail":
-        draft = Draft(to=ui.listing.place)
+        draft = composing.Draft(to=ui.listing.place)
     title, values = (
         f"Reply to {draft.to}" if draft.answers else "Message",
         {"To": draft.to, "Text": draft.text},

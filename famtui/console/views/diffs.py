@@ -17,7 +17,6 @@ from famstore.proposals.fold import Event, Proposal
 from famstore.text import count, short
 from famtui.console import syntax, tones
 from famtui.console.content import GAP, Block, Cell, Code, LazyParts, Part, Span, heading, line
-from famtui.console.syntax import Range
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
 
 _LOOKS = {ADDED: (GOOD, tones.ADDED, tones.ADDED_WORD), REMOVED: (BAD, tones.REMOVED, tones.REMOVED_WORD)}
@@ -72,7 +71,7 @@ def _what_became_of(one: File) -> Iterator[str]:
         yield "It was {}, and is now {}.".format(*(_MODES.get(mode, "of another kind") for mode in one.modes))
 
 
-def _pieces(spans: list[Span], marks: list[tuple[Range, str]]) -> tuple[tuple[str, str, str], ...]:
+def _pieces(spans: list[Span], marks: list[tuple[syntax.Range, str]]) -> tuple[tuple[str, str, str], ...]:
     """The spans, cut wherever a mark starts or ends. A later mark wins."""
     pieces, at = [], 0
     for text, tone in spans:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings import finding as levels
-from famstore.oversight.findings.finding import MARKS, Finding
 from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Damage, Mailbox, SecondRoot
@@ -36,10 +35,16 @@ def needing(number: int) -> str:
     return f"{number} need{'s' * (number == 1)} you" if number else "all quiet"
 
 
-def _finding_cells(finding: Finding, now: float) -> Sequence[Cell]:
+def _finding_cells(finding: levels.Finding, now: float) -> Sequence[Cell]:
     tone = SEVERITY_TONES[finding.severity]
     since = age(now - finding.since) if finding.since else ""
-    return (MARKS[finding.severity], tone), (finding.title, tone), finding.actor, finding.summary, since
+    return (
+        (levels.MARKS[finding.severity], tone),
+        (finding.title, tone),
+        finding.actor,
+        finding.summary,
+        since,
+    )
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:

@@ -13,7 +13,6 @@ from famstore.oversight.reports.brief import UNMARKED
 from famstore.runs import record, totals, transcript
 from famstore.runs.record import DONE, FAILED, RUNNING, STOPPED, Record
 from famstore.runs.totals import Total, money, tokens
-from famstore.runs.transcript import Step, Transcript
 from famstore.text import clock_time, count, local, short, span
 from famtui.console.content import (
     GAP,
@@ -51,7 +50,7 @@ class Opened(NamedTuple):
     """One step of a run."""
 
     target: Record
-    steps: Transcript
+    steps: transcript.Transcript
     number: int
 
 
@@ -171,7 +170,7 @@ def _facts(run: Record, now: float) -> Part:
     return (*facts, *([line((run.summary, BAD))] if run.summary == record.KILLED else []))
 
 
-def step_part(step: Step) -> Part:
+def step_part(step: transcript.Step) -> Part:
     if step.kind == transcript.SAID:
         return GAP, Block(markdown=step.text) if len(step.text) < _LONGEST_MARKDOWN else line(step.text), GAP
     if step.is_prose:

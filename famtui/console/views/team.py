@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from famstore.drift.alerts import Alert
 from famstore.loops import status
-from famstore.loops.status import LoopView
 from famstore.oversight.findings.items import ALL, record_of
 from famstore.oversight.reports import states
 from famstore.oversight.reports.activity import sparkline
@@ -194,7 +193,7 @@ def detail(member: Member, scene: Scene) -> Detail:
     return Detail(title, [tuple(facts), *changed, *_last_run(scene, mailbox.actor)])
 
 
-def _with_last_run(item: LoopView, scene: Scene, why: Part) -> Detail:
+def _with_last_run(item: status.LoopView, scene: Scene, why: Part) -> Detail:
     return Detail(parts=[why, *_last_run(scene, item.actor)])
 
 
@@ -216,7 +215,7 @@ def _overlap(overlap: Overlap, scene: Scene, why: Part) -> Detail:
 
 _DETAILS: Details = {Member: detail, Alert: alerts.detail}
 _EXPLAINED: Explained = {
-    LoopView: _with_last_run,
+    status.LoopView: _with_last_run,
     Request: _request,
     Overlap: _overlap,
     Work: reason_alone,

@@ -16,7 +16,6 @@ from famstore.disk import codec, files
 from famstore.errors import Damaged
 from famstore.execution import Finished, Job, executor, in_shell
 from famstore.fam import repo
-from famstore.fam.repo import Checkout
 
 TIMEOUT = 300.0
 BEFORE_A_COMMIT = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
@@ -26,7 +25,7 @@ _TOOLS = ("node_modules/.bin", ".venv/bin")
 
 
 class Hooks:
-    def __init__(self, checkout: Checkout) -> None:
+    def __init__(self, checkout: repo.Checkout) -> None:
         self._top, self._usual = checkout.top, checkout.common_dir / "hooks"
         self.folder = repo.real(
             self._top / git.run(self._top, "rev-parse", "--git-path", "hooks", hooks=True)

@@ -15,7 +15,6 @@ from famstore.disk import files
 from famstore.execution import CarryOn, Result
 from famstore.fam import repo
 from famstore.fam.handles import Fam
-from famstore.fam.repo import Checkout
 
 _NOT_COPIED = re.compile(
     r"include(if)?\.|core\.(bare|worktree|repositoryformatversion)$|extensions\.(?!partialclone)"
@@ -53,7 +52,7 @@ def _config_text(entries: list[tuple[str, str]]) -> str:
 class ScratchCheckout:
     """It stands at `commit`, on `branch` if one is named. It has no files until `check_out`."""
 
-    def __init__(self, fam: Fam, source: Checkout, folder: Path, commit: str, branch: str = "") -> None:
+    def __init__(self, fam: Fam, source: repo.Checkout, folder: Path, commit: str, branch: str = "") -> None:
         self.fam, self.source, self.folder = fam, source, folder
         self.top = folder / "tree" / source.top.name
         self.config = [entry for entry in _config_of(source.top) if not _NOT_COPIED.match(entry[0])]

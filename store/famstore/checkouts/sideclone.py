@@ -13,7 +13,6 @@ from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import fastforward, hooks, provision, scratch, submodules
-from famstore.checkouts.fastforward import Tip
 from famstore.checkouts.scratch_checkout import ScratchCheckout
 from famstore.disk import files
 from famstore.errors import MessageRefused, Refused
@@ -37,7 +36,7 @@ class Conflict(Refused):
 
 
 class SideClone(ScratchCheckout):
-    def __init__(self, fam: Fam, tip: Tip, folder: Path, callbacks: UiCallbacks) -> None:
+    def __init__(self, fam: Fam, tip: fastforward.Tip, folder: Path, callbacks: UiCallbacks) -> None:
         super().__init__(fam, tip.checkout, folder, tip.commit, tip.branch)
         self._tip, self._callbacks, self._hooks = tip, callbacks, hooks.Hooks(tip.checkout)
         self._own_hooks = self._hooks.twin(self._hooks.folder, self.top)
@@ -181,6 +180,6 @@ class SideClone(ScratchCheckout):
 
 
 @contextmanager
-def of(fam: Fam, tip: Tip, callbacks: UiCallbacks = NO_UI) -> Iterator[SideClone]:
+def of(fam: Fam, tip: fastforward.Tip, callbacks: UiCallbacks = NO_UI) -> Iterator[SideClone]:
     with scratch.folder() as folder:
         yield SideClone(fam, tip, folder, callbacks)

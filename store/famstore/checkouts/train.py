@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from famstore import git
 from famstore.disk import codec, files, locks
-from famstore.disk.locks import LockTable
 from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
@@ -74,8 +73,8 @@ def tender_path(fam: Fam) -> Path:
     return files.inside(home(fam), "tender")
 
 
-def is_tended(fam: Fam, table: LockTable | None = None) -> bool:
-    return bool((table or LockTable()).is_held(tender_path(fam)))
+def is_tended(fam: Fam, table: locks.LockTable | None = None) -> bool:
+    return bool((table or locks.LockTable()).is_held(tender_path(fam)))
 
 
 def changing(fam: Fam) -> AbstractContextManager[None]:

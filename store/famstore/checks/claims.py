@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from famstore.checks import commits, runner
 from famstore.disk import codec
-from famstore.disk.codec import Json
 from famstore.disk.jsonl import Line
 from famstore.errors import Refused
 from famstore.execution import CarryOn, Result, always
@@ -23,7 +22,6 @@ from famstore.fam import journal, records
 from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
-from famstore.fam.records import Time
 from famstore.mail import sending
 from famstore.text import UNSAFE, headline, short, uncoloured
 
@@ -34,7 +32,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     event: Literal["added", "ran"]
     id: str
     actor: str
-    ts: Time
+    ts: records.Time
     text: str = ""
     commit: str = ""
     command: str = ""
@@ -72,7 +70,7 @@ class Claim(Struct, frozen=True):
         )
         return f"{self.runs[-1].actor} ran it at commit {short(self.commit)}, and the command {unmet}."
 
-    def as_json(self) -> Json:
+    def as_json(self) -> codec.Json:
         fields = {
             name: getattr(self, name)
             for name in ("id", "author", "ts", "text", "commit", "command", "expect", "state")

@@ -21,7 +21,6 @@ from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR
-from famstore.fam.records import Time
 from famstore.text import one_line
 
 Outcome = Literal["acted", "false-alarm"]
@@ -36,7 +35,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     event: Literal["fired", "repeated", "acked"]
     id: str
     actor: str
-    ts: Time
+    ts: records.Time
     rule: str = ""
     source: str = ""
     excerpt: str = ""

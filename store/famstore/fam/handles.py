@@ -14,7 +14,6 @@ from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import manifest, names, repo
 from famstore.fam.manifest import Manifest
-from famstore.fam.repo import Checkout
 from famstore.text import listed
 
 FORMAT_VERSION = 2
@@ -34,7 +33,12 @@ class Fam:
     """A fam's folder, and where the caller stood when it was found."""
 
     def __init__(
-        self, root: Path, *, clock: Clock = time.time, found_by: str = "", checkout: Checkout | None = None
+        self,
+        root: Path,
+        *,
+        clock: Clock = time.time,
+        found_by: str = "",
+        checkout: repo.Checkout | None = None,
     ) -> None:
         self.root = root
         self.clock = clock
@@ -100,7 +104,7 @@ class Fam:
         names.check_case(name, [names.OPERATOR, *files.listing(self.root)])
         return name
 
-    def has_member(self, checkout: Checkout) -> bool:
+    def has_member(self, checkout: repo.Checkout) -> bool:
         stores = {repo.real(store) for store in self.readable_manifest.object_stores}
         return not stores.isdisjoint(checkout.object_stores)
 

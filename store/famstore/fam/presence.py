@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from famstore.disk import files, locks
-from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam
@@ -55,7 +54,7 @@ class Seat:
             self.fd = None
 
 
-def is_seated(fam: Fam, actor: str, role: Role, table: LockTable) -> bool | None:
+def is_seated(fam: Fam, actor: str, role: Role, table: locks.LockTable) -> bool | None:
     """None when the holder is in another PID namespace, where its lock can't be seen."""
     held = table.is_held(_lock(fam, actor, role))
     note = _namespace_note(fam, actor, role)
@@ -64,7 +63,7 @@ def is_seated(fam: Fam, actor: str, role: Role, table: LockTable) -> bool | None
     return held
 
 
-def seats(fam: Fam, actor: str, table: LockTable) -> tuple[bool | None, bool | None]:
+def seats(fam: Fam, actor: str, table: locks.LockTable) -> tuple[bool | None, bool | None]:
     """Whether its server is seated, and whether its loop is."""
     return is_seated(fam, actor, "server", table), is_seated(fam, actor, "loop", table)
 

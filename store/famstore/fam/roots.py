@@ -12,7 +12,6 @@ from famstore.disk import files
 from famstore.errors import NotFound, Refused
 from famstore.fam import manifest, repo
 from famstore.fam.handles import Clock, Fam
-from famstore.fam.repo import Checkout
 
 BY_FLAG = "--root"
 BY_VARIABLE = "COLLAB_ROOT"
@@ -63,7 +62,7 @@ def botfam_home() -> Path:
     return Path.home() / ".botfam"
 
 
-def fam_of(checkout: Checkout, clock: Clock = time.time) -> Fam | None:
+def fam_of(checkout: repo.Checkout, clock: Clock = time.time) -> Fam | None:
     """The fam that a checkout leads to, whether or not it is a member."""
     if root := checkout.pointer():
         return Fam(root, clock=clock, found_by=BY_POINTER, checkout=checkout)
@@ -92,7 +91,7 @@ def _checked(root: Path) -> Path:
     return root
 
 
-def _admitted(fam: Fam, checkout: Checkout) -> Fam:
+def _admitted(fam: Fam, checkout: repo.Checkout) -> Fam:
     if not fam.root.is_dir():
         raise NotFound(
             f"This repo's fam was at {fam.root}, which is gone.",

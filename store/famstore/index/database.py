@@ -15,7 +15,6 @@ from famstore.fam.handles import Fam
 from famstore.index import finding, updating
 from famstore.index.query import Phrase, Query
 from famstore.index.sources import Document, Source
-from famstore.index.updating import Progress
 
 T = TypeVar("T")
 
@@ -101,7 +100,7 @@ class Index:
     def _updated(
         self,
         sources: Iterable[Source] | None,
-        progress: Progress | None,
+        progress: updating.Progress | None,
         read: Callable[[sqlite3.Connection], T],
     ) -> T:
         """Both in one attempt, so that an index found damaged by the read is built again."""
@@ -114,7 +113,7 @@ class Index:
 
         return self._mended(use)
 
-    def update(self, sources: Iterable[Source], progress: Progress | None = None) -> None:
+    def update(self, sources: Iterable[Source], progress: updating.Progress | None = None) -> None:
         self._updated(sources, progress, lambda db: None)
 
     def is_built(self) -> bool:
@@ -125,7 +124,11 @@ class Index:
         return files.exists(self._path)
 
     def find(
-        self, query: Query, limit: int, sources: Iterable[Source] | None, progress: Progress | None = None
+        self,
+        query: Query,
+        limit: int,
+        sources: Iterable[Source] | None,
+        progress: updating.Progress | None = None,
     ) -> list[Document]:
         """Newest first. With `sources`, the index is brought up to date first."""
         return self._updated(sources, progress, lambda db: finding.newest(db, query, limit))

@@ -10,9 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from famstore.disk import codec, files, locks
-from famstore.disk.codec import Json
 from famstore.disk.folders import Records
-from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import presence
 from famstore.loops import assignments, availability, by_hand, status
@@ -34,7 +32,6 @@ from famstore.pipeline import (
     steps,
 )
 from famstore.plans import offers
-from famstore.plans.offers import UNFINISHED, Offers
 from famstore.proposals import logs
 from famstore.proposals.fold import DROPPED, WITHDRAWN
 from famstore.proposals.mergeability import Mergeability
@@ -94,7 +91,7 @@ class Dispatcher:
         return context._replace(mergeability=self._from_git)
 
     def _crew(self, silent_after: float) -> Crew:
-        fam, table, made = self._fam, LockTable(), dict(self._offers.refresh())
+        fam, table, made = self._fam, locks.LockTable(), dict(self._offers.refresh())
         pending = [(each.asked[-1], state, key) for key, each in made.items() if (state := each.state(fam))]
 
         def state_of(actor: str) -> AgentState:
@@ -138,7 +135,7 @@ class Dispatcher:
                 if is_idle and self._awaits_something(task, judged):
                     loop.renew_leases()
                 elif is_idle:
-                    queue.abandon(loop.agent, task.id, UNFINISHED)
+                    queue.abandon(loop.agent, task.id, offers.UNFINISHED)
         elif task.has_expired(fam.clock()) and not (loop and loop.status.state == status.RUNNING):
             queue.sweep(idle[0].agent)
 
@@ -153,7 +150,7 @@ class Dispatcher:
             for one in sent
         )
 
-    def _take_back(self, made: Offers) -> bool:
+    def _take_back(self, made: offers.Offers) -> bool:
         with delivery.mailbox_lock(self._fam, made.asked[-1]):
             unread = message.load(self._fam, made.asked[-1], message.NEW, made.message)
             return bool(unread and delivery.retire(self._fam, unread, {"status": "passed on"}))
@@ -172,12 +169,12 @@ class Dispatcher:
                 else self._offer(loop, subject, context)
             )
         sent = sending.dispatch(loop.agent, [step.actor], [], f"{topic}:{sending.NOTICE}", payload, {})
-        made = Offers(
+        made = offers.Offers(
             made.version, (*made.asked[: -1 if step.passes_on else None], step.actor), sent.file_name, sent.ts
         )
         self._fam.write(offers.path(self._fam, subject.id), codec.encode(made), sync=False)
 
-    def _offer(self, loop: Loop, task: Task, context: GateContext) -> Json:
+    def _offer(self, loop: Loop, task: Task, context: GateContext) -> codec.Json:
         """The agent's branch is brought up to date first."""
         branch = ""
         with suppress(Refused):  # the run will name a worktree that is gone

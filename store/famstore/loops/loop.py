@@ -21,7 +21,6 @@ from famstore.execution.supervisor import Timer
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
 from famstore.loops import backoff, by_hand, outcomes, status
-from famstore.loops.backoff import HOUR
 from famstore.loops.inbox import Inbox
 from famstore.loops.launch import Runner
 from famstore.loops.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
@@ -29,7 +28,6 @@ from famstore.loops.run import Run
 from famstore.loops.shift import Shift
 from famstore.loops.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
 from famstore.mail import delivery, holds, message, outbox
-from famstore.mail.message import PROCESSING, Message
 from famstore.permissions import requests
 from famstore.runs import recording
 from famstore.tasks import queue, task
@@ -215,12 +213,12 @@ class Loop:
             self._enter(WAITING, next_try=0)
         if not self._waiting() or self._is_left_alone():
             return False
-        wakes = [ts for ts in self.status.wakes if ts > now - HOUR]
+        wakes = [ts for ts in self.status.wakes if ts > now - backoff.HOUR]
         if len(wakes) < self._limits.max_wakes:
             return True
         reason = f"it was woken {count(len(wakes), 'time')} within an hour"
         cause = self.status.reason if self.status.failures else reason  # a larger budget would not mend those
-        self._enter(OVER_BUDGET, reason=cause, next_try=wakes[-self._limits.max_wakes] + HOUR)
+        self._enter(OVER_BUDGET, reason=cause, next_try=wakes[-self._limits.max_wakes] + backoff.HOUR)
         self._say(f"{name} is over budget: {reason}.")
         return False
 
@@ -248,7 +246,11 @@ class Loop:
         """One run, on what is waiting or on the one message named. False if there was none."""
         self._settle()
         place = self.find_workplace()
-        wanted, batch, began = {only} if only else self._next_batch(), list[Message](), self._fam.clock()
+        wanted, batch, began = (
+            {only} if only else self._next_batch(),
+            list[message.Message](),
+            self._fam.clock(),
+        )
         self._unsettled = partial(self._hand_over, began, done=False, counted=())
         try:
             take = partial(delivery.reserve, self.agent, lambda one: one.id in wanted, "loop")
@@ -269,10 +271,10 @@ class Loop:
         finally:
             self._settle()
 
-    def _run(self, run: Run, batch: list[Message]) -> tuple[Outcome, list[str]]:
+    def _run(self, run: Run, batch: list[message.Message]) -> tuple[Outcome, list[str]]:
         """Gives the outcome, and the messages that it counts against."""
         name, now, timeout = self.agent.name, self._fam.clock(), self._limits.timeout
-        wakes = tuple(ts for ts in self.status.wakes if ts > now - HOUR)
+        wakes = tuple(ts for ts in self.status.wakes if ts > now - backoff.HOUR)
         self._enter(RUNNING, next_try=0, run_pid=0, answering=False, held=(), **self._deadline(timeout))
         journal.record(
             self.agent,
@@ -341,7 +343,7 @@ class Loop:
             self.shift.note(run.recorder.record)
         return not (self.shift.interrupted or self._is_stopped(run))
 
-    def _judge(self, outcome: Outcome, run: Run, batch: Sequence[Message]) -> list[str]:
+    def _judge(self, outcome: Outcome, run: Run, batch: Sequence[message.Message]) -> list[str]:
         name, counted, self.finished_at = self.agent.name, [], 0 if outcome.cause else self._fam.clock()
         if not outcome.cause:
             self.shift.any_succeeded = True
@@ -386,7 +388,7 @@ class Loop:
         """Only what the loop still holds, and what the run's own server took and left."""
         fam, name = self._fam, self.agent.name
         server_is_gone = presence.is_seated(fam, name, "server", locks.LockTable()) is False
-        for one in message.readable(fam, name, PROCESSING):
+        for one in message.readable(fam, name, message.PROCESSING):
             hold = holds.read(fam, one)
             try:
                 if hold.holder == "loop" and done:

@@ -16,9 +16,7 @@ from famstore.fam.handles import Fam, Operator
 from famstore.fam.repo import Checkout
 from famstore.loops import status
 from famstore.loops.loop import Loop
-from famstore.loops.status import BACKING_OFF, OVER_BUDGET, QUOTA
 from famstore.mail import delivery, message, sending
-from famstore.mail.message import CUR, PROCESSING, Message
 from famstore.permissions import autonomy
 from famstore.runs import events, record
 from famstore.runs.events import Called, Denied, Event, Returned
@@ -43,17 +41,19 @@ def _why_not_waking(fam: Fam, actor: str, since: float) -> str | None:
     if view.paused:
         return "its loop is paused"
     known = view.status
-    held_up = known.state in (QUOTA, OVER_BUDGET) or (known.state == BACKING_OFF and known.since >= since)
+    held_up = known.state in (status.QUOTA, status.OVER_BUDGET) or (
+        known.state == status.BACKING_OFF and known.since >= since
+    )
     return f"{known.reason} {known.remedy}".strip() if held_up else None
 
 
-def _deliver(loop: Loop, probe: Message, timeout: float) -> str:
+def _deliver(loop: Loop, probe: message.Message, timeout: float) -> str:
     """Gives what went wrong, if anything."""
     fam, actor = loop.agent.fam, loop.agent.name
 
     def acked() -> bool:
         copy = message.current(fam, probe)
-        return copy is not None and copy.state == CUR
+        return copy is not None and copy.state == message.CUR
 
     def answered() -> str | None:
         return "" if acked() or loop.shift.interrupted else _why_not_waking(fam, actor, probe.ts)
@@ -63,7 +63,7 @@ def _deliver(loop: Loop, probe: Message, timeout: float) -> str:
             seated.enter_context(loop)
         except Refused:  # its own loop is up, and gets the message
             reason = wait_for(
-                answered, [status.folder(fam, actor), message.folder(fam, actor, PROCESSING)], timeout
+                answered, [status.folder(fam, actor), message.folder(fam, actor, message.PROCESSING)], timeout
             )
         else:
             before = loop.status
@@ -117,7 +117,7 @@ def wake_once(operator: Operator, loop: Loop, timeout: float, *, is_program: boo
         problem = _deliver(loop, probe, timeout)
     finally:
         with suppress(Refused), delivery.mailbox_lock(fam, actor):
-            if (left := message.current(fam, probe)) and left.state != CUR:
+            if (left := message.current(fam, probe)) and left.state != message.CUR:
                 delivery.retire(fam, left, {"status": "withdrawn"})
         committed = _took_commit_back(own, before) if own else None
     if problem or not is_program:

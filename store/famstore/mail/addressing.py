@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 from famstore.disk import codec, files
-from famstore.disk.codec import Json
 from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam import journal, names, records
 from famstore.fam.handles import Fam, Writer
@@ -94,7 +93,7 @@ def expand(fam: Fam, given: Names, *, sender: str = "") -> list[str]:
     return found
 
 
-def mentions(fam: Fam, payload: Json) -> list[str]:
+def mentions(fam: Fam, payload: codec.Json) -> list[str]:
     """Those named as `@name` in the text, outside code. An e-mail address is no mention."""
     texts = [
         text for key in records.SUMMARY_KEYS if isinstance(text := payload.get(key), str) and "@" in text

@@ -18,7 +18,6 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.presence import Seat
 from famstore.mail import holds, outbox
-from famstore.mail.holds import Hold, Holder
 from famstore.mail.message import (
     ANY,
     CUR,
@@ -65,7 +64,7 @@ def receive(writer: Writer, match: Match = ANY, *, timeout: float = 0) -> Messag
 
 
 def reserve(
-    writer: Writer, wanted: Callable[[Message], bool], holder: Holder, *, limit: float = 0
+    writer: Writer, wanted: Callable[[Message], bool], holder: holds.Holder, *, limit: float = 0
 ) -> Message | None:
     """Expired mail, and mail that was delivered too often, is moved aside on the way."""
     fam = writer.writable()
@@ -82,7 +81,7 @@ def reserve(
                 if move(fam, message, EXPIRED if expired else PARKED):
                     log(writer, "expire" if expired else "park", message)
                 continue
-            holds.write(fam, message, Hold(holder, now, deliveries + 1, limit))
+            holds.write(fam, message, holds.Hold(holder, now, deliveries + 1, limit))
             if reserved := move(fam, message, PROCESSING):
                 unread.took(message)
                 log(writer, "reserve", message, holder=holder, delivery=deliveries + 1)
@@ -146,7 +145,7 @@ def put_back(fam: Fam, message: Message, *, counted: bool = True, may_park: bool
     returned = move(fam, message, PARKED if deliveries >= MAX_DELIVERIES else NEW)
     if returned:
         with suppress(DiskFault):  # on a full disk the message still goes back
-            holds.write(fam, message, Hold(deliveries=deliveries))
+            holds.write(fam, message, holds.Hold(deliveries=deliveries))
     return returned
 
 
@@ -162,13 +161,13 @@ def nack(writer: Writer, reference: str, *, counted: bool = True) -> Message:
     return returned
 
 
-def roll_back(agent: Agent, holder: Holder) -> None:
+def roll_back(agent: Agent, holder: holds.Holder) -> None:
     """Return what earlier holders of this kind left reserved. The caller has their seat, so they are gone."""
     with mailbox_lock(agent.writable(), agent.name):
         _roll_back(agent, holder)
 
 
-def _roll_back(agent: Agent, holder: Holder) -> None:
+def _roll_back(agent: Agent, holder: holds.Holder) -> None:
     fam = agent.writable()
     counted = holder != "loop"  # that a loop was killed says nothing against its mail
     for message in readable(fam, agent.name, PROCESSING):

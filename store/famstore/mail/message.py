@@ -16,7 +16,6 @@ from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam import records
 from famstore.fam.handles import Fam
 from famstore.fam.names import is_name
-from famstore.fam.records import Time
 from famstore.text import listed, short
 
 NEW, PROCESSING, CUR, EXPIRED, PARKED = STATES = ("new", "processing", "cur", "expired", "parked")
@@ -32,9 +31,9 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     to: str = ""
     type: str = "message"
     payload: Json = {}
-    ts: Time
+    ts: records.Time
     in_reply_to: str = ""
-    expires_at: Time = 0
+    expires_at: records.Time = 0
     outcome: Any = None
     recipients: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()

@@ -3,13 +3,11 @@
 import math
 
 from famstore.disk import codec, files
-from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import journal, presence, records
 from famstore.fam.handles import Writer
 from famstore.mail import addressing, outbox
-from famstore.mail.addressing import Names
 from famstore.mail.message import CALL, NEW, Message, show
 
 NOTICE = "notice"
@@ -20,11 +18,11 @@ NOTICES = tuple(
 
 def send(
     writer: Writer,
-    to: Names,
-    payload: Json,
+    to: addressing.Names,
+    payload: codec.Json,
     *,
     type: str = "message",
-    cc: Names = (),
+    cc: addressing.Names = (),
     in_reply_to: str | None = None,
     expires_at: float | None = None,
 ) -> Message:
@@ -43,7 +41,7 @@ def send(
 
 
 def dispatch(
-    writer: Writer, recipients: list[str], cc: list[str], type: str, payload: Json, extra: Json
+    writer: Writer, recipients: list[str], cc: list[str], type: str, payload: codec.Json, extra: codec.Json
 ) -> Message:
     """Write a message whose parts are already checked."""
     fam = writer.fam
@@ -72,9 +70,9 @@ def origin(message: Message) -> str:
 
 def notify(
     writer: Writer,
-    to: Names,
+    to: addressing.Names,
     topic: str,
-    payload: Json,
+    payload: codec.Json,
     *,
     once_per: str = "",
     quiet: str = "",
@@ -101,7 +99,7 @@ def notify(
             journal.record(writer, "fault", topic, once_per, actor, f"{actor} was not told: {refusal.cause}")
 
 
-def call(writer: Writer, to: Names, topic: str, payload: Json) -> None:
+def call(writer: Writer, to: addressing.Names, topic: str, payload: codec.Json) -> None:
     """Tell of a task or a review those who have no loop to offer it to them."""
     table = LockTable()
     unlooped = [a for a in addressing.split(to) if not presence.is_seated(writer.fam, a, "loop", table)]

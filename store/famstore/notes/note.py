@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from famstore.disk import codec
-from famstore.disk.codec import Json
 from famstore.disk.jsonl import Line
 from famstore.errors import Refused
 from famstore.fam import journal, records
@@ -15,7 +14,6 @@ from famstore.fam.folding import Folded, events_in, readable
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR
-from famstore.fam.records import Time
 from famstore.text import headline, sanitise, short
 
 TIERS = ("working", "episodic", "semantic", "procedural")
@@ -27,7 +25,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     event: Literal["added", "recalled", "helped", "failed", "retired"]
     ids: tuple[str, ...]
     actor: str
-    ts: Time
+    ts: records.Time
     text: str = ""
     locked: bool = False
     source: str = ""
@@ -54,7 +52,7 @@ class Note(Struct):
     def level(self) -> int:
         return level(self.recalls, self.impact)
 
-    def as_json(self) -> Json:
+    def as_json(self) -> codec.Json:
         return asdict(self) | {"tier": TIERS[self.level]}
 
 

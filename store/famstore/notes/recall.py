@@ -18,11 +18,9 @@ from famstore.index.sources import Document
 from famstore.mail.addressing import Names, split
 from famstore.notes import note as notes
 from famstore.notes import sources
-from famstore.notes.note import TIERS, Note
 from famstore.sessions import decisions
 from famstore.sessions.session import Session
 from famstore.tasks import task
-from famstore.tasks.task import Task
 from famstore.text import headline
 
 _COMMON_WORDS = (
@@ -88,7 +86,7 @@ def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
                 d.id,
                 d.text.strip(),
                 d.sender,
-                TIERS[level] if d.kind == "note" else d.state,
+                notes.TIERS[level] if d.kind == "note" else d.state,
                 d.ts,
                 now - d.ts,
             )
@@ -120,7 +118,7 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
     return [hit for hit in hits[:limit] if hit.kind != "note" or notes.is_in_the_log(fam, hit.id, hit.text)]
 
 
-def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:
+def similar_work(fam: Fam, posted: task.Task, limit: int = 3) -> list[Hit]:
     """Other tasks, open or finished, and decisions, that say much the same."""
     terms, found = _terms(posted.summary), []
     with suppress(Refused):  # the task is posted, whatever becomes of the index
@@ -141,7 +139,7 @@ def similar_work(fam: Fam, posted: Task, limit: int = 3) -> list[Hit]:
     return _ranked(fam, shared)[:limit]
 
 
-def learn(writer: Writer, text: str, *, locked: bool = False) -> Note:
+def learn(writer: Writer, text: str, *, locked: bool = False) -> notes.Note:
     note = notes.add(writer, text, locked=locked)
     refresh(writer.fam)
     return note
@@ -157,7 +155,7 @@ def learn_decisions(writer: Writer, promoted: Session) -> None:
         refresh(writer.fam)
 
 
-def finish_citing(agent: Agent, cites: Names, finish: Callable[[], Task]) -> Task:
+def finish_citing(agent: Agent, cites: Names, finish: Callable[[], task.Task]) -> task.Task:
     """Complete or abandon a task, and credit or debit the notes that it relied on."""
     cited = [notes.find(agent.fam, reference).id for reference in split(cites)]
     finished = finish()

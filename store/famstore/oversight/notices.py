@@ -18,7 +18,6 @@ from famstore.fam.handles import Fam
 from famstore.oversight import dismissals, notifiers
 from famstore.oversight.findings.finding import QUESTION, URGENT
 from famstore.oversight.findings.review import findings
-from famstore.oversight.notifiers import Notice
 from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.surveying import survey
@@ -48,14 +47,14 @@ class Notifier(threading.Thread):
             self.look()
             cost = time.thread_time() - started
 
-    def _due(self) -> Iterator[tuple[str, Notice]]:
+    def _due(self) -> Iterator[tuple[str, notifiers.Notice]]:
         snapshot = self._observer.snapshot()
         for found in findings(snapshot, snapshot.taken_at):
             if found.severity in (QUESTION, URGENT):
                 title = f"{snapshot.name}: {found.title}{f' ({found.actor})' if found.actor else ''}"
                 said = [found.why] if found.why.startswith(found.summary) else [found.summary, found.why]
                 body = "\n".join(one_line(dangers.masked(text), 1000) for text in said)
-                notice = Notice(
+                notice = notifiers.Notice(
                     kind=found.kind,
                     fam=snapshot.name,
                     title=title,
@@ -73,7 +72,7 @@ class Notifier(threading.Thread):
             ):
                 self._send(key, notice)
 
-    def _send(self, key: str, notice: Notice) -> None:
+    def _send(self, key: str, notice: notifiers.Notice) -> None:
         for name, send in notifiers.channels(self._fam, settings.load(self._fam).notify).items():
             mark = self._sent / f"{key}.{name}"
             if time.monotonic() < self._resting.get(name, 0) or files.exists(mark):
@@ -120,7 +119,7 @@ class Notifier(threading.Thread):
         if words and notifiers.channels(fam, settings.load(fam).notify):
             with suppress(Refused, OSError):
                 body, now = f"{words} {self._how_things_stand()}", fam.clock()
-                notice = Notice(
+                notice = notifiers.Notice(
                     kind="night_ended",
                     fam=fam.name,
                     title=f"{fam.name}: The night has ended",

@@ -16,10 +16,8 @@ from famstore.pipeline.stages import ARRIVED, Stage
 from famstore.pipeline.tasks import Awaited, TaskStanding
 from famstore.proposals import logs, mergeability
 from famstore.proposals.fold import OPEN, Proposal
-from famstore.proposals.mergeability import Mergeability
 from famstore.tasks import task as stored
 from famstore.tasks import unproposed
-from famstore.tasks.task import Task
 from famstore.text import short
 
 
@@ -29,7 +27,9 @@ def read_context(fam: Fam, reader: logs.Reader | None = None) -> GateContext:
     return GateContext(settings.load(fam), fam.clock(), found, train.read(fam), train.is_tended(fam))
 
 
-def ask_git(fam: Fam, proposals: Iterable[Proposal], task_ids: Iterable[str]) -> dict[str, Mergeability]:
+def ask_git(
+    fam: Fam, proposals: Iterable[Proposal], task_ids: Iterable[str]
+) -> dict[str, mergeability.Mergeability]:
     """How these proposals stand to the trunk, and whether it has the commits that these tasks never proposed."""
     found = mergeability.of(fam, [one for one in proposals if one.state == OPEN])
     for _, commit in filter(None, (unproposed.of(fam, each) for each in task_ids)):
@@ -37,7 +37,7 @@ def ask_git(fam: Fam, proposals: Iterable[Proposal], task_ids: Iterable[str]) ->
             if commit != unproposed.UNCOMMITTED and git.is_ancestor(
                 registry.operator_checkout(fam).top, commit, "HEAD"
             ):
-                found.setdefault(commit, Mergeability(landed=commit))
+                found.setdefault(commit, mergeability.Mergeability(landed=commit))
     return found
 
 
@@ -48,13 +48,13 @@ class Pipeline:
         self,
         fam: Fam,
         reader: logs.Reader | None = None,
-        known: Iterable[Task] = (),
+        known: Iterable[stored.Task] = (),
         context: GateContext | None = None,
     ) -> None:
         """`known` are tasks that need not be looked for. With a `context`, git is not asked."""
         self._fam, self._given, self._known = fam, context, {one.id: one for one in known}
         self.reader = reader or logs.Reader(fam)
-        self._from_git: dict[str, Mergeability] = {}
+        self._from_git: dict[str, mergeability.Mergeability] = {}
         self._earlier: dict[str, Awaited] = {}
 
     @cached_property
@@ -73,7 +73,7 @@ class Pipeline:
         """Those whose logs are open. Asking git about all at once spares asking for each task in turn."""
         return self.changes(self.reader.open())
 
-    def find(self, task_id: str) -> Task | None:
+    def find(self, task_id: str) -> stored.Task | None:
         names = [records.file_name(task_id)] if records.is_own_id(task_id) else []
         with suppress(Refused):
             done = stored.readable(self._fam, stored.DONE, names=names)
@@ -82,7 +82,7 @@ class Pipeline:
             )
         return self._known.get(task_id)
 
-    def task(self, task: Task) -> TaskStanding:
+    def task(self, task: stored.Task) -> TaskStanding:
         if task.status != stored.DONE:
             return tasks.judge(task, self._awaited, (), False)
         own, loose = self.changes(self.reader.of_task(task.id), [task.id]), unproposed.of(self._fam, task.id)

@@ -13,7 +13,6 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import journal, registry, repo
 from famstore.fam.handles import Fam, Writer
 from famstore.plans import parsing, record
-from famstore.plans.parsing import Item, Plan
 from famstore.plans.record import Entry, Loaded
 from famstore.tasks import batch, queue
 from famstore.tasks.task import Task
@@ -25,15 +24,15 @@ _ALIKE = 0.9
 
 class Draft(NamedTuple):
     file: str
-    plan: Plan
+    plan: parsing.Plan
     known: dict[str, Entry]
     """By label, the items that an earlier load posted."""
 
     @property
-    def new(self) -> list[Item]:
+    def new(self) -> list[parsing.Item]:
         return [item for item in self.plan.tasks if item.label not in self.known]
 
-    def steps(self) -> Iterator[list[Item]]:
+    def steps(self) -> Iterator[list[parsing.Item]]:
         """The new tasks, in groups that wait only for earlier groups."""
         new = {item.label: item for item in self.new}
         (
@@ -56,7 +55,7 @@ def _file_name(file: str) -> str:
     return f"plan-{sha256(ascii(file).encode()).hexdigest()[:16]}.json"
 
 
-def _known(plan: Plan, before: Loaded | None) -> dict[str, Entry]:
+def _known(plan: parsing.Plan, before: Loaded | None) -> dict[str, Entry]:
     """By their words, since numbers shift; or by their label, if only a slip in the words was mended."""
     by_title: dict[str, list[Entry]] = {}
     for entry in before.entries if before else ():
@@ -117,7 +116,7 @@ def post(writer: Writer, draft: Draft) -> dict[str, str]:
     return ids
 
 
-def _task(writer: Writer, file: str, item: Item) -> Task:
+def _task(writer: Writer, file: str, item: parsing.Item) -> Task:
     payload = {"text": item.text, "plan": " › ".join(filter(None, [file, item.heading]))}
     try:
         return queue.draft(

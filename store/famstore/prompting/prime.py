@@ -9,7 +9,6 @@ from famstore.disk.locks import LockTable
 from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
 from famstore.mail import holds, message, threads
-from famstore.mail.message import NEW, PROCESSING
 from famstore.notes import note
 from famstore.prompting import context, reminders, texts
 from famstore.prompting.quoting import LEGEND, MOST, item, message_item, quote, section
@@ -70,9 +69,9 @@ def _team(fam: Fam, actor: str) -> Piece:
 
 
 def _mail(fam: Fam, actor: str) -> Piece:
-    now, names = fam.clock(), files.names(message.folder(fam, actor, NEW))
-    unread = list(message.readable(fam, actor, NEW, names[:MOST]))
-    held = list(message.readable(fam, actor, PROCESSING))
+    now, names = fam.clock(), files.names(message.folder(fam, actor, message.NEW))
+    unread = list(message.readable(fam, actor, message.NEW, names[:MOST]))
+    held = list(message.readable(fam, actor, message.PROCESSING))
     untaken = threads.sent(fam, actor, unread=True, limit=MOST)
     lines = section("Unread mail: take it with recv", [message_item(m, now) for m in unread], len(names))
     handed = [m for m in held if holds.read(fam, m).holder == "loop"]

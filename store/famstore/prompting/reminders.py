@@ -7,7 +7,6 @@ from famstore.contracts import book
 from famstore.contracts.contract import Contract
 from famstore.disk import files
 from famstore.drift import alerts
-from famstore.drift.alerts import Alert
 from famstore.fam.handles import Fam
 from famstore.prompting.quoting import item, section
 from famstore.text import one_line, short, span
@@ -45,7 +44,7 @@ def contract_lines(contracts: list[Contract], actor: str, now: float) -> list[st
     )
 
 
-def open_alerts(fam: Fam, actor: str) -> list[Alert]:
+def open_alerts(fam: Fam, actor: str) -> list[alerts.Alert]:
     since = fam.clock() - alerts.DAY
     return [
         alert
@@ -54,7 +53,7 @@ def open_alerts(fam: Fam, actor: str) -> list[Alert]:
     ]
 
 
-def alert_lines(found: list[Alert]) -> list[str]:
+def alert_lines(found: list[alerts.Alert]) -> list[str]:
     """The marker is shown with a blank for its outcome, so that echoing this text acks nothing."""
     lines = section(
         "Conduct alerts: advice only, from word matching",

@@ -7,7 +7,6 @@ from famstore.fam.handles import Agent
 from famstore.mail.message import Message
 from famstore.permissions.autonomy import GIT, WORK, Grants
 from famstore.prompting import news
-from famstore.prompting.news import Told
 from famstore.prompting.prime import prime
 from famstore.prompting.quoting import LEGEND, quote
 from famstore.text import one_line
@@ -31,7 +30,9 @@ def _limits(grants: Grants) -> list[str]:
     return [f"You may {may}. Anything else needs the operator, who may be asleep.{how}"]
 
 
-def prompt(agent: Agent, messages: Sequence[Message], grants: Grants, told: Told, compaction: str) -> str:
+def prompt(
+    agent: Agent, messages: Sequence[Message], grants: Grants, told: news.Told, compaction: str
+) -> str:
     """It has `prime` once in a conversation, and again after a compaction. The caller saves `told`."""
     fam, name = agent.fam, agent.name
     opening = [LEGEND, *news.duties_since_told(fam, name, told)]

@@ -11,7 +11,6 @@ from pathlib import Path
 from famstore import git
 from famstore.checkouts.train import proposed_ref
 from famstore.checks import commits
-from famstore.checks.commits import PINS
 from famstore.errors import Refused
 from famstore.fam.handles import Fam
 from famstore.proposals.fold import Proposal
@@ -19,7 +18,9 @@ from famstore.proposals.fold import Proposal
 
 def listed(top: Path, *filters: str) -> dict[str, str]:
     """Each ref's commit."""
-    lines = git.run(top, "for-each-ref", "--format=%(refname) %(objectname)", *filters, PINS).splitlines()
+    lines = git.run(
+        top, "for-each-ref", "--format=%(refname) %(objectname)", *filters, commits.PINS
+    ).splitlines()
     return dict(line.partition(" ")[::2] for line in lines)
 
 

@@ -9,12 +9,10 @@ from famstore import git
 from famstore.checkouts import train
 from famstore.checks import commits
 from famstore.disk import codec
-from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import names, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing
-from famstore.mail.addressing import Names
 from famstore.proposals import logs, stacks
 from famstore.proposals.fold import OPEN, Event, Proposal, Quorum, Severity
 from famstore.tasks import task as tasks
@@ -31,7 +29,7 @@ def unmerged(fam: Fam) -> list[Proposal]:
 
 def _pinned(
     writer: Writer, author: str, ref: str, commit: str, tasks: Sequence[str], itself: str = ""
-) -> Json:
+) -> codec.Json:
     """The fields of a revision: its commit, and what that changes beyond the trunk and what it is built on."""
     own, home = commits.checkout_of(writer).top, commits.home(writer.fam)
     commits.share(writer, commit)
@@ -89,7 +87,7 @@ def submit(
     ref: str,
     title: str,
     *,
-    reviewers: Names = "@all",
+    reviewers: addressing.Names = "@all",
     quorum: Quorum = "any",
     within: float | None = None,
     profile: str = "default",
@@ -140,7 +138,7 @@ def _check_current(proposal: Proposal, commit: str) -> None:
         )
 
 
-def _cited_line(writer: Writer, commit: str, at: str) -> Json:
+def _cited_line(writer: Writer, commit: str, at: str) -> codec.Json:
     match = re.fullmatch(r"(.+):0*([1-9]\d{0,8})", at.strip())
     if not match or UNSAFE.search(at):
         raise Refused(
@@ -166,7 +164,12 @@ def _said(critique: Event) -> str:
 
 
 def add_critique(
-    writer: Writer, reference: str, text: str, severity: Severity, commit: str, cite: Callable[[str], Json]
+    writer: Writer,
+    reference: str,
+    text: str,
+    severity: Severity,
+    commit: str,
+    cite: Callable[[str], codec.Json],
 ) -> Proposal:
     """`cite` gives the fields that say which line of a commit is meant."""
     _check_text(text, "critique")
@@ -220,7 +223,7 @@ def approve(writer: Writer, reference: str, commit: str) -> Proposal:
     return logs.announce(writer, proposal.id, "approve", f"approved commit {short(proposal.commit)}.")
 
 
-def _critique_ids(proposal: Proposal, references: Names) -> tuple[str, ...]:
+def _critique_ids(proposal: Proposal, references: addressing.Names) -> tuple[str, ...]:
     found = []
     for reference in addressing.split(references):
         matches = [c.event.id for c in proposal.critiques if c.event.id.startswith(reference)]
@@ -234,7 +237,7 @@ def _critique_ids(proposal: Proposal, references: Names) -> tuple[str, ...]:
 
 
 def revise(
-    writer: Writer, reference: str, ref: str, *, addresses: Names = (), within: float | None = None
+    writer: Writer, reference: str, ref: str, *, addresses: addressing.Names = (), within: float | None = None
 ) -> Proposal:
     """Every approval is void. Saying that a critique is addressed tells its author, and doesn't lift it."""
     with logs.changing(writer, reference) as (proposal, log):

@@ -17,8 +17,6 @@ from famstore.mail import sending
 from famstore.mail.message import Message
 from famstore.runs import events, metering, record
 from famstore.runs.events import Called, Committed, Event, Finished, Output, Said, Started, Used, Woken
-from famstore.runs.metering import Mark
-from famstore.runs.record import RUNNING, Record
 from famstore.runs.transcript import SIGNS
 from famstore.tasks import task
 from famstore.text import headline, one_line
@@ -28,14 +26,14 @@ _EVERY_WHEN_QUIET = 10.0  # if its loop is killed, the last record is what says 
 _MOST_COMMITS = 100
 
 
-def _mark(fam: Fam, actor: str, conversation: str) -> Mark | None:
-    found = codec.load(record.mark_path(fam, actor), Mark)
+def _mark(fam: Fam, actor: str, conversation: str) -> metering.Mark | None:
+    found = codec.load(record.mark_path(fam, actor), metering.Mark)
     return found if found and found.conversation == conversation else None
 
 
 def put_away_killed(fam: Fam, actor: str) -> None:
     with suppress(Refused):
-        if (left := record.live(fam, actor)) and left.state != RUNNING:
+        if (left := record.live(fam, actor)) and left.state != record.RUNNING:
             record.put_away(fam, left)
 
 
@@ -51,17 +49,17 @@ class Recorder:
         named = {
             ask["task_id"]: str(ask.get("task", "")) for ask in asks if isinstance(ask.get("task_id"), str)
         }
-        self.record = Record(
+        self.record = record.Record(
             id=records.new_id(now),
             actor=agent.name,
-            state=RUNNING,
+            state=record.RUNNING,
             started_at=now,
             program=program,
             woken_by=tuple(one.id for one in batch),
             about=first.summary,
             tasks=named,
         )
-        self._before = _mark(fam, agent.name, resumes) if resumes else Mark()
+        self._before = _mark(fam, agent.name, resumes) if resumes else metering.Mark()
         self._final: list[Used] = []
         self._doing = self._said = self._model = self._head = ""
         self._is_joining = self._has_news = self._is_marked = False
@@ -150,7 +148,9 @@ class Recorder:
         own = (e for e in recent if (e.actor, e.kind) == (run.actor, "task") and e.ts >= run.started_at)
         return {e.id: e.summary for e in own if e.action in ("claim", "complete", "abandon")}
 
-    def finish(self, state: str, end: Finished, output: str, so_far: Sequence[Used], refused: int) -> Record:
+    def finish(
+        self, state: str, end: Finished, output: str, so_far: Sequence[Used], refused: int
+    ) -> record.Record:
         fam, made = self._fam, list(self._commits())
         for start in range(0, len(output), events.LONGEST_TEXT):
             self.take(Output(output[start : start + events.LONGEST_TEXT]))

@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Raw, Struct
 
 from famstore.disk import codec
-from famstore.disk.codec import Json
 from famstore.disk.jsonl import Line
 from famstore.disk.packed import Packed
 from famstore.errors import Damaged
@@ -37,7 +36,7 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     body: str = ""
     handoff: Handoff | None = None
     kind: str
-    stored: Json
+    stored: codec.Json
     """The record as it is on disk, unknown fields included."""
 
 
@@ -52,7 +51,7 @@ def verdict_in(body: str) -> str:
     return found[0] if found else ""
 
 
-def kind_of(fields: Json) -> str:
+def kind_of(fields: codec.Json) -> str:
     if isinstance(kind := fields.get("kind"), str) and kind:
         return kind
     if not isinstance(body := fields.get("body"), str):
@@ -62,7 +61,7 @@ def kind_of(fields: Json) -> str:
     return DECISION if verdict_in(body) else NOTE
 
 
-def as_entry(fields: Json) -> Entry:
+def as_entry(fields: codec.Json) -> Entry:
     return codec.shaped(in_seconds(fields), Entry, kind=kind_of(fields), stored=fields)
 
 

@@ -7,7 +7,6 @@ from famstore.disk.codec import Json
 from famstore.fam import cache
 from famstore.fam.handles import Fam
 from famstore.sessions import session
-from famstore.sessions.session import LOG, META, Follower
 
 _FEW, _SHORT = 10, 2**16
 
@@ -22,14 +21,14 @@ class Outline(Struct, frozen=True):
 def _stamp(fam: Fam, slug: str) -> tuple[str, int]:
     """Empty if it can't be trusted yet. And the size of its files."""
     home = f"{fam.root}/sessions/{slug}"
-    paths = (f"{home}/{LOG}", f"{home}/{META}", session.promotion_name(fam, slug))
+    paths = (f"{home}/{session.LOG}", f"{home}/{session.META}", session.promotion_name(fam, slug))
     found = [each for each in map(files.status, paths) if each]
     stamp = "" if any(map(files.is_recent, found)) else " ".join(map(files.stamp_of, found))
     return stamp, sum(each.st_size for each in found)
 
 
 def _outline(fam: Fam, slug: str, stamp: str) -> Outline:
-    whole = Follower(fam, slug).read()
+    whole = session.Follower(fam, slug).read()
     return Outline(stamp, whole.as_json(), whole.entries[-1].actor if whole.entries else "")
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.disk import codec, files
-from famstore.disk.codec import Json
 from famstore.errors import Damaged, NotFound
 from famstore.fam import names
 from famstore.fam.folding import Folded
@@ -81,7 +80,7 @@ class Session(Struct, frozen=True, kw_only=True, dict=True):
     def damaged_lines(self) -> list[DamagedLine]:
         return [line for _, line in self.log.damaged]
 
-    def as_json(self) -> Json:
+    def as_json(self) -> codec.Json:
         return {
             "slug": self.slug,
             "state": self.state,

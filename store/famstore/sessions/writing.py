@@ -13,14 +13,13 @@ from famstore.errors import Refused
 from famstore.fam import journal, names, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.mail import addressing, outbox, sending
-from famstore.mail.addressing import Names
 from famstore.sessions import session
 from famstore.sessions.log import CLOSEOUT, KINDS, Entry, Handoff, as_entry, kind_of
 from famstore.sessions.session import LOG, META, Session
 from famstore.text import headline
 
 
-def start(writer: Writer, slug: str, participants: Names = "@all", opening: str = "") -> Session:
+def start(writer: Writer, slug: str, participants: addressing.Names = "@all", opening: str = "") -> Session:
     """Start a session, with a first entry if there is an `opening`, and tell the participants."""
     fam = writer.writable()
     home = session.folder(fam, names.check_name(slug, "session"))

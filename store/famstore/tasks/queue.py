@@ -19,7 +19,6 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.names import is_name
 from famstore.mail import addressing, message, outbox, sending
-from famstore.mail.addressing import Names
 from famstore.tasks import batch, unproposed, waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases, path_of, readable
 from famstore.text import LONGEST_WAIT, listed, one_line, short
@@ -77,7 +76,7 @@ def waiting_for(made: Task, ids: list[str]) -> Task:
     return _task(made.stored | {"after": ids}, made.file_name) if ids else made
 
 
-def _ids(fam: Fam, references: Names) -> list[str]:
+def _ids(fam: Fam, references: addressing.Names) -> list[str]:
     found = {one.id: one for one in (find(fam, reference) for reference in addressing.split(references))}
     for one in (one for one in found.values() if one.is_cancelled):
         raise Refused(whereabouts(one), remedy="Nothing can wait for it.")
@@ -104,7 +103,7 @@ def post(
     *,
     type: str = "task",
     suggested_owner: str | None = None,
-    after: Names = (),
+    after: addressing.Names = (),
     priority: int = 0,
 ) -> Task:
     """Add a task to the queue. It is ready once the tasks in `after` are done, and their changes have arrived."""
@@ -125,7 +124,7 @@ def edit(
     text: str | None = None,
     *,
     suggested_owner: str | None = None,
-    after: Names | None = None,
+    after: addressing.Names | None = None,
     priority: int | None = None,
 ) -> Task:
     """Change what is given of an open task. An empty owner or `after` clears it."""

@@ -16,7 +16,6 @@ from famstore.errors import Refused
 from famstore.fam import registry, repo, roots, settings
 from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR
-from famstore.fam.repo import Checkout
 from famstore.text import from_home, one_line, short
 
 TIMEOUT = 10.0
@@ -105,7 +104,7 @@ def _failed(actor: str, top: Path, refusal: Refused) -> Work:
     return Work(actor, str(top), problem=one_line(refusal.cause, 500), remedy=refusal.remedy)
 
 
-def survey(fam: Fam, checkouts: Sequence[Checkout] = ()) -> tuple[Work, ...]:
+def survey(fam: Fam, checkouts: Sequence[repo.Checkout] = ()) -> tuple[Work, ...]:
     """Each agent's worktree against the operator's checkout."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -124,7 +123,7 @@ def survey(fam: Fam, checkouts: Sequence[Checkout] = ()) -> tuple[Work, ...]:
         )
 
 
-def unusable(fam: Fam, checkouts: Sequence[Checkout]) -> Iterator[Work]:
+def unusable(fam: Fam, checkouts: Sequence[repo.Checkout]) -> Iterator[Work]:
     """What `survey` can't see: worktrees that are gone or cut off, and the operator's own checkout."""
     working = registry.agent_worktrees(fam, checkouts)
     if not checkouts and roots.former_git_dirs(fam) and files.exists(settings.path(fam)):  # init was run here

@@ -8,12 +8,11 @@ from msgspec import Struct
 from famstore.errors import Refused
 from famstore.fam import registry, repo, roots
 from famstore.fam.handles import Fam
-from famstore.fam.repo import Checkout
 
 
 class Workplace(Struct, frozen=True):
     top: Path
-    own: Checkout | None = None
+    own: repo.Checkout | None = None
     """None for an agent that was never given a worktree."""
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from famstore.disk import files
 from famstore.drift import alerts
-from famstore.drift.alerts import Alert
 from famstore.errors import NotFound, Refused
 from famstore.fam import identity, journal
 from famstore.fam.handles import Operator
@@ -22,8 +21,8 @@ def toggle_pause(operator: Operator, actors: Sequence[str]) -> Report:
     return Report(f"{'Paused' if paused else 'Resumed'} waking for {listed(actors)}.")
 
 
-def ack_alerts(operator: Operator, chosen: Sequence[Alert], outcome: alerts.Outcome) -> Report:
-    def ack(alert: Alert) -> str:
+def ack_alerts(operator: Operator, chosen: Sequence[alerts.Alert], outcome: alerts.Outcome) -> Report:
+    def ack(alert: alerts.Alert) -> str:
         return f"Acked {alerts.ack(operator, alert.id, outcome).id}: {outcome}."
 
     return for_each(chosen, ack, "Acked", undoable=False)

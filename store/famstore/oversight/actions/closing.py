@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone
-from famstore.checkouts.fastforward import Tip
 from famstore.checks import claims
 from famstore.disk import codec, files
 from famstore.errors import Refused
@@ -85,7 +84,7 @@ def close(
     return _preview(operator, slugs, _Terms(True, picked, message, callbacks))
 
 
-def _minutes(fam: Fam, tip: Tip, seen: Session) -> _Minutes:
+def _minutes(fam: Fam, tip: fastforward.Tip, seen: Session) -> _Minutes:
     text = messages.without_local_paths(fam, minutes.render(seen))
     path = promotion.place(tip, seen, text)
     decided = (

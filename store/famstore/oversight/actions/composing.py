@@ -11,17 +11,14 @@ from famstore.contracts import book
 from famstore.errors import Refused
 from famstore.fam import names
 from famstore.fam.handles import Fam, Operator
-from famstore.fam.names import OPERATOR
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.mail import addressing, delivery, message, sending
-from famstore.mail.message import CUR, Message
 from famstore.oversight.actions import snoozing
 from famstore.oversight.actions.outcomes import Report
 from famstore.oversight.findings.finding import Finding, others
 from famstore.oversight.findings.items import Target, record_of, type_of
 from famstore.oversight.reports import states
 from famstore.plans import record
-from famstore.sessions import session
 from famstore.tasks import queue
 from famstore.tasks.task import Task
 from famstore.text import count, listed, short
@@ -30,7 +27,7 @@ from famstore.text import count, listed, short
 class Draft(Struct, frozen=True):
     to: str = ""
     text: str = ""
-    answers: tuple[Message, ...] = ()
+    answers: tuple[message.Message, ...] = ()
     settles: tuple[Finding, ...] = ()
     """Findings for which telling the agents is the whole fix."""
 
@@ -47,12 +44,12 @@ def _opening(finding: Finding) -> str:
 
 
 def draft_for(findings: Sequence[Finding], targets: Sequence[Target]) -> Draft:
-    people = others((name for target in targets for name in type_of(target).concerns(target)), OPERATOR)
-    answers = tuple(target for target in targets if isinstance(target, Message))
+    people = others((name for target in targets for name in type_of(target).concerns(target)), names.OPERATOR)
+    answers = tuple(target for target in targets if isinstance(target, message.Message))
     return Draft(
         ",".join(people),
         _opening(findings[0]) if len(findings) == 1 else "",
-        answers if len(answers) == 1 or all(one.mailbox == OPERATOR for one in answers) else (),
+        answers if len(answers) == 1 or all(one.mailbox == names.OPERATOR for one in answers) else (),
         tuple(finding for finding in findings if finding.is_a_prod),
     )
 
@@ -67,9 +64,9 @@ def send(operator: Operator, draft: Draft, to: str, text: str) -> Report:
     """A reply goes in the thread, and acks the operator's own copy of what it answers."""
     fam, answered = operator.fam, draft.answers[-1].id if draft.answers else None
     sent = sending.send(operator, to.replace(" ", ","), {"text": _not_empty(text)}, in_reply_to=answered)
-    with delivery.mailbox_lock(fam, OPERATOR):
-        for own in (message.current(fam, question, OPERATOR) for question in draft.answers):
-            if own and own.state != CUR and delivery.retire(fam, own, {"answered_by": sent.id}):
+    with delivery.mailbox_lock(fam, names.OPERATOR):
+        for own in (message.current(fam, question, names.OPERATOR) for question in draft.answers):
+            if own and own.state != message.CUR and delivery.retire(fam, own, {"answered_by": sent.id}):
                 delivery.log(operator, "ack", own)
     readers = sent.recipients + sent.cc
     if told := [
@@ -82,7 +79,7 @@ def send(operator: Operator, draft: Draft, to: str, text: str) -> Report:
 def forward_draft(fam: Fam, targets: Sequence[Target]) -> tuple[str, str]:
     """The likely recipient, if the mail is in an orphan mailbox, and a line that says what is forwarded."""
     mail = [record_of(target) for target in targets]
-    actor, known = mail[0].mailbox, (*fam.agents(), OPERATOR)
+    actor, known = mail[0].mailbox, (*fam.agents(), names.OPERATOR)
     what = f"“{mail[0].summary}”" if len(mail) == 1 else count(len(mail), "message")
     return "" if actor in known else names.nearest(actor, known) or "", f"{what}, now in {actor}'s mailbox"
 
@@ -126,7 +123,7 @@ def start_discussion(operator: Operator, topic: str, participants: str, text: st
     if not (members := addressing.expand(operator.fam, participants.replace(" ", ","))):
         raise Refused("A discussion needs a participant.", remedy="Name some agents, or @all.")
     stem = "-".join(re.findall(r"[a-z0-9]+", topic.lower()))[:48].rstrip("-") or "discussion"
-    taken = {slug.lower() for slug in session.slugs(operator.fam)}
+    taken = {slug.lower() for slug in sessions.session.slugs(operator.fam)}
     slug, number = stem, 1
     while slug in taken:
         number += 1

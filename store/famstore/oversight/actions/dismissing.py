@@ -30,7 +30,6 @@ from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.sessions.session import LOG
 from famstore.tasks import task, waiting
-from famstore.tasks.task import DONE, Task
 from famstore.text import listed, one_line
 
 
@@ -68,8 +67,8 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
     return Preview("End this for good?", "End it", tuple(lines), proceed) if final else proceed()
 
 
-def _cancel_task(operator: Operator, one: Task, batch: Batch) -> str:
-    ending = {"status": DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
+def _cancel_task(operator: Operator, one: task.Task, batch: Batch) -> str:
+    ending = {"status": task.DONE, "completed_at": operator.fam.clock(), "cancelled_by": OPERATOR}
     change_task(operator, one, ending | {"result": {"cancelled": True}}, "cancel", batch)
     handled.note(operator.fam, *filter(None, [one.owner]))
     return f"Cancelled “{one.summary}”."
@@ -141,7 +140,7 @@ def _set_line_aside(operator: Operator, damage: Damage) -> str:
 
 _WAYS: dict[type, Callable[[Operator, Any, Batch], str]] = {
     Message: _dismiss_message,
-    Task: _cancel_task,
+    task.Task: _cancel_task,
     Damage: _set_aside,
     Request: lambda operator, one, _: permitting.deny(operator, [one]).summary,
     Proposal: lambda operator, one, _: f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”.",

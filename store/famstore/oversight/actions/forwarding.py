@@ -7,7 +7,6 @@ from famstore.fam import journal
 from famstore.fam.handles import Operator
 from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, delivery, sending
-from famstore.mail.addressing import Names
 from famstore.mail.message import CUR, Message
 from famstore.oversight.actions.outcomes import Outcome
 from famstore.oversight.actions.taking import subject_of, take_each
@@ -16,7 +15,7 @@ from famstore.oversight.findings.items import Target
 from famstore.text import listed
 
 
-def forward(operator: Operator, targets: Sequence[Target], to: Names) -> Outcome:
+def forward(operator: Operator, targets: Sequence[Target], to: addressing.Names) -> Outcome:
     """Send each on as a new message from the operator, and retire the original."""
     fam = operator.writable()
     recipients, _ = addressing.resolve(fam, OPERATOR, to, (), ())

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, sideclone, train
-from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry, settings
@@ -24,11 +23,11 @@ from famstore.train import planner
 from famstore.train.driver import TrainDriver
 
 
-def _aboard(state: Train) -> list[tuple[str, str]]:
+def _aboard(state: train.Train) -> list[tuple[str, str]]:
     return [(car.proposal, car.commit) for car in state.cars]
 
 
-def as_json(fam: Fam, state: Train) -> dict[str, object]:
+def as_json(fam: Fam, state: train.Train) -> dict[str, object]:
     checks = changes.NOT_RUN if not state.cars else changes.PASSED if state.commands else changes.NONE_SET
     return {
         "branch": train.BRANCH,
@@ -60,7 +59,7 @@ def preview_of_run(operator: Operator) -> Preview:
     return Preview("Try the train again?", "Run", lines, partial(run, operator), is_slow=True)
 
 
-def _cautions(fam: Fam, state: Train, context: GateContext) -> Iterator[str]:
+def _cautions(fam: Fam, state: train.Train, context: GateContext) -> Iterator[str]:
     if not state.commands:
         yield "No check commands are set, so nothing has tested this."
     aboard = (context.proposals[car.proposal] for car in state.cars if car.proposal in context.proposals)
@@ -75,7 +74,7 @@ def _cautions(fam: Fam, state: Train, context: GateContext) -> Iterator[str]:
             yield from (f"“{car.title}”: {each}" for each in cautions.sensitivity(one, context.settings))
 
 
-def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | Preview:
+def _land(operator: Operator, seen: train.Train, callbacks: UiCallbacks) -> Report | Preview:
     fam, reader = operator.writable(), logs.Reader(operator.fam)
     driver = TrainDriver(operator, callbacks, (said := list[str]()).append)
     while driver.bring_up_to_date():
@@ -101,7 +100,7 @@ def _land(operator: Operator, seen: Train, callbacks: UiCallbacks) -> Report | P
                         "The train or your branch changed just now, so nothing landed.", remedy="Try again."
                     )
                 side.land(state.commit)
-            train.write(fam, Train(trunk=state.trunk, base=state.commit, past=state.past[-100:]))
+            train.write(fam, train.Train(trunk=state.trunk, base=state.commit, past=state.past[-100:]))
         side.take(state.commit)
         notes = side.follow_up("post-merge", "0")
     handled.note(fam, *(each for one, _ in merges for each in one.tasks))

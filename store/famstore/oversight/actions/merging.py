@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.checkouts import fastforward, messages, sideclone, train
-from famstore.checkouts.fastforward import Tip
 from famstore.errors import Refused
 from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry
@@ -60,7 +59,9 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
     )
 
 
-def _merge(operator: Operator, seen: Proposal, tip: Tip, message: str, callbacks: UiCallbacks) -> Report:
+def _merge(
+    operator: Operator, seen: Proposal, tip: fastforward.Tip, message: str, callbacks: UiCallbacks
+) -> Report:
     fam = operator.writable()
 
     def check() -> None:

@@ -5,13 +5,11 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Fam, Operator
 from famstore.mail import delivery, message
-from famstore.mail.message import NEW
 from famstore.oversight import dismissals, handled
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
 from famstore.oversight.snapshot.strays import staged_task, stranded_mail
 from famstore.tasks import queue, task
-from famstore.tasks.task import DONE, OPEN
 from famstore.text import count
 
 
@@ -28,7 +26,7 @@ def bring_home(operator: Operator, seen: SecondRoot) -> str:
     for one in stranded:
         with delivery.mailbox_lock(fam, one.mailbox):
             if message.current(fam, one) is None:
-                fam.write(message.path_of(fam, one, NEW), records.rewritten(one.stored, {}))
+                fam.write(message.path_of(fam, one, message.NEW), records.rewritten(one.stored, {}))
         delivery.retire(other, one, {"delivered_to": str(fam.root)})
     handled.note(fam, *(one.id for one in stranded))
     fam.write(dismissals.in_place(fam, str(seen.root)), b"")
@@ -46,8 +44,8 @@ def requeue(operator: Operator, seen: Stranded, batch: Batch) -> str:
             raise Refused(f"“{seen.task.summary}” is no longer stranded, so it was left alone.") from None
         name = f"{records.first_name_at(found.created_at)}-{found.id}.json"
         name = records.file_name(found.id) if records.is_own_id(found.id) else name
-        reopened = {"status": OPEN, "owner": None, "lease_expires_at": None, "swept_at": fam.clock()}
-        changes = {} if found.status == DONE else reopened
+        reopened = {"status": task.OPEN, "owner": None, "lease_expires_at": None, "swept_at": fam.clock()}
+        changes = {} if found.status == task.DONE else reopened
         undoable, target = Undoable(operator, batch, origin), task.folder(fam, found.status) / name
         with files.staged(fam.staging, records.rewritten(found.stored, changes)) as ready:
             if not files.move(origin, target):

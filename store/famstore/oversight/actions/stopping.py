@@ -16,7 +16,6 @@ from famstore.loops import status
 from famstore.mail import delivery
 from famstore.oversight.actions.outcomes import Preview, Report, for_each
 from famstore.runs import record
-from famstore.runs.record import RUNNING, Record
 from famstore.text import listed, span
 
 _PATIENCE = 15.0
@@ -33,9 +32,9 @@ def started(fam: Fam, actors: Sequence[str] = ()) -> list[str]:
     ]
 
 
-def under_way(fam: Fam, actor: str) -> Record | None:
+def under_way(fam: Fam, actor: str) -> record.Record | None:
     run = record.live(fam, actor)
-    return run if run and (run.state == RUNNING or started(fam, [actor])) else None
+    return run if run and (run.state == record.RUNNING or started(fam, [actor])) else None
 
 
 def _wait(is_done: Callable[[], bool], patience: float = _PATIENCE) -> bool:
@@ -48,7 +47,7 @@ def _wait(is_done: Callable[[], bool], patience: float = _PATIENCE) -> bool:
 def _end_if_orphaned(operator: Operator, actor: str) -> None:
     """Its loop was killed, so what that would have done is done here."""
     fam = operator.fam
-    if (run := under_way(fam, actor)) and run.state != RUNNING:
+    if (run := under_way(fam, actor)) and run.state != record.RUNNING:
         leftovers.end(status.mark(fam, actor))
         if _wait(lambda: not started(fam, [actor])):
             delivery.roll_back(identity.on_behalf_of(operator, actor), "loop")

@@ -12,7 +12,6 @@ from famstore.errors import NotFound, Refused
 from famstore.fam import settings
 from famstore.fam.handles import Fam, Operator
 from famstore.mail import delivery, holds, message, outbox
-from famstore.mail.holds import Reservation
 from famstore.mail.message import PROCESSING, STATE_WORDS, Message
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.actions.undo import Batch, Subject, Undoable
@@ -52,7 +51,7 @@ def _current(fam: Fam, target: Target, stuck_after: float) -> Target:
         if (found.status, found.owner) != (target.status, target.owner):
             raise Refused(queue.whereabouts(found), remedy="It was left alone.")
         return found
-    seen = target.message if isinstance(target, Reservation) else target
+    seen = target.message if isinstance(target, holds.Reservation) else target
     if not isinstance(seen, Message):
         return target
     one = as_it_is(fam, seen)
@@ -64,7 +63,7 @@ def _caution(held: Target, now: float) -> dict[object, str]:
     if isinstance(held, Task) and held.status == CLAIMED and not held.has_expired(now):
         words = f"{held.owner} still holds “{held.summary}”, for {span(held.lease_expires_at - now)} more."
         return {(held.id, held.owner, held.claimed_at): words}
-    if isinstance(held, Reservation) and held.holder_alive is not False:
+    if isinstance(held, holds.Reservation) and held.holder_alive is not False:
         one, age = held.message, span(now - held.since)
         words = f"{one.mailbox} still holds “{one.summary}”, reserved {age} ago, and may be working on it."
         return {(one.id, one.mailbox, held.since): words}
@@ -72,7 +71,7 @@ def _caution(held: Target, now: float) -> dict[object, str]:
 
 
 def _lock(fam: Fam, target: Target) -> AbstractContextManager[None]:
-    one = target.message if isinstance(target, Reservation) else target
+    one = target.message if isinstance(target, holds.Reservation) else target
     if isinstance(one, Message):
         return delivery.mailbox_lock(fam, one.mailbox)
     return queue.queue_lock(fam) if isinstance(one, Task) else nullcontext()
@@ -101,7 +100,7 @@ def take_each(
             for hold, reason in _caution(held, fam.clock()).items():
                 if hold not in cautions:
                     raise Refused(reason, remedy="It was left alone.")
-            return act(held.message if isinstance(held, Reservation) else held, batch)
+            return act(held.message if isinstance(held, holds.Reservation) else held, batch)
 
     def proceed() -> Report:
         outbox.finish(operator.writable())

@@ -20,14 +20,12 @@ from msgspec import Struct
 from famstore import git
 from famstore.checkouts import scratch, train
 from famstore.checks import commits
-from famstore.checks.commits import PINS
 from famstore.disk import codec, files, locks
 from famstore.errors import Refused
 from famstore.fam import registry, repo
 from famstore.fam.handles import FORMAT_VERSION, Fam, Operator
 from famstore.fam.records import Time
 from famstore.mail import delivery, message, outbox
-from famstore.mail.message import CUR, NEW, STATES
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.permissions import requests
 from famstore.tasks import queue, task
@@ -92,10 +90,12 @@ def _read_all(fam: Fam, folder: Path) -> Held:
 def _one_moment(operator: Operator) -> tuple[Held, list[str], list[Path]]:
     """The live work's bytes, the names of the finished work, and the folders that those two cover."""
     fam, boxes = operator.fam, operator.fam.mailboxes()
-    moving = [message.folder(fam, box, state) for box in boxes for state in STATES if state != CUR]
+    moving = [
+        message.folder(fam, box, state) for box in boxes for state in message.STATES if state != message.CUR
+    ]
     moving += [task.folder(fam, task.OPEN), task.folder(fam, task.CLAIMED), requests.home(fam)]
     moving += [fam.own / "contracts/open", fam.own / "runs/live"]
-    finished = [*(message.folder(fam, box, CUR) for box in boxes), task.folder(fam, task.DONE)]
+    finished = [*(message.folder(fam, box, message.CUR) for box in boxes), task.folder(fam, task.DONE)]
     with ExitStack() as locked:
         locked.enter_context(queue.changing(operator))
         locked.enter_context(requests.changing(fam))
@@ -103,7 +103,7 @@ def _one_moment(operator: Operator) -> tuple[Held, list[str], list[Path]]:
             files.make_folder(fam.root / box)  # the folder is the lock
             locked.enter_context(delivery.mailbox_lock(fam, box))
         # A send takes no lock. One that is committed by now is finished, and a later one is left out.
-        unread = [message.folder(fam, box, NEW) for box in boxes]
+        unread = [message.folder(fam, box, message.NEW) for box in boxes]
         sent = {*outbox.committed(fam), *(name for folder in unread for name in files.listing(folder))}
         outbox.finish(fam)
         held: Held = {}
@@ -168,7 +168,7 @@ def _checked_out(operator: Operator) -> Iterator[str]:
 
 def _add_commits(archive: tarfile.TarFile, top: Path, branches: Iterable[str]) -> None:
     """Last, since a commit is pinned before any record names it. With all their history."""
-    if refs := git.run(top, "for-each-ref", "--format=%(refname)", PINS, *BRANCHES, *branches):
+    if refs := git.run(top, "for-each-ref", "--format=%(refname)", commits.PINS, *BRANCHES, *branches):
         with scratch.folder() as folder:
             bundling = ("bundle", "create", "--quiet", str(folder / BUNDLE), "--stdin")
             git.run(top, *bundling, feed=f"{refs}\n", timeout=git.CHECKOUT_TIMEOUT)

@@ -12,7 +12,6 @@ from famstore.fam import journal, manifest, registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, delivery, message, outbox, sending
-from famstore.mail.message import NEW, PROCESSING, Message
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.lifecycle.use import check_unused
@@ -27,8 +26,8 @@ from famstore.team.steps import carry_out, edit, parse_toml, read_existing
 from famstore.text import count, from_home, listed
 
 
-def _unfinished_mail(fam: Fam, actor: str) -> list[Message]:
-    return [one for state in (PROCESSING, NEW) for one in message.readable(fam, actor, state)]
+def _unfinished_mail(fam: Fam, actor: str) -> list[message.Message]:
+    return [one for state in (message.PROCESSING, message.NEW) for one in message.readable(fam, actor, state)]
 
 
 def _consequences(fam: Fam, actor: str) -> Iterator[str]:
@@ -67,7 +66,7 @@ def _return_work(operator: Operator, actor: str) -> None:
         for one in _unfinished_mail(fam, actor):
             if sending.is_notice(one):  # it only repeats what the fam still has
                 delivery.retire(fam, one, {"status": "its agent was removed"})
-            elif one.state == PROCESSING:
+            elif one.state == message.PROCESSING:
                 delivery.put_back(fam, one, counted=False, may_park=False)
     for request in (one for one in requests.every(fam, requests.OPEN) if one.actor == actor):
         requests.close(fam, request.id, requests.OPEN)

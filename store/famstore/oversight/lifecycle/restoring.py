@@ -21,9 +21,7 @@ from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import gate, manifest, registry, repo, roots, settings
 from famstore.fam.handles import FORMAT_VERSION, Fam
-from famstore.fam.repo import Checkout
 from famstore.mail import message, outbox
-from famstore.mail.message import NEW, PROCESSING
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.lifecycle import backups
 from famstore.oversight.lifecycle.backups import ABOUT, About
@@ -57,7 +55,7 @@ def unpack(path: Path, folder: Path) -> About:
     return codec.shaped(codec.decode_object(files.read(folder / ABOUT) or b""), About)
 
 
-def _checkout() -> Checkout:
+def _checkout() -> repo.Checkout:
     checkout = next(iter(repo.enclosing(roots.current_folder())), None)
     if checkout is None or checkout.owner(()):
         raise Refused(
@@ -66,7 +64,7 @@ def _checkout() -> Checkout:
     return checkout
 
 
-def _place(checkout: Checkout) -> tuple[Path, Fam | None]:
+def _place(checkout: repo.Checkout) -> tuple[Path, Fam | None]:
     """Where it goes, and the fam that it replaces. Another copy of the repo keeps its own."""
     if (own := roots.fam_of(checkout)) and own.root.is_dir() and own.has_member(checkout):
         return own.root, own
@@ -77,7 +75,7 @@ def _place(checkout: Checkout) -> tuple[Path, Fam | None]:
     ), None
 
 
-def _rehome(fam: Fam, checkout: Checkout) -> None:
+def _rehome(fam: Fam, checkout: repo.Checkout) -> None:
     path = fam.root / manifest.FILE
     document = parse_toml(codec.decode_text(files.read(path) or b""))
     document["repo_paths"], document["object_stores"] = [str(checkout.top)], [str(checkout.object_stores[0])]
@@ -104,7 +102,7 @@ def _later_mail(old: Fam, new: Fam) -> list[message.Message]:
     unread = (
         one
         for box in old.mailboxes()
-        for state in (NEW, PROCESSING)
+        for state in (message.NEW, message.PROCESSING)
         for one in message.readable(old, box, state)
     )
     return [one for one in unread if message.current(new, one) is None]
@@ -115,7 +113,7 @@ def _of_the_old(old: Fam, new: Fam) -> Iterator[str]:
     yield "Its newer tasks, entries and proposals go with it."
     if mail := _later_mail(old, new):
         yield f"Carries over {count(len(mail), 'unread message')} that came since."
-    folders = [(box, state) for box in old.mailboxes() for state in (NEW, PROCESSING)]
+    folders = [(box, state) for box in old.mailboxes() for state in (message.NEW, message.PROCESSING)]
     if torn := sum(
         len(files.names(message.folder(old, *at))) - len([*message.readable(old, *at)]) for at in folders
     ):
@@ -133,20 +131,20 @@ def _commands(chosen: settings.Settings) -> list[str]:
     return list(dict.fromkeys(filter(None, each)))
 
 
-def _lacks_the_trunk(checkout: Checkout, about: About) -> bool:
+def _lacks_the_trunk(checkout: repo.Checkout, about: About) -> bool:
     """What had landed is then missing from what agents would build on."""
     if not (about.trunk and about.head):
         return False
     return not (git.commit_at(checkout.top, about.head) and git.is_ancestor(checkout.top, about.head, "HEAD"))
 
 
-def _put_in_place(staged: Path, root: Path, old: Fam | None, checkout: Checkout, about: About) -> Report:
+def _put_in_place(staged: Path, root: Path, old: Fam | None, checkout: repo.Checkout, about: About) -> Report:
     new, notes = Fam(staged / backups.FOLDER), list[str]()
     if old:
         check_unused(old)
         outbox.finish(old)
         for one in _later_mail(old, new):
-            new.write(message.path_of(new, one, NEW), files.read(message.path_of(old, one)) or b"")
+            new.write(message.path_of(new, one, message.NEW), files.read(message.path_of(old, one)) or b"")
     _rehome(new, checkout)
     if files.exists(bundle := staged / backups.BUNDLE):
         kept = f"{PINS}/restored-{os.urandom(3).hex()}"  # a later backup holds these too

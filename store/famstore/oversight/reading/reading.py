@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from famstore import git
 from famstore.checkouts import train
-from famstore.checkouts.train import BRANCH, Train
 from famstore.diffs.comparison import Comparison, File
 from famstore.errors import Refused
 from famstore.fam import registry
@@ -17,9 +16,8 @@ from famstore.oversight.snapshot.state import Unproposed
 from famstore.proposals import logs, reviewing, stacks
 from famstore.proposals.fold import Event, Proposal
 from famstore.tasks import task, unproposed
-from famstore.tasks.task import Task
 
-Change = Proposal | Train | Unproposed
+Change = Proposal | train.Train | Unproposed
 _MOST_COMMITS = 200
 
 
@@ -32,7 +30,7 @@ class Commit(NamedTuple):
 def key_of(change: Change) -> str:
     if isinstance(change, Unproposed):
         return f"work of {change.work.actor}"
-    return BRANCH if isinstance(change, Train) else change.id
+    return train.BRANCH if isinstance(change, train.Train) else change.id
 
 
 def worktree_of(fam: Fam, actor: str) -> Checkout:
@@ -61,12 +59,12 @@ class Reading:
             self.base = _loose_base(fam, self._checkout, actor, self.commit)
         else:
             self._checkout, self.commit = registry.operator_checkout(fam), change.commit
-            if isinstance(change, Train):
+            if isinstance(change, train.Train):
                 self.base, self.proposals = change.base, [logs.find(fam, car.proposal) for car in change.cars]
             else:
                 self.base, self.proposals = change.revision.base, [change]
         self.earlier = None if isinstance(change, Unproposed) else self.marks.look_before(self.commit)
-        if self.earlier and isinstance(change, Train) and self._has_landed(self.earlier[1]):
+        if self.earlier and isinstance(change, train.Train) and self._has_landed(self.earlier[1]):
             self.earlier = None
         self.since_last = since_last and self.earlier is not None
         self.comparison = Comparison(registry.operator_checkout(fam), self._checkout)
@@ -110,7 +108,7 @@ class Reading:
             commit, author, message = f"{entry}\n".split("\n", 2)
             yield Commit(commit, author, message.strip())
 
-    def _tasks(self) -> Iterator[Task]:
+    def _tasks(self) -> Iterator[task.Task]:
         ids = [each for one in self.proposals for each in one.tasks]
         if isinstance(self.change, Unproposed):
             ids = unproposed.by(self.fam, self.change.work.actor)

@@ -10,7 +10,6 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Fam
 from famstore.fam.journal import Event
 from famstore.mail import message
-from famstore.mail.message import CUR, PROCESSING, Message
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.text import headline
@@ -41,10 +40,10 @@ class Recent:
         return self._events[:most]
 
 
-def _of_message(fam: Fam, one: Message) -> Iterator[Event]:
+def _of_message(fam: Fam, one: message.Message) -> Iterator[Event]:
     yield Event(one.ts, one.sender, "send", "message", one.id, one.mailbox, one.summary)
-    if one.state in (PROCESSING, CUR) and (found := files.status(message.path_of(fam, one))):
-        action = "ack" if one.state == CUR else "reserve"  # a rename sets the ctime
+    if one.state in (message.PROCESSING, message.CUR) and (found := files.status(message.path_of(fam, one))):
+        action = "ack" if one.state == message.CUR else "reserve"  # a rename sets the ctime
         yield Event(
             min(found.st_ctime, fam.clock()), one.mailbox, action, "message", one.id, one.mailbox, one.summary
         )
@@ -72,7 +71,7 @@ def _of_session(one: Session, most: int) -> Iterator[Event]:
 def merged(
     fam: Fam,
     journaled: list[Event],
-    mail: Iterable[Message],
+    mail: Iterable[message.Message],
     tasks: Iterable[Task],
     sessions: Iterable[Session],
     most: int,

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from famstore.fam import records, repo
 from famstore.fam.handles import Fam
 from famstore.mail import message
-from famstore.mail.message import STATES
 from famstore.oversight.reports import account
 from famstore.oversight.reports.account import Account
 from famstore.oversight.reports.lately import SLACK, Lately
@@ -22,7 +21,6 @@ from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.pipeline import FINISHED, Pipeline
 from famstore.runs import totals
-from famstore.runs.totals import Total
 from famstore.sessions import session
 from famstore.sessions.log import CLOSEOUT, DECISION
 from famstore.sessions.session import Session
@@ -52,9 +50,9 @@ class Brief(Struct, frozen=True, kw_only=True):
     messages: int
     tasks_posted: int
     entries: int
-    spend: Total = Total()
-    spend_by_agent: dict[str, Total] = {}
-    night_spend: Total | None = None
+    spend: totals.Total = totals.Total()
+    spend_by_agent: dict[str, totals.Total] = {}
+    night_spend: totals.Total | None = None
     """Since the last night was started, unless that ended before this brief begins."""
     account: Account = Account()
 
@@ -110,7 +108,7 @@ class Briefer:
             if session.written_at(self._history.fam, slug) >= since - SLACK:
                 yield self._history.session(slug)
 
-    def _night_spend(self, snapshot: Snapshot, since: float) -> Total | None:
+    def _night_spend(self, snapshot: Snapshot, since: float) -> totals.Total | None:
         is_on = any(box.loop and box.loop.alive for box in snapshot.agents)
         if not (night := snapshot.night) or not (is_on or (night.ended_at or night.started_at) > since):
             return None
@@ -122,7 +120,9 @@ class Briefer:
         fam, until = self._history.fam, snapshot.taken_at
         since = until - UNMARKED if (marked := mark(fam)) is None else marked
         first, last = records.first_name_at(since + 1e-6), records.first_name_at(until + 1e-6) + "~"
-        folders = (message.folder(fam, box.actor, state) for box in snapshot.mailboxes for state in STATES)
+        folders = (
+            message.folder(fam, box.actor, state) for box in snapshot.mailboxes for state in message.STATES
+        )
         sent = {
             name for folder in folders for name in self._lately.made(folder, since) if first <= name <= last
         }

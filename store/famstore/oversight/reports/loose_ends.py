@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from famstore.checks import claims
-from famstore.checks.claims import Claim
 from famstore.sessions.session import Session
 from famstore.text import count, listed, one_line, short
 
 
-def loose_ends(seen: Session, doubtful: Sequence[Claim]) -> list[str]:
+def loose_ends(seen: Session, doubtful: Sequence[claims.Claim]) -> list[str]:
     ends = ["Nobody wrote a closeout."] if seen.closeout is None else []
     if seen.since_closeout:
         ends.append(f"{count(seen.since_closeout, 'entry', 'entries')} came after the closeout.")

@@ -14,7 +14,6 @@ from famstore.index.database import Index
 from famstore.index.sources import Contents, Document, Source, of_folder, text_mark
 from famstore.index.updating import Progress
 from famstore.mail import message
-from famstore.mail.message import STATE_WORDS, STATES
 from famstore.mail.sending import NOTICES
 from famstore.sessions import session
 from famstore.tasks import task
@@ -38,7 +37,7 @@ def _message(fam: Fam, actor: str, state: str, name: str) -> Document | None:
         return None
     text = _words([one.payload, one.outcome])
     return Document(
-        "message", one.id, one.sender, actor, one.type, STATE_WORDS[state], one.ts, one.summary, text
+        "message", one.id, one.sender, actor, one.type, message.STATE_WORDS[state], one.ts, one.summary, text
     )
 
 
@@ -71,7 +70,7 @@ def _entries(fam: Fam, slug: str, state: str) -> Contents:
 
 
 def sources(fam: Fam) -> Iterator[Source]:
-    for actor, state in product(fam.mailboxes(), STATES):
+    for actor, state in product(fam.mailboxes(), message.STATES):
         load = partial(_message, fam, actor, state)
         yield of_folder(f"{actor}/{state}", message.folder(fam, actor, state), load)
     for status, owner in task.places(fam):

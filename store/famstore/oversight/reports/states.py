@@ -7,7 +7,6 @@ from famstore.disk.locks import LockTable
 from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
 from famstore.loops import by_hand, outcomes, status
-from famstore.loops.status import LoopView
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.runs import record
 from famstore.text import clock_time, listed, span
@@ -28,7 +27,7 @@ class State(NamedTuple):
         return " · ".join(filter(None, [lasted, self.detail]))
 
 
-def _of_loop(loop: LoopView, now: float) -> State:
+def _of_loop(loop: status.LoopView, now: float) -> State:
     known = loop.status
     if known.state == status.QUOTA and known.cause != outcomes.BILLING:
         return State(QUOTA, f"until {clock_time(known.next_try, now)}", known.since)

@@ -5,7 +5,6 @@ from itertools import islice
 from famstore.checks.claims import FAILED, HELD, Claim
 from famstore.fam import journal
 from famstore.fam.handles import Fam
-from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
 from famstore.mail import sending
 from famstore.mail.message import Message
@@ -46,7 +45,7 @@ def past_tense(action: str) -> str:
     return _IRREGULAR.get(action) or action.removesuffix("e") + "ed"
 
 
-def _moment(event: Event) -> Moment:
+def _moment(event: journal.Event) -> Moment:
     if event.action == "undo":
         return event.ts, "undo refused" if event.detail.get("passed") else "undone by operator"
     words = "returned" if event.action == "rollback" else past_tense(event.action)
@@ -91,6 +90,6 @@ def of_claim(claim: Claim) -> list[Moment]:
     return [(claim.ts, f"claimed by {claim.author}"), *runs]
 
 
-def operator_actions(fam: Fam, most: int = 500) -> list[Event]:
+def operator_actions(fam: Fam, most: int = 500) -> list[journal.Event]:
     """Newest first."""
     return list(islice(journal.by_actor(fam, OPERATOR, fam.clock() - REACH), most))

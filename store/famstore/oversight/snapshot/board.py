@@ -15,7 +15,6 @@ from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.tasks import task, unproposed
 from famstore.tasks.batch import plans_folder
-from famstore.tasks.task import Task
 
 
 class Boards:
@@ -29,8 +28,8 @@ class Boards:
 
     def board(
         self,
-        queue: tuple[Task, ...],
-        leases: tuple[Task, ...],
+        queue: tuple[task.Task, ...],
+        leases: tuple[task.Task, ...],
         proposals: tuple[Proposal, ...],
         chosen: Settings,
         survey: Survey,

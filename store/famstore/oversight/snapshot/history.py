@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from famstore.checks import claims
-from famstore.checks.claims import Claim
 from famstore.contracts import book
 from famstore.contracts.contract import Contract
 from famstore.contracts.scanning import Scanner
@@ -24,19 +23,15 @@ from famstore.errors import Refused
 from famstore.fam import cache
 from famstore.fam.handles import Fam
 from famstore.mail import envelope, message
-from famstore.mail.envelope import Envelope
-from famstore.mail.message import Message
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.oversight.snapshot.state import Damage
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.runs import record
-from famstore.runs.record import Book, Record
 from famstore.runs.transcript import Transcript
 from famstore.sessions import session
 from famstore.sessions.session import Follower, Session
 from famstore.tasks import task
-from famstore.tasks.task import DONE, Task
 
 T = TypeVar("T")
 
@@ -51,7 +46,7 @@ class History:
         self._damage = DamageList(fam)
         self._scanner = Scanner(fam)
         self._last_read: dict[object, tuple[object, Sequence[Any]]] = {}
-        self.runs = Book(fam)
+        self.runs = record.Book(fam)
         self.proposals = logs.Reader(fam)
         self._transcripts: dict[Path, Transcript] = {}
         self._may_list = True
@@ -65,25 +60,25 @@ class History:
         quick._may_list = False
         return quick
 
-    def messages(self, actor: str, state: str) -> Records[Message]:
+    def messages(self, actor: str, state: str) -> Records[message.Message]:
         if (key := (actor, state)) not in self._folders:
             self._folders[key] = Records(
                 message.folder(self.fam, *key), partial(message.load, self.fam, *key)
             )
         return self._folders[key]
 
-    def unread(self, actor: str) -> Records[Envelope]:
+    def unread(self, actor: str) -> Records[envelope.Envelope]:
         if (actor,) not in self._folders:
             folder, load = (
                 message.folder(self.fam, actor, message.NEW),
                 partial(envelope.load, self.fam, actor),
             )
             self._folders[actor,] = Records(
-                folder, load, cache.summary(self.fam, "unread", Kept[Envelope], actor)
+                folder, load, cache.summary(self.fam, "unread", Kept[envelope.Envelope], actor)
             )
         return self._folders[actor,]
 
-    def tasks(self, status: str, owner: str = "") -> Records[Task]:
+    def tasks(self, status: str, owner: str = "") -> Records[task.Task]:
         if (key := ("tasks", status, owner)) not in self._folders:
             load = partial(task.load, self.fam, status, owner)
             self._folders[key] = Records(task.folder(self.fam, status, owner), load)
@@ -94,7 +89,7 @@ class History:
             self._followers[slug] = Follower(self.fam, slug)
         return self._followers[slug].read()
 
-    def transcript(self, run: Record) -> Transcript:
+    def transcript(self, run: record.Record) -> Transcript:
         """Only the last one is kept."""
         if (path := record.events_path(self.fam, run)) not in self._transcripts:
             self._transcripts.clear()
@@ -118,7 +113,9 @@ class History:
             self._damage.at(records.listing.folder / name, why, actor) for name, why in records.bad.items()
         ]
 
-    def mail(self, actors: Sequence[str], state: str, most: int) -> tuple[list[Message | Damage], int]:
+    def mail(
+        self, actors: Sequence[str], state: str, most: int
+    ) -> tuple[list[message.Message | Damage], int]:
         """The newest messages in that state, and how many older ones there are."""
         folders = {actor: self.messages(actor, state) for actor in actors}
         names = {actor: self.names(records, most) for actor, records in folders.items()}
@@ -133,9 +130,9 @@ class History:
         older = sum(records.listing.total for records in folders.values()) - wanted.total()
         return [*damage, *sorted(found, key=lambda one: one.file_name, reverse=True)], older
 
-    def done_tasks(self, most: int) -> tuple[list[Task | Damage], int]:
+    def done_tasks(self, most: int) -> tuple[list[task.Task | Damage], int]:
         """The same, with the last to be done first."""
-        records = self.tasks(DONE)
+        records = self.tasks(task.DONE)
         done = sorted(self._last(records, self.names(records, most), most), key=lambda one: -one.completed_at)
         return [*self.damage_in(records), *done], max(records.listing.total - most, 0)
 
@@ -148,7 +145,7 @@ class History:
             self._last_read[key] = (None if files.is_fresh(path) else now, found := read())
         return found[-most:]
 
-    def held_claims(self, most: int) -> list[Claim]:
+    def held_claims(self, most: int) -> list[claims.Claim]:
         """Among the `most` latest claims."""
         path, read = claims.ledger(self.fam).path, partial(claims.latest, self.fam, most)
         return [one for one in self._unless_unchanged("claims", path, most, read) if one.state == claims.HELD]
@@ -183,10 +180,12 @@ class History:
 
 def rows_above(fam: Fam, item: object) -> int:
     """How much history a list must read to reach the item, at most. Unread mail is listed first."""
-    if isinstance(item, Record):
-        return sum(1 for _ in Book(fam).every(item.started_at))
-    if not isinstance(item, Message | Task):
+    if isinstance(item, record.Record):
+        return sum(1 for _ in record.Book(fam).every(item.started_at))
+    if not isinstance(item, message.Message | task.Task):
         return len(session.slugs(fam))
-    folder = (message.path_of(fam, item) if isinstance(item, Message) else task.path_of(fam, item)).parent
+    folder = (
+        message.path_of(fam, item) if isinstance(item, message.Message) else task.path_of(fam, item)
+    ).parent
     unread = len(files.listing(folder.with_name(message.NEW)))
     return unread + sum(name >= item.file_name for name in files.listing(folder))

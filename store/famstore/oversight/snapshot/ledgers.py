@@ -15,12 +15,11 @@ from famstore.fam.folding import Folded
 from famstore.fam.handles import Fam
 from famstore.fam.settings import Settings
 from famstore.notes import note
-from famstore.notes.note import Soundness
 from famstore.oversight.snapshot.damage import DamageList
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 
-T = TypeVar("T", Doubts, Current, Soundness)
+T = TypeVar("T", Doubts, Current, note.Soundness)
 
 
 class Ledgers:
@@ -61,7 +60,7 @@ class Ledgers:
 
     def alerts(self) -> tuple[Alert, ...]:
         fam = self._fam
-        self._read(self._notes, Soundness)  # these two are read only for their damage
+        self._read(self._notes, note.Soundness)  # these two are read only for their damage
         try:
             if scoring.own_anchors(fam).exists():
                 scoring.of_fam(fam)

@@ -39,7 +39,6 @@ from famstore.permissions import requests
 from famstore.proposals.fold import Proposal
 from famstore.runs import record
 from famstore.sessions import session
-from famstore.sessions.session import Session
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 
 T = TypeVar("T")
@@ -216,7 +215,7 @@ class Observer:
         for path, other in self._twins[key].find(folders[:-1], history):
             self._damage.add(path, f"it is a duplicate of the one in {self.fam.relative(other)}/", actor)
 
-    def _sessions(self) -> tuple[tuple[Session, ...], tuple[str, ...]]:
+    def _sessions(self) -> tuple[tuple[session.Session, ...], tuple[str, ...]]:
         active, archived, known = [], [], self._still_archived()
         for slug in self._names("sessions"):
             if slug in known or session.is_archived(self.fam, slug):

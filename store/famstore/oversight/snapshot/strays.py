@@ -10,11 +10,9 @@ from famstore.errors import Damaged, NotFound
 from famstore.fam import presence, records, registry, repo, roots
 from famstore.fam.handles import Fam
 from famstore.mail import message
-from famstore.mail.message import NEW, PROCESSING
 from famstore.oversight import dismissals
 from famstore.oversight.snapshot.state import SecondRoot
 from famstore.tasks import task
-from famstore.tasks.task import DONE, OPEN, Task
 
 
 def second_roots(fam: Fam, checkouts: Sequence[repo.Checkout]) -> dict[Path, bool]:
@@ -35,9 +33,9 @@ def second_roots(fam: Fam, checkouts: Sequence[repo.Checkout]) -> dict[Path, boo
 def stranded_mail(other: Fam) -> Iterator[message.Message]:
     table = LockTable()
     for actor in other.mailboxes():
-        yield from message.readable(other, actor, NEW)
+        yield from message.readable(other, actor, message.NEW)
         if presence.is_seated(other, actor, "server", table) is False:
-            yield from message.readable(other, actor, PROCESSING)
+            yield from message.readable(other, actor, message.PROCESSING)
 
 
 def second_root(fam: Fam, root: Path, is_the_repos: bool) -> SecondRoot | None:
@@ -48,13 +46,17 @@ def second_root(fam: Fam, root: Path, is_the_repos: bool) -> SecondRoot | None:
     return SecondRoot(root, stranded, min((m.ts for m in stranded), default=found.st_mtime), is_the_repos)
 
 
-def staged_task(fam: Fam, name: str) -> Task:
+def staged_task(fam: Fam, name: str) -> task.Task:
     """The task in a file of `tmp/`, which botfam may have named anything. Raises `Damaged`."""
     fields = codec.decode_object(files.read(fam.staging / name) or b"")
     if "from" in fields or "created_at" not in fields:
         raise Damaged("it was left in staging by a write that never finished")
     found = codec.shaped(
-        fields, Task, status=DONE if fields.get("status") == DONE else OPEN, stored=fields, file_name=name
+        fields,
+        task.Task,
+        status=task.DONE if fields.get("status") == task.DONE else task.OPEN,
+        stored=fields,
+        file_name=name,
     )
     with suppress(NotFound):
         task.find(fam, records.check_reference(found.id, "task"))
