@@ -288,5 +288,7 @@ def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
             outcome = outcome.proceed()
         except MessageRefused as refusal:
             raise Refused(refusal.cause, remedy="Give another with --message.") from refusal
+    if outcome.afterwards:
+        outcome = outcome.followed_by(outcome.afterwards(callbacks()))
     data = {"summary": outcome.summary, "refused": outcome.refused, **outcome.data}
     return Reply(data, "\n".join([outcome.summary, *outcome.refused]), 1 if outcome.refused else 0)

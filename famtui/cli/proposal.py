@@ -10,7 +10,7 @@ from famstore.execution import Result
 from famstore.fam.gate import at_terminal
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.pipeline import NONE_SET, PASSED, Change, Pipeline, as_json, change_of
-from famstore.proposals import evaluation, logs, reviewing
+from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Proposal
 from famstore.text import listed, local, one_line, short
 from famtui.cli import completing
@@ -85,7 +85,9 @@ def submit(writer: Writer, ref: str, title: str | None, **terms: Any) -> Reply:
 @_id
 @click.option("--again", is_flag=True, help="Run them even if this commit's results are cached.")
 def evaluate(writer: Writer, reference: str, again: bool) -> Reply:
-    """Run the profile's commands in a scratch checkout of the commit. Exits 1 if one fails."""
+    """Run the profile's commands on the change, on top of the train. Exits 1 if one fails."""
+    from famstore.train import evaluation
+
     done, outcome = evaluation.evaluate(writer, reference, again=again, carry_on=ending_cleanly())
     change = change_of(writer.fam, done)
     lines = [*_result_lines(outcome.results), *["(From the cache.)"] * outcome.cached]
@@ -135,22 +137,24 @@ def critique(writer: Writer, reference: str, text: str, at: str | None, severity
 @command(Guard.WRITE, "proposal approve 7c1e40d2 --commit bfa3059", under=proposal)
 @_id
 @click.option("--commit", metavar="SHA", help="The commit that you reviewed. An agent must give it.")
-def approve(writer: Writer, reference: str, commit: str | None) -> Reply:
+@click.option("--overrule", is_flag=True, help="For the operator: also set others' blocking critiques aside.")
+def approve(writer: Writer, reference: str, commit: str | None, overrule: bool) -> Reply:
     """Approve the commit that you reviewed."""
     _require_of_an_agent(writer, commit=commit)
     commit = _commit_read(writer, reference) if commit is None else commit
-    return _after(writer.fam, reviewing.approve(writer, reference, commit), "Approved.")
+    return _after(writer.fam, reviewing.approve(writer, reference, commit, overrule=overrule), "Approved.")
 
 
 @command(Guard.OPERATOR, 'proposal send-back 7c1e40d2 "Page by cursor, not by offset"', under=proposal)
 @_id
 @click.argument("text", default="")
-def send_back(operator: Operator, reference: str, text: str) -> Reply:
+@yes_option
+def send_back(operator: Operator, reference: str, text: str, yes: bool) -> Reply:
     """Send it back to its author, with TEXT and your comments on it. It is shut until you approve it."""
     from famstore.oversight.actions import verdicts
 
     verdicts.commit_read(operator.fam, seen := logs.find_open(operator.fam, reference))
-    return carried_out(verdicts.send_back(operator, seen, text_from(text)))
+    return carried_out(verdicts.send_back(operator, seen, text_from(text)), yes)
 
 
 @command(Guard.OPERATOR, "proposal submit-for ada", under=proposal)
@@ -170,10 +174,11 @@ def submit_for(operator: Operator, actor: str, title: str, yes: bool) -> Reply:
 @_id
 @click.argument("ref", default="HEAD")
 @click.option("--addresses", default="", metavar="IDS", help="The critiques that this answers.")
+@click.option("--title", default="", metavar="T", help="A new title, which is also its commit's message.")
 @_deadline
-def revise(writer: Writer, reference: str, ref: str, addresses: str, within: float | None) -> Reply:
+def revise(writer: Writer, reference: str, ref: str, **terms: Any) -> Reply:
     """Move your proposal to another commit. Its approvals are void."""
-    changed = reviewing.revise(writer, reference, ref, addresses=addresses, within=within)
+    changed = reviewing.revise(writer, reference, ref, **terms)
     return _after(writer.fam, changed, f"Revised to commit {changed.commit[:12]}.")
 
 
@@ -202,8 +207,8 @@ def show(fam: Fam, reference: str) -> Reply:
         yield f"Reviewers: {listed(shown.reviewers, 99)} ({shown.submitted.quorum}{due})."
         yield f"Approved by: {listed(shown.approvals, 99) or 'nobody'}."
         for each in (critique.event for critique in shown.critiques):
-            where = one_line(each.where)
-            yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}"
+            where, aside = one_line(each.where), ", overruled by the operator" * (each in shown.overruled)
+            yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}{aside}"
             yield quoted(each.text)
         yield from _result_lines(change.results)
         yield from _gate_lines(change)
@@ -238,7 +243,7 @@ def gate(fam: Fam, reference: str) -> Reply:
 @message_option
 @yes_option
 def merge(operator: Operator, reference: str, message: str | None, yes: bool) -> Reply:
-    """Merge exactly the approved commit into your checkout's branch."""
+    """Apply the approved change as one commit on your checkout's branch, if the checks pass there."""
     from famstore.oversight.actions import merging
 
     return carried_out(merging.merge(operator, reference, message, callbacks=callbacks()), yes)

@@ -5,14 +5,23 @@ from collections.abc import Iterator
 import click
 
 from famstore.disk import files
-from famstore.fam.handles import Agent, Fam, Writer
+from famstore.fam.handles import Agent, Fam, Operator, Writer
 from famstore.notes import recall
 from famstore.tasks import queue
 from famstore.tasks import task as tasks
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import count, listed, one_line, short, span
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, command, group, misspelling, payload_from, text_from
+from famtui.cli.commands import (
+    Duration,
+    Guard,
+    carried_out,
+    command,
+    group,
+    misspelling,
+    payload_from,
+    text_from,
+)
 from famtui.cli.mail import payload_lines
 from famtui.cli.note import hit_lines
 from famtui.cli.output import NOTHING_THERE, Reply, columns
@@ -80,6 +89,16 @@ def edit(
     words = None if text is None else text_from(text)
     edited = queue.edit(writer, task_id, words, suggested_owner=owner, after=after, priority=priority)
     return Reply(edited.stored, f"Edited task {short(edited.id)}.")
+
+
+@command(Guard.OPERATOR, 'task retry 93020ba0 "Use the existing cache"', under=task)
+@_id
+@click.argument("text", required=False)
+def retry(operator: Operator, task_id: str, text: str | None) -> Reply:
+    """Make a dropped, cancelled or stalled task ready again, with TEXT added to it."""
+    from famstore.oversight.actions import retrying
+
+    return carried_out(retrying.retry(operator, task_id, text_from(text)))
 
 
 @command(Guard.AGENT, "task claim --ttl 30m", under=task)

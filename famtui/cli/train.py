@@ -1,4 +1,4 @@
-"""`train`: approved work, merged and tested together, until the operator lands it."""
+"""`train`: approved changes, applied and tested together, until the operator lands it."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from famstore.text import count, short
 from famtui.cli.commands import Guard, callbacks, carried_out, command, group, yes_option
 from famtui.cli.output import Reply, columns, quoted
 
-train = group("train", "Approved work, merged and tested together on fam/train.", "train show")
+train = group("train", "Approved changes, applied and tested together on fam/train.", "train show")
 
 
 @command(Guard.READ, "train show", under=train)
@@ -37,7 +37,7 @@ def show(fam: Fam) -> Reply:
 
 @command(Guard.OPERATOR, "train run", under=train)
 def run(operator: Operator) -> Reply:
-    """Merge and test each approved proposal on top of the others. This runs agents' code as you."""
+    """Apply the approved changes on top of the train, and test them. This runs agents' code as you."""
     from famstore.oversight.actions import landing
 
     reply = carried_out(report := landing.run(operator, callbacks()))
@@ -47,12 +47,12 @@ def run(operator: Operator) -> Reply:
 
 @command(Guard.OPERATOR, "train drop 7c1e40d2", under=train)
 @click.argument("reference", metavar="ID")
-@click.option("--yes", "-y", is_flag=True, hidden=True)
+@yes_option
 def drop(operator: Operator, reference: str, yes: bool) -> Reply:
-    """Take a proposal off the train, with those built on it, and test the rest again."""
-    from famstore.oversight.actions import landing
+    """Take a change off the train, with those that need it, and test the rest again. `undo` puts it back."""
+    from famstore.oversight.actions import dropping
 
-    return carried_out(landing.drop(operator, reference, callbacks()), True)
+    return carried_out(dropping.drop(operator, reference), yes)
 
 
 @command(Guard.OPERATOR, "train land", under=train)

@@ -1,7 +1,7 @@
 """The main screen: a `Browser` whose keys run actions. It is the `Ui` that they talk to."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -224,6 +224,12 @@ class MainScreen(Browser):
 
     async def run_in_thread(self, step: Callable[[], T], *, aside: bool = False) -> T:
         return await self._runner.work(step, aside=aside)
+
+    async def run_unwaited(self, step: Callable[[], T]) -> tuple[T, bool]:
+        return await self._runner.work_unwaited(step)
+
+    def carry_on_with(self, action: Coroutine[Any, Any, None]) -> None:
+        self._runner.start(action)
 
     async def show_changes(self, *, unmark: bool) -> None:
         is_gits = any(isinstance(target, Work | Unproposed) for target in self.selection().targets)

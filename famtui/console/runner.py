@@ -37,7 +37,7 @@ class Runner:
         """Until then a Ctrl+C was meant for whoever had the terminal."""
         self._app = app
         self._writer = ThreadPoolExecutor(1, "action")
-        self._busy = self._overdue = 0
+        self._busy = self._overdue = self._steps = 0
         self._idle = asyncio.Event()
         self._idle.set()
         self._answers: dict[Dialog, asyncio.Future[Any]] = {}
@@ -81,6 +81,7 @@ class Runner:
 
         One that may take minutes goes `aside`, so that the others don't queue behind it.
         """
+        self._steps += 1
         running = asyncio.get_running_loop().run_in_executor(None if aside else self._writer, step)
         if (say := self.say) and not (await asyncio.wait([running], timeout=_SLOW))[0]:
             say(("Working…", DIM))
@@ -92,6 +93,16 @@ class Runner:
                     self._count(0, overdue=-1)
             say()
         return await running
+
+    async def work_unwaited(self, step: Callable[[], T]) -> tuple[T, bool]:
+        """No key waits for this one. Also says whether it is still the last step to have begun."""
+        self._steps += 1
+        number = self._steps
+        self._count(0, overdue=1)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(None, step), number == self._steps
+        finally:
+            self._count(0, overdue=-1)
 
     def lend_terminal(self, why: str, run: Callable[[], T]) -> T:
         """For an action's thread. The console steps aside until `run` returns, and reads no key meanwhile."""

@@ -72,7 +72,7 @@ class _Work:
     def propose(self, label: str) -> Proposal:
         night, (author, _, file, text) = self._night, _WORK[label]
         agent, task = night.agents[author], tasks.find(night.fam, self.ids[label])
-        ask = assignments.offer(task, "Your branch is up to date.", False)
+        ask = assignments.offer(task, False)
         tasks.claim(agent, task.id, ttl=3600)
         self._catch_up(author)
         with self._run(

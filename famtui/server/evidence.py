@@ -49,7 +49,7 @@ def proposal(
         reviewing.approve(agent, id, commit)
     elif action == "revise":
         needs(action, ref=ref)
-        reviewing.revise(agent, id, ref, addresses=addresses, within=within)
+        reviewing.revise(agent, id, ref, addresses=addresses, within=within, title=title)
     elif action == "withdraw":
         reviewing.withdraw(agent, id)
     shown = as_json(change_of(fam, logs.find(fam, id)))

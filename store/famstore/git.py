@@ -126,6 +126,31 @@ def is_ancestor(top: Path, commit: str, of: str) -> bool:
     return ask(top, "merge-base", "--is-ancestor", commit, of) is not None
 
 
+def branch_head(top: Path, name: str) -> str | None:
+    return commit_at(top, f"refs/heads/{name}") if name else None
+
+
+def tree_of(top: Path, commit: str) -> str:
+    return run(top, "rev-parse", f"{commit}^{{tree}}")
+
+
+def scaffold(
+    top: Path, tree: str, *parents: str, message: str = "famtui", env: Mapping[str, str] | None = None
+) -> str:
+    """An unsigned commit that will never land, and so needs no identity. The same input gives the same commit."""
+    facts = {"NAME": "famtui", "EMAIL": "famtui@invalid", "DATE": "@1 +0000"}
+    nobody = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in facts.items()}
+    named = (word for parent in dict.fromkeys(parents) for word in ("-p", parent))
+    return run(top, "commit-tree", f"{tree}^{{tree}}", *named, feed=message, env=nobody | dict(env or {}))
+
+
+def fetch(top: Path, source: Path, commit: str) -> None:
+    """From another repo on this machine. No ref changes."""
+    quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+    chosen = ("protocol.file.allow=always", "maintenance.auto=false")
+    run(top, "fetch", *quietly, str(source), commit, settings=chosen, timeout=CHECKOUT_TIMEOUT)
+
+
 def is_bare(top: Path) -> bool:
     return run(top, "rev-parse", "--is-bare-repository") == "true"
 

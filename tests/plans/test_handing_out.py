@@ -8,8 +8,9 @@ import pytest
 from famstore import Refused, tasks
 from famstore.oversight.actions import dismissing, releasing
 from famstore.plans import loading
-from famstore.proposals import evaluation, reviewing
+from famstore.proposals import reviewing
 from famstore.tasks import queue
+from famstore.train import evaluation
 from support.console import console, press
 from support.crashes import BROKE, NEVER_STOPPED, stopped_at
 from support.fams import git

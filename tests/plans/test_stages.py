@@ -15,7 +15,8 @@ from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.surveying import survey
 from famstore.pipeline import Pipeline, Stage
 from famstore.plans import loading
-from famstore.proposals import evaluation, logs, reviewing
+from famstore.proposals import logs, reviewing
+from famstore.train import evaluation
 from support.console import console, lines, press, words
 from support.fams import git
 from support.in_process import document

@@ -7,7 +7,8 @@ import pytest
 
 from famstore import Refused, sessions
 from famstore.oversight.actions import closing, merging
-from famstore.proposals import evaluation, reviewing
+from famstore.proposals import reviewing
+from famstore.train import evaluation
 from support.awkward import CONVENTIONAL, add_submodule, sign_with_ssh
 from support.console import console, press, words
 from support.fams import git

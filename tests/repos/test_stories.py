@@ -10,8 +10,9 @@ from famstore.fam import settings
 from famstore.fam.handles import stand_in_operator
 from famstore.oversight.actions import closing, merging
 from famstore.pipeline import change_of
-from famstore.proposals import evaluation, reviewing
+from famstore.proposals import reviewing
 from famstore.team import changes
+from famstore.train import evaluation
 from support.awkward import REPOS
 from support.fams import git
 from support.in_process import document

@@ -8,7 +8,8 @@ from famstore.checks import claims
 from famstore.checks.runner import Base, Verdict, run_checks
 from famstore.oversight.actions import landing, merging
 from famstore.pipeline import Stage
-from famstore.proposals import evaluation, logs
+from famstore.proposals import logs
+from famstore.train import evaluation
 from support.fams import contents, git
 from support.project import Project
 from support.review import PAGING, approved, commit, configure, gate_of

@@ -7,7 +7,8 @@ import pytest
 from famstore import Refused
 from famstore.fam import settings
 from famstore.oversight.actions import checking, merging
-from famstore.proposals import evaluation, reviewing
+from famstore.proposals import reviewing
+from famstore.train import evaluation
 from support.fams import contents, git
 from support.review import PAGING, approved, commit, configure, findings, gate_of, proposed, steps
 from support.stories import put

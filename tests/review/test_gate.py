@@ -7,7 +7,8 @@ import pytest
 from famstore import Refused
 from famstore.oversight.actions import dismissing, merging
 from famstore.oversight.snapshot.observer import Observer
-from famstore.proposals import evaluation, logs, reviewing
+from famstore.proposals import logs, reviewing
+from famstore.train import evaluation
 from support.fams import git
 from support.review import approved, commit, configure, findings, gate_of, news, proposed, steps
 from support.stories import put, trouble

@@ -7,7 +7,8 @@ from famstore.checkouts import hooks
 from famstore.fam import repo as repos
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.oversight.actions import merging
-from famstore.proposals import evaluation, logs, reviewing
+from famstore.proposals import logs, reviewing
+from famstore.train import evaluation
 from support.fams import contents, git
 from support.obstacles import hook
 from support.review import approved, commit, configure, gate_of, news, steps

@@ -6,7 +6,6 @@ seconds.
 """
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -14,7 +13,8 @@ from pathlib import Path
 
 import famstore
 from famstore import tasks
-from famstore.proposals import evaluation, logs, reviewing
+from famstore.proposals import logs, reviewing
+from famstore.train import evaluation
 
 
 def git(*arguments, check=True):
@@ -57,7 +57,6 @@ def handle(agent, message, jobs):
             evaluation.evaluate(agent, proposal.id)
         reviewing.approve(agent, proposal.id, proposal.commit)
     else:
-        git("merge", re.search(r"git merge ([\w/]+)", ask["text"])[1], check=False)
         commit(jobs["mends"][proposal.summary.split()[0]], "Mend it")
         reviewing.revise(agent, proposal.id, "HEAD")
 

@@ -34,10 +34,10 @@ async def dismiss(ui: Ui, selection: Selection) -> None:
     elif aboard := [
         item.target for item in selection.items if isinstance(item, Judged) and item.change.is_aboard
     ]:
-        from famstore.oversight.actions import landing
+        from famstore.oversight.actions import dropping
 
         for proposal in aboard:
-            await carry_out(ui, landing.drop, proposal.id, ui.callbacks)
+            await carry_out(ui, dropping.drop, proposal.id)
     elif chosen or theirs:
         await ack_alerts(ui, chosen, theirs)
     else:

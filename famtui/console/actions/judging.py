@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from famstore.checkouts.set_aside import Aside
 from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.oversight.actions import composing
@@ -108,8 +109,13 @@ async def _propose(ui: Ui, seen: Unproposed, tree_read: str = "") -> bool:
 
 
 async def propose(ui: Ui, selection: Selection) -> None:
-    for target in (target for target in selection.targets if isinstance(target, Unproposed)):
-        await _propose(ui, target)
+    from famstore.oversight.actions import proposing
+
+    for target in selection.targets:
+        if isinstance(target, Unproposed):
+            await _propose(ui, target)
+        elif isinstance(target, Aside):
+            await carry_out(ui, proposing.propose_aside, target)
 
 
 async def _comment(ui: Ui, review: "Review", spot: "Spot") -> bool:
@@ -152,7 +158,7 @@ def offered(review: "Review") -> list[tuple[str, str]]:
 
 async def act(ui: Ui, review: "Review", name: str, spot: "Spot") -> bool:
     """Whether that is the end of the review."""
-    from famstore.oversight.actions import landing, verdicts
+    from famstore.oversight.actions import dropping, verdicts
 
     change = review.change
     if ui.read_only:
@@ -173,7 +179,7 @@ async def act(ui: Ui, review: "Review", name: str, spot: "Spot") -> bool:
         await carry_out(ui, verdicts.approve, change)
     elif name == DISMISS and isinstance(change, Train):
         if chosen := await _one_of(ui, review.proposals, "Drop"):
-            await carry_out(ui, landing.drop, chosen.id, ui.callbacks)
+            await carry_out(ui, dropping.drop, chosen.id)
     else:
         item = judged(change, review.scene) if isinstance(change, Proposal) else change
         await ui.perform(

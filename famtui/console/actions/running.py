@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from famstore.errors import MessageRefused
 from famstore.fam.handles import Operator
-from famstore.oversight.actions.outcomes import Outcome, Preview
+from famstore.oversight.actions.outcomes import Outcome, Preview, Report
 from famstore.text import count
 from famtui.console.actions.ui import Ui
 from famtui.console.tones import BAD, DIM, GOOD, WARN
@@ -34,9 +34,21 @@ async def carry_out(
         is_done = True
     finally:
         await ui.show_changes(unmark=is_done)
-    refused = outcome.refused
-    left = f" {count(len(refused), 'item')} left alone: {refused[0]}" if refused else ""
-    way_back = f"  {ui.keymap.key('undo')} undoes it." if outcome.undoable else ""
-    sign, tone = ("✗", BAD) if outcome.data.get("failed") else ("✓", GOOD)
-    ui.say((f"{sign} {outcome.summary}", tone), (left, WARN), (way_back, DIM))
+    _say(ui, outcome)
+    if outcome.afterwards:
+        ui.carry_on_with(_follow_up(ui, outcome, partial(outcome.afterwards, ui.callbacks)))
     return True
+
+
+async def _follow_up(ui: Ui, first: Report, step: Callable[[], Report]) -> None:
+    later, is_still_last = await ui.run_unwaited(step)
+    await ui.show_changes(unmark=False)
+    _say(ui, first.followed_by(later) if is_still_last else later)
+
+
+def _say(ui: Ui, report: Report) -> None:
+    refused = report.refused
+    left = f" {count(len(refused), 'item')} left alone: {refused[0]}" if refused else ""
+    way_back = f"  {ui.keymap.key('undo')} undoes it." if report.undoable else ""
+    sign, tone = ("✗", BAD) if report.data.get("failed") else ("✓", GOOD)
+    ui.say((f"{sign} {report.summary}", tone), (left, WARN), (way_back, DIM))

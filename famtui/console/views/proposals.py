@@ -42,7 +42,7 @@ class Judged(NamedTuple):
 def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
     if isinstance(item, Train):
         words = (
-            f"{count(len(item.cars), 'change')}, merged and checked together on {BRANCH}"
+            f"{count(len(item.cars), 'change')}, applied and checked together on {BRANCH}"
             if item.cars
             else item.problem
         )

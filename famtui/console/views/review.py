@@ -133,7 +133,7 @@ class Review:
     def _overview(self) -> Iterator[Part]:
         reading, change = self.reading, self.change
         if isinstance(change, Proposal):
-            yield from (*text_parts(change.submitted.text, STRONG), (GAP,))
+            yield from (*text_parts(change.title, STRONG), (GAP,))
             yield from proposals.evidence(proposals.judged(change, self.scene), self.scene)
         elif isinstance(change, Train):
             yield (line((f"{count(len(change.cars), 'change')} on top of {change.trunk}", STRONG)), GAP)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from famstore.checkouts.set_aside import Aside
 from famstore.drift.alerts import Alert
 from famstore.loops import status
 from famstore.oversight.findings.items import ALL, record_of
@@ -213,12 +214,21 @@ def _overlap(overlap: Overlap, scene: Scene, why: Part) -> Detail:
     return Detail(parts=[(*why, GAP), *shared[:_MOST_FILES]])
 
 
+def _aside(one: Aside, scene: Scene, why: Part) -> Detail:
+    from famtui.console.views import diffs
+
+    return Detail(
+        parts=[(*why, GAP, fact("Kept as", one.ref)), *diffs.preview(scene.fam, one.base, one.files, [])]
+    )
+
+
 _DETAILS: Details = {Member: detail, Alert: alerts.detail}
 _EXPLAINED: Explained = {
     status.LoopView: _with_last_run,
     Request: _request,
     Overlap: _overlap,
     Work: reason_alone,
+    Aside: _aside,
     Unproposed: lambda one, scene, why: Detail(parts=[why, *_changed_files(one.work)]),
 }
 VIEW = View("Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)

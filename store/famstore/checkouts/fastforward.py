@@ -1,6 +1,6 @@
 """Moving the operator's branch: only by a fast-forward, which git refuses rather than overwrite anything.
 
-So nothing there is ever undone, reset or stashed.
+So nothing of theirs is ever undone, reset or stashed.
 """
 
 import os
@@ -9,19 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from famstore import git
+from famstore.checkouts import half_written
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.execution import Finished
 from famstore.fam.repo import Checkout
 from famstore.text import listed
 
-_UNDER_WAY = {
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-}
 _FORWARD = (
     "merge",
     "--quiet",
@@ -43,20 +37,19 @@ class Tip(NamedTuple):
 def tip_of(checkout: Checkout) -> Tip:
     """Refused when a commit there would be lost, or would land in something unfinished."""
     top, branch = checkout.top, git.branch(checkout.top)
-    for sign, operation in _UNDER_WAY.items():
-        # A reftable repo keeps some of these as refs.
-        if files.exists(checkout.git_dir / sign) or (sign.isupper() and git.commit_at(top, sign)):
-            raise Refused(
-                f"A {operation} is under way in {top}, so git cannot take another commit.",
-                remedy=f"Finish or abort the {operation} first.",
-            )
+    if operation := checkout.under_way():
+        raise Refused(
+            f"A {operation} is under way in {top}, so git cannot take another commit.",
+            remedy=f"Finish or abort the {operation} first.",
+        )
     if branch is None:
         raise Refused(f"{top} is on a detached HEAD.", remedy="Check out a branch first.")
     return Tip(checkout, branch, git.head(top))
 
 
-def check_room(top: Path, paths: Collection[str]) -> None:
+def check_room(checkout: Checkout, paths: Collection[str]) -> None:
     """Refuse if the operator has work at these paths. Git alone would bring back a file that they deleted."""
+    top, paths = checkout.top, set(paths).difference(half_written.paths(checkout))
     tags = {entry[2:]: entry[0] for entry in git.fields(top, "ls-files", "-v", "-z")}
     changed = {one.path for one in git.status(top, "-uno", "--no-renames", "--ignore-submodules=all")}
     changed |= {path for path in paths if tags.get(path) == "h" and not os.path.lexists(top / path)}
@@ -88,7 +81,8 @@ def _check_submodules(tip: Tip, paths: Collection[str], commit: str) -> None:
 def forward(tip: Tip, commit: str, hooks: Path) -> None:
     top = tip.checkout.top
     paths = git.changed_paths(top, tip.commit, commit)
-    check_room(top, paths)
+    half_written.take_back(tip.checkout)
+    check_room(tip.checkout, paths)
     _check_submodules(tip, paths, commit)
     if tip_of(tip.checkout) != tip:
         raise Refused(
@@ -101,6 +95,7 @@ def forward(tip: Tip, commit: str, hooks: Path) -> None:
     if locking.code:
         raise git.failure(f"Git would not move {tip.branch}", Finished(locking.code, "", locking.err))
     chosen = (f"core.hooksPath={hooks}", f"branch.{tip.branch}.mergeOptions=", "maintenance.auto=false")
-    finished = git.attempt(top, *_FORWARD, commit, settings=chosen, timeout=git.CHECKOUT_TIMEOUT)
-    if finished.code and git.head(top) != commit:
-        raise git.failure(f"Git would not move {tip.branch}", finished)
+    with half_written.guarded(tip.checkout, tip.commit, commit):
+        finished = git.attempt(top, *_FORWARD, commit, settings=chosen, timeout=git.CHECKOUT_TIMEOUT)
+        if finished.code and git.head(top) != commit:
+            raise half_written.failure(top, f"Git would not move {tip.branch}", finished)

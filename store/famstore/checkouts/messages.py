@@ -3,7 +3,9 @@
 import os
 import re
 import textwrap
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from famstore import git
@@ -19,10 +21,6 @@ _CONVENTIONAL = re.compile(rf"({_TYPES})(\([^()]+\))?!?: (?=\S)")
 _CONFIGS = ("commitlint.config.", ".commitlintrc", ".cz.", "cz.", "cog.toml", "committed.toml")
 _ASKS_FOR_IT = re.compile(r"conventional|commitlint|commitizen|\bfeat\b", re.I)
 _WIDTH = 72
-
-
-def _subjects(top: Path, *revisions: str) -> list[str]:
-    return git.run(top, "log", "--no-merges", "--max-count=40", "--format=%s", *revisions, "--").splitlines()
 
 
 def _wants_conventional(top: Path) -> bool:
@@ -42,7 +40,7 @@ def _lowered(words: str) -> str:
 
 
 def _subject(top: Path, plain: str, conventional: str) -> str:
-    recent = _subjects(top, "HEAD")
+    recent = git.run(top, "log", "--no-merges", "--max-count=40", "--format=%s", "HEAD", "--").splitlines()
     if 2 * sum(bool(_CONVENTIONAL.match(subject)) for subject in recent) >= max(
         len(recent), 1
     ) or _wants_conventional(top):
@@ -55,16 +53,27 @@ def for_minutes(top: Path, slug: str) -> str:
     return _subject(top, f"Add {words}", f"docs: add {words}")
 
 
-def for_merge(top: Path, commit: str, title: str, body: str, since: str = "HEAD") -> str:
-    """A conventional subject takes its type from the title, or else from the commits."""
-    typed = (_CONVENTIONAL.match(subject) for subject in _subjects(top, f"{since}..{commit}"))
-    types = [match[1] for match in typed if match]
-    kind = next((kind for kind in ("feat", "fix", *types) if kind in types), "chore")
-    first, space, rest = title.partition(" ")  # commitlint refuses a capital there, even an acronym's
-    conventional = title if _CONVENTIONAL.match(title) else f"{kind}: {first.lower()}{space}{rest}"
-    subject = _subject(top, f"Merge: {title}", conventional)
-    paragraphs = [title, body] if subject.endswith("…") and not subject.endswith(title) else [body]
-    return "\n\n".join([subject, *(textwrap.fill(each, _WIDTH) for each in paragraphs)])
+def conventional_type(subjects: Iterable[str]) -> str:
+    """The one that best stands for these commits."""
+    types = [match[1] for subject in subjects if (match := _CONVENTIONAL.match(subject))]
+    return next((kind for kind in ("feat", "fix", *types) if kind in types), "chore")
+
+
+def for_change(top: Path, text: str, kind: str, *, is_a_title: bool) -> str:
+    """Where the repo wants conventional subjects, one that is not gets the type `kind`.
+
+    A commit's own message is otherwise left as it is. A title's note is wrapped.
+    """
+    title, _, rest = text.strip().partition("\n")
+    first, space, words = title.partition(" ")  # commitlint refuses a capital there, even an acronym's
+    subject = title
+    if not _CONVENTIONAL.match(title):
+        subject = _subject(top, title, f"{kind}: {first.lower()}{space}{words}")
+        subject = subject if is_a_title or _CONVENTIONAL.match(subject) else title
+    wrap = partial(textwrap.fill, width=_WIDTH, break_long_words=False, break_on_hyphens=False)
+    whole = wrap(title) if subject.endswith("…") and not title.endswith("…") else ""
+    rest = "\n".join(map(wrap, rest.split("\n"))) if is_a_title else rest
+    return "\n\n".join(filter(None, [subject, whole, rest.strip("\n")]))
 
 
 def checked(message: str) -> str:

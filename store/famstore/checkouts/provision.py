@@ -1,13 +1,18 @@
 """What a new checkout needs: submodules, the files in `.worktreeinclude`, and the set-up command."""
 
 import os
+import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from msgspec.structs import replace
+
 from famstore import git
-from famstore.checkouts import scratch, submodules
+from famstore.checkouts import placement, scratch, submodules
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Interrupted, Refused
 from famstore.execution import CarryOn, Job, Result, always, in_shell
@@ -16,6 +21,50 @@ from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
 
 INCLUDE = ".worktreeinclude"
+_WORD = r"[\w./-]*\w"
+_MANIFESTS = (
+    *("*.lock", "*.lockb", "*lock.json", "*lock.yaml", "*lock.yml", "*lock.toml", "*.lockfile", "*.resolved"),
+    *(
+        "package.json",
+        "npm-shrinkwrap.json",
+        "pnpm-workspace.yaml",
+        ".npmrc",
+        ".yarnrc*",
+        ".nvmrc",
+        "deno.json*",
+    ),
+    *(
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "Pipfile",
+        "constraints*.txt",
+        "environment.y*ml",
+        "pixi.toml",
+    ),
+    *(
+        "Cargo.toml",
+        "go.mod",
+        "go.sum",
+        "go.work",
+        "Gemfile",
+        "*.gemspec",
+        "composer.json",
+        "mix.exs",
+        "pubspec.yaml",
+    ),
+    *(
+        "pom.xml",
+        "*.gradle",
+        "*.gradle.kts",
+        "*.csproj",
+        "Package.swift",
+        "Podfile",
+        "conanfile.*",
+        "vcpkg.json",
+    ),
+    *(".tool-versions", ".python-version", "mise.toml", "rust-toolchain*", "flake.nix", ".gitmodules"),
+)
 CORRECT_IT = "Correct it with `famtui config`."
 
 
@@ -68,6 +117,46 @@ def set_up(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Res
     command = settings.load(fam).worktrees.setup
     result = run_in(fam, command, top, folder, carry_on) if command.strip() else None
     return result if result and not result.passed else None
+
+
+def set_up_worktree(fam: Fam, own: repo.Checkout, carry_on: CarryOn = always) -> Result | None:
+    """The same for an agent's worktree. What it leaves for git to see is noted as its own, and not the agent's."""
+
+    def stamps() -> dict[str, str]:
+        return {one.path: files.stamp(own.top / one.path) for one in git.status(own.top, "-uall")}
+
+    placed = placement.read(own)
+    agents = {path for path, stamp in stamps().items() if placed.made_by_set_up.get(path) != stamp}
+    failed = None
+    try:
+        with scratch.folder() as folder:
+            failed = set_up(fam, own.top, folder, carry_on)
+        placed = replace(placed, needs_set_up=bool(failed))
+    finally:
+        made = {path: stamp for path, stamp in stamps().items() if path not in agents}
+        if (after := replace(placed, made_by_set_up=made)) != placement.read(own):
+            placement.write(own, after)
+    return failed
+
+
+def installs_from(command: str, top: Path, paths: Iterable[str]) -> bool:
+    """Whether a change to these paths may change what the set-up command does.
+
+    They are manifests and lock files, and whatever the command names, or a script that it names does.
+    """
+    words = set(re.findall(_WORD, command))
+    for script in (top / word for word in {*words, *["Makefile"] * ("make" in words)}):
+        with suppress(Refused):
+            words.update(re.findall(_WORD, repo.read_line(script)[:20_000]) if script.is_file() else ())
+    named = {os.path.normpath(word) for word in words} | ({"Makefile"} if "make" in words else set())
+    return any(
+        path in named
+        or name in named
+        or any(fnmatchcase(name, each) for each in _MANIFESTS)
+        or "requirements" in path
+        for path in paths
+        for name in [os.path.basename(path)]
+    )
 
 
 def setup_failure(result: Result) -> Refused:

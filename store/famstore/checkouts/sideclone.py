@@ -1,14 +1,13 @@
-"""Makes a commit for the operator's branch in a scratch checkout, and then lands it.
+"""Makes commits in a scratch checkout, and lands them on the operator's branch.
 
-The side clone has their branch's name, their git settings and their hooks, so the commit is what it would have been
-in their checkout.
+The side clone has their git settings and their hooks, so a commit is what it would have been in their checkout.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from famstore import git
@@ -21,18 +20,23 @@ from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
 from famstore.text import listed, one_line
 
-_RUNS_A_PROGRAM = re.compile(r"hook\.|merge\..*\.driver$")
 _LACKS_SOMETHING = re.compile(
     r"not found|no such file|cannot find|was found|can.t open|cannot open|missing packages",
     re.I,
 )
-_MERGE = ("merge", "--quiet", "--no-ff", "--commit", "--no-squash", "--no-edit")
+_LACKS_A_TOOL = re.compile(r"(command|:) not found|cannot find module|^env: .*no such file", re.I | re.M)
 
 
-class Conflict(Refused):
-    def __init__(self, paths: list[str]) -> None:
-        super().__init__(f"Merge conflict in {listed(paths)}, so nothing landed.")
-        self.paths = paths
+class HookRefusal(Refused):
+    """A hook refuses a change, though it works without that change."""
+
+    def __init__(self, hook: str, said: str) -> None:
+        super().__init__(f"The {hook} hook refused the commit, and your checkout was not touched:\n{said}\n")
+        self.hook, self.said = hook, said
+
+
+class CannotCommit(Refused):
+    """No commit can be made, whatever is in it."""
 
 
 class SideClone(ScratchCheckout):
@@ -44,17 +48,40 @@ class SideClone(ScratchCheckout):
         self._relay = self._hooks.relay(
             folder / "hooks", hooks.DURING_A_COMMIT, self._own_hooks, self._failed_hook
         )
-        # Git itself needs only an index, and the files that name merge drivers.
-        self.git("read-tree", "HEAD")
-        attributes = self.git("ls-files", "-z", "--", ":(glob)**/.gitattributes")
-        self.git("checkout-index", "--index", "-z", "--stdin", feed=attributes)
-        if any(map(self._hooks.has, hooks.DURING_A_COMMIT)) or any(
-            _RUNS_A_PROGRAM.match(k) for k, _ in self.config
-        ):
-            self._prepare_for_hooks()
+        self.holds = ""
+        """The commit or the tree that its index and its files match, if that is known."""
+        self.has_hooks = any(map(self._hooks.has, hooks.DURING_A_COMMIT)) or any(
+            key.startswith("hook.") for key, _ in self.config
+        )
 
-    def _prepare_for_hooks(self) -> None:
-        """For hooks, which expect the files and whatever is installed among them."""
+    @cached_property
+    def _signs(self) -> bool:
+        return git.ask(self.top, "config", "--type=bool", "--get", "commit.gpgSign") == "true"
+
+    @property
+    def checkout(self) -> repo.Checkout:
+        return repo.Checkout(self.top, self.top / ".git", self.top / ".git")
+
+    def take(self, commit: str, tree: str = "") -> None:
+        """Stand at a commit, with `tree` staged on it. Git itself needs only an index and the attribute files."""
+        self.git("update-ref", "HEAD", commit)
+        if self.holds == (tree or commit):
+            return
+        self.holds = ""
+        if self._is_checked_out:
+            self.git("read-tree", "-u", "--reset", tree or commit)
+            self._hooks.copy_into(self.top)
+            self._hide_changes()
+        else:
+            for path in (self.top / name for name in files.listing(self.top) if name != ".git"):
+                scratch.remove(path) if path.is_dir() and not path.is_symlink() else files.remove(path)
+            self.git("read-tree", tree or commit)
+            attributes = self.git("ls-files", "-z", "--", ":(glob)**/.gitattributes")
+            self.git("checkout-index", "--index", "-z", "--stdin", feed=attributes)
+        self.holds = tree or commit
+
+    def prepare_for_programs(self) -> None:
+        """For hooks and merge drivers, which expect the files and whatever is installed among them."""
         if self._is_checked_out:
             return
         if failed := self.check_out(self._callbacks.carry_on):
@@ -78,30 +105,81 @@ class SideClone(ScratchCheckout):
             self.folder, exclude, os.fsencode("\n".join([repo.read_line(exclude), *patterns])), sync=False
         )
 
-    def _may_prompt(self) -> bool:
-        signs = git.ask(self.top, "config", "--type=bool", "--get", "commit.gpgSign") == "true"
-        return signs or any("/dev/tty" in self._hooks.text(name) for name in hooks.BEFORE_A_COMMIT)
-
-    def _with_hooks(self, *arguments: str) -> Finished:
+    def _run(self, command: list[str], env: Mapping[str, str], *, signs: bool, has_hooks: bool) -> Finished:
+        """It gets the terminal if it may ask for something."""
         files.remove(self._failed_hook)
-        chosen = (f"core.hooksPath={self._relay}", f"branch.{self._tip.branch}.mergeOptions=")
-        command, env = git.command(*arguments, settings=chosen), git.environment(self._hooks.environment())
-        if (lend := self._callbacks.lend_terminal) and os.isatty(0) and self._may_prompt():
-            env["GPG_TTY"] = os.ttyname(0)
+        env = git.environment(self._hooks.environment() | dict(env))
+        asking = ("/dev/tty" in self._hooks.text(name) for name in hooks.BEFORE_A_COMMIT if has_hooks)
+        if (lend := self._callbacks.lend_terminal) and os.isatty(0) and (signs or any(asking)):
             return lend(
                 "git has the terminal, in case it needs a passphrase.",
-                partial(executor.run_at_terminal, Job(command, self.top, env=env)),
+                partial(
+                    executor.run_at_terminal, Job(command, self.top, env=env | {"GPG_TTY": os.ttyname(0)})
+                ),
             )
         return executor.run(Job(command, self.top, hooks.TIMEOUT, env), self._callbacks.carry_on)
 
-    def _made(self, finished: Finished) -> str:
-        """The new commit, brought into the operator's repo."""
-        if finished.code:
-            raise self._refusal(finished)
-        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        chosen = ("protocol.file.allow=always", "maintenance.auto=false")
-        git.run(self.source.top, *fetch, str(self.top), "HEAD", settings=chosen)
-        return git.head(self.top)
+    def _message_file(self, message: str) -> str:
+        return str(files.create(files.staging_name(self.folder), os.fsencode(f"{message}\n"), sync=False))
+
+    def _commit(self, message: str, *options: str, signs: bool, author: Mapping[str, str] = {}) -> Finished:
+        words = ("commit", "--quiet", "--cleanup=whitespace", "--file", self._message_file(message), *options)
+        command = git.command(
+            *words, *["--no-gpg-sign"] * (not signs), settings=[f"core.hooksPath={self._relay}"]
+        )
+        return self._run(command, author, signs=signs, has_hooks=True)
+
+    def borrow_from(self, other: "SideClone") -> None:
+        path = self.top / ".git/objects/info/alternates"
+        files.write(
+            self.folder, path, os.fsencode(f"{repo.read_line(path)}\n{other.top}/.git/objects\n"), sync=False
+        )
+
+    def export(self, commit: str) -> str:
+        """Bring a commit into the operator's repo."""
+        self.git("update-ref", "refs/made", commit)
+        git.fetch(self.source.top, self.top, "refs/made")
+        return commit
+
+    def sign(self, tree: str, parent: str, message: str, author: Mapping[str, str]) -> str:
+        """A commit of exactly this tree, signed if the repo's are. No hook runs."""
+        words = ("commit-tree", tree, "-p", parent, "-F", self._message_file(message), *["-S"] * self._signs)
+        finished = self._run(git.command(*words), author, signs=self._signs, has_hooks=False)
+        # At the terminal, all that it prints comes as one stream.
+        if finished.code or not (made := re.search(r"\b([0-9a-f]{40,64})\s*$", finished.out or finished.err)):
+            raise CannotCommit((refusal := self._refusal(finished)).cause, remedy=refusal.remedy)
+        self.holds = made[1] if self.holds == tree else self.holds
+        return made[1]
+
+    def _try_hooks(self, tree: str, parent: str, message: str, author: Mapping[str, str]) -> Finished:
+        self.take(parent, tree)
+        self.holds = ""
+        first = self._relay / "pre-merge-commit"
+        if (
+            files.exists(first)
+            and (finished := self._run([str(first)], {}, signs=False, has_hooks=True)).code
+        ):
+            return finished
+        return self._commit(message, "--allow-empty", signs=False, author=author)
+
+    def vet(self, tree: str, parent: str, message: str, author: Mapping[str, str]) -> str:
+        """Run the commit hooks on a change. Gives its message as they leave it. Edits to files are not kept."""
+        self.prepare_for_programs()
+        if not (finished := self._try_hooks(tree, parent, message, author)).code:
+            return self.git("log", "--max-count=1", "--format=%B", "HEAD", "--").strip()
+        hook, said, refusal = (
+            repo.read_line(self._failed_hook),
+            git.words_of(finished),
+            self._refusal(finished),
+        )
+        if finished.code < 0 or not hook:
+            raise CannotCommit(refusal.cause, remedy=refusal.remedy)
+        is_broken = _LACKS_A_TOOL.search(said) or (
+            hook != "commit-msg"
+            and self._try_hooks("", parent, message, author).code
+            and repo.read_line(self._failed_hook) == hook
+        )
+        raise refusal if is_broken else HookRefusal(hook, said)
 
     def _refusal(self, finished: Finished) -> Refused:
         if finished.code < 0:
@@ -109,8 +187,7 @@ class SideClone(ScratchCheckout):
         if not (hook := repo.read_line(self._failed_hook)):
             verb = "sign" if re.search(git.NOT_SIGNED, finished.err, re.I) else "make"
             return git.failure(f"Git could not {verb} the commit", finished)
-        said = re.sub(r"\n?Not committing merge; .*", "", git.words_of(finished))
-        cause = f"The {hook} hook refused the commit, and your checkout was not touched:\n{said}\n"
+        cause = HookRefusal(hook, said := git.words_of(finished)).cause
         if _LACKS_SOMETHING.search(said) and not settings.load(self.fam).worktrees.setup:
             remedy = (
                 "Hooks run in a clean checkout. `[worktrees] setup` can install what they need, and "
@@ -119,14 +196,12 @@ class SideClone(ScratchCheckout):
             return Refused(cause, remedy=remedy)
         return MessageRefused(cause, remedy="Edit the message.") if hook == "commit-msg" else Refused(cause)
 
-    def merge(self, commit: str, message: str) -> str:
-        finished = self._with_hooks(*_MERGE, "--cleanup=whitespace", "--message", message, commit)
-        if finished.code and (unmerged := git.fields(self.top, "ls-files", "--unmerged", "-z")):
-            raise Conflict(list(dict.fromkeys(entry.partition("\t")[2] for entry in unmerged)))
-        return self._made(finished)
-
     def commit(self, contents: dict[str, bytes], message: str) -> str:
         """The branch's own commit, if it has these files already."""
+        self.take(self._tip.commit)
+        if self.has_hooks:
+            self.prepare_for_programs()
+        self.holds = ""
         for path, data in contents.items():
             if repo.real(self.top / path) != self.top / path:
                 raise Refused(f"{path} goes through a symbolic link.", remedy="Make it a plain folder first.")
@@ -136,10 +211,12 @@ class SideClone(ScratchCheckout):
             self.git("add", "--force", *paths)
             if not self.git("diff-index", "--cached", "--name-only", "HEAD", *paths):
                 return self._tip.commit
-            finished = self._with_hooks("commit", "--quiet", "--cleanup=whitespace", "--message", message)
+            finished = self._commit(message, signs=self._signs)
             if not finished.code or is_last or not self.git("diff", "--name-only", *paths):
                 break
-        made = self._made(finished)
+        if finished.code:
+            raise self._refusal(finished)
+        made = self.export(git.head(self.top))
         if set(contents).isdisjoint(git.changed_paths(self.top, self._tip.commit, made)):
             raise Refused(f"A hook took {listed(contents)} out of the commit, so nothing landed.")
         return made
@@ -150,16 +227,11 @@ class SideClone(ScratchCheckout):
         )
         fastforward.forward(self._tip, commit, relay)
 
-    def take(self, commit: str) -> None:
-        """Stand at a commit that was made elsewhere."""
-        self.git("update-ref", "HEAD", commit)
-        self.git("read-tree", *(("-u", "--reset") if self._is_checked_out else ()), "HEAD")
-
     def _run_afterwards(self, hook: str, *arguments: str) -> Iterator[str]:
         """It may rewrite or delete files. As with git, its failure changes nothing."""
         top, folder = self.source.top, self._hooks.folder
         if submodules.holds_work(top, "--ignored"):
-            self._prepare_for_hooks()
+            self.prepare_for_programs()
             top, folder = self.top, self._own_hooks
             yield f"The {hook} hook ran in a clean checkout, since yours has uncommitted or ignored files."
         if (finished := self._hooks.run(folder / hook, top, *arguments)).code:

@@ -73,6 +73,14 @@ def fill(top: Path, others: Sequence[Path], *, borrow: bool) -> None:
             fill(top / path, copies, borrow=borrow)
 
 
+def obtain(inner: Path, commit: str, copies: Sequence[Path]) -> None:
+    """Have the commit in this submodule: from another checkout's copy of it, or else from its origin."""
+    if not (source := _holder([inner, *copies], commit)):
+        git.run(inner, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin", commit)
+    elif source.top != inner:
+        git.fetch(inner, source.top, commit)
+
+
 def follow(top: Path, before: str, others: Sequence[Path]) -> Iterator[str]:
     """After the operator's branch moved on from `before`, move each submodule that holds nothing of theirs.
 
@@ -86,11 +94,9 @@ def follow(top: Path, before: str, others: Sequence[Path]) -> Iterator[str]:
             yield from [] if path in old else [path]
             continue
         with suppress(Refused):
-            source = _holder([inner, *(other / path for other in others)], commit)
-            if not source or source.top != inner:  # even if it stays, since an agent's commit may be unpushed
-                fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
-                where = str(source.top) if source else "origin"
-                git.run(inner, *fetch, where, commit, settings=_LOCAL if source else ())
+            obtain(
+                inner, commit, [other / path for other in others]
+            )  # even if it stays, as it may be unpushed
             if git.head(inner) == old.get(path) and not holds_work(inner):
                 git.run(inner, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit)
                 yield from (

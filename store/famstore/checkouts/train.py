@@ -1,4 +1,4 @@
-"""The train as it is stored: the trunk, and each approved proposal merged on top of those before it.
+"""The train as it is stored: the trunk, and one commit for each change, in a line on top of it.
 
 Its file is the truth, and is written only once its last commit has passed the checks. The branch follows the file.
 """
@@ -8,14 +8,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from famstore import git
 from famstore.disk import codec, files, locks
-from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
 
 BRANCH = "fam/train"
-PROPOSED = "refs/famtui/proposed"
+PINS = "refs/famtui"
+PROPOSED = f"{PINS}/proposed"
 """Under it, `PROPOSAL/COMMIT` for each revision."""
 
 
@@ -23,7 +22,7 @@ class Car(Struct, frozen=True):
     proposal: str
     commit: str
     merged: str
-    """The train's commit that brought it in."""
+    """Its commit on the train."""
     author: str
     title: str
     boarded_at: Time = 0
@@ -46,11 +45,18 @@ class Train(Struct, frozen=True, kw_only=True):
     settings: str = ""
     """The fingerprint of the settings with which it was held up."""
     past: tuple[str, ...] = ()
-    """Every commit that it has made since the last landing."""
+    """The latest of the commits that it has made or stood on."""
+    is_linear: bool = False
+    """A train of merge commits is built again before it lands."""
 
     @property
     def commit(self) -> str:
         return self.cars[-1].merged if self.cars else self.base
+
+    def before(self, proposal_id: str) -> str:
+        """Its last commit that lacks this change."""
+        commits = [self.base, *(car.merged for car in self.cars)]
+        return commits[next((n for n, car in enumerate(self.cars) if car.proposal == proposal_id), -1)]
 
     def carries(self, proposal_id: str, commit: str) -> bool:
         return any((car.proposal, car.commit) == (proposal_id, commit) for car in self.cars)
@@ -89,21 +95,3 @@ def read(fam: Fam) -> Train:
 
 def write(fam: Fam, train: Train) -> None:
     fam.write(path(fam), codec.encode(train, indent=2))
-
-
-def loose_commits(fam: Fam, top: Path, *others: str, since: float = 0, trunk: str = "") -> list[str]:
-    """Those of a worktree, newest first, that are in no proposal and not on the trunk or the train."""
-    known = (trunk or git.head(registry.operator_checkout(fam).top), *read(fam).past, *others)
-    recent = [f"--since=@{int(since) - 1} +0000"] if since else []
-    listing = (
-        "rev-list",
-        "--ignore-missing",
-        "--no-merges",
-        *recent,
-        "HEAD",
-        "--not",
-        f"--glob={PROPOSED}",
-        *known,
-        "--",
-    )
-    return git.run(top, *listing).split()

@@ -169,7 +169,7 @@ def _prints(output: str, expected: str) -> bool:
 def run(writer: Writer, reference: str, carry_on: CarryOn = always) -> Claim:
     fam = writer.writable()
     claim = find(fam, reference)
-    outcome = runner.run_checks(writer, claim.commit, [claim.command], None, carry_on=carry_on)
+    outcome = runner.run_checks(writer, claim.commit, [claim.command], None, again=True, carry_on=carry_on)
     if outcome.cause:
         raise Refused(f"{outcome.cause}\n{outcome.output}")
     (result,) = outcome.results

@@ -4,27 +4,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
+from famstore.checkouts.train import PINS
 from famstore.errors import Refused
 from famstore.fam import registry
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.repo import Checkout
 from famstore.text import UNSAFE, one_line, short
 
-PINS = "refs/famtui"
 
-
-def is_on_branch(top: Path, commit: str) -> bool:
-    """Whether the checkout's branch has the commit. A detached one may only be trying it out."""
-    return git.branch(top) is not None and git.is_ancestor(top, commit, "HEAD")
-
-
-def fork_point(top: Path, commit: str) -> str:
-    """Where the commit leaves the checkout's branch.
+def fork_point(top: Path, commit: str, head: str = "HEAD") -> str:
+    """Where the commit leaves `head`, the trunk's.
 
     If the checkout is itself on the work, as when an agent shares it, that would hide every change. The nearest
     branch that lacks the commit stands in then, whatever its name, or else the commit's parent.
     """
-    if (base := git.ask(top, "merge-base", "HEAD", commit)) is None:
+    if (base := git.ask(top, "merge-base", head, commit)) is None:
         raise Refused(f"Commit {short(commit)} shares no history with {top}.", remedy="Branch from there.")
     if base != commit:
         return base
@@ -66,11 +60,7 @@ def share(writer: Writer, commit: str) -> None:
     """Bring a clone's commit into the operator's repo. A worktree's is there already."""
     own, shared = checkout_of(writer), registry.operator_checkout(writer.fam)
     if own.common_dir != shared.common_dir:
-        fetch(shared.top, own.top, commit)
-
-
-def fetch(top: Path, source: Path, commit: str) -> None:
-    git.run(top, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(source), commit)
+        git.fetch(shared.top, own.top, commit)
 
 
 def pin_of(commit: str) -> str:

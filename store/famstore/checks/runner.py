@@ -1,24 +1,31 @@
 """The one way to run checks, and their one cache.
 
 They run in order in a scratch checkout of one commit, until one fails. Before a change is blamed, its checks
-are run again in case they are flaky, and its base is shown to pass them.
+are run again in case they are flaky, and its base is shown to pass them. One result serves all who ask about the
+same tree, commands and set-up.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import StrEnum
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from famstore.checkouts import provision, scratch
+from famstore import git
+from famstore.checkouts import provision, scratch, train
 from famstore.checkouts.scratch_checkout import ScratchCheckout
+from famstore.checks import slots
+from famstore.checks.slots import Rank
 from famstore.disk import codec, files
 from famstore.errors import Interrupted, Refused
 from famstore.execution import CarryOn, Result, always
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator, Writer
+from famstore.fam.repo import Checkout
 
 _NOT_FOUND = (126, 127)
 
@@ -56,26 +63,30 @@ class Base(NamedTuple):
     """How the caller has just seen it fail, so that it need not be run again."""
 
 
-def _run_once(fam: Fam, commit: str, commands: Sequence[str], carry_on: CarryOn) -> list[Result]:
-    with scratch.folder() as folder:
-        checkout = ScratchCheckout(fam, registry.operator_checkout(fam), folder, commit)
-        results = [failed] if (failed := checkout.check_out(carry_on)) else []
-        for command in commands:
-            if all(each.passed for each in results):
-                results.append(provision.run_in(fam, command, checkout.top, folder, carry_on))
-    return results
+class _Run(NamedTuple):
+    fam: Fam
+    source: Checkout
+    """A repo that has the commits."""
+    carry_on: CarryOn
 
+    def once(self, commit: str, commands: Sequence[str]) -> list[Result]:
+        with scratch.folder() as folder:
+            checkout = ScratchCheckout(self.fam, self.source, folder, commit)
+            results = [failed] if (failed := checkout.check_out(self.carry_on)) else []
+            for command in commands:
+                if all(each.passed for each in results):
+                    results.append(provision.run_in(self.fam, command, checkout.top, folder, self.carry_on))
+        return results
 
-def _run_twice(fam: Fam, commit: str, commands: Sequence[str], carry_on: CarryOn) -> Outcome:
-    """A command that fails gets a second try. One that hangs does not."""
-    results = _run_once(fam, commit, commands, carry_on)
-    failed = [each for each in results if not each.passed]
-    if failed and not failed[0].timed_out:
-        results = _run_once(fam, commit, commands, carry_on)
-    kept = tuple(each.shortened() for each in results)
-    if not all(each.passed for each in results):
-        return Outcome(Verdict.FAILED, kept)
-    return Outcome(Verdict.PASSED, kept, flaky="".join(each.command for each in failed))
+    def twice(self, commit: str, commands: Sequence[str], failed_once: str = "") -> Outcome:
+        """A command that fails gets a second try. One that hangs does not."""
+        results = self.once(commit, commands)
+        if not (failed_once or all(each.passed or each.timed_out for each in results)):
+            failed_once, results = results[-1].command, self.once(commit, commands)
+        kept = tuple(each.shortened() for each in results)
+        if not all(each.passed for each in results):
+            return Outcome(Verdict.FAILED, kept)
+        return Outcome(Verdict.PASSED, kept, flaky=failed_once)
 
 
 def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Outcome:
@@ -89,33 +100,50 @@ def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Ou
     return Outcome(Verdict.COULD_NOT_RUN, (last,), cause)
 
 
-def _judge(fam: Fam, commit: str, commands: Sequence[str], base: Base, carry_on: CarryOn) -> Outcome:
-    if (outcome := _run_twice(fam, commit, commands, carry_on)).verdict is Verdict.PASSED:
+def _judge(run: _Run, commit: str, commands: Sequence[str], base: Base | None, failed_once: str) -> Outcome:
+    if not base:
+        if (last := (results := run.once(commit, commands))[-1]).command not in commands:
+            return _blaming_nobody(last, commands, "")
+        return Outcome(Verdict.PASSED if last.passed else Verdict.FAILED, tuple(results))
+    if (outcome := run.twice(commit, commands, failed_once)).verdict is Verdict.PASSED:
         return outcome
     # The base must get as far as the change did. It is run now, since it may fail for a reason outside the repo.
     reached, known = [each.command for each in outcome.results if each.command in commands], base.failure
     if not known or known.command in set(commands).difference(reached):
-        before = _run_twice(fam, base.commit, reached, carry_on).results
-        known = next((each for each in before if not each.passed), None)
+        known = next((each for each in run.twice(base.commit, reached).results if not each.passed), None)
     return _blaming_nobody(known, commands, base.name) if known else outcome
 
 
-def _through_the_cache(
-    writer: Writer, commit: str, commands: Sequence[str], base: Base, again: bool, carry_on: CarryOn
-) -> Outcome:
-    """An agent's environment can sway a result, so the operator's results are kept apart from the agents'."""
-    key = [commit, commands, settings.load(fam := writer.fam).worktrees.setup, isinstance(writer, Operator)]
-    path = fam.own / "evaluations" / f"{sha256(codec.encode(key)).hexdigest()[:32]}.json"
-    if not again and (known := codec.load(path, Outcome, cached=True)):
-        return known
-    outcome = _judge(fam, commit, commands, base, carry_on)
-    # A slow machine or a failed download says little about the commit, so the next call runs them.
-    is_unsure = outcome.cause or any(
-        each.timed_out or each.command not in commands for each in outcome.results
-    )
-    with suppress(Refused):
-        files.remove(path) if is_unsure else fam.write(path, codec.encode(outcome))
-    return outcome
+def cache_folders(fam: Fam) -> tuple[Path, Path]:
+    """The operator's, which no agent can write, and the agents'."""
+    return train.home(fam) / "checked", fam.own / "evaluations"
+
+
+class _Cache:
+    """An agent's environment can sway a result, so only agents are given agents' results."""
+
+    def __init__(self, writer: Writer, tree: str, commands: Sequence[str]) -> None:
+        self._fam, self._commands = writer.fam, commands
+        key = sha256(codec.encode([tree, commands, settings.load(writer.fam).worktrees.setup])).hexdigest()
+        folders = cache_folders(writer.fam)[: 1 if isinstance(writer, Operator) else 2]
+        self._paths = [folder / f"{key[:32]}.json" for folder in reversed(folders)]
+        self.lock = self._paths[0].with_suffix(".lock")
+
+    def get(self, rank: Rank) -> Outcome | None:
+        """The train runs a failure again, since its cause may have gone."""
+        found = next(filter(None, (codec.load(path, Outcome, cached=True) for path in self._paths)), None)
+        return found if found and (rank is not Rank.TRAIN or found.verdict is Verdict.PASSED) else None
+
+    def put(self, outcome: Outcome, *, is_judged: bool) -> None:
+        # A slow machine or a failed download says little about the tree, so the next call runs them.
+        is_unsure = outcome.cause or any(
+            each.timed_out or each.command not in self._commands or not (each.passed or is_judged)
+            for each in outcome.results
+        )
+        kept = replace(outcome, results=tuple(each.shortened() for each in outcome.results))
+        with suppress(Refused):
+            files.remove(self._paths[0]) if is_unsure else self._fam.write(self._paths[0], codec.encode(kept))
+            files.remove(self.lock)
 
 
 def run_checks(
@@ -126,25 +154,29 @@ def run_checks(
     *,
     again: bool = False,
     carry_on: CarryOn = always,
+    rank: Rank = Rank.ASKED,
+    source: Checkout | None = None,
+    failed_once: str = "",
 ) -> Outcome:
-    """`again` takes nothing from the cache. Raises `Interrupted` if `carry_on` ends them.
+    """With no `base` they run once, and a failure blames nobody in particular.
 
-    A claim has no `base`, since it is about one commit and not a change. Its command runs once, and is not cached.
+    `again` takes nothing from the cache. `source` has the commit, if the operator's repo does not. `failed_once`
+    is a command that the caller has seen fail here, so this is its second try. Raises `Interrupted` if `carry_on`
+    ends them.
     """
+    if not commands:
+        return Outcome(Verdict.PASSED)
     try:
-        if base:
-            return (
-                _through_the_cache(writer, commit, commands, base, again, carry_on)
-                if commands
-                else Outcome(Verdict.PASSED)
-            )
-        last = (results := _run_once(writer.fam, commit, commands, carry_on))[-1]
-        verdict = Verdict.PASSED if last.passed else Verdict.FAILED
-        return (
-            Outcome(verdict, tuple(results))
-            if last.command in commands
-            else _blaming_nobody(last, commands, "")
-        )
+        source = source or registry.operator_checkout(writer.fam)
+        cache = _Cache(writer, git.tree_of(source.top, commit), commands)
+        with ExitStack() as held:
+            slots.wait_for(held, cache.lock, carry_on)  # whoever holds it is running these very checks
+            if not again and (known := cache.get(rank)):
+                files.remove(cache.lock)
+                return known
+            run = _Run(writer.fam, source, held.enter_context(slots.one(writer.fam, rank, carry_on)))
+            cache.put(outcome := _judge(run, commit, commands, base, failed_once), is_judged=bool(base))
+        return outcome
     except Interrupted:
         raise
     except Refused as refusal:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from famstore import git
-from famstore.checkouts import scratch
+from famstore.checkouts import scratch, trials
 from famstore.diffs import patch
 from famstore.diffs.patch import Extent, Patch
 from famstore.disk import files
@@ -65,10 +65,10 @@ class Comparison:
     def close(self) -> None:
         self._held.close()
 
-    def replayed(self, commit: str, onto: str) -> str:
-        """The tree of their merge, with any conflict marked in it. With an old git, the commit itself."""
-        merged = git.attempt(self._top, "merge-tree", "--write-tree", onto, commit, env=self._env)
-        return merged.out.split()[0] if merged.code in (0, 1) and merged.out else commit
+    def replayed(self, base: str, commit: str, onto: str) -> str:
+        """The tree with that diff on top of `onto`, and any conflict marked. With an old git, the commit itself."""
+        applied = trials.apply(self._top, base, commit, onto, self._env)
+        return applied.tree if applied else commit
 
     def working_tree(self, checkout: Checkout) -> str:
         """What `git add --all` would make of a checkout's files. Its own index is left alone."""

@@ -16,7 +16,15 @@ from famstore.errors import Damaged
 POINTER = "famtui-root"  # in the common git dir: the fam's root
 ACTOR_FILE = "famtui-actor"  # in a worktree's own git dir: whose worktree it is
 SETUP_FILE = "famtui-setup"  # there too: the set-up command that has run in it
+PLACEMENT_FILE = "famtui-placement"  # there too: the work that famtui has set it to
 _WORKTREE_PREFIXES = ("wt-", "botfam-")
+_UNDER_WAY = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 def real(path: Path | str) -> Path:
@@ -63,6 +71,15 @@ class Checkout(Struct, frozen=True):
             and not files.exists(self.git_dir / "index")
             and git.is_bare(self.top)
         )
+
+    def under_way(self) -> str:
+        """The operation that git is in the middle of here, if any."""
+        for sign, operation in _UNDER_WAY.items():
+            # A reftable repo keeps some of these as refs.
+            is_a_ref = sign.isupper() and files.exists(self.common_dir / "reftable")
+            if files.exists(self.git_dir / sign) or (is_a_ref and git.commit_at(self.top, sign)):
+                return operation
+        return ""
 
     def actor(self, roster: tuple[str, ...]) -> str | None:
         """The agent who works here. A worktree that its program makes inside its own is the agent's too."""

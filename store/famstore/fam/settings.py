@@ -77,6 +77,7 @@ class ReviewSettings(Struct, frozen=True):
     timeout: float = 900
     hasty_within: float = 30
     sensitive: tuple[str, ...] = ()
+    parallel: Annotated[int, Meta(ge=1, le=256)] = 1
 
 
 class Profile(Struct, frozen=True):

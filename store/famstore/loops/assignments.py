@@ -1,18 +1,48 @@
-"""The words with which a loop hands an agent something to do."""
+"""What a loop hands an agent to do: the words of the notice, and the work that such a notice is about."""
+
+from contextlib import suppress
+from typing import NamedTuple
 
 from famstore.disk.codec import Json
-from famstore.fam.handles import Fam
+from famstore.errors import Refused
+from famstore.fam.handles import Agent, Fam
+from famstore.mail import sending
+from famstore.mail.message import Message
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
-from famstore.tasks.task import Task
+from famstore.tasks.task import Task, find
 from famstore.text import short
+
+
+class Assignment(NamedTuple):
+    """A task to do or to propose; or a proposal to review or to revise."""
+
+    task: Task | None = None
+    proposal: Proposal | None = None
+    is_a_review: bool = False
+
+
+def subject_of(one: Message) -> str:
+    """The id of the task or the proposal that a message asks its reader to work on, if it does."""
+    is_an_ask = one.wakes and one.payload.get("asks") is True and sending.is_notice(one)
+    return str(one.payload.get("proposal_id") or one.payload.get("task_id") or "") if is_an_ask else ""
+
+
+def of(agent: Agent, one: Message) -> Assignment | None:
+    with suppress(Refused):
+        if (subject := subject_of(one)) and one.type == "task:notice":
+            return Assignment(task=find(agent.fam, subject))
+        if subject:
+            proposal = logs.find(agent.fam, subject)
+            return Assignment(proposal=proposal, is_a_review=proposal.author != agent.name)
+    return None
 
 
 def _about(task: Task, text: str) -> Json:
     return {"text": text, "task_id": task.id, "task": task.summary, "asks": True}
 
 
-def offer(task: Task, branch: str, proposed: bool) -> Json:
+def offer(task: Task, proposed: bool) -> Json:
     name = short(task.id)
     steps = (
         "It has a proposal already. If that is all of it, only claim and complete it."
@@ -21,7 +51,7 @@ def offer(task: Task, branch: str, proposed: bool) -> Json:
     )
     return _about(
         task,
-        f"Task {task.name} is ready for you: {task.summary}\n{branch}\nRun `famtui task claim "
+        f"Task {task.name} is ready for you: {task.summary}\nRun `famtui task claim "
         f"{name}`, which prints "
         f"all of it. {steps} Then run `famtui task complete {name}`, and stop. If you can't do "
         "it, abandon it and say why.",

@@ -9,10 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from famstore.disk import codec, files, locks
 from famstore.disk.folders import Records
 from famstore.errors import Refused
 from famstore.fam import presence
+from famstore.fam.handles import Agent
 from famstore.loops import assignments, availability, by_hand, status
 from famstore.loops.loop import Loop
 from famstore.mail import delivery, message, sending, threads
@@ -27,18 +30,18 @@ from famstore.pipeline import (
     Step,
     ask_git,
     changes,
+    landed,
     read_context,
     returns,
     steps,
 )
 from famstore.plans import offers
 from famstore.proposals import logs
-from famstore.proposals.fold import DROPPED, WITHDRAWN
+from famstore.proposals.fold import OPEN
 from famstore.proposals.mergeability import Mergeability
 from famstore.tasks import batch, queue, unproposed
 from famstore.tasks import task as tasks
 from famstore.tasks.task import Task
-from famstore.team import branches
 
 _GIT_EVERY = 5.0
 
@@ -88,7 +91,7 @@ class Dispatcher:
                 ask_git(self._fam, off, unproposed.ids(self._fam)),
                 time.monotonic() + _GIT_EVERY,
             )
-        return context._replace(mergeability=self._from_git)
+        return replace(context, mergeability=self._from_git)
 
     def _crew(self, silent_after: float) -> Crew:
         fam, table, made = self._fam, locks.LockTable(), dict(self._offers.refresh())
@@ -108,10 +111,10 @@ class Dispatcher:
 
     def _hand_out(self, idle: Sequence[Loop]) -> None:
         fam, context = self._fam, self._context()
-        judged = changes.judge_open(context)
+        self._complete_those_aboard(idle[0].agent, judged := changes.judge_open(context))
         for task in tasks.leases(fam):
             with suppress(Refused):  # its holder may have dealt with it just now
-                self._see_to_lease(task, idle, judged)
+                self._see_to_lease(task, idle, context)
         live = (*tasks.leases(fam), *self._queue.refresh())
         pipeline, crew = (
             Pipeline(fam, self._reader, live, context),
@@ -127,22 +130,39 @@ class Dispatcher:
                     self._ask(loop, step, context, crew)
             loop.rung.set()
 
-    def _see_to_lease(self, task: Task, idle: Sequence[Loop], judged: Sequence[Change]) -> None:
-        """A task that a run left unfinished is taken back, unless its holder waits for an answer or a verdict."""
+    def _complete_those_aboard(self, writer: Agent, judged: Sequence[Change]) -> None:
+        """The train does so as they board, unless it is killed just then."""
+        live = {one.id for one in (*tasks.leases(self._fam), *self._queue.refresh())}
+        for change in (each for each in judged if each.is_aboard and live.intersection(each.proposal.tasks)):
+            landed.complete_tasks(writer, change.proposal)
+
+    def _see_to_lease(self, task: Task, idle: Sequence[Loop], context: GateContext) -> None:
+        """A task that a run left is complete if it was proposed, and otherwise is taken back.
+
+        A holder that waits for an answer keeps it.
+        """
         fam, loop = self._fam, self._loops.get(task.owner)
+        made = context.by_task.get(task.id, ())
+        is_proposed = any(one.state == OPEN and one.author == task.owner for one in made)
         if loop and loop in idle and loop.finished_at >= task.claimed_at:
             with _resting(loop) as is_idle:
-                if is_idle and self._awaits_something(task, judged):
+                if is_idle and self._awaits_something(task):
                     loop.renew_leases()
+                elif is_idle and is_proposed:
+                    queue.complete(loop.agent, task.id)
                 elif is_idle:
                     queue.abandon(loop.agent, task.id, offers.UNFINISHED)
-        elif task.has_expired(fam.clock()) and not (loop and loop.status.state == status.RUNNING):
-            queue.sweep(idle[0].agent)
+        elif task.has_expired(fam.clock()) and not (
+            loop and (loop.status.state == status.RUNNING or loop.waits_for_quota)
+        ):
+            if is_proposed:
+                queue.complete_for(idle[0].agent, task.id, task.owner, fam.clock())
+            else:
+                queue.sweep(idle[0].agent)
 
-    def _awaits_something(self, task: Task, judged: Sequence[Change]) -> bool:
+    def _awaits_something(self, task: Task) -> bool:
         fam, actor = self._fam, task.owner
-        own = (each for each in judged if each.proposal.author == actor and task.id in each.proposal.tasks)
-        if requests.is_held_up(fam, actor) or any(map(steps.is_unsettled, own)):
+        if requests.is_held_up(fam, actor):
             return True
         sent = threads.sent(fam, actor, limit=5, window=fam.clock() - task.claimed_at)
         return any(
@@ -162,25 +182,14 @@ class Dispatcher:
             return
         if not isinstance(subject, Task):
             payload = assignments.review(self._fam, subject, step.actor, context.is_tended)
+        elif step.action is Action.PROPOSE:
+            payload = assignments.to_propose(subject)
         else:
-            payload = (
-                assignments.to_propose(subject)
-                if step.action is Action.PROPOSE
-                else self._offer(loop, subject, context)
+            payload = assignments.offer(
+                subject, any(one.state == OPEN for one in self._reader.of_task(subject.id))
             )
         sent = sending.dispatch(loop.agent, [step.actor], [], f"{topic}:{sending.NOTICE}", payload, {})
         made = offers.Offers(
             made.version, (*made.asked[: -1 if step.passes_on else None], step.actor), sent.file_name, sent.ts
         )
         self._fam.write(offers.path(self._fam, subject.id), codec.encode(made), sync=False)
-
-    def _offer(self, loop: Loop, task: Task, context: GateContext) -> codec.Json:
-        """The agent's branch is brought up to date first."""
-        branch = ""
-        with suppress(Refused):  # the run will name a worktree that is gone
-            if own := loop.find_workplace().own:
-                branch = branches.bring_up_to_date(
-                    self._fam, own, [one.commit for one in context.proposals.values()]
-                )
-        has_one = any(one.state not in (WITHDRAWN, DROPPED) for one in self._reader.of_task(task.id))
-        return assignments.offer(task, branch, has_one)

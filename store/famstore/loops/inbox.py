@@ -6,15 +6,26 @@ from contextlib import suppress
 from famstore.disk import codec
 from famstore.errors import Refused
 from famstore.fam.handles import Agent
+from famstore.fam.names import OPERATOR
+from famstore.loops import assignments
 from famstore.mail import delivery
 from famstore.mail.message import CALL, Message
 from famstore.mail.unread import Unread
 from famstore.pipeline import Stage, change_of
 from famstore.proposals import logs
-from famstore.proposals.fold import OPEN
-from famstore.tasks import task
+from famstore.proposals.fold import OPEN, Proposal
+from famstore.tasks import task, unproposed
 
 _MOST_MESSAGES = 50
+
+
+def has_failed_since(proposal: Proposal, asked_at: float) -> bool:
+    """Whether the checks have sent it back since its review was asked for, so that the review is wasted."""
+    return any(
+        run.commit == proposal.commit and run.ts >= asked_at and not all(each.passed for each in run.results)
+        for run in proposal.evaluations[-1:]
+        if run.actor == OPERATOR
+    )
 
 
 def _is_moot(agent: Agent, one: Message) -> bool:
@@ -28,15 +39,17 @@ def _is_moot(agent: Agent, one: Message) -> bool:
             has_verdict = agent.name in proposal.approvals or (
                 proposal.has_its_quorum and not proposal.standing
             )
-            is_over = (
-                change_of(agent.fam, proposal).stage is Stage.ON_THE_TRAIN
-                if proposal.author == agent.name
-                else has_verdict
-            )
+            if proposal.author == agent.name:
+                change = change_of(agent.fam, proposal)
+                was_undone = any(each.event == "undone" and each.ts >= one.ts for each in proposal.history)
+                is_over = change.stage is Stage.ON_THE_TRAIN or (was_undone and not change.fault)
+            else:
+                is_over = has_verdict or has_failed_since(proposal, one.ts)
             return is_over or proposal.state != OPEN or proposal.commit != one.payload.get("commit")
         if one.type == "task:notice":
             found = task.find(agent.fam, str(one.payload.get("task_id")))
-            return found.is_cancelled or (found.status != task.OPEN and found.owner != agent.name)
+            is_done = found.status == task.DONE and not unproposed.of(agent.fam, found.id)
+            return found.is_cancelled or is_done or (found.status != task.OPEN and found.owner != agent.name)
     return False
 
 
@@ -59,19 +72,33 @@ class Inbox:
             with delivery.mailbox_lock(agent.fam, agent.name):
                 delivery.retire(agent.fam, one, {"status": "overtaken"})
 
-    def next_batch(self, suspects: Sequence[str], most_bytes: int) -> tuple[set[str], set[str]]:
+    def _for_one_run(self, waiting: Sequence[Message]) -> list[Message]:
+        """A worktree is set to one piece of work. Other mail goes with the task that the agent holds, if any."""
+        held = [one.id for one in task.readable(self._agent.fam, task.CLAIMED, self._agent.name)]
+        subjects = {one.id: assignments.subject_of(one) for one in waiting}
+        first = next((subjects[one.id] for one in waiting if one.wakes and (held or subjects[one.id])), "")
+        if held and (not first or first in held):
+            return [one for one in waiting if subjects[one.id] in ("", first or held[-1])]
+        return [
+            one
+            for one in waiting
+            if subjects[one.id] == first or not (subjects[one.id] or (held and one.wakes))
+        ]
+
+    def next_batch(self, suspects: Sequence[str], most_bytes: int) -> tuple[list[Message], set[str]]:
         """All that has not failed yet. Then what has, one at a time and in turns, so that none sinks the rest.
 
         Gives the ids of all that wakes, too.
         """
         waiting = self._live()
-        waking = {one.id for one in waiting if one.wakes}
-        if not waking.difference(suspects):
-            return set([each for each in suspects if each in waking][:1]), waking
-        batch, size = set[str](), 0
-        for one in sorted((one for one in waiting if one.id not in suspects), key=lambda one: not one.wakes):
+        waking = {one.id: one for one in waiting if one.wakes}
+        if not waking.keys() - suspects:
+            return [waking[each] for each in suspects if each in waking][:1], set(waking)
+        batch, size = list[Message](), 0
+        fresh = self._for_one_run([one for one in waiting if one.id not in suspects])
+        for one in sorted(fresh, key=lambda one: not one.wakes):
             size += len(codec.encode(one.stored))
             if len(batch) == _MOST_MESSAGES or (batch and size > most_bytes):
                 break
-            batch.add(one.id)
-        return batch, waking
+            batch.append(one)
+        return batch, set(waking)

@@ -15,15 +15,16 @@ from msgspec.structs import replace
 
 from famstore.disk import files, locks
 from famstore.disk.watch import RECONCILE
-from famstore.errors import DiskFault, Refused
+from famstore.errors import DiskFault, Interrupted, Refused
 from famstore.execution import leftovers
 from famstore.execution.supervisor import Timer
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
-from famstore.loops import backoff, by_hand, outcomes, status
-from famstore.loops.inbox import Inbox
+from famstore.loops import assignments, backoff, by_hand, outcomes, status
+from famstore.loops.inbox import Inbox, has_failed_since
 from famstore.loops.launch import Runner
 from famstore.loops.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
+from famstore.loops.placing import Worktree
 from famstore.loops.run import Run
 from famstore.loops.shift import Shift
 from famstore.loops.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
@@ -69,6 +70,11 @@ class Loop:
         self._unsettled: Callable[[], None] | None = None
         self._shortage = ""
         self._has_left = False
+        self._ask: message.Message | None = None
+        """The notice that the run under way is for."""
+
+    def is_at_work_on(self, subject_id: str) -> bool:
+        return bool((ask := self._ask) and assignments.subject_of(ask) == subject_id)
 
     def _take_seat(self) -> bool:
         """A second lock, which no run inherits, tells a living loop from what a killed one left."""
@@ -205,7 +211,7 @@ class Loop:
         if self._unsettled and now >= self.status.next_try:
             self._settle()
         outbox.finish(fam)
-        if self.status.held or requests.is_held_up(fam, name):
+        if self.status.held or self.waits_for_quota or requests.is_held_up(fam, name):
             self.renew_leases()
         if now < self.status.next_try and not self._has_another_to_try():
             return False
@@ -222,6 +228,11 @@ class Loop:
         self._say(f"{name} is over budget: {reason}.")
         return False
 
+    @property
+    def waits_for_quota(self) -> bool:
+        """It will go on by itself at the reset, so it keeps its task."""
+        return self.status.state == QUOTA and self.status.cause != outcomes.BILLING
+
     def _has_another_to_try(self) -> bool:
         """New mail doesn't wait out a back-off that one message may have earned."""
         known = self.status
@@ -229,7 +240,7 @@ class Loop:
             known.state == status.BACKING_OFF and known.may_be_the_mail and self._waiting(but=known.suspects)
         )
 
-    def _next_batch(self) -> set[str]:
+    def _next_batch(self) -> list[message.Message]:
         self._inbox.drop_moot()
         suspects = self.status.suspects
         batch, waking = self._inbox.next_batch(list(suspects), self.runner.most_bytes)
@@ -246,22 +257,55 @@ class Loop:
         """One run, on what is waiting or on the one message named. False if there was none."""
         self._settle()
         place = self.find_workplace()
-        wanted, batch, began = (
-            {only} if only else self._next_batch(),
-            list[message.Message](),
-            self._fam.clock(),
+        waiting = [] if only else self._next_batch()
+        if not (only or any(one.wakes for one in waiting)):
+            return False
+        self._ask = ask = next(filter(assignments.subject_of, waiting), None)
+        tree = (
+            Worktree(self.agent, self.agent.name, place.own, self._carries_on)
+            if place.own and not only
+            else None
         )
+        try:
+            words = tree.set_to(assignments.of(self.agent, ask) if ask else None) if tree else ""
+            return self._wake_with(
+                {only} if only else {one.id for one in waiting}, place, words, is_forced=bool(only)
+            )
+        except Interrupted:
+            return False
+        finally:
+            self._ask = None
+            with journal.guarded(self._fam, "worktree"):  # the next run's move makes up for it
+                if tree:
+                    tree.after_the_run()
+
+    def _carries_on(self, pid: int) -> bool:
+        """While its worktree is set up, which may take longer than a lease."""
+        self.renew_leases()
+        return not self._is_to_end()
+
+    def _with_words(self, one: message.Message, words: str) -> message.Message:
+        """The notice was stored before the worktree was set, so only the run's copy says what that holds."""
+        if not (words and self._ask and one.id == self._ask.id):
+            return one
+        payload = one.payload | {"text": f"{one.payload.get('text')}\n{words}"}
+        return replace(one, payload=payload, stored=one.stored | {"payload": payload})
+
+    def _wake_with(
+        self, wanted: Collection[str], place: workplace.Workplace, words: str, *, is_forced: bool
+    ) -> bool:
+        batch, began = list[message.Message](), self._fam.clock()
         self._unsettled = partial(self._hand_over, began, done=False, counted=())
         try:
             take = partial(delivery.reserve, self.agent, lambda one: one.id in wanted, "loop")
             while len(batch) < len(wanted) and (one := take(limit=self._limits.timeout)):
-                batch.append(one)
+                batch.append(self._with_words(one, words))
             if not any(one.wakes for one in batch):
                 return False
             launch = self.runner.launch(batch, place, backoff.starts_afresh(self.status))
             # Under the lock that a pause takes, so that whoever paused it sees this run, or there is none.
             with status.pausing(self._fam, self.agent.name):
-                is_paused = not only and files.exists(status.pause_path(self._fam, self.agent.name))
+                is_paused = not is_forced and files.exists(status.pause_path(self._fam, self.agent.name))
                 if is_paused or not self.shift.spend():
                     return False
                 run = Run(self.agent, launch, batch, place)
@@ -329,6 +373,14 @@ class Loop:
         run.why_stopped = "the operator stopped it"
         return True
 
+    def _review_is_wasted(self) -> bool:
+        work = (
+            assignments.of(self.agent, ask) if (ask := self._ask) and ask.type == "proposal:notice" else None
+        )
+        return bool(
+            ask and work and work.proposal and work.is_a_review and has_failed_since(work.proposal, ask.ts)
+        )
+
     def _deadline(self, left: float) -> dict[str, float]:
         return {"run_deadline": self._fam.clock() + left, "run_deadline_uptime": time.monotonic() + left}
 
@@ -341,6 +393,9 @@ class Loop:
                 self._enter(RUNNING, run_pid=pid, **self._deadline(left))
             self.renew_leases()
             self.shift.note(run.recorder.record)
+            if self._review_is_wasted():
+                run.why_stopped = "the change failed its checks"
+                return False
         return not (self.shift.interrupted or self._is_stopped(run))
 
     def _judge(self, outcome: Outcome, run: Run, batch: Sequence[message.Message]) -> list[str]:

@@ -23,10 +23,11 @@ class Threads:
 
     def __init__(self, loops: Sequence[Loop], tends: Operator | None, say: Callable[[str], None]) -> None:
         self._loops, self._fam, self._say = loops, loops[0].agent.fam, say
-        self._for_dispatcher, self._for_train, self._is_over = (threading.Event() for _ in range(3))
+        self._for_dispatcher, self._is_over = threading.Event(), threading.Event()
         driver = tends and TrainDriver(
-            tends, UiCallbacks(self._train_carries_on), self._train_moved, self._is_in_a_run
+            tends, UiCallbacks(self._train_carries_on), self._train_moved, self._is_being_revised
         )
+        self._for_train = driver.wake if driver else threading.Event()
         self.conductor = Conductor(driver) if driver else None
 
     def _train_carries_on(self, pid: int) -> bool:
@@ -39,8 +40,8 @@ class Threads:
         self._say(news)
         self._for_dispatcher.set()
 
-    def _is_in_a_run(self, actor: str) -> bool:
-        return any(loop.agent.name == actor and loop.status.state == status.RUNNING for loop in self._loops)
+    def _is_being_revised(self, proposal_id: str) -> bool:
+        return any(loop.is_at_work_on(proposal_id) for loop in self._loops)
 
     def _after_a_run(self) -> None:
         self._for_dispatcher.set()
@@ -66,9 +67,11 @@ class Threads:
         while self.conductor and self._train_carries_on(0) and not was_over:
             was_over = self._is_over.is_set()
             with journal.guarded(self._fam, "train"):
-                self.conductor.turn()
+                self.conductor.turn(is_last=was_over)
             self._for_train.wait(0 if self._is_over.is_set() else RECONCILE)
             self._for_train.clear()
+        if self.conductor:
+            self.conductor.rest()
 
     def run(self) -> None:
         """Until the loops' shift ends. One watcher serves them all."""

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import train
-from famstore.checks.commits import PINS
 from famstore.disk import files
 from famstore.fam import manifest, repo, settings
 from famstore.fam.handles import Fam
@@ -36,9 +35,18 @@ def git_access(own: repo.Checkout) -> dict[Path, bool]:
     if files.exists(own.common_dir / "reftable"):
         shared = [Path("reftable")]
     else:
-        shared = [Path(PINS), *([branches, "logs" / branches] if branches else [])]
+        shared = [Path(train.PINS), *([branches, "logs" / branches] if branches else [])]
     shared += [Path("objects"), *([Path("lfs")] if files.exists(own.common_dir / "lfs") else [])]
-    guarded = ("commondir", "gitdir", repo.ACTOR_FILE, repo.SETUP_FILE, "config", "config.worktree", "hooks")
+    guarded = (
+        "commondir",
+        "gitdir",
+        repo.ACTOR_FILE,
+        repo.SETUP_FILE,
+        repo.PLACEMENT_FILE,
+        "config",
+        "config.worktree",
+        "hooks",
+    )
     return (
         {own.git_dir: True}
         | {own.common_dir / path: True for path in shared}

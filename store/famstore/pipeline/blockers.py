@@ -3,54 +3,39 @@
 The gate fails shut. Silence is no consent, and what can't be read is no evidence.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from famstore.checkouts.train import BRANCH, Train
+from famstore.checkouts.train import BRANCH
 from famstore.errors import Refused
 from famstore.execution import Result
 from famstore.fam.names import OPERATOR
 from famstore.fam.settings import Settings
-from famstore.proposals.fold import MERGED, OPEN, Event, Proposal
-from famstore.proposals.mergeability import Mergeability
+from famstore.pipeline import needs
+from famstore.pipeline.context import GateContext
+from famstore.proposals.fold import OPEN, Event, Proposal
 from famstore.text import count, headline, listed, one_line, short, span
 
 _HOLDS = "It holds commits of proposal"
-
-
-class GateContext(NamedTuple):
-    """All that a change is judged by, apart from its own log."""
-
-    settings: Settings
-    now: float
-    proposals: Mapping[str, Proposal] = {}
-    """The open ones and those that they are built on, by id."""
-    train: Train = Train()
-    is_tended: bool = False
-    """A night runs the train."""
-    mergeability: Mapping[str, Mergeability] = {}
-    """By commit, where git has been asked."""
-
-    def git_says(self, commit: str) -> Mergeability:
-        return self.mergeability.get(commit) or Mergeability()
+_IN_A_CYCLE = "is among changes that need each other"
 
 
 class Reason(Enum):
     CONFLICT = auto()
     RETURNED = auto()
-    """The train tried it, and it conflicts or breaks the checks there."""
+    """The train tried it, and it conflicts, breaks the checks or is refused by a hook there."""
     FAILS_ON_TRUNK = auto()
-    STRANDED = auto()
-    """It is built on a change that will never land."""
     CRITIQUE = auto()
     CHECK_FAILS = auto()
     NOT_CHECKED = auto()
     CANNOT_CHECK = auto()
     """The checks could not run, or its base fails them too."""
     WRONG_SETTINGS = auto()
+    STRANDED = auto()
+    """It needs a change that will never land."""
     STACKED = auto()
-    """It is built on a change that is not ready."""
+    """It needs a change that is not ready."""
     NEEDS_APPROVAL = auto()
     OVERDUE = auto()
     DAMAGED = auto()
@@ -71,7 +56,7 @@ TRAIN_FINDS_OUT = (
     Reason.NOT_CHECKED,
     Reason.CANNOT_CHECK,
 )
-"""The train merges and tests for itself, so these keep nothing off it."""
+"""The train applies and tests for itself, so these keep nothing off it."""
 
 
 class Blocker(NamedTuple):
@@ -82,7 +67,7 @@ class Blocker(NamedTuple):
     """For its author and for a row, where `words` would not say what is wrong."""
     results: tuple[Result, ...] = ()
     other: str = ""
-    """The id of the change that it waits for."""
+    """The id of the change or the task that it waits for."""
 
     @property
     def summary(self) -> str:
@@ -90,7 +75,10 @@ class Blocker(NamedTuple):
 
 
 def is_trains_verdict(back: Event) -> bool:
-    """Whether a `returned` event says that the train tried it. Any other only notes that its author was told."""
+    """Whether a `returned` event says that the train tried it. Any other only notes that its author was told.
+
+    Stored logs have some of the latter that name the train, and that only their words tell apart.
+    """
     return back.ref == BRANCH and not back.text.startswith(_HOLDS)
 
 
@@ -104,6 +92,8 @@ def train_return(proposal: Proposal, context: GateContext) -> Event | None:
     back, now, chosen = proposal.returned, context.git_says(proposal.commit), context.settings
     if not back or not is_trains_verdict(back):
         return None
+    if back.hook:
+        return back
     named = (chosen.worktrees.setup, *(each for one in chosen.profiles.values() for each in one.commands))
     merges_now = now.head not in ("", back.base) and not (now.conflicts or context.train.cars)
     stands = back.results[-1].command in named and _stands(back, chosen) if back.results else not merges_now
@@ -137,12 +127,20 @@ def of_checks(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
         )
 
 
+def _is_a_true_conflict(proposal: Proposal, context: GateContext) -> bool:
+    """Git has only tried it on the trunk, which may lack what it will be applied on."""
+    now, train = context.git_says(proposal.commit), context.train
+    # A train that is running keeps to its own trunk, wherever the operator's checkout goes.
+    if context.is_tended and train.trunk not in ("", now.trunk):
+        return False
+    return now.starts_on_trunk or not (context.is_tended or train.cars or needs.of(proposal, context))
+
+
 def _of_merging(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
     back, now = train_return(proposal, context), context.git_says(proposal.commit)
     if not (back and back.results):
         yield from of_checks(proposal, context)
-    # A train that is running keeps to its own trunk, wherever the operator's checkout goes.
-    if now.conflicts and not (context.is_tended and context.train.trunk not in ("", now.trunk)):
+    if now.conflicts and _is_a_true_conflict(proposal, context):
         words = f"Merge conflict in {one_line(listed(now.conflicts), 400)}, against {now.trunk}."
         yield Blocker(Reason.CONFLICT, Party.AUTHOR, words)
     if back:
@@ -151,44 +149,32 @@ def _of_merging(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
         )
 
 
-def beneath(proposal: Proposal, others: Mapping[str, Proposal]) -> dict[str, set[str]]:
-    """The commits of each other proposal that it holds, even if that was submitted later."""
-    later = {
-        other.id: {other.commit}
-        for other in others.values()
-        if other.commit in proposal.revision.own
-        and other.id != proposal.id
-        and other.state == OPEN
-        and (other.standing or (other.commit != proposal.commit and proposal.id not in other.revision.holds))
-    }
-    return later | {other: set(commits) for other, commits in proposal.revision.holds.items()}
+def _hindrance(proposal: Proposal, context: GateContext) -> str:
+    """Why nothing can board on this open change yet. Empty if it can."""
+    if not context.hindrances:
+        every = needs.in_order((one for one in context.proposals.values() if one.state == OPEN), context)
+        found = dict.fromkeys((one.id for one in every), _IN_A_CYCLE)
+        for one in every:
+            reasons = {each.reason for each in _own(one, context)} - {Reason.NOT_CHECKED, Reason.CANNOT_CHECK}
+            below = [found.get(need.id, "waits") for need in needs.of(one, context)]
+            if _IN_A_CYCLE not in below:
+                own = (
+                    "is not approved" if reasons == {Reason.NEEDS_APPROVAL} else "is blocked" * bool(reasons)
+                )
+                found[one.id] = own or "itself waits for another" * any(below)
+        context.hindrances.update(found)
+    return context.hindrances[proposal.id]
 
 
-def _of_one_beneath(
-    other: Proposal | None, held: set[str], context: GateContext
-) -> tuple[Reason, str] | None:
-    if other is None or other.state not in (OPEN, MERGED):
-        return Reason.STRANDED, f"which was {other.state}" if other else "which can't be read"
-    if not held <= other.commits:
-        return Reason.STRANDED, "which has since been rewritten without them"
-    if other.state == MERGED or context.git_says(other.commit).landed:
-        return None
-    if other.standing or other.damage or train_return(other, context):
-        return Reason.STACKED, "which is blocked"
-    if not other.has_its_quorum:
-        return Reason.STACKED, "which is not approved"
-    is_whole = other.commit in held or context.train.carries(other.id, other.commit)
-    return None if is_whole else (Reason.STACKED, "but not all of them, so that must land first")
-
-
-def _of_stack(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
-    for other_id, held in beneath(proposal, context.proposals).items():
-        if found := _of_one_beneath(other := context.proposals.get(other_id), held, context):
-            words = f"{_HOLDS} {short(other_id)}{f' ({other.summary})' if other else ''}, {found[1]}."
-            if found[0] is Reason.STRANDED:
-                yield Blocker(found[0], Party.AUTHOR, f"{words} Make its own changes again without them.")
-            else:
-                yield Blocker(found[0], Party.NOBODY, words, other=other_id)
+def _of_needs(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
+    for need in needs.of(proposal, context):
+        why = _hindrance(need.change, context) if need.change else need.lost or "is being done again"
+        if need.lost or why == _IN_A_CYCLE:
+            yield Blocker(
+                Reason.STRANDED, Party.OPERATOR, f"It needs {need.name}, which {why}.", other=need.id
+            )
+        elif why:
+            yield Blocker(Reason.STACKED, Party.NOBODY, f"It needs {need.name}, which {why}.", other=need.id)
 
 
 def _of_review(proposal: Proposal, settings: Settings) -> Iterator[Blocker]:
@@ -214,11 +200,10 @@ def _of_review(proposal: Proposal, settings: Settings) -> Iterator[Blocker]:
         )
 
 
-def of(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
-    """For an open proposal. One that is aboard has been merged and tested, and has met its deadline."""
+def _own(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
+    """One that is aboard has been applied and tested, and has met its deadline."""
     is_aboard = context.train.carries(proposal.id, proposal.commit)
     yield from () if is_aboard else _of_merging(proposal, context)
-    yield from _of_stack(proposal, context)
     yield from _of_review(proposal, context.settings)
     if not is_aboard and 0 < proposal.deadline <= context.now:
         yield Blocker(
@@ -229,3 +214,9 @@ def of(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
     if proposal.damage:
         words = f"Its log is damaged: {proposal.damage}. The operator can dismiss the line."
         yield Blocker(Reason.DAMAGED, Party.OPERATOR, words)
+
+
+def of(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
+    """For an open proposal."""
+    yield from _own(proposal, context)
+    yield from _of_needs(proposal, context)

@@ -4,8 +4,9 @@ from msgspec import Struct
 
 from famstore.disk.codec import Json
 from famstore.execution import Result
-from famstore.pipeline import blockers
-from famstore.pipeline.blockers import TRAIN_FINDS_OUT, Blocker, GateContext, Party, Reason
+from famstore.pipeline import blockers, needs
+from famstore.pipeline.blockers import TRAIN_FINDS_OUT, Blocker, Party, Reason
+from famstore.pipeline.context import GateContext
 from famstore.pipeline.stages import Stage
 from famstore.proposals import cautions
 from famstore.proposals.fold import MERGED, OPEN, Proposal
@@ -66,10 +67,22 @@ class Change(Struct, frozen=True):
     def is_held_up(self) -> bool:
         """It would board, but the train is in trouble through no fault of its own."""
         train = self.context.train
-        own = {self.proposal.id, *self.proposal.revision.holds}
-        return bool(
-            train.problem and self.may_board and not self.is_aboard and own.intersection(train.held_up)
-        )
+        if not (train.problem and self.may_board) or self.is_aboard:
+            return False
+        return any(one.id in train.held_up for one in needs.in_order([self.proposal], self.context))
+
+    @property
+    def boards_after(self) -> tuple[str, ...]:
+        """The ids of the changes that must board first; or land first, if its plan is for another branch."""
+        one, train = self.proposal, self.context.train
+        if (
+            one.planned_for
+            and train.cars
+            and self.context.git_says(one.commit).trunk not in ("", train.trunk)
+        ):
+            return tuple(car.proposal for car in train.cars)
+        found = (need.change for need in needs.of(one, self.context))
+        return tuple(other.id for other in found if other and not train.carries(other.id, other.commit))
 
     @property
     def awaits_only_checks(self) -> bool:
@@ -91,7 +104,7 @@ class Change(Struct, frozen=True):
         if not fault or is_told or one.waits_for_the_operator:
             return False
         is_own_run = fault.reason is Reason.CHECK_FAILS and one.evaluations[-1].actor == one.author
-        return is_own_run or fault.reason in (Reason.CONFLICT, Reason.STRANDED)
+        return is_own_run or fault.reason is Reason.CONFLICT
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -147,12 +160,12 @@ def as_json(change: Change) -> Json:
             name: getattr(e, name)
             for name in ("id", "actor", "ts", "commit", "file", "line", "removed", "severity", "text")
         }
-        | {"standing": e in standing}
+        | {"standing": e in standing, "overruled": e in proposal.overruled}
         for e in (critique.event for critique in proposal.critiques)
     ]
     return {
         "id": proposal.id,
-        "title": first.text,
+        "title": proposal.title,
         "author": proposal.author,
         "state": change.state,
         "stage": change.stage,
@@ -165,6 +178,7 @@ def as_json(change: Change) -> Json:
         "profile": first.profile,
         "task_ids": proposal.tasks,
         "built_on": list(proposal.revision.holds),
+        "needs": [need.id for need in needs.of(proposal, change.context)] if change.state == OPEN else [],
         "on_train": change.is_aboard,
         "approvals": list(proposal.approvals),
         "critiques": critiques,

@@ -7,13 +7,21 @@ from pathlib import Path
 from famstore import git
 from famstore.errors import Refused
 from famstore.fam import registry
-from famstore.fam.handles import Operator
+from famstore.fam.handles import Operator, Writer
 from famstore.pipeline.changes import Change
 from famstore.pipeline.reader import Pipeline
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
+from famstore.tasks import queue
 
 CHANGED = "The proposal or the branch changed since the preview."
+
+
+def complete_tasks(writer: Writer, accepted: Proposal) -> None:
+    """A task whose change is aboard, or has landed, is done whether or not its holder said so."""
+    for task_id in accepted.tasks:
+        with suppress(Refused):
+            queue.complete_for(writer, task_id, accepted.author, accepted.submitted.ts)
 
 
 @contextmanager
@@ -30,6 +38,7 @@ def record_landed(operator: Operator, merges: Sequence[tuple[Proposal, str]], tr
         for (seen, merge_commit), (_, log) in zip(merges, opened, strict=True):
             log.append(logs.event(operator, "merged", commit=seen.commit, merge_commit=merge_commit))
     for seen, _ in merges:
+        complete_tasks(operator, seen)
         with suppress(Refused):  # it has landed, and the caller has more to do
             logs.announce(operator, seen.id, "merge", f"merged it into {trunk}.")
 

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from famstore import git
 from famstore.checkouts import train
 from famstore.errors import Refused
 from famstore.fam import records, registry, settings
 from famstore.fam.handles import Fam
-from famstore.pipeline import changes, tasks
-from famstore.pipeline.blockers import GateContext
+from famstore.pipeline import changes, needs, tasks
 from famstore.pipeline.changes import Change
+from famstore.pipeline.context import GateContext
 from famstore.pipeline.stages import ARRIVED, Stage
 from famstore.pipeline.tasks import Awaited, TaskStanding
 from famstore.proposals import logs, mergeability
@@ -23,8 +25,8 @@ from famstore.text import short
 
 def read_context(fam: Fam, reader: logs.Reader | None = None) -> GateContext:
     """The gate's context as the fam's files have it, with no answers from git."""
-    found = (reader := reader or logs.Reader(fam)).with_those_beneath(reader.open())
-    return GateContext(settings.load(fam), fam.clock(), found, train.read(fam), train.is_tended(fam))
+    found = (reader := reader or logs.Reader(fam)).with_their_needs(reader.open())
+    return GateContext(settings.load(fam), fam.clock(), *found, train.read(fam), train.is_tended(fam))
 
 
 def ask_git(
@@ -59,11 +61,15 @@ class Pipeline:
 
     @cached_property
     def context(self) -> GateContext:
-        return self._given or read_context(self._fam, self.reader)._replace(mergeability=self._from_git)
+        return self._given or replace(read_context(self._fam, self.reader), mergeability=self._from_git)
 
     def changes(self, proposals: Sequence[Proposal], task_ids: Iterable[str] = ()) -> list[Change]:
         if not self._given:
-            asked = self.reader.with_those_beneath(proposals).values()
+            unasked = [one for one in proposals if one.state == OPEN and one.commit not in self._from_git]
+            has_needs = any(
+                needs.of(one, self.context) for one in unasked
+            )  # all of those are judged together
+            asked = [*unasked, *(self.context.proposals.values() if has_needs else ())]
             self._from_git |= ask_git(
                 self._fam, (one for one in asked if one.commit not in self._from_git), task_ids
             )
@@ -85,7 +91,8 @@ class Pipeline:
     def task(self, task: stored.Task) -> TaskStanding:
         if task.status != stored.DONE:
             return tasks.judge(task, self._awaited, (), False)
-        own, loose = self.changes(self.reader.of_task(task.id), [task.id]), unproposed.of(self._fam, task.id)
+        made = [one for one in self.reader.of_task(task.id) if one.submitted.ts >= task.retried_at]
+        own, loose = self.changes(made, [task.id]), unproposed.of(self._fam, task.id)
         return tasks.judge(
             task, self._awaited, own, bool(loose and not self.context.git_says(loose[1]).landed)
         )

@@ -3,6 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
+from famstore.checkouts.sideclone import HookRefusal
 from famstore.checkouts.train import BRANCH
 from famstore.errors import Refused
 from famstore.fam.handles import Operator, Writer
@@ -12,34 +15,39 @@ from famstore.pipeline.changes import Change
 from famstore.pipeline.reader import Pipeline
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
+from famstore.text import one_line
 
 
 def send_back(
-    writer: Writer, seen: Proposal, why: str, *, merge: str = "", quietly: bool = False, **about: Any
+    writer: Writer, seen: Proposal, why: str, *, output: str = "", quietly: bool = False, **about: Any
 ) -> None:
-    """`merge` is the branch that its author should merge, if that is the way to mend it. `about` goes in the event.
-
-    It does nothing if the proposal has been revised or sent back meanwhile.
-    """
+    """`about` goes in the event. It does nothing if the proposal has been revised or sent back meanwhile."""
+    event = logs.event(writer, "returned", commit=seen.commit, text=why, **about)
+    action, news = "return" if event.ref == BRANCH else "reject", f"sent it back. {why}"
     with logs.changing(writer, seen.id) as (proposal, log):
         if (proposal.commit, proposal.returned) != (seen.commit, seen.returned):
             return
-        log.append(event := logs.event(writer, "returned", commit=seen.commit, text=why, **about))
+        if not quietly:  # first, since once it is logged nothing would tell its author after a kill
+            after = replace(proposal, history=(*proposal.history, event))
+            logs.ask_author(writer, after, f"{logs.speaker(writer, action)} {news}", output)
+        log.append(event)
     if not quietly:
-        news = f"sent it back. {why}{f' Start with `git merge {merge}`.' if merge else ''}"
-        action, output = (
-            "return" if event.ref == BRANCH else "reject",
-            event.results[-1].ending if event.results else "",
-        )
-        logs.announce(writer, seen.id, action, news, sends_back=True, output=output)
+        logs.announce(writer, seen.id, action, news)
 
 
-def tell_author(writer: Writer, change: Change, ref: str = "") -> None:
+def refused_by(refusal: HookRefusal) -> str:
+    """In words for its author."""
+    way = ' To give it another message, add `--title "…"` when you revise it.' * (
+        refusal.hook == "commit-msg"
+    )
+    return f"The {refusal.hook} hook refused it: {one_line(refusal.said, 300).rstrip('.')}.{way}"
+
+
+def tell_author(writer: Writer, change: Change) -> None:
     """Send a change back for a fault that its author has not heard of."""
     assert change.fault
     now = change.context.git_says(change.proposal.commit)
-    merge = now.trunk * (change.fault.reason is Reason.CONFLICT)
-    send_back(writer, change.proposal, change.fault.words, merge=merge, ref=ref or now.trunk, base=now.head)
+    send_back(writer, change.proposal, change.fault.words, ref=now.trunk, base=now.head)
 
 
 def after_the_trunk_moved(operator: Operator) -> None:

@@ -13,7 +13,7 @@ class Stage(StrEnum):
     SENT_BACK = "sent back"
     IN_REVIEW = "in review"
     APPROVED = "approved"
-    """It waits for its checks, for the train, or for a change that it is built on."""
+    """It waits for its checks, for the train, or for a change that it needs."""
     CAN_MERGE = "can merge"
     ON_THE_TRAIN = "on the train"
     LANDED = "landed"

@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from famstore.pipeline import turns
-from famstore.pipeline.blockers import GateContext
 from famstore.pipeline.changes import Change
+from famstore.pipeline.context import GateContext
 from famstore.pipeline.stages import Stage
 from famstore.pipeline.tasks import TaskStanding
 from famstore.pipeline.turns import Action, Crew, Turn
@@ -26,18 +26,19 @@ class Step(NamedTuple):
     passes_on: bool = False
 
 
-def is_unsettled(change: Change) -> bool:
-    """Its author gets no new task until it is on the train; or, with no train, until its gate is open."""
-    return not (change.is_aboard or (change.is_open and not change.context.is_tended))
-
-
-def _reviewer(change: Change, turn: Turn, idle: Mapping[str, int], busy: Collection[str]) -> str | None:
-    """One of another model family, even if that means waiting for it. Best is one who could take no task now."""
-    chosen = change.context.settings
-    family = chosen.family_of(change.proposal.author)
-    strangers = [name for name in turn.who if family and chosen.family_of(name) != family]
+def _reviewer(
+    change: Change, turn: Turn, crew: Crew, idle: Mapping[str, int], busy: Collection[str]
+) -> str | None:
+    """Each is asked before any is asked again. First is one of another model family, even if that means waiting."""
+    chosen, asked = change.context.settings, crew.offers_of(change.proposal).asked
+    fewest = min(map(asked.count, turn.who), default=0)
+    names, family = (
+        [n for n in turn.who if asked.count(n) == fewest],
+        chosen.family_of(change.proposal.author),
+    )
+    strangers = [name for name in names if family and chosen.family_of(name) != family]
     return min(
-        (name for name in strangers or turn.who if name in idle),
+        (name for name in strangers or names if name in idle),
         key=lambda name: (idle[name], chosen.agent(name).role != "reviewer", name not in busy),
         default=None,
     )
@@ -67,12 +68,11 @@ def next_steps(
     `idle` has how many runs in a row each has failed. `tasks` has all that are queued, in hand or not proposed.
     """
     idle = {name: failures for name, failures in idle.items() if crew.agent(name).has_a_loop}
-    busy = {change.proposal.author for change in changes if is_unsettled(change)}
-    busy |= {each.task.owner for each in tasks if each.stage is Stage.IN_HAND}
+    busy = {each.task.owner for each in tasks if each.stage is Stage.IN_HAND}
     for change in changes:
         if (turn := turns.of_change(change, crew)) and not turn.needs_no_mail:
             name = (
-                _reviewer(change, turn, idle, busy)
+                _reviewer(change, turn, crew, idle, busy)
                 if turn.action is Action.REVIEW
                 else change.proposal.author
             )
@@ -94,7 +94,7 @@ def next_steps(
 def _deserves_another_try(change: Change) -> bool:
     """Its cause may have gone, since the train has changed. A failed check gets few tries on a longer train."""
     back, train = change.proposal.returned, change.context.train
-    if not (back and change.is_for_the_train) or back.base == train.commit:
+    if not (back and change.is_for_the_train) or back.hook or back.base == train.commit:
         return False
     failures = sum(
         e.event == "returned" and e.commit == back.commit and bool(e.results) for e in change.proposal.history
@@ -109,5 +109,4 @@ def _deserves_another_try(change: Change) -> bool:
 def boardings(changes: Sequence[Change]) -> list[Change]:
     """What the train tries, in order: approved changes, oldest first, and then some of those that it sent back."""
     due = (each for each in changes if not each.is_aboard and (each.may_board or _deserves_another_try(each)))
-    ready = (each for each in due if not turns.still_to_board(each))
-    return sorted(ready, key=lambda each: (not each.may_board, each.proposal.history[-1].ts))
+    return sorted(due, key=lambda each: (not each.may_board, each.proposal.history[-1].ts))

@@ -6,8 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from famstore.fam.names import OPERATOR
-from famstore.pipeline.blockers import Blocker, GateContext, Reason, beneath
+from famstore.pipeline.blockers import Blocker, Reason
 from famstore.pipeline.changes import Change
+from famstore.pipeline.context import GateContext
 from famstore.pipeline.stages import LOST, Stage
 from famstore.pipeline.tasks import TaskStanding
 from famstore.plans import offers
@@ -17,7 +18,7 @@ from famstore.tasks.task import Task
 from famstore.text import listed, one_line
 
 TRAIN = "the train"
-MOST_OFFERS = 3
+MOST_OFFERS, _MOST_ASKS_OF_A_REVIEWER = 3, 2
 
 
 class Availability(Enum):
@@ -68,7 +69,7 @@ class Action(StrEnum):
     REVIEW = "review it"
     REVISE = "revise it"
     RUN_CHECKS = "run its checks"
-    BOARD = "merge and test it"
+    BOARD = "apply and test it"
     MERGE = "merge it"
     LAND = "land it"
     DECIDE = "decide what becomes of it"
@@ -130,7 +131,9 @@ def _reviewers(proposal: Proposal, context: GateContext, asked: Sequence[str]) -
     return [
         n
         for n in dict.fromkeys(wanted)
-        if n not in (*asked, *proposal.approvals) and not context.settings.has_left(n)
+        if n not in proposal.approvals
+        and asked.count(n) < _MOST_ASKS_OF_A_REVIEWER
+        and not context.settings.has_left(n)
     ]
 
 
@@ -160,17 +163,10 @@ def _of_fault(change: Change, fault: Blocker, crew: Crew) -> Turn:
     elif one.waits_for_the_operator:
         why = f"It has gone back to {one.author} {MOST_RETURNS} times already."
     elif author.has_a_loop and not (change.is_untold or author.is_asked(one.id) or author.is_running):
-        why = f"{one.author} was told, and has not revised it. Until it does, it gets no new task."
+        why = f"{one.author} was told, and has not revised it."
     else:
         return Turn(Action.REVISE, (one.author,), needs_no_mail=not change.is_untold)
     return _operators(Action.DECIDE, f"{fault.summary} {why}")
-
-
-def still_to_board(change: Change) -> tuple[str, ...]:
-    """The ids of the changes that it is built on, and that must board before it."""
-    others, train = change.context.proposals, change.context.train
-    below = (others[each] for each in beneath(change.proposal, others) if each in others)
-    return tuple(one.id for one in below if one.state == OPEN and not train.carries(one.id, one.commit))
 
 
 def of_change(change: Change, crew: Crew) -> Turn | None:
@@ -183,7 +179,7 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
     if change.may_board and context.is_tended:
         return (
             Turn(Action.WAIT, (), behind=below)
-            if (below := still_to_board(change))
+            if (below := change.boards_after)
             else Turn(Action.BOARD, (TRAIN,))
         )
     if change.is_open:
@@ -197,6 +193,8 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
         )
     if change.fault:
         return _of_fault(change, change.fault, crew)
+    if blocker := change.blocked_by(Reason.STRANDED):
+        return _operators(Action.DECIDE, blocker.words, blocker.other)
     if change.stage is Stage.IN_REVIEW:
         return _of_review(change, crew)
     if blocker := change.blocked_by(Reason.DAMAGED, Reason.WRONG_SETTINGS):

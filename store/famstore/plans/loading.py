@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from graphlib import TopologicalSorter
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from famstore import git
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import journal, registry, repo
@@ -95,12 +97,13 @@ def read(fam: Fam, path: Path, *, in_order: bool = False) -> Draft:
 def post(writer: Writer, draft: Draft) -> dict[str, str]:
     """Gives each task's id, by its label."""
     fam, name = writer.writable(), _file_name(draft.file)
+    trunk = _trunk(fam)
     files.make_folder(fam.root / "tasks")
     with queue.changing(writer):
         if _known(draft.plan, before := record.load(fam, name)) != draft.known:
             raise Refused(f"{draft.file} has just been loaded by someone else.", remedy="Load it again.")
         ids = {label: entry.id for label, entry in draft.known.items()}
-        drafts = {item.label: _task(writer, draft.file, item) for item in draft.new}
+        drafts = {item.label: _task(writer, draft.file, item, trunk) for item in draft.new}
         ids |= {label: one.id for label, one in drafts.items()}
         made = [
             queue.waiting_for(drafts[item.label], [ids[label] for label in item.after]) for item in draft.new
@@ -116,11 +119,21 @@ def post(writer: Writer, draft: Draft) -> dict[str, str]:
     return ids
 
 
-def _task(writer: Writer, file: str, item: parsing.Item) -> Task:
+def _trunk(fam: Fam) -> str:
+    """The branch that the plan will belong to."""
+    with suppress(Refused):
+        return git.branch(registry.operator_checkout(fam).top) or ""
+    return ""
+
+
+def _task(writer: Writer, file: str, item: parsing.Item, trunk: str) -> Task:
     payload = {"text": item.text, "plan": " › ".join(filter(None, [file, item.heading]))}
     try:
         return queue.draft(
-            writer, payload | ({"suggested_owner": item.owner} if item.owner else {}), label=item.label
+            writer,
+            payload | ({"suggested_owner": item.owner} if item.owner else {}),
+            label=item.label,
+            trunk=trunk,
         )
     except Refused as refusal:
         raise Refused(f"{file}, line {item.line}: {refusal.cause}", remedy=refusal.remedy) from refusal

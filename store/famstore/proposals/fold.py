@@ -4,7 +4,7 @@ The fold trusts no writer: an event that breaks a rule, such as an approval by t
 commit, has no effect even if it is in the log.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Literal
 
@@ -35,6 +35,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
         "returned",
         "released",
         "dropped",
+        "prepared",
+        "undone",
     ]
     id: str
     actor: str
@@ -44,7 +46,15 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     ref: str = ""
     base: str = ""
     trunk: str = ""
-    """The operator's branch at the time."""
+    """Its plan's branch, or else the operator's at the time."""
+    planned: bool = False
+    """`trunk` is its plan's, and so holds wherever the operator's checkout goes."""
+    after: tuple[str, ...] = ()
+    """The ids of the tasks whose changes it needs."""
+    resolves: bool = False
+    """The revision settles a conflict, so the change keeps the message that it had."""
+    hook: str = ""
+    """The one that refused it."""
     paths: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     author: str = ""
@@ -101,6 +111,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
     critiques: tuple[Critique, ...] = ()
     evaluations: tuple[Event, ...] = ()
     history: tuple[Event, ...] = ()
+    message: str = ""
+    """Of the current revision's commit on the train, once the hooks have passed it."""
     unreadable: dict[int, str] = {}
     """Why each line of its log can't be read, less those that the operator has set aside."""
 
@@ -118,8 +130,32 @@ class Proposal(Struct, frozen=True, kw_only=True):
         return first.author if first.author and first.actor == OPERATOR else first.actor
 
     @property
+    def revisions(self) -> list[Event]:
+        return [event for event in self.history if event.event in ("submitted", "revised")]
+
+    @property
+    def title(self) -> str:
+        """With its note, which is the lines after the first."""
+        return self.revision.text or next((e.text for e in reversed(self.revisions) if e.text), "")
+
+    @property
     def summary(self) -> str:
-        return headline(self.submitted.text)
+        return headline(self.title)
+
+    @property
+    def planned_for(self) -> str:
+        return self.revision.trunk if self.revision.planned else ""
+
+    @property
+    def overruled(self) -> list[Event]:
+        """The critiques that the operator has set aside with an approval."""
+        ids = {each for e in self.history if e.event == "set aside" and e.commit for each in e.addresses}
+        return [each.event for each in self.critiques if each.event.id in ids]
+
+    @property
+    def waived(self) -> set[str]:
+        """The ids of the changes and tasks that the operator has said it can do without."""
+        return {each for e in self.history if e.event == "released" for each in e.addresses}
 
     @property
     def commit(self) -> str:
@@ -136,7 +172,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def needed(self) -> int:
-        number = len(self.reviewers)
+        overruled = {each.actor for each in self.overruled} if self.critiques else ()
+        number = sum(name not in overruled or name in self.approvals for name in self.reviewers)
         return max({"any": 1, "majority": number // 2 + 1, "all": number}[self.submitted.quorum], 1)
 
     @property
@@ -171,8 +208,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def commits(self) -> set[str]:
-        """All that its current revision would bring to the trunk."""
-        return {self.commit, *self.revision.own}.union(*self.revision.holds.values())
+        """Its own, of every revision."""
+        return {commit for event in self.revisions for commit in (event.commit, *event.own)}
 
     @property
     def returned(self) -> Event | None:
@@ -182,12 +219,21 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def returns(self) -> int:
-        """How many of its commits have gone back to its author since the operator last had a say."""
-        commits: set[str] = set()
+        """How many of its commits have gone back to its author since the operator last had a say.
+
+        A conflict is nobody's fault, so it counts only when a revision has failed to settle it.
+        """
+        commits, conflicted = set[str](), dict[str, str]()
         for e in self.history:
-            if e.actor == OPERATOR and (e.severity == "blocking" or (e.event == "released" and not e.ref)):
+            is_a_say = (e.event == "released" and not e.ref) or (e.event == "set aside" and e.commit)
+            if e.actor == OPERATOR and (e.severity == "blocking" or is_a_say):
                 commits.clear()
-            elif e.event == "returned" or e.severity == "blocking" or any(not r.passed for r in e.results):
+            elif (
+                e.hook
+                or e.severity == "blocking"
+                or any(not r.passed for r in e.results)
+                or (e.event == "returned" and conflicted.setdefault(e.base, e.commit) != e.commit)
+            ):
                 commits.add(e.commit)
         return len(commits)
 
@@ -214,14 +260,15 @@ def _after_approval(critique: Critique, approval: Event) -> Critique:
         return critique
     if critique.event.commit != approval.commit:
         return replace(critique, answered=True)
-    return replace(critique, retracted=approval.actor == OPERATOR)
+    return replace(critique, retracted=critique.retracted or approval.actor == OPERATOR)
 
 
 def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
     own, current = event.actor == proposal.author, event.commit == proposal.commit
     match event.event:
         case "revised" if own and not current:
-            return {"revision": event, "approvals": {}, "deadline": event.deadline or proposal.deadline}
+            deadline = event.deadline or proposal.deadline
+            return {"revision": event, "approvals": {}, "deadline": deadline, "message": ""}
         case "critiqued" if not (own and event.severity == "blocking"):
             takes_back = current and event.actor == OPERATOR and event.severity == "blocking"
             approvals = {n: e for n, e in proposal.approvals.items() if not (takes_back and n == OPERATOR)}
@@ -240,6 +287,10 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
             return {"critiques": tuple(lifted)}
         case "returned" if current:
             return {}
+        case "prepared" if current and event.actor == OPERATOR:
+            return {"message": event.text, "history": proposal.history}  # it is no step of the review
+        case "undone" if event.actor == OPERATOR:
+            return {}
         case "dropped" if event.actor == OPERATOR:
             return {"state": DROPPED}
         case "merged" if current and event.actor == OPERATOR:
@@ -247,12 +298,13 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
     return None
 
 
-def fold(events: Iterable[Event]) -> Proposal | None:
-    """None if nothing was submitted. Once it has ended, nothing changes it."""
+def fold(events: Sequence[Event]) -> Proposal | None:
+    """None if nothing was submitted. Once it has ended, only the operator's undoing of that changes it."""
     proposal = None
-    for event in events:
+    undone = {each for e in events if (e.event, e.actor) == ("undone", OPERATOR) for each in e.addresses}
+    for event in (e for e in events if e.id not in undone or e.event not in ("dropped", "critiqued")):
         if proposal is None and event.event == "submitted":
             proposal = Proposal(submitted=event, revision=event, deadline=event.deadline, history=(event,))
         elif proposal and proposal.state == OPEN and (changes := _changes(proposal, event)) is not None:
-            proposal = replace(proposal, history=(*proposal.history, event), **changes)
+            proposal = replace(proposal, **{"history": (*proposal.history, event)} | changes)
     return proposal

@@ -8,23 +8,26 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from famstore.checkouts import messages
 from famstore.disk import files, jsonl
 from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
 from famstore.errors import Damaged, Refused
-from famstore.fam import cache, journal, presence, records, registry
-from famstore.fam.handles import Fam, Writer
+from famstore.fam import cache, journal, presence, records
+from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.ledger import Ledger
 from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import sending
 from famstore.mail.message import NEWS
 from famstore.proposals import pins
-from famstore.proposals.fold import MERGED, OPEN, Event, Proposal, fold
+from famstore.proposals.fold import DROPPED, MERGED, OPEN, Event, Proposal, fold
 from famstore.tasks import task
-from famstore.text import listed, short
+from famstore.text import short
 
 _ENDED = ".ended"  # beside a finished log, so that looking at the live ones needn't read it
+
+
+class Ended(Refused):
+    """The proposal is no longer open."""
 
 
 def folder(fam: Fam) -> Path:
@@ -78,13 +81,9 @@ def every(fam: Fam, *, ended: bool | None = None) -> list[Proposal]:
     return [proposal for each in ids(fam, ended=ended) if (proposal := read(ledger(fam, each)))]
 
 
-def _of_task_path(fam: Fam, task_id: str) -> Path:
-    return folder(fam) / "tasks" / task_id
-
-
 def note_task(fam: Fam, task_id: str, proposal_id: str) -> None:
     """Before the proposal's log is written, so that what waits on the task can't miss it."""
-    jsonl.append(_of_task_path(fam, task_id), {"proposal": proposal_id})
+    jsonl.append(task.proposals_path(fam, task_id), {"proposal": proposal_id})
 
 
 class Reader:
@@ -96,7 +95,7 @@ class Reader:
 
     def read(self, proposal_id: str) -> tuple[Ledger[Event], Proposal | None]:
         log, events, found = self._known.get(proposal_id) or (ledger(self._fam, proposal_id), None, None)
-        if (found is None or found.state == OPEN) and (log.events() is not events or log.damage):
+        if (found is None or found.state in (OPEN, DROPPED)) and (log.events() is not events or log.damage):
             self._known[proposal_id] = (log, log.events(), found := read(log))
         return log, found
 
@@ -107,20 +106,35 @@ class Reader:
         return [one for one in map(self.get, ids(self._fam, ended=False)) if one and one.state == OPEN]
 
     def of_task(self, task_id: str) -> list[Proposal]:
-        named = (str(line.get("proposal")) for line in jsonl.newest_first(_of_task_path(self._fam, task_id)))
+        named = (
+            str(line.get("proposal")) for line in jsonl.newest_first(task.proposals_path(self._fam, task_id))
+        )
         return list(filter(None, map(self.get, named)))[::-1]
 
-    def with_those_beneath(self, proposals: Sequence[Proposal]) -> dict[str, Proposal]:
-        """By id: these, and those that the open ones are built on."""
-        held = {other for one in proposals if one.state == OPEN for other in one.revision.holds}
-        return {
-            one.id: one for one in (*proposals, *map(self.get, held - {one.id for one in proposals})) if one
+    def with_their_needs(
+        self, opened: Sequence[Proposal]
+    ) -> tuple[dict[str, Proposal], dict[str, task.Task]]:
+        """By id: these with the ended proposals that they need, and the tasks that have no change to give."""
+        found = {one.id: one for one in opened}
+        held = {other for one in opened for other in one.revision.holds} - found.keys()
+        found |= {one.id: one for one in map(self.get, held) if one}
+        needed = {
+            each
+            for one in found.values()
+            for each in (one.revision.after if one.state == OPEN else one.tasks)
         }
+        lacking = {}
+        for task_id in needed.difference(*(one.tasks for one in opened)):
+            found |= (made := {one.id: one for one in self.of_task(task_id)})
+            with suppress(Refused):
+                if not any(one.state == MERGED for one in made.values()):
+                    lacking[task_id] = task.find(self._fam, task_id)
+        return found, lacking
 
 
 def find_open(fam: Fam, reference: str) -> Proposal:
     if (proposal := find(fam, reference)).state != OPEN:
-        raise Refused(
+        raise Ended(
             f"Proposal {short(proposal.id)} is {proposal.state}.", remedy="Nothing more can be done with it."
         )
     return proposal
@@ -145,6 +159,28 @@ def _mark_ended(fam: Fam, proposal_id: str) -> None:
         fam.write(folder(fam) / f"{proposal_id}{_ENDED}", b"")
 
 
+def take_back(operator: Operator, proposal_id: str, event_id: str) -> str:
+    """Undo a drop or a send-back. If the proposal has moved on since, it gives how."""
+    fam = operator.writable()
+    with ledger(fam, proposal_id).locked() as log:
+        now = find(fam, proposal_id)
+        made = next((each for each in now.history if each.id == event_id), None)
+        if (
+            not made
+            or made.commit != now.commit
+            or now.state != (DROPPED if made.event == "dropped" else OPEN)
+        ):
+            return f"{now.author} has revised it since" if now.state == OPEN else f"it is {now.state}"
+        if any(task.find(fam, each).retried_at > made.ts for each in now.tasks):
+            return "its task is being tried again"
+        files.remove(folder(fam) / f"{proposal_id}{_ENDED}")  # first, or a kill would hide an open proposal
+        log.append(event(operator, "undone", commit=now.commit, addresses=(event_id,)))
+    words = f"operator has undone the {'drop' if made.event == 'dropped' else 'send-back'}."
+    if now.author != OPERATOR:
+        sending.notify(operator, now.author, "proposal", notice(fam, now, words, asks=False), quiet=NEWS)
+    return ""
+
+
 def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
     """The payload of a message about it. One that asks for something names its task, whose cost that is."""
     payload: Json = {"text": f"Proposal {short(proposal.id)} ({proposal.summary}): {words}"}
@@ -155,22 +191,34 @@ def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
     return payload | {"asks": True} if asks else payload
 
 
-def merge_message(fam: Fam, proposal: Proposal, since: str = "HEAD") -> str:
-    credit = f"Proposed by {proposal.author}, and approved by {listed(proposal.approvers, 99)}."
-    title = messages.without_local_paths(fam, proposal.summary)
-    return messages.for_merge(registry.operator_checkout(fam).top, proposal.commit, title, credit, since)
-
-
 def how_to_revise(proposal: Proposal) -> str:
-    return (
-        f"Mend it, commit, and run `famtui proposal revise {short(proposal.id)} HEAD`. If your "
-        "branch no longer has its "
-        f"commit, start with `git reset --keep {proposal.commit[:12]}`."
-    )
+    return f"Mend it, commit, and run `famtui proposal revise {short(proposal.id)} HEAD`."
+
+
+def speaker(writer: Writer, action: str) -> str:
+    """Who a notice says has acted. An author's own loop may be what noticed a fault."""
+    is_famtuis = action == "test" or (action == "reject" and writer.name != OPERATOR)
+    return "the train" if action == "return" else "famtui" if is_famtuis else writer.name
+
+
+def ask_author(writer: Writer, proposal: Proposal, words: str, output: str = "") -> None:
+    """The one notice that wakes. A change that has come back too often waits for the operator instead."""
+    if proposal.author != OPERATOR and not proposal.waits_for_the_operator:
+        gap = "\n" if "\n" in words else " "
+        ask = notice(writer.fam, proposal, words + gap + how_to_revise(proposal), asks=True)
+        ask |= {"output": output} if output else {}
+        sending.notify(writer, proposal.author, "proposal", ask, even_to_itself=True)
 
 
 def announce(
-    writer: Writer, proposal_id: str, action: str, news: str, *, sends_back: bool = False, output: str = ""
+    writer: Writer,
+    proposal_id: str,
+    action: str,
+    news: str,
+    *,
+    sends_back: bool = False,
+    output: str = "",
+    **detail: object,
 ) -> Proposal:
     """Only a step that sends it back wakes anyone: its author. A loop asks for each review itself.
 
@@ -181,9 +229,8 @@ def announce(
         _mark_ended(fam, proposal_id)
     if proposal.state == MERGED:
         pins.let_go(fam, proposal)
-    journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary)
-    is_famtuis = action == "reject" and writer.name != OPERATOR  # the author's own loop noticed the fault
-    words = f"{'the train' if action == 'return' else 'famtui' if is_famtuis else writer.name} {news}"
+    journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary, **detail)
+    words = f"{speaker(writer, action)} {news}"
     critics, table = [critique.actor for critique in proposal.standing], LockTable()
     if action in ("submit", "revise"):
         agents = [
@@ -194,11 +241,9 @@ def announce(
     unlooped = (name for name in proposal.reviewers if not presence.is_seated(fam, name, "loop", table))
     people = dict.fromkeys([proposal.author, *critics, *proposal.approvals, *unlooped])
     people.pop(OPERATOR, None)
-    if sends_back and proposal.author != OPERATOR and not proposal.waits_for_the_operator:
-        gap = "\n" if "\n" in words else " "
-        ask = notice(fam, proposal, words + gap + how_to_revise(proposal), asks=True)
-        ask |= {"output": output} if output else {}
-        sending.notify(writer, proposal.author, "proposal", ask, even_to_itself=is_famtuis)
-        del people[proposal.author]
+    if sends_back and writer.name != proposal.author:
+        ask_author(writer, proposal, words, output)
+    if (sends_back or action in ("return", "reject")) and not proposal.waits_for_the_operator:
+        people.pop(proposal.author, None)
     sending.notify(writer, list(people), "proposal", notice(fam, proposal, words, asks=False), quiet=NEWS)
     return proposal

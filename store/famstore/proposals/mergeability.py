@@ -1,19 +1,17 @@
-"""How a commit stands to the operator's branch: already in it, in conflict with it, or free to merge.
+"""How a change stands to its trunk: already in it, in conflict with it, or free to apply.
 
-Asking changes nothing in the repo: the trial merges are written to a temporary folder.
+Asking changes nothing in the repo: the trials are written to a temporary folder.
 """
 
-import os
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from famstore import git
-from famstore.disk import files
+from famstore.checkouts import train, trials
 from famstore.errors import Refused
 from famstore.fam import registry
 from famstore.fam.handles import Fam
@@ -21,7 +19,6 @@ from famstore.fam.repo import Checkout
 from famstore.proposals.fold import Proposal
 from famstore.text import one_line
 
-_USAGE = 129  # git before 2.38 can't merge without a checkout
 _MOST_SEARCHED = 30
 
 
@@ -32,49 +29,62 @@ class Mergeability(Struct, frozen=True):
     landed: str = ""
     """A commit of the trunk, or of its upstream, that has all the changes."""
     problem: str = ""
+    starts_on_trunk: bool = True
+    """Otherwise it may conflict only because the trunk lacks what it starts from."""
 
 
 class _Trial(NamedTuple):
     adds_nothing: bool
-    conflicts: tuple[str, ...] = ()
+    applied: trials.Applied
 
 
-def _try_merge(checkout: Checkout, onto: str, commit: str) -> _Trial:
-    with files.explained("make a folder in", "the temporary folder"), TemporaryDirectory() as objects:
-        files.create(
-            Path(objects, "info/alternates"), os.fsencode(checkout.common_dir / "objects"), sync=False
-        )
-        arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit)
-        finished = git.attempt(checkout.top, *arguments, env={"GIT_OBJECT_DIRECTORY": objects})
-    if finished.code == _USAGE:
-        return _Trial(False)
-    if finished.code not in (0, 1) or not finished.out:
-        raise git.failure("git merge-tree failed", finished)
-    tree, *conflicts = finished.out.rstrip("\0").split("\0")
-    if finished.code:
-        return _Trial(False, tuple(conflicts) or ("the names of files or folders",))
-    return _Trial(tree == git.run(checkout.top, "rev-parse", f"{onto}^{{tree}}"))
+def _try(checkout: Checkout, base: str, commit: str, onto: str) -> _Trial:
+    with trials.leaving_no_trace(checkout) as env:
+        applied = trials.apply(checkout.top, base, commit, onto, env) or trials.Applied("")
+    return _Trial(not applied.conflicts and applied.tree == git.tree_of(checkout.top, onto), applied)
 
 
-@lru_cache(maxsize=256)
-def _against(checkout: Checkout, head: str, commit: str) -> Mergeability:
+@lru_cache(maxsize=1024)
+def _against(checkout: Checkout, head: str, base: str, commit: str) -> Mergeability:
     top = checkout.top
-    if (base := git.ask(top, "merge-base", head, commit)) is None:
+    if base == head:
+        return Mergeability()
+    if (fork := git.ask(top, "merge-base", head, commit)) is None:
         raise Refused("They share no history.")
-    if base in (head, commit):
-        return Mergeability(landed=head if base == commit else "")
-    trial = _try_merge(checkout, head, commit)
-    if not trial.conflicts:
-        return Mergeability(landed=head if trial.adds_nothing else "")
-    # It may have been squashed or rebased into the trunk, which then changed those lines again.
-    paths = git.changed_paths(top, base, commit)
-    touching = git.literal(*paths) if len(paths) < 500 else ["--"]
-    since = git.run(top, "rev-list", "--reverse", f"{base}..{head}", *touching).split()
-    landed = ""
-    for each in (each for each in since[:_MOST_SEARCHED] if each != head):
-        if not (then := _try_merge(checkout, each, commit)).conflicts:
-            landed = (landed or each) if then.adds_nothing else ""  # a revert takes it out again
-    return Mergeability(landed=landed, conflicts=() if landed else trial.conflicts)
+    if fork == commit:
+        return Mergeability(landed=head)
+    now, landed = _try(checkout, base, commit, head), ""
+    if now.adds_nothing:
+        landed = head
+    elif now.applied.conflicts and fork != head:
+        # It may have been squashed or rebased into the trunk, which then changed those lines again.
+        paths = git.changed_paths(top, base, commit)
+        touching = git.literal(*paths) if len(paths) < 500 else ["--"]
+        since = git.run(top, "rev-list", "--reverse", f"{fork}..{head}", *touching).split()
+        for each in (each for each in since[:_MOST_SEARCHED] if each != head):
+            if not (then := _try(checkout, base, commit, each)).applied.conflicts:
+                landed = (landed or each) if then.adds_nothing else ""  # a revert takes it out again
+    # One that only takes out what never landed adds nothing either.
+    if landed and (base != fork or not git.changed_paths(top, base, commit)):
+        landed = "" if _try(checkout, base, commit, fork).adds_nothing else landed
+    return Mergeability(
+        conflicts=() if landed else now.applied.sure_conflicts, landed=landed, starts_on_trunk=base == fork
+    )
+
+
+def _landed_together(
+    checkout: Checkout, head: str, state: train.Train, aboard: Sequence[Proposal]
+) -> dict[str, str]:
+    """By commit, the changes of a train whose first so many have reached the trunk as one."""
+    if not state.cars or head == state.base:
+        return {}
+    touched = set(git.changed_paths(checkout.top, state.base, head))
+    paths = {one.id: one.revision.paths for one in aboard}
+    for number, car in reversed(list(enumerate(state.cars, 1))):
+        is_likely = number == len(state.cars) or touched.intersection(paths.get(car.proposal, touched))
+        if is_likely and (landed := _against(checkout, head, state.base, car.merged).landed):
+            return {each.commit: landed for each in state.cars[:number]}
+    return {}
 
 
 def _is_only_tried_out(top: Path, branch: str | None, head: str, commit: str) -> bool:
@@ -104,28 +114,42 @@ def of(fam: Fam, proposals: Sequence[Proposal]) -> dict[str, Mergeability]:
         checkout = None
     if checkout is None:
         return {}
-    top, has_a_worktree = checkout.top, registry.agent_worktrees(fam)
-    try:
-        branch, head = git.branch(top), git.head(top)
+    top, has_a_worktree, state = checkout.top, registry.agent_worktrees(fam), train.read(fam)
+
+    @cache
+    def tips(planned: str) -> tuple[str | None, str, str | None]:
+        """The trunk's name and commit, and its upstream's commit."""
+        head = git.branch_head(top, planned)
+        branch, head = (planned, head) if head else (git.branch(top), git.head(top))
         tracked = branch and git.run(top, "for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}")
-        upstream = git.commit_at(top, tracked) if tracked and "/agent/" not in tracked else None
-    except Refused as refusal:
-        return {proposal.commit: Mergeability(problem=one_line(refusal.cause)) for proposal in proposals}
+        return branch, head, git.commit_at(top, tracked) if tracked and "/agent/" not in tracked else None
+
+    together = cache(lambda head: _landed_together(checkout, head, state, proposals))
+
+    def against(proposal: Proposal, head: str) -> Mergeability:
+        if state.carries(proposal.id, proposal.commit):
+            if landed := together(head).get(proposal.commit):
+                return Mergeability(landed=landed)
+            if head == state.base:
+                return Mergeability()
+        return _against(checkout, head, proposal.revision.base, proposal.commit)
 
     def prospect(proposal: Proposal) -> Mergeability:
         commit = proposal.commit
         try:
-            found = _against(checkout, head, commit)
+            branch, head, upstream = tips(proposal.planned_for)
+            found = against(proposal, head)
             # An agent that shares the checkout has its own work on that branch from the start.
             is_shared = (
                 found.landed and proposal.author not in has_a_worktree and git.is_ancestor(top, commit, head)
             )
             landed = "" if is_shared or _is_only_tried_out(top, branch, head, commit) else found.landed
             if upstream not in (None, head) and not (landed or is_shared):
-                landed = _against(checkout, upstream, commit).landed
+                landed = against(proposal, upstream).landed
             landed = landed if landed and _is_meant_for(top, branch, proposal) else ""
         except Refused as refusal:
             return Mergeability(problem=one_line(refusal.cause))
-        return Mergeability(branch or "HEAD", head, () if landed else found.conflicts, landed)
+        conflicts = () if landed else found.conflicts
+        return Mergeability(branch or "HEAD", head, conflicts, landed, starts_on_trunk=found.starts_on_trunk)
 
     return {proposal.commit: prospect(proposal) for proposal in proposals}

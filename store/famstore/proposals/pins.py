@@ -1,7 +1,7 @@
 """The git refs that keep a proposal's commits, and when they are no longer needed.
 
-One that was withdrawn or dropped keeps them. They may be all that holds its commits, and they are how the gate
-knows those commits in a later proposal.
+They may be all that holds its commits, and they are how those commits are known in a later proposal. So one that
+has ended keeps them until `prune`, unless the trunk has those very commits.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
-from famstore.checkouts.train import proposed_ref
+from famstore.checkouts.train import PINS, proposed_ref
 from famstore.checks import commits
 from famstore.errors import Refused
 from famstore.fam.handles import Fam
@@ -18,16 +18,15 @@ from famstore.proposals.fold import Proposal
 
 def listed(top: Path, *filters: str) -> dict[str, str]:
     """Each ref's commit."""
-    lines = git.run(
-        top, "for-each-ref", "--format=%(refname) %(objectname)", *filters, commits.PINS
-    ).splitlines()
+    lines = git.run(top, "for-each-ref", "--format=%(refname) %(objectname)", *filters, PINS).splitlines()
     return dict(line.partition(" ")[::2] for line in lines)
 
 
 def of(proposal: Proposal) -> set[str]:
-    revisions = {event.commit for event in proposal.history if event.event in ("submitted", "revised")}
+    pinned = (commit for event in proposal.revisions for commit in (event.commit, event.base))
     return {
-        ref for commit in revisions for ref in (commits.pin_of(commit), proposed_ref(proposal.id, commit))
+        *map(commits.pin_of, pinned),
+        *(proposed_ref(proposal.id, each.commit) for each in proposal.revisions),
     }
 
 

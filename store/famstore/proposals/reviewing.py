@@ -3,53 +3,91 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from famstore import git
-from famstore.checkouts import train
+from famstore.checkouts import placement, train
+from famstore.checkouts.set_aside import Aside
 from famstore.checks import commits
 from famstore.disk import codec
 from famstore.errors import Refused
-from famstore.fam import names, settings
+from famstore.fam import names, registry, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing
 from famstore.proposals import logs, stacks
-from famstore.proposals.fold import OPEN, Event, Proposal, Quorum, Severity
+from famstore.proposals.fold import Event, Proposal, Quorum, Severity
 from famstore.tasks import task as tasks
 from famstore.tasks import unproposed
 from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_line, short
 
 
-def unmerged(fam: Fam) -> list[Proposal]:
-    """Those that a new commit may be built on, open or ended."""
-    reader = logs.Reader(fam)
-    pinned = filter(None, map(reader.get, stacks.unmerged_ids(commits.home(fam))))
-    return list({one.id: one for one in (*reader.open(), *pinned)}.values())
+def _prerequisites(fam: Fam, own: Sequence[tasks.Task]) -> tuple[str, ...]:
+    """The tasks that these wait for. One that made no change stands for those that it waited for."""
+    reader, found = logs.Reader(fam), list[str]()
+    for task_id in (asked := list(dict.fromkeys(each for one in own for each in one.after))):
+        found.append(task_id)
+        with suppress(Refused):
+            if not reader.of_task(task_id):
+                asked += [each for each in tasks.find(fam, task_id).after if each not in asked]
+    return tuple(each for each in found if all(each != one.id for one in own))
 
 
-def _pinned(
-    writer: Writer, author: str, ref: str, commit: str, tasks: Sequence[str], itself: str = ""
-) -> codec.Json:
-    """The fields of a revision: its commit, and what that changes beyond the trunk and what it is built on."""
-    own, home = commits.checkout_of(writer).top, commits.home(writer.fam)
-    commits.share(writer, commit)
-    base = commit if own != home and commits.is_on_branch(home, commit) else commits.fork_point(home, commit)
-    others, on_train = [one for one in unmerged(writer.fam) if one.id != itself], train.read(writer.fam)
-    parts = stacks.split(home, base, commit, others, on_train, author, tasks)
-    for above in (one for one in others if one.id in parts.holds and itself in one.revision.holds):
-        if above.state == OPEN and above.commit not in above.revision.holds[itself]:  # that is only its twin
+def _check_parts(fam: Fam, commit: str, parts: stacks.Parts, revises: Proposal | None) -> None:
+    if twin := parts.twin:
+        raise Refused(
+            f"Commit {short(commit)} is already proposal {short(twin.id)} ({twin.summary}), which is {twin.state}.",
+            remedy="Commit your work first. If a commit failed, see why.",
+        )
+    for above in (logs.find(fam, each) for each in parts.holds if revises):
+        if revises and (revises.id in above.revision.holds or set(revises.tasks) & set(above.revision.after)):
             raise Refused(
                 f"Commit {short(commit)} holds proposal {short(above.id)}, which is itself built on this one.",
                 remedy="Make the change on top of this proposal's own commit, or submit it as a new one.",
             )
-    if commit in on_train.past or not (paths := git.changed_paths(home, parts.base, commit)):
-        holder = "train" if on_train.cars else "operator's branch"
+
+
+def _pinned(
+    writer: Writer,
+    author: str,
+    ref: str,
+    commit: str,
+    task_ids: Sequence[str],
+    revises: Proposal | None = None,
+    start: str = "",
+) -> codec.Json:
+    """The fields of a revision: its commit, its own diff, and what it needs."""
+    fam, own = writer.fam, commits.checkout_of(writer)
+    home, for_tasks = commits.home(fam), [tasks.find(fam, each) for each in task_ids]
+    commits.share(writer, commit)
+    planned = next((one.trunk for one in for_tasks if git.branch_head(home, one.trunk)), "")
+    trunk, head = planned or git.branch(home) or "", f"refs/heads/{planned}" if planned else "HEAD"
+    is_on_trunk = own.top != home and trunk and git.is_ancestor(home, commit, head)
+    fork = commit if is_on_trunk else commits.fork_point(home, commit, head)
+    made_in = registry.agent_worktrees(fam).get(author, own) if author != writer.name else own
+    parts = stacks.split(
+        fam, home, fork, commit, stacks.Work(made_in, author, task_ids, trunk, revises, start)
+    )
+    _check_parts(fam, commit, parts, revises)
+    if not (paths := git.changed_paths(home, parts.base, commit)):
+        holder = "train" if train.read(fam).cars else "operator's branch"
         raise Refused(
             f"Commit {short(commit)} has no change that the {holder} lacks.",
             remedy="Commit your work first.",
         )
     commits.pin(writer, commit)
-    return {"ref": ref, "commit": commit, "paths": paths, "trunk": git.branch(home) or "", **parts._asdict()}
+    if parts.base != fork and not git.is_ancestor(home, parts.base, commit):
+        commits.pin(writer, parts.base)
+    fields = {"ref": ref, "commit": commit, "paths": paths, "trunk": trunk, "planned": bool(planned)}
+    fields |= {
+        "base": parts.base,
+        "own": parts.own,
+        "holds": parts.holds,
+        "after": _prerequisites(fam, for_tasks),
+    }
+    if revises and (placed := placement.read(own)).revising == revises.commit:  # famtui carried it there
+        fields |= {"holds": revises.revision.holds | parts.holds, "resolves": bool(placed.conflicts)}
+    return fields
 
 
 def _deadline(writer: Writer, within: float | None) -> float:
@@ -66,10 +104,24 @@ def _check_text(text: str, what: str) -> None:
         raise Refused(f"The {what} is empty.", remedy="Give it some text.")
 
 
+def _completed_for(fam: Fam, author: str, task_id: str) -> Iterator[tasks.Task]:
+    """The task that it is still at, though famtui has completed that."""
+    with suppress(Refused):
+        if task_id and (found := tasks.find(fam, task_id)).stored.get("completed_for") == author:
+            yield found
+
+
 def _tasks_of(fam: Fam, author: str, named: str) -> tuple[str, ...]:
     if not named:
         held = sorted(tasks.readable(fam, tasks.CLAIMED, author), key=lambda one: one.claimed_at)
-        return (*(one.id for one in held[-1:]), *unproposed.by(fam, author))
+        owed = (*(one.id for one in held[-1:]), *unproposed.by(fam, author))
+        own = registry.agent_worktrees(fam).get(author)
+        placed = placement.read(own) if own else placement.Placement()
+        if placed.subject in owed:  # the others' work is not in this worktree
+            return tuple(
+                each for each in owed if each == placed.subject or any(one.id == each for one in held)
+            )
+        return owed or tuple(one.id for one in _completed_for(fam, author, placed.subject))
     found = tasks.find(fam, named)
     if found.status == tasks.CLAIMED and author not in (found.owner, names.OPERATOR):
         raise Refused(f"Task {short(found.id)} is {found.owner}'s.", remedy="Name one of your own.")
@@ -93,10 +145,11 @@ def submit(
     profile: str = "default",
     task: str = "",
     author: str = "",
+    aside: Aside | None = None,
 ) -> Proposal:
     """It belongs to `task`, or else to the one that its author holds, or has completed without proposing.
 
-    Only the operator can name another `author`.
+    Only the operator can name another `author`, or give the work that was set `aside` that this is.
     """
     fam = writer.writable()
     if author and writer.name != names.OPERATOR:
@@ -118,8 +171,13 @@ def submit(
         "deadline": _deadline(writer, within),
         "profile": profile,
     }
-    owed = _tasks_of(fam, name, task)
-    revision = _pinned(writer, name, ref, commits.resolve(writer, ref), owed)
+    owed, start = _tasks_of(fam, name, task), ""
+    if aside:
+        owed, start = (
+            tuple(each for each in unproposed.ids(fam) if each == aside.placed.subject),
+            aside.placed.start,
+        )
+    revision = _pinned(writer, name, ref, commits.resolve(writer, ref), owed, start=start)
     first = logs.event(writer, "submitted", tasks=owed, author=author, **terms, **revision)
     stacks.pin(commits.home(fam), first.id, first)
     for task_id in owed:
@@ -170,8 +228,9 @@ def add_critique(
     severity: Severity,
     commit: str,
     cite: Callable[[str], codec.Json],
+    journalled: Callable[[Event], codec.Json] = lambda made: {},
 ) -> Proposal:
-    """`cite` gives the fields that say which line of a commit is meant."""
+    """`cite` gives the fields that say which line of a commit is meant, and `journalled` more for the journal."""
     _check_text(text, "critique")
     with logs.changing(writer, reference) as (proposal, log):
         _check_current(proposal, commit or proposal.commit)
@@ -186,7 +245,9 @@ def add_critique(
     news = f"has a {severity} critique of {made.where}: {headline(text).rstrip('.')}."
     if writer.name == names.OPERATOR and severity == "blocking":
         news = "\n".join(["sends it back:", *map(_said, [*proposal.operators_comments, made])])
-    return logs.announce(writer, proposal.id, "critique", news, sends_back=severity == "blocking")
+    return logs.announce(
+        writer, proposal.id, "critique", news, sends_back=severity == "blocking", **journalled(made)
+    )
 
 
 def critique(
@@ -204,7 +265,10 @@ def critique(
     )
 
 
-def approve(writer: Writer, reference: str, commit: str) -> Proposal:
+def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = False) -> Proposal:
+    """With `overrule`, the operator also sets others' blocking critiques aside."""
+    if overrule and writer.name != names.OPERATOR:
+        raise Refused("Only the operator can overrule a critique.", remedy="Leave it to its author.")
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name == proposal.author:
             raise Refused(
@@ -217,10 +281,16 @@ def approve(writer: Writer, reference: str, commit: str) -> Proposal:
                 remedy=f"Leave it to {listed(proposal.reviewers)}.",
             )
         _check_current(proposal, commit)
-        if writer.name in proposal.approvals:
+        aside = [each for each in proposal.standing if overrule and each.actor != writer.name]
+        if writer.name in proposal.approvals and not aside:
             return proposal
         log.append(logs.event(writer, "approved", commit=proposal.commit))
-    return logs.announce(writer, proposal.id, "approve", f"approved commit {short(proposal.commit)}.")
+        if aside:
+            log.append(
+                logs.event(writer, "set aside", commit=proposal.commit, addresses=tuple(e.id for e in aside))
+            )
+    also = f", and overruled {listed(dict.fromkeys(each.actor for each in aside))}" if aside else ""
+    return logs.announce(writer, proposal.id, "approve", f"approved commit {short(proposal.commit)}{also}.")
 
 
 def _critique_ids(proposal: Proposal, references: addressing.Names) -> tuple[str, ...]:
@@ -236,22 +306,39 @@ def _critique_ids(proposal: Proposal, references: addressing.Names) -> tuple[str
     return tuple(found)
 
 
+def _revised_commit(writer: Writer, proposal: Proposal, ref: str, title: str) -> str:
+    commit, own = commits.resolve(writer, ref), commits.checkout_of(writer)
+    if commit == proposal.commit and title:  # a revision is known by its commit
+        return git.scaffold(own.top, commit, commit, message=title)
+    placed = placement.read(own)
+    is_only_carried = placed.revising == proposal.commit and commit in placed.kept and proposal.standing
+    if commit == proposal.commit or (is_only_carried and not title):
+        raise Refused(f"It is already at commit {short(commit)}.", remedy="Commit your changes first.")
+    return commit
+
+
 def revise(
-    writer: Writer, reference: str, ref: str, *, addresses: addressing.Names = (), within: float | None = None
+    writer: Writer,
+    reference: str,
+    ref: str,
+    *,
+    addresses: addressing.Names = (),
+    within: float | None = None,
+    title: str = "",
 ) -> Proposal:
-    """Every approval is void. Saying that a critique is addressed tells its author, and doesn't lift it."""
+    """Every approval is void. Saying that a critique is addressed tells its author, and doesn't lift it.
+
+    A `title` takes the place of the old one, and is the message of the change's commit.
+    """
+    if title:
+        _check_text(title, "title")
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name != proposal.author:
             raise Refused(f"Only its author, {proposal.author}, can revise it.", remedy="Write a critique.")
-        if (commit := commits.resolve(writer, ref)) == proposal.commit:
-            raise Refused(f"It is already at commit {short(commit)}.", remedy="Commit your changes first.")
+        commit = _revised_commit(writer, proposal, ref, title)
         terms = {"addresses": _critique_ids(proposal, addresses), "deadline": _deadline(writer, within)}
-        revision = logs.event(
-            writer,
-            "revised",
-            **terms,
-            **_pinned(writer, writer.name, ref, commit, proposal.tasks, proposal.id),
-        )
+        pinned = _pinned(writer, writer.name, ref, commit, proposal.tasks, proposal)
+        revision = logs.event(writer, "revised", text=title, **terms, **pinned)
         stacks.pin(commits.home(writer.fam), proposal.id, revision)
         log.append(revision)
     for task_id in proposal.tasks:

@@ -1,75 +1,103 @@
-"""Proposals that are built on others, and which commits are whose."""
+"""Where a commit's own diff begins, and which proposals it is stacked on.
 
-from collections.abc import Sequence
+Its base is its newest ancestor on the trunk, on a past train or in another proposal.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts.train import PROPOSED, Train, proposed_ref
+from famstore.checkouts import lineage, trials
+from famstore.checkouts.train import PROPOSED, proposed_ref
+from famstore.fam.handles import Fam
+from famstore.fam.repo import Checkout
+from famstore.proposals import logs
+from famstore.proposals.commit_message import REVIEWED
 from famstore.proposals.fold import MERGED, OPEN, WITHDRAWN, Event, Proposal
 
-_MOST_COMMITS, _MOST_ENDED = 1000, 200
+_MOST_COMMITS = 1000
 
 
 class Parts(NamedTuple):
     base: str
     own: tuple[str, ...]
     holds: dict[str, tuple[str, ...]]
+    twin: Proposal | None = None
+    """Another proposal of that very commit."""
 
 
-def unmerged_ids(top: Path) -> list[str]:
-    """The proposals, ended or not, that have a revision which the trunk lacks."""
-    listing = ("for-each-ref", "--no-merged=HEAD", "--sort=-committerdate", f"--count={_MOST_ENDED}")
-    return list(
-        dict.fromkeys(
-            ref.split("/")[-2] for ref in git.run(top, *listing, "--format=%(refname)", PROPOSED).split()
-        )
-    )
+class Work(NamedTuple):
+    """Whose a commit is, and what for."""
+
+    checkout: Checkout
+    author: str
+    tasks: Sequence[str] = ()
+    trunk: str = ""
+    revises: Proposal | None = None
+    start: str = ""
+    """What it started from, if the checkout has moved on since."""
 
 
-def _own_commits(other: Proposal) -> set[str]:
-    revisions = (event for event in other.history if event.event in ("submitted", "revised"))
-    return {commit for event in revisions for commit in (event.commit, *event.own)}
+def _among(fam: Fam, top: Path, commits: Collection[str]) -> list[Proposal]:
+    """The open proposals, and those that have ended with a revision among these commits."""
+    reader, refs = logs.Reader(fam), git.run(top, "for-each-ref", "--format=%(refname)", PROPOSED).split()
+    ids = {ref.split("/")[-2] for ref in refs if ref.rpartition("/")[2] in commits}
+    return list({one.id: one for one in (*reader.open(), *map(reader.get, ids)) if one}.values())
 
 
-def _is_tried_again(other: Proposal, author: str, commit: str, tasks: Sequence[str]) -> bool:
-    """Its author withdrew it, and now submits that very commit, or more work on its task."""
-    by_itself = other.state == WITHDRAWN and other.history[-1].actor == other.author == author
-    return by_itself and (other.commit == commit or bool(set(other.tasks) & set(tasks)))
+def _is_tried_again(other: Proposal, work: Work) -> bool:
+    """It will never land, and this is more work on its task; or its author withdrew it, to go on with it."""
+    if other.state in (OPEN, MERGED) or (other.tasks and work.tasks):
+        return other.state not in (OPEN, MERGED) and not set(other.tasks).isdisjoint(work.tasks)
+    return other.state == WITHDRAWN and other.history[-1].actor == other.author == work.author
 
 
-def split(
-    top: Path,
-    fork: str,
-    commit: str,
-    others: Sequence[Proposal],
-    train: Train,
-    author: str,
-    tasks: Sequence[str],
-) -> Parts:
-    """`fork` is where the commit leaves the trunk. The base is where its own changes begin."""
-    listing = ("rev-list", "--parents", "--topo-order", f"--max-count={_MOST_COMMITS}")
-    lines = git.run(top, *listing, commit, f"^{fork}", "--").splitlines()
-    parents = {words[0]: words[1:] for words in map(str.split, lines)}
-    taken_over = {each for other in others if other.state in (OPEN, MERGED) for each in _own_commits(other)}
-    theirs = {
-        other.id: tuple(each for each in parents if each in mine)
-        for other in others
-        if (mine := _own_commits(other) - (taken_over if other.state == WITHDRAWN else set()))
-        & parents.keys()
-        and not _is_tried_again(other, author, commit, tasks)
+def _joined(top: Path, edges: Sequence[str], commit: str) -> str:
+    """For work that has merged several starting points: a commit with all of them, or else the nearest."""
+    base = edges[0]
+    for edge in edges[1:]:
+        merged = trials.merge(top, base, edge)
+        if merged and not merged.conflicts:
+            base = git.scaffold(top, merged.tree, base, edge)
+        else:
+            nearest = min(base, edge, key=lambda each: len(git.changed_paths(top, each, commit)))
+            base = git.scaffold(top, nearest, base, edge)
+    return base
+
+
+def _own_cars(top: Path, fork: str, base: str, own: Collection[str]) -> Iterator[str]:
+    """The commits of a past train, beneath the base, that brought an earlier revision of this very work."""
+    named, listing = {commit[:40] for commit in own}, f"--format=%H %(trailers:key={REVIEWED},valueonly)"
+    for commit, *reviewed in map(str.split, git.fields(top, "log", "-z", listing, base, f"^{fork}", "--")):
+        yield from [commit] if named.intersection(reviewed) else []
+
+
+def split(fam: Fam, top: Path, fork: str, commit: str, work: Work) -> Parts:
+    """`fork` is where the commit leaves the trunk. `top` is a checkout whose repo has the commit."""
+    parents = lineage.history(top, commit, fork)
+    starts = lineage.starting_points(fam, work.checkout, work.trunk) | {work.start}
+    if not (new := lineage.above(parents, starts)):
+        return Parts(commit, (), {})
+    found = [one for one in _among(fam, top, set(new)) if not (work.revises and one.id == work.revises.id)]
+    again = [*filter(partial(_is_tried_again, work=work), found), *filter(None, [work.revises])]
+    others = [one for one in found if one not in again]
+    holds = {
+        one.id: held
+        for one in others
+        if one.state == OPEN and (held := tuple(filter(one.commits.__contains__, new)))
     }
-    merges = (each for each in train.past if len(parents.get(each, ())) > 1)
-    taken = set(merges).union(*theirs.values()) - {commit}
-    own = tuple(each for each in parents if each not in taken)
-    shown = set(own)  # with whatever stands on them, or the base would hide them
-    for each in reversed(parents):
-        shown.update([each] if shown.intersection(parents[each]) else [])
-    if len(shown) == len(parents):
-        return Parts(fork, own, theirs)
-    edges = {parent for each in shown for parent in parents[each] if parent not in shown}
-    bases = git.run(top, "merge-base", "--independent", *sorted(edges)).split()
-    return Parts(min(bases, key=lambda base: len(git.changed_paths(top, base, commit))), own, theirs)
+    twin = next((one for one in others if any(each.commit == commit for each in one.revisions)), None)
+    own = lineage.above(parents, starts.union(*(one.commits for one in others)) - {commit})
+    if len(own) == len(parents):
+        return Parts(fork, tuple(own[:_MOST_COMMITS]), holds, twin)
+    edges = {parent for each in own for parent in parents[each]}.difference(own)
+    base = _joined(top, git.run(top, "merge-base", "--independent", *sorted(edges)).split(), commit)
+    for car in _own_cars(top, fork, base, [each for one in again for each in one.commits]) if again else ():
+        less = trials.apply(top, car, f"{car}^", base)
+        base = git.scaffold(top, less.tree if less and not less.conflicts else f"{car}^", base)
+    return Parts(base, tuple(own[:_MOST_COMMITS]), holds, twin)
 
 
 def pin(top: Path, proposal_id: str, revision: Event) -> None:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 DEFAULT_TTL = 120.0
 OFFER = "task:notice"
-_UNFINISHED: Json = {"result": None, "completed_at": None, "cancelled_by": None}
+_UNFINISHED: Json = {"result": None, "completed_at": None, "cancelled_by": None, "completed_for": None}
 _UNCLAIMED: Json = {"status": OPEN, "owner": None, "lease_expires_at": None, **_UNFINISHED}
 
 
@@ -76,11 +76,11 @@ def waiting_for(made: Task, ids: list[str]) -> Task:
     return _task(made.stored | {"after": ids}, made.file_name) if ids else made
 
 
-def _ids(fam: Fam, references: addressing.Names) -> list[str]:
+def _earlier(fam: Fam, references: addressing.Names) -> dict[str, Task]:
     found = {one.id: one for one in (find(fam, reference) for reference in addressing.split(references))}
     for one in (one for one in found.values() if one.is_cancelled):
         raise Refused(whereabouts(one), remedy="Nothing can wait for it.")
-    return list(found)
+    return found
 
 
 def _checked_priority(priority: int) -> int:
@@ -110,7 +110,11 @@ def post(
     fam = writer.writable()
     if suggested_owner:
         payload = records.check_payload(payload) | {"suggested_owner": suggested_owner}
-    task = draft(writer, payload, type, after=_ids(fam, after), priority=_checked_priority(priority))
+    earlier = _earlier(fam, after)
+    trunk = next((one.trunk for one in earlier.values() if one.trunk), "")
+    task = draft(
+        writer, payload, type, after=list(earlier), priority=_checked_priority(priority), trunk=trunk
+    )
     outbox.finish(fam)
     fam.write(path_of(fam, task), records.file_bytes(task.stored))
     log(writer, "post", task)
@@ -139,7 +143,7 @@ def edit(
             payload["suggested_owner"] = fam.check_member(suggested_owner) if suggested_owner else None
         changes: Json = {"payload": records.check_payload(records.changed(task.payload, payload))}
         if after is not None:
-            changes["after"] = (ids := _ids(fam, after)) or None
+            changes["after"] = (ids := list(_earlier(fam, after))) or None
             later = waiting.behind([*readable(fam, OPEN), *leases(fam)], [task.id])
             for one in (one for one in (task, *later) if one.id in ids):
                 raise Refused(
@@ -295,10 +299,32 @@ def complete(agent: Agent, task_id: str, result: object = None) -> Task:
     codec.check_value(result, "result")
     with changing(agent):
         done = {"status": DONE, "owner": agent.name, "result": result, "completed_at": agent.fam.clock()}
-        unproposed.note(agent, held := _held(agent, task_id))
-        task = change(agent.fam, held, done)
+        if (held := find(agent.fam, task_id)).stored.get("completed_for") != agent.name:
+            held = _held(agent, task_id)
+        unproposed.note(agent, held)
+        task = change(agent.fam, held, done | {"completed_for": None})
     log(agent, "complete", task)
     return task
+
+
+def complete_for(writer: Writer, task_id: str, author: str, proposed_at: float) -> None:
+    """Its change has been accepted, so it is done. Its author may still say so, once."""
+    with changing(writer):
+        if (task := find(writer.fam, task_id)).status == DONE or task.retried_at > proposed_at:
+            return
+        done = {"status": DONE, "owner": author, "completed_at": writer.fam.clock(), "completed_for": author}
+        task = change(writer.fam, task, done)
+    log(writer, "complete", task)
+
+
+def retrying(task: Task, text: str, now: float) -> Json:
+    """The changes that make a task ready again, with `text` added to it."""
+    said = task.payload.get("text")
+    payload = task.payload | {"text": f"{said}\n\n{text}" if said and isinstance(said, str) else text}
+    if text and records.summary(payload) != records.summary(task.payload):
+        payload = task.payload | {"retry": text}
+    times = {"edited_at": now, "retried_at": now}
+    return _UNCLAIMED | times | ({"payload": records.check_payload(payload)} if text else {})
 
 
 def abandon(agent: Agent, task_id: str, reason: str = "") -> Task:

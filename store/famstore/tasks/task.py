@@ -46,6 +46,10 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     edited_at: Time = 0
     label: str = ""
     """Its name in its plan."""
+    trunk: str = ""
+    """The branch that its plan was loaded on."""
+    retried_at: Time = 0
+    """Proposals from before then no longer count for it."""
 
     @property
     def summary(self) -> str:
@@ -69,6 +73,11 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
 
 def folder(fam: Fam, status: str, owner: str = "") -> Path:
     return files.inside(fam.root, "tasks", status, owner if status == CLAIMED else "")
+
+
+def proposals_path(fam: Fam, task_id: str) -> Path:
+    """The list of the proposals that were made for it."""
+    return files.inside(fam.own, "proposals", "tasks", task_id)
 
 
 def path_of(fam: Fam, task: Task) -> Path:

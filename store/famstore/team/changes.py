@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore import git
-from famstore.checkouts import train
+from famstore.checkouts import lineage, placement, train
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, repo, roots, settings
@@ -44,6 +44,8 @@ class Work(Struct, frozen=True):
     head: str = ""
     loose: int = 0
     """Its commits that no proposal holds."""
+    subject: str = ""
+    """The id of the task or the proposal that famtui has set the worktree to."""
 
     @property
     def paths(self) -> set[str]:
@@ -83,9 +85,13 @@ def _heads(top: Path) -> dict[Path, tuple[str, str]]:
     return heads
 
 
-def _work(fam: Fam, actor: str, top: Path, trunk: str, head: tuple[str, str] | None) -> Work:
+def _work(fam: Fam, actor: str, own: repo.Checkout, trunk: str, head: tuple[str, str] | None) -> Work:
+    top, placed = own.top, placement.read(own)
     try:
-        uncommitted = tuple(_uncommitted(top))
+        made = placed.made_by_set_up
+        uncommitted = tuple(
+            one for one in _uncommitted(top) if made.get(one.path) != files.stamp(top / one.path)
+        )
         commit, branch = head or (git.head(top), git.branch(top) or "detached")
         counting = ("rev-list", "--left-right", "--count", f"{trunk}...HEAD", "--")
         behind, ahead = (
@@ -93,11 +99,21 @@ def _work(fam: Fam, actor: str, top: Path, trunk: str, head: tuple[str, str] | N
         )
         state = train.read(fam)
         base, is_behind = (state.commit, True) if state.cars else (trunk, behind > 0)
-        committed = tuple(_committed(top, base, is_behind)) if ahead else ()
-        loose = len(train.loose_commits(fam, top, trunk=trunk)) if committed else 0
+        committed = tuple(_committed(top, base, is_behind)) if ahead and commit != placed.start else ()
+        loose = len(lineage.loose_commits(fam, own, trunk_head=trunk)) if committed else 0
     except Refused as refusal:
         return _failed(actor, top, refusal)
-    return Work(actor, str(top), branch, ahead, behind, committed + uncommitted, head=commit, loose=loose)
+    return Work(
+        actor,
+        str(top),
+        branch,
+        ahead,
+        behind,
+        committed + uncommitted,
+        head=commit,
+        loose=loose,
+        subject=placed.subject,
+    )
 
 
 def _failed(actor: str, top: Path, refusal: Refused) -> Work:
@@ -116,11 +132,12 @@ def survey(fam: Fam, checkouts: Sequence[repo.Checkout] = ()) -> tuple[Work, ...
         trunk = heads[main][0] if main in heads else git.head(main)
     except Refused as refusal:
         return tuple(_failed(actor, own.top, refusal) for actor, own in worktrees.items())
-    tops = {actor: worktrees[actor].top for actor in sorted(worktrees)}
+
+    def work_of(actor: str) -> Work:
+        return _work(fam, actor, worktrees[actor], trunk, heads.get(worktrees[actor].top))
+
     with ThreadPoolExecutor(max(4, os.cpu_count() or 0)) as pool:
-        return tuple(
-            pool.map(lambda actor: _work(fam, actor, tops[actor], trunk, heads.get(tops[actor])), tops)
-        )
+        return tuple(pool.map(work_of, sorted(worktrees)))
 
 
 def unusable(fam: Fam, checkouts: Sequence[repo.Checkout]) -> Iterator[Work]:

@@ -189,10 +189,10 @@ def _provision(founding: Founding, place: Workplace, included: list[str]) -> lis
     def set_up(undo: Undo) -> None:
         if found:
             undo.cannot(f"what the set-up command did in {top.name}")
-        with scratch.folder() as folder:
-            if failed := provision.set_up(fam, top, folder):
-                raise provision.setup_failure(failed)
         if made := repo.checkout_at(top):
+            undo.keep(made.git_dir / repo.PLACEMENT_FILE)
+            if failed := provision.set_up_worktree(fam, made):
+                raise provision.setup_failure(failed)
             undo.write(made.git_dir / repo.SETUP_FILE, f"{setup}\n".encode())
 
     is_new = not found or not files.exists(found.git_dir / "index")

@@ -1,1 +1,2 @@
-"""Builds the train: `planner` decides the next move, `driver` makes it, and `conductor` goes on all night."""
+"""Builds the train: `planner` decides, `line` makes the commits, `driver` tests and stores them, and `conductor`
+goes on all night."""

@@ -12,6 +12,7 @@ from famstore.disk import locks
 from famstore.errors import Refused
 from famstore.pipeline import judge_open
 from famstore.train.driver import TrainDriver
+from famstore.train.early import EarlyChecks
 
 _TRUNK_EVERY, _RETRY_AFTER = 5.0, 30.0
 
@@ -22,21 +23,37 @@ class Conductor(ExitStack):
     def __init__(self, driver: TrainDriver) -> None:
         super().__init__()
         self._driver, self._seen, self._due, self._leads = driver, object(), 0.0, False
+        self._is_busy, self._early = (
+            False,
+            EarlyChecks(driver.operator, driver.callbacks.carry_on, driver.wake),
+        )
         self.enter_context(locks.holding(train.tender_path(driver.fam), shared=True))
+        self.callback(self.rest)
 
-    def turn(self) -> None:
-        """Drive the train if a proposal has changed, or it is time to look at the trunk."""
+    def rest(self) -> None:
+        self._early.end_all()
+        self._driver.rest()
+
+    def turn(self, *, is_last: bool = False) -> None:
+        """Drive the train if a proposal has changed, a test is under way, or it is time to look at the trunk.
+
+        The last turn goes on until nothing is left to try.
+        """
         if not self._leads and (lead := locks.take(train.home(self._driver.fam) / "lead.lock")) is not None:
             self.callback(locks.release, lead)
             self._leads = True
         context = self._driver.context()
-        work = [(one.id, len(one.history)) for one in context.proposals.values()]
-        if not self._leads or (work == self._seen and time.monotonic() < self._due):
+        work = [(one.id, one.history[-1].id) for one in context.proposals.values()]
+        if not self._leads or (work == self._seen and time.monotonic() < self._due and not self._is_busy):
             return
-        self._seen, rest = work, _RETRY_AFTER
-        waiting = (each.is_for_the_train for each in judge_open(context))
+        self._seen, self._due, judged = work, time.monotonic() + _RETRY_AFTER, judge_open(context)
+        is_needed = self._is_busy or context.train.cars or context.train.problem
+        self._is_busy = False
         with suppress(Refused):  # it is kept with the train, and is a row
-            if context.train.cars or context.train.problem or any(waiting):
-                self._driver.tend()
-            rest = _TRUNK_EVERY
-        self._due = time.monotonic() + rest
+            if is_needed or any(each.is_for_the_train for each in judged):
+                if is_last:
+                    self._driver.tend()
+                else:
+                    self._is_busy = self._driver.step()
+            self._due = time.monotonic() + _TRUNK_EVERY
+        self._early.turn(() if is_last else judged)

@@ -1,61 +1,57 @@
-"""Carries out the planner's moves: merges each change on top of the others, and keeps it if the checks pass there.
+"""Tests what is waiting on top of the train, in batches, and keeps what passes.
 
-It trusts no agent's result. It works on a copy of the train's record, and stores that only if nobody has
-changed the record meanwhile, so a kill or a second driver leaves nothing untested aboard.
+It trusts no agent's result. It stores a train only when its last commit has passed, and only if nobody has changed
+the record meanwhile, so a kill or a second driver leaves nothing untested aboard.
 """
 
-import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import sideclone, train
+from famstore.checkouts import train
 from famstore.checkouts.fastforward import Tip
+from famstore.checkouts.sideclone import HookRefusal
 from famstore.checkouts.train import BRANCH, Car, Train
 from famstore.checks.runner import Base, Outcome, Verdict, run_checks
+from famstore.checks.slots import Rank
 from famstore.disk import locks
 from famstore.errors import Interrupted, Refused
-from famstore.execution import NO_UI, Result, UiCallbacks
-from famstore.fam import journal, registry, settings
-from famstore.fam.handles import Fam, Operator
-from famstore.pipeline import Change, GateContext, Reason, changes, landed, read_context, returns, steps
+from famstore.execution import NO_UI, CarryOn, Result, UiCallbacks
+from famstore.fam import journal
+from famstore.fam.handles import Operator
+from famstore.pipeline import (
+    Change,
+    GateContext,
+    Reason,
+    changes,
+    landed,
+    needs,
+    read_context,
+    returns,
+    steps,
+)
 from famstore.proposals import logs
-from famstore.proposals.fold import Proposal
-from famstore.text import listed, one_line
-from famstore.train import planner
+from famstore.train import planner, record
+from famstore.train.boarding import Boarding, Link
+from famstore.train.line import Conflict, Line, trunk_of
+from famstore.train.tests import Tests
 
-_REF = f"refs/heads/{BRANCH}"
-_MOST_PAST = 1000
-_RETRY_AFTER, _RED_RETRY_AFTER = 30.0, 1800.0
-
-
-def _sync_branch(fam: Fam, state: Train) -> None:
-    top = registry.operator_checkout(fam).top
-    if (at := git.commit_at(top, _REF)) == state.commit or (not state.cars and at is None):
-        return
-    _check_branch(fam, state)
-    git.run(top, "update-ref", "-m", "famtui: the train", _REF, state.commit, at or "")
+_LOOK_EVERY = 0.5
 
 
-def _check_branch(fam: Fam, state: Train) -> None:
-    top = registry.operator_checkout(fam).top
-    if holder := git.run(top, "for-each-ref", "--format=%(worktreepath)", _REF):
-        raise Refused(
-            f"{BRANCH} is checked out in {holder}, so it can't move.", remedy="Switch that to another branch."
-        )
-    at = git.commit_at(top, _REF)
-    if at and at not in state.past and not git.is_ancestor(top, at, f"refs/heads/{state.trunk}"):
-        raise Refused(
-            f"The branch {BRANCH} has commits that the train did not make.", remedy="Rename or delete it."
-        )
+class _Key(NamedTuple):
+    """One test of the line, as far as one change."""
 
-
-def _with(state: Train, car: Car) -> Train:
-    past = tuple(dict.fromkeys([*state.past, car.merged]))[-_MOST_PAST:]
-    return replace(state, cars=(*state.cars, car), past=past, problem="", output="", held_up=())
+    proposal: str
+    commit: str
+    commands: tuple[str, ...]
+    settings: str
+    blames: bool = False
 
 
 class TrainDriver:
@@ -64,186 +60,235 @@ class TrainDriver:
         operator: Operator,
         callbacks: UiCallbacks = NO_UI,
         say: Callable[[str], None] = lambda line: None,
-        is_in_a_run: Callable[[str], bool] = lambda actor: False,
+        is_being_revised: Callable[[str], bool] = lambda proposal_id: False,
     ) -> None:
-        """A change that was sent back is not tried again while its author `is_in_a_run`, and may be revising it."""
-        self._operator, self.fam, self._callbacks, self._say = operator, operator.fam, callbacks, say
-        self._reader, self._is_in_a_run = logs.Reader(operator.fam), is_in_a_run
-        self._held_up: dict[tuple[str, ...], float] = {}
-        """The boardings that could not be judged, and when each may be tried again."""
+        """A change that was sent back is not tried again while it `is_being_revised`."""
+        self.operator, self.fam, self.callbacks, self._say = operator, operator.fam, callbacks, say
+        self._reader, self._is_being_revised = logs.Reader(operator.fam), is_being_revised
+        self.wake = threading.Event()
+        """Set when a test ends, and `step` has something to do."""
+        self._tests, self._outcomes = Tests[_Key](callbacks.carry_on, self.wake), dict[_Key, Outcome]()
+        self._boarding, self._lock = Boarding(operator, self._refuse), ExitStack()
+        self._is_moving = False
+        self._order: list[str] = []
+        """The ids in the last line. Each keeps its place, or the tests under way would be wasted."""
         self._failures: dict[str, Result] = {}
-        """How each base has failed since `tend` was last called."""
+        """How each base has failed since the driver last rested."""
 
     def context(self) -> GateContext:
         return read_context(self.fam, self._reader)
 
-    def tend(self) -> None:
-        """Make moves until none is left. What stops it is kept with the train, and raised."""
-        self._failures.clear()
+    def tend(self, only: Collection[str] | None = None) -> None:
+        """Go on until nothing is left to try. With `only`, no other change boards."""
         try:
-            while self.bring_up_to_date() or self._board_next():
+            while self.step(only):
+                self.wake.wait(_LOOK_EVERY)
+                self.wake.clear()
+        finally:
+            self.rest()
+
+    def rest(self) -> None:
+        """End any tests, and let another driver move the train."""
+        self._tests.end_all()
+        self._lock.close()
+        self._is_moving, self._outcomes, self._failures = False, {}, {}
+
+    def step(self, only: Collection[str] | None = None) -> bool:
+        """Do what can be done without waiting. Says whether more is to come.
+
+        What stops the whole train is kept with it, and raised.
+        """
+        try:
+            while (is_busy := self._move(only)) is None:
                 pass
         except Refused as refusal:
-            if self._callbacks.carry_on(0):
+            self.rest()
+            if self.callbacks.carry_on(0):
                 queue = steps.boardings(changes.judge_open(self.context()))
                 self._hold_up(str(refusal), "", [each.proposal.id for each in queue])
             raise
+        if not is_busy:
+            self.rest()
+        return is_busy
 
-    def _trunk(self, state: Train) -> tuple[str, str]:
+    def _trunk(self, context: GateContext) -> Tip:
         """It keeps to its branch while anything is aboard, wherever the operator's checkout goes."""
-        top = registry.operator_checkout(self.fam).top
-        if state.cars and (head := git.commit_at(top, f"refs/heads/{state.trunk}")):
-            return state.trunk, head
-        if (branch := git.branch(top)) in (None, BRANCH):
+        due = () if context.train.cars else steps.boardings(changes.judge_open(context))
+        tip = trunk_of(self.fam, next(filter(None, (each.proposal.planned_for for each in due)), ""))
+        if tip.branch in ("", BRANCH):
             raise Refused(
-                f"The train can't tell its trunk: {top} is not on one.", remedy="Check out your own branch."
+                f"The train can't tell its trunk: {tip.checkout.top} is not on one.",
+                remedy="Check out your own branch.",
             )
-        return branch or "", git.head(top)
+        return tip
 
-    def bring_up_to_date(self) -> bool:
-        """Rebuild the train if the planner says so, and say whether it did."""
-        trunk, head = self._trunk(state := train.read(self.fam))
-        if head != state.base or not state.cars:
-            landed.record_arrivals(self._operator, for_the_train=True)
-        state = (context := self.context()).train
-        if move := planner.rebuild(context, trunk, head):
-            empty = Train(trunk=trunk, base=head, past=state.past)
-            self._alone(state, lambda: self._store(state, self._rebuilt(state, empty, move) or empty))
-        else:
-            _sync_branch(self.fam, state)
-        return bool(move)
-
-    def _alone(self, planned_on: Train, move: Callable[[], object]) -> None:
-        """Make a move, so that no other driver repeats its checks. If one is at a move, wait a moment instead."""
-        with locks.holding(train.home(self.fam) / "moving.lock") as is_ours:
-            if not self._callbacks.carry_on(0):
-                raise Interrupted
-            if not is_ours:
-                time.sleep(0.5)
-            elif train.read(self.fam) == planned_on:
-                move()
-
-    def _check(self, commit: str, commands: Sequence[str], onto: str, name: str) -> Outcome:
-        base, carry_on = Base(onto, name, self._failures.get(onto)), self._callbacks.carry_on
-        outcome = run_checks(self._operator, commit, commands, base, again=True, carry_on=carry_on)
-        self._failures.update((onto, each) for each in outcome.results if outcome.cause)
-        return outcome
-
-    def _rebuilt(self, old: Train, built: Train, move: planner.Rebuild) -> Train | None:
-        """All at once, with one run of the checks. If that fails, they board again one by one."""
-        with suppress(sideclone.Conflict):
-            for one in move.staying:
-                known = next(car for car in old.cars if car.proposal == one.id)
-                is_same = (built.base, built.cars) == (old.base, old.cars[: old.cars.index(known)])
-                built = _with(built, known if is_same else replace(known, merged=self._merge(built, one)))
-            outcome = self._check(built.commit, move.commands, built.base, built.trunk)
-            if outcome.cause and not outcome.results:  # no checkout could be made, which says nothing of them
-                raise Refused(outcome.cause)
-            return replace(built, commands=move.commands) if outcome.verdict is Verdict.PASSED else None
-        return None
-
-    def _merge(self, state: Train, one: Proposal) -> str:
-        message = logs.merge_message(self.fam, one, since=one.revision.base)
-        with sideclone.of(
-            self.fam, Tip(registry.operator_checkout(self.fam), state.trunk, state.commit), self._callbacks
-        ) as side:
-            return side.merge(one.commit, message)
-
-    def _board_next(self) -> bool:
-        """Try the next change that is due, and say whether there was one."""
-        judged = changes.judge_open(context := self.context())
-        for change in (each for each in judged if each.is_untold and each.blocked_by(Reason.STRANDED)):
-            returns.tell_author(self._operator, change, BRANCH)
-        for change in (queue := steps.boardings(judged)):
-            attempt = (change.proposal.commit, context.train.commit, context.settings.checks_fingerprint)
-            may_be_revised = not change.may_board and self._is_in_a_run(change.proposal.author)
-            if time.monotonic() > self._held_up.get(attempt, 0) and not may_be_revised:
-                self._alone(context.train, partial(self._board, change, attempt))
-                return True
-        if context.train.problem and not queue:
-            self._hold_up("", "", [])
-        return False
-
-    def _board(self, change: Change, attempt: tuple[str, ...]) -> None:
-        context, one = change.context, change.proposal
-        _check_branch(self.fam, state := context.train)
-        commands, onto = (
-            planner.commands_for(context.settings, [*planner.staying(context), one]),
-            BRANCH if state.cars else state.trunk,
+    def _waiting(
+        self, context: GateContext, tip: Tip, is_whole: bool, only: Collection[str] | None
+    ) -> list[Change]:
+        """In order: those aboard a train that must be built again, those lined up before, and then the new ones."""
+        due = [changes.judge(one, context) for one in planner.staying(context) if not is_whole]
+        first = [*(each.proposal.id for each in due), *self._order]
+        due += (
+            each
+            for each in steps.boardings(changes.judge_open(context))
+            if (only is None or each.proposal.id in only)
+            and (each.may_board or not self._is_being_revised(each.proposal.id))
         )
-        try:
-            merged = self._merge(state, one)
-        except sideclone.Conflict as conflict:
-            return self._send_back(
-                change, onto, f"It conflicts with {onto} in {one_line(listed(conflict.paths, 12), 600)}."
+        planned = {each.proposal.planned_for for each in due} - {tip.branch}
+        elsewhere = {name for name in planned if git.branch_head(tip.checkout.top, name)}
+        by_id = {each.proposal.id: each for each in due if each.proposal.planned_for not in elsewhere}
+        self._order = [each for each in dict.fromkeys([*first, *by_id]) if each in by_id]
+        self._order.sort(key=lambda each: not by_id[each].may_board)
+        ordered = needs.in_order((by_id[each].proposal for each in self._order), context)
+        return [by_id[one.id] for one in ordered if one.id in by_id]
+
+    def _move(self, only: Collection[str] | None) -> bool | None:
+        """Whether tests are under way, ours or another driver's. None if there is more to do at once."""
+        if not self.callbacks.carry_on(0):
+            raise Interrupted
+        tip = self._trunk(context := self.context())
+        if tip.commit != context.train.base or not context.train.cars:
+            landed.record_arrivals(self.operator, for_the_train=True)
+            context = self.context()
+        stored, is_whole = context.train, planner.is_whole(context, tip.branch, tip.commit)
+        if not (waiting := self._waiting(context, tip, is_whole, only)) and is_whole:
+            record.sync_branch(self.fam)
+            if only is None and stored.problem:
+                self._hold_up("", "", [])
+            return False
+        if not self._is_moving:
+            self._lock.close()
+            self._is_moving = self._lock.enter_context(locks.holding(train.home(self.fam) / "moving.lock"))
+            return None if self._is_moving else True
+        start = stored if is_whole else Train(trunk=tip.branch, base=tip.commit, past=stored.past)
+        if not (is_whole or (stored.cars and waiting)):
+            record.store(self.fam, stored, start)
+            return None
+        record.check_branch(self.fam, stored)
+        with Line(self.fam, tip, self.callbacks) as line:
+            aboard, is_red = (
+                [context.proposals[car.proposal] for car in start.cars],
+                start.commit in self._failures,
             )
-        if (outcome := self._check(merged, commands, state.commit, onto)).cause:
-            self._held_up[attempt] = time.monotonic() + (
-                _RED_RETRY_AFTER if outcome.results else _RETRY_AFTER
+            links = self._boarding.line_up(
+                line, start.commit, aboard, waiting, is_firm=is_whole, alone=is_red
             )
-            return self._hold_up(outcome.cause, outcome.output, [*state.held_up, one.id])
-        if outcome.verdict is Verdict.FAILED:
-            return self._send_back(
-                change, onto, f"On top of {onto}, {outcome.results[-1].in_words}.", outcome.results
+        if self._boarding.held or not links:
+            self._say_what_is_held()
+        if links:
+            return self._test(stored, start, links)
+        if not is_whole:
+            record.store(self.fam, stored, start)
+        return False if is_whole else None
+
+    def _test(self, stored: Train, start: Train, links: Sequence[Link]) -> bool | None:
+        context, keys = links[0].change.context, list[_Key]()
+        aboard = [context.proposals[car.proposal] for car in start.cars]
+        for link in links:
+            aboard.append(one := link.change.proposal)
+            commands = planner.commands_for(context.settings, aboard)
+            keys.append(_Key(one.id, link.commit, commands, context.settings.checks_fingerprint))
+        self._outcomes |= {key: outcome for key, outcome in self._tests.collect().items() if outcome}
+        # A test that began as the first of an earlier line is as good as any other of that commit.
+        blaming = [key._replace(blames=True) for key in keys]
+        known = {
+            n: found
+            for n, key in enumerate(keys, 1)
+            if (found := self._outcomes.get(blaming[n - 1]) or self._outcomes.get(key))
+        }
+        if passed := [number for number, outcome in known.items() if outcome.verdict is Verdict.PASSED]:
+            self._board(
+                stored,
+                replace(start, commands=keys[passed[-1] - 1].commands),
+                links[: passed[-1]],
+                known[passed[-1]],
             )
-        # A command that failed on this commit before, with these settings, may have passed only by luck.
-        earlier = change.blocked_by(Reason.RETURNED)
-        flaky = outcome.flaky or (earlier.results[-1].command if earlier and earlier.results else "")
-        car = Car(one.id, one.commit, merged, one.author, one.summary, self.fam.clock(), flaky)
-        if self._store(state, replace(_with(state, car), commands=commands)):
-            journal.record(self._operator, "board", "proposal", one.id, one.author, one.summary)
+            return None
+        if blaming[0] in self._outcomes:
+            self._settle(stored, start, links[0], self._outcomes.pop(blaming[0]))
+            self._outcomes.pop(keys[0], None)
+            return None
+        running = {
+            n: key
+            for n, pair in enumerate(zip(keys, blaming, strict=True), 1)
+            for key in pair
+            if key in self._tests
+        }
+        wanted = planner.to_test(len(links), known, running, context.settings.review.parallel)
+        self._tests.keep_only([key for number, key in running.items() if number in wanted])
+        for number in sorted(wanted - running.keys()):
+            key, link = (blaming if number == 1 else keys)[number - 1], links[number - 1]
+            base = Base(link.parent, BRANCH if start.cars else start.trunk, self._failures.get(link.parent))
+            earlier = link.change.blocked_by(Reason.RETURNED)
+            failed = known[1].results if key.blames and 1 in known else earlier.results if earlier else ()
+            self._tests.start(key, partial(self._check, key, base, failed[-1].command if failed else ""))
+        return True
+
+    def _check(self, key: _Key, base: Base, failed_once: str, carry_on: CarryOn) -> Outcome:
+        terms: dict[str, Any] = {"carry_on": carry_on, "rank": Rank.TRAIN, "failed_once": failed_once}
+        return run_checks(self.operator, key.commit, key.commands, base if key.blames else None, **terms)
+
+    def _board(self, stored: Train, start: Train, links: Sequence[Link], outcome: Outcome) -> None:
+        former, cars = {(car.proposal, car.commit): car for car in stored.cars}, list[Car]()
+        for link in links:
+            one = link.change.proposal
+            car = former.get((one.id, one.commit)) or Car(
+                one.id, one.commit, "", one.author, one.summary, self.fam.clock()
+            )
+            cars.append(
+                replace(car, merged=link.commit, flaky=outcome.flaky * (link is links[-1]) or car.flaky)
+            )
+        if not record.store(
+            self.fam, stored, replace(start, cars=(*start.cars, *cars), problem="", output="", held_up=())
+        ):
+            return
+        for one in (link.change.proposal for link in links if not link.change.is_aboard):
+            landed.complete_tasks(self.operator, one)
+            journal.record(self.operator, "board", "proposal", one.id, one.author, one.summary)
             self._say(f"“{one.summary}” is on the train.")
             if one.returned:  # or that would stand again if it ever came off the train
-                with suppress(Refused), logs.changing(self._operator, one.id) as (_, log):
-                    log.append(logs.event(self._operator, "released", commit=one.commit, ref=BRANCH))
-        return None
+                with suppress(Refused), logs.changing(self.operator, one.id) as (_, log):
+                    log.append(logs.event(self.operator, "released", commit=one.commit, ref=BRANCH))
 
-    def _send_back(self, change: Change, onto: str, why: str, results: tuple[Result, ...] = ()) -> None:
-        """Return a change that failed on the train. Its author is not woken twice for the same kind of fault."""
-        one, context, earlier = change.proposal, change.context, change.blocked_by(Reason.RETURNED)
-        is_known = earlier is not None and bool(earlier.results) == bool(results)
-        about = {"ref": BRANCH, "base": context.train.commit, "settings": context.settings.checks_fingerprint}
-        # If the train has landed meanwhile, the change deserves another try.
-        if train.read(self.fam).commit == context.train.commit:
-            returns.send_back(
-                self._operator, one, why, merge=onto, quietly=is_known, results=results, **about
+    def _settle(self, stored: Train, start: Train, link: Link, outcome: Outcome) -> None:
+        """The first change of the line has not passed. If the train was being built again, all board afresh."""
+        if start != stored and not record.store(self.fam, stored, start):
+            return
+        if outcome.cause:
+            self._failures.update((link.parent, each) for each in outcome.results)
+            self._boarding.hold(
+                link.change, outcome.cause, outcome.output, link.parent, is_lasting=bool(outcome.results)
             )
+        else:
+            why = f"On top of {BRANCH if start.cars else start.trunk}, {outcome.results[-1].in_words}."
+            self._send_back(link.change, link.parent, why, outcome.output, results=outcome.results)
+
+    def _refuse(self, change: Change, refusal: Conflict | HookRefusal) -> None:
+        state = change.context.train
+        if isinstance(refusal, Conflict):
+            why = f"It conflicts with {BRANCH if state.cars else state.trunk} in {refusal.where}."
+            self._send_back(change, state.commit, why)
+        else:
+            self._send_back(
+                change, state.commit, returns.refused_by(refusal), refusal.said, hook=refusal.hook
+            )
+
+    def _send_back(self, change: Change, onto: str, why: str, output: str = "", **about: Any) -> None:
+        """Its author is not woken twice for the same kind of fault."""
+        one, earlier = change.proposal, change.blocked_by(Reason.RETURNED)
+        is_known = (
+            earlier is not None and bool(earlier.results) == ("results" in about) and "hook" not in about
+        )
+        about |= {"ref": BRANCH, "base": onto, "settings": change.context.settings.checks_fingerprint}
+        if train.read(self.fam).commit == onto:  # if the train has moved meanwhile, it deserves another try
+            with suppress(logs.Ended):
+                returns.send_back(self.operator, one, why, output=output, quietly=is_known, **about)
             self._say(f"“{one.summary}” {'stays with' if is_known else 'goes back to'} {one.author}. {why}")
 
-    def _hold_up(self, problem: str, output: str, ids: Sequence[str]) -> None:
-        with train.changing(self.fam):
-            before = train.read(self.fam)
-            if (
-                after := replace(
-                    before,
-                    problem=problem,
-                    settings=settings.load(self.fam).checks_fingerprint,
-                    output=output,
-                    held_up=tuple(dict.fromkeys(ids)),
-                )
-            ) != before:
-                train.write(self.fam, after)
-        if problem not in ("", before.problem):
-            self._say(f"The train is held up. {problem}")
+    def _say_what_is_held(self) -> None:
+        last = next(reversed(self._boarding.held.values()), None)
+        self._hold_up(last.cause if last else "", last.output if last else "", list(self._boarding.held))
 
-    def _store(self, before: Train, after: Train) -> bool:
-        top = registry.operator_checkout(self.fam).top
-        counts = [
-            line.split("\t")[:2] for line in git.diff(top, after.base, after.commit, "--numstat").splitlines()
-        ]
-        added, removed = (
-            sum(int(row[column]) for row in counts if row[column].isdigit()) for column in (0, 1)
-        )
-        with train.changing(self.fam):
-            now = train.read(self.fam)
-            if (now.base, now.cars) != (before.base, before.cars):
-                return False
-            # The old trunk may be where the branch stands, though the new one no longer has it.
-            after = replace(
-                after,
-                size=(added, removed),
-                past=tuple(dict.fromkeys([*filter(None, [now.base]), *after.past])),
-            )
-            train.write(self.fam, after)
-            _sync_branch(self.fam, after)
-        return True
+    def _hold_up(self, problem: str, output: str, ids: Sequence[str]) -> None:
+        if record.hold_up(self.fam, problem, output, ids):
+            self._say(f"The train is held up. {problem}")

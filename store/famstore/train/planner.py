@@ -1,20 +1,13 @@
-"""Decides what stays on the train, and when it is built again. These are pure functions of the gate's context."""
+"""Decides what stays on the train, and which parts of a line of changes to test. These are pure functions."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from famstore.fam.settings import Settings
-from famstore.pipeline import changes
-from famstore.pipeline.blockers import GateContext, beneath
+from famstore.pipeline import changes, needs
+from famstore.pipeline.context import GateContext
 from famstore.pipeline.stages import Stage
-from famstore.proposals.fold import OPEN, Proposal
-
-
-class Rebuild(NamedTuple):
-    """Merge these on the trunk as it is now, and test them together."""
-
-    staying: Sequence[Proposal]
-    commands: tuple[str, ...]
+from famstore.proposals.fold import Proposal
 
 
 def commands_for(settings: Settings, proposals: Sequence[Proposal]) -> tuple[str, ...]:
@@ -23,20 +16,35 @@ def commands_for(settings: Settings, proposals: Sequence[Proposal]) -> tuple[str
 
 
 def staying(context: GateContext) -> list[Proposal]:
-    """The proposals aboard that may stay: not revised, blocked or ended since, nor built on one that is."""
-    found: dict[str, Proposal] = {}
-    for one in filter(None, (context.proposals.get(car.proposal) for car in context.train.cars)):
-        below = (each for each in beneath(one, context.proposals) if each not in found)
-        if changes.judge(one, context).stage is Stage.ON_THE_TRAIN and all(
-            context.proposals[each].state != OPEN for each in below
-        ):
-            found[one.id] = one
-    return list(found.values())
+    """The proposals aboard that may stay: not revised, blocked or ended since, nor in need of one that is."""
+    aboard = (context.proposals.get(car.proposal) for car in context.train.cars)
+    fit = {one.id: one for one in aboard if one and changes.judge(one, context).stage is Stage.ON_THE_TRAIN}
+    for one in needs.in_order(list(fit.values()), context):
+        if any(need.id not in fit for need in needs.of(one, context)):
+            fit.pop(one.id, None)
+    return list(fit.values())
 
 
-def rebuild(context: GateContext, trunk: str, head: str) -> Rebuild | None:
-    """None if the train is true to the trunk, the settings, and whatever has become of those aboard."""
+def is_whole(context: GateContext, trunk: str, head: str) -> bool:
+    """Whether the train is true to the trunk, the settings, and whatever has become of those aboard."""
     train, kept = context.train, staying(context)
-    commands = commands_for(context.settings, kept) if kept else ()
-    is_whole = (trunk, head, len(kept)) == (train.trunk, train.base, len(train.cars))
-    return None if is_whole and set(commands) <= set(train.commands) else Rebuild(kept, commands)
+    if (trunk, head, len(kept)) != (train.trunk, train.base, len(train.cars)):
+        return False
+    return not kept or (train.is_linear and set(commands_for(context.settings, kept)) <= set(train.commands))
+
+
+def to_test(length: int, failed: Collection[int], running: Collection[int], slots: int) -> set[int]:
+    """Which tests should be running. Each is named by how many of the line's first changes it has.
+
+    All that is waiting is tested at once, on top of any batch that is under test. After a failure, the slots
+    halve what lies before it. Only the test of one change can blame it.
+    """
+    if not failed:
+        return {*running, length} if len(running) < slots else set(running)
+    if (first := min(failed)) == 1:
+        return {1}
+    wanted = {each for each in running if each < first}
+    while len(wanted) < min(slots, first - 1):
+        low, high = max(pairwise(sorted({0, first, *wanted})), key=lambda gap: gap[1] - gap[0])
+        wanted.add((low + high) // 2)
+    return wanted

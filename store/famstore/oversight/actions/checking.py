@@ -6,8 +6,9 @@ from famstore.errors import Refused
 from famstore.execution import CarryOn, always
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.proposals import evaluation, logs
+from famstore.proposals import logs
 from famstore.text import count, short
+from famstore.train import evaluation
 
 
 def evaluate(operator: Operator, reference: str, carry_on: CarryOn = always) -> Preview:
@@ -25,7 +26,9 @@ def evaluate(operator: Operator, reference: str, carry_on: CarryOn = always) -> 
             data={"failed": outcome.verdict is not Verdict.PASSED},
         )
 
-    where = f"In a scratch checkout of {seen.author}'s commit {short(seen.commit)}, as you:"
+    where = (
+        f"In a scratch checkout of {seen.author}'s commit {short(seen.commit)} on top of the train, as you:"
+    )
     lines = (where, *(f"  $ {command}" for command in commands))
     return Preview("Run the checks?", "Run", lines, proceed, is_slow=True)
 

@@ -137,7 +137,8 @@ def _preview(operator: Operator, slugs: Sequence[str], terms: _Terms, news: Sequ
     tip = fastforward.tip_of(registry.operator_checkout(fam))
     top, planned = tip.checkout.top, [_minutes(fam, tip, seen) for seen in sessions]
     fastforward.check_room(
-        top, [each.path for each in planned if git.blob(top, tip.commit, each.path) != each.text.encode()]
+        tip.checkout,
+        [each.path for each in planned if git.blob(top, tip.commit, each.path) != each.text.encode()],
     )
     verb, one = "Close" if archive else "Promote", len(sessions) == 1
     decided = [(each, file) for each in planned for file in each.decisions]

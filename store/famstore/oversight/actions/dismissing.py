@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from famstore.checkouts import set_aside
+from famstore.checkouts.set_aside import Aside
 from famstore.contracts import book
 from famstore.contracts.contract import Contract
 from famstore.disk import codec, files
@@ -138,10 +140,17 @@ def _set_line_aside(operator: Operator, damage: Damage) -> str:
     return f"Set aside line {damage.line} of the log of “{proposal.summary}”."
 
 
+def _dismiss_aside(operator: Operator, one: Aside, batch: Batch) -> str:
+    subject = ("finding", "", one.actor, one.summary)
+    write_undoably(operator, batch, set_aside.path(operator.fam, one), None, "dismiss", subject)
+    return f"Dismissed. The work stays in the repo, as {one.ref}."
+
+
 _WAYS: dict[type, Callable[[Operator, Any, Batch], str]] = {
     Message: _dismiss_message,
     task.Task: _cancel_task,
     Damage: _set_aside,
+    Aside: _dismiss_aside,
     Request: lambda operator, one, _: permitting.deny(operator, [one]).summary,
     Proposal: lambda operator, one, _: f"Withdrew “{reviewing.withdraw(operator, one.id).summary}”.",
     Contract: lambda operator, one, _: f"Cancelled “{book.cancel(operator, one.id).summary}”.",

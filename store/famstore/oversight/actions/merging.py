@@ -1,26 +1,24 @@
-"""Merge: bring exactly the approved commit into the operator's branch.
+"""Merge: a train of one. Its commit is made and tested elsewhere, and the operator's branch moves to that."""
 
-The merge commit is made and tested elsewhere, and only then is their branch fast-forwarded to it.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 
-from msgspec.structs import replace
-
 from famstore import git
-from famstore.checkouts import fastforward, messages, sideclone, train
-from famstore.errors import Refused
+from famstore.checkouts import fastforward, messages
+from famstore.checkouts.sideclone import HookRefusal
+from famstore.errors import MessageRefused, Refused
 from famstore.execution import NO_UI, UiCallbacks
-from famstore.fam import registry
+from famstore.fam import registry, settings
 from famstore.fam.handles import Operator
 from famstore.oversight import handled
+from famstore.oversight.actions import landing
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.pipeline import Change, change_of, judge, landed, read_context, returns
-from famstore.proposals import evaluation, logs
+from famstore.pipeline import Change, change_of, landed, needs, returns
+from famstore.proposals import commit_message, logs
 from famstore.proposals.fold import MERGED, OPEN, Proposal
-from famstore.proposals.mergeability import Mergeability
-from famstore.text import count, from_home, listed, short
+from famstore.text import from_home, listed, short
+from famstore.train import evaluation
+from famstore.train.line import Conflict, Line
 
 
 def _check_open(change: Change) -> None:
@@ -28,17 +26,7 @@ def _check_open(change: Change) -> None:
         raise Refused(f"The gate of proposal {short(change.proposal.id)} is shut. {' '.join(change.reasons)}")
 
 
-def _cautions(change: Change, paths: tuple[str, ...]) -> Iterator[str]:
-    """Judged by what the merge would bring in now, which need not be what was proposed."""
-    one = change.proposal
-    yield from replace(change, proposal=replace(one, revision=replace(one.revision, paths=paths))).cautions
-    if unseen := [path for path in paths if path not in one.revision.paths]:
-        yield f"It also brings changes that were not in the reviewed diff: {listed(unseen)}."
-
-
-def _report(operator: Operator, seen: Proposal, merged: str, summary: str) -> Report:
-    handled.note(operator.fam, *seen.tasks)
-    returns.after_the_trunk_moved(operator)
+def _report(seen: Proposal, merged: str, summary: str) -> Report:
     return Report(summary, data={"id": seen.id, "commit": seen.commit, "merge_commit": merged})
 
 
@@ -51,7 +39,9 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
     def proceed() -> Report:
         with landed.record_landed(operator, [(seen, holder)], branch):
             summary = f"Recorded “{seen.summary}” as merged: {has}, in {short(holder)}."
-        return _report(operator, seen, holder, summary if is_pulled else f"{summary} Pull to get them.")
+        handled.note(operator.fam, *seen.tasks)
+        returns.after_the_trunk_moved(operator)
+        return _report(seen, holder, summary if is_pulled else f"{summary} Pull to get them.")
 
     warning = f"{has}, so this only records the proposal as merged."
     return Preview(
@@ -59,31 +49,48 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
     )
 
 
-def _merge(
-    operator: Operator, seen: Proposal, tip: fastforward.Tip, message: str, callbacks: UiCallbacks
-) -> Report:
-    fam = operator.writable()
+def _commit(operator: Operator, line: Line, one: Proposal, parent: str, text: str) -> str:
+    try:
+        if not (tree := line.tree_with(one, parent)):
+            return parent
+        message = line.message(one, tree, parent, text) if text or not one.message else one.message
+    except Conflict as conflict:
+        _, branch, head = line.trunk
+        returns.send_back(
+            operator, one, f"It conflicts with {branch} in {conflict.where}.", ref=branch, base=head
+        )
+        raise
+    except HookRefusal as refusal:
+        if refusal.hook == "commit-msg":
+            raise MessageRefused(refusal.cause, remedy="Edit the message.") from refusal
+        raise
+    return line.commit(one, tree, parent, message)
 
-    def check() -> None:
-        now, at = logs.find(fam, seen.id), {seen.commit: Mergeability(head=tip.commit)}
-        _check_open(judge(now, read_context(fam)._replace(mergeability=at)))
-        if now.commit != seen.commit or fastforward.tip_of(tip.checkout) != tip:
+
+def _merge(
+    operator: Operator, chain: Sequence[Proposal], tip: fastforward.Tip, text: str, callbacks: UiCallbacks
+) -> Report:
+    """`chain` ends with the change, and has what that needs before it."""
+    fam, seen = operator.writable(), chain[-1]
+
+    def last_look() -> None:
+        _check_open(now := change_of(fam, logs.find(fam, seen.id)))
+        commits = [one.commit for one in needs.in_order([now.proposal], now.context)]
+        if commits != [one.commit for one in chain] or fastforward.tip_of(tip.checkout) != tip:
             raise Refused(landed.CHANGED, remedy="Look at it again.")
 
-    check()
-    with sideclone.of(fam, tip, callbacks) as side:
-        merged = side.merge(seen.commit, message)
-        # Otherwise it is the very tree that was checked. The train's checks were of another.
-        if git.changed_paths(tip.checkout.top, seen.commit, merged) or train.read(fam).carries(
-            seen.id, seen.commit
-        ):
-            evaluation.check_merged(operator, seen, tip, merged, callbacks.carry_on)
-        with landed.record_landed(operator, [(seen, merged)], tip.branch):
-            check()
-            side.land(merged)
-        notes = side.follow_up("post-merge", "0")
-    summary = " ".join([f"Merged “{seen.summary}” into {tip.branch} as {short(merged)}.", *notes])
-    return _report(operator, seen, merged, summary)
+    last_look()
+    made = [tip.commit]
+    with Line(fam, tip, callbacks) as line:
+        for one in chain:
+            made.append(_commit(operator, line, one, made[-1], text * (one is seen)))
+        merged = line.export(made[-1])
+    commands = settings.load(fam).checks(*(one.submitted.profile for one in chain))
+    evaluation.check_merged(operator, seen, tip, made[-2], merged, commands, callbacks.carry_on)
+    notes = landing.move_trunk(operator, tip, list(zip(chain, made[1:], strict=True)), last_look, callbacks)
+    return _report(
+        seen, merged, " ".join([f"Merged “{seen.summary}” into {tip.branch} as {short(merged)}.", *notes])
+    )
 
 
 def merge(
@@ -96,38 +103,33 @@ def merge(
     if seen.state == OPEN and change.state == MERGED:
         return _only_record(operator, seen, now.trunk, now.landed)
     _check_open(change)
-    tip = fastforward.tip_of(registry.operator_checkout(fam))
-    top, base = tip.checkout.top, git.run(tip.checkout.top, "merge-base", tip.commit, seen.commit)
-    if base == seen.commit:
-        return _only_record(operator, seen, tip.branch, tip.commit)
-    paths = git.changed_paths(top, base, seen.commit)
-    fastforward.check_room(top, set(paths).intersection(git.changed_paths(top, tip.commit, seen.commit)))
-    message = logs.merge_message(fam, seen) if message is None else messages.checked(message)
-    lines = [
-        f"Merges commit {seen.commit[:12]}, by {seen.author}, into {tip.branch} in {from_home(top)}.",
-        f"Approved by {listed(seen.approvers)}. Checks: {change.checks}.",
-    ]
-    commands = (
-        evaluation.commands_of(fam, seen)
-        if change.is_aboard or git.changed_paths(top, base, tip.commit)
-        else ()
-    )
-    if commands:
-        behind = int(git.run(top, "rev-list", "--count", f"{seen.commit}..{tip.commit}", "--"))
-        lines.append(
-            f"{tip.branch} has {count(behind, 'newer commit')}, so the merged result is checked first, as you:"
-            if behind
-            else "It is checked first, as you:"
+    top = (tip := fastforward.tip_of(registry.operator_checkout(fam))).checkout.top
+    if (planned := seen.planned_for) != tip.branch and git.branch_head(top, planned):
+        raise Refused(
+            f"Its plan is for {planned}, and your checkout is on {tip.branch}.",
+            remedy=f"Switch to {planned}.",
         )
-        lines += (f"  $ {command}" for command in commands)
+    if git.is_ancestor(top, seen.commit, tip.commit):
+        return _only_record(operator, seen, tip.branch, tip.commit)
+    chain, text = needs.in_order([seen], change.context), "" if message is None else messages.checked(message)
+    paths = {path for one in chain for path in one.revision.paths}
+    fastforward.check_room(tip.checkout, paths.intersection(git.changed_paths(top, tip.commit, seen.commit)))
+    commands = change.context.settings.checks(*(one.submitted.profile for one in chain))
+    lines = (
+        f"Applies {seen.author}'s change, {seen.commit[:12]}, as one commit on {tip.branch} in {from_home(top)}.",
+        *(f"It needs {one.author}'s “{one.summary}”, so that lands before it." for one in chain[:-1]),
+        f"Approved by {listed(seen.approvers)}. Checks: {change.checks}.",
+        *["The result is checked first, as you:"] * bool(commands),
+        *(f"  $ {command}" for command in commands),
+    )
     return Preview(
         f"Merge “{seen.summary}”?",
         "Merge",
-        tuple(lines),
-        partial(_merge, operator, seen, tip, message, callbacks),
-        tuple(_cautions(change, paths)),
-        git.diff(top, base, seen.commit, "--stat=70"),
+        lines,
+        partial(_merge, operator, chain, tip, text, callbacks),
+        change.cautions,
+        git.diff(top, seen.revision.base, seen.commit, "--stat=70"),
         is_slow=bool(commands),
-        message=message,
+        message=text or commit_message.authors_text(fam, seen),
         reworded=partial(merge, operator, seen.id, callbacks=callbacks),
     )

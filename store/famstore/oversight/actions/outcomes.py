@@ -5,13 +5,17 @@ return another preview, if things changed in the meantime.
 """
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.text import count
+
+if TYPE_CHECKING:
+    from famstore.execution import UiCallbacks
 
 T = TypeVar("T")
 
@@ -22,6 +26,12 @@ class Report(Struct, frozen=True):
     """Why some of the targets were left alone."""
     undoable: bool = False
     data: Json = {}
+    afterwards: "Callable[[UiCallbacks], Report] | None" = None
+    """What follows from it and may take minutes. The front end runs it, and other actions need not wait."""
+
+    def followed_by(self, later: "Report") -> "Report":
+        summary = f"{self.summary} {later.summary}"
+        return replace(self, summary=summary, data=self.data | later.data, afterwards=None)
 
 
 class Preview(Struct, frozen=True):

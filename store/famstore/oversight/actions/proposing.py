@@ -3,6 +3,8 @@
 from contextlib import closing
 
 from famstore import git
+from famstore.checkouts import set_aside
+from famstore.checkouts.set_aside import Aside
 from famstore.checks import commits
 from famstore.disk import files
 from famstore.disk.locks import LockTable
@@ -16,11 +18,9 @@ from famstore.runs import record
 from famstore.team import changes
 from famstore.text import count, headline, listed, short
 
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-
 
 def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
-    if any(files.exists(worktree_of(fam, actor).git_dir / name) for name in _UNDER_WAY):
+    if worktree_of(fam, actor).under_way():
         raise Refused(
             f"{actor} stopped in the middle of a merge or a rebase.", remedy="Send it back to finish that."
         )
@@ -34,8 +34,18 @@ def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
 
 
 def propose(operator: Operator, actor: str, title: str = "", tree_read: str = "") -> Preview:
-    """The proposal is the agent's to revise, and the log says that the operator submitted it."""
+    """The proposal is the agent's to revise, and the log says that the operator submitted it.
+
+    With nothing in the worktree, it is the agent's latest work that was set aside.
+    """
     fam = operator.writable()
+    left = [each for each in set_aside.every(fam) if each.actor == fam.check_member(actor)]
+    if (
+        left
+        and not tree_read
+        and not any(Unproposed(w).summary for w in changes.survey(fam) if w.actor == actor)
+    ):
+        return propose_aside(operator, left[-1], title)
     seen, reading = _as_it_is(fam, fam.check_member(actor))
     names = [
         *(one.summary for one in reading.tasks),
@@ -55,7 +65,7 @@ def propose(operator: Operator, actor: str, title: str = "", tree_read: str = ""
             git.run(top, "commit", "--quiet", "--file=-", feed=title, timeout=git.CHECKOUT_TIMEOUT)
             if git.run(top, "rev-parse", "HEAD^{tree}") != reading.tree:
                 raise Refused(f"{actor}'s work changed as it was committed.", remedy="Look at it again.")
-        commits.fetch(commits.home(fam), top, commit := git.head(top))
+        git.fetch(commits.home(fam), top, commit := git.head(top))
         made = reviewing.submit(operator, commit, title, author=actor)
         return Report(f"Proposed “{made.summary}” for {actor}, as {short(made.id)}.", data={"id": made.id})
 
@@ -74,4 +84,34 @@ def propose(operator: Operator, actor: str, title: str = "", tree_read: str = ""
         warnings,
         message=title,
         reworded=lambda text: propose(operator, actor, text.strip(), tree_read),
+    )
+
+
+def propose_aside(operator: Operator, seen: Aside, title: str = "") -> Preview:
+    """Work that is no longer in a worktree."""
+    fam, top = operator.writable(), commits.home(operator.fam)
+    if not title and seen.base != seen.head:
+        title = git.run(top, "log", "--max-count=1", "--format=%s", seen.head, "--")
+    title = title or f"{seen.actor}'s work on {listed(seen.paths, 2)}"
+
+    def proceed() -> Report:
+        if not files.exists(path := set_aside.path(fam, seen)):
+            raise Refused("That work has been taken up again since the preview.")
+        commit = seen.head
+        if seen.files != commit:
+            commit = git.run(top, "commit-tree", f"{seen.files}^{{tree}}", "-p", commit, feed=title)
+        made = reviewing.submit(operator, commit, title, author=seen.actor, aside=seen)
+        files.remove(path)
+        return Report(
+            f"Proposed “{made.summary}” for {seen.actor}, as {short(made.id)}.", data={"id": made.id}
+        )
+
+    return Preview(
+        f"Propose {seen.actor}'s work?",
+        "Propose",
+        (f"Puts {seen.actor}'s {seen.summary}, which were set aside, up for review.",),
+        proceed,
+        document=git.diff(top, seen.base, seen.files, "--stat=70,50,30"),
+        message=title,
+        reworded=lambda text: propose_aside(operator, seen, text.strip()),
     )

@@ -5,6 +5,7 @@ a second root comes home.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from famstore.checkouts.train import Train
 from famstore.disk import files
@@ -14,13 +15,13 @@ from famstore.fam.handles import Fam, Operator
 from famstore.mail import delivery, holds, message
 from famstore.mail.message import CUR, NEW, PROCESSING, STATE_WORDS, Message
 from famstore.oversight import dismissals, handled
-from famstore.oversight.actions import forwarding, recovering
+from famstore.oversight.actions import forwarding, recovering, retrying
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.oversight.actions.taking import change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.findings.items import Target, id_of
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
-from famstore.pipeline import change_of
+from famstore.pipeline import LOST, Pipeline, Reason, Stage, TaskStanding, change_of
 from famstore.plans import offers
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
@@ -42,6 +43,7 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
         from famstore.oversight.actions import landing
 
         return landing.preview_of_run(operator)
+    targets = [one.task if isinstance(one, TaskStanding) else one for one in targets]
     if orphan := _orphan_mailbox(fam, targets):
         if (near := names.nearest(orphan, [*fam.roster, names.OPERATOR])) is None:
             raise Refused(
@@ -53,6 +55,11 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
         return Preview(
             f"Deliver to {near}?", "Deliver", lines, lambda: forwarding.forward(operator, targets, near)
         )
+
+    lacking = {
+        change.proposal.id: [each for each in change.blockers if each.reason is Reason.STRANDED]
+        for change in Pipeline(fam).changes([one for one in targets if isinstance(one, Proposal)])
+    }
 
     def release_one(one: Target, batch: Batch) -> str:
         said = put_back(one, batch)
@@ -71,7 +78,9 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
                 files.remove(offers.path(fam, one.id))
                 return f"“{one.summary}” will be offered again."
             case Proposal():
-                return _try_again(operator, one)
+                return _try_again(operator, one, [each.other for each in lacking.get(one.id, ())])
+            case Task() if Pipeline(fam).task(one).stage in (*LOST, Stage.NOT_PROPOSED):
+                return retrying.retry_one(operator, one, "", batch)
             case Task():
                 raise Refused(queue.whereabouts(one), remedy="There is nothing to release.")
             case Stranded():
@@ -83,13 +92,18 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
     undoable = not any(
         isinstance(t, SecondRoot | Proposal) or (isinstance(t, Task) and t.status == OPEN) for t in targets
     )
-    return take_each(operator, targets, release_one, "Release", "Released", undoable=undoable)
+    proceed = partial(take_each, operator, targets, release_one, "Release", "Released", undoable=undoable)
+    if reasons := [each.words for found in lacking.values() for each in found]:
+        return Preview(
+            "Go on without it?", "Go on", (*reasons, "It will be applied and tested without that."), proceed
+        )
+    return proceed()
 
 
-def _try_again(operator: Operator, seen: Proposal) -> str:
-    """Its returns and its reviewers' turns are counted afresh."""
+def _try_again(operator: Operator, seen: Proposal, without: Sequence[str]) -> str:
+    """Its returns and its reviewers' turns are counted afresh, and it no longer needs what is named."""
     with logs.changing(operator, seen.id) as (proposal, log):
-        log.append(logs.event(operator, "released", commit=proposal.commit))
+        log.append(logs.event(operator, "released", commit=proposal.commit, addresses=tuple(without)))
     files.remove(offers.path(operator.fam, seen.id))
     fault = change_of(operator.fam, logs.find(operator.fam, seen.id)).fault
     logs.announce(

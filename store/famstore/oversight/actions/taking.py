@@ -6,7 +6,9 @@ operator is asked first. Either way the item is checked again under its lock, as
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 
+from famstore.disk import files
 from famstore.disk.locks import LockTable
 from famstore.errors import NotFound, Refused
 from famstore.fam import settings
@@ -121,11 +123,13 @@ def subject_of(item: Message | Task) -> Subject:
 
 
 def change_task(
-    operator: Operator, held: Task, changes: dict[str, object], action: str, batch: Batch
+    operator: Operator, held: Task, changes: dict[str, object], action: str, batch: Batch, *notes: Path
 ) -> None:
-    """The caller holds the queue's lock."""
+    """The caller holds the queue's lock. `notes` are small files that go with the change."""
     fam = operator.fam
-    undoable = Undoable(operator, batch, task.path_of(fam, held))
+    undoable = Undoable(operator, batch, task.path_of(fam, held), *notes)
     moved_to = task.path_of(fam, queue.change(fam, held, changes))
+    for note in notes:
+        files.remove(note)
     before = {key: held.stored.get(key) for key in changes}
     undoable.record(action, subject_of(held), moved_to=moved_to, lock="tasks", fields=before)

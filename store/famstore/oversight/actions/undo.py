@@ -22,11 +22,12 @@ from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.reports.timeline import REACH, past_tense
+from famstore.proposals import logs
 from famstore.text import clock_time
 
 Subject = tuple[str, str, str, str]
 """What a journal event is about: its kind, id, whose and summary."""
-_NOT_A_GESTURE = ("board", "return", "reject", "fault", "note", "ack")
+_NOT_A_GESTURE = ("board", "return", "reject", "complete", "test", "fault", "note", "ack")
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +46,9 @@ class Change(Struct, frozen=True, omit_defaults=True):
     notes: dict[str, str | None] = {}
     """Small files as they were. None is a file that was not there."""
     caveat: str = ""
+    event: str = ""
+    """For a proposal's log, which is never put back: the id of the event to take back."""
+    was_aboard: bool = False
 
 
 class Batch:
@@ -91,6 +95,16 @@ class Undoable:
         )
         if not journal.record(self._operator, action, *subject, undo=change):
             self._batch.journalled = False
+
+
+def of_event(fam: Fam, batch: Batch, proposal_id: str, event_id: str, *, was_aboard: bool) -> Change:
+    """The way back from a drop or a send-back, for the `undo` of its journal entry."""
+    path = fam.relative(logs.ledger(fam, proposal_id).path)
+    return Change(batch.id, path, "", event=event_id, was_aboard=was_aboard)
+
+
+def is_next(fam: Fam, batch: Batch) -> bool:
+    return next((change.batch for _, change in _pending(fam)), "") == batch.id
 
 
 def _text(path: Path) -> str | None:
@@ -149,7 +163,12 @@ def undo(operator: Operator) -> Report:
         batch.append((event, change))
     if not batch:
         raise NotFound("There is nothing to undo.")
-    return for_each(batch, lambda step: _undo(operator, *step), "Put back", undoable=False)
+    done = for_each(batch, lambda step: _undo(operator, *step), "Put back", undoable=False)
+    if any(change.was_aboard for _, change in batch):
+        from famstore.oversight.actions import landing
+
+        return msgspec.structs.replace(done, afterwards=partial(landing.rebuild, operator))
+    return done
 
 
 def _inside(fam: Fam, relative: str) -> Path:
@@ -159,20 +178,23 @@ def _inside(fam: Fam, relative: str) -> Path:
 
 
 def _undo(operator: Operator, event: Event, change: Change) -> str:
-    fam = operator.fam
-    subject = (event.kind, event.id, event.whose, event.summary)
-    key = f"{change.batch}:{change.path}"
+    fam, subject = operator.fam, (event.kind, event.id, event.whose, event.summary)
+    record = partial(journal.record, operator, "undo", *subject, of=f"{change.batch}:{change.path}")
+    what = f"the {'send-back' if event.action == 'critique' else event.action} of “{event.summary}”"
     with locks.locked(_inside(fam, change.lock)) if change.lock else nullcontext():
         path, origin = _inside(fam, change.path), _inside(fam, change.origin or change.path)
         untouched = files.stamp(path) == change.stamp and (origin == path or not files.exists(origin))
-        if not (untouched and _put_back(fam, change, path, origin)):
-            journal.record(operator, "undo", *subject, of=key, passed=True)
+        if change.event:
+            why_not = logs.take_back(operator, event.id, change.event)
+        else:
+            why_not = "" if untouched and _put_back(fam, change, path, origin) else _who_acted(fam, event)
+        if why_not:
+            record(passed=True)
             raise Refused(
-                f"Can't undo the {event.action} of “{event.summary}”: {_who_acted(fam, event)}.",
-                remedy="Undo again to reach the action before it.",
+                f"Can't undo {what}: {why_not}.", remedy="Undo again to reach the action before it."
             )
-        journal.record(operator, "undo", *subject, of=key, was=change.stamp_before, now=files.stamp(origin))
-    return f"Undid the {event.action} of “{event.summary}”. {change.caveat}".strip()
+        record(was=change.stamp_before, now=files.stamp(origin))
+    return f"Undid {what}. {change.caveat}".strip()
 
 
 def _put_back(fam: Fam, change: Change, path: Path, origin: Path) -> bool:

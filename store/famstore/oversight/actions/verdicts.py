@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from famstore.checkouts import train
 from famstore.diffs.comparison import Comparison
 from famstore.diffs.patch import REMOVED, SAME, Line
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
-from famstore.oversight.actions.outcomes import Preview, Report
+from famstore.fam.names import OPERATOR
+from famstore.oversight.actions import dropping, landing, undo
+from famstore.oversight.actions.outcomes import Outcome, Preview, Report
 from famstore.oversight.reading import marks
 from famstore.oversight.reports import states
 from famstore.pipeline import change_of
 from famstore.proposals import logs, reviewing
-from famstore.proposals.fold import Proposal
-from famstore.text import count, one_line, short
+from famstore.proposals.fold import Event, Proposal
+from famstore.text import count, headline, listed, one_line, short
 
 _SEE_COMMENTS = "Please see to each comment."
 
@@ -95,8 +98,24 @@ def comment(operator: Operator, seen: Proposal, spot: Spot, text: str) -> Report
     return Report(f"Commented on {spot}. It wakes nobody until you send the change back.")
 
 
-def send_back(operator: Operator, seen: Proposal, text: str = "") -> Report:
-    """It stays shut until the operator approves it, or a revision."""
+def _send_back(operator: Operator, seen: Proposal, text: str) -> Report:
+    fam, comments, batch = operator.fam, _unrevised(operator.fam, seen).operators_comments, undo.Batch()
+    was_aboard = train.read(fam).carries(seen.id, seen.commit)
+
+    def way_back(made: Event) -> Json:
+        return {"undo": undo.of_event(fam, batch, seen.id, made.id, was_aboard=was_aboard)}
+
+    reviewing.add_critique(operator, seen.id, text, "blocking", seen.commit, lambda commit: {}, way_back)
+    along = f", with {count(len(comments), 'comment')}" if comments else ""
+    return Report(
+        f"Sent “{seen.summary}” back to {seen.author}{along}. {states.when_read(fam, [seen.author])}",
+        undoable=undo.is_next(fam, batch),
+        afterwards=partial(landing.rebuild, operator) if was_aboard else None,
+    )
+
+
+def send_back(operator: Operator, seen: Proposal, text: str = "") -> Outcome:
+    """It stays shut until the operator approves it, or a revision. It asks first if others leave the train too."""
     fam, comments = operator.fam, _unrevised(operator.fam, seen).operators_comments
     if settings.load(fam).has_left(seen.author):
         raise Refused(
@@ -104,36 +123,50 @@ def send_back(operator: Operator, seen: Proposal, text: str = "") -> Report:
         )
     if not (text.strip() or comments):
         raise Refused("There is no comment to send it back with.", remedy="Say what should change.")
-    reviewing.critique(operator, seen.id, text.strip() or _SEE_COMMENTS, "", "blocking", seen.commit)
-    along = f", with {count(len(comments), 'comment')}" if comments else ""
-    return Report(
-        f"Sent “{seen.summary}” back to {seen.author}{along}. {states.when_read(fam, [seen.author])}"
-    )
+    proceed = partial(_send_back, operator, seen, text.strip() or _SEE_COMMENTS)
+    if not ((found := dropping.consequences(fam, seen)) and found.others_come_off):
+        return proceed()
+    lines = (f"Takes it off the train, for {seen.author} to revise.", *found.lines)
+    return Preview(f"Send “{seen.summary}” back?", "Send back", lines, proceed)
 
 
-def approve(operator: Operator, seen: Proposal) -> Report:
+def _objections(seen: Proposal) -> list[Event]:
+    return [each for each in seen.standing if each.actor != OPERATOR]
+
+
+def _approve(operator: Operator, seen: Proposal, overrule: bool = False) -> Report:
     fam = operator.fam
-    _unrevised(fam, seen)
-    change = change_of(fam, reviewing.approve(operator, seen.id, seen.commit))
+    if _objections(_unrevised(fam, seen)) != _objections(seen) and overrule:
+        raise Refused("Its critiques have changed since you looked.", remedy="Read them first.")
+    change = change_of(fam, reviewing.approve(operator, seen.id, seen.commit, overrule=overrule))
     if change.may_board and not change.is_aboard and change.context.is_tended:
         then = "The train tests it next."
     else:
         then = "Its gate is open." if change.is_open else f"Its gate is still shut. {change.reasons[0]}"
-    return Report(f"Approved “{seen.summary}”. {then}")
+    over = f", and overruled {listed(dict.fromkeys(each.actor for each in _objections(seen)))}" * overrule
+    return Report(f"Approved “{seen.summary}”{over}. {then}")
+
+
+def approve(operator: Operator, seen: Proposal) -> Outcome:
+    """For one that they are reading. It asks only if there is a critique that they could overrule."""
+    return preview_of_approval(operator, seen) if _objections(seen) else _approve(operator, seen)
 
 
 def preview_of_approval(operator: Operator, seen: Proposal) -> Preview:
     """For a row of a list, whose commit may have changed under the cursor."""
-    looks = marks.load(operator.fam, seen.id).looks
+    looks, objections = marks.load(operator.fam, seen.id).looks, _objections(seen)
     is_read = any(commit == seen.commit for _, commit in looks)
     warning = "It has been revised since you read it." if looks else "You have not opened its diff."
     lines = (
         f"Commit {short(seen.commit)} by {seen.author}, which changes {count(len(seen.revision.paths), 'file')}.",
+        *["It can't land while these stand, unless you overrule them:"] * bool(objections),
+        *(f"  {each.actor}, at {one_line(each.where)}: {headline(each.text)}" for each in objections),
     )
     return Preview(
         f"Approve “{seen.summary}”?",
         "Approve",
         lines,
-        partial(approve, operator, seen),
+        partial(_approve, operator, seen),
         () if is_read else (warning,),
+        other=("Approve and overrule", partial(_approve, operator, seen, True)) if objections else None,
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from famstore.checkouts import set_aside
+from famstore.checkouts.set_aside import Aside
 from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, Claim
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
@@ -129,7 +131,8 @@ _TYPES: tuple[ItemType[Any], ...] = (
         id=lambda t: t.id,
         version=lambda t: t.claimed_at,
         actions=lambda t: {
-            RELEASE: t.status == CLAIMED or (t.status != DONE and "Offer again"),
+            RELEASE: t.status == CLAIMED
+            or ("Offer again" if t.status != DONE else t.is_cancelled and "Retry"),
             EDIT: t.status not in (CLAIMED, DONE),
             DISMISS: t.status != DONE and "Cancel task",
         },
@@ -144,7 +147,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         TaskStanding,
         id=lambda s: s.task.id,
         version=lambda s: s.change.proposal.id if s.change else "",
-        actions=lambda s: {DISMISS: True},
+        actions=lambda s: {RELEASE: "Retry", DISMISS: True},
         home=lambda s: ("leases", ALL, s.task.id),
         concerns=lambda s: [s.task.owner],
         stored=lambda fam, s: (task.path_of(fam, s.task), s.task.stored),
@@ -296,6 +299,14 @@ _TYPES: tuple[ItemType[Any], ...] = (
             f"You have {u.summary} that no proposal holds. Please commit and propose that, or take it out."
         ),
         dismissed_in_place=True,
+    ),
+    ItemType[Aside](
+        Aside,
+        id=lambda a: a.id,
+        actions=lambda a: {PROPOSE: True, DISMISS: True},
+        home=lambda a: ("team", ALL, a.actor),
+        concerns=lambda a: [a.actor],
+        stored=lambda fam, a: (set_aside.path(fam, a), None),
     ),
     ItemType[Claim](
         Claim,

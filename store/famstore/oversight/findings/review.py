@@ -25,6 +25,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     stalls.stalled_tasks,
     stalls.held_up_train,
     stalls.unproposed_work,
+    stalls.work_set_aside,
     evidence.proposals,
     evidence.ready_to_land,
     evidence.failed_checks,

@@ -168,7 +168,7 @@ def _checked_out(operator: Operator) -> Iterator[str]:
 
 def _add_commits(archive: tarfile.TarFile, top: Path, branches: Iterable[str]) -> None:
     """Last, since a commit is pinned before any record names it. With all their history."""
-    if refs := git.run(top, "for-each-ref", "--format=%(refname)", commits.PINS, *BRANCHES, *branches):
+    if refs := git.run(top, "for-each-ref", "--format=%(refname)", train.PINS, *BRANCHES, *branches):
         with scratch.folder() as folder:
             bundling = ("bundle", "create", "--quiet", str(folder / BUNDLE), "--stdin")
             git.run(top, *bundling, feed=f"{refs}\n", timeout=git.CHECKOUT_TIMEOUT)

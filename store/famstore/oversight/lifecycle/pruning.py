@@ -5,7 +5,7 @@ from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import scratch
-from famstore.checks import claims, commits
+from famstore.checks import claims, commits, runner
 from famstore.disk import files
 from famstore.fam import cache, journal, registry
 from famstore.fam.handles import Fam, Operator
@@ -76,7 +76,7 @@ def _files(fam: Fam, before: float) -> dict[str, list[Path]]:
         "transcripts and outputs of runs": list(_run_events(fam, before)),
         "closed permission requests": list(_older(requests.folder(fam, requests.CLOSED), before)),
         "cached results of checks": [
-            fam.own / "evaluations" / name for name in files.listing(fam.own / "evaluations")
+            folder / name for folder in runner.cache_folders(fam) for name in files.listing(folder)
         ],
         "search indexes and summaries, which are built again when needed": cache.every(fam),
         "leftovers of writes that were killed": list(_leftovers(fam)),

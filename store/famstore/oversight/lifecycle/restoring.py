@@ -16,7 +16,7 @@ import tomlkit
 
 from famstore import git
 from famstore.checkouts import scratch
-from famstore.checks.commits import PINS
+from famstore.checkouts.train import PINS
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import gate, manifest, registry, repo, roots, settings

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts import train
+from famstore.checkouts import lineage, train
 from famstore.diffs.comparison import Comparison, File
 from famstore.errors import Refused
 from famstore.fam import registry
@@ -13,7 +13,7 @@ from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout
 from famstore.oversight.reading import marks
 from famstore.oversight.snapshot.state import Unproposed
-from famstore.proposals import logs, reviewing, stacks
+from famstore.proposals import logs, stacks
 from famstore.proposals.fold import Event, Proposal
 from famstore.tasks import task, unproposed
 
@@ -40,10 +40,10 @@ def worktree_of(fam: Fam, actor: str) -> Checkout:
 
 
 def _loose_base(fam: Fam, own: Checkout, actor: str, head: str) -> str:
-    if not train.loose_commits(fam, own.top):
+    if not lineage.loose_commits(fam, own):
         return head
     fork = git.run(own.top, "merge-base", git.head(registry.operator_checkout(fam).top), head)
-    return stacks.split(own.top, fork, head, reviewing.unmerged(fam), train.read(fam), actor, ()).base
+    return stacks.split(fam, own.top, fork, head, stacks.Work(own, actor)).base
 
 
 class Reading:
@@ -89,7 +89,7 @@ class Reading:
         elif self.earlier and self.since_last:
             # What came with a newer base is somebody else's change.
             old_base, old = self.earlier
-            base = old if old_base == self.base else comparison.replayed(old, self.base)
+            base = old if old_base == self.base else comparison.replayed(old_base, old, self.base)
         comparison.compare(base, tree)
         comparison.read_patches()
         return tree

@@ -38,6 +38,8 @@ _IRREGULAR = {
     "board": "boarded",
     "reject": "sent back",
     "stop": "stopped",
+    "shelve": "set aside work on",
+    "retry": "retried",
 }
 
 

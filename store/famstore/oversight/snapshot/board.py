@@ -55,8 +55,8 @@ class Boards:
         )
         if seen == self._seen and not files.is_fresh(train.path(fam)):
             return self._board
-        others = self._reader.with_those_beneath(proposals)
-        context = GateContext(chosen, now, others, train.read(fam), is_tended, survey.mergeability)
+        others, lacking = self._reader.with_their_needs(proposals)
+        context = GateContext(chosen, now, others, lacking, train.read(fam), is_tended, survey.mergeability)
         pipeline = Pipeline(fam, self._reader, (*queue, *leases), context)
         plan = record.load(fam, name) if (name := record.latest_name(fam)) else None
         queued, planned = tuple(map(pipeline.task, queue)), pipeline.tasks(plan.ids if plan else ())
@@ -73,6 +73,6 @@ class Boards:
         )
         self._seen, self._board = (
             seen,
-            Board(others, context.train, is_tended, dict(made), queued, completed, so_far),
+            Board(others, lacking, context.train, is_tended, dict(made), queued, completed, so_far),
         )
         return self._board

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
-from famstore.checkouts import train
+from famstore.checkouts import set_aside, train
 from famstore.contracts.scanning import Scan
 from famstore.disk import files
 from famstore.disk.folders import Listing, Records, Twins
@@ -66,6 +66,7 @@ class Observer:
         self._settings = ("", settings.Settings())
         self._requests = Records(requests.folder(fam, requests.OPEN), partial(requests.load, fam))
         self._faults = Records(notifiers.faults_folder(fam), partial(notifiers.load_fault, fam))
+        self._asides = Records(set_aside.folder(fam), partial(set_aside.load, fam))
         self._boards = Boards(fam, self._ledgers.reader)
         self._watching: list[Path] = []
         self._archived = frozenset[str]()
@@ -97,7 +98,7 @@ class Observer:
         dismissed = frozenset(self._names(fam.relative(dismissals.in_place_folder(fam))))
         seen_to = handled.times(self._names(fam.relative(handled.folder(fam))))
         asked = self._live(self._requests)
-        faults = self._live(self._faults)
+        faults, asides = self._live(self._faults), self._live(self._asides)
         proposals: tuple[Proposal, ...] = self._damage.guarded(
             fam.own / "proposals", self._ledgers.proposals, ()
         )
@@ -119,6 +120,7 @@ class Observer:
             snoozed=snoozed,
             dismissed=dismissed,
             handled=seen_to,
+            asides=asides,
             proposals=proposals,
             board=self._damage.guarded(
                 fam.own,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from famstore.checkouts.set_aside import Aside
 from famstore.checkouts.train import Train
 from famstore.checks.claims import Claim
 from famstore.contracts.scanning import Scan
@@ -97,7 +98,9 @@ class Progress(Struct, frozen=True):
 
 class Board(Struct, frozen=True):
     proposals: dict[str, Proposal] = {}
-    """The open ones and those that they are built on, by id."""
+    """The open ones and those that they need, by id."""
+    tasks: dict[str, Task] = {}
+    """Those that they need, and that have no change to give."""
     train: Train = Train()
     is_tended: bool = False
     offers: dict[str, Offers] = {}
@@ -190,6 +193,8 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     snoozed: frozenset[str]
     """The fingerprints of snoozed findings."""
     handled: dict[str, float] = {}
+    asides: tuple[Aside, ...] = ()
+    """Work that was set aside, and has not been taken up again."""
 
     @property
     def reservations(self) -> list[Reservation]:
@@ -200,10 +205,13 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
         return [mailbox for mailbox in self.mailboxes if mailbox.in_roster and mailbox.actor != "operator"]
 
     def context(self, now: float) -> GateContext:
-        board = self.board
-        return GateContext(
-            self.settings, now, board.proposals, board.train, board.is_tended, self.survey.mergeability
-        )
+        if (known := vars(self).get("_context")) is None or known.now != now:
+            board, from_git = self.board, self.survey.mergeability
+            known = GateContext(
+                self.settings, now, board.proposals, board.tasks, board.train, board.is_tended, from_git
+            )
+            vars(self)["_context"] = known  # what it works out serves every change
+        return known
 
     def change(self, proposal: Proposal, now: float) -> Change:
         return judge(proposal, self.context(now))

@@ -10,7 +10,7 @@ from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding,
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
 from famstore.oversight.findings.rules.stalls import WONT_MERGE, why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.pipeline import Action, Change, Reason, Stage, Turn, judge_open, turns
+from famstore.pipeline import Action, Change, Reason, Turn, judge_open, turns
 from famstore.text import count, listed, short
 from famstore.train import planner
 
@@ -49,6 +49,9 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
             fixes,
             why,
         )
+    if change.blocked_by(Reason.STRANDED):
+        why += " It can go on without that, or wait until its task is retried."
+        return stalled, "Needs a lost change", WARNING, (RELEASE, DISMISS), why
     if turn.action is Action.REVIEW and turn.is_operators:
         return stalled, "Yours to review", READY, (ALLOW, SEND_BACK, DISMISS), why
     return stalled, "Not reviewed", WARNING, (ALLOW, RELEASE, DISMISS, MESSAGE), why
@@ -60,6 +63,8 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         one, turn = change.proposal, turns.of_change(change, snapshot.crew)
         has_a_row = change.is_held_up or one.damage or snapshot.settings.problems
         if turn is None or turn.action is Action.LAND or (turn.action is Action.MEND and has_a_row):
+            continue
+        if change.blocked_by(Reason.STRANDED) and snapshot.was_just_handled(one.id, now):
             continue
         is_yours = (
             turn.is_operators and turn.action is not Action.REVISE
@@ -84,17 +89,17 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
-    if not (aboard := [change for change in judge_open(context) if change.stage is Stage.ON_THE_TRAIN]):
+    if not (aboard := planner.staying(context)):
         return
-    added, removed = state.size
-    head, is_stale = context.git_says(aboard[0].proposal.commit).head or state.base, True
+    size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))
+    head, is_stale = context.git_says(aboard[0].commit).head or state.base, True
     with suppress(Refused):  # wrong settings have a row of their own
-        is_stale = planner.rebuild(context, state.trunk, head) is not None
+        is_stale = not planner.is_whole(context, state.trunk, head)
     checks = "to be checked again" if is_stale else "checks pass" if state.commands else "no checks set"
     how = (
         f"pass {listed(f'`{command}`' for command in state.commands)} together"
         if state.commands
-        else "merge together"
+        else "apply together"
     )
     again = (
         f" {state.trunk}, a proposal or the settings have changed since, so landing builds and checks it again."
@@ -109,7 +114,7 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         title="Ready to land",
         severity=READY,
         actor="",
-        summary=f"{count(len(aboard), 'change')}, +{added:,} −{removed:,}, {checks}",
+        summary=f"{count(len(aboard), 'change')}, {size}{checks}",
         since=state.cars[-1].boarded_at,
         why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{flaky}",
         fixes=(CLOSE,),

@@ -23,13 +23,24 @@ from famstore.oversight.findings.items import (
 from famstore.oversight.findings.rules import loops
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Snapshot, Unproposed
-from famstore.pipeline import Action, Change, Reason, Stage, TaskStanding, Turn, judge_open, turns
+from famstore.pipeline import (
+    FINISHED,
+    LOST,
+    Action,
+    Change,
+    Reason,
+    Stage,
+    TaskStanding,
+    Turn,
+    judge_open,
+    turns,
+)
 from famstore.plans.offers import UNFINISHED
 from famstore.proposals.fold import OPEN
 from famstore.tasks import waiting
-from famstore.text import count, listed, one_line
+from famstore.text import count, listed, one_line, short
 
-WONT_MERGE = (Reason.CONFLICT, Reason.RETURNED, Reason.FAILS_ON_TRUNK, Reason.STRANDED)
+WONT_MERGE = (Reason.CONFLICT, Reason.RETURNED, Reason.FAILS_ON_TRUNK)
 
 
 def _have_a_loop(snapshot: Snapshot, actors: Iterable[str]) -> bool:
@@ -79,7 +90,10 @@ def _why_none_acts(snapshot: Snapshot, now: float, actors: tuple[str, ...]) -> s
 
 def _abandoned(snapshot: Snapshot, now: float) -> dict[str, tuple[TaskStanding, str]]:
     """By id, the completed tasks that nobody will propose, and why. Work in a worktree has its own row."""
-    with_work = {row.actor for row in unproposed_work(snapshot, now)} if snapshot.board.completed else ()
+    rows = (
+        (*unproposed_work(snapshot, now), *work_set_aside(snapshot, now)) if snapshot.board.completed else ()
+    )
+    with_work = {row.actor for row in rows}
     return {
         each.task.id: (each, turn.why)
         for each in snapshot.board.completed
@@ -145,9 +159,8 @@ def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[TaskStanding, str
                 summary=each.task.summary,
                 since=each.task.completed_at,
                 why=why,
-                fixes=(MESSAGE, DISMISS),
+                fixes=(RELEASE, MESSAGE, DISMISS),
                 targets=(each,),
-                advice="To have it done again, post it as a new task.",
                 is_fault=False,
             )
 
@@ -155,6 +168,10 @@ def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[TaskStanding, str
 def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     why_none_acts = cache(partial(_why_none_acts, snapshot, now))  # most tasks have the same takers
     yield from _lost_tasks(snapshot, abandoned := _abandoned(snapshot, now))
+    lost = {
+        *abandoned,
+        *(one.id for each in snapshot.board.queued for one in each.awaited if one.stage in LOST),
+    }
     troubled = (
         (each.task, found)
         for each in snapshot.board.queued
@@ -176,6 +193,7 @@ def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             why=why + (f" That holds up {listed(later, 8)}." if later else ""),
             fixes=fixes,
             targets=tuple(stalled),
+            advice=f"`famtui task retry {short(cause)}` has it done again." * (cause in lost),
             is_fault=False,
         )
 
@@ -229,16 +247,54 @@ def held_up_train(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         )
 
 
+def _under_way(snapshot: Snapshot, now: float) -> set[str]:
+    """The ids of the tasks and changes that an agent may yet be given, and with them what was left of its work."""
+    found = {one.id for one in (*snapshot.open_tasks, *snapshot.leases)}
+    for one in (each.proposal for each in judge_open(snapshot.context(now)) if each.stage not in FINISHED):
+        found.update(one.tasks, [one.id])
+    return found
+
+
+def work_set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    if not snapshot.asides:
+        return
+    under_way = _under_way(snapshot, now)
+    for each in (each for each in snapshot.board.completed if each.stage is Stage.NOT_PROPOSED):
+        if (turn := turns.of_task(each, snapshot.context(now), snapshot.crew)) and not turn.is_operators:
+            under_way.add(each.task.id)
+    left = (one for one in snapshot.asides if one.placed.subject not in under_way)
+    for actor, group in grouped(left, lambda one: one.actor).items():
+        if not snapshot.was_just_handled(actor, now):
+            what = f"{len(group):,} lots of work" if group[1:] else group[0].summary
+            yield Finding(
+                kind="unproposed_work",
+                cause=f"{actor}:aside",
+                title="Set aside",
+                severity=WARNING,
+                actor=actor,
+                summary=f"{what}: {listed(dict.fromkeys(p for one in group for p in one.paths), 3)}".removesuffix(
+                    ": "
+                ),
+                since=group[0].at,
+                why=f"{actor} left {what} that no proposal holds, and that no task will take up again.",
+                fixes=(PROPOSE, DISMISS),
+                targets=tuple(group),
+                is_fault=False,
+            )
+
+
 def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     holders = {lease.owner for lease in snapshot.leases} | {one.actor for one in snapshot.requests}
     # One that left a task unfinished goes on with it, and the task is the row if it can't.
     holders |= {one.abandoned_by for one in snapshot.open_tasks if one.abandoned_reason == UNFINISHED}
     proposed = {one.commit for one in snapshot.proposals if one.state == OPEN}
+    under_way = _under_way(snapshot, now) if any(work.subject for work in snapshot.survey.work) else ()
     for work in snapshot.survey.work:
         mailbox = snapshot.mailbox(work.actor)
         if (
             not mailbox
             or work.actor in (*holders, OPERATOR)
+            or work.subject in under_way
             or snapshot.was_just_handled(work.actor, now)
             or not (work.uncommitted or (work.loose and work.head not in proposed))
         ):

@@ -1,0 +1,109 @@
+"""Moves an agent's worktree to other work, by force. The caller has first set aside whatever git can see there.
+
+Ignored files stay, unless the new commit would overwrite them or no longer ignores them. Those are parked in the
+worktree's git dir, and come back when their place is free and ignored again.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from famstore import git
+from famstore.checkouts import provision, scratch, set_aside, submodules
+from famstore.disk import files
+from famstore.errors import Refused
+from famstore.fam import registry, repo
+from famstore.fam.handles import Fam
+
+_LEFT_BY_A_KILL = 60
+
+
+def _parking(own: repo.Checkout) -> Path:
+    return own.git_dir / "famtui-parked"
+
+
+def _park(own: repo.Checkout, paths: Iterable[str]) -> None:
+    for path in paths:
+        name = f"{time.time_ns()}-{quote(path, safe='', errors='surrogateescape')}"[:255]
+        files.make_folder(_parking(own))
+        with files.explained("move", own.top / path), suppress(FileNotFoundError):
+            shutil.move(own.top / path, _parking(own) / name)
+
+
+def _unpark(own: repo.Checkout) -> None:
+    names = {
+        unquote(name.partition("-")[2], errors="surrogateescape"): name
+        for name in sorted(files.listing(_parking(own)))
+    }
+    for path in provision.lacking(own.top, [path for path, name in names.items() if len(name) < 255]):
+        files.make_folder((own.top / path).parent)
+        with files.explained("move", parked := _parking(own) / names[path]):
+            shutil.move(parked, own.top / path)
+
+
+def _untracked(top: Path) -> set[str]:
+    return {one.path for one in git.status(top, "-unormal", "--ignore-submodules=all") if one.code == "??"}
+
+
+def _in_the_way(top: Path, commit: str) -> set[str]:
+    """Ignored files where the commit has a file or a folder."""
+    added = git.fields(top, *git.DIFF, "--name-only", "-z", "--no-renames", "--diff-filter=A", "HEAD", commit)
+    above = {
+        str(folder) for path in added for folder in Path(path).parents[:-1] if not (top / folder).is_dir()
+    }
+    there = [path for path in (*added, *above) if os.path.lexists(top / path)]
+    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return set(git.fields(top, *listing, *git.literal(*there))) if there else set()
+
+
+def _check_out(
+    own: repo.Checkout, commit: str, branch: str, made: Mapping[str, str], others: Sequence[Path]
+) -> None:
+    top, lock = own.top, own.git_dir / "index.lock"
+    if (found := files.status(lock)) and found.st_mtime < time.time() - _LEFT_BY_A_KILL:
+        files.remove(lock)
+    for name in ("rebase-merge", "rebase-apply", "sequencer"):
+        scratch.remove(own.git_dir / name)
+    for file in (top / one.path for one in set_aside.uncommitted(top, made) if one.code == "??"):
+        files.remove(file)
+        with suppress(OSError):
+            os.removedirs(file.parent)  # the top has .git, so it stops there
+    _park(own, _in_the_way(top, commit))
+    before = _untracked(top)
+    git.run(
+        top,
+        "checkout",
+        "--quiet",
+        "--force",
+        *(("-B", branch) if branch else ("--detach",)),
+        commit,
+        timeout=git.CHECKOUT_TIMEOUT,
+    )
+    _park(own, _untracked(top) - before)
+    _unpark(own)
+    for path, wanted in git.submodules(top).items() if files.exists(top / ".gitmodules") else ():
+        if inner := repo.checkout_at(top / path):
+            with suppress(Refused):  # it then shows as changed
+                submodules.obtain(inner.top, wanted, copies := [other / path for other in others])
+                _check_out(inner, wanted, "", {}, copies)
+    submodules.fill(top, others, borrow=False)
+
+
+def move(
+    fam: Fam, own: repo.Checkout, head: str, with_files: str, branch: str, made: Mapping[str, str]
+) -> None:
+    """It ends at `head`, with what `with_files` adds to that uncommitted. With no `branch`, it is detached."""
+    home = registry.operator_checkout(fam)
+    if own.common_dir != home.common_dir:
+        git.fetch(own.top, home.top, with_files)
+    holder = branch and git.run(own.top, "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    is_free = not holder or repo.real(holder) == own.top
+    _check_out(
+        own, with_files, branch * is_free, made, [home.top, *(each.top for each in registry.checkouts(fam))]
+    )
+    if with_files != head:
+        git.run(own.top, "reset", "--quiet", head, "--", timeout=git.CHECKOUT_TIMEOUT)

@@ -1,0 +1,78 @@
+"""How many checks run at once, and who goes first. A slot is a lock file, so a killed holder frees it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from enum import Enum, auto
+from pathlib import Path
+
+from famstore.disk import locks
+from famstore.errors import DiskFault, Interrupted
+from famstore.execution import CarryOn
+from famstore.fam import settings
+from famstore.fam.handles import Fam
+
+_PAUSE = 0.05
+
+
+class Rank(Enum):
+    TRAIN = auto()
+    """It has the first call on a slot."""
+    ASKED = auto()
+    SPARE = auto()
+    """It never waits for a slot, and gives its own up when the train wants one."""
+
+
+def _folder(fam: Fam) -> Path:
+    return fam.own / "slots"
+
+
+def wait_for(held: ExitStack, path: Path, carry_on: CarryOn) -> None:
+    while not _take(held, path):
+        _pause(carry_on)
+
+
+def _pause(carry_on: CarryOn) -> None:
+    if not carry_on(0):
+        raise Interrupted
+    time.sleep(_PAUSE)
+
+
+def _take(held: ExitStack, path: Path) -> bool:
+    try:
+        if (fd := locks.take(path)) is None:
+            return False
+    except DiskFault:  # a sandbox that can't write the fam can still run checks
+        return True
+    held.callback(locks.release, fd)
+    return True
+
+
+def _train_waits(fam: Fam) -> bool:
+    with ExitStack() as held:
+        return not _take(held, _folder(fam) / "train.lock")
+
+
+@contextmanager
+def one(fam: Fam, rank: Rank, carry_on: CarryOn) -> Iterator[CarryOn]:
+    """Hold a slot. Gives what the check should ask whether to go on. Raises `Interrupted` if it got none."""
+    with ExitStack() as held:
+        with ExitStack() as waiting:
+            if rank is Rank.TRAIN:
+                wait_for(waiting, _folder(fam) / "train.lock", carry_on)
+            while (rank is not Rank.TRAIN and _train_waits(fam)) or not any(
+                _take(held, _folder(fam) / f"{number}.lock")
+                for number in range(settings.load(fam).review.parallel)
+            ):
+                if rank is Rank.SPARE:
+                    raise Interrupted
+                _pause(carry_on)
+        yield (lambda pid: carry_on(pid) and not _is_wanted(fam)) if rank is Rank.SPARE else carry_on
+
+
+def _is_wanted(fam: Fam) -> bool:
+    """The train holds its lock for a moment even when a slot is free, so this looks twice."""
+    if not _train_waits(fam):
+        return False
+    time.sleep(2 * _PAUSE)
+    return _train_waits(fam)

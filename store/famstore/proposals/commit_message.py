@@ -1,0 +1,63 @@
+"""The message and the author of a change's one commit."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from famstore import git
+from famstore.checkouts import messages
+from famstore.checks import commits
+from famstore.fam.handles import Fam
+from famstore.proposals.fold import Event, Proposal
+from famstore.text import sanitise
+
+REVIEWED = "Reviewed-commit"
+_OURS = re.compile(rf"^\s*(Agent|Reviewed-by|Task|{REVIEWED})\s*:.*\n?", re.I | re.M)
+_TRAILERS = re.compile(r"\n\n([\w-]+: .*(\n|$))+\Z")
+_LONGEST = 20_000
+
+
+class _Commit(NamedTuple):
+    name: str
+    email: str
+    date: str
+    message: str
+
+
+def _commits(top: Path, revision: Event) -> list[_Commit]:
+    """Oldest first, less merges."""
+    listing = ("log", "-z", "--no-merges", "--reverse", "--date=raw", "--format=%an%n%ae%n%ad%n%B")
+    found = git.fields(top, *listing, revision.commit, f"^{revision.base}", "--")
+    return [_Commit(*f"{entry}\n".split("\n", 3)) for entry in found]
+
+
+def author(top: Path, proposal: Proposal) -> dict[str, str]:
+    """As git's variables."""
+    first = next((each for each in _commits(top, proposal.revision) if each.name), None)
+    facts = {"NAME": first.name, "EMAIL": first.email, "DATE": f"@{first.date}"} if first else {}
+    return {f"GIT_AUTHOR_{key}": value for key, value in facts.items()}
+
+
+def authors_text(fam: Fam, proposal: Proposal) -> str:
+    """Its one commit's message; or, if it has several or its revision gave a title, its title and note."""
+    top = commits.home(fam)
+    revision = next(each for each in reversed(proposal.revisions) if each.text or not each.resolves)
+    own = _commits(top, revision)
+    is_a_title = (
+        len(own) != 1 or not own[0].message.strip() or (revision.event == "revised" and revision.text)
+    )
+    said = sanitise(proposal.title if is_a_title else own[0].message)[:_LONGEST].strip()
+    subject, gap, body = messages.without_local_paths(fam, said).partition("\n")
+    kind = messages.conventional_type(each.message for each in own)
+    return messages.for_change(top, subject + gap + _OURS.sub("", body), kind, is_a_title=bool(is_a_title))
+
+
+def with_trailers(text: str, proposal: Proposal) -> str:
+    trailers = [
+        f"Agent: {proposal.author}",
+        *(f"Reviewed-by: {name}" for name in proposal.approvers),
+        *(f"Task: {each}" for each in proposal.tasks),
+        f"{REVIEWED}: {proposal.commit[:40]}",  # a longer one would pass some hooks' limit for a line
+    ]
+    text = text.rstrip()
+    return text + ("\n" if _TRAILERS.search(text) else "\n\n") + "\n".join(trailers)

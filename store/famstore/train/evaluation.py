@@ -1,0 +1,120 @@
+"""Runs a proposal's checks on the train as it is, and logs how they ended.
+
+The commands come from the fam's settings, never from the proposal.
+"""
+
+from functools import partial
+
+from famstore.checkouts.fastforward import Tip
+from famstore.checks.runner import Base, Outcome, Verdict, run_checks
+from famstore.checks.slots import Rank
+from famstore.errors import Refused
+from famstore.execution import CarryOn, UiCallbacks, always
+from famstore.fam import settings
+from famstore.fam.handles import Fam, Writer
+from famstore.pipeline import needs, read_context
+from famstore.proposals import logs
+from famstore.proposals.fold import Proposal
+from famstore.text import short
+from famstore.train.line import Line, trunk_of
+
+
+def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
+    return settings.load(fam).checks(proposal.submitted.profile)
+
+
+def _log(
+    writer: Writer,
+    seen: Proposal,
+    commands: tuple[str, ...],
+    outcome: Outcome,
+    action: str,
+    news: str,
+    **where: str,
+) -> Proposal:
+    """Only a failure of the change's own sends it back."""
+    ran = {
+        "base_results" if outcome.cause else "results": outcome.results,
+        "text": outcome.cause,
+        "flaky": outcome.flaky,
+        "settings": settings.load(writer.fam).checks_fingerprint,
+    }
+    with logs.changing(writer, seen.id) as (now, log):
+        log.append(logs.event(writer, "evaluated", commit=seen.commit, commands=commands, **ran, **where))
+    sends_back = outcome.verdict is Verdict.FAILED and now.commit == seen.commit
+    return logs.announce(writer, seen.id, action, news, sends_back=sends_back, output=outcome.output)
+
+
+def _on_the_train(line: Line, fam: Fam, seen: Proposal) -> tuple[str, Base]:
+    """The change on top of the train and of what it needs. If it does not apply there, its own commit."""
+    context, (commit, name) = read_context(fam), line.start(leaving_out=seen.id)
+    aboard = {car.proposal for car in context.train.cars}
+    for one in needs.in_order([seen], context):
+        if one is seen or one.id not in aboard:
+            base, (commit, conflicts) = Base(commit, name), line.trial(one.revision.base, one.commit, commit)
+            name = f"{name}, with what the change needs," if "," not in name else name
+            if conflicts:
+                return seen.commit, Base(seen.revision.base, f"Its base, commit {short(seen.revision.base)},")
+    return commit, base
+
+
+def evaluate(
+    writer: Writer,
+    reference: str,
+    *,
+    again: bool = False,
+    shown: tuple[str, tuple[str, ...]] | None = None,
+    carry_on: CarryOn = always,
+    rank: Rank = Rank.ASKED,
+) -> tuple[Proposal, Outcome]:
+    """`shown` is the commit and commands that were previewed."""
+    fam = writer.writable()
+    seen = logs.find_open(fam, reference)
+    commands = commands_of(fam, seen)
+    if shown not in (None, (seen.commit, commands)):
+        raise Refused("The commit or the commands changed since the preview.", remedy="Look at it again.")
+    if not commands:
+        return seen, Outcome(Verdict.PASSED)
+    with Line(fam, trunk_of(fam, seen.planned_for), UiCallbacks(carry_on)) as line:
+        commit, base = _on_the_train(line, fam, seen)
+        outcome = run_checks(
+            writer, commit, commands, base, again=again, carry_on=carry_on, rank=rank, source=line.source
+        )
+    known, terms = seen.evaluation(commands), (outcome.results, settings.load(fam).checks_fingerprint)
+    is_known = (
+        outcome.cached
+        and known
+        and ((known.base and known.results) or (known.results, known.settings) == terms)
+    )
+    if is_known or (rank is Rank.SPARE and outcome.cause):
+        return seen, outcome
+    how = (
+        "they passed" if outcome.verdict is Verdict.PASSED else outcome.cause or outcome.results[-1].in_words
+    )
+    where = "" if commit == seen.commit else f", on top of {base.name.partition(',')[0]}"
+    news = f"ran the checks on {short(seen.commit)}{where}: {how.rstrip('.')}."
+    return _log(writer, seen, commands, outcome, "test" if rank is Rank.SPARE else "evaluate", news), outcome
+
+
+def check_merged(
+    writer: Writer,
+    proposal: Proposal,
+    onto: Tip,
+    parent: str,
+    merged: str,
+    commands: tuple[str, ...],
+    carry_on: CarryOn,
+) -> None:
+    """Refuse unless the checks pass on what would land. Otherwise the gate shuts until the branch moves."""
+    base = Base(
+        parent, onto.branch if parent == onto.commit else f"{onto.branch}, with what the change needs,"
+    )
+    outcome = run_checks(writer, merged, commands, base, carry_on=carry_on, rank=Rank.TRAIN)
+    if outcome.verdict is Verdict.PASSED:
+        return
+    how = outcome.cause or f"{outcome.results[-1].in_words}."
+    log = partial(_log, writer, proposal, commands_of(writer.fam, proposal), outcome, "evaluate")
+    log(f"tried it on top of {onto.branch}. {how}", base=onto.commit, ref=onto.branch)
+    if outcome.cause:
+        raise Refused(f"{how} Nothing landed, and {proposal.author} is not to blame.\n{outcome.output}")
+    raise Refused(f"The checks fail on the merged result, so nothing landed: {how}\n{outcome.output}")
