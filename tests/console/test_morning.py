@@ -14,6 +14,7 @@ from famstore.sessions.session import load
 from famtui.demo.stage import staged
 from support.console import console, press, screen_text, words
 from support.fams import git
+from support.review import last_landed
 from support.stories import stored, trouble
 
 
@@ -82,7 +83,7 @@ def merged(fam, finding):
     proposal = logs.find(fam, finding.id)
     steps = ["submitted", "critiqued", "approved", "approved", "evaluated", "merged"]
     assert [event.event for event in proposal.history] == steps
-    assert git(fam.checkout.top, "rev-parse", "main^2") == proposal.commit
+    assert last_landed(fam.checkout.top) == proposal.commit
     assert (fam.checkout.top / "src/paging.py").read_text().startswith("PAGE_SIZE = 50\n")
 
 

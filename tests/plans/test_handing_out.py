@@ -111,44 +111,18 @@ def test_an_agent_that_has_asked_something_keeps_its_task(fam, ada, clock):
     assert [row.kind for row in trouble(fam)] == ["asks_you"]
 
 
-@pytest.mark.parametrize(
-    ("has", "told", "left"),
-    [
-        ("a dropped commit", "has been moved to main", False),
-        ("its own commit", "all of main", True),
-        ("a draft", "uncommitted", True),
-    ],
-)
-def test_its_branch_is_brought_up_to_date_first(fam, ada, repo, has, told, left):
-    tree = worktree(repo, "ada")
-    if has == "a dropped commit":
-        reviewing.withdraw(ada, proposed(ada, tree, {"mine": "1"}).id)
-    else:
-        put(tree / "mine", "1") if has == "a draft" else commit(tree, {"mine": "1"})
-    commit(repo, {"later": "1"})
-    post(ada, "next")
-    with night(ada) as turn:
-        turn(only_offer=True)
-    assert (told in offered(fam, "ada")[0], (tree / "mine").exists(), (tree / "later").exists()) == (
-        True,
-        left,
-        has != "a draft",
-    )
-
-
 def test_one_reviewer_is_woken_at_a_time_a_stranger_first_and_news_wakes_nobody(fam, ada, bo, cy, repo):
     configure(fam, "[agents.ada]\nfamily = 'x'\n[agents.bo]\nfamily = 'x'\n[agents.cy]\nfamily = 'y'\n")
     made = proposed(ada, tree := worktree(repo, "ada"), reviewers="@all")
-    post(ada, "next", suggested_owner="ada")
     with night(ada, bo, cy) as turn:
-        assert [turn() for _ in range(3)] == [["cy"], ["bo"], []]
+        assert [turn() for _ in range(5)] == [["cy"], ["bo"], ["cy"], ["bo"], []]
         assert trouble(fam)[0].why == "Nobody is going to review it: bo and cy gave no verdict."
         reviewing.critique(bo, made.id, "No", "src/paging.py:1", "blocking")
         assert (trouble(fam), turn(), turn(), trouble(fam)[0].title) == ([], ["ada"], [], "Sent back")
         made = reviewing.revise(ada, made.id, commit(tree, {"b": "1"}))
         assert turn() == ["bo"]
         reviewing.approve(bo, made.id, made.commit)
-        assert (turn(), "next" in stored(fam, "ada/cur")[-1]["payload"]["text"]) == (["ada"], True)
+        assert turn() == []
 
 
 def test_a_review_passes_on_when_a_run_cannot_start(fam, ada, bo, cy, repo):

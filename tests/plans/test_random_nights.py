@@ -2,7 +2,7 @@
 
 import pytest
 
-from famstore.pipeline import Action, Availability, Stage, judge_open, steps
+from famstore.pipeline import Action, Availability, Stage
 from famstore.pipeline.turns import TRAIN
 from support.scale import scaled
 from support.simulation import END_STAGES, Night
@@ -32,11 +32,9 @@ def check_someone_is_named(night):
 
 def check_nothing_waits_in_vain(night, turns):
     """Once all is quiet, a turn that names the train or a waking agent would be a false all-clear."""
-    held_up = {each.proposal.author for each in judge_open(night.context()) if steps.is_unsettled(each)}
     awake = {name for name in night.names if night.availability[name] is Availability.UP}
     for key, turn in turns.items():
-        could_act = {TRAIN, *awake}.intersection(turn.who)
-        assert not could_act or (turn.action is Action.TAKE and held_up.intersection(turn.who)), (key, turn)
+        assert not {TRAIN, *awake}.intersection(turn.who), (key, turn)
 
 
 def settle(night, seen):

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +14,7 @@ from famstore.proposals import logs, reviewing
 from famstore.train.driver import TrainDriver
 from support.fams import git
 from support.loops import night, offered
-from support.review import approved, commit, configure, gate_of, proposed
+from support.review import approved, commit, configure, gate_of, proposed, runs
 from support.stories import put, trouble, worktree
 
 MINE, THEIRS = {"x": "mine\n"}, {"x": "theirs\n"}
@@ -38,10 +37,6 @@ def tended(fam):
 def wakes(agent):
     with night(agent) as turn:
         return len(turn() + turn())
-
-
-def runs():
-    return len((Path.home() / "runs").read_text())
 
 
 @pytest.mark.parametrize("meanwhile", ["the operator looks at the commit", "a train starts"])
@@ -73,7 +68,7 @@ def test_nor_does_a_rival_that_leaves_the_train_for_a_while(fam, ada, bo, cy, op
     approved(ada, bo, tree, MINE)
     landing.run(operator)
     reviewing.revise(cy, first.id, commit(other, {"y": "1"}))
-    TrainDriver(operator).bring_up_to_date()
+    TrainDriver(operator).tend(only=())
     before = wakes(ada)
     reviewing.approve(bo, first.id, logs.find(fam, first.id).commit)
     landing.run(operator)
@@ -136,7 +131,7 @@ def test_two_drivers_test_a_rebuilt_train_once(fam, ada, bo, operator, repo, tre
     head = commit(repo, {"z": "1"})
     with ThreadPoolExecutor() as pool:
         list(pool.map(landing.run, [operator] * 2))
-    assert (runs(), train.read(fam).base) == (2, head)
+    assert (len(runs()), train.read(fam).base) == (2, head)
 
 
 def test_a_train_that_was_held_up_goes_on_once_the_cause_has_gone(fam, ada, bo, operator, repo, tree):

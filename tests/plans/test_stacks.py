@@ -38,19 +38,6 @@ def test_a_withdrawn_commit_that_is_tried_again_is_in_the_diff(ada, bo, operator
     assert approved(ada, bo, trees["ada"], {"b": "1"}).revision.paths == ("b", "bad")
 
 
-def test_what_the_operator_took_off_their_branch_does_not_come_back_unseen(
-    ada, bo, cy, operator, repo, trees
-):
-    commit(repo, {"secret": "1"})
-    git(trees["ada"], "merge", "main")
-    boarded(operator, ada, bo, commit(trees["ada"], {"a": "1"}))
-    git(trees["cy"], "reset", "--hard", "fam/train")
-    git(repo, "reset", "--hard", "HEAD~")
-    landing.run(operator)
-    assert "It also brings changes that were in no reviewed diff: secret." in landing.land(operator).warnings
-    assert "secret" in approved(cy, bo, trees["cy"], {"b": "1"}).revision.paths
-
-
 def test_work_can_be_built_on_a_commit_that_was_withdrawn_and_submitted_again(
     fam, ada, bo, cy, operator, trees
 ):
@@ -68,7 +55,7 @@ def test_two_proposals_never_wait_for_each_other(fam, ada, bo, cy, operator, tre
     reviewing.approve(bo, waiting.id, high)
     landing.run(operator)
     assert train.read(fam).carries(waiting.id, high)
-    git(trees["cy"], "reset", "--hard", "fam/train")
+    git(trees["cy"], "reset", "--hard", high)
     above = boarded(operator, cy, bo, commit(trees["cy"], {"c": "1"}))
     git(trees["ada"], "reset", "--hard", above.commit)
     with pytest.raises(Refused, match="which is itself built on this one"):

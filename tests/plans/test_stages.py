@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from famstore import tasks
-from famstore.checkouts import train
 from famstore.fam.handles import stand_in_operator
-from famstore.oversight.actions import dismissing, landing, snoozing
+from famstore.oversight.actions import dismissing, dropping, landing, snoozing
 from famstore.oversight.notices import Notifier
 from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.snapshot.observer import Observer
@@ -22,7 +21,7 @@ from support.fams import git
 from support.in_process import document
 from support.loops import loop_of
 from support.project import Project
-from support.review import approved, commit, configure, gate_of, proposed
+from support.review import aboard, approved, commit, configure, done, gate_of, proposed
 from support.stories import put, stored, trouble, worktree
 
 NO_SRC = "test ! -e src"
@@ -41,10 +40,6 @@ def planned(operator, text="1. Page it\n"):
 
 def asks(fam, actor="ada"):
     return [one["payload"]["text"] for one in stored(fam, f"{actor}/new") if one["payload"].get("asks")]
-
-
-def aboard(fam):
-    return [car.proposal for car in train.read(fam).cars]
 
 
 def brief_of(fam):
@@ -107,7 +102,7 @@ def test_and_once_the_train_has_changed(fam, ada, bo, cy, operator, repo, tree, 
         )
         assert gate_of(fam, made).stage is Stage.APPROVED
     elif how == "dropped":
-        landing.drop(operator, first.id).proceed()
+        done(dropping.drop(operator, first.id))
     elif how == "the script is mended":
         commit(repo, {"check.sh": "true"})
     else:
@@ -147,7 +142,7 @@ def test_a_try_that_fails_again_wakes_nobody_and_is_not_repeated(
     assert (len(asks(fam)), logs.find(fam, made.id).returns, (tmp_path / "home/failures").read_text()) == (
         1,
         1,
-        "\n" * 4,
+        "\n" * 3,
     )
     configure(fam, "test ! -d src")
     landing.run(operator)
@@ -167,11 +162,11 @@ async def test_each_screen_gives_the_same_stage_all_the_way(repo):
     tasks.claim(ada, task_id)
     made = reviewing.submit(ada, commit(project.worktrees["ada"], {"src/a": "1"}), "Add a")
     tasks.complete(ada, task_id)
-    commit(repo, {"trap": "1"})
 
     def pass_its_own_checks():
         reviewing.approve(bo, made.id, made.commit)
         evaluation.evaluate(bo, made.id)
+        commit(repo, {"trap": "1"})
 
     story = [
         (lambda: None, "in review", 0),
@@ -182,20 +177,20 @@ async def test_each_screen_gives_the_same_stage_all_the_way(repo):
         (lambda: landing.land(operator).proceed(), "landed", 1),
     ]
     async with console(fam) as pilot:
-        for step, stage, done in story:
+        for step, stage, number in story:
             step()
             plan, status, (listed,) = (
                 document(*each, cwd=repo) for each in (("plan", "show"), ("status",), ("task", "list"))
             )
             shown, brief = document("proposal", "show", made.id, cwd=repo), status["brief"]
             assert (plan["tasks"][0]["state"], listed["stage"], shown["stage"]) == (stage,) * 3
-            assert (plan["done"], status["plan"]["done"], len(brief["tasks_done"])) == (done,) * 3
-            assert brief["account"]["undone_total"] == 1 - done
+            assert (plan["done"], status["plan"]["done"], len(brief["tasks_done"])) == (number,) * 3
+            assert brief["account"]["undone_total"] == 1 - number
             assert (shown["gate"]["checks"] == "failing") == (stage == "sent back")
             for key, title in (("4", "Page it"), ("8", "Add a")):
                 await press(pilot, key)
                 assert [stage in line for line in lines(pilot) if title in line] == [True]
-            assert f"Plan {done} of 1 done" in words(pilot, "#header")
+            assert f"Plan {number} of 1 done" in words(pilot, "#header")
 
 
 def test_a_task_is_counted_once_however_many_proposals_it_has(fam, ada, bo, operator, tree):
@@ -266,7 +261,7 @@ def test_the_nights_last_notice_agrees_with_status_and_says_what_is_not_done(
         reviewing.withdraw(ada, made.id)
     elif how == "dropped":
         landing.run(operator)
-        landing.drop(operator, made.id).proceed()
+        done(dropping.drop(operator, made.id))
     elif how == "thrown away":
         git(tree, "reset", "-q", "--hard", "main")
     body, rows = last_notice(fam), [row.kind for row in trouble(fam, git=True)]

@@ -105,7 +105,7 @@ def test_of_two_nights_one_tends_and_the_other_takes_over(project, how):
     assert train.is_tended(project.fam)
     approve(project, "c")
     wait_until(lambda: cars(project) == ["a", "b", "c"])
-    assert len(pids()) == 3
+    assert len(pids()) == 2
 
 
 def test_train_run_beside_a_night_repeats_no_check(project, repo):
@@ -116,4 +116,4 @@ def test_train_run_beside_a_night_repeats_no_check(project, repo):
         wait_until((train.home(project.fam) / "lead.lock").exists)
         let_go()
         assert terminal.finish() == 0
-    assert (cars(project), len(pids())) == (["a", "b"], 2)
+    assert (cars(project), len(pids())) == (["a", "b"], 1)

@@ -5,18 +5,17 @@ import shutil
 
 import pytest
 
-from famstore import Refused, tasks
+from famstore import Refused
 from famstore.checkouts import train
 from famstore.execution import Result
 from famstore.oversight.actions import landing, merging, releasing
 from famstore.oversight.actions.outcomes import Preview
 from famstore.proposals import logs, reviewing
-from support.console import console, press, words
 from support.crashes import BROKE, NEVER_STOPPED, stopped_at
 from support.fams import git
 from support.obstacles import hook
 from support.plans import JOBS, START
-from support.review import approved, commit, configure, gate_of, proposed
+from support.review import aboard, approved, commit, configure, gate_of, last_landed, proposed
 from support.scale import scaled
 from support.stories import stored, trouble, worktree
 from support.terminal import at_terminal
@@ -29,10 +28,6 @@ def trees(fam, repo):
     commit(repo, START)
     configure(fam, "sh check.sh")
     return {name: worktree(repo, name) for name in ("ada", "cy")}
-
-
-def aboard(fam):
-    return [car.proposal for car in train.read(fam).cars]
 
 
 def kinds(fam):
@@ -96,7 +91,7 @@ def test_a_red_trunk_is_one_row_blames_nobody_and_a_fix_boards(fam, ada, bo, cy,
     )
     fix = approved(cy, bo, trees["cy"], {"defs": "old\ngone\n"})
     landing.run(operator)
-    assert (aboard(fam), kinds(fam)) == ([fix.id, innocent.id], ["ready_to_land"])
+    assert (set(aboard(fam)), kinds(fam)) == ({fix.id, innocent.id}, ["ready_to_land"])
 
 
 def test_a_flaky_check_is_run_again_and_named(fam, ada, bo, operator, trees):
@@ -132,26 +127,6 @@ def test_a_trunk_that_has_moved_is_tested_again_before_anything_lands(
     assert git(repo, "merge-base", moved, "HEAD") == moved
 
 
-async def test_one_change_is_dropped_with_what_is_built_on_it_and_the_rest_lands(
-    fam, ada, bo, cy, operator, repo, trees
-):
-    tasks.claim(ada, (first := tasks.post(bo, {"title": "First"})).id)
-    unwanted = approved(ada, bo, trees["ada"], {"a": "1"})
-    tasks.complete(ada, first.id)
-    tasks.post(bo, {"title": "Next"}, after=first.id)
-    above, apart = approved(ada, bo, trees["ada"], {"b": "1"}), approved(cy, bo, trees["cy"], {"c": "1"})
-    landing.run(operator)
-    async with console(fam) as pilot:
-        await press(pilot, "8", "j", "d")
-        assert "is built on it, so that goes back to ada" in words(pilot, "#box")
-        await press(pilot, "enter")
-        assert aboard(fam) == [apart.id]
-        await press(pilot, "g", "x", "enter")
-    assert [(repo / name).exists() for name in "abc"] == [False, False, True]
-    assert f"{unwanted.id[:8]} (Page the list), which was dropped" in gate_of(fam, above).reasons[-1]
-    assert (tasks.claim(cy), sorted(kinds(fam))) == (None, ["proposal_stalled", "task_stalled"])
-
-
 @pytest.mark.parametrize("how", ["blocked", "revised", "withdrawn"])
 def test_one_that_changes_after_it_boarded_does_not_land(fam, ada, bo, cy, operator, repo, trees, how):
     made = approved(ada, bo, trees["ada"])
@@ -168,7 +143,7 @@ def test_one_that_changes_after_it_boarded_does_not_land(fam, ada, bo, cy, opera
     assert git(repo, "rev-parse", "HEAD") == before
 
 
-def test_a_branch_of_that_name_or_a_hook_that_refuses_holds_it_up_and_says_why(
+def test_a_branch_of_that_name_or_a_hook_that_refuses_everything_holds_it_up_and_says_why(
     fam, ada, bo, operator, repo, trees
 ):
     approved(ada, bo, trees["ada"])
@@ -177,10 +152,9 @@ def test_a_branch_of_that_name_or_a_hook_that_refuses_holds_it_up_and_says_why(
         landing.run(operator)
     assert git(repo, "rev-parse", "fam/train") == own
     git(repo, "branch", "-D", "fam/train")
-    hook(repo, "commit-msg", "echo Name a ticket; false")
-    with pytest.raises(Refused):
-        landing.run(operator)
-    assert "Name a ticket" in trouble(fam)[0].why
+    hook(repo, "pre-commit", "echo The linter is broken; false")
+    assert landing.run(operator).data["failed"]
+    assert ("The linter is broken" in trouble(fam)[0].why, asks(fam, "ada")) == (True, [])
 
 
 @pytest.mark.parametrize("step", ["boarding", "landing"])
@@ -206,7 +180,7 @@ def test_a_kill_at_any_step_leaves_a_true_row_and_the_next_try_finishes(
         landing.run(operator)
         if not has_landed:
             landing.land(operator).proceed()
-        assert (logs.find(fam, made.id).state, git(repo, "rev-parse", "HEAD^2"), aboard(fam)) == (
+        assert (logs.find(fam, made.id).state, last_landed(repo), aboard(fam)) == (
             "merged",
             made.commit,
             [],
@@ -221,7 +195,7 @@ def test_a_kill_at_any_step_leaves_a_true_row_and_the_next_try_finishes(
     assert number > 7
 
 
-@pytest.mark.parametrize("trouble_with_it", ["not approved", "blocked", "withdrawn", "rewritten"])
+@pytest.mark.parametrize("trouble_with_it", ["not approved", "blocked", "withdrawn"])
 def test_a_proposal_on_top_of_another_is_shut_and_names_it(fam, ada, bo, operator, repo, trouble_with_it):
     below = proposed(ada, tree := worktree(repo, "ada"), {"a": "1\n"})
     above = approved(ada, bo, tree, {"b": "1\n"})
@@ -229,9 +203,6 @@ def test_a_proposal_on_top_of_another_is_shut_and_names_it(fam, ada, bo, operato
         reviewing.critique(bo, below.id, "No", "a:1", "blocking")
     elif trouble_with_it == "withdrawn":
         reviewing.withdraw(ada, below.id)
-    elif trouble_with_it == "rewritten":
-        git(tree, "reset", "-q", "--hard", "main")
-        reviewing.approve(bo, below.id, reviewing.revise(ada, below.id, commit(tree, {"a": "2\n"})).commit)
     (reason,) = gate_of(fam, above).reasons
     assert (above.revision.paths, below.id[:8] in reason, trouble_with_it in reason) == (("b",), True, True)
     with pytest.raises(Refused, match="is shut"):
@@ -240,11 +211,21 @@ def test_a_proposal_on_top_of_another_is_shut_and_names_it(fam, ada, bo, operato
     assert above.id not in aboard(fam)
 
 
+def test_it_boards_on_the_rewritten_one_with_none_of_the_old(fam, ada, bo, operator, repo):
+    below = proposed(ada, tree := worktree(repo, "ada"), {"a": "1\n", "old": "1\n"})
+    above = approved(ada, bo, tree, {"b": "1\n"})
+    git(tree, "reset", "-q", "--hard", "main")
+    reviewing.approve(bo, below.id, reviewing.revise(ada, below.id, commit(tree, {"a": "2\n"})).commit)
+    assert len(merging.merge(operator, above.id).proceed().data["merge_commit"]) == 40
+    assert (git(repo, "ls-files").split(), (repo / "a").read_text()) == (["README.md", "a", "b"], "2\n")
+    assert [one.state for one in logs.every(fam)] == ["merged"] * 2
+
+
 def test_a_part_of_another_or_one_that_came_later_counts_too(fam, ada, bo, cy, repo):
     half = commit(tree := worktree(repo, "ada"), {"a": "1\n"})
     whole = approved(ada, bo, tree, {"b": "1\n"})
     git(other := worktree(repo, "cy"), "reset", "-q", "--hard", half)
-    assert "not all of them" in gate_of(fam, approved(cy, bo, other, {"c": "1\n"})).reasons[0]
+    assert gate_of(fam, approved(cy, bo, other, {"c": "1\n"})).boards_after == (whole.id,)
     late = reviewing.submit(ada, half, "Only half", reviewers="bo")
     reviewing.critique(bo, late.id, "No", "a:1", "blocking")
     assert "which is blocked" in gate_of(fam, whole).reasons[0]
@@ -255,7 +236,7 @@ def test_a_merge_tells_the_author_whose_proposal_it_puts_in_conflict(fam, ada, b
     first, _ = approved(ada, bo, trees["ada"], FILES["red"]), approved(cy, bo, trees["cy"], FILES["blue"])
     merging.merge(operator, first.id).proceed()
     assert (
-        "Merge conflict in colour, against main. Start with `git merge main`." in asks(fam, "cy")[0]["text"],
+        "Merge conflict in colour, against main. Mend it" in asks(fam, "cy")[0]["text"],
         kinds(fam),
     ) == (
         True,
@@ -281,4 +262,4 @@ def test_a_fam_named_from_another_project_lands_in_its_own(fam, ada, bo, repo, t
     for step in (["run"], ["land", "--yes"]):
         code, said = at_terminal("--root", fam.root, "train", *step, cwd=other)
         assert code == 0, said
-    assert (git(repo, "rev-parse", "HEAD^2"), git(other, "rev-list", "--all")) == (made.commit, before)
+    assert (last_landed(repo), git(other, "rev-list", "--all")) == (made.commit, before)

@@ -64,5 +64,5 @@ def test_mail_at_night_is_a_merge_in_the_morning(repo, model, pair):
         console.wait_for("Esc Cancel")
         console.press("\r")
         console.wait_until(lambda: proposal().state == "merged")
-    assert git(repo, "show", "--format=", "--name-only", "main^2") == "greeting.txt"
+    assert git(repo, "show", "--format=", "--name-only", "main") == "greeting.txt"
     assert [git(top, "status", "--porcelain") for top in (repo, *project.worktrees.values())] == [""] * 3

@@ -13,7 +13,7 @@ from support.awkward import CONVENTIONAL, add_submodule, sign_with_ssh
 from support.console import console, press, words
 from support.fams import git
 from support.obstacles import hook
-from support.review import approved, commit, configure, gate_of
+from support.review import approved, commit, configure, gate_of, last_landed
 from support.stories import MINUTES, finished_session, put, read_all, worktree
 from support.terminal import Terminal, at_terminal
 
@@ -137,7 +137,7 @@ async def test_the_console_offers_a_refused_message_for_editing(fam, ada, bo, re
         await press(pilot, "e", "up", "up", "home", *"ACME-7", "space", "enter")
         assert "Message ACME-7 Merge: Page the list" in words(pilot, "#box")
         await press(pilot, "enter")
-    assert (subject(repo), git(repo, "rev-parse", "HEAD^2")) == ("ACME-7 Merge: Page the list", made.commit)
+    assert (subject(repo), last_landed(repo)) == ("ACME-7 Work", made.commit)
 
 
 @pytest.mark.parametrize("front_end", ["console", "command"])

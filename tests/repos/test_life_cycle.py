@@ -22,7 +22,7 @@ from support.fams import contents, git
 from support.in_process import document
 from support.loops import loop_of
 from support.project import Project
-from support.review import commit
+from support.review import commit, last_landed
 from support.stories import claimed_task, put, stored, trouble
 from support.terminal import Terminal, at_terminal, famtui
 
@@ -119,7 +119,7 @@ def test_a_backup_is_restored_in_a_clone_on_another_machine_and_its_train_lands(
     assert git(tree := tmp_path / "other/code.agents/wt-bo", "rev-parse", "HEAD") == loose
     assert document("whoami", cwd=tree, env=home)["actor"] == "bo"
     operate("train", "land", cwd=clone, env=home)
-    assert git(clone, "rev-parse", "HEAD^2") == made.commit
+    assert last_landed(clone) == made.commit
 
 
 def test_restoring_over_a_fam_keeps_that_and_its_newer_mail_and_waits_until_it_is_unused(project, tmp_path):

@@ -11,7 +11,7 @@ from famstore.oversight.actions import closing, merging
 from support.awkward import add_submodule
 from support.fams import git
 from support.obstacles import hook
-from support.review import approved, commit
+from support.review import approved, commit, last_landed
 from support.scale import scaled
 from support.stories import MINUTES, finished_session, put, worktree
 
@@ -99,7 +99,7 @@ def test_it_is_untouched_whether_the_commit_lands_or_not(ada, bo, operator, repo
     else:
         print("Landed")
         assert git(repo, "rev-parse", "HEAD^") == head
-        assert made is None or git(repo, "rev-parse", "HEAD^2") == made.commit
+        assert made is None or last_landed(repo) == made.commit
         assert made or "auth" in git(repo, "show", f"HEAD:{MINUTES}")
     assert state(repo, paths) == before
     assert not did_save.exists() or saved.read_text() == "mine\n"

@@ -17,7 +17,7 @@ from support.awkward import REPOS
 from support.fams import git
 from support.in_process import document
 from support.project import Project
-from support.review import commit, diff_of
+from support.review import commit, diff_of, last_landed
 from support.stories import MINUTES, put, read_all, trouble
 
 CHECK = 'for test in tests/*.sh; do test ! -e "$test" || sh "$test" || exit; done'
@@ -67,7 +67,7 @@ def test_init_work_propose_check_merge_and_close(repo, tmp_path, name):
     git(repo, "commit", "-q", "--no-verify", "-m", "chore: move the trunk")
     put(repo / "README.md", "Half a thought\n")
     merged = merging.merge(operator, made.id).proceed().data["merge_commit"]
-    assert git(repo, "rev-parse", f"refs/heads/{branch}", "HEAD^2").split() == [merged, made.commit]
+    assert (git(repo, "rev-parse", f"refs/heads/{branch}"), last_landed(repo)) == (merged, made.commit)
     assert (repo / "src/app.txt").read_text() == "good, and paged\n"
 
     sessions.start(ada, "auth", "ada,bo", f"Tokens?  \nSee {tree}/src/app.txt \n\t\n```\ncode \n```")

@@ -59,13 +59,14 @@ def test_checks_run_in_a_checkout_of_the_commit_and_write_nothing_in_the_repo(fa
     assert contents(repo) == before
 
 
-def test_results_are_cached_by_commit_and_commands(fam, ada, tree, tmp_path):
+def test_results_are_cached_by_tree_and_commands(fam, ada, tree, tmp_path):
     def cached(proposal, **options):
         return evaluation.evaluate(ada, proposal.id, **options)[1].cached
 
     configure(fam, tally := f"printf x >> {tmp_path / 'runs'}")
     first = proposed(ada, tree)
-    twin = reviewing.submit(ada, "HEAD", "The same commit")
+    git(tree, "commit", "-q", "--amend", "-m", "The same tree")
+    twin = reviewing.submit(ada, "HEAD", "The same tree")
     assert [cached(first), cached(first), cached(twin), cached(twin, again=True)] == [
         False,
         True,

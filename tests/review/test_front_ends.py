@@ -6,10 +6,9 @@ from famstore import sessions
 from famstore.checks import claims
 from famstore.proposals import logs, reviewing
 from famstore.sessions.session import load
-from support.fams import git
 from support.mcp_client import server
 from support.project import Project
-from support.review import PAGING, commit, configure, steps
+from support.review import PAGING, commit, configure, last_landed, steps
 from support.stories import repo_state
 from support.terminal import Terminal
 
@@ -45,7 +44,7 @@ def test_a_proposal_goes_from_a_red_check_to_a_merge_on_the_command_line(project
         terminal.wait_for("Merge “Page it”? [y/N]")
         terminal.press("y\n")
         assert terminal.finish() == 0
-    assert git(repo, "rev-parse", "HEAD^2") == second
+    assert last_landed(repo) == second
     assert project.run("bo", "proposal", "list").stdout.split()[:3] == [name, "landed", "ada"]
 
 
@@ -78,7 +77,7 @@ def test_check_run_exits_by_whether_the_claim_held_and_an_entry_can_cite_it(proj
 async def test_the_mcp_tools_review_and_claim_but_neither_run_nor_merge(project, repo, tmp_path):
     configure(project.fam, touch := f"touch {tmp_path / 'ran'}")
     head, before = commit(project.worktrees["ada"], PAGING), repo_state(repo)
-    theirs = reviewing.submit(project.agent("bo"), head, "bo's")
+    theirs = reviewing.submit(project.agent("bo"), commit(project.worktrees["bo"], PAGING, "Mine"), "bo's")
     async with server(project.worktrees["ada"]) as ada:
         made = await ada.call("proposal", action="submit", ref="HEAD", title="Page it", deadline="2h")
         own = await ada.refusal("proposal", action="approve", id=made["id"], commit=head)
@@ -86,9 +85,9 @@ async def test_the_mcp_tools_review_and_claim_but_neither_run_nor_merge(project,
         critique = {"action": "critique", "id": theirs.id, "text": "Hm", "severity": "minor"}
         assert "has 2 lines" in await ada.refusal("proposal", **critique, at="src/paging.py:9")
         await ada.call("proposal", **critique, at="src/paging.py:2")
-        await ada.call("proposal", action="approve", id=theirs.id, commit=head)
+        await ada.call("proposal", action="approve", id=theirs.id, commit=theirs.commit)
         gate = await ada.call("proposal", action="gate", id=theirs.id)
-        assert gate["reasons"] == [f"The checks have not been run on commit {head[:8]}."]
+        assert gate["reasons"] == [f"The checks have not been run on commit {theirs.commit[:8]}."]
         claim = await ada.call("check", action="add", text="It works", run=touch)
         for tool, action, target in (
             ("proposal", "evaluate", made),

@@ -11,7 +11,7 @@ from famstore.proposals import logs, reviewing
 from famstore.train import evaluation
 from support.fams import contents, git
 from support.obstacles import hook
-from support.review import approved, commit, configure, gate_of, news, steps
+from support.review import approved, commit, configure, gate_of, last_landed, news, steps
 from support.stories import put, repo_state, trouble
 
 
@@ -27,14 +27,10 @@ def test_what_the_author_committed_after_the_approval_is_not_merged(fam, ada, bo
     start, made = git(repo, "rev-parse", "HEAD"), approved(ada, bo, tree)
     commit(tree, {"unreviewed.py": "1\n"})
     report = merging.merge(operator, made.id).proceed()
-    assert git(repo, "log", "-1", "--format=%H %P").split() == [
-        report.data["merge_commit"],
-        start,
-        made.commit,
-    ]
+    assert git(repo, "log", "-1", "--format=%H %P").split() == [report.data["merge_commit"], start]
     assert (
         git(repo, "log", "-1", "--format=%B")
-        == "Merge: Page the list\n\nProposed by ada, and approved by bo.\n"
+        == f"Work\n\nAgent: ada\nReviewed-by: bo\nReviewed-commit: {made.commit}\n"
     )
     assert git(repo, "ls-files").split() == ["README.md", "src/paging.py"]
     with pytest.raises(Refused, match="It is merged"):
@@ -48,7 +44,7 @@ def test_the_commit_outlives_its_branch_and_garbage_collection(ada, bo, operator
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "-q", "--prune=now")
     merging.merge(operator, made.id).proceed()
-    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+    assert last_landed(repo) == made.commit
 
 
 def test_a_commit_from_a_shared_clone_is_checked_and_merged_after_the_clone_is_gone(fam, bo, operator, repo):
@@ -59,7 +55,7 @@ def test_a_commit_from_a_shared_clone_is_checked_and_merged_after_the_clone_is_g
     clone.rename(repo.with_name("gone"))
     evaluation.evaluate(bo, made.id)
     merging.merge(operator, made.id).proceed()
-    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+    assert last_landed(repo) == made.commit
 
 
 def test_a_conflict_shuts_the_gate_until_the_author_mends_it(fam, ada, bo, operator, repo, tree):
@@ -83,7 +79,7 @@ def test_only_uncommitted_changes_to_the_merged_files_stop_the_merge(ada, bo, op
     git(repo, "add", "--", *["README.md"] * (change == "staged"))
     work = git(repo, "status", "--porcelain")
     merging.merge(operator, elsewhere.id).proceed()
-    assert (git(repo, "rev-parse", "HEAD^2"), git(repo, "status", "--porcelain")) == (elsewhere.commit, work)
+    assert (last_landed(repo), git(repo, "status", "--porcelain")) == (elsewhere.commit, work)
     same = approved(ada, bo, tree, {"README.md": "ada's\n"})
     refused_and_unchanged(operator, same, repo, "uncommitted changes that would be overwritten: README.md")
 
@@ -94,7 +90,7 @@ def test_two_changes_that_break_together_do_not_both_land(fam, ada, bo, operator
     evaluation.evaluate(bo, made.id)
     commit(repo, {"a.py": "1\n"})
     preview, before = merging.merge(operator, made.id), repo_state(repo)
-    assert "main has 1 newer commit, so the merged result is checked first, as you:" in preview.lines
+    assert "The result is checked first, as you:" in preview.lines
     with pytest.raises(Refused, match=r"(?s)fail on the merged result.*They clash"):
         preview.proceed()
     evaluation.evaluate(bo, made.id)  # the commit's own cached pass doesn't reopen the gate
@@ -104,7 +100,7 @@ def test_two_changes_that_break_together_do_not_both_land(fam, ada, bo, operator
     git(repo, "mv", "a.py", "b.py")
     git(repo, "commit", "-qm", "Rename")
     merging.merge(operator, made.id).proceed()
-    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+    assert last_landed(repo) == made.commit
 
 
 def test_a_branch_that_moves_while_the_checks_run_is_left_where_it_is(fam, ada, bo, operator, repo, tree):
@@ -148,7 +144,7 @@ def test_a_merge_is_recorded_though_its_last_hook_fails(fam, ada, bo, operator, 
     made = approved(ada, bo, tree)
     hook(repo, "post-merge", "kill $$")
     merging.merge(operator, made.id).proceed()
-    assert (git(repo, "rev-parse", "HEAD^2"), logs.find(fam, made.id).state) == (made.commit, "merged")
+    assert (last_landed(repo), logs.find(fam, made.id).state) == (made.commit, "merged")
 
 
 def test_a_critique_or_a_revision_after_the_preview_stops_the_merge(fam, ada, bo, operator, repo, tree):
@@ -164,19 +160,18 @@ def test_a_critique_or_a_revision_after_the_preview_stops_the_merge(fam, ada, bo
     assert (repo_state(repo), steps(fam, made)[-1]) == (before, "approved")
 
 
-def test_the_preview_warns_of_what_the_reviewers_did_not_see(fam, ada, bo, operator, repo, tree):
+def test_on_another_branch_it_brings_only_what_the_reviewers_saw(fam, ada, bo, operator, repo, tree):
     configure(fam, "true", more='[review]\nsensitive = ["*.sql"]')
     git(repo, "branch", "release")
     git(tree, "merge", "-q", commit(repo, {"drop.sql": "1\n"}))
     made = approved(ada, bo, tree)
     evaluation.evaluate(bo, made.id)
-    assert merging.merge(operator, made.id).warnings == ()
     git(repo, "switch", "-q", "release")
     commit(repo, {"fix.py": "1\n"})
-    assert merging.merge(operator, made.id).warnings == (
-        "It touches sensitive paths: drop.sql.",
-        "It also brings changes that were not in the reviewed diff: drop.sql.",
-    )
+    preview = merging.merge(operator, made.id)
+    assert preview.warnings == ()
+    preview.proceed()
+    assert git(repo, "ls-files").split() == ["README.md", "fix.py", "src/paging.py"]
 
 
 def test_a_commit_that_was_merged_by_hand_is_only_recorded(fam, ada, bo, operator, repo, tree):

@@ -8,7 +8,7 @@ from famstore.proposals import logs, reviewing
 from famstore.tasks import queue
 from support.console import SMALL, console, current_row, lines, press, screen_text, words
 from support.fams import contents, git
-from support.review import approved, commit, diff_of, gate_of, proposed
+from support.review import approved, commit, diff_of, gate_of, last_landed, proposed
 from support.stories import claimed_task, put, stored, trouble, worktree
 
 FILES = {f"src/part{n:02}.py": f"def part():\n    return {n}\n" for n in range(15)}
@@ -53,7 +53,7 @@ async def test_a_proposal_is_read_sent_back_read_again_and_merged(fam, ada, bo, 
         assert "2 - return 3 ▲ you, before revision" in words(pilot, "#diff")
         await press(pilot, "A", "x", "enter")
         assert "Nothing needs you" in words(pilot, "#list")
-    assert (git(repo, "rev-parse", "HEAD^2"), trouble(fam, git=True)) == (revised.commit, [])
+    assert (last_landed(repo), trouble(fam, git=True)) == (revised.commit, [])
 
 
 async def test_keys_find_the_next_hunk_critique_and_match_across_files(fam, ada, bo, repo, tree):

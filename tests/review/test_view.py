@@ -6,7 +6,7 @@ from famstore.checks import claims
 from famstore.proposals import logs, reviewing
 from support.console import SMALL, WIDE, console, current_row, lines, press, screen_text, words
 from support.fams import git
-from support.review import approved, commit, configure, steps
+from support.review import approved, commit, configure, last_landed, steps
 from support.stories import read_all, repo_state
 
 
@@ -26,11 +26,11 @@ async def test_the_checks_are_shown_then_run_and_only_then_is_a_merge_offered(fa
         assert "$ echo 12 passed passed 12 passed" in words(pilot, "#detail")
         assert "x Merge" in words(pilot, "#footer")
         await press(pilot, "x")
-        assert f"Merges commit {made.commit[:12]}, by ada, into main" in words(pilot, "#box")
+        assert f"Applies ada's change, {made.commit[:12]}, as one commit on main" in words(pilot, "#box")
         await press(pilot, "enter")
         assert current_row(pilot) == "> landed ada Page the list 1m"
         assert lines(pilot, "#detail")[0] == f"Stage landed as {git(repo, 'rev-parse', 'HEAD')[:8]}"
-    assert git(repo, "rev-parse", "HEAD^2") == made.commit
+    assert last_landed(repo) == made.commit
 
 
 async def test_a_claims_command_is_shown_first_and_runs_only_on_enter(fam, ada, tmp_path):

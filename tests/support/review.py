@@ -2,14 +2,19 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
 
+from famstore.checkouts import train
+from famstore.execution import NO_UI
 from famstore.fam import settings
+from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.reading.reading import Reading
 from famstore.pipeline import change_of
 from famstore.proposals import logs, reviewing
 from support.fams import git
 from support.stories import put, stored, trouble
 
+_LANDED = "--format=%P|%(trailers:key=Reviewed-commit,valueonly)"
 PAGING = {"src/paging.py": "SIZE = 50\nFIRST = 1\n"}
 
 
@@ -63,3 +68,32 @@ def diff_of(fam, change, **options):
             path: [f"{one.number} {one.kind}{one.text}" for one in map(patch.line, range(patch.rows))]
             for path, patch in patches.items()
         }
+
+
+def last_landed(repo):
+    """The reviewed commit that HEAD stands for. HEAD is no merge."""
+    parents, named = git(repo, "log", "-1", "--no-show-signature", "--encoding=UTF-8", _LANDED).split("|")
+    assert len(parents.split()) == 1
+    return git(repo, "rev-parse", named.strip())
+
+
+def aboard(fam):
+    return [car.proposal for car in train.read(fam).cars]
+
+
+def done(outcome):
+    """Say yes to each preview, and run what follows, as a front end does."""
+    while isinstance(outcome, Preview):
+        outcome = outcome.proceed()
+    return outcome.followed_by(outcome.afterwards(NO_UI)) if outcome.afterwards else outcome
+
+
+def from_the_train(tree):
+    """Start afresh, as a loop's worktree does."""
+    git(tree, "reset", "-q", "--hard", "fam/train" if git(tree, "branch", "--list", "fam/train") else "main")
+    return tree
+
+
+def runs():
+    """The lines that checks or hooks have added to ~/runs."""
+    return path.read_text().splitlines() if (path := Path.home() / "runs").exists() else []

@@ -17,6 +17,7 @@ from famstore.pipeline import (
     GateContext,
     Stage,
     changes,
+    needs,
     steps,
     tasks,
     turns,
@@ -62,7 +63,8 @@ class Night:
             one.commit: Mergeability("main", self.head, ("a.py",) * (one.commit in self.conflicting))
             for one in self.proposals.values()
         }
-        return GateContext(self.settings, self.now, dict(self.proposals), self.train, self.is_tended, says)
+        proposals, tasks = dict(self.proposals), dict(self.tasks)
+        return GateContext(self.settings, self.now, proposals, tasks, self.train, self.is_tended, says)
 
     def crew(self):
         states = {
@@ -74,7 +76,8 @@ class Night:
     def standings(self):
         context, found = self.context(), {}
         for key, task in self.tasks.items():  # each comes after those that it waits for
-            own = [changes.judge(one, context) for one in self.proposals.values() if key in one.tasks]
+            made = (one for one in context.by_task.get(key, ()) if one.submitted.ts >= task.retried_at)
+            own = [changes.judge(one, context) for one in made]
             found[key] = tasks.judge(
                 task, lambda each: Awaited(each, each, found[each].stage), own, key in self.unproposed
             )
@@ -115,28 +118,20 @@ class Night:
         self.now += 1
         self.tasks[key] = replace(self.tasks[key], **fields)
 
-    def _revision(self, key=""):
-        """It starts from the train, as an offer leaves its branch, and now and then from another's open work."""
-        below = [car.proposal for car in self.train.cars]
-        if not key and self.goes_wrong():
-            below += [each for each, one in self.proposals.items() if one.state == OPEN][-1:]
-        sound = [
-            self.proposals[each] for each in below if key not in (each, *self.proposals[each].revision.holds)
-        ]
-        holds = {
-            key: held for one in sound for key, held in (*one.revision.holds.items(), (one.id, (one.commit,)))
-        }
-        holds = {
-            each: held for each, held in holds.items() if self.mishaps and self.proposals[each].state == OPEN
-        }
-        commit = self.fresh("commit")
-        return {"commit": commit, "own": (commit,), "holds": holds}
+    def _revision(self, task_id, revises=None):
+        """Now and then it is stacked by hand on another's open work."""
+        last = [one for one in self.proposals.values() if one.state == OPEN][-1:]
+        holds = {one.id: (one.commit,) for one in last if self.goes_wrong()}
+        commit, holds = self.fresh("commit"), revises.revision.holds if revises else holds
+        return {"commit": commit, "own": (commit,), "holds": holds, "after": self.tasks[task_id].after}
 
     def submit(self, name, task_id):
         others = tuple(each for each in self.names if each != name) or ("operator",)
         terms = {"reviewers": others, "quorum": self.dice.choice(["any", "any", "all"]), "tasks": (task_id,)}
         deadline = self.now + 20 if self.goes_wrong() and self.goes_wrong() else 0
-        self.log(self.fresh("change"), name, "submitted", deadline=deadline, **terms, **self._revision())
+        self.log(
+            self.fresh("change"), name, "submitted", deadline=deadline, **terms, **self._revision(task_id)
+        )
         self.unproposed.discard(task_id)
 
     def send_back(self, key):
@@ -180,7 +175,7 @@ class Night:
         elif action is Action.REVISE and self.goes_wrong() and self.goes_wrong():
             self.log(key, name, "withdrawn")
         elif action is Action.REVISE:
-            self.log(key, name, "revised", deadline=self.now + 1000, **self._revision(key))
+            self.log(key, name, "revised", deadline=self.now + 1000, **self._revision(one.tasks[0], one))
 
     def finish(self, task):
         way = self.dice.choice(["give up", "no change", "forget", "check it"]) if self.goes_wrong() else ""
@@ -230,16 +225,13 @@ class Night:
 
     def drive(self):
         """One move of the train. Gives whether there was one."""
-        context = self.context()._replace(mergeability={})
-        if move := planner.rebuild(context, "main", self.head):
-            cars = tuple(
-                self._car(one)
-                for one in move.staying
-                if one.commit not in self.conflicting and not self.is_red
-            )
-            self.train = Train(trunk="main", base=self.head, cars=cars, commands=move.commands)
+        context = replace(self.context(), mergeability={})
+        if not planner.is_whole(context, "main", self.head):
+            fit = [one for one in planner.staying(context) if one.commit not in self.conflicting]
+            cars, commands = tuple(map(self._car, fit)) * (not self.is_red), self.settings.checks("default")
+            self.train = Train(trunk="main", base=self.head, cars=cars, commands=commands, is_linear=True)
             return True
-        queue = steps.boardings(changes.judge_open(context))
+        queue = [each for each in steps.boardings(changes.judge_open(context)) if not each.boards_after]
         if not (
             due := [each for each in queue if not (self.is_red and each.proposal.id in self.train.held_up)]
         ):
@@ -303,9 +295,9 @@ class Night:
         standing = self.standings().get(key)
         one = standing.change and standing.change.proposal if standing else self.proposals[key]
         if turn.action is Action.LAND:
-            self.land([each.id for each in planner.staying(self.context())] or [one.id])
+            self.land([each.id for each in planner.staying(self.context())])
         elif turn.action is Action.MERGE:
-            self.land([one.id])
+            self.land([each.id for each in needs.in_order([one], self.context())])
         elif turn.action is Action.REVIEW:
             self.log(one.id, "operator", "approved")
         elif turn.action is Action.RUN_CHECKS:
@@ -316,7 +308,7 @@ class Night:
             self.log(one.id, "operator", "withdrawn")
         else:
             for lost in turn.behind or [key]:
-                self.edit(lost, status=OPEN, owner="", stored={}, edited_at=self.now)
+                self.edit(lost, status=OPEN, owner="", stored={}, edited_at=self.now, retried_at=self.now + 1)
                 self.unproposed.discard(lost)
 
 

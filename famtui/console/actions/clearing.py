@@ -2,11 +2,12 @@
 
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
-from famstore.oversight.actions import dismissing, releasing, snoozing
+from famstore.oversight.actions import dismissing, releasing, retrying, snoozing
 from famstore.oversight.actions import undo as undoing
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.snapshot.state import Mailbox
 from famstore.permissions.requests import Request
+from famstore.tasks.task import DONE, Task
 from famstore.team.changes import Work
 from famtui.console.actions.agents import ack_alerts
 from famtui.console.actions.running import carry_out
@@ -22,6 +23,9 @@ async def release(ui: Ui, selection: Selection) -> None:
         from famtui.setup import repair
 
         await carry_out(ui, repair.preview)
+    elif all(isinstance(target, Task) and target.status == DONE for target in selection.targets):
+        for task_id in selection.ids:
+            await carry_out(ui, retrying.retry, task_id)
     else:
         await carry_out(ui, releasing.release, selection.targets)
 

@@ -13,8 +13,9 @@ from famstore.mail.message import NEW, Message
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.items import actions_on
 from famstore.oversight.snapshot.state import Unproposed
+from famstore.pipeline import LOST, Stage
 from famstore.proposals.fold import Proposal
-from famstore.tasks.task import OPEN, Task
+from famstore.tasks.task import CLAIMED, Task
 from famtui.console.content import Part, Selection, Span, Table
 from famtui.console.keys import Keymap
 from famtui.console.views.proposals import Judged
@@ -82,7 +83,7 @@ def change_in(selection: Selection) -> Proposal | Train | Unproposed | None:
 
 def _is_on_its_way(target: object) -> bool:
     if isinstance(target, Task):
-        return target.status == OPEN
+        return target.status != CLAIMED
     return isinstance(target, Proposal) or (isinstance(target, Message) and target.state == NEW)
 
 
@@ -119,7 +120,10 @@ class Action(Struct, frozen=True):
     def _is_pointless(self, selection: Selection) -> bool:
         """The key still answers, but the footer doesn't offer it."""
         if self.name == "release":
-            return all(_is_on_its_way(target) for target in selection.targets)
+            is_lost = any(
+                getattr(item, "stage", None) in (*LOST, Stage.NOT_PROPOSED) for item in selection.items
+            )
+            return not is_lost and all(_is_on_its_way(target) for target in selection.targets)
         if self.name == "close":
             return all(isinstance(item, Judged) and not item.change.is_open for item in selection.items)
         if self.name in ("allow", "evaluate"):

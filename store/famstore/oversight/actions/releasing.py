@@ -21,7 +21,7 @@ from famstore.oversight.actions.taking import change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.findings.items import Target, id_of
 from famstore.oversight.snapshot.state import SecondRoot, Stranded
-from famstore.pipeline import LOST, Pipeline, Reason, Stage, TaskStanding, change_of
+from famstore.pipeline import Pipeline, Reason, TaskStanding, change_of
 from famstore.plans import offers
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
@@ -43,6 +43,7 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
         from famstore.oversight.actions import landing
 
         return landing.preview_of_run(operator)
+    undone = {one.task.id for one in targets if isinstance(one, TaskStanding)}
     targets = [one.task if isinstance(one, TaskStanding) else one for one in targets]
     if orphan := _orphan_mailbox(fam, targets):
         if (near := names.nearest(orphan, [*fam.roster, names.OPERATOR])) is None:
@@ -79,7 +80,7 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
                 return f"“{one.summary}” will be offered again."
             case Proposal():
                 return _try_again(operator, one, [each.other for each in lacking.get(one.id, ())])
-            case Task() if Pipeline(fam).task(one).stage in (*LOST, Stage.NOT_PROPOSED):
+            case Task() if one.id in undone:
                 return retrying.retry_one(operator, one, "", batch)
             case Task():
                 raise Refused(queue.whereabouts(one), remedy="There is nothing to release.")

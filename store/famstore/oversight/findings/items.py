@@ -131,8 +131,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         id=lambda t: t.id,
         version=lambda t: t.claimed_at,
         actions=lambda t: {
-            RELEASE: t.status == CLAIMED
-            or ("Offer again" if t.status != DONE else t.is_cancelled and "Retry"),
+            RELEASE: t.status == CLAIMED or ("Offer again" if t.status != DONE else "Retry"),
             EDIT: t.status not in (CLAIMED, DONE),
             DISMISS: t.status != DONE and "Cancel task",
         },
