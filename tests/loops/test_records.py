@@ -127,7 +127,7 @@ def test_a_quiet_runs_record_keeps_up_so_that_a_kill_leaves_its_length(fam, ada,
 
 async def test_an_offer_is_shown_as_famtuis_and_not_as_its_readers(fam, ada, bo):
     sending.dispatch(
-        bo, ["bo"], [], "task:notice", assignments.offer(tasks.post(ada, {"text": "Page it"}), "", False), {}
+        bo, ["bo"], [], "task:notice", assignments.offer(tasks.post(ada, {"text": "Page it"}), False), {}
     )
     with loop_of(bo, "exit 1") as loop:
         loop.turn()

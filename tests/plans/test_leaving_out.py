@@ -7,7 +7,7 @@ from famstore.checkouts import train
 from famstore.oversight.actions import dismissing, dropping, landing, releasing, retrying, undo, verdicts
 from famstore.pipeline import Pipeline, Stage
 from famstore.proposals import logs, reviewing
-from support.console import console, press, words
+from support.console import console, press, select, words
 from support.fams import git
 from support.in_process import document
 from support.loops import night, offered
@@ -188,7 +188,8 @@ async def test_in_the_console_d_drops_and_u_puts_back(fam, repo, board):
             [made[0], made[2], made[1]],
             True,
         )
-        await press(pilot, "g", "j", "d", "enter")
+        await select(pilot, "Write a")
+        await press(pilot, "d", "enter")
         await press(pilot, "4", "/", *"Write a", "enter", "r")
         assert "is ready again" in words(pilot, "#notice")
 

@@ -30,7 +30,7 @@ def post(operator, text, **terms):
 
 def state(tree):
     """Its files, and whether git is at rest there."""
-    names = git(tree, "ls-files", "-co", "--exclude-standard", "--deduplicate").split("\n")
+    names = git(tree, "ls-files", "-zco", "--exclude-standard", "--deduplicate").split("\0")
     assert not {"rebase-merge", "MERGE_HEAD"} & {
         p.name for p in Path(git(tree, "rev-parse", "--git-dir")).iterdir()
     }
@@ -120,10 +120,8 @@ async def test_work_for_no_task_is_a_row_and_can_be_proposed(fam, ada, bo, opera
     undo.undo(operator)
     tasks.claim(ada, ttl=3600)
     async with console(fam) as pilot:
-        assert ("by hand" in words(pilot, "#detail"), row.targets[0].ref in words(pilot, "#detail")) == (
-            True,
-            True,
-        )
+        assert "by hand" in words(pilot, "#detail")
+        assert row.targets[0].ref in "".join(words(pilot, "#detail").split())
         await press(pilot, "P", "enter")
     (made,) = logs.every(fam)
     assert (made.author, made.summary, made.revision.paths, made.tasks) == (

@@ -27,9 +27,9 @@ def subject(repo):
 @pytest.mark.parametrize(
     ("history", "merge", "minutes"),
     [
-        (["Add a thing"], "Merge: Page the list", "Add the minutes of session auth"),
+        (["Add a thing"], "Page the list", "Add the minutes of session auth"),
         (["feat: one", "fix(api)!: two"], "fix: page the list", "docs: add the minutes of session auth"),
-        (["add one", "mend two"], "merge: Page the list", "add the minutes of session auth"),
+        (["add one", "mend two"], "page the list", "add the minutes of session auth"),
     ],
 )
 def test_subjects_follow_the_history(ada, bo, operator, repo, history, merge, minutes):
@@ -134,8 +134,8 @@ async def test_the_console_offers_a_refused_message_for_editing(fam, ada, bo, re
     async with console(fam) as pilot:
         await press(pilot, "x", "enter")
         assert "Name a ticket" in words(pilot, "#box")
-        await press(pilot, "e", "up", "up", "home", *"ACME-7", "space", "enter")
-        assert "Message ACME-7 Merge: Page the list" in words(pilot, "#box")
+        await press(pilot, "e", "home", *"ACME-7", "space", "enter")
+        assert "Message ACME-7 Work" in words(pilot, "#box")
         await press(pilot, "enter")
     assert (subject(repo), last_landed(repo)) == ("ACME-7 Work", made.commit)
 
@@ -179,9 +179,10 @@ def test_ctrl_c_at_the_passphrase_ends_the_commit_and_not_the_console(fam, ada, 
 def test_a_conventional_subject_is_cut_cleanly_and_the_body_has_the_whole_title(ada, bo, operator, repo):
     commit(repo, {"commitlint.config.js": ""})
     title = "API paging for the list of orders, the list of customers, invoices, and their exports"
-    made = reviewing.submit(ada, commit(worktree(repo, "ada"), {"a": "1"}), title, reviewers="bo")
+    commit(tree := worktree(repo, "ada"), {"b": "1"})
+    made = reviewing.submit(ada, commit(tree, {"a": "1"}), title, reviewers="bo")
     reviewing.approve(bo, made.id, made.commit)
-    first, whole, _ = merging.merge(operator, made.id).message.split("\n\n")
+    first, whole = merging.merge(operator, made.id).message.split("\n\n")
     assert first == "chore: api paging for the list of orders, the list of customers…"
     assert whole.replace("\n", " ") == title
 

@@ -206,10 +206,10 @@ def test_prune_takes_only_what_is_derived_or_finished_with(project):
     fam, operator, ada = project.fam, stand_in_operator(project.fam), project.agent("ada")
     merged, withdrawn, waiting = (proposal(project, name, name) for name in fam.agents())
     git(project.worktrees["ada"], "commit", "-q", "--amend", "-m", "Reworded")
-    verdicts.approve(
-        operator, reviewing.revise(ada, merged.id, git(project.worktrees["ada"], "rev-parse", "HEAD"))
-    )
+    revised = reviewing.revise(ada, merged.id, git(project.worktrees["ada"], "rev-parse", "HEAD"))
+    verdicts.approve(operator, revised)
     merging.merge(operator, merged.id).proceed()
+    git(project.worktrees["ada"], "reset", "-q", "--hard", "main")
     reviewing.withdraw(operator, withdrawn.id)
     mail.send(operator, "ada", {"text": "Go"})
     with loop_of(ada, "echo done") as loop:
@@ -222,7 +222,7 @@ def test_prune_takes_only_what_is_derived_or_finished_with(project):
         return {name: data for name, data in contents(fam.root).items() if not name.startswith(".famtui")}
 
     [run], before = Book(fam).every(), kept()
-    assert pinned() == {merged.commit, withdrawn.commit, waiting.commit}
+    assert pinned() == {merged.commit, revised.commit, withdrawn.commit, waiting.commit}
     operate("prune", cwd=project.repo)
     assert (pinned(), len(list(fam.own.glob(f"runs/*/{run.id}.jsonl")))) == (
         {withdrawn.commit, waiting.commit},

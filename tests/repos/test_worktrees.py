@@ -193,6 +193,7 @@ def test_init_where_the_fam_cannot_be_seen_leaves_the_pointer(repo, tmp_path):
 def test_what_a_killed_check_left_is_cleared_by_the_next(repo, tmp_path):
     project, env = Project(repo), {"TMPDIR": str(tmp_path / "tmp")}
     (tmp_path / "tmp").mkdir()
+    put(settings.path(project.fam), "review.parallel = 2\n")
     pid, worktrees = Path.home() / "pid", git(repo, "worktree", "list")
     slow = project.json("ada", "check", "add", "Slow", "--run", f"echo $$ > {pid}; exec sleep 600")["id"]
     quick = project.json("ada", "check", "add", "Quick", "--run", "true")["id"]

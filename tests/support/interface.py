@@ -157,7 +157,7 @@ def _night(repo, root, worktree):
     (root / ".famtui/settings.toml").write_text(
         f"agents.cy.program = 'claude'\nloop.ask_wait = 0\nnotify.command = {json.dumps(saving[notices])}\n"
     )
-    code, said = terminal.at_terminal("loop", "cy", "--exec", saving[mail], "--max-total", 2, cwd=repo)
+    code, said = terminal.at_terminal("loop", "cy", "--exec", saving[mail], "--max-total", 4, cwd=repo)
     assert code == 0, said
     terminal.famtui("hook", cwd=worktree, env={"FAMTUI_LOOP_RUN": "run"}, input=json.dumps(ASKING))
     for subject, path in (("json for --exec", mail), ("json for a notifier", notices)):

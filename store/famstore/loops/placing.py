@@ -225,9 +225,8 @@ class Worktree:
     def _lend_to_review(self, one: Proposal, placed: Placement) -> str:
         found = set_aside.look(self._fam, self._own, self._actor, placed)
         branch = git.branch(self._own.top) or repo.branch_of(self._actor)
-        self._move(
-            placed, found, _Target(Placement(kept=(one.commit,), is_passing=True), one.commit, one.commit), ""
-        )
+        lent = Placement(kept=(one.commit, found.whole or found.files), is_passing=True)
+        self._move(placed, found, _Target(lent, one.commit, one.commit), "")
         if not placed.is_passing:
             resumes = found.aside if found.aside and (placed.subject or not found.aside.under_way) else None
             self._before_the_review = _Target(placed, found.head, found.files, resumes=resumes), branch

@@ -57,10 +57,18 @@ def _submitted_later(proposal: Proposal, context: GateContext) -> Iterator[Propo
             yield from [other] * (other.commit != proposal.commit)
 
 
+def _held(proposal: Proposal, context: GateContext) -> Iterator[str]:
+    """A part of another change goes with that one. While the part is blocked, it is the whole that waits."""
+    for other_id in proposal.revision.holds:
+        other = context.proposals.get(other_id)
+        if not (proposal.standing and other and proposal.commit in other.revision.own):
+            yield other_id
+
+
 def of(proposal: Proposal, context: GateContext) -> list[Need]:
     found = [
         *(need for other in _submitted_later(proposal, context) for need in _on(other, context)),
-        *(need for other_id in proposal.revision.holds for need in _on_held(other_id, context)),
+        *(need for other_id in _held(proposal, context) for need in _on_held(other_id, context)),
         *(need for task_id in proposal.revision.after for need in _on_task(task_id, context)),
     ]
     spared = {proposal.id, *proposal.tasks, *proposal.waived} if found else set()
