@@ -190,7 +190,9 @@ async def test_in_the_console_d_drops_and_u_puts_back(fam, repo, board):
         )
         await select(pilot, "Write a")
         await press(pilot, "d", "enter")
-        await press(pilot, "4", "/", *"Write a", "enter", "r")
+        await press(pilot, "4")
+        await select(pilot, "Write a")
+        await press(pilot, "r")
         assert "is ready again" in words(pilot, "#notice")
 
 

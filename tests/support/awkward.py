@@ -1,5 +1,6 @@
 """Repos as people really keep them. Each function makes one out of a plain repo, and may give another checkout."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -95,6 +96,17 @@ def submodules(repo):
     add_submodule(add_submodule(repo), "inner")
     git(repo, "commit", "-qam", "chore: move the submodule")
     git(repo, "config", "submodule.recurse", "true")
+
+
+@awkward
+def large_files(repo):
+    if not shutil.which("git-lfs"):
+        pytest.skip("Git LFS is not installed.")
+    git(repo, "lfs", "install")
+    git(repo, "lfs", "track", "src/[aot]*.txt")
+    git(repo, "add", "--renormalize", ".")
+    git(repo, "add", ".gitattributes")
+    git(repo, "commit", "-qm", "chore: keep those in LFS")
 
 
 @awkward
