@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, growth, loops, plans, repos, reviews, runs, stores
+from bench import agents, console, growth, loops, plans, repos, reviews, runs, stores, trains
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -30,12 +30,15 @@ STEPS = {
     "review": reviews.large,
     "diff": reviews.huge,
     "plan": plans.night,
+    "slots": plans.slow_checks,
+    "batches": trains.batches,
+    "drop": trains.leaving_out,
     "queue": plans.queue,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,
 }
-_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "queue"}
+_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "slots", "batches", "drop", "queue"}
 
 
 def main() -> None:

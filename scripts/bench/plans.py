@@ -9,13 +9,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-from bench.measuring import FAMTUI, Screen, against, at_least, medians, run, timed
+from bench.measuring import FAMTUI, Screen, against, at_least, medians, run, timed, within
 from famstore import mail, tasks
 from famstore.checkouts import train
 from famstore.fam import journal, roots
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.plans import loading
 from famstore.runs.record import Book
+from famstore.text import count
 
 _TASKS, _AGENTS = 60, 8
 _WORK, _REVIEW, _CHECK = 20, 5, 1
@@ -27,9 +28,9 @@ def _load(fam: Fam, lines: list[str]) -> None:
     loading.post(stand_in_operator(fam), loading.read(fam, path))
 
 
-def _crewed(folder: Path) -> Fam:
+def crewed(folder: Path, agents: int, check: str, slots: int = 1) -> Fam:
     (repo := folder / "repo").mkdir(parents=True)
-    names = [f"agent{number}" for number in range(_AGENTS)]
+    names = [f"agent{number}" for number in range(agents)]
     for words in ("init", "config user.name b", "config user.email b@b", "commit --allow-empty -m plans"):
         run("git", *words.split(), cwd=repo)
     run(FAMTUI, "init", "--worktrees", "--agents", ",".join(names), cwd=repo)
@@ -38,34 +39,53 @@ def _crewed(folder: Path) -> Fam:
     tables = "".join(f"[agents.{name}]\nexec = {command}\n" for name in names)
     fam = roots.open_fam(cwd=repo)
     (fam.own / "settings.toml").write_text(
-        f"[loop]\nmax_wakes = 500\n[profiles.default]\ncommands = ['sleep {_CHECK}']\n{tables}"
+        f"loop.max_wakes = 500\nreview.parallel = {slots}\nprofiles.default.commands = ['{check}']\n{tables}"
     )
     return fam
 
 
-def night(small: Fam, larges: dict[str, Fam]) -> None:
-    fam, dice = _crewed(small.root.with_name("plan")), random.Random(1)
-    depths, lines = dict[int, int](), []
-    for number in range(1, _TASKS + 1):
-        after = dice.sample(range(1, number), min(dice.choice((0, 1, 1, 2)), number - 1))
-        depths[number] = 1 + max((depths[each] for each in after), default=0)
-        lines.append(f"{number}. task{number}" + f" (after {', '.join(map(str, after))})" * bool(after))
+def _worked(fam: Fam, lines: list[str]) -> float:
+    """Seconds from the start of the loops until the whole plan is aboard."""
     _load(fam, lines)
-    bound = max(
-        max(depths.values()) * (_WORK + _REVIEW + _CHECK),
-        _TASKS * (_WORK + _REVIEW) / _AGENTS,
-        _TASKS * _CHECK,
-    )
     began = time.monotonic()
     with Screen(FAMTUI, "--root", str(fam.root), "loop", "--all", "--train") as loop:
-        while len(train.read(fam).cars) < _TASKS:
-            assert time.monotonic() < began + 3 * bound, "The plan has stalled."
+        while len(train.read(fam).cars) < len(lines):
+            assert time.monotonic() < began + 30 * len(lines), "The plan has stalled."
             loop.rest(0.25)
         took = time.monotonic() - began
         loop.child.terminate()
         loop.child.wait()
-    figure = f"{_TASKS} tasks on {_AGENTS} agents, {max(depths.values())} deep"
-    against(figure, took, bound, "the lower bound", 1.2, "s")
+    return took
+
+
+def _graph() -> tuple[list[str], int]:
+    """A plan's lines, and the length of its longest chain."""
+    dice, depths, lines = random.Random(1), dict[int, int](), []
+    for number in range(1, _TASKS + 1):
+        after = dice.sample(range(1, number), min(dice.choice((0, 1, 1, 2)), number - 1))
+        depths[number] = 1 + max((depths[each] for each in after), default=0)
+        lines.append(f"{number}. task{number}" + f" (after {', '.join(map(str, after))})" * bool(after))
+    return lines, max(depths.values())
+
+
+def slow_checks(small: Fam, larges: dict[str, Fam]) -> None:
+    check, (lines, depth) = f"sleep {_WORK}", _graph()
+    for slots, most in ((1, 110), (6, 90)):
+        fam = crewed(small.root.with_name(f"slots-{slots}"), 6, check, slots)
+        took = _worked(fam, [f"{number}. task{number}" for number in range(1, 13)])
+        within(
+            f"12 independent tasks on 6 agents, a check of {_WORK} s, {count(slots, 'slot')}", took, most, "s"
+        )
+    took = _worked(crewed(small.root.with_name("slots-8"), _AGENTS, check, 8), lines)
+    figure = f"{_TASKS} tasks on {_AGENTS} agents, a check of {_WORK} s, 8 slots"
+    against(figure, took, depth * (2 * _WORK + _REVIEW), "the critical path", 1.25, "s")
+
+
+def night(small: Fam, larges: dict[str, Fam]) -> None:
+    fam, (lines, depth) = crewed(small.root.with_name("plan"), _AGENTS, f"sleep {_CHECK}"), _graph()
+    bound = max(depth * (_WORK + _REVIEW + _CHECK), _TASKS * (_WORK + _REVIEW) / _AGENTS)
+    figure = f"{_TASKS} tasks on {_AGENTS} agents, {depth} deep"
+    against(figure, _worked(fam, lines), bound, "the lower bound", 1.2, "s")
     acts = [one for one in journal.newest_first(fam, 0) if one.action in ("submit", "revise", "approve")]
     useful = [
         any(act.actor == one.actor and one.started_at <= act.ts <= (one.ended_at or 0) for act in acts)

@@ -6,6 +6,8 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 from famstore import tasks
 from famstore.checkouts import train
 from famstore.mail import message
@@ -17,7 +19,7 @@ from support.night import LONG_PATIENCE, PROGRAMS, Agent, findings
 from support.plans import JOBS, PLAN, START, is_quiet, load, operate, stop
 from support.project import Project
 from support.review import commit
-from support.terminal import Terminal
+from support.terminal import Terminal, at_terminal
 
 
 def committing(agent, files, subject, then):
@@ -47,30 +49,40 @@ def does_as_asked(agent, done):
         elif (proposal := logs.find(fam, ask["proposal_id"])).author != agent.name:
             yield agent.shell(f"{given('diff')} && {given('approve')}")
         else:
-            yield agent.shell(given("merge"))
             yield from committing(agent, JOBS["mends"][proposal.summary], "Mend it", given("revise"))
 
 
-def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, model):
+def worked(repo, model, plan):
+    """A project whose ten tasks the three programs have taken to the train."""
     commit(repo, START | {"Makefile": "test:\n\t@sh check.sh\n"})
-    project, trunk = Project(repo, ",".join(PROGRAMS)), git(repo, "rev-parse", "HEAD")
+    project = Project(repo, ",".join(PROGRAMS))
     for agent in (Agent(project, model, name) for name in PROGRAMS):
         if agent.name == "gemini":
             agent.trust()
         model.improvise(agent.name, partial(does_as_asked, agent, set()))
-    # Each pair starts from the same commit, so one of each must come back.
-    owners = {"red": "claude", "blue": "codex", "rename": "claude", "call": "codex", "base": "gemini"}
-    load(project, re.sub(rf"\b({'|'.join(owners)})\b", lambda name: f"{name[0]} @{owners[name[0]]}", PLAN))
+    load(project, plan)
 
     def is_over():
         assert not model.faults
         return len(train.read(project.fam).cars) >= 10 and is_quiet(project)
 
     operate(project, "start", "--train")
-    try:
-        wait_until(is_over, patience=2 * LONG_PATIENCE)
-    finally:
-        stop(project)
+    wait_until(is_over, patience=2 * LONG_PATIENCE)
+    return project
+
+
+@pytest.fixture
+def ending(repo):
+    yield
+    at_terminal("stop", "--now", cwd=repo)
+
+
+def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, model, ending):
+    # Each pair starts from the same commit, so one of each must come back.
+    owners = {"red": "claude", "blue": "codex", "rename": "claude", "call": "codex", "base": "gemini"}
+    plan = re.sub(rf"\b({'|'.join(owners)})\b", lambda name: f"{name[0]} @{owners[name[0]]}", PLAN)
+    stop(project := worked(repo, model, plan))
+    trunk = train.read(project.fam).base
     assert ([row["kind"] for row in findings(project)], git(repo, "rev-parse", "HEAD")) == (
         ["ready_to_land"],
         trunk,
@@ -90,3 +102,37 @@ def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, m
     assert subprocess.run(["make", "test"], cwd=repo).returncode == 0
     assert {"base.txt", "left.txt", "right.txt"} <= set((repo / "join.txt").read_text().split())
     assert (git(repo, "status", "-s"), {one.state for one in logs.every(project.fam)}) == ("", {"merged"})
+
+
+def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(repo, model, ending):
+    project = worked(repo, model, "".join(f"{number}. part{number}\n" for number in range(1, 11)))
+    before, runs = train.read(project.fam), len(list(Book(project.fam).every()))
+    unwanted = before.cars[1]
+
+    def drop(console):
+        console.press(f"8/{unwanted.proposal[:8]}\r")
+        console.press("d")
+        console.wait_for(f"Drop “{unwanted.title}”?")
+        console.press("\r")
+        console.wait_for("The train has 9 changes")
+
+    with Terminal(cwd=repo) as console:
+        console.wait_for("Ready to land")
+        drop(console)
+        console.press("u")
+        console.wait_for("The train has 10 changes")
+        console.press("d")
+        console.wait_for(f"Drop “{unwanted.title}”?")
+        console.press("\r")
+        console.wait_for("The train has 9 changes")
+        console.press("1x")
+        console.wait_for("Land 9 changes?")
+        console.press("\r")
+        console.wait_for("Landed 9 changes")
+    assert git(repo, "log", "--reverse", "--format=%s", f"{before.base}..").split() == [
+        car.title for car in before.cars if car != unwanted
+    ]
+    assert (len(list(Book(project.fam).every())), (repo / f"{unwanted.title}.txt").exists()) == (
+        runs,
+        False,
+    )
