@@ -104,31 +104,37 @@ def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, m
     assert (git(repo, "status", "-s"), {one.state for one in logs.every(project.fam)}) == ("", {"merged"})
 
 
+def current_row(console):
+    return next(iter(re.findall(r"> (?:on )?the train +(.*?)(?: {5}|$)", console.text, re.M)), "")
+
+
 def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(repo, model, ending):
     project = worked(repo, model, "".join(f"{number}. part{number}\n" for number in range(1, 11)))
     before, runs = train.read(project.fam), len(list(Book(project.fam).every()))
     unwanted = before.cars[1]
 
-    def drop(console):
-        console.press(f"8/{unwanted.proposal[:8]}\r")
-        console.press("d")
-        console.wait_for(f"Drop “{unwanted.title}”?")
-        console.press("\r")
-        console.wait_for("The train has 9 changes")
+    def key(pressed, then):
+        console.press(pressed)
+        console.wait_for(then)
+
+    def drop():
+        console.press("g")
+        console.wait_until(lambda: current_row(console).startswith("10 changes"))
+        while unwanted.title not in (row := current_row(console)).split():
+            console.press("j")
+            console.wait_until(lambda row=row: current_row(console) not in ("", row))
+        key("d", f"Drop “{unwanted.title}”?")
+        key("\r", "The train has 9 changes")
 
     with Terminal(cwd=repo) as console:
         console.wait_for("Ready to land")
-        drop(console)
-        console.press("u")
-        console.wait_for("The train has 10 changes")
-        console.press("d")
-        console.wait_for(f"Drop “{unwanted.title}”?")
-        console.press("\r")
-        console.wait_for("The train has 9 changes")
-        console.press("1x")
-        console.wait_for("Land 9 changes?")
-        console.press("\r")
-        console.wait_for("Landed 9 changes")
+        key("8", "[8 Proposals]")
+        drop()
+        key("u", "The train has 10 changes")
+        drop()
+        key("1", "Ready to land")
+        key("x", "Land 9 changes?")
+        key("\r", "Landed 9 changes")
     assert git(repo, "log", "--reverse", "--format=%s", f"{before.base}..").split() == [
         car.title for car in before.cars if car != unwanted
     ]
