@@ -7,6 +7,7 @@ from famstore.checkouts import train
 from famstore.oversight.actions import dismissing, dropping, landing, releasing, retrying, undo, verdicts
 from famstore.pipeline import Pipeline, Stage
 from famstore.proposals import logs, reviewing
+from famstore.train import evaluation
 from support.console import console, press, select, words
 from support.fams import git
 from support.in_process import document
@@ -287,3 +288,46 @@ async def test_the_operator_overrules_a_critique_on_the_record(fam, ada, bo, cy,
     shown = document("--root", fam.root, "proposal", "show", made.id)
     assert ([each["overruled"] for each in shown["critiques"]], shown["on_train"]) == ([True] * 4, True)
     assert train.read(fam).cars[0].commit == made.commit
+
+
+@pytest.mark.parametrize("heading", ["## Next\n\n", "Next\n----\n\n", "## Next\n\n### Added\n\n"])
+def test_a_section_that_the_dropped_change_opened_stays_for_the_others(fam, operator, repo, board, heading):
+    def log(entries):
+        return {"CHANGES": f"# Log\n\n{entries and f'{heading}{entries}{chr(10)}'}## 1.0\n\n- old\n"}
+
+    commit(repo, log(""))
+    unwanted, _ = board(log("- a\n")), board(log("- a\n- b\n"))
+    done(dropping.drop(operator, unwanted.id))
+    assert git(repo, "show", "fam/train:CHANGES") + "\n" == log("- b\n")["CHANGES"]
+    done(undo.undo(operator))
+    assert git(repo, "show", "fam/train:CHANGES") + "\n" == log("- b\n- a\n")["CHANGES"]
+
+
+@pytest.mark.parametrize("name", ["bin/history", "news.py", "changes"])
+def test_a_program_is_no_changelog(fam, operator, repo, board, name):
+    commit(repo, {name: "start\n"})
+    unwanted, _ = board({name: "start\na\n"}), board({name: "start\na\nb\n"})
+    done(dropping.drop(operator, unwanted.id))
+    assert (aboard(fam), len(offered(fam, "ada"))) == ([], 1)
+
+
+def test_undo_brings_back_one_that_failed_without_it(fam, operator, board):
+    made = [board({name: "1\n"}).id for name in "abc"]
+    configure(fam, "test ! -e b -o -e a")
+    done(dropping.drop(operator, made[0]))
+    assert aboard(fam) == made[2:]
+    fam.clock.advance(1)
+    done(undo.undo(operator))
+    assert sorted(aboard(fam)) == sorted(made)
+
+
+def test_a_failure_on_top_of_the_train_goes_with_the_change_that_caused_it(
+    fam, ada, bo, operator, tree, board
+):
+    unwanted = board({"a": "1\n"})
+    configure(fam, "! test -e a -a -e b")
+    made = proposed(ada, from_the_train(tree), {"b": "1\n"})
+    evaluation.evaluate(bo, made.id)
+    assert gate_of(fam, made).stage is Stage.SENT_BACK
+    done(dropping.drop(operator, unwanted.id))
+    assert gate_of(fam, made).stage is Stage.IN_REVIEW

@@ -220,3 +220,60 @@ def test_a_train_of_merge_commits_is_built_again_and_lands_whole(fam, ada, bo, o
         "",
         [""],
     )
+
+
+def test_the_authors_own_trailers_and_prose_are_kept(ada, bo, operator, repo, tree):
+    signed, prose = "Signed-off-by: A <a@example.invalid>", "It takes:\n  agent: name\n  task: build"
+    commit(tree, {"a": "1\n"}, f"Begin\n\nTask: ACME-12\nReviewed-by: cy\n{signed}")
+    head = commit(tree, {"a": "2\n"}, f"Mend\n\n{signed}")
+    hook(repo, "commit-msg", 'grep -q ^Signed-off-by "$1"')
+    made = reviewing.submit(ada, head, f"Add a\n\n{prose}")
+    land(operator, reviewing.approve(bo, made.id, made.commit), "train")
+    assert git(repo, "log", "-1", "--format=%B").strip() == (
+        f"Add a\n\n{prose}\n\nTask: ACME-12\n{signed}\nAgent: ada\nReviewed-by: bo\nReviewed-commit: {head}"
+    )
+
+
+@pytest.mark.parametrize("crash", ["python3 -c 'import no_such_linter'", "python3 -c '1/0'", "if then"])
+def test_a_hook_that_is_broken_blames_nobody(fam, ada, bo, operator, repo, tree, crash):
+    made = approved(ada, bo, tree)
+    hook(repo, "commit-msg", crash)
+    assert (landing.run(operator).data["failed"], offered(fam, "ada")) == (True, [])
+    hook(repo, "commit-msg", "true")
+    landing.run(operator)
+    assert aboard(fam) == [made.id]
+
+
+def test_a_hook_blames_nobody_for_a_bad_change_before_it(fam, ada, bo, operator, repo, tree):
+    configure(fam, "test ! -e bad")
+    _, good = (approved(ada, bo, from_the_train(tree), {name: "1\n"}) for name in ("bad", "good"))
+    hook(repo, "pre-commit", "! test -e bad -a -e good")
+    landing.run(operator)
+    assert (aboard(fam), logs.find(fam, good.id).returns) == ([good.id], 0)
+
+
+@pytest.mark.parametrize("at_fault", ["the change", "its branch", "both changes"])
+def test_trouble_on_one_plans_branch_holds_up_no_other(fam, ada, bo, operator, repo, tree, at_fault):
+    configure(fam, "echo >> ~/runs; ! ls bad*")
+    git(repo, "branch", "hotfix")
+    made = {}
+    for branch, is_bad in (("dev", at_fault != "its branch"), ("main", at_fault == "both changes")):
+        git(repo, "switch", "-qC", branch, "hotfix")
+        commit(repo, {"bad" if (branch, at_fault) == ("dev", "its branch") else branch: "1\n"})
+        loading.post(operator, loading.read(fam, put(Path.home() / f"{branch}.md", f"1. For {branch}\n")))
+        git(tree, "reset", "-q", "--hard", branch)
+        task = tasks.claim(ada)
+        made[branch] = approved(ada, bo, tree, {f"{'bad' * is_bad}-{branch}": "1\n"})
+        tasks.complete(ada, task.id)
+    git(repo, "switch", "-q", "hotfix")
+    landing.run(operator)
+    assert aboard(fam) == ([] if at_fault == "both changes" else [made["main"].id])
+    checks = len(runs())
+    landing.run(operator)
+    assert len(runs()) == checks
+
+
+def test_a_commit_that_the_operator_withdrew_can_be_proposed_again_whole(ada, operator, tree):
+    commit(tree, {"a": "1\n"})
+    reviewing.withdraw(operator, reviewing.submit(ada, commit(tree, {"b": "1\n"}), "Both").id)
+    assert reviewing.submit(ada, "HEAD", "Again").revision.paths == ("a", "b")

@@ -14,7 +14,7 @@ from support.awkward import add_submodule
 from support.console import console, press, words
 from support.fams import git
 from support.loops import night, offered, tell
-from support.review import aboard, approved, commit, configure, done, proposed, runs
+from support.review import aboard, approved, commit, configure, done, from_the_train, proposed, runs
 from support.stories import put, stored, trouble, worktree
 
 
@@ -32,9 +32,23 @@ def state(tree):
     """Its files, and whether git is at rest there."""
     names = git(tree, "ls-files", "-zco", "--exclude-standard", "--deduplicate").split("\0")
     assert not {"rebase-merge", "MERGE_HEAD"} & {
-        p.name for p in Path(git(tree, "rev-parse", "--git-dir")).iterdir()
+        p.name for p in Path(git(tree, "rev-parse", "--absolute-git-dir")).iterdir()
     }
     return {name: (tree / name).read_text() for name in names if (tree / name).is_file()}
+
+
+def merged_with_more(tree):
+    git(
+        tree,
+        "merge",
+        "-q",
+        "--no-ff",
+        "--no-commit",
+        git(tree, "commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "x"),
+    )
+    git(tree, "update-ref", "refs/famtui/proposed/other/commit", "MERGE_HEAD")
+    commit(tree, {"mine": "1\n"})
+    return {"mine": "1\n"}
 
 
 def half_done(operation):
@@ -71,8 +85,10 @@ LEFT = {
     "a commit on a detached head": written(
         {"mine": "1\n"}, "switch -q --detach", "add mine", "commit -qm Half"
     ),
+    "a repo of its own": written({"web/app.js": "1\n", "web/.gitignore": "made\n"}, "init -q web"),
     "a rebase": half_done("rebase"),
     "a merge": half_done("merge"),
+    "lines that only a merge commit has": merged_with_more,
 }
 
 
@@ -268,3 +284,55 @@ def test_a_task_stays_with_its_holder_through_a_wait_for_quota(fam, ada, bo, ope
         assert turn() == ["ada"]
         clock.advance(200)
         assert (turn(), offered(fam, "bo"), tasks.find(fam, task.id).owner) == ([], [], "ada")
+
+
+@pytest.mark.parametrize("is_a_repo", [False, True])
+@pytest.mark.parametrize("trunk_has_one", [False, True])
+def test_files_that_only_unfinished_work_ignores_go_and_come_back_with_it(
+    fam, ada, operator, repo, tree, is_a_repo, trunk_has_one
+):
+    left = {"web/.gitignore": ".env\nmodules/\n", "web/.env": "made up\n", "web/modules/x/a.js": "1\n"}
+    first, theirs = post(operator, "first"), {"web/.env": "theirs\n"} if trunk_has_one else {}
+    with night(ada) as turn:
+        turn()
+        tasks.claim(ada, first.id)
+        written(left, *["init -q web"] * is_a_repo)(tree)
+        tasks.abandon(ada, first.id, "Later")
+        commit(repo, theirs | {"later": "1\n"})
+        second = post(operator, "second", priority=1)
+        turn()
+        assert (git(tree, "status", "-s", "--ignored"), state(tree)) == ("", state(repo))
+        tasks.complete(ada, tasks.claim(ada, second.id).id)
+        turn()
+    assert {name: (tree / name).read_text() for name in left} == left
+
+
+def test_a_review_in_the_middle_of_a_merge_loses_no_edit_and_the_next_run_is_told(
+    fam, ada, bo, cy, operator, repo, tree
+):
+    task = post(operator, "first")
+    with night(ada, command="cat > ~/heard") as turn:
+        turn()
+        tasks.claim(ada, task.id, ttl=3600)
+        left = half_done("merge")(tree) | written({"README.md": "edited\n"})(tree)
+        made = proposed(cy, worktree(repo, "cy"), reviewers="ada")
+        tell(ada, "bo", "Which way?")  # so it keeps its task
+        assert turn() == ["ada"]
+        reviewing.approve(ada, made.id, made.commit)
+        tell(bo, "ada", "Go on")
+        assert (turn(), state(tree)) == (["ada"], left)
+    assert "A merge was half done, and has been undone" in (Path.home() / "heard").read_text()
+
+
+def test_a_conflict_leaves_the_changes_new_files_where_a_commit_finds_them(
+    fam, ada, bo, operator, repo, tree
+):
+    commit(repo, {"list": "1\n", ".gitignore": "*.dat\n"})
+    made = approved(ada, bo, from_the_train(tree), {"list": "2\n", "new": "1\n", "fixture.dat": "1\n"})
+    commit(repo, {"list": "3\n"})
+    landing.run(operator)
+    with night(ada) as turn:
+        turn()
+        put(tree / "list", "2 and 3\n")
+        git(tree, "commit", "-qam", "Settle it")
+        assert reviewing.revise(ada, made.id, "HEAD").revision.paths == made.revision.paths

@@ -25,7 +25,7 @@ def _drivers_of(side: SideClone, paths: Sequence[str]) -> dict[str, str]:
 
 def _settled_changelog(side: SideClone, stages: Stages) -> str | None:
     """Its object."""
-    if not {"2", "3"} <= stages.keys() or not all(mode.startswith("100") for mode, _ in stages.values()):
+    if not {"2", "3"} <= stages.keys() or not all(mode == "100644" for mode, _ in stages.values()):
         return None
     names = []
     for stage in "213":

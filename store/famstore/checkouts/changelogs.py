@@ -9,10 +9,12 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 MARKER_SIZE = 41
+_NAMES = "change_?-?log|changes|history|news|release[-_]?notes|whats[-_]?new"
+# With no extension and no capital, it is as likely to be a program.
 _NAME = re.compile(
-    r"(^|/)(change_?-?log|changes|history|news|release[-_]?notes|whats[-_]?new)(\.(md|markdown|rst|txt|adoc|org))?$",
-    re.I,
+    rf"(^|/)((?i:({_NAMES})\.(md|markdown|rst|txt|adoc|org))|(?=[A-Z])(?i:{_NAMES})|debian/changelog)$"
 )
+_HEADING = re.compile(r"^(#+ .*|=+ .*|.+\n([-=~^])\2{2,})\r?\n", re.M)
 _MARKERS = (rf"^{re.escape(sign)}{{{MARKER_SIZE}}}[^\n]*\n" for sign in "<|=>")
 _CONFLICT = re.compile("(.*?)".join(_MARKERS), re.M | re.S)
 
@@ -25,10 +27,20 @@ def _shared(first: list[str], second: list[str]) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))))
 
 
+def _lost_headings(ours: list[str], base: list[str]) -> set[str]:
+    """The lines of any section that the change wrote in, and that came with one that is left out."""
+    lines = {line for found in _HEADING.finditer("".join(base)) for line in found[0].splitlines(True)} - {
+        *ours
+    }
+    return lines | {line for line in base if lines and not line.strip()}
+
+
 def _own_lines(ours: list[str], base: list[str], theirs: list[str]) -> list[str] | None:
-    added, kept = list[str](), list(ours)
+    added, kept, lost = list[str](), list(ours), _lost_headings(ours, base)
     for how, start, end, first, last in SequenceMatcher(None, base, theirs, autojunk=False).get_opcodes():
-        if how != "equal":
+        if how == "equal":
+            added += (line for line in theirs[first:last] if line in lost)
+        else:
             added += theirs[first:last]
             for line in base[start:end]:
                 if line not in kept:  # it edits an entry that is not there

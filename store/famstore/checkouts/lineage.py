@@ -49,11 +49,15 @@ def starting_points(fam: Fam, own: repo.Checkout, trunk: str = "") -> set[str]:
 
 
 def loose_commits(fam: Fam, own: repo.Checkout, commit: str = "HEAD", trunk_head: str = "") -> list[str]:
-    """Those of a worktree, newest first, that no proposal holds and that are nobody else's. None is a merge."""
+    """Those of a worktree, newest first, that no proposal holds and that are nobody else's.
+
+    A merge counts only if it has lines of its own.
+    """
     home, placed = registry.operator_checkout(fam).top, placement.read(own)
     proposed = [f"--glob={train.PROPOSED}"]
     if own.common_dir != registry.operator_checkout(fam).common_dir:
         proposed = git.run(home, "for-each-ref", "--format=%(objectname)", train.PROPOSED).split()
     parents = history(own.top, commit, trunk_head or git.head(home), *proposed, *placed.kept)
     found = above(parents, starting_points(fam, own, placed.trunk)) if parents else []
-    return [each for each in found if len(parents[each]) < 2]
+    showing = ("diff-tree", "--cc", "--no-commit-id", "--no-ext-diff", "--no-textconv")
+    return [each for each in found if len(parents[each]) < 2 or "\n@@@" in git.run(own.top, *showing, each)]

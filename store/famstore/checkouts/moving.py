@@ -1,13 +1,14 @@
 """Moves an agent's worktree to other work, by force. The caller has first set aside whatever git can see there.
 
 Ignored files stay, unless the new commit would overwrite them or no longer ignores them. Those are parked in the
-worktree's git dir, and come back when their place is free and ignored again.
+worktree's git dir, and come back when their place is free and ignored again. The `.git` of a repo that the agent
+made there is parked too.
 """
 
 import os
 import shutil
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -45,8 +46,21 @@ def _unpark(own: repo.Checkout) -> None:
             shutil.move(parked, own.top / path)
 
 
-def _untracked(top: Path) -> set[str]:
-    return {one.path for one in git.status(top, "-unormal", "--ignore-submodules=all") if one.code == "??"}
+def _listed(top: Path, code: str) -> set[str]:
+    found = git.status(
+        top, "-uall", "--ignored=matching", "--ignore-submodules=all", timeout=git.CHECKOUT_TIMEOUT
+    )
+    return {one.path for one in found if one.code == code}
+
+
+def _exposed(top: Path, ignored: Collection[str]) -> Iterator[str]:
+    """What was ignored, and is no longer. A folder goes whole, unless git now tracks something in it."""
+    visible = _listed(top, "??")
+    for entry in ignored:
+        if entry in visible:
+            yield entry
+        elif entry.endswith("/") and (inside := [path for path in visible if path.startswith(entry)]):
+            yield from inside if git.run(top, "ls-files", *git.literal(entry)) else [entry]
 
 
 def _in_the_way(top: Path, commit: str) -> set[str]:
@@ -68,12 +82,20 @@ def _check_out(
         files.remove(lock)
     for name in ("rebase-merge", "rebase-apply", "sequencer"):
         scratch.remove(own.git_dir / name)
-    for file in (top / one.path for one in set_aside.uncommitted(top, made) if one.code == "??"):
+    going = [one.path for one in set_aside.uncommitted(top, made) if one.code == "??"]
+    repos = {
+        f"{folder}/.git"
+        for path in going
+        for folder in Path(path).parents[:-1]
+        if (top / folder / ".git").is_dir()
+    }
+    _park(own, repos)
+    ignored = _listed(top, "!!")  # by rules that may be among the files that go
+    _park(own, _in_the_way(top, commit))
+    for file in (top / path for path in going if not (top / path).is_dir() or (top / path).is_symlink()):
         files.remove(file)
         with suppress(OSError):
             os.removedirs(file.parent)  # the top has .git, so it stops there
-    _park(own, _in_the_way(top, commit))
-    before = _untracked(top)
     git.run(
         top,
         "checkout",
@@ -83,7 +105,7 @@ def _check_out(
         commit,
         timeout=git.CHECKOUT_TIMEOUT,
     )
-    _park(own, _untracked(top) - before)
+    _park(own, list(_exposed(top, ignored)) if ignored else ())
     _unpark(own)
     for path, wanted in git.submodules(top).items() if files.exists(top / ".gitmodules") else ():
         if inner := repo.checkout_at(top / path):
@@ -94,9 +116,19 @@ def _check_out(
 
 
 def move(
-    fam: Fam, own: repo.Checkout, head: str, with_files: str, branch: str, made: Mapping[str, str]
+    fam: Fam,
+    own: repo.Checkout,
+    head: str,
+    with_files: str,
+    branch: str,
+    made: Mapping[str, str],
+    *,
+    tracked: bool,
 ) -> None:
-    """It ends at `head`, with what `with_files` adds to that uncommitted. With no `branch`, it is detached."""
+    """It ends at `head`, with what `with_files` adds to that uncommitted. With no `branch`, it is detached.
+
+    With `tracked`, new files are known to git, so that the next commit can't miss them.
+    """
     home = registry.operator_checkout(fam)
     if own.common_dir != home.common_dir:
         git.fetch(own.top, home.top, with_files)
@@ -106,4 +138,12 @@ def move(
         own, with_files, branch * is_free, made, [home.top, *(each.top for each in registry.checkouts(fam))]
     )
     if with_files != head:
-        git.run(own.top, "reset", "--quiet", head, "--", timeout=git.CHECKOUT_TIMEOUT)
+        git.run(
+            own.top,
+            "reset",
+            "--quiet",
+            *["--intent-to-add"] * tracked,
+            head,
+            "--",
+            timeout=git.CHECKOUT_TIMEOUT,
+        )

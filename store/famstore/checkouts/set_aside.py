@@ -5,7 +5,7 @@ the work is taken up again the record goes, and the ref stays.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,13 +84,29 @@ def path(fam: Fam, aside: Aside) -> Path:
     return folder(fam) / records.file_name(aside.id)
 
 
+def _repos_among(top: Path, found: Iterable[git.Uncommitted]) -> list[str]:
+    """Git lists a folder whole only if it is a repo, or a worktree that the agent's program made."""
+    return [one.path for one in found if one.path.endswith("/") and (top / one.path / ".git").is_dir()]
+
+
+def _files_of_repo(top: Path, folder: str) -> Iterator[str]:
+    for path in git.fields(top / folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard"):
+        yield from _files_of_repo(top, folder + path) if path.endswith("/") else [folder + path]
+
+
 def uncommitted(top: Path, made_by_set_up: Mapping[str, str]) -> list[git.Uncommitted]:
-    """Less what the set-up left and nobody has touched, and less other repos."""
-    found = git.status(top, "-uall", "--no-renames", "--ignore-submodules=all", timeout=git.CHECKOUT_TIMEOUT)
+    """Less what the set-up left and nobody has touched. A repo that was made there counts as its files."""
+    listed = git.status(top, "-uall", "--no-renames", "--ignore-submodules=all", timeout=git.CHECKOUT_TIMEOUT)
+    found = [one for one in listed if made_by_set_up.get(one.path) != files.stamp(top / one.path)]
+    inner = (
+        path
+        for each in _repos_among(top, found)
+        if each not in made_by_set_up
+        for path in _files_of_repo(top, each)
+    )
     return [
-        one
-        for one in found
-        if not one.path.endswith("/") and made_by_set_up.get(one.path) != files.stamp(top / one.path)
+        *(one for one in found if not one.path.endswith("/")),
+        *(git.Uncommitted("??", path, None) for path in inner),
     ]
 
 
@@ -184,8 +200,10 @@ def look(fam: Fam, own: repo.Checkout, actor: str, placed: Placement) -> Content
     if not (commits or new or staged):
         return Contents(head, with_files)
     if operation:
-        head = by_rebase[0] if by_rebase else head
-        with_files = _on_top(top, _tree(top, head, [one.path for one in found if one.code == "??"], {}), head)
+        head, agents = (by_rebase[0], ["??"]) if by_rebase else (head, ["??", " M", " D"])
+        with_files = _on_top(
+            top, _tree(top, head, [one.path for one in found if one.code in agents], {}), head
+        )
     first = lineage.loose_commits(fam, own, head)[-1:] if commits else []
     record = Aside(
         id=records.new_id(fam.clock()),

@@ -24,7 +24,11 @@ _LACKS_SOMETHING = re.compile(
     r"not found|no such file|cannot find|was found|can.t open|cannot open|missing packages",
     re.I,
 )
-_LACKS_A_TOOL = re.compile(r"(command|:) not found|cannot find module|^env: .*no such file", re.I | re.M)
+_LACKS_A_TOOL = re.compile(
+    r"(command|:) not found|cannot find module|no module named|bad interpreter|^env: .*no such file",
+    re.I | re.M,
+)
+_CRASHED = re.compile(r"^Traceback \(most|^\w+Error: |[Ss]yntax error", re.M)
 
 
 class HookRefusal(Refused):
@@ -174,9 +178,11 @@ class SideClone(ScratchCheckout):
         )
         if finished.code < 0 or not hook:
             raise CannotCommit(refusal.cause, remedy=refusal.remedy)
+        # No message is sure to pass, so that hook can't be tried without the change.
         is_broken = _LACKS_A_TOOL.search(said) or (
-            hook != "commit-msg"
-            and self._try_hooks("", parent, message, author).code
+            _CRASHED.search(said)
+            if hook == "commit-msg"
+            else self._try_hooks("", parent, message, author).code
             and repo.read_line(self._failed_hook) == hook
         )
         raise refusal if is_broken else HookRefusal(hook, said)

@@ -58,6 +58,9 @@ class Train(Struct, frozen=True, kw_only=True):
         commits = [self.base, *(car.merged for car in self.cars)]
         return commits[next((n for n, car in enumerate(self.cars) if car.proposal == proposal_id), -1)]
 
+    def has(self, commit: str) -> bool:
+        return commit in (self.base, *(car.merged for car in self.cars))
+
     def carries(self, proposal_id: str, commit: str) -> bool:
         return any((car.proposal, car.commit) == (proposal_id, commit) for car in self.cars)
 

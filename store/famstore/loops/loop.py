@@ -28,7 +28,7 @@ from famstore.loops.placing import Worktree
 from famstore.loops.run import Run
 from famstore.loops.shift import Shift
 from famstore.loops.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
-from famstore.mail import delivery, holds, message, outbox
+from famstore.mail import delivery, holds, message, outbox, sending
 from famstore.permissions import requests
 from famstore.runs import recording
 from famstore.tasks import queue, task
@@ -268,9 +268,15 @@ class Loop:
         )
         try:
             words = tree.set_to(assignments.of(self.agent, ask) if ask else None) if tree else ""
-            return self._wake_with(
-                {only} if only else {one.id for one in waiting}, place, words, is_forced=bool(only)
-            )
+            wanted = {only} if only else {one.id for one in waiting}
+            if words and not ask:
+                kind, news = f"task:{sending.NOTICE}", {"text": words.strip()}
+                wanted.add(
+                    sending.dispatch(
+                        self.agent, [self.agent.name], [], kind, news, {"quiet": message.NEWS}
+                    ).id
+                )
+            return self._wake_with(wanted, place, words, is_forced=bool(only))
         except Interrupted:
             return False
         finally:

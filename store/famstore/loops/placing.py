@@ -23,6 +23,8 @@ from famstore.tasks import task as tasks
 from famstore.text import listed, one_line, short
 from famstore.train.line import Line, trunk_of
 
+_AS_IT_WAS = "Your worktree is as you left it."
+
 
 class _Target(NamedTuple):
     placed: Placement
@@ -84,7 +86,15 @@ class Worktree:
             start=placed.start,
         )
         placement.write(own, passing)
-        moving.move(self._fam, own, target.head, target.files, branch, placed.made_by_set_up)
+        moving.move(
+            self._fam,
+            own,
+            target.head,
+            target.files,
+            branch,
+            placed.made_by_set_up,
+            tracked=bool(target.placed.conflicts),
+        )
         is_stale = placed.needs_set_up or bool(
             found.aside and not placed.at
         )  # that may have been the set-up's
@@ -189,7 +199,7 @@ class Worktree:
         )
         if not found or (is_here and found.aside):
             placement.write(self._own, placed)
-            return "Your worktree is as you left it."
+            return _AS_IT_WAS
         earlier = [
             one
             for one in set_aside.every(self._fam)
@@ -202,7 +212,7 @@ class Worktree:
     def _set_to_revision(self, one: Proposal, placed: Placement) -> str:
         subject, found = (*one.tasks, one.id)[0], set_aside.look(self._fam, self._own, self._actor, placed)
         if found.aside and placed.revising == one.commit:
-            return "Your worktree is as you left it."
+            return _AS_IT_WAS
         home = registry.operator_checkout(self._fam).top
         if (
             found.aside
@@ -227,9 +237,9 @@ class Worktree:
         branch = git.branch(self._own.top) or repo.branch_of(self._actor)
         lent = Placement(kept=(one.commit, found.whole or found.files), is_passing=True)
         self._move(placed, found, _Target(lent, one.commit, one.commit), "")
-        if not placed.is_passing:
-            resumes = found.aside if found.aside and (placed.subject or not found.aside.under_way) else None
-            self._before_the_review = _Target(placed, found.head, found.files, resumes=resumes), branch
+        # A half-done operation can't be put back. The run that takes that work up again is told so.
+        if not (placed.is_passing or (found.aside and found.aside.under_way)):
+            self._before_the_review = _Target(placed, found.head, found.files, resumes=found.aside), branch
         return f"Your worktree is a checkout of commit {short(one.commit)}, for this review only."
 
     def _set_up(self) -> str:
@@ -262,7 +272,7 @@ class Worktree:
                 found = set_aside.look(self._fam, self._own, self._actor, placed)
                 self._move(placed, found, self._afresh("", ""), repo.branch_of(self._actor))
                 words = ""
-        return words + self._set_up()
+        return (words if work else words.removesuffix(_AS_IT_WAS)) + self._set_up()
 
     def after_the_run(self) -> None:
         """It is put back as it was before a review. Otherwise it notes a task that the agent took by itself."""

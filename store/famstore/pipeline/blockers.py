@@ -108,7 +108,10 @@ def of_checks(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
         return
     run = proposal.evaluation(commands, context.git_says(proposal.commit).head)
     failed = [result for result in run.results if not result.passed] if run else []
-    if run and failed and _stands(run, context.settings):
+    stands = (
+        run and _stands(run, context.settings) and (not run.on_top_of or context.train.has(run.on_top_of))
+    )
+    if run and failed and stands:
         reason, where = (
             (Reason.FAILS_ON_TRUNK, f" once it is merged into {run.ref}")
             if run.base
@@ -117,7 +120,7 @@ def of_checks(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
         yield Blocker(
             reason, Party.AUTHOR, f"A check is failing{where}: {failed[0].in_words}.", results=run.results
         )
-    elif run and run.text and _stands(run, context.settings):
+    elif run and run.text and stands:
         yield Blocker(Reason.CANNOT_CHECK, Party.OPERATOR, run.text, results=run.base_results)
     elif failed or len(run.results if run else ()) != len(commands):
         yield Blocker(

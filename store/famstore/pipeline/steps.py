@@ -92,17 +92,23 @@ def next_steps(
 
 
 def _deserves_another_try(change: Change) -> bool:
-    """Its cause may have gone, since the train has changed. A failed check gets few tries on a longer train."""
-    back, train = change.proposal.returned, change.context.train
-    if not (back and change.is_for_the_train) or back.hook or back.base == train.commit:
+    """Its cause may have gone, since the train has changed. A check or a hook gets few tries on a longer train."""
+    one, train, others = change.proposal, change.context.train, change.context.proposals
+    if not ((back := one.returned) and change.is_for_the_train) or back.hook == "commit-msg":
+        return False
+    if back.base == train.commit or one.planned_for not in ("", train.trunk):
         return False
     failures = sum(
-        e.event == "returned" and e.commit == back.commit and bool(e.results) for e in change.proposal.history
+        e.event == "returned" and e.commit == back.commit and bool(e.results or e.hook) for e in one.history
     )
+    since = (others.get(car.proposal) for car in train.cars if car.boarded_at > back.ts)
     return (
-        not back.results
+        not (back.results or back.hook)
         or failures < _MOST_TRIES
-        or back.base not in (train.base, *(car.merged for car in train.cars))
+        or not train.has(back.base)
+        or any(
+            other and other.submitted.ts < one.revision.ts for other in since
+        )  # it may have been made on that
     )
 
 

@@ -12,7 +12,9 @@ from famstore.proposals.fold import Event, Proposal
 from famstore.text import sanitise
 
 REVIEWED = "Reviewed-commit"
-_OURS = re.compile(rf"^\s*(Agent|Reviewed-by|Task|{REVIEWED})\s*:.*\n?", re.I | re.M)
+_OURS = re.compile(
+    rf"^((Reviewed-by|{REVIEWED})\s*:.*|Agent\s*: *[\w-]+|Task\s*: *[0-9a-f]{{32}}) *$\n?", re.I | re.M
+)
 _TRAILERS = re.compile(r"\n\n([\w-]+: .*(\n|$))+\Z")
 _LONGEST = 20_000
 
@@ -39,7 +41,7 @@ def author(top: Path, proposal: Proposal) -> dict[str, str]:
 
 
 def authors_text(fam: Fam, proposal: Proposal) -> str:
-    """Its one commit's message; or, if it has several or its revision gave a title, its title and note."""
+    """Its one commit's message; or, if it has several or was given a new title, its title and their trailers."""
     top = commits.home(fam)
     revision = next(each for each in reversed(proposal.revisions) if each.text or not each.resolves)
     own = _commits(top, revision)
@@ -49,7 +51,15 @@ def authors_text(fam: Fam, proposal: Proposal) -> str:
     said = sanitise(proposal.title if is_a_title else own[0].message)[:_LONGEST].strip()
     subject, gap, body = messages.without_local_paths(fam, said).partition("\n")
     kind = messages.conventional_type(each.message for each in own)
-    return messages.for_change(top, subject + gap + _OURS.sub("", body), kind, is_a_title=bool(is_a_title))
+    text = messages.for_change(top, subject + gap + _OURS.sub("", body), kind, is_a_title=bool(is_a_title))
+    blocks = (_TRAILERS.search(sanitise(each.message)[:_LONGEST].strip()) for each in own if is_a_title)
+    theirs = _OURS.sub("", messages.without_local_paths(fam, "".join(block[0] for block in blocks if block)))
+    return _ending_in(text, [line for line in dict.fromkeys(theirs.split("\n")) if line not in text])
+
+
+def _ending_in(text: str, trailers: list[str]) -> str:
+    text = text.rstrip()
+    return (text + ("\n" if _TRAILERS.search(text) else "\n\n") + "\n".join(trailers)).rstrip()
 
 
 def with_trailers(text: str, proposal: Proposal) -> str:
@@ -59,5 +69,4 @@ def with_trailers(text: str, proposal: Proposal) -> str:
         *(f"Task: {each}" for each in proposal.tasks),
         f"{REVIEWED}: {proposal.commit[:40]}",  # a longer one would pass some hooks' limit for a line
     ]
-    text = text.rstrip()
-    return text + ("\n" if _TRAILERS.search(text) else "\n\n") + "\n".join(trailers)
+    return _ending_in(text, trailers)

@@ -83,6 +83,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """For checks that say nothing of the commit: what failed without it. `text` then has the cause."""
     settings: str = ""
     """The fingerprint of the settings that its checks ran with."""
+    on_top_of: str = ""
+    """The train's commit that its checks ran on, if anything was aboard."""
     merge_commit: str = ""
 
     @property

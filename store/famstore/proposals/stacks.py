@@ -47,11 +47,12 @@ def _among(fam: Fam, top: Path, commits: Collection[str]) -> list[Proposal]:
     return list({one.id: one for one in (*reader.open(), *map(reader.get, ids)) if one}.values())
 
 
-def _is_tried_again(other: Proposal, work: Work) -> bool:
-    """It will never land, and this is more work on its task; or its author withdrew it, to go on with it."""
+def _is_tried_again(other: Proposal, work: Work, commit: str) -> bool:
+    """It will never land, and this is more work on its task; or it was withdrawn, and its author goes on."""
     if other.state in (OPEN, MERGED) or (other.tasks and work.tasks):
         return other.state not in (OPEN, MERGED) and not set(other.tasks).isdisjoint(work.tasks)
-    return other.state == WITHDRAWN and other.history[-1].actor == other.author == work.author
+    is_meant = other.history[-1].actor == other.author or (other.commit == commit and not work.tasks)
+    return other.state == WITHDRAWN and other.author == work.author and is_meant
 
 
 def _joined(top: Path, edges: Sequence[str], commit: str) -> str:
@@ -81,7 +82,10 @@ def split(fam: Fam, top: Path, fork: str, commit: str, work: Work) -> Parts:
     if not (new := lineage.above(parents, starts)):
         return Parts(commit, (), {})
     found = [one for one in _among(fam, top, set(new)) if not (work.revises and one.id == work.revises.id)]
-    again = [*filter(partial(_is_tried_again, work=work), found), *filter(None, [work.revises])]
+    again = [
+        *filter(partial(_is_tried_again, work=work, commit=commit), found),
+        *filter(None, [work.revises]),
+    ]
     others = [one for one in found if one not in again]
     holds = {
         one.id: held

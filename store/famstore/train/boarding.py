@@ -14,6 +14,7 @@ from famstore.train.line import Conflict, Line
 from famstore.train.tests import in_words
 
 _RETRY_AFTER, _RED_RETRY_AFTER, _SLOW = 30.0, 1800.0, 30.0
+Refusal = Conflict | HookRefusal
 
 
 class Link(NamedTuple):
@@ -41,9 +42,9 @@ def _terms(change: Change) -> tuple[str, str]:
 class Boarding:
     """Kept between turns, it makes a commit again only when what is beneath that has changed."""
 
-    def __init__(self, operator: Operator, refuse: Callable[[Change, Conflict | HookRefusal], None]) -> None:
+    def __init__(self, operator: Operator, refuse: Callable[[Change, Refusal], None]) -> None:
         self._operator, self._refuse = operator, refuse
-        self._made: dict[tuple[str, str, str], str | Conflict] = {}
+        self._made: dict[tuple[str, str, str], str | Refusal] = {}
         self._holds: dict[str, Hold] = {}
         self.held: dict[str, Hold] = {}
         """By id, those that the last line passed over."""
@@ -54,14 +55,13 @@ class Boarding:
             cause, output, _terms(change), onto, until
         )
 
-    def _is_held(self, change: Change, *onto: str) -> bool:
+    def was_held(self, change: Change) -> bool:
+        """Lately, and with the same commit and settings."""
         hold = self._holds.get(change.proposal.id)
-        if (
-            hold
-            and hold.terms == _terms(change)
-            and hold.onto in ("", *onto)
-            and time.monotonic() < hold.until
-        ):
+        return bool(hold and hold.terms == _terms(change) and time.monotonic() < hold.until)
+
+    def _is_held(self, change: Change, *onto: str) -> bool:
+        if self.was_held(change) and (hold := self._holds[change.proposal.id]).onto in ("", *onto):
             self.held[change.proposal.id] = hold
         return change.proposal.id in self.held
 
@@ -74,14 +74,12 @@ class Boarding:
                 log.append(logs.event(self._operator, "prepared", commit=one.commit, text=message))
         return line.commit(one, tree, parent, message)
 
-    def _apply(self, line: Line, change: Change, parent: str) -> str | Conflict | None:
+    def _apply(self, line: Line, change: Change, parent: str) -> str | Refusal | None:
         began = time.monotonic()
         try:
             return self._commit(line, change, parent)
-        except Conflict as conflict:
-            return conflict
-        except HookRefusal as refusal:
-            self._refuse(change, refusal)
+        except (Conflict, HookRefusal) as refusal:
+            return refusal
         except (Interrupted, CannotCommit):
             raise
         except Exception as error:
@@ -101,11 +99,11 @@ class Boarding:
     ) -> list[Link]:
         """`start` has the changes in `aboard`, and is the stored train if it `is_firm`. With `alone`, one goes.
 
-        A conflict counts only against a firm start, since what is before it in the line may yet fail.
+        A refusal of its files counts only against a firm start, since what is before it in the line may yet fail.
         """
         links, made, placed = (
             list[Link](),
-            dict[tuple[str, str, str], str | Conflict](),
+            dict[tuple[str, str, str], str | Refusal](),
             {one.id for one in aboard},
         )
         self.held = {}
@@ -122,7 +120,10 @@ class Boarding:
                 links.append(Link(change, parent, found))
                 placed.add(one.id)
                 alone = alone or bool(is_a_second_try)
-            elif found and is_firm and not links:
+            elif found and (
+                (is_firm and not links) or (isinstance(found, HookRefusal) and found.hook == "commit-msg")
+            ):
+                del made[key]
                 self._refuse(change, found)
         if links:
             line.export(links[-1].commit)

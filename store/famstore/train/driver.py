@@ -36,6 +36,7 @@ from famstore.pipeline import (
     steps,
 )
 from famstore.proposals import logs
+from famstore.proposals.fold import OPEN
 from famstore.train import planner, record
 from famstore.train.boarding import Boarding, Link
 from famstore.train.line import Conflict, Line, trunk_of
@@ -112,9 +113,18 @@ class TrainDriver:
         return is_busy
 
     def _trunk(self, context: GateContext) -> Tip:
-        """It keeps to its branch while anything is aboard, wherever the operator's checkout goes."""
-        due = () if context.train.cars else steps.boardings(changes.judge_open(context))
-        tip = trunk_of(self.fam, next(filter(None, (each.proposal.planned_for for each in due)), ""))
+        """It keeps to its branch while anything is aboard, wherever the operator's checkout goes.
+
+        An empty one goes where a plan has work that can be tried, or else stays where a plan has any.
+        """
+        state = context.train
+        due = [] if state.cars else steps.boardings(changes.judge_open(context))
+        wanted = [each.proposal for each in due if not self._boarding.was_held(each)]
+        own = [
+            one for one in context.proposals.values() if (one.state, one.planned_for) == (OPEN, state.trunk)
+        ]
+        planned = (one.planned_for for one in wanted or [each.proposal for each in due] or own)
+        tip = trunk_of(self.fam, "" if state.cars else next(filter(None, planned), ""))
         if tip.branch in ("", BRANCH):
             raise Refused(
                 f"The train can't tell its trunk: {tip.checkout.top} is not on one.",
@@ -275,10 +285,10 @@ class TrainDriver:
 
     def _send_back(self, change: Change, onto: str, why: str, output: str = "", **about: Any) -> None:
         """Its author is not woken twice for the same kind of fault."""
-        one, earlier = change.proposal, change.blocked_by(Reason.RETURNED)
-        is_known = (
-            earlier is not None and bool(earlier.results) == ("results" in about) and "hook" not in about
-        )
+        one = change.proposal
+        earlier = one.returned if change.blocked_by(Reason.RETURNED) else None
+        kind = ("results" in about, about.get("hook", ""))
+        is_known = earlier is not None and (bool(earlier.results), earlier.hook) == kind
         about |= {"ref": BRANCH, "base": onto, "settings": change.context.settings.checks_fingerprint}
         if train.read(self.fam).commit == onto:  # if the train has moved meanwhile, it deserves another try
             with suppress(logs.Ended):

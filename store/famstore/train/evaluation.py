@@ -5,6 +5,7 @@ The commands come from the fam's settings, never from the proposal.
 
 from functools import partial
 
+from famstore.checkouts import train
 from famstore.checkouts.fastforward import Tip
 from famstore.checks.runner import Base, Outcome, Verdict, run_checks
 from famstore.checks.slots import Rank
@@ -76,15 +77,19 @@ def evaluate(
     if not commands:
         return seen, Outcome(Verdict.PASSED)
     with Line(fam, trunk_of(fam, seen.planned_for), UiCallbacks(carry_on)) as line:
-        commit, base = _on_the_train(line, fam, seen)
+        state, (commit, base) = train.read(fam), _on_the_train(line, fam, seen)
         outcome = run_checks(
             writer, commit, commands, base, again=again, carry_on=carry_on, rank=rank, source=line.source
         )
-    known, terms = seen.evaluation(commands), (outcome.results, settings.load(fam).checks_fingerprint)
+    beneath = last if (last := state.before(seen.id)) != state.base else ""
+    known, terms = (
+        seen.evaluation(commands),
+        (outcome.results, settings.load(fam).checks_fingerprint, beneath),
+    )
     is_known = (
         outcome.cached
         and known
-        and ((known.base and known.results) or (known.results, known.settings) == terms)
+        and ((known.base and known.results) or (known.results, known.settings, known.on_top_of) == terms)
     )
     if is_known or (rank is Rank.SPARE and outcome.cause):
         return seen, outcome
@@ -93,7 +98,8 @@ def evaluate(
     )
     where = "" if commit == seen.commit else f", on top of {base.name.partition(',')[0]}"
     news = f"ran the checks on {short(seen.commit)}{where}: {how.rstrip('.')}."
-    return _log(writer, seen, commands, outcome, "test" if rank is Rank.SPARE else "evaluate", news), outcome
+    action = "test" if rank is Rank.SPARE else "evaluate"
+    return _log(writer, seen, commands, outcome, action, news, on_top_of=beneath), outcome
 
 
 def check_merged(
