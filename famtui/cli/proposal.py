@@ -142,7 +142,9 @@ def approve(writer: Writer, reference: str, commit: str | None, overrule: bool) 
     """Approve the commit that you reviewed."""
     _require_of_an_agent(writer, commit=commit)
     commit = _commit_read(writer, reference) if commit is None else commit
-    return _after(writer.fam, reviewing.approve(writer, reference, commit, overrule=overrule), "Approved.")
+    approved = reviewing.approve(writer, reference, commit, overrule=overrule)
+    critics = listed(dict.fromkeys(each.actor for each in approved.overruled)) if overrule else ""
+    return _after(writer.fam, approved, f"Approved, and overruled {critics}." if critics else "Approved.")
 
 
 @command(Guard.OPERATOR, 'proposal send-back 7c1e40d2 "Page by cursor, not by offset"', under=proposal)

@@ -16,7 +16,7 @@ train = group("train", "Approved changes, applied and tested together on fam/tra
 @command(Guard.READ, "train show", under=train)
 def show(fam: Fam) -> Reply:
     """Show what is on the train, in order."""
-    from famstore.oversight.actions.landing import as_json
+    from famstore.oversight.actions.landing import as_json, is_current
 
     data = as_json(fam, state := stored.read(fam))
 
@@ -25,6 +25,8 @@ def show(fam: Fam) -> Reply:
             where = f"{stored.BRANCH} is at {short(state.commit)}"
             yield f"{where}: {state.trunk} and {count(len(state.cars), 'change')}. Checks: {data['checks']}."
             yield from columns(((short(car.proposal), car.author, car.title) for car in state.cars), "  ")
+            if not is_current(fam):
+                yield f"{state.trunk}, a proposal or the settings have changed since, so it will be built again."
         else:
             yield "Nothing is on the train."
         if state.problem:

@@ -1,10 +1,22 @@
 """One change is left out, by a drop or a send-back, and only what needs it comes off."""
 
+from functools import partial
+
 import pytest
 
 from famstore import Refused, tasks
 from famstore.checkouts import train
-from famstore.oversight.actions import dismissing, dropping, landing, releasing, retrying, undo, verdicts
+from famstore.disk import locks
+from famstore.oversight.actions import (
+    dismissing,
+    dropping,
+    landing,
+    merging,
+    releasing,
+    retrying,
+    undo,
+    verdicts,
+)
 from famstore.pipeline import Pipeline, Stage
 from famstore.proposals import logs, reviewing
 from famstore.train import evaluation
@@ -14,7 +26,7 @@ from support.in_process import document
 from support.loops import night, offered
 from support.review import aboard, approved, commit, configure, done, from_the_train, gate_of, proposed, runs
 from support.stories import put, trouble, worktree
-from support.terminal import Terminal
+from support.terminal import Terminal, famtui
 
 
 @pytest.fixture
@@ -139,6 +151,8 @@ def test_one_that_no_longer_applies_is_ready_to_resolve_and_is_reviewed_again(
     assert ("conflicts are marked in list" in heard, "git " in heard) == (True, False)
     assert (git(tree, "status", "-sb").split("\n")[0], (tree / "c").exists()) == ("## agent/ada", True)
     assert ("<<<<<<<" in (tree / "list").read_text(), git(tree, "ls-files", "--unmerged")) == (True, "")
+    with pytest.raises(Refused, match="still has conflict markers in list"):
+        reviewing.revise(ada, clashing.id, commit(tree, {"list": (tree / "list").read_text()}))
     revised = reviewing.revise(
         ada, clashing.id, commit(tree, {"list": "one\nthree\n", "m": "1\n"}, "Settle it")
     )
@@ -331,3 +345,25 @@ def test_a_failure_on_top_of_the_train_goes_with_the_change_that_caused_it(
     assert gate_of(fam, made).stage is Stage.SENT_BACK
     done(dropping.drop(operator, unwanted.id))
     assert gate_of(fam, made).stage is Stage.IN_REVIEW
+
+
+def test_a_tasks_id_and_its_proposals_stand_for_each_other(fam, operator, board):
+    made = board({"a": "1\n"})
+    assert done(dropping.drop(operator, made.tasks[0])).data["dropped"] == made.id
+    assert retrying.retry(operator, made.id).data["id"] == made.tasks[0]
+
+
+def test_during_a_night_undo_says_that_what_it_put_back_is_tested_next(fam, operator, board):
+    first = board({"a": "1\n"})
+    board({"b": "1\n"}, after=first.tasks[0])
+    with locks.holding(train.tender_path(fam), shared=True):
+        done(dropping.drop(operator, first.id))
+        assert done(undo.undo(operator)).summary.endswith("The night tests 2 more next.")
+
+
+def test_show_says_when_the_train_is_out_of_date(fam, operator, repo, board):
+    first, _ = board({"a": "1\n"}), board({"b": "1\n"})
+    showing = partial(famtui, "--root", fam.root, "train", "show", cwd=repo)
+    assert "built again" not in showing().stdout
+    merging.merge(operator, first.id).proceed()
+    assert "will be built again" in showing().stdout

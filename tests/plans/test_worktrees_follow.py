@@ -7,6 +7,10 @@ import pytest
 
 from famstore import tasks
 from famstore.checkouts import set_aside
+from famstore.execution import always
+from famstore.fam import registry
+from famstore.loops.assignments import Assignment
+from famstore.loops.placing import Worktree
 from famstore.oversight.actions import dismissing, landing, proposing, releasing, undo
 from famstore.pipeline import Pipeline, Stage
 from famstore.proposals import logs, reviewing
@@ -336,3 +340,18 @@ def test_a_conflict_leaves_the_changes_new_files_where_a_commit_finds_them(
         put(tree / "list", "2 and 3\n")
         git(tree, "commit", "-qam", "Settle it")
         assert reviewing.revise(ada, made.id, "HEAD").revision.paths == made.revision.paths
+
+
+def test_work_that_another_takes_up_during_a_review_is_not_put_back_too(
+    fam, ada, bo, cy, operator, repo, tree
+):
+    task, other = post(operator, "first"), worktree(repo, "bo")
+    first, second = (
+        Worktree(agent, agent.name, registry.agent_worktrees(fam)[agent.name], always) for agent in (ada, bo)
+    )
+    first.set_to(Assignment(task))
+    put(tree / "half", "1\n")
+    first.set_to(Assignment(proposal=proposed(cy, worktree(repo, "cy"), reviewers="ada"), is_a_review=True))
+    second.set_to(Assignment(task))
+    first.after_the_run()
+    assert (list(state(tree)), (other / "half").exists(), set_aside.every(fam)) == (["README.md"], True, [])

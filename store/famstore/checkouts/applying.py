@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from famstore import git
-from famstore.checkouts import changelogs
+from famstore.checkouts import changelogs, placement
 from famstore.checkouts.sideclone import SideClone
 from famstore.checkouts.trials import Applied
 from famstore.disk import files
@@ -65,7 +65,7 @@ def apply(side: SideClone, base: str, commit: str, onto: str) -> Applied:
     if named and named.intersection(_drivers_of(side, git.changed_paths(side.top, base, commit)).values()):
         side.prepare_for_programs()
     side.holds = ""
-    squashed = git.scaffold(side.top, commit, base, message="your change")
+    squashed = git.scaffold(side.top, commit, base, message=placement.MARKED)
     picking = ("cherry-pick", "--no-commit", squashed)
     finished = git.attempt(side.top, *picking, settings=_NO_UNION, timeout=git.CHECKOUT_TIMEOUT)
     if not finished.code:

@@ -6,6 +6,9 @@ from famstore.disk import codec, files
 from famstore.fam import repo
 from famstore.fam.records import Time
 
+MARKED = "your change"
+"""The name of the change's side in conflict markers."""
+
 
 class Placement(Struct, frozen=True, omit_defaults=True, kw_only=True):
     subject: str = ""

@@ -279,10 +279,9 @@ class Worktree:
         with locks.locked(self._own.git_dir):
             placed = self._placed()
             if self._before_the_review:
-                self._move(
-                    placed,
-                    set_aside.look(self._fam, self._own, self._actor, placed),
-                    *self._before_the_review,
-                )
+                target, branch = self._before_the_review
+                if target.resumes and not files.exists(set_aside.path(self._fam, target.resumes)):
+                    target = self._afresh("", target.placed.trunk)  # another agent has taken that work up
+                self._move(placed, set_aside.look(self._fam, self._own, self._actor, placed), target, branch)
             elif placed != placement.read(self._own):
                 placement.write(self._own, placed)

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import placement, train
@@ -47,6 +48,17 @@ def _check_parts(fam: Fam, commit: str, parts: stacks.Parts, revises: Proposal |
             )
 
 
+def _check_settled(top: Path, commit: str, paths: Sequence[str]) -> None:
+    """The markers that famtui put in a worktree must not be committed."""
+    searching = ("grep", "--files-with-matches", "-E", rf"^>{{7,}} .*\({placement.MARKED}\)", commit)
+    if found := paths and git.ask(top, *searching, *git.literal(*paths)):
+        names = (line.partition(":")[2] for line in found.splitlines())
+        raise Refused(
+            f"Commit {short(commit)} still has conflict markers in {one_line(listed(names, 12), 600)}.",
+            remedy="Settle those, and commit again.",
+        )
+
+
 def _pinned(
     writer: Writer,
     author: str,
@@ -75,6 +87,7 @@ def _pinned(
             f"Commit {short(commit)} has no change that the {holder} lacks.",
             remedy="Commit your work first.",
         )
+    _check_settled(home, commit, paths if placement.read(own).conflicts else ())
     commits.pin(writer, commit)
     if parts.base != fork and not git.is_ancestor(home, parts.base, commit):
         commits.pin(writer, parts.base)

@@ -1,10 +1,11 @@
 """Leaving one change out of the train. Only what needs that change comes off with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from famstore.errors import Refused
+from famstore.errors import NotFound, Refused
 from famstore.fam import registry
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight import handled
@@ -12,7 +13,7 @@ from famstore.oversight.actions import landing, undo
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.pipeline import landed, needs, read_context
 from famstore.proposals import logs
-from famstore.proposals.fold import Proposal
+from famstore.proposals.fold import OPEN, Proposal
 from famstore.tasks import task, waiting
 from famstore.text import count, listed, one_line, short
 from famstore.train import forecast, planner
@@ -66,9 +67,21 @@ def _drop(operator: Operator, seen: Proposal, above: Sequence[Proposal]) -> Repo
     )
 
 
+def _named(fam: Fam, reference: str) -> Proposal:
+    """By its own id, or by its task's."""
+    try:
+        return logs.find_open(fam, reference)
+    except NotFound:
+        with suppress(Refused):
+            for one in logs.Reader(fam).of_task(task.find(fam, reference).id):
+                if one.state == OPEN:
+                    return one
+        raise
+
+
 def drop(operator: Operator, reference: str) -> Preview:
     fam = operator.writable()
-    if not (found := consequences(fam, seen := logs.find_open(fam, reference))):
+    if not (found := consequences(fam, seen := _named(fam, reference))):
         raise Refused(
             f"Proposal {short(seen.id)} is not on the train.", remedy="`famtui proposal withdraw` ends it."
         )

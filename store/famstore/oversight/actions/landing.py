@@ -12,12 +12,13 @@ from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.pipeline import GateContext, changes, landed, read_context, returns
+from famstore.pipeline import GateContext, changes, landed, read_context, returns, steps
 from famstore.proposals import cautions, logs
 from famstore.proposals.fold import MERGED, Proposal
 from famstore.text import count, from_home, short
 from famstore.train import forecast, planner
 from famstore.train.driver import TrainDriver
+from famstore.train.line import trunk_of
 
 
 def as_json(fam: Fam, state: train.Train) -> dict[str, object]:
@@ -35,12 +36,20 @@ def as_json(fam: Fam, state: train.Train) -> dict[str, object]:
     }
 
 
+def is_current(fam: Fam) -> bool:
+    """False if it must be built again, since its branch, the settings or a change aboard have changed."""
+    trunk = trunk_of(fam)
+    return planner.is_whole(read_context(fam), trunk.branch, trunk.commit)
+
+
 def run(operator: Operator, callbacks: UiCallbacks = NO_UI, only: Sequence[str] | None = None) -> Report:
     said: list[str] = []
-    TrainDriver(operator, callbacks, said.append).tend(only)
+    (driver := TrainDriver(operator, callbacks, said.append)).tend(only)
     state = train.read(operator.writable())
     tested = ", and its checks pass" * bool(state.cars and state.commands)
-    summary = " ".join([*said, f"The train has {count(len(state.cars), 'change')}{tested}."])
+    left = steps.boardings(changes.judge_open(driver.context())) if only == () else []
+    more = [f"The night tests {number:,} more next."] if (number := sum(c.may_board for c in left)) else []
+    summary = " ".join([*said, f"The train has {count(len(state.cars), 'change')}{tested}.", *more])
     return Report(summary, data=as_json(operator.fam, state) | {"failed": bool(state.problem)})
 
 

@@ -88,9 +88,9 @@ def _merge(
     commands = settings.load(fam).checks(*(one.submitted.profile for one in chain))
     evaluation.check_merged(operator, seen, tip, made[-2], merged, commands, callbacks.carry_on)
     notes = landing.move_trunk(operator, tip, list(zip(chain, made[1:], strict=True)), last_look, callbacks)
-    return _report(
-        seen, merged, " ".join([f"Merged “{seen.summary}” into {tip.branch} as {short(merged)}.", *notes])
-    )
+    along = f", after {listed(f'“{one.summary}”' for one in chain[:-1])}" if chain[:-1] else ""
+    summary = f"Merged “{seen.summary}” into {tip.branch} as {short(merged)}{along}."
+    return _report(seen, merged, " ".join([summary, *notes]))
 
 
 def merge(

@@ -1,14 +1,17 @@
 """Retry: a task that was dropped, was cancelled or has stalled is ready again."""
 
+from contextlib import suppress
+
 from famstore.disk import codec
-from famstore.errors import Refused
-from famstore.fam.handles import Operator
+from famstore.errors import NotFound, Refused
+from famstore.fam.handles import Fam, Operator
 from famstore.oversight import handled
 from famstore.oversight.actions.outcomes import Report
 from famstore.oversight.actions.taking import change_task
 from famstore.oversight.actions.undo import Batch
 from famstore.pipeline import Pipeline, Stage
 from famstore.plans import offers
+from famstore.proposals import logs
 from famstore.proposals.fold import MERGED, OPEN
 from famstore.tasks import queue, task, unproposed
 from famstore.tasks.task import CLAIMED, Task
@@ -38,10 +41,20 @@ def retry_one(operator: Operator, seen: Task, text: str, batch: Batch) -> str:
     return f"“{seen.summary}” {state}."
 
 
+def _named(fam: Fam, reference: str) -> Task:
+    """By its own id, or by its proposal's."""
+    try:
+        return task.find(fam, reference)
+    except NotFound:
+        with suppress(Refused, IndexError):
+            return task.find(fam, logs.find(fam, reference).tasks[0])
+        raise
+
+
 def retry(operator: Operator, reference: str, text: str = "") -> Report:
     """`text` is added to the task's own."""
     codec.check_value(text, "text")
     with queue.changing(operator):
-        seen, batch = task.find(operator.fam, reference), Batch()
+        seen, batch = _named(operator.fam, reference), Batch()
         said = retry_one(operator, seen, text.strip(), batch)
     return batch.checked(Report(said, undoable=True, data=task.find(operator.fam, seen.id).stored))
