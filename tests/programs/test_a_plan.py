@@ -124,13 +124,14 @@ def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(r
             console.press("j")
             console.wait_until(lambda row=row: current_row(console) not in ("", row))
         key("d", f"Drop “{unwanted.title}”?")
-        key("\r", "The train has 9 changes")
+        key("\r", f"Dropped “{unwanted.title}”. The train has 9 changes")
 
     with Terminal(cwd=repo) as console:
         console.wait_for("Ready to land")
         key("8", "[8 Proposals]")
         drop()
-        key("u", "The train has 10 changes")
+        key("u", "Undid the drop")
+        console.wait_for("10 changes on the train")
         drop()
         key("1", "Ready to land")
         key("x", "Land 9 changes?")

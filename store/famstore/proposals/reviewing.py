@@ -51,7 +51,7 @@ def _check_parts(fam: Fam, commit: str, parts: stacks.Parts, revises: Proposal |
 def _check_settled(top: Path, commit: str, paths: Sequence[str]) -> None:
     """The markers that famtui put in a worktree must not be committed."""
     searching = ("grep", "--files-with-matches", "-E", rf"^>{{7,}} .*\({placement.MARKED}\)", commit)
-    if found := paths and git.ask(top, *searching, *git.literal(*paths)):
+    if paths and (found := git.ask(top, *searching, *git.literal(*paths))):
         names = (line.partition(":")[2] for line in found.splitlines())
         raise Refused(
             f"Commit {short(commit)} still has conflict markers in {one_line(listed(names, 12), 600)}.",
