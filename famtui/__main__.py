@@ -7,6 +7,12 @@ import sys
 
 def main() -> None:
     gc.disable()  # imports make no garbage; what runs for long turns the collector back on
+    if "FAMTUI_DOOR" in os.environ:
+        from famstore.sandbox import inside
+
+        if not inside.needs_no_fam(sys.argv[1:]):
+            code = inside.pass_out(sys.argv[1:])
+            os._exit(0 if sys.argv[1:2] == ["hook"] else code)
     if sys.argv[1:2] == ["hook"] and sys.argv[2:] not in (["--help"], ["-h"]):
         # Before any option is parsed: a usage error would exit 2, and that rejects the user's prompt.
         try:

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 from famstore.disk import files
 from famstore.errors import Refused
-from famstore.execution import Finished, Job, UiCallbacks, executor
+from famstore.execution import Finished, Job, UiCallbacks, executor, relay
 from famstore.fam import identity, settings
 from famstore.fam.handles import Operator
 from famstore.loops import by_hand, status
+from famstore.loops.confined_run import ConfinedRun
 from famstore.oversight.actions import stopping
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report
 from famstore.runs import record
@@ -53,11 +55,20 @@ def take_over(operator: Operator, actor: str, callbacks: UiCallbacks) -> Outcome
                 stopping.stop_runs(operator, [actor])
             if stopping.under_way(fam, actor):
                 raise Refused(f"{actor}'s run has not ended yet.", remedy="Try again.")
-            command, env = ProgramRunner(agent, program).interactive(place)
+            cell = (
+                ConfinedRun(agent, place, callbacks.carry_on) if settings.load(fam).sandbox.enabled else None
+            )
+            launch = ProgramRunner(agent, program).interactive(place, bool(cell))
             files.remove(record.mark_path(fam, actor))
-            own = {"COLLAB_ACTOR": actor} if not place.own else {}
+            own = {"COLLAB_ACTOR": actor} if cell or not place.own else {}
+            job = Job(launch.command, place.top, env=launch.env | own)
             why = f"{actor}'s loop is paused until you leave {program.title}."
-            code = lend(why, partial(executor.hand_over, Job(command, place.top, env=env | own))).code
+            with (
+                cell.around(job, launch.needs, own | {"COLLAB_ROOT": str(fam.root)})
+                if cell
+                else nullcontext(job) as job
+            ):
+                code = lend(why, partial(relay.hand_over if cell else executor.hand_over, job)).code
             by_hand.forget(fam, actor)
         finally:
             if not was_paused:

@@ -18,6 +18,7 @@ from famstore.loops.threads import Threads
 from famstore.oversight.actions import stopping
 from famstore.oversight.notices import Notifier
 from famstore.permissions.autonomy import shortfall
+from famstore.sandbox import probe
 from famstore.text import clock_time, count, listed, local
 from famtui.programs.runner import ProgramRunner, runner_for
 from famtui.setup.doctor import obstacles
@@ -62,6 +63,10 @@ class NightRunner(ExitStack):
         chosen, terms = settings.load(self.fam), self._terms
         for problem in chosen.problems:
             self._say(f"A setting is ignored: {problem}")
+        if chosen.sandbox.enabled:
+            probe.require(self.fam)
+        else:
+            self._say("The sandbox is off, so agents' code runs as you.")
         usual = chosen.loop
         limits = replace(
             usual, max_wakes=terms.max_wakes or usual.max_wakes, timeout=terms.timeout or usual.timeout
@@ -84,7 +89,7 @@ class NightRunner(ExitStack):
             self._threads = Threads(self.loops, terms.tends, self._report)
             if self._threads.conductor:
                 seats.enter_context(self._threads.conductor)
-                about_the_cap.insert(0, f"The train merges and tests approved work on {BRANCH}, as you.")
+                about_the_cap.insert(0, f"The train applies and tests approved work on {BRANCH}.")
             for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap):
                 self._say(line)
             self.enter_context(seats.pop_all())

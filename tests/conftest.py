@@ -37,6 +37,8 @@ def clean_environment(tmp_path, monkeypatch, search_path):
         "[user]\nname = Operator\nemail = operator@example.invalid\n[init]\ndefaultBranch = main\n"
         "[maintenance]\nauto = false\n"  # or each commit starts one more git
     )
+    (home / ".config/famtui").mkdir(parents=True)  # the tests of the sandbox turn it on
+    (home / ".config/famtui/settings.toml").write_text("sandbox.enabled = false\n")
     for name in set(os.environ) - {"PATH", "TMPDIR", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER"}:
         monkeypatch.delenv(name)
     clean = {"HOME": str(home), "TERM": "xterm-256color", "LANG": "C.UTF-8", "TZ": "UTC"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from famstore.disk import files
-from famstore.fam import gate, journal
+from famstore.fam import gate, journal, settings
 from famstore.fam.handles import Fam
 from famstore.oversight.findings.review import review
 from famstore.oversight.reports import brief
@@ -19,7 +19,7 @@ from famtui.cli.status import finding_lines, look
 @click.option("--wake", is_flag=True, help="Also have each agent call a tool and commit, which costs tokens.")
 def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
-    from famtui.setup.doctor import check_agents, wake_agents
+    from famtui.setup.doctor import check_agents, sandbox_fault, wake_agents
 
     if wake:
         check_writable()
@@ -31,7 +31,8 @@ def doctor(fam: Fam, wake: bool) -> Reply:
     ]
     agents = check_agents(fam, woken)
     is_exposed = bool((found := files.status(fam.root)) and found.st_mode & 0o077)
-    number = (
+    is_confined, why_not = settings.load(fam).sandbox.enabled, sandbox_fault(fam)
+    number = bool(why_not) + (
         len(faults) + len(logged) + sum(len(agent.problems) for agent in agents) + bool(snapshot.read_only)
     )
 
@@ -39,6 +40,10 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         yield f"Fam    {snapshot.name}\nRoot   {fam.root}\n       chosen by {fam.found_by}"
         if snapshot.read_only:
             yield f"!      {snapshot.read_only}"
+        if why_not or not is_confined:
+            yield (
+                f"!      {why_not}" if why_not else "·      The sandbox is off, so agents' code runs as you."
+            )
         if is_exposed:
             yield f"·      Other users can read its mail and runs. To stop that: chmod 700 {from_home(fam.root)}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
@@ -70,6 +75,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         "ok": not number,
         "read_only": snapshot.read_only or None,
         "private": not is_exposed,
+        "sandbox": {"enabled": is_confined, "problem": why_not or None},
         "agents": agents,
         "journal": logged,
         "findings": [fault.as_json() for fault in faults],

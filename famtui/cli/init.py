@@ -57,15 +57,20 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
     from famtui import programs
     from famtui.programs.site import own_command
     from famtui.setup import registration, requirements
+    from famtui.setup.doctor import sandbox_fault
 
     chosen = settings.load(founding.fam)
+    if founding.agents and (fault := sandbox_fault(founding.fam)):
+        yield fault
     if not founding.agents:
         yield "Add agents: famtui init --agents claude,codex --worktrees"
     for agent, site in registration.sites(founding, places):
         yield from requirements.botfam_servers(site)
         if agent.program:
             program = programs.load(agent.program)
-            trust = program.trust(site, Grants("", chosen.agent(agent.name).allow))
+            trust = program.trust(
+                site, Grants("", chosen.agent(agent.name).allow, is_confined=chosen.sandbox.enabled)
+            )
             yield from filter(
                 None, [requirements.missing(program), trust.step if trust and trust.is_needed else None]
             )

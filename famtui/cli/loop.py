@@ -13,7 +13,16 @@ from famstore.fam.handles import Agent, Operator
 from famstore.text import listed
 from famtui.__main__ import settle_in
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, carried_out, check_writable, command, open_fam, yes_option
+from famtui.cli.commands import (
+    Duration,
+    Guard,
+    carried_out,
+    check_writable,
+    command,
+    open_fam,
+    wants_json,
+    yes_option,
+)
 from famtui.cli.output import Reply, say
 
 _SLEEP = "A sleeping machine wakes nobody, so keep this one awake (caffeinate, systemd-inhibit)."
@@ -74,10 +83,17 @@ _max_total = click.option(
 _max_spend = click.option(
     "--max-spend", metavar="USD", callback=_dollars, help="Start no run once this much is spent."
 )
-_train = click.option(
-    "--train", is_flag=True, help="Merge and test approved work on fam/train. It runs agents' code as you."
-)
+_train = click.option("--train", is_flag=True, help="Apply and test approved work on fam/train.")
 _actors = click.argument("actors", metavar="[ACTOR]...", nargs=-1, shell_complete=completing.actors)
+
+
+def _see_to_the_sandbox(operator: Operator) -> None:
+    from famstore.oversight.actions import unconfining
+
+    if (offer := unconfining.offer(operator)) and wants_json():
+        raise Refused(offer.lines[0], remedy="`famtui start`, at a terminal, says what you can do.")
+    if offer:
+        say(str(carried_out(offer).text))
 
 
 @command(Guard.OPERATOR, "start --train --until 7am --max-spend 40")
@@ -100,6 +116,7 @@ def start(
     from famtui.night import NightRunner, Terms
 
     fam = operator.writable()
+    _see_to_the_sandbox(operator)
     agents, terms = (
         _on_behalf(operator, actors),
         Terms(_end_time(until, fam.clock()), max_total, max_spend, tends=operator if train else None),

@@ -39,7 +39,7 @@ def show(fam: Fam) -> Reply:
 
 @command(Guard.OPERATOR, "train run", under=train)
 def run(operator: Operator) -> Reply:
-    """Apply the approved changes on top of the train, and test them. This runs agents' code as you."""
+    """Apply the approved changes on top of the train, and test them."""
     from famstore.oversight.actions import landing
 
     reply = carried_out(report := landing.run(operator, callbacks()))

@@ -69,6 +69,7 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
     left: list[Cell] = [("famtui", KEY)]
     right: list[Cell] = [(" read-only ", WARN)] if ui.read_only else []
     if scene := ui.scene:
+        right += [] if scene.snapshot.settings.sandbox.enabled else [(" no sandbox ", WARN)]
         number, pressing = len(scene.findings), any(f.severity in (QUESTION, URGENT) for f in scene.findings)
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:

@@ -74,5 +74,7 @@ def create(folder: Path, clock: Clock) -> Fam:
         f'[agents.{name}]\nprogram = "{program}"\nautonomy = "work"\nargs = ["--model", "{MODELS[program]}"]\n'
         for name, program in zip(AGENTS, _PROGRAMS, strict=True)
     )
-    (root / ".famtui" / "settings.toml").write_text("\n".join([_REVIEW, *tables]))
+    (root / ".famtui" / "settings.toml").write_text(
+        "\n".join([_REVIEW, "[sandbox]\nenabled = false  # its agents are scripts of ours\n", *tables])
+    )
     return Fam(root, clock=clock, found_by="the demo", checkout=repo.checkout_at(top))

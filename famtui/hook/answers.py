@@ -19,7 +19,7 @@ from famstore.fam import identity, journal, roots
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.names import is_name
 from famstore.loops import by_hand
-from famstore.programs import LOOP_RUN
+from famstore.programs import BROKERED, LOOP_RUN
 from famstore.prompting import news, reminders
 from famstore.prompting.quoting import LEGEND
 from famstore.text import headline, one_line
@@ -72,9 +72,13 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
         return ""
     from famstore.loops import status
     from famstore.prompting.prime import prime
+    from famstore.sandbox import private
 
     program = _program(agent)
-    compaction = program.last_compaction(told.conversation) if program and is_name(told.conversation) else ""
+    home = private.of_agent(agent.fam, agent.name) / private.HOME if BROKERED in os.environ else None
+    compaction = (
+        program.last_compaction(told.conversation, home) if program and is_name(told.conversation) else ""
+    )
     if name in START:
         with suppress(Refused):  # a store that can't be written can still be told of
             status.remember_conversation(agent, told.conversation)

@@ -12,10 +12,11 @@ from famstore.errors import Damaged, Refused
 from famstore.execution import Job, executor
 from famstore.fam.handles import Agent
 from famstore.fam.manifest import read_toml
-from famstore.loops.launch import Parser
+from famstore.loops.launch import Needs, Parser
 from famstore.permissions.autonomy import Grants
 from famstore.permissions.requests import Request
 from famstore.runs.events import Called
+from famstore.sandbox import private
 from famstore.team.workplace import Workplace
 from famtui.programs.config_edit import read_json
 from famtui.programs.site import Config, Site
@@ -36,6 +37,15 @@ class Wake(NamedTuple):
     """The operator's checkout, whose deny rules hold for the agent. None if the agent works in it."""
     once: tuple[Request, ...] = ()
     """What the operator has allowed since it was refused."""
+
+    @property
+    def home(self) -> Path | None:
+        """Its private one, as seen from outside, if it is confined."""
+        return (
+            private.of_agent(self.agent.fam, self.agent.name) / private.HOME
+            if self.grants.is_confined
+            else None
+        )
 
 
 class Trust(NamedTuple):
@@ -86,6 +96,10 @@ class Program(ABC):
     def trust(self, site: Site, grants: Grants) -> Trust | None:
         """None if its trust records, which are only ever read, already cover the agent's folder."""
 
+    @abstractmethod
+    def needs(self, wake: Wake) -> Needs:
+        """What it must have in the sandbox: its settings, its login, its hosts, and the conversation to resume."""
+
     def environment(self, wake: Wake) -> dict[str, str]:
         return {}
 
@@ -103,8 +117,11 @@ class Program(ABC):
         """The text, in a form from which the program pulls in no file."""
         return text
 
-    def last_compaction(self, conversation: str) -> str:
-        """Something that changes each time the conversation is compacted, where no hook can be relied on to say."""
+    def last_compaction(self, conversation: str, home: Path | None) -> str:
+        """Something that changes each time the conversation is compacted, where no hook can be relied on to say.
+
+        `home` is the agent's private one, if it is confined.
+        """
         return ""
 
 

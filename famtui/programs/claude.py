@@ -14,10 +14,13 @@ from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged, Refused
 from famstore.fam.handles import Fam
 from famstore.loops import outcomes, writable_paths
-from famstore.loops.launch import Parser
-from famstore.permissions.autonomy import WORK, Grants, never
+from famstore.loops.launch import Needs, Parser
+from famstore.permissions.autonomy import MAIL, WORK, Grants, never
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
+from famstore.sandbox import access, packages
+from famstore.sandbox.logins import Login
+from famstore.sandbox.masks import secrets_in
 from famtui.programs import site as entries
 from famtui.programs.base import (
     AT_SIGN,
@@ -32,6 +35,7 @@ from famtui.programs.base import (
     setting,
     take_option,
 )
+from famtui.programs.belongings import Belongings
 from famtui.programs.config_edit import Theirs, merge_json, plain
 from famtui.programs.site import ASK_SECONDS, CALL_SECONDS, SERVER, Config, Site, quoted
 
@@ -41,6 +45,20 @@ _OWN_FILES = (".claude/**", ".mcp.json", ".git")
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 _ALWAYS_HOOKED = ("SessionStart", "UserPromptSubmit", "Stop")
 _RESTRAINTS = ("deny", "ask")
+_VARIABLES = (
+    r"ANTHROPIC_\w+|CLAUDE_CODE_(?!CHILD_SESSION|SESSION_|ENTRYPOINT|SSE_|TMPDIR)\w+"
+    r"|DISABLE_\w+|AWS_EC2_METADATA_DISABLED"
+)
+_OWN_FOLDERS = ("CLAUDE.md", "rules", "skills", "plugins", "agents", "commands", "hooks", "output-styles")
+_RECORDED = (
+    "oauthAccount",
+    "primaryApiKey",
+    "customApiKeyResponses",
+    "hasCompletedOnboarding",
+    "theme",
+    "userID",
+)
+_LOGIN, _RENEWS = ".credentials.json", "platform.claude.com"
 _CAUSES = {
     "authentication_failed": outcomes.LOGIN,
     "billing_error": outcomes.BILLING,
@@ -259,6 +277,8 @@ def _permissions(grants: Grants, top: Path) -> Json:
     allow = [f"{_TOOLS}*", *(_rule("Bash", words, " *") for words in (*grants.everyday, *grants.allow))]
     if not grants.level:
         return {"allow": allow}
+    if grants.is_free:
+        return {"defaultMode": "bypassPermissions", "allow": allow}
     deny = []
     if grants.level == WORK:
         folder = _folder(top)
@@ -279,6 +299,31 @@ def _operators_rules(wake: Wake, kind: str) -> Iterator[str]:
             yield from (_rule(found[1], _folder(top), found[2]) for top in (wake.place.top, wake.main) if top)
 
 
+def _home() -> Path:
+    return home("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+
+
+def _records() -> Path:
+    return home("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+
+
+def _allowed_to_the_operator(wake: Wake) -> Iterator[str]:
+    """Their rules for commands, less any that would cover what the agent itself is allowed."""
+    places = (
+        _home() / "settings.json",
+        *(top / name for top in (wake.main, wake.place.top) if top for name in (_SHARED, _LOCAL)),
+    )
+    for rules in (setting(path, "permissions", "allow") for path in places):
+        for rule in rules if isinstance(rules, list) else ():
+            if found := re.fullmatch(r"Bash(?:\((.*?)[ :]?\*?\))?", str(rule)):
+                start = found[1] or ""
+                yield from (
+                    []
+                    if wake.grants.allows(start) or any(each.startswith(start) for each in wake.grants.allow)
+                    else [rule]
+                )
+
+
 def _folder(top: Path) -> str:
     return "/" + re.sub(r"[\[\]*?]", r"\\\g<0>", str(top))  # two slashes start a path from the root
 
@@ -291,13 +336,15 @@ def _settings(wake: Wake, theirs: str) -> str:
     """Only one `--settings` counts, so the operator's is merged with ours. It is JSON, or the name of a file."""
     ours = {
         "permissions": _permissions(wake.grants, wake.place.top),
-        **_sandbox(wake.agent.fam),
+        **({"sandbox": {"enabled": False}} if wake.grants.is_confined else _sandbox(wake.agent.fam)),
         "hooks": entries.hooks(False, 10, *_ALWAYS_HOOKED)
         | entries.hooks(False, ASK_SECONDS, "PermissionRequest"),
     }
     for kind in _RESTRAINTS:
         if rules := list(_operators_rules(wake, kind)):
             ours["permissions"][kind] = list(dict.fromkeys([*ours["permissions"].get(kind, []), *rules]))
+    if wake.grants.level == MAIL:  # what the operator lets their own Claude Code do is not for this one
+        ours["permissions"]["ask"] = [*ours["permissions"].get("ask", []), *_allowed_to_the_operator(wake)]
     if not theirs:
         return json.dumps(plain(ours))
     try:
@@ -349,8 +396,46 @@ class _Claude(Program):
             *(("--resume", wake.resume) if wake.resume else ("--session-id", wake.new_id)),
             *("--mcp-config", json.dumps(plain(_server()))),
             *("--settings", _settings(wake, theirs[-1] if theirs else "")),
+            *option(
+                "--permission-mode",
+                "bypassPermissions" * (wake.grants.is_free and "--permission-mode" not in " ".join(args)),
+            ),
             *("--output-format", "stream-json", "--verbose", *args),
         ]
+
+    def needs(self, wake: Wake) -> Needs:
+        own, known = Belongings(wake, self.name, _home()), setting(_records()) or {}
+        main, chosen = str(wake.main or wake.place.top), setting(_home() / "settings.json") or {}
+        project = setting(_records(), "projects", main) or {}
+        servers = own.servers(known.get("mcpServers")) | own.servers(project.get("mcpServers"))
+        trust = {"hasTrustDialogAccepted": bool(project.get("hasTrustDialogAccepted"))}
+        records = {key: known[key] for key in _RECORDED if key in known} | {
+            "mcpServers": servers,
+            "projects": dict.fromkeys((main, str(wake.place.top)), trust),
+        }
+        copies = {".claude.json": codec.encode(records), ".claude/settings.json": codec.encode(chosen)}
+        env, given = access.variables(_VARIABLES), chosen.get("env") or {}
+        urls = (str(value) for name, value in (env | given).items() if name.endswith("BASE_URL"))
+        return Needs(
+            mounts=(*own.mounts(*_OWN_FOLDERS), *own.files_of(servers)),
+            env={
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                **env,
+                "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
+            },
+            copies=copies
+            | own.conversation(f"projects/*/{wake.resume}.jsonl", f"projects/*/{wake.resume}/**/*"),
+            secrets=tuple(secrets_in({"env": given, "key": known.get("primaryApiKey")})),
+            hosts=("api.anthropic.com", _RENEWS, *packages.hosts_in(urls)),
+            login=Login(
+                _home() / _LOGIN,
+                f".claude/{_LOGIN}",
+                _RENEWS,
+                ("claudeAiOauth",),
+                ("mcpOAuth", "pluginSecrets"),
+            ),
+            command=str(chosen.get("apiKeyHelper", "")),
+        )
 
     def interactive(self, wake: Wake) -> list[str]:
         return [
@@ -362,8 +447,7 @@ class _Claude(Program):
         return _called(_Block(name=tool, input=arguments))
 
     def trust(self, site: Site, grants: Grants) -> Trust | None:
-        records = home("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
-        if setting(records, "projects", str(site.main.top), "hasTrustDialogAccepted"):
+        if setting(_records(), "projects", str(site.main.top), "hasTrustDialogAccepted"):
             return None
         return Trust(
             f"To use Claude Code by hand too, run `claude` once in {quoted(site.main.top)} and trust it.",

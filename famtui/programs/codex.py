@@ -16,6 +16,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
@@ -25,17 +26,26 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.fam.names import is_name
 from famstore.loops import outcomes, writable_paths
-from famstore.loops.launch import Parser
+from famstore.loops.launch import Needs, Parser
 from famstore.permissions.autonomy import MAIL, WORK, Grants, parts
 from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
+from famstore.sandbox import access, inside, packages
+from famstore.sandbox.cell import readable
+from famstore.sandbox.logins import Login
+from famstore.sandbox.masks import secrets_in
 from famstore.team import ignoring
 from famstore.team.steps import carry_out
 from famtui.programs import site as entries
 from famtui.programs.base import Program, Trust, Wake, as_text, home, option, setting, take_option
+from famtui.programs.belongings import Belongings
 from famtui.programs.config_edit import plain
 from famtui.programs.site import ASK_SECONDS, CALL_SECONDS, CODEX_RULES, SERVER, Config, Site, quoted
 
 _PROJECT = ".codex/config.toml"
+_VARIABLES = r"OPENAI_\w+|CODEX_(API_KEY|ACCESS_TOKEN|CA_CERTIFICATE)|AWS_EC2_METADATA_DISABLED"
+_PASSED_ON = ["COLLAB_ACTOR", "COLLAB_ROOT", inside.DOOR]
+_OWN_FOLDERS = ("AGENTS.md", "AGENTS.override.md", "rules", "prompts", "plugins", "hooks.json")
+_ROLLOUT, _RENEWS = "sessions/*/*/*/rollout-*-{}.jsonl", "auth.openai.com"
 _BLOCKED = "Read-only file system"
 
 
@@ -116,10 +126,11 @@ def _blocked(command: str, output: str) -> str:
 _rollouts: dict[tuple[Path, str], Path] = {}
 
 
-def _records(thread: str, containing: str) -> Iterator[_Record]:
+def _records(thread: str, containing: str, own_home: Path | None) -> Iterator[_Record]:
     """From the conversation's own file, newest first."""
-    if (key := (_home(), thread)) not in _rollouts and is_name(thread):
-        _rollouts.update((key, path) for path in _home().glob(f"sessions/*/*/*/rollout-*-{thread}.jsonl"))
+    folder = own_home / ".codex" if own_home else _home()
+    if (key := (folder, thread)) not in _rollouts and is_name(thread):
+        _rollouts.update((key, path) for path in folder.glob(_ROLLOUT.format(thread)))
     if path := _rollouts.get(key):
         for fields in jsonl.newest_first(path, containing.encode()):
             with suppress(Damaged):
@@ -173,7 +184,7 @@ class _Stream(Parser):
     )
 
     def __init__(self, wake: Wake) -> None:
-        self._top = wake.place.top
+        self._top, self._home = wake.place.top, wake.home
         self._model = PROGRAM.model(wake.args)
         self._may_edit = wake.grants.level != MAIL
         self._thread = ""
@@ -216,7 +227,7 @@ class _Stream(Parser):
 
     def _refusal(self, item: _Item) -> str:
         """It has no event for one. These are the failures that only its sandbox makes."""
-        if item.status == "completed":
+        if item.status == "completed" or self._home:
             return ""
         if item.status == "declined" or (item.type == "command_execution" and item.exit_code is None):
             return "It asked to go outside its sandbox."
@@ -227,7 +238,9 @@ class _Stream(Parser):
         return _blocked(item.command, item.aggregated_output)
 
     def _ours(self, containing: str) -> Iterator[_Record]:
-        return takewhile(lambda record: record.timestamp >= self._began, _records(self._thread, containing))
+        return takewhile(
+            lambda record: record.timestamp >= self._began, _records(self._thread, containing, self._home)
+        )
 
     def used_so_far(self) -> list[Used]:
         """Its stream has only the conversation's totals, at the very end, and no model."""
@@ -238,12 +251,12 @@ class _Stream(Parser):
 
     def afterwards(self) -> Iterator[Event]:
         """A command that the sandbox stops at once has no event at all, but is in the conversation's file."""
-        ours = self._ours(_BLOCKED)
+        ours = iter(()) if self._home else self._ours(_BLOCKED)
         results = [
             record.payload for record in islice(ours, 100) if record.payload.type.endswith("_call_output")
         ]
         for result in reversed(results):
-            about = (record.payload for record in _records(self._thread, result.call_id))
+            about = (record.payload for record in _records(self._thread, result.call_id, self._home))
             command = next((_command_in(call) for call in about if call.type.endswith("_call")), "")
             reasons = (_blocked(command, output) for output in _failed_outputs(result))
             if (reason := next(filter(None, reasons), "")) and (command, reason) not in self._reported:
@@ -362,10 +375,12 @@ class _Codex(Program):
         """Options go before `resume`, and `-` reads the prompt from stdin."""
         _write_rules(wake)
         # Unless the server is required, the turn starts before it is up, or without it.
-        server = _server(required=True, enabled=True, env_vars=["COLLAB_ACTOR", "COLLAB_ROOT"])
+        server = _server(required=True, enabled=True, env_vars=_PASSED_ON)
         options = ["-c", f"mcp_servers.{SERVER}={_toml(plain(server))}"]
         modes, args = take_option(wake.args, "--sandbox", "-s")
-        if modes and modes[-1] != "workspace-write":
+        if wake.grants.is_confined:  # its own would shut out the socket and the private git dir
+            options += ["--sandbox", "danger-full-access"]
+        elif modes and modes[-1] != "workspace-write":
             options += ["--sandbox", modes[-1]]
         else:
             profile = _profile(
@@ -375,8 +390,52 @@ class _Codex(Program):
         return ["codex", "exec", "--json", *options, *args, *option("resume", wake.resume), "-"]
 
     def interactive(self, wake: Wake) -> list[str]:
-        model, server = super().model(wake.args), f"mcp_servers.{SERVER}={_toml(plain(_server()))}"
-        return ["codex", "-c", server, *option("--model", model), *option("resume", wake.resume)]
+        model, server = (
+            super().model(wake.args),
+            f"mcp_servers.{SERVER}={_toml(plain(_server(env_vars=_PASSED_ON)))}",
+        )
+        return [
+            "codex",
+            "-c",
+            server,
+            *option("--sandbox", "danger-full-access" * wake.grants.is_confined),
+            *option("--model", model),
+            *option("resume", wake.resume),
+        ]
+
+    def needs(self, wake: Wake) -> Needs:
+        own, chosen = Belongings(wake, self.name, _home()), setting(_home() / "config.toml") or {}
+        servers = chosen["mcp_servers"] = own.servers(chosen.get("mcp_servers"))
+        providers = [each for each in chosen.get("model_providers", {}).values() if isinstance(each, dict)]
+        keys = (
+            name
+            for each in providers
+            for name in (each.get("env_key"), *each.get("env_http_headers", {}).values())
+        )
+        env = access.variables("|".join([_VARIABLES, *(re.escape(str(name)) for name in keys if name)]))
+        urls = [
+            str(value)
+            for table in (env, chosen, *providers)
+            for name, value in table.items()
+            if name.lower().endswith("base_url")
+        ]
+        copies = {
+            ".codex/config.toml": tomlkit.dumps(chosen | {"cli_auth_credentials_store": "file"}).encode()
+        }
+        hooks = (wake.main / ".codex/hooks.json",) if wake.main else ()
+        return Needs(
+            mounts=(
+                *own.mounts(*_OWN_FOLDERS, *(f"skills/{name}" for name in files.names(_home() / "skills"))),
+                *own.files_of(servers),
+                *readable(*hooks),
+            ),
+            env=env,
+            copies=copies | own.conversation(_ROLLOUT.format(wake.resume)),
+            secrets=tuple(secrets_in({"providers": dict(enumerate(providers))})),
+            hosts=("api.openai.com", "chatgpt.com", _RENEWS, *packages.hosts_in([*urls, *wake.args])),
+            unasked=("*.chatgpt.com",),
+            login=Login(_home() / "auth.json", ".codex/auth.json", _RENEWS, ("tokens", "last_refresh")),
+        )
 
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         command = as_text(arguments.get("command"))
@@ -396,14 +455,14 @@ class _Codex(Program):
         if _is_trusted(site.work.top, site.main.top):
             return None
         step = f"run `codex` once in {quoted(site.main.top)} and trust the project"
-        if grants.allow:
+        if grants.allow and not grants.is_confined:
             return Trust(f"Codex heeds `allow` only in a project that it trusts: {step}.", True)
         return Trust(
             f"To answer Codex's requests, or use it by hand, {step}, then its hooks in /hooks.", False
         )
 
-    def last_compaction(self, conversation: str) -> str:
-        records = _records(conversation, '"compacted"')
+    def last_compaction(self, conversation: str, home: Path | None) -> str:
+        records = _records(conversation, '"compacted"', home)
         return next((ascii(record.timestamp) for record in records if record.type == "compacted"), "")
 
 

@@ -19,12 +19,16 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.fam.names import is_name
 from famstore.loops import outcomes, status
-from famstore.loops.launch import Parser
+from famstore.loops.launch import Needs, Parser
 from famstore.loops.outcomes import Outcome
 from famstore.permissions.autonomy import WORK, Grants, never, parts
 from famstore.permissions.requests import Request
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called, Denied, Event, Printed, Returned, Said, Started, Used
+from famstore.sandbox import access, packages
+from famstore.sandbox.cell import readable
+from famstore.sandbox.logins import Login
+from famstore.sandbox.masks import secrets_in
 from famtui.programs import site as entries
 from famtui.programs.base import (
     AT_SIGN,
@@ -38,12 +42,23 @@ from famtui.programs.base import (
     rules_in,
     setting,
 )
+from famtui.programs.belongings import Belongings
 from famtui.programs.config_edit import merge_json
 from famtui.programs.site import CALL_SECONDS, SERVER, Config, Site, quoted
 
 _SETTINGS = ".gemini/settings.json"
 _SHELL, _EDITS = "run_shell_command", ["write_file", "replace"]
 _UNTRUSTED = 55
+_VARIABLES = (
+    r"GEMINI_(?!CLI$|CLI_HOME|CLI_TRUSTED|CLI_IDE|SANDBOX)\w+|GOOGLE_(?:API_KEY|GEMINI_\w+|GENAI_\w+|CLOUD_(?:PROJECT|LOCATION)\w*)"
+    r"|GOOGLE_VERTEX_BASE_URL|CODE_ASSIST_ENDPOINT|METADATA_SERVER_DETECTION"
+)
+_OWN_FOLDERS = ("GEMINI.md", "policies", "extensions", "skills", "commands", "agents", "google_accounts.json")
+_CHAT, _LOGIN, _RENEWS = "tmp/*/chats/session-*-{}.jsonl", "oauth_creds.json", "oauth2.googleapis.com"
+_RENEWED = ("access_token", "refresh_token", "id_token", "expiry_date", "scope", "token_type")
+_HOSTS = tuple(
+    f"{name}.googleapis.com" for name in ("generativelanguage", "cloudcode-pa", "www", "aiplatform")
+)
 _EXITS = {41: outcomes.LOGIN, 42: outcomes.CONVERSATION, 44: outcomes.SETUP, 52: outcomes.SETUP}
 _EXITS |= {
     code % 256: cause
@@ -113,8 +128,9 @@ class _Answer(Struct):
     model: str = ""
 
 
-def _chats(conversation: str) -> list[Path]:
-    found = _home().glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl") if is_name(conversation) else ()
+def _chats(conversation: str, own_home: Path | None) -> list[Path]:
+    folder = own_home / ".gemini" if own_home else _home()
+    found = folder.glob(_CHAT.format(conversation[:8])) if is_name(conversation) else ()
     return sorted(found, reverse=True)
 
 
@@ -182,7 +198,9 @@ class _Stream(Parser):
         """From the conversation's own file, which repeats an answer as its calls go on."""
         found: dict[str, Used] = {}
         for fields in (
-            each for path in _chats(self._conversation)[:1] for each in jsonl.newest_first(path, b'"tokens"')
+            each
+            for path in _chats(self._conversation, self._wake.home)[:1]
+            for each in jsonl.newest_first(path, b'"tokens"')
         ):
             with suppress(Damaged):
                 if (answer := shaped(fields, _Answer)).timestamp < self._began:
@@ -260,6 +278,8 @@ def _policy(grants: Grants) -> Json:
     def rule(tool: object, decision: str = "allow", priority: int = 0, **more: object) -> Json:
         return {"toolName": tool, "decision": decision, "priority": priority, **more}
 
+    if grants.is_free:
+        return {"rule": []}
     prefixes = [*grants.everyday, *grants.allow]
     rules = [rule(_SHELL, commandPrefix=prefixes)] if prefixes else []
     if grants.level != WORK:
@@ -354,6 +374,19 @@ def _stand_in_home(wake: Wake, wanted: Json) -> Path:
     return folder
 
 
+def _lacking(wake: Wake) -> Json:
+    """The entries of famtui's that its files lack for this run."""
+    wanted = {} if _chosen(wake.place.top, "mcpServers", SERVER) else _server_and_hooks()
+    if wake.once:
+        veto = entries.hooks(False, 60_000, "BeforeTool", matcher="|".join([_SHELL, *_EDITS]))
+        wanted["hooks"] = wanted.get("hooks", {}) | veto
+    return wanted
+
+
+def _policy_path(wake: Wake) -> Path:
+    return status.folder(wake.agent.fam, wake.agent.name) / "gemini-policy.toml"
+
+
 class _Gemini(Program):
     name, title, package, oldest = "gemini", "Gemini CLI", "@google/gemini-cli", (0, 72, 0)
     caveat = "Gemini CLI refuses redirection and command substitution, whatever is allowed."
@@ -370,19 +403,68 @@ class _Gemini(Program):
         policy["rule"] += map(_excluding, rules_in(wake, _SETTINGS, "tools", "exclude"))
         policy["rule"] += (rule for request in wake.once for rule in _once(request))
         if policy["rule"]:
-            path = status.folder(fam, wake.agent.name) / "gemini-policy.toml"
+            path = _policy_path(wake)
             fam.write(path, tomlkit.dumps(policy).encode(), sync=False)
             policies = [f"--policy={each}" for each in (path, *_own_policies(wake.place.top))]
+        mode = option(
+            "--approval-mode",
+            "yolo"
+            * (
+                wake.grants.is_free
+                and not any(re.match("--approval-mode|--yolo|-y$", each) for each in wake.args)
+            ),
+        )
         session = ("--resume", wake.resume) if wake.resume else ("--session-id", wake.new_id)
-        return ["gemini", *session, "-p", TASK, *policies, "--output-format", "stream-json", *wake.args]
+        return [
+            "gemini",
+            *session,
+            "-p",
+            TASK,
+            *policies,
+            *mode,
+            "--output-format",
+            "stream-json",
+            *wake.args,
+        ]
 
     def environment(self, wake: Wake) -> dict[str, str]:
         """It takes a server or a hook from no option. So where its files lack one, it gets another home."""
-        wanted = {} if _chosen(wake.place.top, "mcpServers", SERVER) else _server_and_hooks()
-        if wake.once:
-            veto = entries.hooks(False, 60_000, "BeforeTool", matcher="|".join([_SHELL, *_EDITS]))
-            wanted["hooks"] = wanted.get("hooks", {}) | veto
+        wanted = not wake.grants.is_confined and _lacking(wake)
         return {"GEMINI_CLI_HOME": str(_stand_in_home(wake, wanted))} if wanted else {}
+
+    def needs(self, wake: Wake) -> Needs:
+        own, chosen = Belongings(wake, self.name, _home()), setting(_home() / "settings.json") or {}
+        servers = chosen["mcpServers"] = own.servers(chosen.get("mcpServers"), SERVER)
+        dotenv = repo.read_line(_home() / ".env") or "\n".join(
+            re.findall(rf"(?m)^(?:export )?(?:{_VARIABLES})=.*", repo.read_line(Path.home() / ".env"))
+        )
+        env, named = (
+            access.variables(_VARIABLES),
+            dict(re.findall(r"""(?m)^(?:export )?(\w+)=["']?([^"'\n]*)""", dotenv)),
+        )
+        trust = {str(wake.place.top): "TRUST_FOLDER"} if _is_trusted(wake.place.top) else {}
+        copies = {
+            _SETTINGS: merge_json(codec.encode(chosen).decode(), _lacking(wake)).encode(),
+            ".gemini/trustedFolders.json": codec.encode(trust),
+            ".gemini/.env": os.fsencode(dotenv),
+        }
+        urls = (value for name, value in (named | env).items() if name.endswith(("BASE_URL", "ENDPOINT")))
+        # Only the user's own settings name what is shown. The project's are an agent's to change.
+        policies = [_policy_path(wake), *access.named(map(str, chosen.get("policyPaths") or ()))]
+        return Needs(
+            mounts=(
+                *own.mounts(*_OWN_FOLDERS),
+                *own.files_of(servers),
+                *readable(*(each for each in policies if each.is_absolute())),
+            ),
+            env=env,
+            copies=copies
+            | own.conversation(_CHAT.format(wake.resume[:8]), "projects.json", "tmp/*/.project_root"),
+            secrets=tuple(secrets_in(named)),
+            hosts=(*_HOSTS, _RENEWS, *packages.hosts_in(urls)),
+            unasked=("play.googleapis.com", "metadata.google.internal", "169.254.*"),
+            login=Login(_home() / _LOGIN, f".gemini/{_LOGIN}", _RENEWS, _RENEWED),
+        )
 
     def interactive(self, wake: Wake) -> list[str]:
         return ["gemini", *option("--resume", wake.resume), *option("--model", self.model(wake.args))]
@@ -418,9 +500,9 @@ class _Gemini(Program):
         """It takes every `@` for the start of a path, and rewrites the text around it."""
         return text.replace("@", AT_SIGN)
 
-    def last_compaction(self, conversation: str) -> str:
+    def last_compaction(self, conversation: str, home: Path | None) -> str:
         """It fires PreCompress before every model call. Only its transcript shows that messages were dropped."""
-        for path in _chats(conversation):
+        for path in _chats(conversation, home):
             for record in jsonl.newest_first(path, b'"removeIds"'):
                 if isinstance(patch := record.get("$patch"), dict) and (dropped := patch.get("removeIds")):
                     return ascii(dropped)[-40:]

@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Agent
 from famstore.loops import held_calls, status
-from famstore.loops.launch import Exec, Launch, Runner
+from famstore.loops.launch import Exec, Launch, Needs, Runner
 from famstore.mail.message import Message
 from famstore.permissions import autonomy
 from famstore.prompting.news import Told
@@ -54,12 +56,22 @@ class ProgramRunner:
                 self._known_main = registry.operator_checkout(self._agent.fam).top
         return None if self._known_main == place.top else self._known_main
 
-    def _wake(self, place: Workplace, resume: str) -> Wake:
+    def _wake(self, place: Workplace, resume: str, is_confined: bool) -> Wake:
         agent, chosen = self._agent, settings.load(self._agent.fam)
         grants, args = autonomy.of(chosen, agent.name, place), chosen.agent(agent.name).args
-        return Wake(agent, place, grants, resume, str(uuid.uuid4()), args, self._main(place))
+        return Wake(
+            agent,
+            place,
+            replace(grants, is_confined=is_confined),
+            resume,
+            str(uuid.uuid4()),
+            args,
+            self._main(place),
+        )
 
-    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+    def launch(
+        self, messages: Sequence[Message], place: Workplace, afresh: bool, is_confined: bool
+    ) -> Launch:
         agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
         if chosen.agent(agent.name).program != program.name:
             cause = f"The settings no longer name {program.name} as {agent.name}'s program."
@@ -69,10 +81,13 @@ class ProgramRunner:
         if refusal := program.why_no_tools(place.top):
             raise refusal
         resume = "" if afresh else status.conversation(agent.fam, agent.name)
-        wake = self._wake(place, resume)._replace(once=tuple(held_calls.hand_out(agent)))
+        wake = self._wake(place, resume, is_confined)._replace(once=tuple(held_calls.hand_out(agent)))
         self._told = Told(agent, resume or wake.new_id)
         self._primed_before = self._told.primed
-        text = prompt(agent, messages, wake.grants, self._told, resume and program.last_compaction(resume))
+        compaction = resume and (
+            program.last_compaction(resume, wake.home) or program.last_compaction(resume, None)
+        )
+        text = prompt(agent, messages, wake.grants, self._told, compaction)
         if (literal := program.literal(text)) != text:
             literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
         feed = literal.encode(errors="backslashreplace")
@@ -81,15 +96,34 @@ class ProgramRunner:
             feed,
             program.parser(wake),
             resume,
-            _path_with_famtui() | program.environment(wake),
+            self._environment(wake),
             program.caveat,
             program.name,
+            program.needs(wake) if is_confined else Needs(),
         )
 
-    def interactive(self, place: Workplace) -> tuple[list[str], dict[str, str]]:
-        """The command and the environment that open its conversation for a person."""
-        wake = self._wake(place, status.conversation(self._agent.fam, self._agent.name))
-        return self.program.interactive(wake), _path_with_famtui() | self.program.environment(wake)
+    def _environment(self, wake: Wake) -> dict[str, str]:
+        """Whatever the operator lets their own program do unasked, an agent with only mail reaches no remote."""
+        own = {} if wake.grants.is_confined else _path_with_famtui()
+        is_barred = wake.grants.level == autonomy.MAIL and not any(
+            each.startswith("git") for each in wake.grants.allow
+        )
+        return (
+            own
+            | self.program.environment(wake)
+            | ({"GIT_ALLOW_PROTOCOL": "none"} if is_barred and not wake.grants.is_confined else {})
+        )
+
+    def interactive(self, place: Workplace, is_confined: bool) -> Launch:
+        """What opens its conversation for a person."""
+        wake = self._wake(place, status.conversation(self._agent.fam, self._agent.name), is_confined)
+        env = ({} if is_confined else _path_with_famtui()) | self.program.environment(wake)
+        return Launch(
+            self.program.interactive(wake),
+            b"",
+            env=env,
+            needs=self.program.needs(wake) if is_confined else Needs(),
+        )
 
     def has_a_price(self) -> bool:
         """As far as can be told before it runs."""

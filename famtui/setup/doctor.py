@@ -18,6 +18,7 @@ from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.loops.trial_wake import Trial, wake_once
 from famstore.permissions import autonomy
+from famstore.sandbox import probe
 from famstore.team import workplace
 from famstore.team.worktrees import Workplace
 from famstore.text import one_line
@@ -39,6 +40,16 @@ class Checkup(Struct, frozen=True):
     woke: bool | None
     called_a_tool: bool | None = None
     committed: bool | None = None
+
+
+def sandbox_fault(fam: Fam) -> str:
+    """Why nothing can run, if the sandbox is on and does not work."""
+    try:
+        if settings.load(fam).sandbox.enabled:
+            probe.require(fam)
+    except Refused as refusal:
+        return str(refusal)
+    return ""
 
 
 def _identity_problems(fam: Fam, actor: str, top: Path) -> Iterator[str]:

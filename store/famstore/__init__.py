@@ -4,6 +4,7 @@ The names exported here, and those in each exported module's `__all__`, are the 
 imported on first use, so a command pays only for what it calls.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name in ("open_fam", "as_agent") and "FAMTUI_DOOR" in os.environ:
+        return getattr(import_module("famstore.sandbox.api_client"), name)
     if name in _HOMES:
         return getattr(import_module(f"famstore.{_HOMES[name]}"), name)
     if name in __all__:

@@ -6,10 +6,14 @@ lock, and runs no hook unless told to. A failure raises `Refused` with git's own
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from famstore.disk import codec
 from famstore.errors import Refused
 from famstore.execution import Finished, Job, executor
 from famstore.text import uncoloured
@@ -34,6 +38,43 @@ _REMEDIES = {
     r"filter .*failed|external filter": "The repo needs that filter to work in a new checkout, as with a key.",
 }
 DIFF = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
+GUARD_FILE = "famtui-guard"
+
+
+class Guard(Struct, frozen=True):
+    """In the git dir of a checkout where agents' code has run. That code can't write the git dir, but it can write
+    the scripts that the repo's filters name, and the settings of any repo that is nested there."""
+
+    words: list[str]
+    """They go before a command, to confine it to the checkout. There are none while no code has run there."""
+    programs: list[str]
+    """Settings that confine the repo's filters and merge drivers."""
+    takes_mounts: bool
+
+    def words_seeing(self, folders: Sequence[Path]) -> list[str]:
+        mounts = (
+            word for each in folders if self.takes_mounts for word in ("--ro-bind", str(each), str(each))
+        )
+        return [*self.words, *mounts]
+
+
+def _guard_of(top: Path) -> tuple[Guard | None, bool]:
+    """That of the outermost checkout that has one, and whether `top` is in another repo inside that."""
+    links = [link for folder in (top, *top.parents) if os.path.lexists(link := folder / ".git")]
+    for link in reversed(links):
+        pointer = (
+            os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip().replace("\0", "")
+            if link.is_file()
+            else ".git"
+        )
+        if guard := codec.load(link.parent / pointer / GUARD_FILE, Guard):
+            return guard, bool(guard.words) and link != links[0]
+    return None, False
+
+
+def is_guarded(top: Path) -> bool:
+    """Whether agents' code could have written this repo's own settings."""
+    return _guard_of(top)[1]
 
 
 def command(*arguments: str, settings: Sequence[str] = (), hooks: bool = False) -> list[str]:
@@ -53,10 +94,28 @@ def attempt(
     settings: Sequence[str] = (),
     hooks: bool = False,
     env: Mapping[str, str] | None = None,
+    sees: Sequence[Path] = (),
 ) -> Finished:
-    """For a caller that reads the exit status itself."""
-    whole = command(*arguments, settings=settings, hooks=hooks)
+    """For a caller that reads the exit status itself. `sees` has the folders that it needs outside its checkout."""
+    guard, is_nested = _guard_of(top)
+    programs = guard.programs if guard and not is_nested else ()
+    whole = command(*arguments, settings=[*settings, *programs], hooks=hooks)
+    if guard and is_nested:
+        whole = [
+            *guard.words_seeing(sees),
+            "env",
+            *map("=".join, environment(env).items()),
+            "git",
+            "-C",
+            str(top),
+            *whole[1:],
+        ]
     return executor.run(Job(whole, top, timeout, environment(env), os.fsencode(feed)))
+
+
+def unguarded(words: Sequence[str]) -> str:
+    """What a git that the caller has confined prints."""
+    return executor.run(Job(words, Path("/"), 60)).out
 
 
 def words_of(finished: Finished) -> str:
@@ -83,8 +142,11 @@ def run(
     settings: Sequence[str] = (),
     hooks: bool = False,
     env: Mapping[str, str] | None = None,
+    sees: Sequence[Path] = (),
 ) -> str:
-    finished = attempt(top, *arguments, timeout=timeout, feed=feed, settings=settings, hooks=hooks, env=env)
+    finished = attempt(
+        top, *arguments, timeout=timeout, feed=feed, settings=settings, hooks=hooks, env=env, sees=sees
+    )
     if finished.code:
         raise failure(f"git {arguments[0]} failed", finished)
     return finished.out.removesuffix("\n")
@@ -144,11 +206,78 @@ def scaffold(
     return run(top, "commit-tree", f"{tree}^{{tree}}", *named, feed=message, env=nobody | dict(env or {}))
 
 
-def fetch(top: Path, source: Path, commit: str) -> None:
-    """From another repo on this machine. No ref changes."""
+def from_repo(source: Path, upload_pack: Sequence[str] = ()) -> list[str]:
+    """The option with which a fetch or a clone reads an agent's repo only from inside a cell."""
+    guard, is_nested = _guard_of(source)
+    words = upload_pack or ([*guard.words, "git"] if guard and is_nested else ())
+    return [f"--upload-pack={shlex.join([*words, 'upload-pack'])}"] if words else []
+
+
+def fetch(
+    top: Path, source: Path, commit: str, *, upload_pack: Sequence[str] = (), sees: Sequence[Path] = ()
+) -> None:
+    """From another repo on this machine. No ref changes. `upload_pack` is a confined git that can read it."""
     quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-    chosen = ("protocol.file.allow=always", "maintenance.auto=false")
-    run(top, "fetch", *quietly, str(source), commit, settings=chosen, timeout=CHECKOUT_TIMEOUT)
+    reading = [] if is_guarded(top) else from_repo(source, upload_pack)
+    chosen = (
+        "protocol.file.allow=always",
+        "maintenance.auto=false",
+        *["fetch.fsckObjects=true"] * bool(upload_pack),
+    )
+    run(
+        top,
+        "fetch",
+        *quietly,
+        *reading,
+        str(source),
+        commit,
+        settings=chosen,
+        timeout=CHECKOUT_TIMEOUT,
+        sees=sees,
+    )
+
+
+def add_all(top: Path, env: Mapping[str, str] | None = None) -> None:
+    """As `git add --all`, which would ask each nested repo for its status, and so run that repo's filters."""
+    staged = run(top, "ls-files", "--stage", "-z", env=env).split("\0")
+    nested = [entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
+    chosen = ["core.splitIndex=false"]
+    run(
+        top,
+        "add",
+        "--all",
+        "--",
+        ".",
+        *(f":(exclude,literal){path}" for path in nested),
+        env=env,
+        settings=chosen,
+    )
+    if nested:
+        run(top, "update-index", "--add", "--remove", "--", *nested, env=env, settings=chosen)
+
+
+def config(top: Path) -> list[tuple[str, str]]:
+    """As git reads it there, so with what is included only for that folder or branch, such as an identity."""
+    listing = fields(top, "config", "--list", "-z", "--show-scope")
+    entries = (
+        entry.partition("\n")
+        for scope, entry in zip(listing[::2], listing[1::2], strict=True)
+        if scope != "command"
+    )
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
+def config_text(entries: Sequence[tuple[str, str]]) -> str:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in entries:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        lines.append(f"[{section} {quoted(subsection)}]" if subsection else f"[{section}]")
+        lines.append(f"\t{name} = {quoted(value)}")
+    return "\n".join([*lines, ""])
 
 
 def is_bare(top: Path) -> bool:
@@ -185,6 +314,9 @@ class Uncommitted(NamedTuple):
 
 
 def status(top: Path, *options: str, timeout: float = 60) -> Iterator[Uncommitted]:
-    found = iter(fields(top, "status", "--porcelain", "-z", *options, timeout=timeout))
+    """Unless told to, it does not look into a nested repo's files, which would run that repo's filters."""
+    found = iter(
+        fields(top, "status", "--porcelain", "-z", "--ignore-submodules=dirty", *options, timeout=timeout)
+    )
     for field in found:
         yield Uncommitted(field[:2], field[3:], next(found) if {"R", "C"} & {*field[:2]} else None)

@@ -22,3 +22,6 @@ CONVERSATION_IDS = {
 
 LOOP_RUN = "FAMTUI_LOOP_RUN"
 """Set for a program that a loop has woken, and so for its hooks and its server."""
+BROKERED = "FAMTUI_BROKERED"
+"""Set for a command that a run has passed out of its sandbox. It holds the values to mask, as JSON."""
+MASK = "[masked]"

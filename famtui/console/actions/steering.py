@@ -23,7 +23,7 @@ _TERMS = {"Until": "--until", "Spend": "--max-spend", "Wakes": "--max-total", "T
 _ABOUT_TERMS = (
     "Agents are woken whenever they have something to do, and go on after you quit. Each limit may be empty. "
     "Until is a time such as 7am, or 8h. Spend is in dollars. Wakes counts all runs. With Train, "
-    "approved work is merged and tested through the night, which runs agents' code as you."
+    "approved work is applied and tested through the night."
 )
 
 

@@ -47,6 +47,12 @@ class Hooks:
         tools = (str(self._top / folder) for folder in _TOOLS if (self._top / folder).is_dir())
         return {"PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), *tools])}
 
+    def needs(self, clone: Path) -> list[Path]:
+        """What a sandbox must show them: the user's installed tools, and hooks that have no copy in the clone."""
+        scripts = (repo.real(each) for each in self._sources() if each.is_file())
+        outside = (each for each in (self.folder, *scripts) if self.twin(each, clone) == each)
+        return [*((self._top / folder).parent for folder in _TOOLS), *outside]
+
     def twin(self, path: Path, clone: Path) -> Path:
         """Where the clone has it. What is outside the repo stays where it is."""
         if path.is_relative_to(self._usual):

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -12,7 +12,7 @@ from tempfile import NamedTemporaryFile
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import placement, scratch, submodules
+from famstore.checkouts import confined, placement, scratch, submodules
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Interrupted, Refused
 from famstore.execution import CarryOn, Job, Result, always, in_shell
@@ -103,24 +103,30 @@ def copy(source: Path, top: Path, path: str) -> None:
             files.remove(ready)
 
 
-def run_in(fam: Fam, command: str, top: Path, folder: Path, carry_on: CarryOn = always) -> Result:
+def run_in(
+    fam: Fam, command: str, top: Path, folder: Path, carry_on: CarryOn, cell: confined.Confined | None
+) -> Result:
     """Run a set-up command or a check in a checkout, with its log in a scratch folder."""
-    job = Job(in_shell(command), top, settings.load(fam).review.timeout)
-    ended = supervise(job, files.staging_name(folder), mark=scratch.mark(folder), carry_on=carry_on)
+    chosen = settings.load(fam)
+    job = Job(in_shell(command), top, chosen.review.timeout)
+    with cell.around(job) if cell else nullcontext(job) as job:
+        ended = supervise(job, files.staging_name(folder), mark=scratch.mark(folder), carry_on=carry_on)
     if ended.stopped:
         raise Interrupted
-    return Result(command, ended.code, ended.timed_out, ended.out)
+    if not cell:
+        return Result(command, ended.code, ended.timed_out, ended.out)
+    output, lacking = cell.box.masks(ended.out), cell.box.refusals(ended.out) if ended.code else ""
+    return Result(
+        command,
+        ended.code,
+        ended.timed_out,
+        f"{output.rstrip()}\n{lacking}\n" if lacking else output,
+        tuple(cell.box.gate.refused) if ended.code else (),
+    )
 
 
-def set_up(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Result | None:
-    """Run the settings' set-up command, if there is one. Gives its result only if it failed."""
-    command = settings.load(fam).worktrees.setup
-    result = run_in(fam, command, top, folder, carry_on) if command.strip() else None
-    return result if result and not result.passed else None
-
-
-def set_up_worktree(fam: Fam, own: repo.Checkout, carry_on: CarryOn = always) -> Result | None:
-    """The same for an agent's worktree. What it leaves for git to see is noted as its own, and not the agent's."""
+def set_up_worktree(fam: Fam, own: repo.Checkout, actor: str, carry_on: CarryOn = always) -> Result | None:
+    """Gives the set-up command's result only if it failed. What it leaves for git to see is noted as its own."""
 
     def stamps() -> dict[str, str]:
         return {one.path: files.stamp(own.top / one.path) for one in git.status(own.top, "-uall")}
@@ -130,7 +136,9 @@ def set_up_worktree(fam: Fam, own: repo.Checkout, carry_on: CarryOn = always) ->
     failed = None
     try:
         with scratch.folder() as folder:
-            failed = set_up(fam, own.top, folder, carry_on)
+            cell = confined.of_agent(fam, own, actor, carry_on)
+            result = run_in(fam, settings.load(fam).worktrees.setup, own.top, folder, carry_on, cell)
+        failed = None if result.passed else result
         placed = replace(placed, needs_set_up=bool(failed))
     finally:
         made = {path: stamp for path, stamp in stamps().items() if path not in agents}
@@ -166,10 +174,10 @@ def setup_failure(result: Result) -> Refused:
     return Refused(cause, remedy=CORRECT_IT)
 
 
-def provide(fam: Fam, top: Path, folder: Path, carry_on: CarryOn = always) -> Result | None:
-    """Give a scratch checkout all three. Gives the set-up command's result only if it failed."""
+def provide(fam: Fam, top: Path) -> list[Path]:
+    """Give a scratch checkout its submodules and files. Gives the object stores that the submodules borrow."""
     source = registry.operator_checkout(fam).top
-    submodules.fill(top, [source, *(other.top for other in registry.checkouts(fam))], borrow=True)
+    borrowed = submodules.fill(top, [source, *(other.top for other in registry.checkouts(fam))], borrow=True)
     for path in lacking(top, included(source)):
         copy(source, top, path)
-    return set_up(fam, top, folder, carry_on)
+    return borrowed

@@ -7,13 +7,15 @@ change only those copies, which are thrown away with it.
 import os
 import re
 import shutil
+from functools import cached_property
 from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import provision
+from famstore.checkouts.confined import Confined
 from famstore.disk import files
-from famstore.execution import CarryOn, Result
-from famstore.fam import repo
+from famstore.execution import CarryOn, Result, always
+from famstore.fam import repo, settings
 from famstore.fam.handles import Fam
 
 _NOT_COPIED = re.compile(
@@ -25,37 +27,19 @@ _OWN_SETTINGS = (
 )
 
 
-def _config_of(top: Path) -> list[tuple[str, str]]:
-    """As git reads it there, so with what is included only for that folder or branch, such as an identity."""
-    listing = git.fields(top, "config", "--list", "-z", "--show-scope")
-    entries = (
-        entry.partition("\n")
-        for scope, entry in zip(listing[::2], listing[1::2], strict=True)
-        if scope != "command"
-    )
-    return [(key, value if has_value else "true") for key, has_value, value in entries]
-
-
-def _config_text(entries: list[tuple[str, str]]) -> str:
-    def quoted(text: str) -> str:
-        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
-
-    lines = []
-    for key, value in entries:
-        section, _, rest = key.partition(".")
-        subsection, _, name = rest.rpartition(".")
-        lines.append(f"[{section} {quoted(subsection)}]" if subsection else f"[{section}]")
-        lines.append(f"\t{name} = {quoted(value)}")
-    return "\n".join([*lines, ""])
-
-
 class ScratchCheckout:
     """It stands at `commit`, on `branch` if one is named. It has no files until `check_out`."""
 
     def __init__(self, fam: Fam, source: repo.Checkout, folder: Path, commit: str, branch: str = "") -> None:
+        self.is_the_operators = False
+        """Only the operator's own code runs there, so that is not confined."""
+        self.learning_in: Path | None = None
+        """The trunk's code runs there, to warm the caches in this folder."""
+        self._carry_on: CarryOn = always
+        self._borrowed: list[Path] = []
         self.fam, self.source, self.folder = fam, source, folder
         self.top = folder / "tree" / source.top.name
-        self.config = [entry for entry in _config_of(source.top) if not _NOT_COPIED.match(entry[0])]
+        self.config = [entry for entry in git.config(source.top) if not _NOT_COPIED.match(entry[0])]
         git_dir, own = self.top / ".git", [each.partition("=")[::2] for each in _OWN_SETTINGS]
         files.make_folder(self.top)
         layout = f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}"
@@ -70,7 +54,7 @@ class ScratchCheckout:
         texts = {
             "objects/info/alternates": str(source.common_dir / "objects"),
             "packed-refs": git.run(source.top, *refs),
-            "config": repo.read_line(git_dir / "config") + "\n" + _config_text([*self.config, *own]),
+            "config": repo.read_line(git_dir / "config") + "\n" + git.config_text([*self.config, *own]),
             "HEAD": f"ref: refs/heads/{branch}" if branch else commit,
         } | ({f"refs/heads/{branch}": commit} if branch else {})
         for name, text in texts.items():
@@ -87,10 +71,38 @@ class ScratchCheckout:
     def git(self, *arguments: str, feed: str = "") -> str:
         return git.run(self.top, *arguments, feed=feed, timeout=git.CHECKOUT_TIMEOUT)
 
-    def check_out(self, carry_on: CarryOn) -> Result | None:
-        """Write the commit's files, and provision them. Gives the set-up command's result only if it failed."""
+    def write_files(self, carry_on: CarryOn) -> None:
+        """Those of the commit, of its submodules, and of `.worktreeinclude`."""
         # What a partial clone must fetch for this is kept in the repo, so that it is fetched only once.
         shared = {"GIT_OBJECT_DIRECTORY": str(self.source.common_dir / "objects")}
         reading = ("read-tree", "-u", "--reset", "HEAD")
+        if not self.is_the_operators and settings.load(self.fam).sandbox.enabled:
+            from famstore.sandbox import git_dir, probe
+
+            probe.require(self.fam)
+            git_dir.guard(self.fam, self.checkout, self.config, nests=False)
         git.run(self.top, *reading, settings=_OWN_SETTINGS, env=shared, timeout=git.CHECKOUT_TIMEOUT)
-        return provision.provide(self.fam, self.top, self.folder, carry_on)
+        self._carry_on, self._borrowed = carry_on, provision.provide(self.fam, self.top)
+
+    def check_out(self, carry_on: CarryOn) -> Result | None:
+        """The same, and the set-up command. Gives its result only if it failed."""
+        self.write_files(carry_on)
+        command = settings.load(self.fam).worktrees.setup
+        result = self.run(command) if command.strip() else None
+        return result if result and not result.passed else None
+
+    @property
+    def checkout(self) -> repo.Checkout:
+        return repo.Checkout(self.top, self.top / ".git", self.top / ".git")
+
+    @cached_property
+    def confined(self) -> Confined | None:
+        if self.is_the_operators or not settings.load(self.fam).sandbox.enabled:
+            return None
+        own = self.learning_in or self.folder / "cell"
+        made = Confined(self.fam, self.checkout, own, self._carry_on, is_learning=bool(self.learning_in))
+        made.show(*self._borrowed)
+        return made
+
+    def run(self, command: str) -> Result:
+        return provision.run_in(self.fam, command, self.top, self.folder, self._carry_on, self.confined)

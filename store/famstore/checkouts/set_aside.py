@@ -135,7 +135,8 @@ def _tree(top: Path, commit: str, paths: Sequence[str], gitlinks: Mapping[str, s
         "core.safecrlf=false",
     )
     with scratch.folder() as made:
-        env = {"GIT_INDEX_FILE": str(made / "index")}
+        # A confined git can write only inside the worktree.
+        env = {"GIT_INDEX_FILE": str(top / ".git/famtui-index" if git.is_guarded(top) else made / "index")}
         git.run(top, "read-tree", commit, settings=whole, env=env)
         for options, lines in (each for each in entries if each[1]):
             feed = "\0".join([*lines, ""])

@@ -10,14 +10,18 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from famstore import git
-from famstore.checkouts import fastforward, hooks, provision, scratch, submodules
+from famstore.checkouts import fastforward, hooks, provision, scratch, submodules, train
 from famstore.checkouts.scratch_checkout import ScratchCheckout
 from famstore.disk import files
 from famstore.errors import MessageRefused, Refused
 from famstore.execution import NO_UI, Finished, Job, UiCallbacks, executor
 from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
+from famstore.sandbox import private
+from famstore.sandbox.cell import writable
 from famstore.text import listed, one_line
 
 _LACKS_SOMETHING = re.compile(
@@ -44,11 +48,20 @@ class CannotCommit(Refused):
 
 
 class SideClone(ScratchCheckout):
-    def __init__(self, fam: Fam, tip: fastforward.Tip, folder: Path, callbacks: UiCallbacks) -> None:
+    def __init__(
+        self,
+        fam: Fam,
+        tip: fastforward.Tip,
+        folder: Path,
+        callbacks: UiCallbacks,
+        learning_in: Path | None = None,
+    ) -> None:
         super().__init__(fam, tip.checkout, folder, tip.commit, tip.branch)
+        self.is_the_operators, self.learning_in = tip.branch != train.BRANCH, learning_in
+        files.make_folder(folder / "notes")
         self._tip, self._callbacks, self._hooks = tip, callbacks, hooks.Hooks(tip.checkout)
         self._own_hooks = self._hooks.twin(self._hooks.folder, self.top)
-        self._is_checked_out, self._failed_hook = False, folder / "failed"
+        self._is_checked_out, self._failed_hook = False, folder / "notes/failed"
         self._relay = self._hooks.relay(
             folder / "hooks", hooks.DURING_A_COMMIT, self._own_hooks, self._failed_hook
         )
@@ -61,10 +74,6 @@ class SideClone(ScratchCheckout):
     @cached_property
     def _signs(self) -> bool:
         return git.ask(self.top, "config", "--type=bool", "--get", "commit.gpgSign") == "true"
-
-    @property
-    def checkout(self) -> repo.Checkout:
-        return repo.Checkout(self.top, self.top / ".git", self.top / ".git")
 
     def take(self, commit: str, tree: str = "") -> None:
         """Stand at a commit, with `tree` staged on it. Git itself needs only an index and the attribute files."""
@@ -96,6 +105,8 @@ class SideClone(ScratchCheckout):
         if not settings.load(self.fam).worktrees.setup and (self.source.top / "node_modules").is_dir():
             # Node looks in the folders above, where no `git clean` reaches.
             (self.top.parent / "node_modules").symlink_to(self.source.top / "node_modules")
+        if self.confined:
+            self.confined.show(self._relay, self.top.parent / "node_modules", *self._hooks.needs(self.top))
         self._is_checked_out = True
 
     def _hide_changes(self) -> None:
@@ -113,6 +124,14 @@ class SideClone(ScratchCheckout):
         """It gets the terminal if it may ask for something."""
         files.remove(self._failed_hook)
         env = git.environment(self._hooks.environment() | dict(env))
+        if has_hooks and self.confined:
+            with self.confined.around(
+                Job(command, self.top, hooks.TIMEOUT, env), *writable(self._failed_hook.parent)
+            ) as job:
+                ended = executor.run(job, self._callbacks.carry_on)
+            box = self.confined.box
+            lacking = box.refusals(ended.out + ended.err) if ended.code else ""
+            return replace(ended, out=box.masks(f"{ended.out}\n{lacking}"), err=box.masks(ended.err))
         asking = ("/dev/tty" in self._hooks.text(name) for name in hooks.BEFORE_A_COMMIT if has_hooks)
         if (lend := self._callbacks.lend_terminal) and os.isatty(0) and (signs or any(asking)):
             return lend(
@@ -124,7 +143,11 @@ class SideClone(ScratchCheckout):
         return executor.run(Job(command, self.top, hooks.TIMEOUT, env), self._callbacks.carry_on)
 
     def _message_file(self, message: str) -> str:
-        return str(files.create(files.staging_name(self.folder), os.fsencode(f"{message}\n"), sync=False))
+        return str(
+            files.create(
+                files.staging_name(self._failed_hook.parent), os.fsencode(f"{message}\n"), sync=False
+            )
+        )
 
     def _commit(self, message: str, *options: str, signs: bool, author: Mapping[str, str] = {}) -> Finished:
         words = ("commit", "--quiet", "--cleanup=whitespace", "--file", self._message_file(message), *options)
@@ -166,31 +189,46 @@ class SideClone(ScratchCheckout):
             return finished
         return self._commit(message, "--allow-empty", signs=False, author=author)
 
+    def try_hooks(self) -> None:
+        """With no change, for what they download."""
+        if self.has_hooks:
+            self._try_hooks("", self._tip.commit, "chore: try the hooks", {})
+
+    def _which_failed(self) -> str:
+        name = os.fsdecode(private.read(self._failed_hook.parent, self._failed_hook.name)).strip()
+        return name if name in hooks.DURING_A_COMMIT else ""
+
     def vet(self, tree: str, parent: str, message: str, author: Mapping[str, str]) -> str:
         """Run the commit hooks on a change. Gives its message as they leave it. Edits to files are not kept."""
         self.prepare_for_programs()
         if not (finished := self._try_hooks(tree, parent, message, author)).code:
-            return self.git("log", "--max-count=1", "--format=%B", "HEAD", "--").strip()
+            left = private.read(
+                self.confined.git_dir.path if self.confined else self.top / ".git", "COMMIT_EDITMSG"
+            )
+            return self.git("stripspace", feed=os.fsdecode(left)).strip()
         hook, said, refusal = (
-            repo.read_line(self._failed_hook),
+            self._which_failed(),
             git.words_of(finished),
             self._refusal(finished),
         )
         if finished.code < 0 or not hook:
             raise CannotCommit(refusal.cause, remedy=refusal.remedy)
         # No message is sure to pass, so that hook can't be tried without the change.
-        is_broken = _LACKS_A_TOOL.search(said) or (
-            _CRASHED.search(said)
-            if hook == "commit-msg"
-            else self._try_hooks("", parent, message, author).code
-            and repo.read_line(self._failed_hook) == hook
+        is_broken = (
+            _LACKS_A_TOOL.search(said)
+            or (self.confined and self.confined.box.gate.refused)
+            or (
+                _CRASHED.search(said)
+                if hook == "commit-msg"
+                else self._try_hooks("", parent, message, author).code and self._which_failed() == hook
+            )
         )
         raise refusal if is_broken else HookRefusal(hook, said)
 
     def _refusal(self, finished: Finished) -> Refused:
         if finished.code < 0:
             return Refused("The commit was interrupted, and your checkout was not touched.")
-        if not (hook := repo.read_line(self._failed_hook)):
+        if not (hook := self._which_failed()):
             verb = "sign" if re.search(git.NOT_SIGNED, finished.err, re.I) else "make"
             return git.failure(f"Git could not {verb} the commit", finished)
         cause = HookRefusal(hook, said := git.words_of(finished)).cause

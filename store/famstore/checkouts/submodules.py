@@ -20,7 +20,9 @@ _LOCAL = (
 
 
 def _holder(tops: Sequence[Path], commit: str) -> repo.Checkout | None:
-    copies = filter(None, map(repo.checkout_at, tops))
+    """A link in an agent's worktree could lead to any repo on this machine."""
+    found = (copy for top in tops if (copy := repo.checkout_at(top)) and copy.top == top)
+    copies = (copy for copy in found if not git.is_guarded(copy.top) or copy.common_dir == copy.top / ".git")
     return next((copy for copy in copies if git.commit_at(copy.top, commit)), None)
 
 
@@ -37,7 +39,15 @@ def empty(top: Path) -> dict[str, str]:
 def _clone(source: repo.Checkout, target: Path, commit: str, borrow: bool) -> None:
     """It is made beside its place and moved in whole. Its git dir is inside it, so it survives a move."""
     scratch.remove(ready := target.with_name(f"{files.STAGING_PREFIX}{target.name}"))
-    options = ("--quiet", "--no-checkout", "--origin=origin", "--shared" if borrow else "--local")
+    options: tuple[str, ...] = (
+        "--quiet",
+        "--no-checkout",
+        "--origin=origin",
+        "--shared" if borrow else "--no-hardlinks",
+    )
+    seen = (source.top, source.common_dir)
+    if reading := [] if git.is_guarded(target.parent) else git.from_repo(source.top):
+        options = (*options[:3], "--no-local", *reading)
     try:
         git.run(
             target.parent,
@@ -47,9 +57,18 @@ def _clone(source: repo.Checkout, target: Path, commit: str, borrow: bool) -> No
             str(ready),
             settings=_LOCAL,
             timeout=git.CHECKOUT_TIMEOUT,
+            sees=seen,
         )
         if not git.commit_at(ready, commit):  # a shallow source is cloned by its branches
-            git.run(ready, "fetch", "--quiet", "--update-shallow", "origin", commit, settings=_LOCAL)
+            fetching = (
+                "fetch",
+                "--quiet",
+                "--update-shallow",
+                *reading * (not git.is_guarded(ready)),
+                "origin",
+                commit,
+            )
+            git.run(ready, *fetching, settings=_LOCAL, sees=seen)
         if url := git.ask(source.top, "config", "--get", "remote.origin.url"):
             git.run(ready, "config", "remote.origin.url", url)
         git.run(ready, "checkout", "--quiet", "--detach", commit, timeout=git.CHECKOUT_TIMEOUT)
@@ -58,19 +77,25 @@ def _clone(source: repo.Checkout, target: Path, commit: str, borrow: bool) -> No
         scratch.remove(ready)
 
 
-def fill(top: Path, others: Sequence[Path], *, borrow: bool) -> None:
-    """With `borrow` they share the others' objects. One that no checkout has, and can't be fetched, stays empty."""
+def fill(top: Path, others: Sequence[Path], *, borrow: bool) -> list[Path]:
+    """With `borrow` they share the others' objects, and it gives those stores. The operator's is first in `others`.
+
+    One that no checkout has is fetched, but only from where the operator's own `.gitmodules` says.
+    """
+    borrowed = []
     for path, commit in empty(top).items():
         copies = [other / path for other in others if other != top]
         if source := _holder(copies, commit):
             _clone(source, top / path, commit, borrow)
-        else:
+            borrowed += source.object_stores if borrow and not git.is_guarded(source.top) else []
+        elif repo.read_line(top / ".gitmodules") == repo.read_line(others[0] / ".gitmodules"):
             update = ("submodule", "update", "--init", "--quiet", "--", path)
             fetched = git.attempt(top, *update, timeout=git.CHECKOUT_TIMEOUT)
             if fetched.code and any(map(repo.checkout_at, copies)):
                 raise git.failure(f"The submodule {path} can't be checked out", fetched)
         if repo.checkout_at(top / path):
-            fill(top / path, copies, borrow=borrow)
+            borrowed += fill(top / path, copies, borrow=borrow)
+    return borrowed
 
 
 def obtain(inner: Path, commit: str, copies: Sequence[Path]) -> None:
@@ -78,7 +103,7 @@ def obtain(inner: Path, commit: str, copies: Sequence[Path]) -> None:
     if not (source := _holder([inner, *copies], commit)):
         git.run(inner, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin", commit)
     elif source.top != inner:
-        git.fetch(inner, source.top, commit)
+        git.fetch(inner, source.top, commit, sees=(source.top, source.common_dir))
 
 
 def follow(top: Path, before: str, others: Sequence[Path]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
+from famstore.checkouts import confined
 from famstore.checkouts.train import PINS
 from famstore.errors import Refused
 from famstore.fam import registry
@@ -46,11 +47,14 @@ def checkout_of(writer: Writer) -> Checkout:
 
 def resolve(writer: Writer, ref: str) -> str:
     """The commit that `ref` names now, in the writer's own checkout."""
-    top = checkout_of(writer).top
+    top = (own := checkout_of(writer)).top
     git.head(top)  # if git can't use the checkout, that is the cause to name
-    with suppress(Refused):
-        if ref.strip() and not UNSAFE.search(ref) and (found := git.commit_at(top, ref)):
+    if ref.strip() and not UNSAFE.search(ref):
+        if (inside := confined.catch_up(writer.fam, own)) and (found := inside.resolve(ref)):
             return found
+        with suppress(Refused):
+            if known := git.commit_at(top, ref):
+                return known
     raise Refused(
         f"{one_line(ref, 80)!r} names no commit in {top}.", remedy="Commit your work, and name its branch."
     )

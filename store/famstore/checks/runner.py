@@ -75,7 +75,7 @@ class _Run(NamedTuple):
             results = [failed] if (failed := checkout.check_out(self.carry_on)) else []
             for command in commands:
                 if all(each.passed for each in results):
-                    results.append(provision.run_in(self.fam, command, checkout.top, folder, self.carry_on))
+                    results.append(checkout.run(command))
         return results
 
     def twice(self, commit: str, commands: Sequence[str], failed_once: str = "") -> Outcome:
@@ -90,7 +90,9 @@ class _Run(NamedTuple):
 
 
 def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Outcome:
-    if last.command not in commands:
+    if last.refused:
+        cause = f"{last.in_words}. {last.ending.rpartition(chr(10))[2]}"
+    elif last.command not in commands:
         cause = f"The [worktrees] setup command {last.how}, so the checks can't run. {provision.CORRECT_IT}"
     elif last.code in _NOT_FOUND:
         cause = f"The checks can't run, even without this change: {last.in_words}."
@@ -107,6 +109,8 @@ def _judge(run: _Run, commit: str, commands: Sequence[str], base: Base | None, f
         return Outcome(Verdict.PASSED if last.passed else Verdict.FAILED, tuple(results))
     if (outcome := run.twice(commit, commands, failed_once)).verdict is Verdict.PASSED:
         return outcome
+    if outcome.results[-1].refused:  # only the operator can say whether it may go there
+        return _blaming_nobody(outcome.results[-1], commands, base.name)
     # The base must get as far as the change did. It is run now, since it may fail for a reason outside the repo.
     reached, known = [each.command for each in outcome.results if each.command in commands], base.failure
     if not known or known.command in set(commands).difference(reached):
@@ -124,7 +128,8 @@ class _Cache:
 
     def __init__(self, writer: Writer, tree: str, commands: Sequence[str]) -> None:
         self._fam, self._commands = writer.fam, commands
-        key = sha256(codec.encode([tree, commands, settings.load(writer.fam).worktrees.setup])).hexdigest()
+        chosen = settings.load(writer.fam)
+        key = sha256(codec.encode([tree, commands, chosen.worktrees.setup, chosen.sandbox])).hexdigest()
         folders = cache_folders(writer.fam)[: 1 if isinstance(writer, Operator) else 2]
         self._paths = [folder / f"{key[:32]}.json" for folder in reversed(folders)]
         self.lock = self._paths[0].with_suffix(".lock")

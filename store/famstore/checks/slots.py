@@ -61,8 +61,7 @@ def one(fam: Fam, rank: Rank, carry_on: CarryOn) -> Iterator[CarryOn]:
             if rank is Rank.TRAIN:
                 wait_for(waiting, _folder(fam) / "train.lock", carry_on)
             while (rank is not Rank.TRAIN and _train_waits(fam)) or not any(
-                _take(held, _folder(fam) / f"{number}.lock")
-                for number in range(settings.load(fam).review.parallel)
+                _take(held, _folder(fam) / f"{number}.lock") for number in range(settings.load(fam).slots)
             ):
                 if rank is Rank.SPARE:
                     raise Interrupted

@@ -75,7 +75,7 @@ class Comparison:
         env = self._env | {"GIT_INDEX_FILE": str(index := self._folder / "index")}
         with files.explained("copy", checkout.git_dir / "index"):
             shutil.copy2(checkout.git_dir / "index", index)
-        git.run(checkout.top, "add", "--all", env=env, settings=["core.splitIndex=false"])
+        git.add_all(checkout.top, env)
         return git.run(checkout.top, "write-tree", env=env)
 
     def _diff(self, *options: str, paths: Sequence[str] = ()) -> str:

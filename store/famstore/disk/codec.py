@@ -6,6 +6,7 @@ read raise `Damaged` with the cause, whatever they are.
 
 import json
 import math
+import os
 import sys
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ import webencodings
 
 from famstore.disk import files
 from famstore.errors import Damaged, Refused
+from famstore.programs import BROKERED, MASK
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -99,6 +101,10 @@ def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
         raise Damaged(f"it is not a valid {kind.__name__.lower()} ({problem})") from error
 
 
+_MASKED = [json.dumps(each, ensure_ascii=False)[1:-1] for each in json.loads(os.environ.get(BROKERED, "[]"))]
+"""In a command that a confined run has passed out, no record gets the secrets that the run was given."""
+
+
 def encode(value: object, *, indent: int = 0) -> bytes:
     """A lone surrogate, from another writer or a file name, is kept escaped. NaN and infinity become null."""
     plain, separators = msgspec.to_builtins(value, str_keys=True), (",", ": " if indent else ":")
@@ -106,6 +112,8 @@ def encode(value: object, *, indent: int = 0) -> bytes:
     text = dump(plain)
     if "NaN" in text or "Infinity" in text:
         text = dump(json.loads(text, parse_constant=lambda name: None))
+    for secret in _MASKED:
+        text = text.replace(secret, MASK)
     return text.encode(errors="backslashreplace")
 
 

@@ -1,14 +1,17 @@
 """Starts child processes, with no shell and none of the parent's identity."""
 
+import math
 import os
 import signal
+import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from famstore.errors import Interrupted, Refused
 from famstore.execution.job import CarryOn, Finished, Job, always
-from famstore.programs import AGENT_MARKERS, CONVERSATION_IDS, LOOP_RUN
+from famstore.programs import AGENT_MARKERS, BROKERED, CONVERSATION_IDS, LOOP_RUN
 from famstore.text import sanitise, uncoloured
 
 if TYPE_CHECKING:
@@ -17,7 +20,15 @@ if TYPE_CHECKING:
 PIPE, TICK = -1, 0.25
 # Inside a git hook these would point a child's git at the parent's repo and index.
 _GIT_LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_IDENTITY = ("COLLAB_ACTOR", "COLLAB_ROOT", "CLAUDE_PROJECT_DIR", LOOP_RUN, *AGENT_MARKERS, *CONVERSATION_IDS)
+_IDENTITY = (
+    "COLLAB_ACTOR",
+    "COLLAB_ROOT",
+    "CLAUDE_PROJECT_DIR",
+    LOOP_RUN,
+    BROKERED,
+    *AGENT_MARKERS,
+    *CONVERSATION_IDS,
+)
 _NOT_INHERITED = frozenset((*_IDENTITY, *_GIT_LOCATION))
 
 
@@ -26,7 +37,7 @@ def start(job: Job, **streams: Any) -> "Popen[bytes]":
     import subprocess
 
     inherited = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
-    env = {**inherited, "PWD": str(job.cwd), "OLDPWD": str(job.cwd), **job.env}
+    env = {**inherited, "PWD": str(job.cwd), "OLDPWD": str(job.cwd), **job.env} if job.inherits else job.env
     try:
         return subprocess.Popen(job.command, cwd=job.cwd, env=env, **streams)
     except OSError as error:
@@ -36,6 +47,17 @@ def start(job: Job, **streams: Any) -> "Popen[bytes]":
 def signal_group(pid: int, number: int = signal.SIGKILL) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, number)
+
+
+def wait(
+    child: "Popen[bytes]", is_wanted: Callable[[], bool] = lambda: True, patience: float = math.inf
+) -> bool:
+    """Whether it has ended. Its end is seen at once."""
+    deadline = time.monotonic() + patience
+    (waiter := threading.Thread(target=child.wait, daemon=True)).start()
+    while waiter.is_alive() and is_wanted() and time.monotonic() < deadline:
+        waiter.join(TICK)
+    return not waiter.is_alive()
 
 
 def run(job: Job, carry_on: CarryOn = always) -> Finished:

@@ -24,6 +24,8 @@ class Job(Struct, frozen=True):
     """Added to this process's own, less its identity."""
     feed: bytes | None = b""
     """Its standard input. With None it shares ours."""
+    inherits: bool = True
+    """If not, `env` is all of its environment."""
 
 
 def in_shell(command: str) -> list[str]:
@@ -57,13 +59,15 @@ class UiCallbacks(Struct, frozen=True):
 NO_UI = UiCallbacks()
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, frozen=True, omit_defaults=True):
     """How a shell command ended, in the form that the fam's logs keep."""
 
     command: str
     code: int
     timed_out: bool
     output: str
+    refused: tuple[str, ...] = ()
+    """If it failed, the hosts that the sandbox kept it from."""
 
     @property
     def passed(self) -> bool:
@@ -80,7 +84,7 @@ class Result(Struct, frozen=True):
         return f"`{one_line(self.command, 80)}` {self.how}"
 
     def shortened(self) -> "Result":
-        return Result(self.command, self.code, self.timed_out, self.output[-16_000:])
+        return Result(self.command, self.code, self.timed_out, self.output[-16_000:], self.refused)
 
     @property
     def ending(self) -> str:

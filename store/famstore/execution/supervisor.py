@@ -73,12 +73,13 @@ def supervise(
     on_line: Callable[[bytes], None] | None = None,
     talk: Talk | None = None,
     carry_on: CarryOn = always,
+    mask: Callable[[bytes], bytes] | None = None,
 ) -> Finished:
     """Run the job to its end, appending its output to `log`. `mark` is the file by which `leftovers` knows it.
 
     Give one of `on_line` and `talk` to take its standard output, and `log` gets only its errors. `talk` runs in
     a thread of its own. When it returns, the child's input is closed. If it raises, the child is ended, and the
-    error is raised here.
+    error is raised here. With a `mask`, the child has no hold on `log`, and all of its output passes through that.
     """
     from famstore.execution import leftovers  # psutil is slow to import, and most processes start nothing
 
@@ -90,8 +91,12 @@ def supervise(
         stdin.write(job.feed or b"")
         stdin.seek(0)
         stdout = opened.enter_context(tempfile.TemporaryFile(dir=log.parent)).fileno() if on_line else fd
-        lines, tick = (LineReader(stdout, on_line), _READING_TICK) if on_line else (None, TICK)
-        streams = {"stdin": PIPE if talk else stdin, "stdout": PIPE if talk else stdout, "stderr": fd}
+        stderr = opened.enter_context(tempfile.TemporaryFile(dir=log.parent)).fileno() if mask else fd
+        clean = mask or (lambda line: line)
+        readers = [LineReader(stdout, lambda line: on_line(clean(line)))] if on_line else []
+        readers += [LineReader(stderr, lambda line: files.write_all(fd, clean(line) + b"\n"))] if mask else []
+        stdout, tick = stdout if on_line else stderr, _READING_TICK if readers else TICK
+        streams = {"stdin": PIPE if talk else stdin, "stdout": PIPE if talk else stdout, "stderr": stderr}
         try:
             child = start(job, **streams, pass_fds=(*inherit, marked), start_new_session=True)
         except Refused as refusal:
@@ -110,13 +115,13 @@ def supervise(
                 if timed_out or stopped:
                     break
                 _trim(fd, _FLOOD)
-                if not (lines and lines.read()):
+                if not sum(each.read() for each in readers):
                     time.sleep(pause := min(pause * 1.2, tick))  # a short run's end is seen at once
         finally:
             leftovers.end(mark, child.pid)
             child.wait()
-        if lines:
-            lines.drain()
+        for each in readers:
+            each.drain()
         _trim(fd)
         text = os.pread(fd, OUTPUT_LIMIT, 0).decode(errors="replace")
     if errors and not (timed_out or stopped):

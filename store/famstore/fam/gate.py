@@ -10,11 +10,11 @@ from famstore.errors import Refused
 from famstore.fam import roots
 from famstore.fam.handles import GRANT, Fam, Operator
 from famstore.fam.names import OPERATOR
-from famstore.programs import AGENT_MARKERS, LOOP_RUN
+from famstore.programs import AGENT_MARKERS, BROKERED, LOOP_RUN
 
 
 def in_agent_program() -> bool:
-    return any(os.environ.get(marker) for marker in AGENT_MARKERS)
+    return any(os.environ.get(marker) for marker in (*AGENT_MARKERS, BROKERED))
 
 
 def is_agents() -> bool:

@@ -3,7 +3,9 @@
 A wrong setting never stops mail: it keeps its default, and is listed in `problems` for the operator.
 """
 
+import os
 import re
+import sys
 from collections import defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
@@ -77,7 +79,41 @@ class ReviewSettings(Struct, frozen=True):
     timeout: float = 900
     hasty_within: float = 30
     sensitive: tuple[str, ...] = ()
-    parallel: Annotated[int, Meta(ge=1, le=256)] = 1
+    parallel: Annotated[int, Meta(ge=1, le=256)] = 0
+    """Unless it is set, `Settings.slots` works it out."""
+
+
+def _hosts(hosts: tuple[str, ...]) -> tuple[str, ...]:
+    for host in hosts:
+        found = re.fullmatch(r"(?:\*|(?:\*\.)?[\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?", host, re.I | re.A)
+        if not found or not 0 < int(found[1] or 1) < 2**16:
+            raise Refused(
+                f"{one_line(host, 70)!r} is not a host.", remedy='Give "example.org" or "localhost:5432".'
+            )
+    return hosts
+
+
+def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    for each in (each for each in paths if not os.path.isabs(os.path.expanduser(each))):
+        raise Refused(f"{one_line(each, 70)!r} is not a whole path.", remedy="Start it with / or ~/.")
+    return paths
+
+
+def _variables(given: tuple[str, ...]) -> tuple[str, ...]:
+    for each in (each for each in given if not each.isidentifier()):
+        cause = f"{one_line(each.partition('=')[0], 70)!r} must be only a variable's name."
+        raise Refused(cause, remedy="Its value is the one that famtui is started with.")
+    return given
+
+
+class SandboxSettings(Struct, frozen=True):
+    enabled: bool = True
+    read: Annotated[tuple[str, ...], _paths] = ()
+    write: Annotated[tuple[str, ...], _paths] = ()
+    env: Annotated[tuple[str, ...], _variables] = ()
+    mcp: tuple[str, ...] = ()
+    hosts: Annotated[tuple[str, ...], _hosts] = ()
+    engine: Literal["", "srt"] = ""
 
 
 class Profile(Struct, frozen=True):
@@ -114,6 +150,7 @@ class Settings(Struct, frozen=True):
     worktrees: WorktreeSettings = WorktreeSettings()
     contracts: ContractSettings = ContractSettings()
     notify: NotifySettings = NotifySettings()
+    sandbox: SandboxSettings = SandboxSettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
     problems_in: dict[str, list[str]] = {}
@@ -141,10 +178,19 @@ class Settings(Struct, frozen=True):
         return tuple(dict.fromkeys(filter(str.strip, found)))
 
     @property
+    def slots(self) -> int:
+        """How many checks run at once. They can meet only outside the sandbox, or on what it lets them share."""
+        box = self.sandbox
+        shares = box.write or any(":" in host for host in box.hosts) or box.engine or sys.platform == "darwin"
+        return self.review.parallel or (
+            1 if shares or not box.enabled else max(min((os.cpu_count() or 1) // 2, 4), 1)
+        )
+
+    @property
     def checks_fingerprint(self) -> str:
         """Changes with any setting that could change how the checks end."""
         terms = (sorted(self.profiles.items()), self.worktrees.setup, self.review.timeout)
-        return f"{crc32(ascii(terms).encode()):08x}"
+        return f"{crc32(ascii(terms + (self.sandbox,) * self.sandbox.enabled).encode()):08x}"
 
     def family_of(self, name: str) -> str:
         return (self.agent(name).family or self.agent(name).program).lower()
@@ -154,16 +200,28 @@ def path(fam: Fam) -> Path:
     return fam.own / "settings.toml"
 
 
+def machines_path() -> Path:
+    """Its `[sandbox]` table holds for every fam that does not say otherwise."""
+    return Path(os.path.expanduser("~/.config/famtui/settings.toml"))
+
+
 def load(fam: Fam) -> Settings:
     try:
-        return _parsed(files.read(path(fam)) or b"", fam.roster)
+        return _parsed(files.read(path(fam)) or b"", files.read(machines_path()) or b"", fam.roster)
     except Damaged as damage:
         return Settings(problems_in={"": [damage.cause]})
 
 
 @lru_cache(maxsize=1)
-def _parsed(data: bytes, roster: tuple[str, ...]) -> Settings:
+def _parsed(data: bytes, machines: bytes, roster: tuple[str, ...]) -> Settings:
     tables, problems, settings = toml_tables(data), defaultdict[str, list[str]](list), Settings()
+    try:
+        if isinstance(own := tables.get("sandbox", {}), dict):
+            tables["sandbox"] = (
+                msgspec.convert(toml_tables(machines).get("sandbox", {}), dict[str, Any]) | own
+            )
+    except (Damaged, msgspec.ValidationError) as error:
+        problems["sandbox"].append(f"{machines_path()} can't be read: {error}")
     for name, table in tables.items():
         is_known = name in _types(Settings)
         read = _section(Settings, {name: table}, "", problems[name if is_known else ""])

@@ -1,13 +1,14 @@
 """Holding an agent's tool call until the operator answers. Only a grant that it uses up lets it through."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from famstore.disk import codec, files, locks
+from famstore.errors import Refused
 from famstore.fam import settings
 from famstore.fam.handles import Agent, Fam
 from famstore.loops import status
@@ -72,7 +73,9 @@ def _handed_out(fam: Fam, actor: str) -> Path:
 
 def hand_out(agent: Agent) -> list[Request]:
     """The single grants for a run that is about to start. A program that can't be held has them in its policy."""
-    granted = [one for one in requests.granted(agent.fam, agent.name) if not one.always]
+    granted = [
+        one for one in requests.granted(agent.fam, agent.name) if not one.always and one.kind != "host"
+    ]
     if granted:
         agent.fam.write(
             _handed_out(agent.fam, agent.name), codec.encode([one.id for one in granted]), sync=False
@@ -94,3 +97,17 @@ def veto(agent: Agent, call: Called, run: str) -> str:
             ):
                 return "The operator allowed only the very call that was refused, and only once."
     return ""
+
+
+def may_reach(agent: Agent, host: str, run: str) -> bool:
+    """Whether the operator has let this host in. If not they are asked, and nothing is held for their answer."""
+    fam, call = agent.fam, Called("", "host", "network", host)
+    if host in settings.load(fam).sandbox.hosts:
+        return True
+    with suppress(Refused), requests.changing(fam):
+        known = requests.current(fam, requests.id_of(agent.name, call))
+        if known and known.folder == ANSWERED:
+            return not _objection(fam, known, run)
+        if not (known and (known.answer == DENIED or (known.folder, known.run) == (OPEN, run))):
+            requests.open_one(agent, call, "The sandbox refused it", run)
+    return False

@@ -11,6 +11,8 @@ from famstore.execution import in_shell
 from famstore.loops.outcomes import Outcome, Wording
 from famstore.mail.message import Message
 from famstore.runs.events import Event, Used
+from famstore.sandbox.cell import Mount
+from famstore.sandbox.logins import Login
 from famstore.team.workplace import Workplace
 
 
@@ -40,6 +42,22 @@ class Parser(ABC):
         return None
 
 
+class Needs(Struct, frozen=True, kw_only=True):
+    """What a run must have in the sandbox, beyond what every cell has."""
+
+    mounts: tuple[Mount, ...] = ()
+    env: dict[str, str] = {}
+    copies: dict[str, bytes] = {}
+    """Files for its home, by their paths there."""
+    secrets: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    unasked: tuple[str, ...] = ()
+    """Patterns of hosts that the program tries by itself and can do without. Nobody is asked about them."""
+    login: Login | None = None
+    command: str = ""
+    """The operator's own. The files that it names are shown."""
+
+
 class Launch(Struct, frozen=True):
     command: list[str]
     """No message's text is ever in it."""
@@ -52,13 +70,16 @@ class Launch(Struct, frozen=True):
     caveat: str = ""
     """For the row of a call that the program refuses without asking."""
     program: str = ""
+    needs: Needs = Needs()
 
 
 class Runner(Protocol):
     most_bytes: int
     """Of mail in one run. A message that is larger goes alone."""
 
-    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+    def launch(
+        self, messages: Sequence[Message], place: Workplace, afresh: bool, is_confined: bool
+    ) -> Launch:
         """`afresh` asks for a new conversation. Raises `Refused` if something must be set up first."""
 
     def answered(self, conversation: str) -> None:
@@ -73,9 +94,11 @@ class Exec:
     def __init__(self, command: str) -> None:
         self._command = command
 
-    def launch(self, messages: Sequence[Message], place: Workplace, afresh: bool) -> Launch:
+    def launch(
+        self, messages: Sequence[Message], place: Workplace, afresh: bool, is_confined: bool
+    ) -> Launch:
         lines = b"".join(codec.encode(one.stored) + b"\n" for one in messages)
-        return Launch(in_shell(self._command), lines)
+        return Launch(in_shell(self._command), lines, needs=Needs(command=self._command))
 
     def answered(self, conversation: str) -> None:
         """It has no conversation that famtui knows of."""

@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from famstore import git
 from famstore.disk import files, locks
 from famstore.disk.watch import RECONCILE
 from famstore.errors import DiskFault, Interrupted, Refused
@@ -34,6 +35,9 @@ from famstore.runs import recording
 from famstore.tasks import queue, task
 from famstore.team import workplace
 from famstore.text import count, listed, span
+
+if TYPE_CHECKING:
+    from famstore.loops.confined_run import ConfinedRun
 
 _RENEW_WITHIN = 60.0
 _CLOCK_SLACK = 2.0
@@ -267,6 +271,7 @@ class Loop:
             else None
         )
         try:
+            cell = self._cell(place)
             words = tree.set_to(assignments.of(self.agent, ask) if ask else None) if tree else ""
             wanted = {only} if only else {one.id for one in waiting}
             if words and not ask:
@@ -276,7 +281,7 @@ class Loop:
                         self.agent, [self.agent.name], [], kind, news, {"quiet": message.NEWS}
                     ).id
                 )
-            return self._wake_with(wanted, place, words, is_forced=bool(only))
+            return self._wake_with(wanted, place, cell, words, is_forced=bool(only))
         except Interrupted:
             return False
         finally:
@@ -284,6 +289,15 @@ class Loop:
             with journal.guarded(self._fam, "worktree"):  # the next run's move makes up for it
                 if tree:
                     tree.after_the_run()
+
+    def _cell(self, place: workplace.Workplace) -> "ConfinedRun | None":
+        if not settings.load(self._fam).sandbox.enabled:
+            if place.own:
+                files.remove(place.own.git_dir / git.GUARD_FILE)
+            return None
+        from famstore.loops.confined_run import ConfinedRun
+
+        return ConfinedRun(self.agent, place, self._carries_on)
 
     def _carries_on(self, pid: int) -> bool:
         """While its worktree is set up, which may take longer than a lease."""
@@ -298,7 +312,13 @@ class Loop:
         return replace(one, payload=payload, stored=one.stored | {"payload": payload})
 
     def _wake_with(
-        self, wanted: Collection[str], place: workplace.Workplace, words: str, *, is_forced: bool
+        self,
+        wanted: Collection[str],
+        place: workplace.Workplace,
+        cell: "ConfinedRun | None",
+        words: str,
+        *,
+        is_forced: bool,
     ) -> bool:
         batch, began = list[message.Message](), self._fam.clock()
         self._unsettled = partial(self._hand_over, began, done=False, counted=())
@@ -308,13 +328,13 @@ class Loop:
                 batch.append(self._with_words(one, words))
             if not any(one.wakes for one in batch):
                 return False
-            launch = self.runner.launch(batch, place, backoff.starts_afresh(self.status))
+            launch = self.runner.launch(batch, place, backoff.starts_afresh(self.status), bool(cell))
             # Under the lock that a pause takes, so that whoever paused it sees this run, or there is none.
             with status.pausing(self._fam, self.agent.name):
                 is_paused = not is_forced and files.exists(status.pause_path(self._fam, self.agent.name))
                 if is_paused or not self.shift.spend():
                     return False
-                run = Run(self.agent, launch, batch, place)
+                run = Run(self.agent, launch, batch, place, cell)
             outcome, counted = self._run(run, batch)
             self._unsettled = partial(self._hand_over, began, done=not outcome.cause, counted=counted)
             return True

@@ -248,7 +248,7 @@ class Worktree:
         if not command or chosen.agent(self._actor).autonomy == "mail":
             return ""
         if placement.read(own).needs_set_up or has_run != command:
-            if failed := provision.set_up_worktree(self._fam, own, self._carry_on):
+            if failed := provision.set_up_worktree(self._fam, own, self._actor, self._carry_on):
                 return f" The set-up command, {failed.in_words}: {one_line(failed.ending[-300:], 300)}"
             files.write(own.git_dir, own.git_dir / repo.SETUP_FILE, f"{command}\n".encode())
         return ""

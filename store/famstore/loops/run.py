@@ -5,8 +5,9 @@ read, is a failure like any other.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec import ValidationError
 from msgspec.structs import replace
@@ -41,6 +42,9 @@ from famstore.runs.recording import Recorder
 from famstore.team.workplace import Workplace
 from famstore.text import one_line, span, uncoloured
 
+if TYPE_CHECKING:
+    from famstore.loops.confined_run import ConfinedRun
+
 _MOST_CALLS, _MOST_REFUSALS = 200, 20
 _NOT_STARTED = (126, 127)
 _HTTP_429 = 429 % 256
@@ -49,7 +53,15 @@ _HTTP_429 = 429 % 256
 class Run:
     """It is on record from when it is made. `carry_out` ends that."""
 
-    def __init__(self, agent: Agent, launch: Launch, batch: Sequence[Message], place: Workplace) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        launch: Launch,
+        batch: Sequence[Message],
+        place: Workplace,
+        cell: "ConfinedRun | None" = None,
+    ) -> None:
+        self._cell = cell
         self.answered = self.timed_out = False
         self.failed_at_work = False
         """The model answered, and then the program gave up or was ended: so the program itself works."""
@@ -74,6 +86,8 @@ class Run:
                     outcome = self._by_stream(parser, ended, timeout)
                 else:
                     outcome = self._by_exit_status(ended, timeout)
+                    if self._cell and outcome.cause and (lacking := self._cell.refusals(ended.out)):
+                        outcome = replace(outcome, remedy=lacking)
                 output = ended.out if outcome.cause or not parser else ""
                 for call in self._calls.values():  # it was cut off in the middle of these
                     if not files.exists(
@@ -102,14 +116,21 @@ class Run:
         own = {"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root)} | (
             {LOOP_RUN: self.recorder.record.id} if parser else {}
         )
-        return supervise(
-            job.Job(launch.command, self._place.top, timeout, own | launch.env, launch.feed),
-            status.log_path(fam, self.recorder.record),
-            mark=status.mark(fam, name),
-            inherit=[seat],
-            on_line=partial(self._read, parser) if parser else None,
-            carry_on=tend,
-        )
+        whole = job.Job(launch.command, self._place.top, timeout, own | launch.env, launch.feed)
+        with (
+            self._cell.around(whole, launch.needs, own, self.recorder.record.id)
+            if self._cell
+            else nullcontext(whole) as whole
+        ):
+            return supervise(
+                whole,
+                status.log_path(fam, self.recorder.record),
+                mark=status.mark(fam, name),
+                inherit=[seat],
+                on_line=partial(self._read, parser) if parser else None,
+                carry_on=tend,
+                mask=self._cell.masks if self._cell else None,
+            )
 
     def _read(self, parser: Parser, line: bytes) -> None:
         fields = jsonl.parsed(line) if line.lstrip().startswith(b"{") else None

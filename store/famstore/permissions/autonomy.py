@@ -1,6 +1,6 @@
 """What an agent may do alone, in words that fit every program. Each program's module translates them.
 
-An allow list is no sandbox: a check command runs code that the agent wrote.
+The lists are for `mail`, and for `work` with the sandbox off. They confine nothing: a check runs the agent's code.
 """
 
 import re
@@ -60,6 +60,12 @@ class Grants(Struct, frozen=True):
     """The operator's further commands, by their first words."""
     checks: tuple[str, ...] = ()
     """The parts of the profiles' commands, each exactly."""
+    is_confined: bool = False
+
+    @property
+    def is_free(self) -> bool:
+        """In the sandbox, `work` means any command."""
+        return self.is_confined and self.level == WORK
 
     @property
     def everyday(self) -> tuple[str, ...]:
@@ -68,7 +74,9 @@ class Grants(Struct, frozen=True):
         return commands if self.level == WORK else ()
 
     def allows(self, words: str) -> bool:
-        return any(f"{words} ".startswith(f"{start} ") for start in (*self.everyday, *self.allow))
+        return self.is_free or any(
+            f"{words} ".startswith(f"{start} ") for start in (*self.everyday, *self.allow)
+        )
 
 
 def never(own_files: Sequence[str]) -> list[tuple[str, str]]:
@@ -88,7 +96,9 @@ def parts(command: str) -> list[str]:
 def _of(chosen: Settings, actor: str, level: str) -> Grants:
     commands = (command for profile in chosen.profiles.values() for command in profile.commands)
     checks = dict.fromkeys(part for command in commands for part in parts(command))
-    return Grants(level, chosen.agent(actor).allow, tuple(checks) if level == WORK else ())
+    return Grants(
+        level, chosen.agent(actor).allow, tuple(checks) if level == WORK else (), chosen.sandbox.enabled
+    )
 
 
 def of(chosen: Settings, actor: str, place: Workplace) -> Grants:

@@ -57,7 +57,9 @@ class Request(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        return one_line(self.command if self.kind == "command" else f"{self.tool} {self.command[:1000]}")
+        return one_line(
+            self.command if self.kind in ("command", "host") else f"{self.tool} {self.command[:1000]}"
+        )
 
     @property
     def whole(self) -> str:
@@ -77,7 +79,7 @@ class Request(Struct, frozen=True):
 
     @property
     def verb(self) -> str:
-        return {"command": "run", "edit": "edit"}.get(self.kind, "call")
+        return {"command": "run", "edit": "edit", "host": "reach"}.get(self.kind, "call")
 
     @property
     def state(self) -> str:

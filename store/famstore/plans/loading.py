@@ -1,5 +1,6 @@
 """Posting a plan's tasks, all or none. Loading the same file again adds only what is new."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,8 @@ from famstore.fam import journal, registry, repo
 from famstore.fam.handles import Fam, Writer
 from famstore.plans import parsing, record
 from famstore.plans.record import Entry, Loaded
+from famstore.programs import BROKERED
+from famstore.sandbox import inside
 from famstore.tasks import batch, queue
 from famstore.tasks.task import Task
 from famstore.text import count, from_home
@@ -78,10 +81,17 @@ def _known(plan: parsing.Plan, before: Loaded | None) -> dict[str, Entry]:
     return known
 
 
+def _contents(path: Path) -> bytes | None:
+    """A confined run lends the file that it has opened, since its path may lead anywhere out here."""
+    if BROKERED not in os.environ:
+        return files.read(path)
+    return os.pread(int(lent), _LONGEST + 1, 0) if (lent := os.environ.get(inside.LENT_FILE)) else None
+
+
 def read(fam: Fam, path: Path, *, in_order: bool = False) -> Draft:
-    file = _shown_name(fam, repo.real(path))
+    file = _shown_name(fam, repo.real(Path(os.environ.get(inside.CALLERS_FOLDER, ""), path)))
     try:
-        if (data := files.read(path)) is None:
+        if (data := _contents(path)) is None:
             raise Refused("there is no such file.")
         if len(data) > _LONGEST:
             raise Refused("it is over 4 MiB.", remedy="Split it.")

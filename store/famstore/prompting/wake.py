@@ -21,6 +21,14 @@ def _limits(grants: Grants) -> list[str]:
     if not grants.level:
         return []
     commands = ", ".join(f"`{one_line(command)}`" for command in (*grants.checks, *grants.allow))
+    if grants.is_free:
+        checks = ", ".join(f"`{one_line(command)}`" for command in grants.checks)
+        return [
+            "You are in a sandbox, where you may run any command and edit your worktree. A host that it refuses is "
+            "put to the operator, who may be asleep. Commit your work, and propose it."
+            + f" The checks are {checks}."
+            * bool(checks)
+        ]
     if grants.level == WORK:
         runnable = filter(None, ["famtui", f"git ({', '.join(GIT)})", commands])
         may = f"edit files in your worktree, and run {', '.join(runnable)}"

@@ -19,7 +19,7 @@ from famstore.errors import Damaged
 
 LONGEST_TEXT, LONGEST_LATE_TEXT = 16_000, 400
 LATE, MOST_BYTES = 6 * 2**20, 12 * 2**20
-Kind = Literal["command", "edit", "famtui", "other"]
+Kind = Literal["command", "edit", "famtui", "other", "host"]
 
 
 class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="event", tag=str.lower):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from famstore import git
-from famstore.checkouts import lineage, placement, train
+from famstore.checkouts import confined, lineage, placement, train
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, repo
@@ -53,6 +53,7 @@ def note(agent: Agent, task: Task) -> None:
         )
         if not own:
             return
+        confined.catch_up(fam, own)
         since = 0 if placement.read(own).subject == task.id else task.claimed_at
         if last := _last_commit(fam, own, since) or UNCOMMITTED * _never_committed(fam, own, task, since):
             fam.write(path(fam, task.id), f"{agent.name} {last}".encode())

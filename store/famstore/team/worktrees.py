@@ -142,6 +142,15 @@ def make(main: Checkout, actor: str, broken: links.Broken | None) -> tuple[Workp
     return Workplace(top, main.common_dir, (main.top, commit)), step
 
 
+def _privacy(top: Path) -> int:
+    """The mode that lets in only those who can reach the operator's checkout."""
+    mode = top.stat().st_mode & 0o777
+    for folder in top.parents:
+        passing = folder.stat().st_mode
+        mode &= 0o700 | (0o070 if passing & 0o011 else 0) | (0o007 if passing & 0o001 else 0)
+    return mode | 0o700
+
+
 def _add(main: Checkout, top: Path, actor: str, start: str | None, undo: Undo) -> None:
     branch, known = branch_of(actor), repo.linked(main.common_dir)
 
@@ -159,6 +168,8 @@ def _add(main: Checkout, top: Path, actor: str, start: str | None, undo: Undo) -
     files.remove(top / ".git")
     # Twice --force overrides only git's memory of a worktree that is gone: a living one was found before.
     adding = ("worktree", "add", "--quiet", "--force", "--force", *(("-b", branch) if start else ()))
+    with files.explained("make", top):  # it gets the repo's files, and those that .worktreeinclude names
+        top.mkdir(_privacy(main.top), parents=True, exist_ok=True)
     finished = git.attempt(
         main.top, *adding, str(top), start or branch, hooks=True, timeout=git.CHECKOUT_TIMEOUT
     )
@@ -191,7 +202,7 @@ def _provision(founding: Founding, place: Workplace, included: list[str]) -> lis
             undo.cannot(f"what the set-up command did in {top.name}")
         if made := repo.checkout_at(top):
             undo.keep(made.git_dir / repo.PLACEMENT_FILE)
-            if failed := provision.set_up_worktree(fam, made):
+            if failed := provision.set_up_worktree(fam, made, made.owner(fam.roster) or top.name):
                 raise provision.setup_failure(failed)
             undo.write(made.git_dir / repo.SETUP_FILE, f"{setup}\n".encode())
 

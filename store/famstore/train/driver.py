@@ -224,7 +224,7 @@ class TrainDriver:
             for key in pair
             if key in self._tests
         }
-        wanted = planner.to_test(len(links), known, running, context.settings.review.parallel)
+        wanted = planner.to_test(len(links), known, running, context.settings.slots)
         self._tests.keep_only([key for number, key in running.items() if number in wanted])
         for number in sorted(wanted - running.keys()):
             key, link = (blaming if number == 1 else keys)[number - 1], links[number - 1]

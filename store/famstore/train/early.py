@@ -37,11 +37,7 @@ class EarlyChecks:
                 and change.blocked_by(Reason.NOT_CHECKED)
                 and key not in self._tried
             )
-            if (
-                is_due
-                and key not in self._tests
-                and len(self._tests) + 1 < change.context.settings.review.parallel
-            ):
+            if is_due and key not in self._tests and len(self._tests) + 1 < change.context.settings.slots:
                 self._tests.start(key, partial(self._check, key[0]))
 
     def end_all(self) -> None:

@@ -4,11 +4,16 @@ from famstore.checks import claims
 from famstore.checks.runner import Verdict
 from famstore.errors import Refused
 from famstore.execution import CarryOn, always
+from famstore.fam import settings
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.proposals import logs
 from famstore.text import count, short
 from famstore.train import evaluation
+
+
+def _as_whom(operator: Operator) -> str:
+    return ", in the sandbox" if settings.load(operator.fam).sandbox.enabled else ", as you"
 
 
 def evaluate(operator: Operator, reference: str, carry_on: CarryOn = always) -> Preview:
@@ -26,9 +31,7 @@ def evaluate(operator: Operator, reference: str, carry_on: CarryOn = always) -> 
             data={"failed": outcome.verdict is not Verdict.PASSED},
         )
 
-    where = (
-        f"In a scratch checkout of {seen.author}'s commit {short(seen.commit)} on top of the train, as you:"
-    )
+    where = f"In a scratch checkout of {seen.author}'s commit {short(seen.commit)} on top of the train{_as_whom(operator)}:"
     lines = (where, *(f"  $ {command}" for command in commands))
     return Preview("Run the checks?", "Run", lines, proceed, is_slow=True)
 
@@ -41,7 +44,10 @@ def spot_check(operator: Operator, reference: str, carry_on: CarryOn = always) -
         failed = claim.state == claims.FAILED
         return Report(f"The claim {claim.state}. {claim.verdict}", data={"failed": failed})
 
-    lines = [f"In a scratch checkout of commit {short(seen.commit)}, as you:", f"  $ {seen.command}"]
+    lines = [
+        f"In a scratch checkout of commit {short(seen.commit)}{_as_whom(operator)}:",
+        f"  $ {seen.command}",
+    ]
     height = seen.command.count("\n") + 1
     if height > 1 or len(seen.command) > 200:  # its end may be off the screen
         size = f"{count(height, 'line')} and {count(len(seen.command), 'character')}"

@@ -64,7 +64,7 @@ def rebuild(operator: Operator, callbacks: UiCallbacks) -> Report:
 def preview_of_run(operator: Operator) -> Preview:
     commands = planner.commands_for(settings.load(operator.writable()), [])
     lines = (
-        "Applies the approved changes on top of the train, and checks them, as you:",
+        "Applies the approved changes on top of the train, and checks them:",
         *(f"  $ {each}" for each in commands),
     )
     return Preview("Try the train again?", "Run", lines, partial(run, operator), is_slow=True)

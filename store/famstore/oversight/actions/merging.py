@@ -119,7 +119,7 @@ def merge(
         f"Applies {seen.author}'s change, {seen.commit[:12]}, as one commit on {tip.branch} in {from_home(top)}.",
         *(f"It needs {one.author}'s “{one.summary}”, so that lands before it." for one in chain[:-1]),
         f"Approved by {listed(seen.approvers)}. Checks: {change.checks}.",
-        *["The result is checked first, as you:"] * bool(commands),
+        *["The result is checked first:"] * bool(commands),
         *(f"  $ {command}" for command in commands),
     )
     return Preview(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 from msgspec.structs import replace
 
@@ -23,7 +23,9 @@ _LONGEST_QUOTED = 4000
 
 
 def additions(fam: Fam, request: Request) -> list[str]:
-    """What “always” would add to the agent's `allow`."""
+    """What “always” would add to the agent's `allow`, or to the sandbox's `hosts`."""
+    if request.kind == "host":
+        return [request.command]
     found = (
         autonomy.to_allow(settings.load(fam), request.actor, request.command)
         if request.kind == "command"
@@ -39,15 +41,19 @@ def additions(fam: Fam, request: Request) -> list[str]:
     return found
 
 
-def _allow_for_good(fam: Fam, actor: str, commands: Sequence[str]) -> None:
+def _allow_for_good(fam: Fam, request: Request, commands: Sequence[str]) -> None:
     from famstore.team import steps  # tomlkit would delay the console's first frame
 
     def change(text: str) -> str:
         document = steps.parse_toml(text)
-        table = document.setdefault("agents", {}).setdefault(actor, {})
-        if not isinstance(table.setdefault("allow", []), list):
-            raise Refused(f"agents.{actor}.allow is not a list.", remedy="Correct it with `famtui config`.")
-        table["allow"].extend(commands)
+        *tables, key = where = (
+            ("sandbox", "hosts") if request.kind == "host" else ("agents", request.actor, "allow")
+        )
+        table = reduce(lambda outer, name: outer.setdefault(name, {}), tables, document)
+        inherited = settings.load(fam).sandbox.hosts if request.kind == "host" else ()
+        if not isinstance(table.setdefault(key, list(inherited)), list):
+            raise Refused(f"{'.'.join(where)} is not a list.", remedy="Correct it with `famtui config`.")
+        table[key].extend(each for each in commands if each not in table[key])
         return document.as_string()
 
     steps.carry_out(steps.edit("", settings.path(fam), steps.read_existing(settings.path(fam)), change))
@@ -100,7 +106,7 @@ def _answer(
                 remedy="Deny it, and say what to do instead.",
             )
         if always:
-            _allow_for_good(fam, request.actor, always)
+            _allow_for_good(fam, request, always)
         is_waiting = requests.is_awaited(fam, request.id, LockTable())
         request = requests.move(
             fam, replace(request, answer=answer, always=bool(always), note=note), ANSWERED
@@ -116,11 +122,8 @@ def _answer(
             if is_up
             else f"{request.actor} hears when the night is started"
         )
-    added = (
-        f" Its `allow` now has {listed((f'“{each}”' for each in always), 99)}, with any further words."
-        if always
-        else ""
-    )
+    added = f" Its `allow` now has {listed((f'“{each}”' for each in always), 99)}, with any further words."
+    added = "" if not always else " The sandbox's `hosts` now has it." if request.kind == "host" else added
     return f"{answer.capitalize()} “{request.summary}”{' once' * (answer == ALLOWED and not always)}: {how}.{added}"
 
 
@@ -143,20 +146,25 @@ def preview(operator: Operator, requests: Sequence[Request]) -> Preview:
     fam, first = operator.fam, requests[0]
     actors, what = (
         listed(one.actor for one in requests),
-        {"edit": "edit this file"}.get(first.kind, f"{first.verb} this"),
+        {"edit": "edit this file", "host": "reach this host"}.get(first.kind, f"{first.verb} this"),
     )
-    lines, always = [f"Lets {actors} {what} once."], None
+    lines, always = [f"Lets {actors} {what} {'for one run' if first.kind == 'host' else 'once'}."], None
     try:
         for one in requests:
             quoted = listed((f"“{each}”" for each in additions(fam, one)), 99)
-            lines.append(f"Always adds {quoted} to {one.actor}'s `allow`: any command that starts so.")
+            to = (
+                "the sandbox's `hosts`, for every run and check"
+                if one.kind == "host"
+                else f"{one.actor}'s `allow`: any command that starts so"
+            )
+            lines.append(f"Always adds {quoted} to {to}.")
         always = ("Always", partial(allow, operator, requests, always=True))
     except Refused:
         del lines[1:]
     return Preview(
         f"Allow {actors} to {what}?",
         "Allow once",
-        tuple(lines),
+        tuple(dict.fromkeys(lines)),
         partial(allow, operator, requests),
         tuple(dict.fromkeys(one.caveat for one in requests if one.caveat)),
         subject=first.whole,

@@ -61,8 +61,17 @@ def propose(operator: Operator, actor: str, title: str = "", tree_read: str = ""
             raise Refused(f"{actor}'s work has changed since the preview.", remedy="Look at it again.")
         top = worktree_of(fam, actor).top
         if seen.work.uncommitted:
-            git.run(top, "add", "--all")
-            git.run(top, "commit", "--quiet", "--file=-", feed=title, timeout=git.CHECKOUT_TIMEOUT)
+            git.add_all(top)
+            plainly = ["diff.ignoreSubmodules=dirty"]
+            git.run(
+                top,
+                "commit",
+                "--quiet",
+                "--file=-",
+                feed=title,
+                settings=plainly,
+                timeout=git.CHECKOUT_TIMEOUT,
+            )
             if git.run(top, "rev-parse", "HEAD^{tree}") != reading.tree:
                 raise Refused(f"{actor}'s work changed as it was committed.", remedy="Look at it again.")
         git.fetch(commits.home(fam), top, commit := git.head(top))

@@ -13,6 +13,8 @@ from famstore.text import count, listed, one_line, span
 
 def _advice(chosen: Settings, request: Request) -> str:
     actor, level = request.actor, chosen.agent(request.actor).autonomy
+    if request.kind == "host":
+        return f'To let it in for good: hosts = ["{request.command}"] under [sandbox]'
     if not level:
         return autonomy.how_to_grant_work(actor)
     is_everyday = request.kind == "command" and not autonomy.lacking(

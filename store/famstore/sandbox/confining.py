@@ -1,0 +1,140 @@
+"""Runs jobs in a cell."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from famstore.disk import codec, files
+from famstore.execution import Job
+from famstore.fam import settings
+from famstore.fam.handles import Fam
+from famstore.sandbox import access, bubblewrap, inside, packages, private, proxy, srt
+from famstore.sandbox.cell import Cell, Mount, readable
+from famstore.sandbox.doors import PROXY_PORT, Broker, Doors
+from famstore.sandbox.masks import Masks
+from famstore.text import listed
+
+REFUSED = "The sandbox refused"
+
+
+class Learned(Struct, frozen=True):
+    """What the trunk's own set-up and checks have shown."""
+
+    of: str = ""
+    """The fingerprint of their settings."""
+    trunk: str = ""
+    asked: tuple[str, ...] = ()
+    """The hosts that the package managers name."""
+    reached: tuple[str, ...] = ()
+    home: str = ""
+    """The name of the folder with their warm caches."""
+
+
+def learned_path(fam: Fam) -> Path:
+    return private.of_fam(fam) / "learned.json"
+
+
+def learned(fam: Fam) -> Learned:
+    return codec.load(learned_path(fam), Learned) or Learned()
+
+
+def warm_home(fam: Fam) -> Path | None:
+    known = learned(fam)
+    return home if known.home and (home := private.of_fam(fam) / known.home / private.HOME).is_dir() else None
+
+
+def backend(chosen: settings.SandboxSettings) -> ModuleType:
+    return srt if chosen.engine == "srt" or sys.platform == "darwin" else bubblewrap
+
+
+def how_to_grant(lacking: Mapping[str, Sequence[str]]) -> str:
+    """Empty if nothing is lacking."""
+    if not (some := {name: values for name, values in lacking.items() if values}):
+        return ""
+    lines = "; ".join(f"{name} = {json.dumps(list(values))}" for name, values in some.items())
+    named = listed((each for values in some.values() for each in values), 12)
+    return f"{REFUSED} {named}. To grant that, add under [sandbox] with `famtui config`: {lines}"
+
+
+class Confinement:
+    """One checkout, with a folder for what is the cell's own. Any number of jobs can run in it, one at a time."""
+
+    def __init__(
+        self,
+        fam: Fam,
+        top: Path,
+        folder: Path,
+        mounts: Iterable[Mount],
+        *,
+        is_passing: bool,
+        is_learning: bool = False,
+    ) -> None:
+        """Its home starts with the warm caches, and is thrown away if it `is_passing`.
+
+        While it `is_learning` the code is the operator's, which starts cold and may reach any public host.
+        """
+        chosen, known, secret = settings.load(fam).sandbox, learned(fam), access.hidden(fam)
+        self._backend, self.masks = backend(chosen), Masks(access.passed(chosen).values())
+        warm = warm_home(fam) if not is_learning else None
+        if warm and not (is_passing and self._backend.can_lend()):
+            if not files.exists(folder / private.HOME):
+                shutil.copytree(warm, private.make(folder) / private.HOME, symlinks=True, dirs_exist_ok=True)
+            warm = None
+        private.make(folder)
+        theirs = packages.settings()
+        granted = access.named(chosen.read)
+        for name, text in theirs.items():
+            if not any((Path.home() / name).is_relative_to(each) for each in granted):
+                private.write(folder / private.HOME, name, os.fsencode(text))
+        self.cell = Cell(
+            top=top,
+            mounts=(
+                *readable(*packages.certificates(theirs.values())),
+                *access.mounts(chosen, secret),
+                *mounts,
+            ),
+            hidden=secret,
+            private=folder,
+            lent_home=warm,
+            env=packages.environment() | access.environment(chosen),
+        )
+        hosts = [
+            *chosen.hosts,
+            *packages.configured(),
+            *known.asked,
+            *[proxy.EVERY_PUBLIC_HOST] * is_learning,
+        ]
+        self.gate = proxy.Gate(hosts, known.reached)
+
+    def grant(self, *mounts: Mount, env: Mapping[str, str] = {}) -> None:
+        self.cell = replace(self.cell, mounts=(*mounts, *self.cell.mounts), env={**env, **self.cell.env})
+
+    @contextmanager
+    def around(self, job: Job, *mounts: Mount, broker: Broker | None = None) -> Iterator[Job]:
+        """Gives the job to start in its place."""
+        self.gate.refused.clear()
+        with Doors(self.gate, broker) as doors:
+            url, local = f"http://127.0.0.1:{PROXY_PORT}", ",".join(proxy.LOOPBACK)
+            env = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": local}
+            env |= {name.lower(): value for name, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
+            env |= {inside.DOOR: str(self._backend.door(doors.folder) / "door")} if broker else {}
+            yield self._backend.job(
+                replace(self.cell, env={**self.cell.env, **env}, mounts=(*self.cell.mounts, *mounts)),
+                job,
+                doors,
+            )
+
+    def refusals(self, output: str) -> str:
+        """For a job that has failed: what it may have lacked, with the setting that would grant it."""
+        shown = [self.cell.private or self.cell.top, *(each.target for each in self.cell.mounts)]
+        return how_to_grant(
+            {"hosts": list(self.gate.refused), **access.lacking(output, shown, self.cell.env)}
+        )
