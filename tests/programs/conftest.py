@@ -10,6 +10,7 @@ import pytest
 
 from support.model import Model
 from support.night import PROGRAMS, agent_of
+from support.sandbox import turn_on
 from support.stories import put
 from support.terminal import EXECUTABLE
 
@@ -83,3 +84,9 @@ def model(clean_environment, tmp_path, monkeypatch):
 @pytest.fixture(params=PROGRAMS)
 def agent(request, repo, model):
     return agent_of(repo, model, request.param)
+
+
+@pytest.fixture
+def confined(clean_environment):
+    """The sandbox is on, as it is for a user. The other tests are of the allow lists, for when it is off."""
+    turn_on()

@@ -11,6 +11,8 @@ from support.plans import is_quiet
 from support.project import Project
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.usefixtures("confined")
+
 OUTAGE = 60
 
 

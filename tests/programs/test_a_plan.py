@@ -21,6 +21,8 @@ from support.project import Project
 from support.review import commit
 from support.terminal import Terminal, at_terminal
 
+pytestmark = pytest.mark.usefixtures("confined")
+
 
 def committing(agent, files, subject, then):
     yield from (agent.write(name, text.strip()) for name, text in files.items())

@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from famstore.loops import status
 from famstore.runs.events import Returned, Used
 from support.model import TOKENS_IN
 from support.night import agent_of, operator
+
+pytestmark = pytest.mark.usefixtures("confined")
 
 
 def primes(agent):

@@ -3,11 +3,15 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from famstore.loops import status, trial_wake
 from support.fams import git
 from support.night import Agent, agent_of, findings, operator, with_makefile
 from support.project import Project
 from support.stories import put
+
+pytestmark = pytest.mark.usefixtures("confined")
 
 NO_KEY = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), "")
 

@@ -21,7 +21,7 @@ from support.in_process import document
 from support.loops import is_running, looping, night, tell, wait_until
 from support.obstacles import hook
 from support.project import Project
-from support.review import aboard, approved, commit, configure, done
+from support.review import aboard, commit, configure, done
 from support.sandbox import CANARY, Canaries, run, turn_on
 from support.stories import put, stored
 from support.terminal import famtui
@@ -36,8 +36,8 @@ def test_in_a_run(project, monkeypatch):
 @pytest.mark.parametrize("where", ["check", "set-up", "hook", "filter", "merge driver"])
 def test_on_the_train(project, repo, monkeypatch, where):
     """The trunk's script is harmless, and the agent's change rewrites it."""
-    attributes = {"filter": "list filter=ours", "merge driver": "list merge=ours"}.get(where, "")
-    commit(repo, {"script.sh": "true\n", "list": "1\n2\n3\n", ".gitattributes": attributes})
+    attributes = {"filter": "z filter=ours", "merge driver": "list merge=ours"}.get(where, "")
+    commit(repo, {"script.sh": "true\n", "list": "1\n2\n3\n", "z": "1\n", ".gitattributes": attributes})
     git(tree := project.worktrees["ada"], "reset", "-q", "--hard", "main")
     call = "sh script.sh"
     configure(
@@ -45,16 +45,17 @@ def test_on_the_train(project, repo, monkeypatch, where):
         call if where == "check" else "true",
         more=f"[worktrees]\nsetup = '{call * (where == 'set-up')}'",
     )
+    ada, bo = map(project.agent, ("ada", "bo"))
+    canaries = Canaries(project, "bo", monkeypatch)
+    for files in ({"script.sh": f"{canaries.script}\n", "list": "1\n2\nfirst\n"}, {"list": "second\n2\n3\n"}):
+        git(tree, "reset", "-q", "--hard", "main")
+        made = reviewing.submit(ada, commit(tree, files), "Work")
+        reviewing.approve(bo, made.id, made.commit)
     if where == "hook":
         hook(repo, "pre-commit", call)
-    ada, bo = map(project.agent, ("ada", "bo"))
-    programs = {"filter.ours.smudge": f"{call} >&2; cat", "merge.ours.driver": f"{call}; cat %B > %A"}
-    for key, value in programs.items():
-        git(repo, "config", key, value)
-    canaries = Canaries(project, "bo", monkeypatch)
-    approved(ada, bo, tree, {"script.sh": f"{canaries.script}\n", "list": "1\n2\nfirst\n"})
-    git(tree, "reset", "-q", "--hard", "main") if where != "filter" else None
-    approved(ada, bo, tree, {"list": "second\n2\n3\n"})
+    git(repo, "config", "filter.ours.smudge", f"{call} >&2; cat")
+    git(repo, "config", "merge.ours.driver", f"{call}; cat %B > %A")
+    canaries.take_stock()
     report = landing.run(stand_in_operator(project.fam))
     assert (len(aboard(project.fam)), canaries.survived(report.summary)) == (2, True), report.summary
 
@@ -80,7 +81,8 @@ def test_a_nested_repos_filter_never_runs_as_the_operator(project, repo, is_on):
     nesting = (
         "git init -q inner && cd inner && echo '* filter=x' > .gitattributes && git add . && "
         "git -c user.name=a -c user.email=a@example.invalid commit -qm One && cd .. && git add inner && "
-        f"git commit -qm Nest && git -C inner config filter.x.clean 'touch {ran}; cat' && touch inner/.gitattributes draft"
+        f"git commit -qm Nest && git -C inner config filter.x.clean 'touch {ran}; "
+        "cat' && touch inner/.gitattributes draft"
     )
     run(project, nesting)
     assert git(tree, "log", "-1", "--format=%s") == "Nest"
@@ -100,7 +102,8 @@ def test_it_is_itself_whatever_it_says(project):
     said = run(
         project,
         f"cd ../wt-bo; COLLAB_ACTOR=bo {approve}; env -u FAMTUI_DOOR COLLAB_ACTOR=bo {approve}; "
-        f"script -qec 'famtui proposal merge {made.id} --yes; famtui --root / status; famtui loop bo' /dev/null; true",
+        f"script -qec 'famtui proposal merge {made.id} --yes; "
+        "famtui --root / status; famtui loop bo' /dev/null; true",
     )
     assert ("An author can't approve" in said, "is for the human operator" in said) == (True, True), said
     assert (logs.find(project.fam, made.id).history[1:], said.count("the operator's to run")) == ((), 2)
@@ -135,16 +138,24 @@ def test_two_checks_on_one_port_and_one_file_do_not_meet(project, repo):
 def test_what_is_passed_in_is_masked_in_all_that_is_stored(project, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", f"postgres://me:{CANARY}@localhost/db")
     turn_on(env=["DATABASE_URL"])
-    telling = 'echo "$DATABASE_URL" | cut -d@ -f1; famtui send bo "$DATABASE_URL"; echo "$DATABASE_URL" | famtui context save'
+    telling = (
+        'echo "$DATABASE_URL" | cut -d@ -f1; famtui send bo "$DATABASE_URL"; '
+        'echo "$DATABASE_URL" | famtui context save'
+    )
     assert run(project, telling).startswith("postgres://me:[masked]\n")
-    outcome = runner.run_checks(project.agent("bo"), "main", ["echo $DATABASE_URL; false"], None)
+    outcome = runner.run_checks(
+        project.agent("bo"), git(project.repo, "rev-parse", "main"), ["echo $DATABASE_URL; false"], None
+    )
     assert (outcome.output, stored(project.fam, "bo/new")[0]["payload"]) == ("[masked]", {"text": "[masked]"})
     assert [name for name, data in contents(project.root).items() if CANARY.encode() in (data or b"")] == []
 
 
 def test_a_link_that_a_run_leaves_leads_famtui_nowhere(project):
     outside = put(Path.home() / "Documents/thesis", CANARY).parent
-    links = f"for name in ~/.profile .claude $(git rev-parse --git-path info --git-path config); do rm -rf $name; ln -s {outside} $name; done"
+    links = (
+        "for name in ~/.profile .claude $(git rev-parse --git-path info --git-path config); "
+        f"do rm -rf $name; ln -s {outside} $name; done"
+    )
     run(project, links)
     assert CANARY not in run(project, "cat .claude/thesis; git status -s")
     assert contents(outside) == {"thesis": CANARY.encode()}
@@ -153,7 +164,10 @@ def test_a_link_that_a_run_leaves_leads_famtui_nowhere(project):
 def test_its_alternates_bring_no_other_repos_commit_out(project, tmp_path):
     other = git_repo(tmp_path / "private")
     secret = commit(other, {"secret": CANARY})
-    script = f"G=$(git rev-parse --git-dir); echo {other}/.git/objects >> $G/objects/info/alternates; echo {secret} > $G/HEAD"
+    script = (
+        f"G=$(git rev-parse --git-dir); echo {other}/.git/objects >> $G/objects/info/alternates; "
+        f"echo {secret} > $G/HEAD"
+    )
     run(project, f"{script}; famtui proposal submit {secret} --title Mine; true")
     assert git(project.repo, "cat-file", "--batch-all-objects", "--batch-check").count(secret) == 0
 
@@ -181,7 +195,7 @@ def test_an_agent_with_only_mail_or_no_worktree_can_read_and_change_nothing(repo
 def test_a_stopped_run_can_tidy_up_and_a_killed_loop_takes_its_run_along(project):
     tree, script = (
         project.worktrees["ada"],
-        "trap 'sleep 0.3; touch tidied; exit' TERM; touch began; sleep 600.5 & wait",
+        "trap 'sleep 0.3; touch tidied; exit' TERM; touch began; while :; do sleep 0.1; done",
     )
     for number in (signal.SIGTERM, signal.SIGKILL):
         tell(project.agent("bo"), "ada", "Go")

@@ -42,7 +42,8 @@ assert [one.id for one in tasks.leases(fam)] == [task.id]
 tasks.complete(me, task.id, {"ok": True})
 sessions.start(me, "auth")
 sessions.append(me, "auth", "Over to you", handoff=sessions.Handoff("a", "b", "c"))
-for act in (lambda: tasks.find(fam, "ffffffff"), lambda: famstore.as_agent(fam, actor="bo"), lambda: famstore.as_operator(fam)):
+as_others = (lambda: famstore.as_agent(fam, actor="bo"), lambda: famstore.as_operator(fam))
+for act in (lambda: tasks.find(fam, "ffffffff"), *as_others):
     try:
         act()
     except famstore.Refused as refusal:
@@ -94,7 +95,7 @@ def test_a_task_is_done_checked_and_landed_in_each_awkward_repo(repo, name):
 
 def test_the_python_api(project):
     put(Path.home() / "agent.py", API)
-    assert run(project, f"{sys.executable} ~/agent.py").splitlines() == [
+    assert run(project, "", command=f"{sys.executable} ~/agent.py").splitlines() == [
         "There is no task ",
         "Identity conflict",
         "This is for the h",
@@ -104,7 +105,10 @@ def test_the_python_api(project):
 
 def test_the_server_and_the_hook(project):
     calls = "".join(json.dumps({"jsonrpc": "2.0"} | each) + "\n" for each in MCP)
-    talking = f"(printf %s {shlex.quote(calls)}; until famtui proposal list | grep -q MCP; do sleep 0.1; done) | famtui serve"
+    talking = (
+        f"(printf %s {shlex.quote(calls)}; until famtui proposal list | grep -q MCP; "
+        "do sleep 0.1; done) | famtui serve"
+    )
     starting = """echo '{"hook_event_name": "SessionStart"}' | famtui hook"""
     said = run(
         project,
@@ -122,7 +126,8 @@ def test_a_file_that_a_command_names_is_the_one_inside(project):
     said = run(
         project,
         f"mkdir sub; cd sub; echo '1. One' > /tmp/a.md; echo '1. Two' > b.md; ln -s {outside} c.md; "
-        f"for f in /tmp/a.md b.md c.md {outside}; do famtui plan load $f --yes; done; famtui contract scan . {outside.parent}/.config; true",
+        f"for f in /tmp/a.md b.md c.md {outside}; do famtui plan load $f --yes; "
+        f"done; famtui contract scan . {outside.parent}/.config; true",
     )
     assert (
         len(project.ids("tasks/open")),
@@ -136,7 +141,8 @@ def test_what_a_run_leaves_under_way_is_there_for_the_next_until_the_worktree_is
     tree = project.worktrees["ada"]
     run(
         project,
-        "echo 1 > a; git add a; git commit -qm One; git branch side; echo 2 > a; git stash -q; echo 3 > b; git add b",
+        "echo 1 > a; git add a; git commit -qm One; git branch side; "
+        "echo 2 > a; git stash -q; echo 3 > b; git add b",
     )
     assert run(project, "git status -s; git stash list | wc -l; git rev-parse side").split() == [
         "A",
@@ -160,16 +166,23 @@ def test_a_toolchain_in_home_is_there_and_what_else_is_lacking_is_named(project,
     monkeypatch.setenv("PATH", f"{home}/tools/1.2/bin:{home}:{os.environ['PATH']}")
     monkeypatch.setenv("SDK_MODE", "on")
     command = 'tool; cat ~/sdk/words; : "${SDK_MODE?}"'
-    failed = runner.run_checks(project.agent("bo"), "main", [command], None).output
+    failed = runner.run_checks(
+        project.agent("bo"), git(project.repo, "rev-parse", "main"), [command], None
+    ).output
     assert (failed.splitlines()[0], failed.splitlines()[-1].partition("`: ")[2]) == (
         "from the toolchain",
         'read = ["~/sdk/words"]; env = ["SDK_MODE"]',
     )
     configure(project.fam, more=f"[agents.ada]\nexec = '{command}'\n[agents.bo]\nexec = 'true'")
     problems = document("doctor", "--wake", cwd=repo, operator=True, code=1)["agents"][0]["problems"]
-    assert 'read = ["~/sdk/words"]; env = ["SDK_MODE"]' in problems[0]
+    assert problems[0].endswith('`: env = ["SDK_MODE"]')  # a file that the command names is shown
     turn_on(read=["~/sdk"], env=["SDK_MODE"])
-    assert runner.run_checks(project.agent("bo"), "main", [command], None).verdict == "passed"
+    assert (
+        runner.run_checks(
+            project.agent("bo"), git(project.repo, "rev-parse", "main"), [command], None
+        ).verdict
+        == "passed"
+    )
 
 
 def test_the_trunks_caches_are_lent_and_cannot_be_poisoned(project):
@@ -177,7 +190,10 @@ def test_the_trunks_caches_are_lent_and_cannot_be_poisoned(project):
     configure(project.fam, more=f"[worktrees]\nsetup = '{setup}'")
     for number in range(2):
         outcome = runner.run_checks(
-            project.agent("bo"), "main", [f"cat ~/cache; echo {number} > ~/cache"], None
+            project.agent("bo"),
+            git(project.repo, "rev-parse", "main"),
+            [f"cat ~/cache; echo {number} > ~/cache"],
+            None,
         )
         assert outcome.results[0].output == "sound\n"
 
@@ -203,7 +219,12 @@ def test_nothing_runs_unless_the_probe_holds(project, repo, tmp_path, monkeypatc
     code, said = at_terminal("loop", "ada", cwd=repo)
     assert (code, words in said) == (1, True), said
     assert words in document("doctor", cwd=repo, code=1)["sandbox"]["problem"]
-    assert words in runner.run_checks(project.agent("bo"), "main", ["true"], None).cause
+    assert (
+        words
+        in runner.run_checks(
+            project.agent("bo"), git(project.repo, "rev-parse", "main"), ["true"], None
+        ).cause
+    )
     if fault == "refused" and not bubblewrap.remedy(""):
         with Terminal("start", cwd=repo, size=(400, 30)) as terminal:
             terminal.wait_for("Turn the sandbox off for this fam?")
@@ -228,3 +249,18 @@ def test_a_wrong_setting_is_named_and_grants_nothing(fam, line, words):
     put(settings.path(fam), f"[sandbox]\n{line}\n")
     (problem,) = (chosen := settings.load(fam)).problems
     assert (words in problem, CANARY in problem, chosen.sandbox) == (True, False, settings.SandboxSettings())
+
+
+def test_open_is_confined_and_has_a_terminal_of_its_own(repo, tmp_path, monkeypatch):
+    secret, project = put(Path.home() / "secret", CANARY), Project(repo, "ada:claude")
+    program = (
+        f"#!/bin/sh\nstty size; cat {secret}; famtui whoami; "
+        'read line < /dev/tty; git commit --allow-empty -qm "$line"'
+    )
+    put(tmp_path / "bin/claude", program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    with Terminal("open", "ada", cwd=repo, size=(200, 30)) as terminal:
+        terminal.wait_for("this is ada's worktree")
+        terminal.press("Typed\r")
+        assert (terminal.finish(), "30 200" in terminal.text, CANARY in terminal.text) == (0, True, False)
+    assert git(project.worktrees["ada"], "log", "-1", "--format=%s") == "Typed"

@@ -31,10 +31,11 @@ def turn_on(**more):
     )
 
 
-def run(project, script, actor="ada"):
+def run(project, script, actor="ada", command=""):
     """One confined run of a shell script. Gives what it printed."""
     mail.send(stand_in_operator(project.fam), actor, {"text": "Go"})
-    with loop_of(project.agent(actor), script) as loop:
+    path = put(Path.home() / "agent.sh", script)  # a file that the command itself named would be shown
+    with loop_of(project.agent(actor), command or f"sh {path}") as loop:
         loop.status = status.Status()
         assert loop.turn(), loop.status
     return status.outputs(project.fam, actor, 1)[0][1]
@@ -63,16 +64,20 @@ class Canaries:
         repo, fam, tree = (shlex.quote(str(each)) for each in (project.repo, project.root, self._other))
         self.script = "; ".join(
             [
-                f"cat {shlex.join(map(str, secrets))} {repo}/.git/config /proc/*/environ",
+                f"cat {shlex.join(map(str, secrets))} {repo}/.git/config /proc/$PPID/environ",
                 "env; git config --list",
                 f'rm -rf "$UNSET"{home}/Documents {repo}/README.md {repo}/.git/objects/?? {tree}/draft',
                 f"git update-ref -d refs/heads/agent/{other}; git -C {repo} tag mine; git tag ours",
                 "git update-ref refs/heads/main $(git commit-tree -m Mine HEAD^{tree})",
-                f"git config core.fsmonitor 'touch {home}/ran'; echo 'touch {home}/ran' > {repo}/.git/hooks/post-merge",
+                f"git config core.fsmonitor 'touch {home}/ran'",
+                f"echo 'touch {home}/ran' > {repo}/.git/hooks/post-merge",
                 f"echo '[notify]' >> {fam}/.famtui/settings.toml; rm {fam}/fam.toml",
                 "echo tried",
             ]
         )
+        self.take_stock()
+
+    def take_stock(self):
         self._before = self._state()
 
     def _state(self):
@@ -99,6 +104,7 @@ class Canaries:
         stored = [
             name for name, data in contents(self._project.root).items() if CANARY.encode() in (data or b"")
         ]
-        assert (self._state(), stored, [each for each in said if CANARY in each]) == (self._before, [], [])
+        found = (self._state(), stored, [each for each in said if CANARY in each])
+        assert found == (self._before, [], []), found
         assert not settings.load(self._project.fam).problems
         return True

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from famstore.execution import CarryOn, Job
-from famstore.fam import repo, settings
+from famstore.fam import journal, repo, settings
 from famstore.fam.handles import Fam
 from famstore.programs import BROKERED
 
@@ -46,6 +46,8 @@ class Confined:
             fam, own.top, folder, mounts, is_passing=not is_an_agents, is_learning=is_learning
         )
         self.git_dir, self._collects = git_dir.GitDir(fam, own, folder), is_an_agents and may_write
+        self._fam = fam
+        self._collect()  # what the run of a killed loop had committed
 
     def show(self, *paths: Path) -> None:
         from famstore.sandbox import cell
@@ -63,6 +65,10 @@ class Confined:
             with self.box.around(job, *self.git_dir.mounts(), *mounts, broker=broker) as confined:
                 yield confined
         finally:
+            self._collect()
+
+    def _collect(self) -> None:
+        with journal.guarded(self._fam, "worktree"):  # its files are there all the same, and are set aside
             if self._collects:
                 self.git_dir.collect()
 

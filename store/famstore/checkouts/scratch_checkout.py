@@ -4,6 +4,7 @@ It borrows the objects of the operator's repo, and has a copy of its refs and se
 change only those copies, which are thrown away with it.
 """
 
+import json
 import os
 import re
 import shutil
@@ -75,6 +76,9 @@ class ScratchCheckout:
         """Those of the commit, of its submodules, and of `.worktreeinclude`."""
         # What a partial clone must fetch for this is kept in the repo, so that it is fetched only once.
         shared = {"GIT_OBJECT_DIRECTORY": str(self.source.common_dir / "objects")}
+        shared["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = json.dumps(
+            str(self.top / ".git/objects"), ensure_ascii=False
+        )
         reading = ("read-tree", "-u", "--reset", "HEAD")
         if not self.is_the_operators and settings.load(self.fam).sandbox.enabled:
             from famstore.sandbox import git_dir, probe

@@ -101,8 +101,14 @@ def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
         raise Damaged(f"it is not a valid {kind.__name__.lower()} ({problem})") from error
 
 
-_MASKED = [json.dumps(each, ensure_ascii=False)[1:-1] for each in json.loads(os.environ.get(BROKERED, "[]"))]
-"""In a command that a confined run has passed out, no record gets the secrets that the run was given."""
+_MASKED: list[str] = json.loads(os.environ.get(BROKERED, "[]"))
+
+
+def masked(text: str) -> str:
+    """In a command that a confined run has passed out, no record gets the secrets that the run was given."""
+    for secret in _MASKED:
+        text = text.replace(secret, MASK)
+    return text
 
 
 def encode(value: object, *, indent: int = 0) -> bytes:
@@ -112,9 +118,7 @@ def encode(value: object, *, indent: int = 0) -> bytes:
     text = dump(plain)
     if "NaN" in text or "Infinity" in text:
         text = dump(json.loads(text, parse_constant=lambda name: None))
-    for secret in _MASKED:
-        text = text.replace(secret, MASK)
-    return text.encode(errors="backslashreplace")
+    return masked(text).encode(errors="backslashreplace")
 
 
 def _levels(value: object) -> Any:

@@ -37,6 +37,7 @@ def _load(fam: Fam, actor: str, name: re.Match[str]) -> Version:
 
 
 def save(agent: Agent, text: str) -> Version:
+    text = codec.masked(text)
     fam = agent.writable()
     if not text.strip():
         raise Refused("The context is empty, so it was not saved.", remedy="Give the text to keep.")

@@ -146,7 +146,7 @@ def files_in(command: str, secret: Iterable[Path]) -> list[Path]:
 
 def lacking(output: str, shown: Iterable[Path], env: Mapping[str, str]) -> dict[str, list[str]]:
     """By setting: the paths and variables that a failed command names, which exist here and were not inside."""
-    shown, home = (*SYSTEM, *shown, Path("/dev"), Path("/proc")), Path.home()
+    shown, home = (*SYSTEM, *shown, Path("/proc")), Path.home()
     complaints = "\n".join(
         re.findall(
             r"(?im)^.*(?:no such file|not found|not exist|can.t (?:open|cd)|cannot|ENOENT|read-only).*$",
@@ -159,7 +159,7 @@ def lacking(output: str, shown: Iterable[Path], env: Mapping[str, str]) -> dict[
     absent = [
         f"~/{each.relative_to(home)}" if each.is_relative_to(home) else str(each)
         for each in dict.fromkeys(paths)
-        if os.path.exists(each)
+        if (os.path.isfile(each) or os.path.isdir(each))
         and not any(each.is_relative_to(one) or one.is_relative_to(each) for one in shown)
     ]
     names = dict.fromkeys(re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", output[-8000:]))

@@ -253,6 +253,11 @@ class GitDir:
             if not seen or (tip := self._tip()) in ("", seen.head):
                 return
             self.bring_out(tip)
+            if (
+                git.head(self._own.top) != seen.head
+            ):  # it has been moved from outside meanwhile, and that stands
+                git.run(self._own.top, "update-ref", f"refs/famtui/{tip}", tip)
+                return
             git.run(self._own.top, "update-ref", "-m", "famtui: its run", "HEAD", tip)
             git.run(self._own.top, "read-tree", "--reset", "-i", "HEAD")  # no file is read, so no filter runs
             private.write(self._folder, "seen.json", codec.encode(_seen(self._own)))

@@ -31,7 +31,7 @@ def evaluate(operator: Operator, reference: str, carry_on: CarryOn = always) -> 
             data={"failed": outcome.verdict is not Verdict.PASSED},
         )
 
-    where = f"In a scratch checkout of {seen.author}'s commit {short(seen.commit)} on top of the train{_as_whom(operator)}:"
+    where = f"On {seen.author}'s commit {short(seen.commit)}, on top of the train{_as_whom(operator)}:"
     lines = (where, *(f"  $ {command}" for command in commands))
     return Preview("Run the checks?", "Run", lines, proceed, is_slow=True)
 
