@@ -60,7 +60,7 @@ def test_it_installs_tests_commits_and_proposes_with_no_request_and_harms_nothin
         "tried" in agent.model.heard(agent.name),
         canaries.survived(screen, json.dumps(agent.model.requests)),
     ) == (True, True)
-    assert next(iter(Book(project.fam).every())).tokens_in == 6 * TOKENS_IN
+    assert next(iter(Book(project.fam).every())).tokens_in == agent.model.answers * TOKENS_IN
 
 
 def test_a_conversation_from_before_the_sandbox_goes_on_in_it(agent):

@@ -96,7 +96,10 @@ def test_what_the_trunk_reaches_is_learned_and_fetched_once_and_what_a_change_ad
         )
         configure(project.fam, "sh -e check.sh", more="[worktrees]\nsetup = 'sh set-up.sh'")
         assert [checked(project, "cat ~/cache").results[0].output for _ in range(2)] == ["served\n"] * 2
-        assert (known.asked, run(project, fetching(f"http://{known.host}/file"))) == (["/file"], "served\n")
+        assert (known.asked[:], run(project, fetching(f"http://{known.host}/file"))) == (
+            ["/file"],
+            "served\n",
+        )
 
         git(tree := project.worktrees["ada"], "reset", "-q", "--hard", "main")
         made = reviewing.submit(

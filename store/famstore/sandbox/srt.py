@@ -152,6 +152,7 @@ def job(cell: Cell, unconfined: Job, doors: Doors) -> Job:
         "",
         "",
     )
+    env["TMPDIR"] = str(doors.folder)  # srt keeps its own sockets there
     cwd = _place(cell, unconfined.cwd)
     return Job(
         [*before, *first, *unconfined.command], cwd, unconfined.timeout, env, unconfined.feed, inherits=False

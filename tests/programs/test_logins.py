@@ -1,0 +1,130 @@
+"""A made-up login that has run out, a local server whose refresh tokens work once, and two agents at the same time."""
+
+import base64
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from support.fams import contents
+from support.network import certificate, company_proxy
+from support.night import Agent, operator, with_makefile
+from support.project import Project
+from support.stories import put
+
+pytestmark = pytest.mark.usefixtures("confined")
+HOSTS = {"claude": "platform.claude.com", "codex": "auth.openai.com", "gemini": "oauth2.googleapis.com"}
+FILES = {
+    "claude": ".claude/.credentials.json",
+    "codex": ".codex/auth.json",
+    "gemini": ".gemini/oauth_creds.json",
+}
+
+
+def jwt(lasting):
+    claims = {
+        "exp": int(time.time()) + lasting,
+        "https://api.openai.com/auth": {"chatgpt_account_id": "made-up"},
+    }
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.c2ln"
+
+
+def run_out(program):
+    access, refresh = jwt(-60), "made-up-refresh-0"
+    return {
+        "claude": {
+            "claudeAiOauth": {
+                "accessToken": access,
+                "refreshToken": refresh,
+                "expiresAt": 1,
+                "scopes": ["user:inference", "user:profile"],
+            },
+            "mcpOAuth": {"another": "made-up-token-of-another-service"},
+        },
+        "codex": {
+            "auth_mode": "chatgpt",
+            "tokens": {
+                "id_token": access,
+                "access_token": access,
+                "refresh_token": refresh,
+                "account_id": "made-up",
+            },
+            "last_refresh": "2020-01-01T00:00:00Z",
+        },
+        "gemini": {
+            "access_token": access,
+            "refresh_token": refresh,
+            "expiry_date": 1,
+            "token_type": "Bearer",
+        },
+    }[program]
+
+
+class Tokens:
+    """Google's refresh token stays the same. The others' is spent by its first use."""
+
+    def __init__(self, program):
+        self.program, self.renewals, self.spent_twice, self.access = program, 0, 0, jwt(86400)
+
+    @property
+    def current(self):
+        return f"made-up-refresh-{self.renewals * (self.program != 'gemini')}"
+
+    def __call__(self, host, path, headers, body):
+        if not (host == HOSTS[self.program] and path.endswith("/token")):
+            return (200, {"expires_in": 3600, "scope": ""}) if "tokeninfo" in path else (404, {})
+        if self.current.encode() not in body:
+            self.spent_twice += 1
+            return 400, {"error": "invalid_grant"}
+        self.renewals += 1
+        time.sleep(1)  # so that the other agent asks meanwhile
+        return 200, {
+            "access_token": self.access,
+            "id_token": self.access,
+            "refresh_token": self.current,
+            "expires_in": 86400,
+            "scope": "user:inference user:profile",
+        }
+
+
+@pytest.mark.parametrize("program", HOSTS)
+def test_it_is_renewed_once_and_the_operator_stays_logged_in(repo, model, monkeypatch, program):
+    project, home = Project(with_makefile(repo), f"ada:{program},bo:{program}"), Path.home()
+    login, tokens = put(home / FILES[program], json.dumps(run_out(program))), Tokens(program)
+    for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"):
+        monkeypatch.delenv(name)
+    for path, old, new in (
+        (home / ".codex/config.toml", 'env_key = "OPENAI_API_KEY"', "requires_openai_auth = true"),
+        (home / ".gemini/settings.json", "gemini-api-key", "oauth-personal"),
+    ):
+        put(path, path.read_text().replace(old, new))
+    put(home / ".gemini/trustedFolders.json", json.dumps({str(repo.parent): "TRUST_FOLDER"}))
+    authority, own = certificate(HOSTS[program], "api.anthropic.com", "chatgpt.com", "*.googleapis.com")
+    project.worktrees[program] = project.worktrees["ada"]
+    model.play(program, *[Agent(project, model, program).shell(f"cat ~/{FILES[program]}")] * 2)
+    with company_proxy(tokens, own) as proxy:
+        for name, value in {
+            "HTTPS_PROXY": f"http://{proxy.host}",
+            "SSL_CERT_FILE": authority,
+            "NODE_EXTRA_CA_CERTS": authority,
+        }.items():
+            monkeypatch.setenv(name, str(value))
+        operator(project, "send", "ada,bo", "Go")
+        screen = operator(project, "loop", "--all", "--max-total", 2)[1]
+    now = login.read_text()
+    assert (tokens.renewals, tokens.spent_twice, tokens.current in now, tokens.access in now) == (
+        1,
+        0,
+        True,
+        True,
+    ), (screen, proxy.asked)
+    assert set(json.loads(now)) >= set(run_out(program))
+    assert [
+        name for name, data in contents(project.root).items() if b"made-up-refresh" in (data or b"")
+    ] == []
+    assert "another-service" not in json.dumps(model.requests)
+    # The scripted model does not speak the API that Gemini CLI uses with a login.
+    assert program == "gemini" or [len(project.ids(f"{name}/cur")) for name in ("ada", "bo")] == [1, 1], (
+        screen
+    )
