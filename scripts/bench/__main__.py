@@ -6,7 +6,8 @@ import traceback
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, growth, loops, plans, repos, reviews, runs, stores, trains
+from bench import agents, console, growth, loops, plans, repos, reviews, runs, sandbox, stores, trains
+from famstore.fam import settings
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -33,12 +34,13 @@ STEPS = {
     "slots": plans.slow_checks,
     "batches": trains.batches,
     "drop": trains.leaving_out,
+    "sandbox": sandbox.added,
     "queue": plans.queue,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,
 }
-_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "slots", "batches", "drop", "queue"}
+_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "slots", "batches", "drop", "sandbox", "queue"}
 
 
 def main() -> None:
@@ -51,6 +53,8 @@ def main() -> None:
         path = os.environ["PATH"]
         os.environ.clear()
         os.environ.update(HOME=home, PATH=path, TERM="xterm-256color", LANG="C.UTF-8")
+        (machines := settings.machines_path()).parent.mkdir(parents=True)
+        machines.write_text("sandbox.enabled = false")  # its own step measures what it adds
         folders = [Path(home, str(number)) for number in range(len(sizes) + 1)]
         for folder in folders:
             folder.mkdir()

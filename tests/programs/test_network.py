@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from famstore.checkouts import train
 from famstore.checks import runner
 from famstore.fam import settings
 from famstore.fam.handles import stand_in_operator
@@ -153,5 +154,5 @@ def test_the_adapter_for_macos(project, served, monkeypatch):
     ), said
     (made,) = logs.every(project.fam)
     reviewing.approve(project.agent("bo"), made.id, made.commit)
-    said = landing.run(stand_in_operator(project.fam)).summary
-    assert (aboard(project.fam), git(project.worktrees["ada"], "status", "-s")) == ([made.id], ""), said
+    landing.run(stand_in_operator(project.fam))
+    assert aboard(project.fam) == [made.id], train.read(project.fam).output

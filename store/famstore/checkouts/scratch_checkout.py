@@ -60,6 +60,7 @@ class ScratchCheckout:
         } | ({f"refs/heads/{branch}": commit} if branch else {})
         for name, text in texts.items():
             files.write(git_dir, git_dir / name, os.fsencode(f"{text}\n" * bool(text)), sync=False)
+        files.make_folder(git_dir / "hooks")
         with files.explained("copy from", source.common_dir):
             for name in ("shallow", "info/attributes", "info/exclude"):
                 if files.exists(source.common_dir / name):

@@ -185,7 +185,8 @@ class GitDir:
             yield Mount(shown, store)
             yield from readable(repo.real(store.parent / "lfs/objects")) if shown == store else ()
         for name in ("hooks", *_FILTERS_KEYS):
-            yield Mount((cover if cover.is_dir() else self.path) / name, repo.real(own.common_dir / name))
+            for folder in (self.path, cover)[: 1 + cover.is_dir()]:
+                yield Mount(folder / name, repo.real(own.common_dir / name))
 
     def _tip(self) -> str:
         """The commit that its work has reached, or had before a rebase began. No git is run there."""
@@ -259,5 +260,6 @@ class GitDir:
                 git.run(self._own.top, "update-ref", f"refs/famtui/{tip}", tip)
                 return
             git.run(self._own.top, "update-ref", "-m", "famtui: its run", "HEAD", tip)
-            git.run(self._own.top, "read-tree", "--reset", "-i", "HEAD")  # no file is read, so no filter runs
+            if git.changed_paths(self._own.top, seen.head, tip):
+                git.run(self._own.top, "read-tree", "--reset", "-i", "HEAD")  # it reads no file
             private.write(self._folder, "seen.json", codec.encode(_seen(self._own)))
