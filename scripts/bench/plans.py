@@ -31,7 +31,12 @@ def _load(fam: Fam, lines: list[str]) -> None:
 def crewed(folder: Path, agents: int, check: str, slots: int = 1) -> Fam:
     (repo := folder / "repo").mkdir(parents=True)
     names = [f"agent{number}" for number in range(agents)]
-    for words in ("init", "config user.name b", "config user.email b@b", "commit --allow-empty -m plans"):
+    for words in (
+        "init",
+        "config user.name b",
+        "config user.email b@b",
+        f"commit --allow-empty -m {folder.name}",
+    ):
         run("git", *words.split(), cwd=repo)
     run(FAMTUI, "init", "--worktrees", "--agents", ",".join(names), cwd=repo)
     (jobs := folder / "jobs.json").write_text(json.dumps({"work": _WORK, "review": _REVIEW}))

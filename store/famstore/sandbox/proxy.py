@@ -29,6 +29,10 @@ def local_ports(hosts: Iterable[str]) -> list[int]:
     return sorted({int(port) for host, _, port in parts if host.strip("[]") in LOOPBACK and port.isdecimal()})
 
 
+def _looked_up(host: str, port: int) -> list[str]:
+    return [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+
+
 class Gate:
     """A host that is named may have any address. One that only a pattern or `learned` lets in must be public."""
 
@@ -50,6 +54,16 @@ class Gate:
         patterns = (each for each in self.hosts if "*" in each)
         name = name_of(host, port)
         return name in self._learned or any(fnmatchcase(name, each) for each in patterns)
+
+    def is_a_mirror(self, addresses: Iterable[str], port: int) -> bool:
+        """Whether these lead where a named host does. A private mirror often answers to several names."""
+        named = set[str]()
+        for each in (
+            each for each in self.hosts if ":" not in each and "*" not in each and port in (80, 443)
+        ):
+            with suppress(OSError):
+                named.update(_looked_up(each, port))
+        return all(each in named and not ipaddress.ip_address(each).is_loopback for each in addresses)
 
     def asks(self, name: str) -> bool:
         """Whether the operator has let it in since."""
@@ -143,12 +157,19 @@ class Handler(BaseHTTPRequestHandler):
         if not (is_named or gate.is_covered(host, port)) and not (is_named := gate.asks(name_of(host, port))):
             return None
         try:
-            found = [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+            found = _looked_up(host, port)
         except OSError:
             if not is_proxied:  # behind a company's proxy, only that can look up the world's names
                 raise
             found = []
-        return found if is_named or all(map(_is_public, found)) or gate.asks(name_of(host, port)) else None
+        return (
+            found
+            if is_named
+            or all(map(_is_public, found))
+            or gate.is_a_mirror(found, port)
+            or gate.asks(name_of(host, port))
+            else None
+        )
 
     def _head(self, url: SplitResult, for_a_proxy: list[str] | None) -> bytes:
         target = self.path if for_a_proxy is not None else url._replace(scheme="", netloc="").geturl() or "/"
