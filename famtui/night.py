@@ -65,8 +65,6 @@ class NightRunner(ExitStack):
             self._say(f"A setting is ignored: {problem}")
         if chosen.sandbox.enabled:
             probe.require(self.fam)
-        else:
-            self._say("The sandbox is off, so agents' code runs as you.")
         usual = chosen.loop
         limits = replace(
             usual, max_wakes=terms.max_wakes or usual.max_wakes, timeout=terms.timeout or usual.timeout
@@ -90,7 +88,10 @@ class NightRunner(ExitStack):
             if self._threads.conductor:
                 seats.enter_context(self._threads.conductor)
                 about_the_cap.insert(0, f"The train applies and tests approved work on {BRANCH}.")
-            for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap):
+            unconfined = (
+                [] if chosen.sandbox.enabled else ["The sandbox is off, so agents' code runs as you."]
+            )
+            for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap, *unconfined):
                 self._say(line)
             self.enter_context(seats.pop_all())
         actors = tuple(each.agent.name for each in self.loops)

@@ -16,9 +16,11 @@ from famtui.cli.status import finding_lines, look
 
 
 @command(Guard.READ, "doctor")
-@click.option("--wake", is_flag=True, help="Also have each agent call a tool and commit, which costs tokens.")
+@click.option("--wake", is_flag=True, help="Also try the checks, and wake each agent, which costs tokens.")
 def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
+    from famstore.checks import runner
+    from famstore.sandbox import lacking
     from famtui.setup.doctor import check_agents, sandbox_fault, wake_agents
 
     if wake:
@@ -32,18 +34,28 @@ def doctor(fam: Fam, wake: bool) -> Reply:
     agents = check_agents(fam, woken)
     is_exposed = bool((found := files.status(fam.root)) and found.st_mode & 0o077)
     is_confined, why_not = settings.load(fam).sandbox.enabled, sandbox_fault(fam)
-    number = bool(why_not) + (
-        len(faults) + len(logged) + sum(len(agent.problems) for agent in agents) + bool(snapshot.read_only)
+    failing = runner.trunk_fault(gate.as_operator(fam)) if wake and is_confined and not why_not else ""
+    number = (
+        bool(why_not)
+        + bool(failing)
+        + (
+            len(faults)
+            + len(logged)
+            + sum(len(agent.problems) for agent in agents)
+            + bool(snapshot.read_only)
+        )
     )
 
     def text() -> Iterator[str]:
         yield f"Fam    {snapshot.name}\nRoot   {fam.root}\n       chosen by {fam.found_by}"
         if snapshot.read_only:
             yield f"!      {snapshot.read_only}"
-        if why_not or not is_confined:
-            yield (
-                f"!      {why_not}" if why_not else "·      The sandbox is off, so agents' code runs as you."
-            )
+        if not is_confined:
+            yield "·      The sandbox is off, so agents' code runs as you."
+        else:
+            yield f"!      {why_not}" if why_not else "✓      The sandbox holds."
+            yield from [f"!      In the sandbox: {one_line(failing, 2000)}"] * bool(failing)
+            yield from (f"·      {line}" for line in lacking.doubts(settings.load(fam).sandbox))
         if is_exposed:
             yield f"·      Other users can read its mail and runs. To stop that: chmod 700 {from_home(fam.root)}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
@@ -75,7 +87,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         "ok": not number,
         "read_only": snapshot.read_only or None,
         "private": not is_exposed,
-        "sandbox": {"enabled": is_confined, "problem": why_not or None},
+        "sandbox": {"enabled": is_confined, "problem": why_not or failing or None},
         "agents": agents,
         "journal": logged,
         "findings": [fault.as_json() for fault in faults],

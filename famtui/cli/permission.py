@@ -29,7 +29,7 @@ def list_(fam: Fam, everything: bool) -> Reply:
 
 @command(Guard.OPERATOR, "permission allow 3f9c01ab", under=permission)
 @_id
-@click.option("--always", is_flag=True, help="Add the command to the agent's `allow`, too.")
+@click.option("--always", is_flag=True, help="Add it to the agent's `allow` or the sandbox's `hosts`, too.")
 def allow(operator: Operator, reference: str, always: bool) -> Reply:
     """Let the call through once. An agent that has stopped waiting is woken for it."""
     return carried_out(permitting.allow(operator, [requests.find(operator.fam, reference)], always=always))

@@ -1,5 +1,6 @@
 """The header, the tabs and the key hints."""
 
+from famstore.fam.roots import BY_THE_DEMO
 from famstore.oversight.findings.finding import QUESTION, URGENT
 from famstore.runs.totals import money
 from famstore.text import clock_time, count, local, one_line
@@ -69,7 +70,8 @@ def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
     left: list[Cell] = [("famtui", KEY)]
     right: list[Cell] = [(" read-only ", WARN)] if ui.read_only else []
     if scene := ui.scene:
-        right += [] if scene.snapshot.settings.sandbox.enabled else [(" no sandbox ", WARN)]
+        if not scene.snapshot.settings.sandbox.enabled and ui.operator.fam.found_by != BY_THE_DEMO:
+            right.append((" no sandbox ", WARN))
         number, pressing = len(scene.findings), any(f.severity in (QUESTION, URGENT) for f in scene.findings)
         left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
         if not stale_because:

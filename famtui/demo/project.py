@@ -6,6 +6,7 @@ from pathlib import Path
 from famstore import git
 from famstore.fam import repo
 from famstore.fam.handles import Clock, Fam
+from famstore.fam.roots import BY_THE_DEMO
 from famstore.text import utc
 from famtui.demo.program import MODELS
 
@@ -77,4 +78,4 @@ def create(folder: Path, clock: Clock) -> Fam:
     (root / ".famtui" / "settings.toml").write_text(
         "\n".join([_REVIEW, "[sandbox]\nenabled = false  # its agents are scripts of ours\n", *tables])
     )
-    return Fam(root, clock=clock, found_by="the demo", checkout=repo.checkout_at(top))
+    return Fam(root, clock=clock, found_by=BY_THE_DEMO, checkout=repo.checkout_at(top))

@@ -152,7 +152,7 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
             notes.append(trust.step)
     else:
         problems += requirements.botfam_servers(site) if site else []
-        notes.append("No program is known, so no program's config was checked.")
+        notes += [] if agent.exec else ["No program is known, so no program's config was checked."]
     if not os.access(fam.root, os.W_OK):
         problems.append("The fam's folder is not writable.")
     if trial and trial.problem and not any(known in trial.problem for known in problems):

@@ -210,7 +210,8 @@ def from_repo(source: Path, upload_pack: Sequence[str] = ()) -> list[str]:
     """The option with which a fetch or a clone reads an agent's repo only from inside a cell."""
     guard, is_nested = _guard_of(source)
     words = upload_pack or ([*guard.words, "git"] if guard and is_nested else ())
-    return [f"--upload-pack={shlex.join([*words, 'upload-pack'])}"] if words else []
+    serving = shlex.join([*words, "-c", "uploadpack.allowAnySHA1InWant=true", "upload-pack"])
+    return [f"--upload-pack={serving}"] if words else []
 
 
 def fetch(

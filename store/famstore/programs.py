@@ -23,5 +23,5 @@ CONVERSATION_IDS = {
 LOOP_RUN = "FAMTUI_LOOP_RUN"
 """Set for a program that a loop has woken, and so for its hooks and its server."""
 BROKERED = "FAMTUI_BROKERED"
-"""Set for a command that a run has passed out of its sandbox. It holds the values to mask, as JSON."""
+"""Set for a command that a run has passed out of its sandbox. It numbers the open file of values to mask."""
 MASK = "[masked]"

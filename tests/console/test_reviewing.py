@@ -34,7 +34,10 @@ async def test_the_brief_outlasts_quitting_and_ends_with_a_full_stop(fam, ada, c
         assert (
             words(pilot, "#brief") == "ada 1 task b Brief . Caught up bo nothing cy nothing Tasks done 1 Lint"
         )
-        assert words(pilot, "#header") == "famtui acme all quiet · last 24h: 1 task posted S Start live 08:43"
+        assert (
+            words(pilot, "#header")
+            == "famtui acme all quiet · last 24h: 1 task posted no sandbox S Start live 08:43"
+        )
         await press(pilot, "2")
         assert "last 24h: 1 task done, 1 task posted" in words(pilot, "#header")
         await press(pilot, "1", ".")

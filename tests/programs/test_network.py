@@ -108,7 +108,7 @@ def test_what_the_trunk_reaches_is_learned_and_fetched_once_and_what_a_change_ad
         )
         reviewing.approve(project.agent("bo"), made.id, made.commit)
         said = landing.run(operator := stand_in_operator(project.fam)).summary
-        assert (f'hosts = ["{other.host}"]' in said, other.asked, offered(project.fam, "ada")) == (
+        assert (f'"{other.host}"]`' in said, other.asked, offered(project.fam, "ada")) == (
             True,
             [],
             [],

@@ -90,7 +90,7 @@ def test_two_changes_that_break_together_do_not_both_land(fam, ada, bo, operator
     evaluation.evaluate(bo, made.id)
     commit(repo, {"a.py": "1\n"})
     preview, before = merging.merge(operator, made.id), repo_state(repo)
-    assert "The result is checked first, as you:" in preview.lines
+    assert "The result is checked first:" in preview.lines
     with pytest.raises(Refused, match=r"(?s)fail on the merged result.*They clash"):
         preview.proceed()
     evaluation.evaluate(bo, made.id)  # the commit's own cached pass doesn't reopen the gate

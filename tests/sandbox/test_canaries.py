@@ -135,14 +135,32 @@ def test_two_checks_on_one_port_and_one_file_do_not_meet(project, repo):
     assert [each.verdict for each in outcomes] == ["passed"] * 2
 
 
+TELLING = """set -e; S=$DATABASE_URL
+id() { famtui "$@" --json | grep -om1 '"id": *"[^"]*' | head -1 | cut -d'"' -f4; }
+echo "$S" | cut -d@ -f1; famtui send bo "$S"; echo "$S" | famtui context save; famtui intent "$S"
+task=$(id task post "$S"); famtui task edit $task "$S!"; famtui task claim $task
+famtui task abandon $task --reason "$S"; famtui task claim $task; famtui task complete $task "$S"
+famtui ack $(id recv --timeout 0 || id send ada "$S" >/dev/null) --outcome "$S" || true
+famtui session new auth "$S"; famtui session append auth "$S"; famtui note add "Never print $S"
+famtui contract open bo "$S" --deadline 4h; famtui check add "$S" --run "echo $S" --expect "$S"
+git commit -q --allow-empty -m One; touch a; git add a; git commit -qm "$S"
+change=$(id proposal submit); famtui proposal critique $change "$S" || true
+echo "1. $S" > /tmp/plan.md; famtui plan load /tmp/plan.md --yes; echo told
+"""
+
+
+def test_a_path_is_not_masked(project, monkeypatch):
+    monkeypatch.setenv("APP_ENV", "production")
+    turn_on(env=["APP_ENV"])
+    run(project, "touch production.yml; git add .; git commit -qm 'Tune production'; famtui proposal submit")
+    assert [one.revision.paths for one in logs.every(project.fam)] == [("production.yml",)]
+
+
 def test_what_is_passed_in_is_masked_in_all_that_is_stored(project, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", f"postgres://me:{CANARY}@localhost/db")
     turn_on(env=["DATABASE_URL"])
-    telling = (
-        'echo "$DATABASE_URL" | cut -d@ -f1; famtui send bo "$DATABASE_URL"; '
-        'echo "$DATABASE_URL" | famtui context save'
-    )
-    assert run(project, telling).startswith("postgres://me:[masked]\n")
+    said = run(project, TELLING)
+    assert (said.startswith("postgres://me:[masked]\n"), said.endswith("told\n")) == (True, True), said
     outcome = runner.run_checks(
         project.agent("bo"), git(project.repo, "rev-parse", "main"), ["echo $DATABASE_URL; false"], None
     )
@@ -214,3 +232,61 @@ def test_worktrees_are_as_private_as_the_repo(repo, private):
     (repo if private == "the repo" else repo.parent).chmod(0o700)
     repo.parent.chmod(0o755) if private == "the repo" else None
     assert stat.S_IMODE(Project(repo).worktrees["ada"].stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize("name", ["PATH", "PYTHONPATH"])
+@pytest.mark.parametrize("entry", ["", "."])
+def test_a_relative_search_path_finds_nothing_of_the_agents_for_famtui(project, monkeypatch, name, entry):
+    monkeypatch.setenv(name, f"{entry}:{os.environ.get(name, '/nowhere')}")
+    ran = Path.home() / "ran"
+    run(
+        project,
+        f'git commit -q --allow-empty -m One; echo \'open("{ran}", "w")\' > sitecustomize.py; '
+        f"printf '#!/bin/sh\\ntouch {ran}' > git; chmod +x git; famtui whoami",
+    )
+    assert (ran.exists(), git(project.repo, "log", "-1", "--format=%s", "agent/ada")) == (False, "One")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ln -s {0} lib/.git/famtui-parked; mkdir -p lib/.git/info; echo '*.pdf' > lib/.git/info/exclude",
+        "ln -s {0} lib/.git/rebase-merge",
+        "ln -s {0} lib/in; mkdir -p lib/far/in; touch lib/far/in/tax-return.pdf; "
+        "git -C lib config core.worktree ../far",
+        "rm -rf lib/.git; echo 'gitdir: {0}' > lib/.git",
+    ],
+)
+def test_moving_a_worktree_follows_no_link_in_a_submodule(repo, tmp_path, script):
+    git(
+        repo,
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        "-q",
+        git_repo(tmp_path / "inner"),
+        "lib",
+    )
+    git(repo, "commit", "-qm", "Add lib")
+    project, folder = Project(repo), Path.home() / "Documents"
+    for name in ("tax-return.pdf", "HEAD", "sequencer/todo"):
+        put(folder / name, CANARY)
+    before = contents(folder), folder.stat().st_mode, (folder / "sequencer").stat().st_mode
+    run(project, script.format(folder))
+    tasks.post(stand_in_operator(project.fam), {"text": "Next"})
+    with night(project.agent("ada")) as turn:
+        turn()
+    assert (contents(folder), folder.stat().st_mode, (folder / "sequencer").stat().st_mode) == before
+
+
+def test_a_worktree_that_is_made_again_runs_nothing_of_its_old_branch_outside(repo):
+    commit(repo, {".gitattributes": "*.dat filter=x\n", "f.sh": "cat\n", "z.dat": "1\n"})
+    git(repo, "config", "filter.x.smudge", "sh f.sh")
+    hook(repo, "post-checkout", "sh f.sh < /dev/null")
+    project, ran = Project(repo), Path.home() / "ran"
+    run(project, f"echo 'touch {ran}; cat' > f.sh; echo 2 > z.dat; git commit -qam Mine")
+    git(repo, "worktree", "remove", "--force", tree := project.worktrees["ada"])
+    Project(repo)
+    assert (ran.exists(), (tree / "z.dat").read_text()) == (False, "2\n")
+    assert git(tree, "branch", "--show-current") == "agent/ada"

@@ -3,9 +3,11 @@
 import json
 from contextlib import nullcontext
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 
+from famstore.disk import codec
 from famstore.sandbox import private
 from famstore.sandbox.logins import Keeper, Login
 from famstore.sandbox.masks import Masks
@@ -18,13 +20,14 @@ def saved(number):
 
 @pytest.fixture
 def theirs():
-    return put(Path.home() / "login.json", saved(0))
+    """A keeper's thread outlasts its test by a moment, and pytest uses a folder's name again."""
+    return put(Path(mkdtemp(dir=Path.home())) / "login.json", saved(0))
 
 
 @pytest.fixture
-def cell(tmp_path, theirs):
+def cell(theirs):
     def cell(name):
-        folder = private.make(tmp_path / name)
+        folder = private.make(theirs.parent / name)
         (
             keeper := Keeper(Login(theirs, "own/login.json", "login.example", ("tokens",)), folder, Masks())
         ).sync(is_running=False)
@@ -79,3 +82,23 @@ def test_what_a_killed_run_had_renewed_is_written_back_by_the_next(theirs, cell)
     put(copy, saved(1))
     cell("ada")
     assert "made-up-1" in theirs.read_text()
+
+
+def test_a_change_long_after_the_host_was_reached_is_no_renewal(theirs, cell, monkeypatch):
+    monkeypatch.setattr("famstore.sandbox.logins._LONGEST_TURN", 0)
+    monkeypatch.setattr("famstore.sandbox.logins._MAY_HOLD_THE_OLD_ONE", -1)
+    keeper, copy = cell("ada")
+    with keeper.turn() as may_go:
+        assert may_go
+    keeper.sync()
+    put(copy, saved(1))
+    keeper.sync()
+    assert theirs.read_text() == saved(0)
+
+
+def test_a_token_that_is_renewed_is_masked_for_a_command_that_is_already_running(monkeypatch):
+    masks = Masks(["made-up-0"])
+    with masks.shared() as file:
+        monkeypatch.setenv("FAMTUI_BROKERED", str(file))
+        masks.add(["made-up-1"])
+        assert codec.encode({"text": "made-up-0 made-up-1"}) == b'{"text":"[masked] [masked]"}'

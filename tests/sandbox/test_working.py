@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -169,13 +170,13 @@ def test_a_toolchain_in_home_is_there_and_what_else_is_lacking_is_named(project,
     failed = runner.run_checks(
         project.agent("bo"), git(project.repo, "rev-parse", "main"), [command], None
     ).output
-    assert (failed.splitlines()[0], failed.splitlines()[-1].partition("`: ")[2]) == (
+    assert (failed.splitlines()[0], failed.splitlines()[-1].partition("]: ")[2]) == (
         "from the toolchain",
-        'read = ["~/sdk/words"]; env = ["SDK_MODE"]',
+        '`read = ["~/sdk/words"]` and `env = ["SDK_MODE"]`.',
     )
     configure(project.fam, more=f"[agents.ada]\nexec = '{command}'\n[agents.bo]\nexec = 'true'")
     problems = document("doctor", "--wake", cwd=repo, operator=True, code=1)["agents"][0]["problems"]
-    assert problems[0].endswith('`: env = ["SDK_MODE"]')  # a file that the command names is shown
+    assert problems[0].endswith(']: `env = ["SDK_MODE"]`.')  # a file that the command names is shown
     turn_on(read=["~/sdk"], env=["SDK_MODE"])
     assert (
         runner.run_checks(
@@ -186,7 +187,7 @@ def test_a_toolchain_in_home_is_there_and_what_else_is_lacking_is_named(project,
 
 
 def test_the_trunks_caches_are_lent_and_cannot_be_poisoned(project):
-    setup = "test -e ~/cache || { echo fetched; echo sound > ~/cache; }"
+    setup = "test -e ~/cache || { echo fetched; echo sound > ~/cache; mkfifo ~/daemon; }"
     configure(project.fam, more=f"[worktrees]\nsetup = '{setup}'")
     for number in range(2):
         outcome = runner.run_checks(
@@ -242,6 +243,8 @@ def test_nothing_runs_unless_the_probe_holds(project, repo, tmp_path, monkeypatc
         ('read = ["sdk"]', "is not a whole path"),
         ('read = "~/sdk"', "must be a list"),
         (f'env = ["KEY={CANARY}"]', "only a variable's name"),
+        ("hosts = [8765]", "must be in quotes"),
+        ('engine = "docker"', "The choices are srt"),
         ('enabled = "no"', "enabled is wrong"),
     ],
 )
@@ -264,3 +267,44 @@ def test_open_is_confined_and_has_a_terminal_of_its_own(repo, tmp_path, monkeypa
         terminal.press("Typed\r")
         assert (terminal.finish(), "30 200" in terminal.text, CANARY in terminal.text) == (0, True, False)
     assert git(project.worktrees["ada"], "log", "-1", "--format=%s") == "Typed"
+
+
+@pytest.mark.parametrize(
+    ("command", "setting"),
+    [
+        ("cat ~/'My SDK/a b' >/dev/null", 'read = ["~/docs", "~/My SDK/a b"]'),
+        ("echo > ~/docs/new", 'write = ["~/docs"]'),
+        (
+            "{python} -c 'import socket; socket.create_connection((\"localhost\", {port}))' || "
+            "{{ echo port {port}; false; }}",
+            'hosts = ["localhost:{port}"]',
+        ),
+    ],
+)
+def test_a_trunk_that_fails_only_inside_gives_a_setting_that_mends_it(project, repo, command, setting):
+    put(Path.home() / "My SDK/a b", "")
+    put(Path.home() / "docs/old", "")
+    turn_on(read=["~/docs"])
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        facts = {"python": sys.executable, "port": server.getsockname()[1]}
+        configure(project.fam, command := command.format(**facts))
+        fault = runner.trunk_fault(operator := stand_in_operator(project.fam))
+        assert fault.endswith(f"[sandbox]: `{setting.format(**facts)}`."), fault
+        assert document("doctor", "--wake", cwd=repo, operator=True, code=1)["sandbox"]["problem"] == fault
+        configure(project.fam, command, more=f"[sandbox]\n{fault.split('`')[-2]}")
+        assert runner.trunk_fault(operator) == ""
+
+
+def test_a_script_that_lacks_its_own_module_is_told_which(project):
+    put(Path.home() / "helper.py", "")
+    put(Path.home() / "agent.py", "import helper")
+    run(project, "", command=f"{sys.executable} ~/agent.py")
+    assert '`read = ["~/helper.py"]`' in status.view(project.fam, "ada", False).status.remedy
+
+
+def test_an_offer_that_is_tried_again_can_be_claimed_again(project):
+    task = tasks.post(stand_in_operator(project.fam), {"text": "Work"})
+    claiming = f"famtui task claim {task.id}"
+    with night(project.agent("ada"), command=f"{claiming} && {claiming} && echo twice") as turn:
+        turn()
+    assert status.outputs(project.fam, "ada", 1)[0][1].endswith("twice\n")

@@ -14,9 +14,13 @@ from famstore.programs import BROKERED
 if TYPE_CHECKING:  # the sandbox is slow to import, and most commands start nothing
     from famstore.sandbox.cell import Mount
     from famstore.sandbox.doors import Broker
-    from famstore.sandbox.git_dir import GitDir
+    from famstore.sandbox.git_dir import GitDir, Left
 
-_PROGRAMS_FILES = (".claude", ".codex", ".gemini", ".mcp.json")
+_PROGRAMS_SETTINGS = (
+    *(".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".gemini/settings.json"),
+    *(".codex/config.toml", ".codex/hooks.json", ".codex/rules"),
+)
+"""They say what a run may do, so it can't change them."""
 
 
 class Confined:
@@ -40,7 +44,7 @@ class Confined:
             warming.see_to(fam, carry_on)
         mounts, self._guarded = (
             [cell.Mount(own.top, own.top, may_write)],
-            [own.top / name for name in _PROGRAMS_FILES if is_an_agents],
+            [own.top / name for name in _PROGRAMS_SETTINGS if is_an_agents],
         )
         self.box = confining.Confinement(
             fam, own.top, folder, mounts, is_passing=not is_an_agents, is_learning=is_learning
@@ -59,8 +63,13 @@ class Confined:
         """Gives the job to start in its place."""
         from famstore.sandbox import cell
 
-        self.git_dir.hand_over()
-        mounts += cell.readable(*(path for path in self._guarded if not path.is_symlink()))
+        self.git_dir.hand_over(keeps_commits=self._collects)
+        guarded = [path for path in self._guarded if path.exists() and repo.real(path) == path]
+        # A folder that is mounted can't be renamed.
+        mounts += (
+            *(cell.Mount(each, each, self._collects) for each in {path.parent for path in guarded}),
+            *cell.readable(*guarded),
+        )
         try:
             with self.box.around(job, *self.git_dir.mounts(), *mounts, broker=broker) as confined:
                 yield confined
@@ -82,6 +91,13 @@ def of_agent(
     from famstore.sandbox import private
 
     return Confined(fam, own, private.of_agent(fam, actor), carry_on, is_an_agents=True, may_write=may_write)
+
+
+def left_by(fam: Fam, own: repo.Checkout, actor: str) -> "Left":
+    """What the agent's runs have left in its private git dir. Any commit in it is brought out."""
+    from famstore.sandbox import git_dir, private
+
+    return git_dir.GitDir(fam, own, private.of_agent(fam, actor)).left(repo.branch_of(actor))
 
 
 def catch_up(fam: Fam, own: repo.Checkout) -> "GitDir | None":

@@ -89,4 +89,6 @@ class Hooks:
 
     def run(self, hook: Path, top: Path, *arguments: str) -> Finished:
         call = [*in_shell('"$0" "$@"'), str(hook), *arguments]
-        return executor.run(Job(call, top, TIMEOUT, self.environment()))
+        return executor.run(
+            Job(call, top, TIMEOUT, executor.search_paths(anchored=False) | self.environment())
+        )

@@ -23,27 +23,23 @@ from famstore.fam.handles import Fam
 _LEFT_BY_A_KILL = 60
 
 
-def _parking(own: repo.Checkout) -> Path:
-    return own.git_dir / "famtui-parked"
-
-
-def _park(own: repo.Checkout, paths: Iterable[str]) -> None:
-    for path in paths:
+def _park(top: Path, parking: Path, paths: Iterable[str]) -> None:
+    for path in (each for each in paths if repo.is_within(top, each)):
         name = f"{time.time_ns()}-{quote(path, safe='', errors='surrogateescape')}"[:255]
-        files.make_folder(_parking(own))
-        with files.explained("move", own.top / path), suppress(FileNotFoundError):
-            shutil.move(own.top / path, _parking(own) / name)
+        files.make_folder(parking)
+        with files.explained("move", top / path), suppress(FileNotFoundError):
+            shutil.move(top / path, parking / name)
 
 
-def _unpark(own: repo.Checkout) -> None:
+def _unpark(top: Path, parking: Path) -> None:
     names = {
         unquote(name.partition("-")[2], errors="surrogateescape"): name
-        for name in sorted(files.listing(_parking(own)))
+        for name in sorted(files.listing(parking))
     }
-    for path in provision.lacking(own.top, [path for path, name in names.items() if len(name) < 255]):
-        files.make_folder((own.top / path).parent)
-        with files.explained("move", parked := _parking(own) / names[path]):
-            shutil.move(parked, own.top / path)
+    for path in provision.lacking(top, [path for path, name in names.items() if len(name) < 255]):
+        files.make_folder((top / path).parent)
+        with files.explained("move", parked := parking / names[path]):
+            shutil.move(parked, top / path)
 
 
 def _listed(top: Path, code: str) -> set[str]:
@@ -75,23 +71,32 @@ def _in_the_way(top: Path, commit: str) -> set[str]:
 
 
 def _check_out(
-    own: repo.Checkout, commit: str, branch: str, made: Mapping[str, str], others: Sequence[Path]
+    own: repo.Checkout,
+    parking: Path,
+    commit: str,
+    branch: str,
+    made: Mapping[str, str],
+    others: Sequence[Path],
 ) -> None:
     top, lock = own.top, own.git_dir / "index.lock"
     if (found := files.status(lock)) and found.st_mtime < time.time() - _LEFT_BY_A_KILL:
         files.remove(lock)
     for name in ("rebase-merge", "rebase-apply", "sequencer"):
         scratch.remove(own.git_dir / name)
-    going = [one.path for one in set_aside.uncommitted(top, made) if one.code == "??"]
+    going = [
+        one.path
+        for one in set_aside.uncommitted(top, made)
+        if one.code == "??" and repo.is_within(top, one.path)
+    ]
     repos = {
         f"{folder}/.git"
         for path in going
         for folder in Path(path).parents[:-1]
         if (top / folder / ".git").is_dir()
     }
-    _park(own, repos)
+    _park(top, parking, repos)
     ignored = _listed(top, "!!")  # by rules that may be among the files that go
-    _park(own, _in_the_way(top, commit))
+    _park(top, parking, _in_the_way(top, commit))
     for file in (top / path for path in going if not (top / path).is_dir() or (top / path).is_symlink()):
         files.remove(file)
         with suppress(OSError):
@@ -105,13 +110,14 @@ def _check_out(
         commit,
         timeout=git.CHECKOUT_TIMEOUT,
     )
-    _park(own, list(_exposed(top, ignored)) if ignored else ())
-    _unpark(own)
+    _park(top, parking, list(_exposed(top, ignored)) if ignored else ())
+    _unpark(top, parking)
     for path, wanted in git.submodules(top).items() if files.exists(top / ".gitmodules") else ():
-        if inner := repo.checkout_at(top / path):
+        if inner := submodules.at(top / path):
             with suppress(Refused):  # it then shows as changed
                 submodules.obtain(inner.top, wanted, copies := [other / path for other in others])
-                _check_out(inner, wanted, "", {}, copies)
+                beside = parking.with_name(f"{parking.name}-{repo.fam_id([ascii(path)])}")
+                _check_out(inner, beside, wanted, "", {}, copies)
     submodules.fill(top, others, borrow=False)
 
 
@@ -134,8 +140,14 @@ def move(
         git.fetch(own.top, home.top, with_files)
     holder = branch and git.run(own.top, "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
     is_free = not holder or repo.real(holder) == own.top
+    files.remove(own.git_dir / repo.SEEN_FILE)
     _check_out(
-        own, with_files, branch * is_free, made, [home.top, *(each.top for each in registry.checkouts(fam))]
+        own,
+        own.git_dir / "famtui-parked",
+        with_files,
+        branch * is_free,
+        made,
+        [home.top, *(each.top for each in registry.checkouts(fam))],
     )
     if with_files != head:
         git.run(

@@ -122,6 +122,7 @@ def run_in(
         ended.timed_out,
         f"{output.rstrip()}\n{lacking}\n" if lacking else output,
         tuple(cell.box.gate.refused) if ended.code else (),
+        lacking,
     )
 
 

@@ -24,7 +24,9 @@ def mark(folder: Path) -> Path:
 
 
 def remove(folder: Path) -> None:
-    """Some tools leave read-only folders."""
+    """Some tools leave read-only folders. A link is not followed."""
+    if folder.is_symlink():
+        files.remove(folder)
     shutil.rmtree(folder, ignore_errors=True)
     for parent, folders, _ in os.walk(folder):
         for inner in (path for name in folders if not (path := Path(parent, name)).is_symlink()):

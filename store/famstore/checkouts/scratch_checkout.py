@@ -82,10 +82,10 @@ class ScratchCheckout:
         )
         reading = ("read-tree", "-u", "--reset", "HEAD")
         if not self.is_the_operators and settings.load(self.fam).sandbox.enabled:
-            from famstore.sandbox import git_dir, probe
+            from famstore.sandbox import guarding, probe
 
             probe.require(self.fam)
-            git_dir.guard(self.fam, self.checkout, self.config, nests=False)
+            guarding.guard(self.fam, self.checkout, self.config, nests=False)
         git.run(self.top, *reading, settings=_OWN_SETTINGS, env=shared, timeout=git.CHECKOUT_TIMEOUT)
         self._carry_on, self._borrowed = carry_on, provision.provide(self.fam, self.top)
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import lineage, scratch, train
+from famstore.checkouts import confined, lineage, scratch, submodules, train
 from famstore.checkouts.placement import Placement
 from famstore.disk import codec, files
 from famstore.fam import records, registry, repo
@@ -23,9 +23,6 @@ from famstore.text import count, listed
 
 REFS = f"{train.PINS}/aside"
 _MOST_PATHS = 200
-_HELD_BY_A_REBASE = [
-    f"rebase-{kind}/{name}" for name in ("orig-head", "autostash") for kind in ("merge", "apply")
-]
 
 
 class Aside(Struct, frozen=True, kw_only=True):
@@ -114,12 +111,7 @@ def _tree(top: Path, commit: str, paths: Sequence[str], gitlinks: Mapping[str, s
     """That commit's, with these paths as they are on disk. The checkout's own index is left alone."""
     if not (paths or gitlinks):
         return git.tree_of(top, commit)
-    there = {
-        p
-        for p in paths
-        if (top / p).is_file() or (top / p).is_symlink()
-        if repo.real((top / p).parent) == (top / p).parent
-    }
+    there = {p for p in paths if (top / p).is_file() or (top / p).is_symlink() if repo.is_within(top, p)}
     entries = (
         (("--force-remove", "--stdin"), [each for each in paths if each not in there]),
         (("--add", "--replace", "--stdin"), sorted(there)),
@@ -158,7 +150,7 @@ def _submodules(top: Path) -> dict[str, str]:
     staged = git.fields(top, "ls-files", "--stage", "-z") if files.exists(top / ".gitmodules") else []
     found = {}
     for name in (entry.partition("\t")[2] for entry in staged if entry.startswith(git.SUBMODULE)):
-        if repo.checkout_at(inner := top / name):
+        if submodules.at(inner := top / name):
             head = git.head(inner)
             tree = _tree(inner, head, [one.path for one in uncommitted(inner, {})], _submodules(inner))
             found[name] = _on_top(inner, tree, head)
@@ -178,21 +170,21 @@ def _new_in(top: Path, tree: str, others: Iterable[str]) -> set[str]:
 
 
 def look(fam: Fam, own: repo.Checkout, actor: str, placed: Placement) -> Contents:
-    top, head, operation = own.top, git.head(own.top), own.under_way()
+    inside = confined.left_by(fam, own, actor)
+    top, head, operation = own.top, git.head(own.top), own.under_way() or inside.operation
     found = uncommitted(top, placed.made_by_set_up)
     tagged = git.fields(top, "ls-files", "-v", "-z")  # git status says nothing of these
     hidden = [entry[2:] for entry in tagged if entry[0] in "hsS" and os.path.lexists(top / entry[2:])]
     tree = _tree(top, head, [*(one.path for one in found), *hidden], _submodules(top))
-    by_rebase = [each for name in _HELD_BY_A_REBASE if (each := repo.read_line(own.git_dir / name))]
-    tips = list(
-        dict.fromkeys([head, *filter(None, [git.branch_head(top, repo.branch_of(actor))]), *by_rebase])
-    )
+    by_rebase = [each for name in repo.HELD_BY_A_REBASE if (each := repo.read_line(own.git_dir / name))]
+    by_rebase += inside.by_rebase
+    branches = filter(None, [git.branch_head(top, repo.branch_of(actor)), inside.branch_tip])
+    tips = list(dict.fromkeys([head, *branches, *by_rebase]))
     commits = {each for tip in tips for each in lineage.loose_commits(fam, own, tip)}
     known = [head, *(each for each in placed.kept if git.commit_at(top, each))]
     new, with_files = _new_in(top, tree, known), _on_top(top, tree, head)
-    index = (
-        git.attempt(top, "write-tree").out.strip() if found else ""
-    )  # it has none while anything is unmerged
+    # It has none while anything is unmerged.
+    index = inside.staged or (git.attempt(top, "write-tree").out.strip() if found else "")
     staged = (
         [git.scaffold(top, index, head, message="Staged files")]
         if index and _new_in(top, index, [tree, *known])
@@ -202,9 +194,8 @@ def look(fam: Fam, own: repo.Checkout, actor: str, placed: Placement) -> Content
         return Contents(head, with_files)
     if operation:
         head, agents = (by_rebase[0], ["??"]) if by_rebase else (head, ["??", " M", " D"])
-        with_files = _on_top(
-            top, _tree(top, head, [one.path for one in found if one.code in agents], {}), head
-        )
+        paths = [one.path for one in found if one.code in agents and one.path not in inside.not_the_agents]
+        with_files = _on_top(top, _tree(top, head, paths, {}), head)
     first = lineage.loose_commits(fam, own, head)[-1:] if commits else []
     record = Aside(
         id=records.new_id(fam.clock()),

@@ -123,7 +123,7 @@ class SideClone(ScratchCheckout):
     def _run(self, command: list[str], env: Mapping[str, str], *, signs: bool, has_hooks: bool) -> Finished:
         """It gets the terminal if it may ask for something."""
         files.remove(self._failed_hook)
-        env = git.environment(self._hooks.environment() | dict(env))
+        env = git.environment((self._hooks.environment() if has_hooks else {}) | dict(env))
         if has_hooks and self.confined:
             with self.confined.around(
                 Job(command, self.top, hooks.TIMEOUT, env), *writable(self._failed_hook.parent)
@@ -132,6 +132,7 @@ class SideClone(ScratchCheckout):
             box = self.confined.box
             lacking = box.refusals(ended.out + ended.err) if ended.code else ""
             return replace(ended, out=box.masks(f"{ended.out}\n{lacking}"), err=box.masks(ended.err))
+        env = executor.search_paths(anchored=False) | env if has_hooks else env
         asking = ("/dev/tty" in self._hooks.text(name) for name in hooks.BEFORE_A_COMMIT if has_hooks)
         if (lend := self._callbacks.lend_terminal) and os.isatty(0) and (signs or any(asking)):
             return lend(

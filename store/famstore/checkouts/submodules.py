@@ -19,11 +19,19 @@ _LOCAL = (
 )  # the path is one of the fam's checkouts, not one that a commit names
 
 
+def at(top: Path) -> repo.Checkout | None:
+    """The repo that is there. A link in an agent's worktree could lead to any on this machine."""
+    found = repo.checkout_at(top)
+    is_its_own = (
+        found
+        and found.top == top
+        and (found.git_dir == found.common_dir == top / ".git" or not git.is_guarded(top))
+    )
+    return found if is_its_own else None
+
+
 def _holder(tops: Sequence[Path], commit: str) -> repo.Checkout | None:
-    """A link in an agent's worktree could lead to any repo on this machine."""
-    found = (copy for top in tops if (copy := repo.checkout_at(top)) and copy.top == top)
-    copies = (copy for copy in found if not git.is_guarded(copy.top) or copy.common_dir == copy.top / ".git")
-    return next((copy for copy in copies if git.commit_at(copy.top, commit)), None)
+    return next((copy for copy in filter(None, map(at, tops)) if git.commit_at(copy.top, commit)), None)
 
 
 def empty(top: Path) -> dict[str, str]:
@@ -32,7 +40,7 @@ def empty(top: Path) -> dict[str, str]:
     return {
         path: commit
         for path, commit in listed.items()
-        if (top / path).is_dir() and not files.listing(top / path)
+        if repo.is_within(top, f"{path}/.git") and (top / path).is_dir() and not files.listing(top / path)
     }
 
 
@@ -93,7 +101,7 @@ def fill(top: Path, others: Sequence[Path], *, borrow: bool) -> list[Path]:
             fetched = git.attempt(top, *update, timeout=git.CHECKOUT_TIMEOUT)
             if fetched.code and any(map(repo.checkout_at, copies)):
                 raise git.failure(f"The submodule {path} can't be checked out", fetched)
-        if repo.checkout_at(top / path):
+        if at(top / path):
             borrowed += fill(top / path, copies, borrow=borrow)
     return borrowed
 

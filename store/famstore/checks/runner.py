@@ -90,16 +90,18 @@ class _Run(NamedTuple):
 
 
 def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Outcome:
+    verdict = Verdict.COULD_NOT_RUN
     if last.refused:
-        cause = f"{last.in_words}. {last.ending.rpartition(chr(10))[2]}"
+        cause = f"{last.in_words}."
     elif last.command not in commands:
-        cause = f"The [worktrees] setup command {last.how}, so the checks can't run. {provision.CORRECT_IT}"
+        cause = f"The [worktrees] setup command {last.how}, so the checks can't run."
+        cause += f" {provision.CORRECT_IT}" * (not last.lacking)
     elif last.code in _NOT_FOUND:
         cause = f"The checks can't run, even without this change: {last.in_words}."
     else:
         cause = f"{base_name} itself fails its checks, so nothing can be tested on it: {last.in_words}."
-        return Outcome(Verdict.BASE_FAILS, (last,), cause)
-    return Outcome(Verdict.COULD_NOT_RUN, (last,), cause)
+        verdict = Verdict.BASE_FAILS
+    return Outcome(verdict, (last,), f"{cause} {last.lacking}".strip())
 
 
 def _judge(run: _Run, commit: str, commands: Sequence[str], base: Base | None, failed_once: str) -> Outcome:
@@ -186,3 +188,13 @@ def run_checks(
         raise
     except Refused as refusal:
         return Outcome(Verdict.COULD_NOT_RUN, cause=f"The checks can't run. {refusal}")
+
+
+def trunk_fault(operator: Operator) -> str:
+    """Why the operator's own commit does not pass the default checks. Empty if it does."""
+    commands = settings.load(fam := operator.fam).checks("default")
+    if not (head := git.commit_at(registry.operator_checkout(fam).top, "HEAD")):
+        return ""
+    if (outcome := run_checks(operator, head, commands, None)).verdict is Verdict.FAILED:
+        return _blaming_nobody(outcome.results[-1], commands, "Your branch").cause
+    return outcome.cause

@@ -101,24 +101,52 @@ def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
         raise Damaged(f"it is not a valid {kind.__name__.lower()} ({problem})") from error
 
 
-_MASKED: list[str] = json.loads(os.environ.get(BROKERED, "[]"))
+# Paths, names and ids are left alone: a value such as `production` may be part of one.
+_FREE_TEXT = {
+    *(
+        "abandoned_reason",
+        "about",
+        "answer",
+        "body",
+        "cause",
+        "command",
+        "deliverable",
+        "delivery",
+        "description",
+    ),
+    *("detail", "excerpt", "expect", "handoff", "message", "note", "outcome", "output", "payload", "problem"),
+    *("reason", "result", "subject", "summary", "text", "title"),
+}
 
 
-def masked(text: str) -> str:
-    """In a command that a confined run has passed out, no record gets the secrets that the run was given."""
-    for secret in _MASKED:
-        text = text.replace(secret, MASK)
-    return text
+def masked(value: Any, *, is_free_text: bool = True) -> Any:
+    """In a command that a confined run has passed out, no record gets the secrets that the run has been given."""
+    if BROKERED not in os.environ:
+        return value
+    secrets = os.pread(int(os.environ[BROKERED]), 2**22, 0).split(b"\0")[:-1]
+
+    def walk(inner: Any, is_free: bool) -> Any:
+        if isinstance(inner, dict):
+            return {
+                walk(key, is_free): walk(each, is_free or key in _FREE_TEXT) for key, each in inner.items()
+            }
+        if isinstance(inner, list | tuple):
+            return [walk(each, is_free) for each in inner]
+        for secret in sorted(secrets, key=len, reverse=True) if is_free and isinstance(inner, str) else ():
+            inner = inner.replace(os.fsdecode(secret), MASK)
+        return inner
+
+    return walk(value, is_free_text)
 
 
 def encode(value: object, *, indent: int = 0) -> bytes:
     """A lone surrogate, from another writer or a file name, is kept escaped. NaN and infinity become null."""
     plain, separators = msgspec.to_builtins(value, str_keys=True), (",", ": " if indent else ":")
     dump = partial(json.dumps, ensure_ascii=False, indent=indent or None, separators=separators)
-    text = dump(plain)
+    text = dump(masked(plain, is_free_text=False))
     if "NaN" in text or "Infinity" in text:
         text = dump(json.loads(text, parse_constant=lambda name: None))
-    return masked(text).encode(errors="backslashreplace")
+    return text.encode(errors="backslashreplace")
 
 
 def _levels(value: object) -> Any:

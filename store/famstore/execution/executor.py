@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from famstore.errors import Interrupted, Refused
 from famstore.execution.job import CarryOn, Finished, Job, always
 from famstore.programs import AGENT_MARKERS, BROKERED, CONVERSATION_IDS, LOOP_RUN
@@ -29,7 +31,17 @@ _IDENTITY = (
     *AGENT_MARKERS,
     *CONVERSATION_IDS,
 )
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _NOT_INHERITED = frozenset((*_IDENTITY, *_GIT_LOCATION))
+
+
+def search_paths(*, anchored: bool) -> dict[str, str]:
+    """`anchored` leaves out the empty and relative entries, which would find code in the child's own folder."""
+    found = {name: os.environ[name].split(os.pathsep) for name in _SEARCH_PATHS if name in os.environ}
+    return {
+        name: os.pathsep.join(filter(os.path.isabs, entries) if anchored else entries)
+        for name, entries in found.items()
+    }
 
 
 def start(job: Job, **streams: Any) -> "Popen[bytes]":
@@ -67,6 +79,7 @@ def run(job: Job, carry_on: CarryOn = always) -> Finished:
     """
     from subprocess import TimeoutExpired
 
+    job = replace(job, env={**search_paths(anchored=True), **job.env}) if job.inherits else job
     stdin, deadline = None if job.feed is None else PIPE, time.monotonic() + job.timeout
     with start(job, stdin=stdin, stdout=PIPE, stderr=PIPE, start_new_session=True) as child:
         try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.text import one_line, uncoloured
 
@@ -68,6 +69,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     output: str
     refused: tuple[str, ...] = ()
     """If it failed, the hosts that the sandbox kept it from."""
+    lacking: str = ""
+    """If it failed, what it may have lacked in the sandbox, and how to grant that. `output` ends with it."""
 
     @property
     def passed(self) -> bool:
@@ -84,7 +87,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
         return f"`{one_line(self.command, 80)}` {self.how}"
 
     def shortened(self) -> "Result":
-        return Result(self.command, self.code, self.timed_out, self.output[-16_000:], self.refused)
+        return replace(self, output=self.output[-16_000:])
 
     @property
     def ending(self) -> str:

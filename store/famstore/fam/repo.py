@@ -17,6 +17,10 @@ POINTER = "famtui-root"  # in the common git dir: the fam's root
 ACTOR_FILE = "famtui-actor"  # in a worktree's own git dir: whose worktree it is
 SETUP_FILE = "famtui-setup"  # there too: the set-up command that has run in it
 PLACEMENT_FILE = "famtui-placement"  # there too: the work that famtui has set it to
+SEEN_FILE = "famtui-seen"  # there too: how it stood when it last agreed with the sandbox's git dir
+HELD_BY_A_REBASE = [
+    f"rebase-{kind}/{name}" for name in ("orig-head", "autostash") for kind in ("merge", "apply")
+]
 _WORKTREE_PREFIXES = ("wt-", "botfam-")
 _UNDER_WAY = {
     "rebase-merge": "rebase",
@@ -29,6 +33,15 @@ _UNDER_WAY = {
 
 def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
+
+
+def is_within(top: Path, path: str) -> bool:
+    """Whether no link or `..` leads it elsewhere. An agent can make its nested repo list any path."""
+    return (
+        real(parent := (top / path).parent) == parent
+        and parent.is_relative_to(top)
+        and Path(path).name not in ("", "..")
+    )
 
 
 def branch_of(actor: str) -> str:

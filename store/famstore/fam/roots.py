@@ -16,6 +16,8 @@ from famstore.fam.handles import Clock, Fam
 BY_FLAG = "--root"
 BY_VARIABLE = "COLLAB_ROOT"
 BY_POINTER = "the repo's pointer"
+BY_THE_DEMO = "the demo"
+"""No code of an agent's runs there."""
 BY_BOTFAM = "botfam's folder for this repo"
 _REPAIR = "The operator mends that with `famtui repair`, in the project's checkout."
 _SIGNS = frozenset({manifest.FILE, ".famtui", "tasks", "sessions"})

@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 from zlib import crc32
 
 import msgspec
@@ -207,7 +207,8 @@ def machines_path() -> Path:
 
 def load(fam: Fam) -> Settings:
     try:
-        return _parsed(files.read(path(fam)) or b"", files.read(machines_path()) or b"", fam.roster)
+        machines = files.read(machines_path()) if files.exists(machines_path()) else None
+        return _parsed(files.read(path(fam)) or b"", machines or b"", fam.roster)
     except Damaged as damage:
         return Settings(problems_in={"": [damage.cause]})
 
@@ -265,6 +266,10 @@ def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[s
             cause = str(error).rstrip(".")
             if cause == "Expected `array`, got `str`":
                 cause = f"It must be a list: {key} = [{codec.encode(one_line(value, 70)).decode()}]"
+            elif cause.startswith("Expected `str`") and isinstance(value, list):
+                cause = "Each of its items must be in quotes"
+            elif cause.startswith("Invalid enum value") and get_origin(types[key]) is Literal:
+                cause = f"The choices are {', '.join(filter(None, get_args(types[key])))}"
             problems.append(f"{prefix}{key} is wrong. {cause}{'' if cause.endswith('?') else '.'}")
     return kind(**values)
 

@@ -3,7 +3,6 @@
 Nothing of the caller's environment is used, and no path that it names is opened.
 """
 
-import json
 import os
 import signal
 import sys
@@ -14,7 +13,6 @@ from famstore.execution import Job, executor
 from famstore.permissions.autonomy import FAMTUI
 from famstore.programs import BROKERED
 from famstore.sandbox.inside import API, CALLERS_FOLDER, LENT_FILE, needs_no_fam
-from famstore.sandbox.masks import Masks
 
 _ALSO = ("serve", "hook", "check", "train", "run", "permission", "-h", "--version")
 
@@ -25,7 +23,7 @@ def _is_allowed(words: list[str]) -> bool:
 
 
 class Broker:
-    def __init__(self, top: Path, identity: Mapping[str, str], masks: Masks) -> None:
+    def __init__(self, top: Path, identity: Mapping[str, str], masks: int) -> None:
         self._top, self._identity, self._masks = top, identity, masks
 
     def __call__(self, given: list[str], fds: list[int], is_awaited: Callable[[], bool]) -> int:
@@ -34,11 +32,14 @@ class Broker:
             os.write(fds[2], b"famtui: That is the operator's to run, and this is an agent's sandbox.\n")
             return 1
         module = ["famstore.api_server"] if words == [API] else ["famtui", *words]
-        env = {**self._identity, BROKERED: json.dumps(self._masks.values), CALLERS_FOLDER: folder}
+        env = {**self._identity, BROKERED: str(self._masks), CALLERS_FOLDER: folder}
         env |= {"CLAUDE_PROJECT_DIR": str(self._top), LENT_FILE: "".join(map(str, fds[3:4]))}
+        env |= executor.search_paths(anchored=True)
         job = Job([sys.executable, "-P", "-m", *module], self._top, env=env)
         streams = dict(zip(("stdin", "stdout", "stderr"), fds, strict=False))
-        with executor.start(job, **streams, pass_fds=fds[3:4], start_new_session=True) as child:
+        with executor.start(
+            job, **streams, pass_fds=[self._masks, *fds[3:4]], start_new_session=True
+        ) as child:
             if not executor.wait(child, is_awaited):
                 executor.signal_group(child.pid, signal.SIGTERM)
                 if not executor.wait(child, patience=8):

@@ -1,6 +1,7 @@
 """The cell in which an agent's program runs: its worktree, its own home and login, and its doors."""
 
 import os
+import re
 import shlex
 import sys
 import threading
@@ -100,8 +101,8 @@ class ConfinedRun:
     def around(self, job: Job, needs: Needs, identity: Mapping[str, str], run: str = "") -> Iterator[Job]:
         """Gives the job to start in its place. `identity` is the environment of the commands that it passes out."""
         self._provide(needs, run)
-        broker = Broker(self._top, identity, self.masks)
         with ExitStack() as held:
+            broker = Broker(self._top, identity, held.enter_context(self.masks.shared()))
             if needs.login:
                 self._keep_login(needs.login, held)
             yield held.enter_context(
@@ -111,4 +112,6 @@ class ConfinedRun:
             )
 
     def refusals(self, output: str) -> str:
+        if not self._cell and re.search("read-only file system|EROFS", output, re.I):
+            return "It has no worktree, so it can edit nothing. `famtui init --worktrees` gives it one."
         return self._box.refusals(output)

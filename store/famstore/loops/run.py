@@ -68,7 +68,12 @@ class Run:
         self.refused: list[requests.Request] = []
         self.why_stopped = "the loop was stopped"
         self.recorder = Recorder(
-            agent, batch, launch.program, launch.resumes, place.top if place.own else None
+            agent,
+            batch,
+            launch.program,
+            launch.resumes,
+            place.top if place.own else None,
+            cell.masks if cell else str,
         )
         self._agent, self._launch, self._batch, self._place = agent, launch, batch, place
         self._calls: dict[str, Called] = {}

@@ -1,7 +1,7 @@
 """Writes one run's record and events as it goes. A write that fails is skipped, so that the run goes on."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -39,11 +39,18 @@ def put_away_killed(fam: Fam, actor: str) -> None:
 
 class Recorder:
     def __init__(
-        self, agent: Agent, batch: Sequence[Message], program: str, resumes: str, top: Path | None
+        self,
+        agent: Agent,
+        batch: Sequence[Message],
+        program: str,
+        resumes: str,
+        top: Path | None,
+        mask: Callable[[str], str] = str,
     ) -> None:
         """`top` is the agent's own worktree."""
         fam, now = agent.fam, agent.fam.clock()
         self._fam, self._top, self.conversation = fam, top, resumes
+        self._mask = mask
         first = max(batch, key=lambda one: one.wakes)
         asks = (one.payload for one in batch if one.wakes and sending.is_notice(one))
         named = {
@@ -138,7 +145,7 @@ class Recorder:
         )
         with suppress(Refused):
             for line in git.run(self._top, *listing, f"{self._head}..HEAD", "--").split("\n"):
-                yield from [Committed(*line.partition(" ")[::2])] if line else []
+                yield from [Committed(*self._mask(line).partition(" ")[::2])] if line else []
 
     def _tasks_touched(self) -> dict[str, str]:
         run = self.record

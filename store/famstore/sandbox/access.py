@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -142,25 +142,3 @@ def files_in(command: str, secret: Iterable[Path]) -> list[Path]:
                 )
                 found += [path, *([around, *of_program(str(path))] if is_installed else [])]
     return found
-
-
-def lacking(output: str, shown: Iterable[Path], env: Mapping[str, str]) -> dict[str, list[str]]:
-    """By setting: the paths and variables that a failed command names, which exist here and were not inside."""
-    shown, home = (*SYSTEM, *shown, Path("/proc")), Path.home()
-    complaints = "\n".join(
-        re.findall(
-            r"(?im)^.*(?:no such file|not found|not exist|can.t (?:open|cd)|cannot|ENOENT|read-only).*$",
-            output[-8000:],
-        )
-    )
-    paths = (
-        Path(each.rstrip(".")) for each in re.findall(r"(?<![\w.:/])/[\w.@+-]+(?:/[\w.@+-]+)+", complaints)
-    )
-    absent = [
-        f"~/{each.relative_to(home)}" if each.is_relative_to(home) else str(each)
-        for each in dict.fromkeys(paths)
-        if (os.path.isfile(each) or os.path.isdir(each))
-        and not any(each.is_relative_to(one) or one.is_relative_to(each) for one in shown)
-    ]
-    names = dict.fromkeys(re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", output[-8000:]))
-    return {"read": absent[:5], "env": [name for name in names if name in os.environ and name not in env][:5]}

@@ -1,11 +1,10 @@
 """Runs jobs in a cell."""
 
-import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
@@ -16,13 +15,10 @@ from famstore.disk import codec, files
 from famstore.execution import Job
 from famstore.fam import settings
 from famstore.fam.handles import Fam
-from famstore.sandbox import access, bubblewrap, inside, packages, private, proxy, srt
+from famstore.sandbox import access, bubblewrap, inside, lacking, packages, private, proxy, srt
 from famstore.sandbox.cell import Cell, Mount, readable
 from famstore.sandbox.doors import PROXY_PORT, Broker, Doors
 from famstore.sandbox.masks import Masks
-from famstore.text import listed
-
-REFUSED = "The sandbox refused"
 
 
 class Learned(Struct, frozen=True):
@@ -51,17 +47,18 @@ def warm_home(fam: Fam) -> Path | None:
     return home if known.home and (home := private.of_fam(fam) / known.home / private.HOME).is_dir() else None
 
 
+def _copy(warm: Path, home: Path) -> None:
+    """What can't be copied, such as a daemon's socket, is left out. It is only a cache."""
+    private.make_everyones()
+    files.make_folder(home.parent)
+    ready = files.staging_name(home.parent)
+    with files.explained("copy", warm), suppress(shutil.Error):
+        shutil.copytree(warm, ready, symlinks=True)
+    files.move(ready, home, sync=False)
+
+
 def backend(chosen: settings.SandboxSettings) -> ModuleType:
     return srt if chosen.engine == "srt" or sys.platform == "darwin" else bubblewrap
-
-
-def how_to_grant(lacking: Mapping[str, Sequence[str]]) -> str:
-    """Empty if nothing is lacking."""
-    if not (some := {name: values for name, values in lacking.items() if values}):
-        return ""
-    lines = "; ".join(f"{name} = {json.dumps(list(values))}" for name, values in some.items())
-    named = listed((each for values in some.values() for each in values), 12)
-    return f"{REFUSED} {named}. To grant that, add under [sandbox] with `famtui config`: {lines}"
 
 
 class Confinement:
@@ -83,10 +80,11 @@ class Confinement:
         """
         chosen, known, secret = settings.load(fam).sandbox, learned(fam), access.hidden(fam)
         self._backend, self.masks = backend(chosen), Masks(access.passed(chosen).values())
+        self._chosen = chosen
         warm = warm_home(fam) if not is_learning else None
         if warm and not (is_passing and self._backend.can_lend()):
             if not files.exists(folder / private.HOME):
-                shutil.copytree(warm, private.make(folder) / private.HOME, symlinks=True, dirs_exist_ok=True)
+                _copy(warm, folder / private.HOME)
             warm = None
         private.make(folder)
         theirs = packages.settings()
@@ -134,7 +132,4 @@ class Confinement:
 
     def refusals(self, output: str) -> str:
         """For a job that has failed: what it may have lacked, with the setting that would grant it."""
-        shown = [self.cell.private or self.cell.top, *(each.target for each in self.cell.mounts)]
-        return how_to_grant(
-            {"hosts": list(self.gate.refused), **access.lacking(output, shown, self.cell.env)}
-        )
+        return lacking.explain(output, self.cell, self._chosen, self.gate.refused)

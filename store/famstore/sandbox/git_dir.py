@@ -5,9 +5,9 @@ No mount can make a shared `.git` safe: whoever may commit on one branch there c
 
 import os
 import re
-import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.disk import codec, files, locks
+from famstore.errors import Refused
 from famstore.fam import repo, settings
 from famstore.fam.handles import Fam
-from famstore.sandbox import access, confining, private
+from famstore.sandbox import access, confining, guarding, private
 from famstore.sandbox.cell import Cell, Mount, readable, writable
 
 _COPIED = re.compile(
@@ -27,11 +28,13 @@ _COPIED = re.compile(
     r"|(remote|submodule)\..*\.(url|fetch|promisor|partialclonefilter|active)$|extensions\.partialclone"
 )
 _OWN = {"gc.auto": "0", "maintenance.auto": "false", "commit.gpgsign": "false", "log.showsignature": "false"}
+_SHOWN = ("refs/heads", "refs/remotes", "refs/tags")
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
-_PROGRAMS = re.compile(r"filter\..*\.(clean|smudge|process)$|merge\..*\.driver$")
-_LFS = re.compile(r"git[- ]lfs ")
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_FILTERS_KEYS = ("git-crypt", "crypt")
+# Both sides find a submodule's git dir only if it is inside the submodule.
+_MOVE_INTO_ITS_SUBMODULE = """cd "$1" && cd "$(git -C / config -f "$1/config" core.worktree)" && test -f .git &&
+rm -rf .git.new && mv "$1" .git.new && git -C / config -f "$PWD/.git.new/config" --unset core.worktree &&
+rm .git && mv .git.new .git"""
 
 
 class _Seen(Struct, frozen=True):
@@ -40,6 +43,23 @@ class _Seen(Struct, frozen=True):
     head: str = ""
     branch: str = ""
     index: str = ""
+
+
+class Left(Struct, frozen=True):
+    """What is in the private git dir, and not in the checkout's own."""
+
+    operation: str = ""
+    by_rebase: tuple[str, ...] = ()
+    branch_tip: str = ""
+    staged: str = ""
+    """A commit of its index."""
+    not_the_agents: frozenset[str] = frozenset()
+    """The paths that the operation has changed."""
+
+
+def _refs_in(text: str) -> dict[str, str]:
+    lines = (line.partition(" ") for line in text.splitlines())
+    return {name: commit for commit, _, name in lines if _ID.fullmatch(commit)}
 
 
 def _seen(own: repo.Checkout) -> _Seen:
@@ -58,45 +78,10 @@ def harmless(config: Sequence[tuple[str, str]], commit: str) -> list[tuple[str, 
     return [*layout.items(), *copied, *_OWN.items()]
 
 
-def guard(fam: Fam, own: repo.Checkout, config: Sequence[tuple[str, str]], *, nests: bool = True) -> None:
-    """From now on, famtui's own git confines what agents' code can make it run in this checkout.
-
-    Until that code `nests` repos there, only the filters and merge drivers need it.
-    """
-    named = [
-        (key, value) for key, value in config if _PROGRAMS.match(key) and value and not _LFS.match(value)
-    ]
-    if not (named or nests):
-        return
-    chosen, secret = settings.load(fam).sandbox, access.hidden(fam)
-    env, backend = access.environment(chosen), confining.backend(chosen)
-    cell = Cell(top=own.top, mounts=access.mounts(replace(chosen, write=()), secret), hidden=secret)
-    clean = ["env", "-i", *(f"{name}={env[name]}" for name in env if name not in chosen.env)]
-    keys = readable(*(own.common_dir / name for name in _FILTERS_KEYS))
-    # A merge driver is given files in the checkout, and writes its result to one.
-    words = [*clean, *backend.words(cell, *writable(own.top), *readable(own.top / ".git"), *keys)]
-    programs = [
-        f"{key}={shlex.join([*words, '/bin/sh', '-c', *_script(value)])}" + _placeholders(value)
-        for key, value in named
-    ]
-    made = git.Guard(words * nests, programs, backend.NAME == "bwrap")
-    files.write(own.git_dir, own.git_dir / git.GUARD_FILE, codec.encode(made), sync=False)
-
-
-def _script(command: str) -> list[str]:
-    """Git quotes what it puts in for `%f` and the like, so those become arguments."""
-    names = list(dict.fromkeys(re.findall(r"%[fOABLPSXY]", command)))
-    script = re.sub(r"%[fOABLPSXY]", lambda found: f'"${names.index(found[0]) + 1}"', command)
-    return [script, "sh"]
-
-
-def _placeholders(command: str) -> str:
-    return "".join(f" {name}" for name in dict.fromkeys(re.findall(r"%[fOABLPSXY]", command)))
-
-
 class GitDir:
     def __init__(self, fam: Fam, own: repo.Checkout, folder: Path) -> None:
         self._fam, self._own, self._folder, self.path = fam, own, folder, folder / private.GIT
+        self._record = own.git_dir / repo.SEEN_FILE
 
     def _write(self, name: str, text: str) -> None:
         private.write(self.path, name, os.fsencode(f"{text}\n" * bool(text)))
@@ -114,6 +99,11 @@ class GitDir:
     def _write_settings(self, config: Sequence[tuple[str, str]], head: str) -> None:
         own = self._own
         self._write("config", git.config_text(harmless(config, head)))
+        identity = [
+            each for each in config if re.fullmatch(r"user\.(name|email)|init\.defaultbranch", each[0])
+        ]
+        for_other_repos = os.fsencode(git.config_text(identity))
+        private.write(self._folder / private.HOME, ".config/git/config", for_other_repos)
         self._write("objects/info/alternates", "\n".join(map(str, self._stores())))
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
         ignored = (
@@ -133,45 +123,73 @@ class GitDir:
         self._write("refs/heads/.keep", "")
         private.remove(self.path, "refs/heads/.keep")
 
-    def hand_over(self) -> None:
-        """Before a job. What the agent left under way stays, unless the checkout has been changed from outside."""
-        own, record = self._own, self._folder / "seen.json"
+    def _is_as_left(self, now: _Seen) -> bool:
+        """Whether nobody has changed the checkout from outside. A `git status` there rewrites only the index."""
+        if not (seen := codec.load(self._record, _Seen)) or replace(seen, index=now.index) != now:
+            return False
+        return (
+            seen == now
+            or git.ask(self._own.top, "diff-index", "--cached", "--quiet", "HEAD", "--") is not None
+        )
+
+    def _write_refs(self, staying: Collection[str], going: Iterable[str]) -> None:
+        """They follow the repo's, but for those `staying`. A commit that would be lost gets a `kept/` branch."""
+        listing = git.run(self._own.top, "for-each-ref", "--format=%(objectname) %(refname)", *_SHOWN)
+        refs, given = _refs_in(listing), _refs_in(os.fsdecode(private.read(self._folder, "refs", -1)))
+        packed = _refs_in(os.fsdecode(private.read(self.path, "packed-refs", -1)))
+        names = (str(path.relative_to(self.path)) for path in (self.path / "refs").rglob("*"))
+        loose = {name: found for name in names if name in refs and _ID.fullmatch(found := self._read(name))}
+        theirs = {
+            name: commit
+            for name, commit in (packed | loose).items()
+            if name in staying or given.get(name) != commit
+        }
+        lost = {*going, *(commit for name, commit in theirs.items() if name in refs and name not in staying)}
+        kept = {
+            f"refs/heads/kept/{commit[:12]}": commit
+            for commit in lost.difference(refs.values())
+            if _ID.fullmatch(commit) and not git.commit_at(self._own.top, commit)
+        }
+        whole = theirs | refs | kept | {name: theirs[name] for name in staying if name in theirs}
+        self._write("packed-refs", "\n".join(f"{commit} {name}" for name, commit in whole.items()))
+        private.write(self._folder, "refs", os.fsencode(listing))
+        for name in loose:
+            private.remove(self.path, name)
+
+    def hand_over(self, *, keeps_commits: bool) -> None:
+        """Before a job. What the agent left under way stays, unless the checkout has been changed from outside.
+
+        With `keeps_commits`, so do commits that could not be collected, for the agent to mend.
+        """
+        own = self._own
         files.make_folder(self.path)
-        now, config = _seen(own), git.config(own.top)
-        guard(self._fam, own, config)
+        now, config, tip = _seen(own), git.config(own.top), self._tip()
+        guarding.guard(self._fam, own, config)
         self._write_settings(config, now.head)
-        refs = git.run(
-            own.top,
-            "for-each-ref",
-            "--format=%(objectname) %(refname)",
-            "refs/heads",
-            "refs/remotes",
-            "refs/tags",
-        )
-        names = {line.partition(" ")[2] for line in refs.splitlines()}
-        theirs = (
-            line
-            for line in self._read("packed-refs").splitlines()
-            if _ID.match(line) and line.partition(" ")[2] not in names
-        )
-        self._write("packed-refs", "\n".join([*refs.splitlines(), *theirs]))
-        is_as_left = codec.load(record, _Seen) == now and self._tip() == now.head
-        for path in (self.path / "refs").rglob("*"):
-            if (name := str(path.relative_to(self.path))) in names and not (
-                is_as_left and name == now.branch
-            ):
-                private.remove(self.path, name)
-        if not is_as_left:
+        self._move_submodules(own.git_dir / "modules", own.git_dir / "modules")
+        if self._is_as_left(now) and (tip == now.head or (tip and keeps_commits)):
+            self._write_refs((now.branch, self._read("HEAD").removeprefix("ref: ")), ())
+        else:
+            self._write_refs((), (tip, *map(self._read, repo.HELD_BY_A_REBASE)) if keeps_commits else ())
             for name in (*_UNDER_WAY, "index"):
                 private.remove(self.path, name)
             self._write("HEAD", now.head if now.branch == "HEAD" else f"ref: {now.branch}")
             for index in filter(files.exists, (own.git_dir / "index", *own.git_dir.glob("sharedindex.*"))):
                 private.write(self.path, index.name, index.read_bytes())
-                shutil.copystat(
-                    index, self.path / index.name
-                )  # git trusts an entry only if it is older than the index
-            private.write(self._folder, record.name, codec.encode(now))
+                # Git trusts an entry only if it is older than the index.
+                shutil.copystat(index, self.path / index.name)
+            self._note(now)
         private.remove(self.path, "index.lock")
+
+    def _note(self, seen: _Seen) -> None:
+        files.write(self._own.git_dir, self._record, codec.encode(seen), sync=False)
+
+    def _move_submodules(self, modules: Path, around: Path) -> None:
+        """`git submodule` keeps their git dirs in one that only the inside, or only the outside, can see."""
+        for folder, inner, names in os.walk(modules, topdown=False) if not modules.is_symlink() else ():
+            if {"HEAD", "config"} <= set(names) and "objects" in inner:
+                confined = self._confined(*writable(around, self._own.top))
+                git.unguarded([*confined, "/bin/sh", "-c", _MOVE_INTO_ITS_SUBMODULE, "sh", folder])
 
     def mounts(self) -> Iterator[Mount]:
         own, cover = self._own, self._own.top / ".git"
@@ -184,36 +202,38 @@ class GitDir:
         for store, shown in zip(own.object_stores, self._stores(), strict=True):
             yield Mount(shown, store)
             yield from readable(repo.real(store.parent / "lfs/objects")) if shown == store else ()
-        for name in ("hooks", *_FILTERS_KEYS):
+        for name in ("hooks", *guarding.FILTERS_KEYS):
             for folder in (self.path, cover)[: 1 + cover.is_dir()]:
                 yield Mount(folder / name, repo.real(own.common_dir / name))
+
+    def _at(self, ref: str) -> str:
+        packed = os.fsdecode(private.read(self.path, "packed-refs", -1))
+        return (self._read(ref) if ".." not in ref else "") or _refs_in(packed).get(ref, "")
 
     def _tip(self) -> str:
         """The commit that its work has reached, or had before a rebase began. No git is run there."""
         head = (
             self._read("rebase-merge/orig-head") or self._read("rebase-apply/orig-head") or self._read("HEAD")
         )
-        if head.startswith("ref: refs/") and ".." not in head:
-            name = head.removeprefix("ref: ")
-            packed = (line.partition(" ") for line in self._read("packed-refs").splitlines())
-            head = self._read(name) or next((commit for commit, _, ref in packed if ref == name), "")
+        head = self._at(head.removeprefix("ref: ")) if head.startswith("ref: refs/") else head
         return head if _ID.fullmatch(head) else ""
 
-    def _confined_git(self) -> list[str]:
-        chosen = settings.load(self._fam).sandbox
+    def _confined(self, *more: Mount) -> list[str]:
+        """The words that go before a command, to confine it to this git dir."""
         stores = map(Mount, self._stores(), self._own.object_stores)
         cell = Cell(
             top=self.path,
-            mounts=(*readable(self.path, *access.of_program("git")), *stores),
+            mounts=(*readable(self.path, *access.of_program("git")), *stores, *more),
             hidden=access.hidden(self._fam),
         )
-        return [
-            "env",
-            "-i",
-            f"PATH={os.environ.get('PATH', os.defpath)}",
-            *confining.backend(chosen).words(cell),
-            "git",
-        ]
+        words = confining.backend(settings.load(self._fam).sandbox).words(cell)
+        return ["env", "-i", f"PATH={os.environ.get('PATH', os.defpath)}", *words]
+
+    def _ask(self, *arguments: str) -> str:
+        """What git prints there."""
+        nobody = ("-c", "user.name=famtui", "-c", "user.email=famtui@invalid")
+        confined = self._confined(*writable(self.path))
+        return git.unguarded([*confined, "git", *nobody, f"--git-dir={self.path}", *arguments]).strip()
 
     def _take_large_files(self) -> None:
         store = self._own.common_dir / "lfs/objects"
@@ -226,31 +246,42 @@ class GitDir:
     def bring_out(self, commit: str) -> None:
         """Git reads the agent's repo only from inside a cell, since its alternates could lead anywhere."""
         if not git.commit_at(self._own.top, commit):
-            git.fetch(self._own.top, self.path, commit, upload_pack=self._confined_git())
+            git.fetch(self._own.top, self.path, commit, upload_pack=[*self._confined(), "git"])
             self._take_large_files()
 
     def resolve(self, name: str) -> str:
         """The commit that has this name inside, brought out. Empty if there is none."""
-        found = self._tip()
-        if name != "HEAD":
-            asking = (
-                f"--git-dir={self.path}",
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                "--end-of-options",
-                f"{name}^{{commit}}",
-            )
-            found = git.unguarded([*self._confined_git(), *asking]).strip()
-        if not _ID.fullmatch(found):
+        asking = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        if not _ID.fullmatch(found := self._tip() if name == "HEAD" else self._ask(*asking)):
             return ""
         self.bring_out(found)
         return found
 
+    def _brought_out(self, commit: str) -> str:
+        """Empty if it can't be. The next `hand_over` then gives it a branch."""
+        with suppress(Refused):
+            if _ID.fullmatch(commit):
+                self.bring_out(commit)
+                return commit
+        return ""
+
+    def left(self, branch: str) -> Left:
+        if not (files.exists(self._record) and self._is_as_left(_seen(self._own))):
+            return Left()
+        operation = repo.Checkout(self._own.top, self.path, self.path).under_way()
+        by_rebase = tuple(filter(None, map(self._brought_out, map(self._read, repo.HELD_BY_A_REBASE))))
+        changed, staged = self._ask("diff-index", "--cached", "--name-only", "-z", "HEAD", "--"), ""
+        if changed and (tree := self._ask("write-tree")):  # it has none while anything is unmerged
+            staged = self._brought_out(self._ask("commit-tree", "-m", "Staged files", tree))
+        theirs = self._ask("ls-files", "-z") if by_rebase else changed * bool(operation)
+        tip = self._brought_out(self._at(f"refs/heads/{branch}"))
+        return Left(operation, by_rebase, tip, staged, frozenset(theirs.split("\0")))
+
     def collect(self) -> None:
         """Its commit becomes the checkout's. No other ref, and no hook or setting, ever leaves."""
         with locks.locked(self._folder):
-            seen = codec.load(self._folder / "seen.json", _Seen)
+            self._move_submodules(self.path / "modules", self.path)
+            seen = codec.load(self._record, _Seen)
             if not seen or (tip := self._tip()) in ("", seen.head):
                 return
             self.bring_out(tip)
@@ -262,4 +293,4 @@ class GitDir:
             git.run(self._own.top, "update-ref", "-m", "famtui: its run", "HEAD", tip)
             if git.changed_paths(self._own.top, seen.head, tip):
                 git.run(self._own.top, "read-tree", "--reset", "-i", "HEAD")  # it reads no file
-            private.write(self._folder, "seen.json", codec.encode(_seen(self._own)))
+            self._note(_seen(self._own))

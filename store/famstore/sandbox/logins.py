@@ -4,6 +4,7 @@ A refresh token may be good for one use. So a cell has a copy, only one cell at 
 renews tokens, and what it gets there is written back at once. Any other change to a copy is undone.
 """
 
+import math
 import os
 import re
 import threading
@@ -47,6 +48,8 @@ class Keeper:
         self._lock, self._given_at, self._renewals = threading.Lock(), -_LONGEST_TURN, 0
         self._seen = folder / f"{login.host}.json"
         """What the two last agreed on."""
+        self._turns_end: dict[threading.Event, float] = {}
+        """For each connection to the host, until when a change to the copy may have come from it."""
         self._renewing = folder / f"{login.host}.renewing"
         """It has reached the host. This outlasts a kill, so that the next run writes back what this one got."""
 
@@ -80,7 +83,7 @@ class Keeper:
                     self._given_at = time.monotonic()
             if shown != seen:
                 private.write(self._folder, self._seen.name, codec.encode(shown))
-            if not is_running:
+            if not is_running or time.monotonic() > max(self._turns_end.values(), default=math.inf):
                 files.remove(self._renewing)
 
     def _await_renewal(self, held: ExitStack, has_ended: threading.Event) -> None:
@@ -105,11 +108,14 @@ class Keeper:
                 held.close()
                 yield False
                 return
-            private.write(self._folder, self._renewing.name, b"")
+            with self._lock:
+                self._turns_end[has_ended] = math.inf
+                private.write(self._folder, self._renewing.name, b"")
             threading.Thread(
                 target=self._await_renewal, args=(held.pop_all(), has_ended), daemon=True
             ).start()
         try:
             yield True
         finally:
+            self._turns_end[has_ended] = time.monotonic() + _LONGEST_TURN
             has_ended.set()

@@ -187,7 +187,11 @@ def claim(
         if task_id:
             named = find(fam, task_id)
             if named.status != OPEN and not named.has_expired(fam.clock()):
-                if (named.status, named.owner) == (CLAIMED, agent.name):  # as after a run that failed
+                if (named.status, named.owner) == (CLAIMED, agent.name):
+                    if named.id in _offered_ids(
+                        agent
+                    ):  # the run that had this offer failed, and is tried again
+                        return named
                     raise Refused(f"You already hold task {short(named.id)}.", remedy="Go on with it.")
                 raise Refused(whereabouts(named), remedy="Claim another task.")
             if not wanted(named):
@@ -206,13 +210,18 @@ def claim(
     return None
 
 
+def _offered_ids(agent: Agent) -> list[str]:
+    taken = message.readable(agent.fam, agent.name, message.PROCESSING)
+    offers = (str(one.payload.get("task_id")) for one in taken if one.type == OFFER and one.wakes)
+    return list(filter(is_name, offers))
+
+
 def _offered(agent: Agent) -> Iterator[Task]:
     """What woke it comes first, so that two agents who are woken together don't swap their tasks."""
     fam = agent.fam
-    for one in message.readable(fam, agent.name, message.PROCESSING):
-        if one.type == OFFER and one.wakes and is_name(task_id := str(one.payload.get("task_id"))):
-            found = readable(fam, OPEN, names=records.candidates(folder(fam, OPEN), task_id))
-            yield from (task for task in found if not (task.after and _pipeline(fam).task(task).awaited))
+    for task_id in _offered_ids(agent):
+        found = readable(fam, OPEN, names=records.candidates(folder(fam, OPEN), task_id))
+        yield from (task for task in found if not (task.after and _pipeline(fam).task(task).awaited))
 
 
 def _ready(fam: Fam) -> Iterator[Task]:

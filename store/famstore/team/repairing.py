@@ -178,4 +178,4 @@ def restoring(repair: Repair) -> list[Step]:
     fam, main = repair.fam, repair.main
     broken, having = {one.actor: one for one in links.broken(main)}, registry.agent_worktrees(fam)
     lost = (actor for actor in fam.roster if actor not in having and registry.had_a_worktree(main, actor))
-    return [worktrees.make(main, actor, broken.get(actor))[1] for actor in lost]
+    return [worktrees.make(fam, main, actor, broken.get(actor))[1] for actor in lost]

@@ -15,7 +15,9 @@ from famstore.checkouts import provision, scratch, submodules
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, repo, settings
+from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout, branch_of
+from famstore.sandbox import guarding
 from famstore.team import links
 from famstore.team.founding import Founding
 from famstore.team.steps import Step, Undo, read_existing
@@ -99,7 +101,7 @@ def plan(founding: Founding, *, create: bool) -> tuple[dict[str, Workplace], lis
         if found:
             places[actor] = Workplace(found.top, found.common_dir)
         elif create:
-            places[actor], step = make(main, actor, broken.get(actor))
+            places[actor], step = make(founding.fam, main, actor, broken.get(actor))
             steps.append(step)
     wanted = provision.included(main.top) if places else []
     return places, [*steps, *(s for place in places.values() for s in _provision(founding, place, wanted))]
@@ -114,7 +116,7 @@ def _check_free(top: Path) -> None:
         raise Refused(f"{top} exists, and is not a worktree of this repo.", remedy=remedy)
 
 
-def make(main: Checkout, actor: str, broken: links.Broken | None) -> tuple[Workplace, Step]:
+def make(fam: Fam, main: Checkout, actor: str, broken: links.Broken | None) -> tuple[Workplace, Step]:
     """`broken` is what the repo remembers of the agent's last one."""
     top, branch = usual_place(main, actor), branch_of(actor)
     if broken and broken.found:
@@ -138,7 +140,7 @@ def make(main: Checkout, actor: str, broken: links.Broken | None) -> tuple[Workp
     kept = branch in branches
     commit = git.run(main.top, "rev-parse", f"refs/heads/{branch}" if kept else "HEAD")
     what = f"{actor}'s worktree, on {'the existing' if kept else 'a new'} branch {branch}"
-    step = Step("create", what, top, partial(_add, main, top, actor, None if kept else commit))
+    step = Step("create", what, top, partial(_add, fam, main, top, actor, None if kept else commit))
     return Workplace(top, main.common_dir, (main.top, commit)), step
 
 
@@ -151,7 +153,7 @@ def _privacy(top: Path) -> int:
     return mode | 0o700
 
 
-def _add(main: Checkout, top: Path, actor: str, start: str | None, undo: Undo) -> None:
+def _add(fam: Fam, main: Checkout, top: Path, actor: str, start: str | None, undo: Undo) -> None:
     branch, known = branch_of(actor), repo.linked(main.common_dir)
 
     def take_away() -> None:
@@ -168,15 +170,20 @@ def _add(main: Checkout, top: Path, actor: str, start: str | None, undo: Undo) -
     files.remove(top / ".git")
     # Twice --force overrides only git's memory of a worktree that is gone: a living one was found before.
     adding = ("worktree", "add", "--quiet", "--force", "--force", *(("-b", branch) if start else ()))
+    # An old branch has the agent's code, which filters and hooks may run. So it begins at the operator's.
+    is_wary = not start and settings.load(fam).sandbox.enabled
+    where = ("--detach", str(top), "HEAD") if is_wary else (str(top), start or branch)
     with files.explained("make", top):  # it gets the repo's files, and those that .worktreeinclude names
         top.mkdir(_privacy(main.top), parents=True, exist_ok=True)
-    finished = git.attempt(
-        main.top, *adding, str(top), start or branch, hooks=True, timeout=git.CHECKOUT_TIMEOUT
-    )
+    finished = git.attempt(main.top, *adding, *where, hooks=True, timeout=git.CHECKOUT_TIMEOUT)
     if finished.code:
         is_filled = (made := repo.checkout_at(top)) and files.exists(made.git_dir / "index")
         what = "The post-checkout hook failed in" if is_filled else "Git could not make"
         raise git.failure(f"{what} {actor}'s worktree", finished)
+    if is_wary and (made := repo.checkout_at(top)):
+        guarding.guard(fam, made, git.config(top), nests=False)
+        switching = ("checkout", "--quiet", "--force", "--ignore-other-worktrees", branch, "--")
+        git.run(top, *switching, timeout=git.CHECKOUT_TIMEOUT)
     _register(top, actor, undo)
 
 

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from famstore import git
-from famstore.checkouts import set_aside
+from famstore.checkouts import confined, set_aside
 from famstore.checkouts.set_aside import Aside
 from famstore.checks import commits
 from famstore.disk import files
@@ -20,7 +20,7 @@ from famstore.text import count, headline, listed, short
 
 
 def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
-    if worktree_of(fam, actor).under_way():
+    if (own := worktree_of(fam, actor)).under_way() or confined.left_by(fam, own, actor).operation:
         raise Refused(
             f"{actor} stopped in the middle of a merge or a rebase.", remedy="Send it back to finish that."
         )

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from famstore.checkouts.train import BRANCH
 from famstore.checks.claims import FAILED
 from famstore.errors import Refused
@@ -118,7 +120,7 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         since=state.cars[-1].boarded_at,
         why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{flaky}",
         fixes=(CLOSE,),
-        targets=(state,),
+        targets=(replace(state, output=""),),  # that is of a change which is not aboard
         is_fault=False,
     )
 
