@@ -1,9 +1,13 @@
 """`famtui loop` as a real process: signals, locks, who may run it, and services."""
 
+import os
 import plistlib
 import shlex
 import shutil
+import signal
+import sys
 
+import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -48,6 +52,15 @@ def test_a_program_under_a_shell_gets_to_tidy_up_when_its_run_is_ended(project):
     with looping(project, "bo", "--exec", f"sh -c {shlex.quote(program)}; true"):
         wait_until((work / "started").exists)
     assert (work / "tidied").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a signal be aimed at a thread.")
+def test_a_signal_that_another_thread_is_given_ends_the_loop(project, puppet):
+    tell(project.agent("ada"), "bo", "Hello")
+    with looping(project, "bo", "--exec", puppet.command) as loop:
+        puppet.woken()
+        os.kill(psutil.Process(loop.pid).threads()[1].id, signal.SIGTERM)
+        wait_until(lambda: loop.poll() is not None)
 
 
 def test_a_killed_loops_run_is_not_doubled_and_its_mail_is_not_lost(project, puppet):

@@ -18,6 +18,12 @@ from famstore.train.driver import TrainDriver
 _DISPATCH_SHARE = 0.0025  # of a core: while no run ends, a dearer turn is taken less often
 
 
+def _wait_for(thread: threading.Thread) -> None:
+    """Any thread may be given a signal, and its handler runs only when the main one wakes."""
+    while thread.is_alive():
+        thread.join(0.5)
+
+
 class Threads:
     """The loops have been entered, so each holds its actor's seat. Close `conductor`, if there is one."""
 
@@ -86,8 +92,8 @@ class Threads:
             for thread in (*threads, *helpers):
                 thread.start()
             for thread in threads:
-                thread.join()
+                _wait_for(thread)
             self._is_over.set()
             self._after_a_run()
             for thread in helpers:
-                thread.join()
+                _wait_for(thread)
