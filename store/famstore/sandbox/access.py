@@ -14,7 +14,7 @@ from famstore.fam import registry, repo
 from famstore.fam.handles import Fam
 from famstore.fam.settings import SandboxSettings
 from famstore.sandbox import private
-from famstore.sandbox.cell import Mount, readable, writable
+from famstore.sandbox.cell import Mount, is_in, readable, writable
 
 SYSTEM = tuple(
     map(Path, ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix", "/snap", "/sys"))
@@ -78,8 +78,9 @@ def _toolchains() -> Iterator[Path]:
         if usual or name in os.environ
     )
     yield from (home / name for name in _BESIDE_THEM)
-    for folder in (Path(each) for each in os.get_exec_path() if os.path.isabs(each)):
-        yield from {_installation(folder), _installation(repo.real(folder))}
+    on_path = (each for each in os.get_exec_path() if os.path.isabs(each))
+    for folder in dict.fromkeys(one for each in on_path for one in (Path(each), repo.real(each))):
+        yield from [] if any(is_in(folder, one) for one in SYSTEM) else [_installation(folder)]
     for name, value in os.environ.items():
         yield from map(Path, value.split(os.pathsep)) if _CERTIFICATES.fullmatch(name) else ()
 
@@ -108,9 +109,10 @@ def mounts(chosen: SandboxSettings, secret: Iterable[Path]) -> tuple[Mount, ...]
     tools = (
         each
         for each in dict.fromkeys(_toolchains())
-        if each.is_absolute()
-        and not any(each.is_relative_to(one) for one in SYSTEM)
-        and not any(one.is_relative_to(each) or (each.is_relative_to(one) and one != home) for one in secret)
+        if os.path.exists(each)
+        and each.is_absolute()
+        and not any(is_in(each, one) for one in SYSTEM)
+        and not any(is_in(one, each) or (is_in(each, one) and one != home) for one in secret)
     )
     return (*readable(*tools, *own_installation(), *named(chosen.read)), *writable(*named(chosen.write)))
 
@@ -137,8 +139,6 @@ def files_in(command: str, secret: Iterable[Path]) -> list[Path]:
             path = Path(os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})/", "~/", word.rpartition("=")[2])))
             if ">" not in before and path.is_absolute() and os.path.isfile(path):
                 around = _installation(path.parent)
-                is_installed = around != path.parent and not any(
-                    each.is_relative_to(around) for each in secret
-                )
+                is_installed = around != path.parent and not any(is_in(each, around) for each in secret)
                 found += [path, *([around, *of_program(str(path))] if is_installed else [])]
     return found

@@ -13,7 +13,7 @@ from famstore.disk import files
 from famstore.execution import Job, executor
 from famstore.fam import repo
 from famstore.sandbox import access, inside, private
-from famstore.sandbox.cell import Cell, Mount
+from famstore.sandbox.cell import Cell, Mount, is_in
 from famstore.sandbox.doors import Doors
 
 NAME = "bwrap"
@@ -113,12 +113,10 @@ def _make_room(mounts: Sequence[Mount], cell: Cell) -> None:
     ]
     for each in (*own, *mounts):
         around = [
-            one
-            for one in (*own, *mounts)
-            if each.target != one.target and each.target.is_relative_to(one.target)
+            one for one in (*own, *mounts) if each.target != one.target and is_in(each.target, one.target)
         ]
         outer = max(around, key=lambda one: len(one.target.parts), default=None)
-        if outer and outer.source.is_relative_to(cell.private):
+        if outer and is_in(outer.source, cell.private):
             private.make_room(
                 outer.source, each.target.relative_to(outer.target), for_a_folder=each.source.is_dir()
             )
@@ -127,13 +125,13 @@ def _make_room(mounts: Sequence[Mount], cell: Cell) -> None:
 def _is_shown_already(one: Mount, mounts: Sequence[Mount], hidden: Sequence[Path]) -> bool:
     """A link can't be mounted on, and need not be where the folder around it shows."""
     around = [
-        each.target for each in mounts if each.source == each.target and each.target in one.target.parents
+        each.target
+        for each in mounts
+        if each.source == each.target and each.target != one.target and is_in(one.target, each.target)
     ]
-    around += (each for each in access.SYSTEM if one.target.is_relative_to(each))
+    around += (each for each in access.SYSTEM if is_in(one.target, each))
     nearest = max(around, key=lambda each: len(each.parts), default=None)
-    is_covered = nearest and any(
-        each.is_relative_to(nearest) and one.target.is_relative_to(each) for each in hidden
-    )
+    is_covered = nearest and any(is_in(each, nearest) and is_in(one.target, each) for each in hidden)
     return bool(
         nearest and not is_covered and one.target == one.source and repo.real(one.target) != one.target
     )
@@ -164,7 +162,7 @@ def words(cell: Cell, *more: Mount) -> list[str]:
     steps += [(Path("/tmp"), [*temporary, "/tmp"]), (Path("/var/tmp"), ["--tmpfs", "/var/tmp"])]
     shown = (*access.SYSTEM, *(each.target for each in mounts if each.source == each.target))
     for path in cell.hidden:
-        if path != Path.home() and os.path.exists(path) and any(each in path.parents for each in shown):
+        if path != Path.home() and os.path.exists(path) and any(is_in(path.parent, each) for each in shown):
             steps.append((path, ["--tmpfs", path] if path.is_dir() else ["--ro-bind", "/dev/null", path]))
     steps.append((Path.home(), _home(cell)))
     steps += (

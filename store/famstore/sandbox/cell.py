@@ -14,6 +14,11 @@ class Mount(NamedTuple):
     writable: bool = False
 
 
+def is_in(path: Path, folder: Path) -> bool:
+    """As `is_relative_to`, which is too slow for comparing every mount with every other."""
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+
+
 def readable(*paths: Path) -> tuple[Mount, ...]:
     return tuple(Mount(path, path) for path in paths)
 
