@@ -1,4 +1,4 @@
-"""One module a program. Each has a `PROGRAM`, and its name is in `famstore.programs.NAMES`."""
+"""Each name in `famstore.programs.NAMES` has a module with its `PROGRAM`, and one that reads its stream."""
 
 from importlib import import_module
 
