@@ -33,29 +33,22 @@ def doctor(fam: Fam, wake: bool) -> Reply:
     ]
     agents = check_agents(fam, woken)
     is_exposed = bool((found := files.status(fam.root)) and found.st_mode & 0o077)
-    is_confined, why_not = settings.load(fam).sandbox.enabled, sandbox_fault(fam)
-    failing = runner.trunk_fault(gate.as_operator(fam)) if wake and is_confined and not why_not else ""
-    number = (
-        bool(why_not)
-        + bool(failing)
-        + (
-            len(faults)
-            + len(logged)
-            + sum(len(agent.problems) for agent in agents)
-            + bool(snapshot.read_only)
-        )
-    )
+    sandbox, why_not = settings.load(fam).sandbox, sandbox_fault(fam)
+    failing = runner.trunk_fault(gate.as_operator(fam)) if wake and sandbox.enabled and not why_not else ""
+    number = len(faults) + len(logged) + sum(len(agent.problems) for agent in agents)
+    number += sum(map(bool, (why_not, failing, snapshot.read_only)))
 
     def text() -> Iterator[str]:
         yield f"Fam    {snapshot.name}\nRoot   {fam.root}\n       chosen by {fam.found_by}"
         if snapshot.read_only:
             yield f"!      {snapshot.read_only}"
-        if not is_confined:
+        if not sandbox.enabled:
             yield "·      The sandbox is off, so agents' code runs as you."
         else:
             yield f"!      {why_not}" if why_not else "✓      The sandbox holds."
-            yield from [f"!      In the sandbox: {one_line(failing, 2000)}"] * bool(failing)
-            yield from (f"·      {line}" for line in lacking.doubts(settings.load(fam).sandbox))
+            if failing:
+                yield f"!      In the sandbox: {one_line(failing, 2000)}"
+            yield from (f"·      {line}" for line in lacking.doubts(sandbox))
         if is_exposed:
             yield f"·      Other users can read its mail and runs. To stop that: chmod 700 {from_home(fam.root)}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
@@ -87,7 +80,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         "ok": not number,
         "read_only": snapshot.read_only or None,
         "private": not is_exposed,
-        "sandbox": {"enabled": is_confined, "problem": why_not or failing or None},
+        "sandbox": {"enabled": sandbox.enabled, "problem": why_not or failing or None},
         "agents": agents,
         "journal": logged,
         "findings": [fault.as_json() for fault in faults],

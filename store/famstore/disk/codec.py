@@ -103,19 +103,9 @@ def shaped(fields: Json, kind: type[T], /, **known: object) -> T:
 
 # Paths, names and ids are left alone: a value such as `production` may be part of one.
 _FREE_TEXT = {
-    *(
-        "abandoned_reason",
-        "about",
-        "answer",
-        "body",
-        "cause",
-        "command",
-        "deliverable",
-        "delivery",
-        "description",
-    ),
-    *("detail", "excerpt", "expect", "handoff", "message", "note", "outcome", "output", "payload", "problem"),
-    *("reason", "result", "subject", "summary", "text", "title"),
+    *("abandoned_reason", "about", "answer", "body", "cause", "command", "deliverable", "delivery"),
+    *("description", "detail", "excerpt", "expect", "handoff", "message", "note", "outcome", "output"),
+    *("payload", "problem", "reason", "result", "subject", "summary", "text", "title"),
 }
 
 
@@ -123,7 +113,8 @@ def masked(value: Any, *, is_free_text: bool = True) -> Any:
     """In a command that a confined run has passed out, no record gets the secrets that the run has been given."""
     if BROKERED not in os.environ:
         return value
-    secrets = os.pread(int(os.environ[BROKERED]), 2**22, 0).split(b"\0")[:-1]
+    shared = os.pread(int(os.environ[BROKERED]), 2**22, 0).split(b"\0")[:-1]
+    secrets = [os.fsdecode(each) for each in sorted(shared, key=len, reverse=True)]
 
     def walk(inner: Any, is_free: bool) -> Any:
         if isinstance(inner, dict):
@@ -132,8 +123,8 @@ def masked(value: Any, *, is_free_text: bool = True) -> Any:
             }
         if isinstance(inner, list | tuple):
             return [walk(each, is_free) for each in inner]
-        for secret in sorted(secrets, key=len, reverse=True) if is_free and isinstance(inner, str) else ():
-            inner = inner.replace(os.fsdecode(secret), MASK)
+        for secret in secrets if is_free and isinstance(inner, str) else ():
+            inner = inner.replace(secret, MASK)
         return inner
 
     return walk(value, is_free_text)

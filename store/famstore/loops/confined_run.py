@@ -23,7 +23,7 @@ from famstore.loops import held_calls
 from famstore.loops.broker import Broker
 from famstore.loops.launch import Needs
 from famstore.permissions.autonomy import MAIL
-from famstore.sandbox import access, confining, git_dir, logins, private, probe
+from famstore.sandbox import access, confining, git_dir, lacking, logins, private, probe
 from famstore.sandbox.cell import Mount, readable
 from famstore.sandbox.masks import secrets_in
 from famstore.team.workplace import Workplace
@@ -112,6 +112,6 @@ class ConfinedRun:
             )
 
     def refusals(self, output: str) -> str:
-        if not self._cell and re.search("read-only file system|EROFS", output, re.I):
+        if not self._cell and re.search(lacking.READ_ONLY, output, re.I):
             return "It has no worktree, so it can edit nothing. `famtui init --worktrees` gives it one."
         return self._box.refusals(output)

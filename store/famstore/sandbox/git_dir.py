@@ -62,6 +62,10 @@ def _refs_in(text: str) -> dict[str, str]:
     return {name: commit for commit, _, name in lines if _ID.fullmatch(commit)}
 
 
+def _refs_at(folder: Path, name: str) -> dict[str, str]:
+    return _refs_in(os.fsdecode(private.read(folder, name, -1)))
+
+
 def _seen(own: repo.Checkout) -> _Seen:
     head, branch = git.run(own.top, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()
     return _Seen(head, branch, files.stamp(own.git_dir / "index"))
@@ -135,8 +139,8 @@ class GitDir:
     def _write_refs(self, staying: Collection[str], going: Iterable[str]) -> None:
         """They follow the repo's, but for those `staying`. A commit that would be lost gets a `kept/` branch."""
         listing = git.run(self._own.top, "for-each-ref", "--format=%(objectname) %(refname)", *_SHOWN)
-        refs, given = _refs_in(listing), _refs_in(os.fsdecode(private.read(self._folder, "refs", -1)))
-        packed = _refs_in(os.fsdecode(private.read(self.path, "packed-refs", -1)))
+        refs, given = _refs_in(listing), _refs_at(self._folder, "refs")
+        packed = _refs_at(self.path, "packed-refs")
         names = (str(path.relative_to(self.path)) for path in (self.path / "refs").rglob("*"))
         loose = {name: found for name in names if name in refs and _ID.fullmatch(found := self._read(name))}
         theirs = {
@@ -207,8 +211,8 @@ class GitDir:
                 yield Mount(folder / name, repo.real(own.common_dir / name))
 
     def _at(self, ref: str) -> str:
-        packed = os.fsdecode(private.read(self.path, "packed-refs", -1))
-        return (self._read(ref) if ".." not in ref else "") or _refs_in(packed).get(ref, "")
+        loose = self._read(ref) if ".." not in ref else ""
+        return loose or _refs_at(self.path, "packed-refs").get(ref, "")
 
     def _tip(self) -> str:
         """The commit that its work has reached, or had before a rebase began. No git is run there."""

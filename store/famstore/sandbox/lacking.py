@@ -13,6 +13,7 @@ from famstore.sandbox.cell import Cell
 from famstore.text import listed
 
 _MOST, _LOOKED_AT = 5, 16_000
+READ_ONLY = "read-only file system|EROFS"
 _ABSENT = r"no such file|not found|not exist|can.t (?:open|cd)|cannot|ENOENT|read-only"
 _NO_SERVER = re.compile(
     r"connection ?refused|ECONNREFUSED|(?:failed|unable|could.?n.t|can.t) (?:to )?connect", re.I
@@ -42,7 +43,7 @@ def _to_read(output: str, cell: Cell) -> Iterator[Path]:
 
 
 def _to_write(output: str, chosen: SandboxSettings) -> Iterator[Path]:
-    for path in _paths_in(output, "read-only file system|EROFS"):
+    for path in _paths_in(output, READ_ONLY):
         yield from (each for each in access.named(chosen.read) if path.is_relative_to(each))
 
 

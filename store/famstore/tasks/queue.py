@@ -188,10 +188,8 @@ def claim(
             named = find(fam, task_id)
             if named.status != OPEN and not named.has_expired(fam.clock()):
                 if (named.status, named.owner) == (CLAIMED, agent.name):
-                    if named.id in _offered_ids(
-                        agent
-                    ):  # the run that had this offer failed, and is tried again
-                        return named
+                    if named.id in _offered_ids(agent):
+                        return named  # the run that had this offer failed, and is tried again
                     raise Refused(f"You already hold task {short(named.id)}.", remedy="Go on with it.")
                 raise Refused(whereabouts(named), remedy="Claim another task.")
             if not wanted(named):
