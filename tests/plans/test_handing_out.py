@@ -111,6 +111,13 @@ def test_an_agent_that_has_asked_something_keeps_its_task(fam, ada, clock):
     assert [row.kind for row in trouble(fam)] == ["asks_you"]
 
 
+def test_the_only_reviewer_is_asked_again_after_a_review_with_no_verdict(fam, ada, bo, repo):
+    proposed(ada, worktree(repo, "ada"), reviewers="bo")
+    with night(ada, bo) as turn:
+        assert [turn() for _ in range(3)] == [["bo"], ["bo"], []]
+        assert trouble(fam)[0].why == "Nobody is going to review it: bo gave no verdict."
+
+
 def test_one_reviewer_is_woken_at_a_time_a_stranger_first_and_news_wakes_nobody(fam, ada, bo, cy, repo):
     configure(fam, "[agents.ada]\nfamily = 'x'\n[agents.bo]\nfamily = 'x'\n[agents.cy]\nfamily = 'y'\n")
     made = proposed(ada, tree := worktree(repo, "ada"), reviewers="@all")
