@@ -59,7 +59,7 @@ def take_over(operator: Operator, actor: str, callbacks: UiCallbacks) -> Outcome
                 ConfinedRun(agent, place, callbacks.carry_on) if settings.load(fam).sandbox.enabled else None
             )
             launch = ProgramRunner(agent, program).interactive(place, bool(cell))
-            files.remove(record.mark_path(fam, actor))
+            files.remove(record.marks_path(fam, actor))
             own = {"COLLAB_ACTOR": actor} if cell or not place.own else {}
             job = Job(launch.command, place.top, env=launch.env | own)
             why = f"{actor}'s loop is paused until you leave {program.title}."

@@ -83,11 +83,19 @@ class NightRunner(ExitStack):
                     self._say(f"Not waking {agent.name}. {refusal}")
             if not self.loops:
                 raise Refused("No loop could be started.")
-            about_the_cap = self._check_cap()
+            about_the_cap, has_checks = (
+                self._check_cap(),
+                any(each.commands for each in chosen.profiles.values()),
+            )
             self._threads = Threads(self.loops, terms.tends, self._report)
             if self._threads.conductor:
                 seats.enter_context(self._threads.conductor)
-                about_the_cap.insert(0, f"The train applies and tests approved work on {BRANCH}.")
+                about_the_cap.insert(
+                    0, f"The train applies{' and tests' * has_checks} approved work on {BRANCH}."
+                )
+                about_the_cap += ["No check commands are set, so nothing will test the work."] * (
+                    not has_checks
+                )
             unconfined = (
                 [] if chosen.sandbox.enabled else ["The sandbox is off, so agents' code runs as you."]
             )

@@ -282,7 +282,10 @@ def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
             if (answer := sys.stdin.readline().strip().lower()) == "e" and outcome.reworded:
                 outcome = outcome.reworded(_edited(outcome.message))
                 continue
-            if answer not in ("y", "yes"):
+            if outcome.proceeds_on_no and outcome.other and answer in ("y", "yes"):
+                outcome = outcome.other[1]()
+                continue
+            if answer not in ("y", "yes") and not outcome.proceeds_on_no:
                 raise Refused("Cancelled.")
         try:
             outcome = outcome.proceed()

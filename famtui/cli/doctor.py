@@ -11,7 +11,7 @@ from famstore.oversight.findings.review import review
 from famstore.oversight.reports import brief
 from famstore.text import clock_time, count, from_home, one_line
 from famtui.cli.commands import Guard, check_writable, command
-from famtui.cli.output import Reply
+from famtui.cli.output import Reply, quoted
 from famtui.cli.status import finding_lines, look
 
 
@@ -19,7 +19,7 @@ from famtui.cli.status import finding_lines, look
 @click.option("--wake", is_flag=True, help="Also try the checks, and wake each agent, which costs tokens.")
 def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
-    from famstore.checks import runner
+    from famstore.evidence import proof
     from famstore.sandbox import lacking
     from famtui.setup.doctor import check_agents, sandbox_fault, wake_agents
 
@@ -34,9 +34,10 @@ def doctor(fam: Fam, wake: bool) -> Reply:
     agents = check_agents(fam, woken)
     is_exposed = bool((found := files.status(fam.root)) and found.st_mode & 0o077)
     sandbox, why_not = settings.load(fam).sandbox, sandbox_fault(fam)
-    failing = runner.trunk_fault(gate.as_operator(fam)) if wake and sandbox.enabled and not why_not else ""
+    checks = proof.of_trunk(gate.as_operator(fam)) if wake and not why_not else proof.Proof()
+    failing = checks.problem if sandbox.enabled and checks.can_pass is False else ""
     number = len(faults) + len(logged) + sum(len(agent.problems) for agent in agents)
-    number += sum(map(bool, (why_not, failing, snapshot.read_only)))
+    number += sum(map(bool, (why_not, checks.problem, snapshot.read_only)))
 
     def text() -> Iterator[str]:
         yield f"Fam    {snapshot.name}\nRoot   {fam.root}\n       chosen by {fam.found_by}"
@@ -46,9 +47,15 @@ def doctor(fam: Fam, wake: bool) -> Reply:
             yield "·      The sandbox is off, so agents' code runs as you."
         else:
             yield f"!      {why_not}" if why_not else "✓      The sandbox holds."
-            if failing:
-                yield f"!      In the sandbox: {one_line(failing, 2000)}"
             yield from (f"·      {line}" for line in lacking.doubts(sandbox))
+        if checks.problem:
+            yield f"!      {'In the sandbox: ' * bool(failing)}{one_line(checks.problem, 2000)}"
+            yield from filter(None, [quoted(checks.output)])
+        elif checks.can_pass:
+            also = ", and fail when its code is broken" * bool(checks.can_fail)
+            yield f"✓      The checks pass on your branch{also}."
+        if checks.note:
+            yield f"·      {checks.note}"
         if is_exposed:
             yield f"·      Other users can read its mail and runs. To stop that: chmod 700 {from_home(fam.root)}"
         yield "\nAgents" if agents else "\nThere are no agents yet."
@@ -81,6 +88,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         "read_only": snapshot.read_only or None,
         "private": not is_exposed,
         "sandbox": {"enabled": sandbox.enabled, "problem": why_not or failing or None},
+        "checks": checks,
         "agents": agents,
         "journal": logged,
         "findings": [fault.as_json() for fault in faults],

@@ -54,6 +54,7 @@ def _by_hand(done: "Initialised") -> Iterator[str]:
 
 def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterator[str]:
     from famstore.permissions.autonomy import Grants
+    from famstore.team import test_command
     from famtui import programs
     from famtui.programs.site import own_command
     from famtui.setup import registration, requirements
@@ -91,14 +92,15 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
         granting = f"famtui init --agents {','.join(unset)} --autonomy work"
         yield f"To let {listed(unset)} edit, test and commit: {granting}"
     if "work" in levels.values() and not (
-        founding.checks or any(p.commands for p in chosen.profiles.values())
+        founding.checks.command or any(p.commands for p in chosen.profiles.values())
     ):
         yield "Name your test command under [profiles.default], so that agents may run it: famtui config"
     installed = [name for name in ("node_modules", ".venv") if (founding.main.top / name).is_dir()]
-    if places and installed and not chosen.worktrees.setup:
-        yield f"Worktrees and checks have no {listed(installed)}. Set [worktrees] setup: famtui config"
+    if places and installed and not (chosen.worktrees.setup or founding.checks.setup):
+        such_as = f", such as `{usual}`" if (usual := test_command.offer(founding.main.top).setup) else ""
+        yield f"Worktrees and checks have no {listed(installed)}. Set [worktrees] setup{such_as}: famtui config"
     if levels:
-        yield "Prove that each agent can work: famtui doctor --wake"
+        yield "Prove that the checks and each agent can work: famtui doctor --wake"
     yield "Open the console: famtui"
 
 
@@ -107,9 +109,10 @@ def _granted_lines(founding: "Founding") -> Iterator[str]:
     for level, words in may.items():
         if names := [name for name, granted in founding.granted.items() if granted == level]:
             yield f'{listed(names, 12)} may {"each " * (len(names) > 1)}{words} (autonomy = "{level}").'
-    if founding.checks:
-        commands = listed(f"`{command}`" for command in founding.checks)
-        yield f"Proposals are checked with {commands}. `famtui config` changes that."
+    if founding.checks.setup:
+        yield f"Each new checkout is set up with `{founding.checks.setup}`."
+    if founding.checks.command:
+        yield f"Proposals are checked with `{founding.checks.command}`. `famtui config` changes that."
 
 
 @command(Guard.NONE, "init --agents ada:claude,bo:codex --worktrees")
@@ -181,7 +184,9 @@ def init(
             for a in founding.agents
         ],
         "changes": changes_json(steps),
-        "checks": founding.checks,
+        "checks": [founding.checks.command] * bool(founding.checks.command),
+        "setup": founding.checks.setup or None,
+        "junit": founding.checks.junit or None,
         "next": afterwards,
     }
     return Reply(data, text)

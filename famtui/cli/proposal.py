@@ -9,7 +9,7 @@ from famstore.checks.runner import Verdict
 from famstore.execution import Result
 from famstore.fam.gate import at_terminal
 from famstore.fam.handles import Fam, Operator, Writer
-from famstore.pipeline import NONE_SET, PASSED, Change, Pipeline, as_json, change_of
+from famstore.pipeline import NONE_SET, PASSED, Change, Pipeline, Reason, as_json, change_of
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Proposal
 from famstore.text import listed, local, one_line, short
@@ -38,10 +38,14 @@ _deadline = click.option("--deadline", "within", type=Duration(), help="The gate
 def _gate_lines(change: Change) -> Iterator[str]:
     if change.state != "open":
         yield f"The gate is shut: it is {change.state}."
+        yield from (f"  {each.mark} {one_line(each.text, 500)}" for each in change.evidence)
         return
     yield f"The gate is {'open' if change.is_open else 'shut'}. Checks: {change.checks}."
     yield from (f"  - {one_line(reason, 500)}" for reason in change.reasons)
-    yield from (f"  ! {one_line(caution, 500)}" for caution in change.cautions)
+    yield from (f"  {each.mark} {one_line(each.text, 500)}" for each in change.evidence if not each.holds)
+    yield from (f"  ! {one_line(doubt, 500)}" for doubt in change.doubts)
+    if change.blocked_by(Reason.HELD):
+        yield f"For its author: {logs.how_to_revise(change.proposal)}"
 
 
 def _require_of_an_agent(writer: Writer, **given: object) -> None:
@@ -137,7 +141,7 @@ def critique(writer: Writer, reference: str, text: str, at: str | None, severity
 @command(Guard.WRITE, "proposal approve 7c1e40d2 --commit bfa3059", under=proposal)
 @_id
 @click.option("--commit", metavar="SHA", help="The commit that you reviewed. An agent must give it.")
-@click.option("--overrule", is_flag=True, help="For the operator: also set others' blocking critiques aside.")
+@click.option("--overrule", is_flag=True, help="For the operator: also lift others' critiques, and any hold.")
 def approve(writer: Writer, reference: str, commit: str | None, overrule: bool) -> Reply:
     """Approve the commit that you reviewed."""
     _require_of_an_agent(writer, commit=commit)
@@ -184,6 +188,16 @@ def revise(writer: Writer, reference: str, ref: str, **terms: Any) -> Reply:
     return _after(writer.fam, changed, f"Revised to commit {changed.commit[:12]}.")
 
 
+@command(Guard.WRITE, 'proposal explain 7c1e40d2 "The task removes that feature"', under=proposal)
+@_id
+@click.argument("text")
+def explain(writer: Writer, reference: str, text: str) -> Reply:
+    """Give your reason for what holds your proposal. A reviewer weighs it, and the operator decides."""
+    return _after(
+        writer.fam, reviewing.explain(writer, reference, text_from(text)), "Your reason goes with it."
+    )
+
+
 @command(Guard.WRITE, "proposal withdraw 7c1e40d2", under=proposal)
 @_id
 def withdraw(writer: Writer, reference: str) -> Reply:
@@ -194,7 +208,9 @@ def withdraw(writer: Writer, reference: str) -> Reply:
 @command(Guard.READ, "proposal show 7c1e40d2", under=proposal)
 @_id
 def show(fam: Fam, reference: str) -> Reply:
-    """Show a proposal's commit, reviews, checks and gate."""
+    """Show a proposal's commit, reviews, checks, gate, evidence and task."""
+    from famstore.loops import briefs
+
     shown = logs.find(fam, reference)
     change = change_of(fam, shown)
     if at_terminal():
@@ -214,6 +230,7 @@ def show(fam: Fam, reference: str) -> Reply:
             yield quoted(each.text)
         yield from _result_lines(change.results)
         yield from _gate_lines(change)
+        yield from (*briefs.authors_words(fam, shown), *briefs.of_tasks(fam, shown))
 
     return Reply(as_json(change), text)
 

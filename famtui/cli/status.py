@@ -49,8 +49,10 @@ def brief_lines(brief: Brief, now: float) -> Iterator[str]:
     yield f"{since}: {', '.join(brief.counts()) or 'nothing new'}"
     account = brief.account
     if account.ready:
-        yield f"  Ready to land: {count(len(account.ready), 'change')}"
-        yield from columns(([title] for title in account.ready[:_MOST_SHOWN]), "    ")
+        yield f"  Ready to land: {count(len(account.ready), 'change')}{account.untested}"
+        for one in account.said[:_MOST_SHOWN]:
+            yield from columns([[one.summary]], "    ")
+            yield from columns(([f"{each.mark} {each.text}"] for each in one.evidence), "      ")
     if account.undone:
         yield f"  Undone: {account.undone_total:,}" + f", the first {_MOST_SHOWN}" * (
             account.undone_total > _MOST_SHOWN

@@ -7,7 +7,7 @@ import click
 from famstore.disk import files
 from famstore.fam.handles import Agent, Fam, Operator, Writer
 from famstore.notes import recall
-from famstore.tasks import queue
+from famstore.tasks import questions, queue
 from famstore.tasks import task as tasks
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 from famstore.text import count, listed, one_line, short, span
@@ -118,15 +118,44 @@ def claim(agent: Agent, task_id: str | None, type: str | None, owner: str | None
 
     def text() -> Iterator[str]:
         yield f"Claimed task {short(claimed.id)} for {span(ttl)}."
-        yield from payload_lines(claimed.payload)
         if claimed.swept_from:
             yield f"It was swept from {one_line(claimed.swept_from)}, who may have done part of it."
-        if claimed.abandoned_by:
-            yield one_line(
-                f"{claimed.abandoned_by} abandoned it: {claimed.abandoned_reason or 'no reason given'}", 500
-            )
+        from famstore.loops import briefs
+
+        yield from briefs.on_claiming(agent, claimed) or payload_lines(claimed.payload)
 
     return Reply(claimed.stored, text)
+
+
+@command(Guard.READ, "task show 93020ba0", under=task)
+@_id
+def show(fam: Fam, task_id: str) -> Reply:
+    """Show all of a task: its text, its plan's goal and rules, what it builds on, and any open question."""
+    from famstore.loops import briefs
+    from famstore.pipeline import Pipeline
+
+    found, pipeline = questions.as_kept(fam, tasks.find(fam, task_id)), Pipeline(fam)
+    stage, made = pipeline.task(found).stage, pipeline.reader.of_task(found.id)
+    brief = [*briefs.of_task(fam, found, most=0), "", briefs.how_to_test(fam)]
+    lines = [f"Task {found.name}: {stage}" + f", {found.owner}'s" * bool(found.owner) + "."]
+    lines += (f"Proposal {short(one.id)} ({one.state}): {one.summary}" for one in made)
+    data: dict[str, object] = {"status": found.status, "stage": stage, "proposals": [one.id for one in made]}
+    data |= {
+        "question": None if found.is_answered else found.question or None,
+        "brief": "\n".join(brief).strip(),
+    }
+    return Reply(found.stored | data, "\n".join([*lines, *brief]))
+
+
+@command(Guard.AGENT, 'task ask 93020ba0 "test_floor contradicts the task. Which is right?"', under=task)
+@_id
+@click.argument("text")
+def ask(agent: Agent, task_id: str, text: str) -> Reply:
+    """Ask the operator about a task, or say that it or a test is wrong. A lease is kept until the answer."""
+    sent = questions.ask(agent, task_id, text_from(text))
+    return Reply(
+        sent.stored, "Asked the operator. Stop now: the answer comes as mail, and you keep what you hold."
+    )
 
 
 @command(Guard.AGENT, "task heartbeat 93020ba0", under=task)
@@ -176,6 +205,8 @@ def sweep(writer: Writer) -> Reply:
 def _state(one: Task, now: float) -> str:
     if one.status != CLAIMED:
         return "cancelled" if one.is_cancelled else one.status
+    if one.question:
+        return one.why_kept
     left = one.lease_expires_at - now
     return f"{span(left)} left" if left > 0 else f"expired {span(-left)}"
 
@@ -186,7 +217,11 @@ def list_(fam: Fam, everything: bool) -> Reply:
     """List the claimed, open and done tasks."""
     done = files.names(tasks.folder(fam, DONE))[0 if everything else -_LAST_DONE :]
     found, now = (
-        [*tasks.leases(fam), *tasks.readable(fam, OPEN), *tasks.readable(fam, DONE, names=done)],
+        [
+            *(questions.as_kept(fam, one) for one in tasks.leases(fam)),
+            *tasks.readable(fam, OPEN),
+            *tasks.readable(fam, DONE, names=done),
+        ],
         fam.clock(),
     )
     from famstore.pipeline import Pipeline, Stage

@@ -6,7 +6,7 @@ import click
 
 from famstore.checkouts import train as stored
 from famstore.fam.handles import Fam, Operator
-from famstore.text import count, short
+from famstore.text import count, one_line, short
 from famtui.cli.commands import Guard, callbacks, carried_out, command, group, yes_option
 from famtui.cli.output import Reply, columns, quoted
 
@@ -24,7 +24,13 @@ def show(fam: Fam) -> Reply:
         if state.cars:
             where = f"{stored.BRANCH} is at {short(state.commit)}"
             yield f"{where}: {state.trunk} and {count(len(state.cars), 'change')}. Checks: {data['checks']}."
-            yield from columns(((short(car.proposal), car.author, car.title) for car in state.cars), "  ")
+            rows = columns(((short(car.proposal), car.author, car.title) for car in state.cars), "  ")
+            for car, row in zip(state.cars, rows, strict=True):
+                yield row
+                said = data["evidence"].get(car.proposal, ())
+                yield from (
+                    f"      {each.mark} {'Held: ' * each.holds}{one_line(each.text, 500)}" for each in said
+                )
             if not is_current(fam):
                 yield f"{state.trunk}, a proposal or the settings have changed since, so it will be built again."
         else:

@@ -70,7 +70,7 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
     name = _text(event, "hook_event_name")
     if not (name in START or name == "BeforeAgent" or told.was_compacted):
         return ""
-    from famstore.loops import status
+    from famstore.loops import conversations
     from famstore.prompting.prime import prime
     from famstore.sandbox import private
 
@@ -81,7 +81,7 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
     )
     if name in START:
         with suppress(Refused):  # a store that can't be written can still be told of
-            status.remember_conversation(agent, told.conversation)
+            conversations.remember(agent, told.conversation)
         due = _text(event, "source") != "resume" or told.primed != compaction
     else:
         due = told.was_compacted or told.primed not in (None, compaction)

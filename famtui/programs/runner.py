@@ -1,4 +1,4 @@
-"""Waking an agent's own program: resume its last conversation, or start one.
+"""Waking an agent's own program: resume a conversation, or start one.
 
 The mail goes in on stdin. The command line holds only fixed words, the settings and a checked conversation id.
 """
@@ -8,6 +8,7 @@ import shutil
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,14 +17,15 @@ from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Agent
-from famstore.loops import held_calls, status
-from famstore.loops.launch import Exec, Launch, Needs, Runner
+from famstore.loops import briefs, conversations, held_calls
+from famstore.loops.launch import Brief, Exec, Launch, Needs, Runner
 from famstore.mail.message import Message
 from famstore.permissions import autonomy
 from famstore.prompting.news import Told
 from famstore.prompting.wake import prompt
 from famstore.runs import metering, record
 from famstore.runs.events import Used
+from famstore.tasks import task
 from famstore.team.workplace import Workplace
 from famtui import programs
 from famtui.programs.base import AT_SIGN, Program, Wake
@@ -49,6 +51,18 @@ class ProgramRunner:
         self._known_main: Path | None = None
         self._told: Told | None = None
         self._primed_before: str | None = None
+        self._topic = ""
+
+    def _held_topic(self) -> str:
+        held = task.readable(self._agent.fam, task.CLAIMED, self._agent.name)
+        return (
+            briefs.topic_of(last) if (last := max(held, key=lambda one: one.claimed_at, default=None)) else ""
+        )
+
+    def _to_resume(self) -> str:
+        """Plain mail goes on with the task that the agent holds, or else with its last conversation."""
+        own = partial(conversations.of, self._agent.fam, self._agent.name)
+        return own(self._topic) if self._topic else own(self._held_topic()) or own()
 
     def _main(self, place: Workplace) -> Path | None:
         if not (self._known_main and files.exists(self._known_main)):
@@ -70,7 +84,7 @@ class ProgramRunner:
         )
 
     def launch(
-        self, messages: Sequence[Message], place: Workplace, afresh: bool, is_confined: bool
+        self, messages: Sequence[Message], brief: Brief, place: Workplace, afresh: bool, is_confined: bool
     ) -> Launch:
         agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
         if chosen.agent(agent.name).program != program.name:
@@ -80,14 +94,17 @@ class ProgramRunner:
             )
         if refusal := program.why_no_tools(place.top):
             raise refusal
-        resume = "" if afresh else status.conversation(agent.fam, agent.name)
+        self._topic = brief.topic
+        resume = "" if afresh else self._to_resume()
         wake = self._wake(place, resume, is_confined)._replace(once=tuple(held_calls.hand_out(agent)))
         self._told = Told(agent, resume or wake.new_id)
         self._primed_before = self._told.primed
         compaction = resume and (
             program.last_compaction(resume, wake.home) or program.last_compaction(resume, None)
         )
-        text = prompt(agent, messages, wake.grants, self._told, compaction)
+        knows_it = resume and not compaction
+        told = f"{'' if knows_it else brief.background}\n{brief.steps}".rstrip()
+        text = prompt(agent, messages, wake.grants, self._told, compaction, told)
         if (literal := program.literal(text)) != text:
             literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
         feed = literal.encode(errors="backslashreplace")
@@ -116,7 +133,7 @@ class ProgramRunner:
 
     def interactive(self, place: Workplace, is_confined: bool) -> Launch:
         """What opens its conversation for a person."""
-        wake = self._wake(place, status.conversation(self._agent.fam, self._agent.name), is_confined)
+        wake = self._wake(place, conversations.of(self._agent.fam, self._agent.name), is_confined)
         env = ({} if is_confined else _path_with_famtui()) | self.program.environment(wake)
         return Launch(
             self.program.interactive(wake),
@@ -147,7 +164,7 @@ class ProgramRunner:
     def answered(self, conversation: str) -> None:
         assert self._told
         self._told.conversation = conversation or self._told.conversation
-        status.remember_conversation(self._agent, self._told.conversation)
+        conversations.remember(self._agent, self._told.conversation, self._topic or self._held_topic())
         if Told(self._agent, self._told.conversation).primed in (
             None,
             self._primed_before,

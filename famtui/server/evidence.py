@@ -4,6 +4,7 @@ from typing import Literal
 
 from famstore.checks import claims
 from famstore.fam.handles import Agent
+from famstore.loops import briefs
 from famstore.pipeline import Pipeline, as_json, change_of
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Quorum, Severity
@@ -14,7 +15,7 @@ from famtui.server.declaring import needs, tool
 @tool
 def proposal(
     agent: Agent,
-    action: Literal["submit", "critique", "approve", "revise", "withdraw", "show", "list", "gate"],
+    action: Literal["submit", "critique", "approve", "revise", "explain", "withdraw", "show", "list", "gate"],
     id: str = "",
     ref: str = "",
     title: str = "",
@@ -30,7 +31,8 @@ def proposal(
     task: str = "",
 ) -> object:
     """Code review. submit: ref, title. critique: id, text, at (FILE:LINE), severity. approve: id, commit.
-    revise: id, ref. deadline is like 2h. Run checks with `famtui proposal evaluate ID`; the operator merges."""
+    revise: id, ref. explain (a hold): id, text. deadline is like 2h. Run checks with `famtui proposal evaluate ID`;
+    the operator merges."""
     fam, within = agent.fam, parse_duration(deadline) if deadline else None
     if action == "list":
         return list(map(as_json, Pipeline(fam).changes(logs.every(fam, ended=False))))
@@ -50,9 +52,14 @@ def proposal(
     elif action == "revise":
         needs(action, ref=ref)
         reviewing.revise(agent, id, ref, addresses=addresses, within=within, title=title)
+    elif action == "explain":
+        needs(action, text=text)
+        reviewing.explain(agent, id, text)
     elif action == "withdraw":
         reviewing.withdraw(agent, id)
-    shown = as_json(change_of(fam, logs.find(fam, id)))
+    shown = as_json(change_of(fam, found := logs.find(fam, id)))
+    if action == "show":
+        shown["brief"] = "\n".join([*briefs.authors_words(fam, found), *briefs.of_tasks(fam, found)]).strip()
     return shown["gate"] if action == "gate" else shown
 
 

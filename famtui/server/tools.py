@@ -7,10 +7,11 @@ from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.identity import Identity
+from famstore.loops import briefs
 from famstore.mail import delivery, message, sending, threads, unread
 from famstore.notes import recall
 from famstore.oversight.reports.inbox import read_inbox
-from famstore.tasks import queue
+from famstore.tasks import questions, queue
 from famtui.server.declaring import tool
 from famtui.server.waiting import Doorbell
 
@@ -142,7 +143,13 @@ def claim(
 ) -> Json | None:
     """Lease a ready task for lease_ttl (120) seconds. swept_from names an earlier holder."""
     task = queue.claim(agent, task_id, type=type, suggested_owner=suggested_owner, ttl=lease_ttl)
-    return task.stored if task else None
+    return task.stored | {"brief": "\n".join(briefs.on_claiming(agent, task)).strip()} if task else None
+
+
+@tool
+def ask(agent: Agent, task_id: str, text: str) -> Json:
+    """Ask the operator about a task, or say that it or a test is wrong. Then stop; you keep the task."""
+    return questions.ask(agent, task_id, text).stored
 
 
 @tool

@@ -20,6 +20,7 @@ from famstore.prompting import texts
 from famstore.team import ignoring, worktrees
 from famstore.team.founding import Founding, Recruit, private_folder
 from famstore.team.steps import Step, carry_out, edit, unparsable
+from famstore.team.test_command import REPORT
 from famstore.team.worktrees import Workplace
 from famstore.text import listed
 from famtui import programs
@@ -56,7 +57,7 @@ def every_config(site: Site) -> list[Config]:
 
 
 def known_paths(site: Site) -> set[str]:
-    return {config.path for config in every_config(site)} | {CODEX_RULES}
+    return {config.path for config in every_config(site)} | {CODEX_RULES, REPORT}
 
 
 def _standing(config: Config, site: Site) -> str:
@@ -120,7 +121,7 @@ def for_agents(agents: Iterable[tuple[Program, Site]]) -> tuple[Plan, list[Confi
     return Plan([step for each in steps.values() for step in each], left_alone), ours
 
 
-def _ignoring(all_sites: list[Site], ours: list[Config]) -> Iterator[Step]:
+def _ignoring(all_sites: list[Site], ours: list[Config], reports: list[str]) -> Iterator[Step]:
     def names(place: Workplace, site: Site) -> list[str]:
         """What famtui wrote there for an agent that has since got a worktree, or another program, stays ignored."""
         present = [
@@ -136,7 +137,7 @@ def _ignoring(all_sites: list[Site], ours: list[Config]) -> Iterator[Step]:
         )
     for main, site in {site.main: site for site in all_sites}.items():
         yield from ignoring.in_every_checkout(
-            main.common_dir, names(main, site), known_paths(site) - {CODEX_RULES}
+            main.common_dir, [*names(main, site), *reports], known_paths(site) - {CODEX_RULES, REPORT}
         )
 
 
@@ -152,7 +153,13 @@ def plan(founding: Founding, places: dict[str, Workplace]) -> Plan:
         (programs.load(agent.program), site) for agent, site in sites(founding, places) if agent.program
     ]
     planned, ours = for_agents(agents)
-    return planned._replace(steps=[*_ignoring([site for _, site in agents], ours), *planned.steps])
+    reports = [REPORT] * bool(founding.checks.junit)
+    ignored = (
+        _ignoring([site for _, site in agents], ours, reports)
+        if agents
+        else ignoring.in_every_checkout(founding.main.common_dir, reports)
+    )
+    return planned._replace(steps=[*ignored, *planned.steps])
 
 
 class Initialised(NamedTuple):

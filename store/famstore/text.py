@@ -100,3 +100,8 @@ def from_home(path: Path) -> str:
     if home != "/" and path.is_relative_to(home):
         return f"~/{shlex.quote(str(path.relative_to(home)))}"
     return shlex.quote(str(path))
+
+
+def quote(text: str) -> str:
+    """For an agent's context. Each line of another's words starts with `>`, so that none can pass for famtui's."""
+    return "\n".join(f"> {line}".rstrip() for line in sanitise(text).splitlines())

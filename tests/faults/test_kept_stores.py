@@ -15,7 +15,7 @@ from famstore.contracts import book
 from famstore.drift import alerts, scoring
 from famstore.fam import identity, journal
 from famstore.fam.handles import Fam, stand_in_agent
-from famstore.loops import night, status
+from famstore.loops import conversations, night, status
 from famstore.mail import addressing, message
 from famstore.notes import note
 from famstore.oversight import notifiers
@@ -130,7 +130,7 @@ def test_format_1_evidence_and_memory(kept):
 def test_format_1_agents_and_the_operators_marks(kept):
     assert [version.text for version in context.history(kept, "ada")] == ["Two", "One"]
     assert (intent.of(kept, "ada").text, len(identity.conversations_of(kept, "ada"))) == ("Writing notes", 1)
-    assert (status.view(kept, "cy", alive=False).paused, status.conversation(kept, "cy")) == (
+    assert (status.view(kept, "cy", alive=False).paused, conversations.of(kept, "cy")) == (
         True,
         "0b5c1d2e",
     )

@@ -9,7 +9,7 @@ import pytest
 
 from famstore import mail
 from famstore.fam import journal
-from famstore.loops import status
+from famstore.loops import conversations
 from famstore.mail import delivery
 from famstore.prompting import context
 from famstore.prompting.quoting import LEGEND
@@ -67,7 +67,7 @@ def test_the_installed_hook_primes_tells_news_once_and_holds_a_stop_once(repo, p
         )
 
     assert injected(fire(start, source="startup"), start).startswith("You are bo, an agent in the fam acme.")
-    assert status.conversation(project.fam, "bo") == "talk-1"
+    assert conversations.of(project.fam, "bo") == "talk-1"
     sent = tell(project.agent("ada"), "bo", "Review the parser")
     *ours, theirs = injected(fire(prompt, prompt="Go on"), prompt).splitlines()
     assert ours == [f"News for bo from the fam. {LEGEND}", "", "## New mail: take it with recv"]
@@ -146,7 +146,7 @@ def test_an_agent_that_walks_into_anothers_worktree_is_still_itself(project):
     ada, bo = project.worktrees.values()
     primed = hook(bo, "SessionStart", env={"CLAUDE_PROJECT_DIR": ada}, source="compact")
     assert injected(primed, "SessionStart").startswith("You are ada")
-    assert status.conversation(project.fam, "bo") == ""
+    assert conversations.of(project.fam, "bo") == ""
 
 
 def test_faults_are_silent_and_doctor_shows_them(project):

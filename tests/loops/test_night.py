@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from famstore.loops import status
+from famstore.loops import conversations, status
 from famstore.oversight.actions.stopping import started
 from famstore.oversight.notices import Notifier
 from support.in_process import document
@@ -106,7 +106,7 @@ def test_these_are_the_operators(project, command):
 
 def test_t_opens_the_agents_conversation_with_its_loop_paused_and_bang_a_shell(project, tmp_path):
     configure(project.fam, "[agents.ada]\nprogram = 'claude'\n")
-    status.remember_conversation(project.agent("ada"), "abc-123")
+    conversations.remember(project.agent("ada"), "abc-123")
     script = (
         f'#!/bin/sh\necho "in ${{PWD##*/}} $1 $2" $(cd {status.folder(project.fam, "ada")}; echo *); '
         "read line\n"

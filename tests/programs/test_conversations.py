@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from famstore.loops import status
+from famstore.loops import conversations
 from famstore.runs.events import Returned, Used
 from support.model import TOKENS_IN
 from support.night import agent_of, operator
@@ -49,7 +49,7 @@ def test_a_conversation_is_primed_once_and_gets_its_mail_as_text_and_its_tools_r
 
 def test_a_conversation_that_is_gone_gives_way_to_a_new_one(agent):
     gone = "01a2adae-66bc-7662-a8e8-7d9fd8ad4e66"
-    status.remember_conversation(agent.project.agent(agent.name), gone)
+    conversations.remember(agent.project.agent(agent.name), gone)
     code, screen = agent.wake("Hello", runs=2)
     assert (code, agent.mail(), primes(agent), "starts a new conversation" in screen) == (
         0,
@@ -57,7 +57,7 @@ def test_a_conversation_that_is_gone_gives_way_to_a_new_one(agent):
         1,
         True,
     )
-    assert status.conversation(agent.project.fam, agent.name) not in ("", gone)
+    assert conversations.of(agent.project.fam, agent.name) not in ("", gone)
 
 
 def test_codex_is_primed_again_after_it_compacts(repo, model):

@@ -13,6 +13,7 @@ import pytest
 import famstore
 from famstore import sessions, tasks
 from famstore.checks import runner
+from famstore.evidence import proof
 from famstore.fam import settings
 from famstore.fam.handles import stand_in_operator
 from famstore.loops import status
@@ -288,11 +289,11 @@ def test_a_trunk_that_fails_only_inside_gives_a_setting_that_mends_it(project, r
     with socket.create_server(("127.0.0.1", 0)) as server:
         facts = {"python": sys.executable, "port": server.getsockname()[1]}
         configure(project.fam, command := command.format(**facts))
-        fault = runner.trunk_fault(operator := stand_in_operator(project.fam))
+        fault = proof.of_trunk(operator := stand_in_operator(project.fam)).problem
         assert fault.endswith(f"[sandbox]: `{setting.format(**facts)}`."), fault
         assert document("doctor", "--wake", cwd=repo, operator=True, code=1)["sandbox"]["problem"] == fault
         configure(project.fam, command, more=f"[sandbox]\n{fault.split('`')[-2]}")
-        assert runner.trunk_fault(operator) == ""
+        assert proof.of_trunk(operator).can_pass
 
 
 def test_a_script_that_lacks_its_own_module_is_told_which(project):

@@ -19,6 +19,7 @@ from famstore.oversight.findings.items import (
     type_of,
 )
 from famstore.oversight.snapshot.state import Unproposed
+from famstore.pipeline.blockers import HOLDS
 from famstore.proposals.fold import Proposal
 from famstore.text import one_line
 from famtui.console.actions.running import carry_out
@@ -151,7 +152,7 @@ def offered(review: "Review") -> list[tuple[str, str]]:
     if isinstance(change, Train):
         return [(CLOSE, "Land"), (SEND_BACK, "Send back"), (DISMISS, "Drop")]
     verdict = judged(change, review.scene).change
-    closing = [(CLOSE, "Land" if verdict.is_aboard else "Merge")] if verdict.is_open else []
+    closing = [(CLOSE, "Land" if verdict.is_aboard else "Merge")] if verdict.lacks_only(*HOLDS) else []
     checking = [(EVALUATE, "Run checks")] if verdict.awaits_only_checks else []
     return [*(closing or checking or [(ALLOW, "Approve")]), (SEND_BACK, "Send back")]
 

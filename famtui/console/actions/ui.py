@@ -14,6 +14,7 @@ from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.items import actions_on
 from famstore.oversight.snapshot.state import Unproposed
 from famstore.pipeline import LOST, Stage
+from famstore.pipeline.blockers import HOLDS
 from famstore.proposals.fold import Proposal
 from famstore.tasks.task import CLAIMED, Task
 from famtui.console.content import Part, Selection, Span, Table
@@ -125,7 +126,9 @@ class Action(Struct, frozen=True):
             )
             return not is_lost and all(_is_on_its_way(target) for target in selection.targets)
         if self.name == "close":
-            return all(isinstance(item, Judged) and not item.change.is_open for item in selection.items)
+            return all(
+                isinstance(item, Judged) and not item.change.lacks_only(*HOLDS) for item in selection.items
+            )
         if self.name in ("allow", "evaluate"):
             return all(isinstance(item, Judged) and item.change.is_open for item in selection.items)
         return False

@@ -108,7 +108,9 @@ class Confirm(Reader):
         if preview.message:
             parts.append((fact("Message", (headline(preview.message), STRONG)),))
         if preview.warnings:
-            parts += [(GAP,), *((line((f"! {warning}", WARN)),) for warning in preview.warnings)]
+            warnings: list[Part] = [(Block(((each, WARN),), ("! ", WARN)),) for each in preview.warnings]
+            is_long = len(preview.lines) > 10  # they must not be off the screen
+            parts = [*warnings, (GAP,), *parts] if is_long else [*parts, (GAP,), *warnings]
         if preview.options:
             parts.append((GAP, line("Decisions to commit as files of their own, under doc/decisions/:")))
         for index, option in enumerate(preview.options):

@@ -6,7 +6,8 @@ from famstore.oversight.reports.account import Share
 from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
 from famtui.console.content import GAP, Block, Cell, Detail, Part, dotted, fact, heading, line
-from famtui.console.tones import DIM, GOOD, STRONG
+from famtui.console.tones import DIM, GOOD, STRONG, WARN
+from famtui.console.views.parts import evidence_blocks
 
 _MOST_LISTED = 200
 
@@ -38,7 +39,12 @@ def lines(brief: Brief, room: int) -> list[list[Cell]]:
     """The account, then each section's newest items. The agents have a line each, if there is room."""
     account, found, sections = brief.account, list[list[Cell]](), list[list[Cell]]()
     if account.ready:
-        found.append(_labelled("Ready to land", len(account.ready), dotted(account.ready[:8])))
+        ready = (
+            cell
+            for one in account.said[:8]
+            for cell in ((" · ", DIM), one.summary, (f" ({one.doubts})" * bool(one.doubts), WARN))
+        )
+        found.append(_labelled("Ready to land", len(account.ready), list(ready)[1:]))
     if account.undone:
         each = (
             cell for one in account.undone[:8] for cell in ((" · ", DIM), one.summary, (f" ({one.why})", DIM))
@@ -61,8 +67,9 @@ def _account(brief: Brief) -> Iterator[Part]:
     if account.plan:
         yield GAP, line((account.plan.in_words(), STRONG), (f"  {account.plan.file}", DIM))
     if account.ready:
-        yield heading("Ready to land")
-        yield from ((Block((title,), ("✓ ", GOOD)),) for title in account.ready[:_MOST_LISTED])
+        yield heading(f"Ready to land{account.untested}")
+        for one in account.said[:_MOST_LISTED]:
+            yield Block((one.summary,), ("✓ ", GOOD)), *evidence_blocks(one.evidence)
     if account.undone:
         yield heading("Undone")
         yield from ((Block((one.summary, (f"  {one.why}", DIM)), ("- ", DIM)),) for one in account.undone)

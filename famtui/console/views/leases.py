@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.snapshot.state import Damage, Stranded
-from famstore.pipeline import LOST, Awaited, Pipeline, Stage, TaskStanding, turns
+from famstore.pipeline import ABOARD, LOST, Awaited, Pipeline, Stage, TaskStanding, turns
 from famstore.runs import totals
 from famstore.tasks import waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
@@ -32,6 +32,8 @@ def state(task: Task, now: float) -> Span:
     if task.status == DONE:
         age = span(now - (task.completed_at or task.created_at))
         return ("cancelled" if task.is_cancelled else f"done {age} ago"), DIM
+    if task.question:
+        return task.why_kept, ACCENT
     if task.has_expired(now):
         return f"expired {span(now - task.lease_expires_at)}", BAD
     return f"{span(task.lease_expires_at - now)} left", GOOD
@@ -60,12 +62,22 @@ def _cells(card: Card | Damage, now: float) -> Sequence[Cell]:
     owner = (suggested, DIM) if task.status == OPEN else (task.owner, tone)
     left = task.lease_expires_at - now
     length = max(min(task.lease_expires_at - task.claimed_at, max(left, 600)), 1)
-    bar = (gauge(left / length), GOOD if left > 0 else DIM) if task.status == CLAIMED else ""
+    bar = (
+        (gauge(left / length), GOOD if left > 0 else DIM)
+        if task.status == CLAIMED and not task.question
+        else ""
+    )
     return owner, (f"{task.label} {task.summary}".strip(), tone), bar, (card.cost, DIM), _stage(card, now)
 
 
 def _place_of(card: Card) -> str:
-    return Stage.IN_REVIEW if card.stage in _UNDER_REVIEW else card.stage
+    return (
+        Stage.IN_REVIEW
+        if card.stage in _UNDER_REVIEW
+        else Stage.ON_THE_TRAIN
+        if card.stage in ABOARD
+        else card.stage
+    )
 
 
 def _key(card: Card | Damage) -> str:
@@ -177,7 +189,11 @@ def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
         )
     if task.status != OPEN:
         facts.append(fact("Owner", (task.owner or "nobody", STRONG)))
-    if task.lease_expires_at and not task.completed_at and task.status != OPEN:
+    if task.question:
+        facts.append(
+            fact("Answer" if task.is_answered else "Question", task.question, ("  the lease is kept", DIM))
+        )
+    elif task.lease_expires_at and not task.completed_at and task.status != OPEN:
         facts.append(fact("Lease", f"until {local(task.lease_expires_at)}"))
     if task.swept_from:
         facts.append(fact("Earlier", f"taken back from {task.swept_from}"))

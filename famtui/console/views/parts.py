@@ -1,15 +1,16 @@
 """The parts that details share: a payload, an outcome, a timeline and a list of items."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from famstore.disk.codec import Json
+from famstore.evidence.observation import Observation
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.oversight.findings.items import Target, id_of, record_of, type_of
 from famstore.pipeline import Stage
 from famstore.text import clock_time, short
 from famtui.console.content import GAP, Block, Detail, Part, Span, fact, heading, line, text_parts
-from famtui.console.tones import ACCENT, DIM, GOOD, STRONG, WARN
+from famtui.console.tones import ACCENT, BAD, DIM, GOOD, PLAIN, STRONG, WARN
 from famtui.console.views.view import Scene
 
 MOST_LISTED = 50
@@ -119,9 +120,20 @@ def listed_items(items: Sequence[object]) -> list[Part]:
 _STAGE_TONES = {
     **dict.fromkeys((Stage.READY, Stage.IN_REVIEW, Stage.APPROVED), ACCENT),
     **dict.fromkeys((Stage.CAN_MERGE, Stage.ON_THE_TRAIN), GOOD),
-    **dict.fromkeys((Stage.NOT_PROPOSED, Stage.SENT_BACK), WARN),
+    **dict.fromkeys((Stage.NOT_PROPOSED, Stage.SENT_BACK, Stage.HELD), WARN),
 }
 
 
 def staged(stage: Stage) -> Span:
     return stage.value, _STAGE_TONES.get(stage, DIM)
+
+
+def evidence_blocks(evidence: Iterable[Observation]) -> list[Block]:
+    tones = {"!": WARN, "✓": GOOD, "·": DIM}
+    return [
+        Block(
+            ((each.text, BAD if each.holds else WARN if each.is_a_concern else PLAIN),),
+            (f"  {each.mark} ", tones[each.mark]),
+        )
+        for each in evidence
+    ]

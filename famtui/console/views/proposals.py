@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
+from famstore.evidence.observation import LABELS
 from famstore.execution import Result
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.items import ALL, id_of
@@ -25,7 +26,7 @@ from famtui.console.content import (
     text_parts,
 )
 from famtui.console.tones import BAD, DIM, GOOD, PLAIN, STRONG, WARN
-from famtui.console.views.parts import history_parts, staged
+from famtui.console.views.parts import evidence_blocks, history_parts, staged
 from famtui.console.views.view import AGE, Details, Place, Scene, View, places_table, rows_of
 
 ENDED, CLAIMS = "ended", "claims"
@@ -42,22 +43,25 @@ class Judged(NamedTuple):
 def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
     if isinstance(item, Train):
         words = (
-            f"{count(len(item.cars), 'change')}, applied and checked together on {BRANCH}"
+            f"{count(len(item.cars), 'change')}, applied {'and checked ' * bool(item.commands)}together on {BRANCH}"
             if item.cars
             else item.problem
         )
-        return ("the train", BAD if item.problem else GOOD), "", (words, STRONG), ""
+        return ("the train", BAD if item.problem else GOOD), "", (words, STRONG), "", ""
     if isinstance(item, Claim):
         return (
             (item.state, _CLAIM_TONES[item.state]),
             item.author,
             f"claim: {item.summary}",
+            "",
             age(now - item.ts),
         )
+    doubts = [LABELS.get(each.kind, "") for each in item.change.concerns] if item.turn else []
     return (
         staged(item.change.stage),
         item.target.author,
         item.target.summary,
+        (doubts[0] if doubts else "", BAD if item.target.holds else WARN),
         age(now - item.target.revision.ts),
     )
 
@@ -91,7 +95,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     items += (judged(proposal, scene) for proposal in reversed(ended))
     return Table(
         "Claims" if place == CLAIMS else "Proposals",
-        (Column(12), scene.name_column, Column(), AGE._replace(needs=44)),
+        (Column(12), scene.name_column, Column(), Column(21, True, 76), AGE._replace(needs=44)),
         rows_of(items, lambda item: id_of(getattr(item, "target", item)), _cells),
         "Nothing here. Commits that agents put up for review are listed, with the claims that they make.",
         older=int(len(ended) == depth or older_claims),
@@ -123,7 +127,8 @@ def evidence(item: Judged, scene: Scene) -> list[Part]:
     profile = proposal.submitted.profile
     facts = [
         *_standing(item),
-        *(Block(((caution, WARN),), ("  ! ", WARN)) for caution in change.cautions),
+        *evidence_blocks(each for each in change.evidence if not each.holds or not item.turn),
+        *(Block(((doubt, WARN),), ("  ! ", WARN)) for doubt in change.doubts),
         fact("Commit", short(proposal.commit), (f"  by {proposal.author}", DIM)),
         fact("Reviews", listed(reviews, 12), (f"  needs {proposal.needed}", DIM)),
         fact(
@@ -149,12 +154,17 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
 def train_detail(state: Train, scene: Scene, why: Part = ()) -> Detail:
     parts: list[Part] = [(*why, GAP)] if why else [(line((state.problem, BAD)), GAP)] if state.problem else []
     parts += text_parts(state.output, DIM)
-    parts += [(fact(car.author, car.title, (f"  {short(car.proposal)}", DIM)),) for car in state.cars]
+    for car in state.cars:
+        one = scene.snapshot.board.proposals.get(car.proposal)
+        said = evidence_blocks(scene.snapshot.change(one, scene.now).evidence) if one else []
+        parts.append((fact(car.author, car.title, (f"  {short(car.proposal)}", DIM)), *said))
     if state.cars and not why:
         parts += [
             (GAP, fact("Commit", short(state.commit), (f"  on {state.trunk} at {short(state.base)}", DIM)))
         ]
-        parts += [(fact("Passes", command),) for command in state.commands]
+        parts += [(fact("Passes", command),) for command in state.commands] or [
+            (line((changes.NO_CHECKS, WARN)),)
+        ]
     return Detail(f"The train · {BRANCH}", parts)
 
 

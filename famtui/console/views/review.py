@@ -7,7 +7,7 @@ from famstore.checkouts.train import BRANCH, Train
 from famstore.diffs.comparison import GENERATED, File
 from famstore.oversight.reading.reading import Change, Reading
 from famstore.oversight.snapshot.state import Unproposed
-from famstore.proposals import cautions
+from famstore.pipeline.changes import NO_CHECKS
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import count, short
 from famtui.console import syntax
@@ -28,7 +28,7 @@ from famtui.console.content import (
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views import diffs, proposals
 from famtui.console.views.diffs import Page
-from famtui.console.views.parts import payload_parts, staged
+from famtui.console.views.parts import evidence_blocks, payload_parts, staged
 from famtui.console.views.view import Scene
 
 OVERVIEW = 0
@@ -138,11 +138,12 @@ class Review:
         elif isinstance(change, Train):
             yield (line((f"{count(len(change.cars), 'change')} on top of {change.trunk}", STRONG)), GAP)
             for one in self.proposals:
-                yield (fact(one.author, one.summary, (f"  ✓ {', '.join(one.approvers)}", DIM)),)
-            yield GAP, *(fact("Passes", command) for command in change.commands)
-            for one in self.proposals:
-                touched = cautions.sensitivity(one, self.scene.snapshot.settings)
-                yield from ((line((f"! “{one.summary}”: {caution}", WARN)),) for caution in touched)
+                said_of_it = evidence_blocks(self.scene.snapshot.change(one, self.scene.now).evidence)
+                yield fact(one.author, one.summary, (f"  ✓ {', '.join(one.approvers)}", DIM)), *said_of_it
+            yield (
+                GAP,
+                *([fact("Passes", command) for command in change.commands] or [line((NO_CHECKS, WARN))]),
+            )
         else:
             yield (line((f"{change.work.actor} has {change.summary} that no proposal holds.", STRONG)),)
         if said := [(one, each.event) for one in self.proposals for each in one.critiques]:

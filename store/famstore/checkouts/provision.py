@@ -12,7 +12,8 @@ from tempfile import NamedTemporaryFile
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import confined, placement, scratch, submodules
+from famstore.checkouts import confined, own_tools, placement, scratch, submodules
+from famstore.checkouts.manifests import MANIFESTS
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Interrupted, Refused
 from famstore.execution import CarryOn, Job, Result, always, in_shell
@@ -22,49 +23,6 @@ from famstore.fam.handles import Fam
 
 INCLUDE = ".worktreeinclude"
 _WORD = r"[\w./-]*\w"
-_MANIFESTS = (
-    *("*.lock", "*.lockb", "*lock.json", "*lock.yaml", "*lock.yml", "*lock.toml", "*.lockfile", "*.resolved"),
-    *(
-        "package.json",
-        "npm-shrinkwrap.json",
-        "pnpm-workspace.yaml",
-        ".npmrc",
-        ".yarnrc*",
-        ".nvmrc",
-        "deno.json*",
-    ),
-    *(
-        "pyproject.toml",
-        "setup.py",
-        "setup.cfg",
-        "Pipfile",
-        "constraints*.txt",
-        "environment.y*ml",
-        "pixi.toml",
-    ),
-    *(
-        "Cargo.toml",
-        "go.mod",
-        "go.sum",
-        "go.work",
-        "Gemfile",
-        "*.gemspec",
-        "composer.json",
-        "mix.exs",
-        "pubspec.yaml",
-    ),
-    *(
-        "pom.xml",
-        "*.gradle",
-        "*.gradle.kts",
-        "*.csproj",
-        "Package.swift",
-        "Podfile",
-        "conanfile.*",
-        "vcpkg.json",
-    ),
-    *(".tool-versions", ".python-version", "mise.toml", "rust-toolchain*", "flake.nix", ".gitmodules"),
-)
 CORRECT_IT = "Correct it with `famtui config`."
 
 
@@ -108,7 +66,7 @@ def run_in(
 ) -> Result:
     """Run a set-up command or a check in a checkout, with its log in a scratch folder."""
     chosen = settings.load(fam)
-    job = Job(in_shell(command), top, chosen.review.timeout)
+    job = Job(in_shell(f"{own_tools.only(fam, top)}{command}"), top, chosen.review.timeout)
     with cell.around(job) if cell else nullcontext(job) as job:
         ended = supervise(job, files.staging_name(folder), mark=scratch.mark(folder), carry_on=carry_on)
     if ended.stopped:
@@ -161,7 +119,7 @@ def installs_from(command: str, top: Path, paths: Iterable[str]) -> bool:
     return any(
         path in named
         or name in named
-        or any(fnmatchcase(name, each) for each in _MANIFESTS)
+        or any(fnmatchcase(name, each) for each in MANIFESTS)
         or "requirements" in path
         for path in paths
         for name in [os.path.basename(path)]

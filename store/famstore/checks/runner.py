@@ -5,8 +5,8 @@ are run again in case they are flaky, and its base is shown to pass them. One re
 same tree, commands and set-up.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
 from hashlib import sha256
 from pathlib import Path
@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from famstore import git
 from famstore.checkouts import provision, scratch, train
 from famstore.checkouts.scratch_checkout import ScratchCheckout
-from famstore.checks import slots
+from famstore.checks import reports, slots
 from famstore.checks.slots import Rank
 from famstore.disk import codec, files
 from famstore.errors import Interrupted, Refused
@@ -47,6 +47,8 @@ class Outcome(Struct, frozen=True):
     flaky: str = ""
     """A command that failed once, and then passed."""
     cached: bool = False
+    tests: reports.Tests = {}
+    """What the profiles' JUnit reports name."""
 
     @property
     def output(self) -> str:
@@ -68,28 +70,33 @@ class _Run(NamedTuple):
     source: Checkout
     """A repo that has the commits."""
     carry_on: CarryOn
+    to_the_end: bool
 
-    def once(self, commit: str, commands: Sequence[str]) -> list[Result]:
+    def once(self, commit: str, commands: Sequence[str]) -> tuple[list[Result], reports.Tests]:
+        patterns = settings.load(self.fam).reports
         with scratch.folder() as folder:
             checkout = ScratchCheckout(self.fam, self.source, folder, commit)
-            results = [failed] if (failed := checkout.check_out(self.carry_on)) else []
+            if failed := checkout.check_out(self.carry_on):
+                return [failed], {}
+            reports.clear(checkout.top, patterns)
+            results: list[Result] = []
             for command in commands:
-                if all(each.passed for each in results):
+                if all(each.passed or (self.to_the_end and not each.timed_out) for each in results):
                     results.append(checkout.run(command))
-        return results
+            return results, reports.read(checkout.top, patterns)
 
     def twice(self, commit: str, commands: Sequence[str], failed_once: str = "") -> Outcome:
         """A command that fails gets a second try. One that hangs does not."""
-        results = self.once(commit, commands)
+        results, tests = self.once(commit, commands)
         if not (failed_once or all(each.passed or each.timed_out for each in results)):
-            failed_once, results = results[-1].command, self.once(commit, commands)
+            failed_once, (results, tests) = results[-1].command, self.once(commit, commands)
         kept = tuple(each.shortened() for each in results)
         if not all(each.passed for each in results):
             return Outcome(Verdict.FAILED, kept)
-        return Outcome(Verdict.PASSED, kept, flaky=failed_once)
+        return Outcome(Verdict.PASSED, kept, flaky=failed_once, tests=tests)
 
 
-def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Outcome:
+def blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Outcome:
     verdict = Verdict.COULD_NOT_RUN
     if last.refused:
         cause = f"{last.in_words}."
@@ -106,18 +113,20 @@ def _blaming_nobody(last: Result, commands: Sequence[str], base_name: str) -> Ou
 
 def _judge(run: _Run, commit: str, commands: Sequence[str], base: Base | None, failed_once: str) -> Outcome:
     if not base:
-        if (last := (results := run.once(commit, commands))[-1]).command not in commands:
-            return _blaming_nobody(last, commands, "")
-        return Outcome(Verdict.PASSED if last.passed else Verdict.FAILED, tuple(results))
+        results, tests = run.once(commit, commands)
+        if results[-1].command not in commands:
+            return blaming_nobody(results[-1], commands, "")
+        verdict = Verdict.PASSED if all(each.passed for each in results) else Verdict.FAILED
+        return Outcome(verdict, tuple(results), tests=tests)
     if (outcome := run.twice(commit, commands, failed_once)).verdict is Verdict.PASSED:
         return outcome
     if outcome.results[-1].refused:  # only the operator can say whether it may go there
-        return _blaming_nobody(outcome.results[-1], commands, base.name)
+        return blaming_nobody(outcome.results[-1], commands, base.name)
     # The base must get as far as the change did. It is run now, since it may fail for a reason outside the repo.
     reached, known = [each.command for each in outcome.results if each.command in commands], base.failure
     if not known or known.command in set(commands).difference(reached):
         known = next((each for each in run.twice(base.commit, reached).results if not each.passed), None)
-    return _blaming_nobody(known, commands, base.name) if known else outcome
+    return blaming_nobody(known, commands, base.name) if known else outcome
 
 
 def cache_folders(fam: Fam) -> tuple[Path, Path]:
@@ -131,15 +140,16 @@ class _Cache:
     def __init__(self, writer: Writer, tree: str, commands: Sequence[str]) -> None:
         self._fam, self._commands = writer.fam, commands
         chosen = settings.load(writer.fam)
-        key = sha256(codec.encode([tree, commands, chosen.worktrees.setup, chosen.sandbox])).hexdigest()
+        key = sha256(
+            codec.encode([tree, commands, chosen.worktrees.setup, chosen.sandbox, chosen.reports])
+        ).hexdigest()
         folders = cache_folders(writer.fam)[: 1 if isinstance(writer, Operator) else 2]
         self._paths = [folder / f"{key[:32]}.json" for folder in reversed(folders)]
         self.lock = self._paths[0].with_suffix(".lock")
 
-    def get(self, rank: Rank) -> Outcome | None:
-        """The train runs a failure again, since its cause may have gone."""
+    def get(self, *, failures: bool) -> Outcome | None:
         found = next(filter(None, (codec.load(path, Outcome, cached=True) for path in self._paths)), None)
-        return found if found and (rank is not Rank.TRAIN or found.verdict is Verdict.PASSED) else None
+        return found if found and (failures or found.verdict is Verdict.PASSED) else None
 
     def put(self, outcome: Outcome, *, is_judged: bool) -> None:
         # A slow machine or a failed download says little about the tree, so the next call runs them.
@@ -149,7 +159,10 @@ class _Cache:
         )
         kept = replace(outcome, results=tuple(each.shortened() for each in outcome.results))
         with suppress(Refused):
-            files.remove(self._paths[0]) if is_unsure else self._fam.write(self._paths[0], codec.encode(kept))
+            if not is_unsure:
+                self._fam.write(self._paths[0], codec.encode(kept))
+            elif is_judged:
+                files.remove(self._paths[0])
             files.remove(self.lock)
 
 
@@ -164,8 +177,9 @@ def run_checks(
     rank: Rank = Rank.ASKED,
     source: Checkout | None = None,
     failed_once: str = "",
+    to_the_end: bool = False,
 ) -> Outcome:
-    """With no `base` they run once, and a failure blames nobody in particular.
+    """With no `base` they run once, and a failure blames nobody in particular. `to_the_end` goes on past one.
 
     `again` takes nothing from the cache. `source` has the commit, if the operator's repo does not. `failed_once`
     is a command that the caller has seen fail here, so this is its second try. Raises `Interrupted` if `carry_on`
@@ -178,10 +192,13 @@ def run_checks(
         cache = _Cache(writer, git.tree_of(source.top, commit), commands)
         with ExitStack() as held:
             slots.wait_for(held, cache.lock, carry_on)  # whoever holds it is running these very checks
-            if not again and (known := cache.get(rank)):
+            # The train runs a failure again, since its cause may have gone.
+            if not again and (known := cache.get(failures=rank is not Rank.TRAIN and not to_the_end)):
                 files.remove(cache.lock)
                 return known
-            run = _Run(writer.fam, source, held.enter_context(slots.one(writer.fam, rank, carry_on)))
+            run = _Run(
+                writer.fam, source, held.enter_context(slots.one(writer.fam, rank, carry_on)), to_the_end
+            )
             cache.put(outcome := _judge(run, commit, commands, base, failed_once), is_judged=bool(base))
         return outcome
     except Interrupted:
@@ -190,11 +207,8 @@ def run_checks(
         return Outcome(Verdict.COULD_NOT_RUN, cause=f"The checks can't run. {refusal}")
 
 
-def trunk_fault(operator: Operator) -> str:
-    """Why the operator's own commit does not pass the default checks. Empty if it does."""
-    commands = settings.load(fam := operator.fam).checks("default")
-    if not (head := git.commit_at(registry.operator_checkout(fam).top, "HEAD")):
-        return ""
-    if (outcome := run_checks(operator, head, commands, None)).verdict is Verdict.FAILED:
-        return _blaming_nobody(outcome.results[-1], commands, "Your branch").cause
-    return outcome.cause
+@contextmanager
+def workbench(fam: Fam, commit: str) -> Iterator[ScratchCheckout]:
+    """A repo with no files, in which to make commits that are only to be checked. It is their `source`."""
+    with scratch.folder() as folder:
+        yield ScratchCheckout(fam, registry.operator_checkout(fam), folder, commit)

@@ -21,6 +21,8 @@ class Rank(Enum):
     ASKED = auto()
     SPARE = auto()
     """It never waits for a slot, and gives its own up when the train wants one."""
+    LATER = auto()
+    """It waits for a slot, and gives it up when the train wants one."""
 
 
 def _folder(fam: Fam) -> Path:
@@ -66,7 +68,8 @@ def one(fam: Fam, rank: Rank, carry_on: CarryOn) -> Iterator[CarryOn]:
                 if rank is Rank.SPARE:
                     raise Interrupted
                 _pause(carry_on)
-        yield (lambda pid: carry_on(pid) and not _is_wanted(fam)) if rank is Rank.SPARE else carry_on
+        gives_way = rank in (Rank.SPARE, Rank.LATER)
+        yield (lambda pid: carry_on(pid) and not _is_wanted(fam)) if gives_way else carry_on
 
 
 def _is_wanted(fam: Fam) -> bool:

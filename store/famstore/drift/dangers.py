@@ -29,11 +29,17 @@ _COMMANDS = {  # each with the argument that makes it dangerous
 }
 _MIXED = r"(?=[^\s\"']{0,200}\d)(?=[^\s\"']{0,200}[A-Za-z])"
 _CODE = r"[$<{]|[\w.]{1,200}[(\[]|[A-Za-z_]{1,100}\.[A-Za-z_]{1,100}\d{0,2}\b"
-_SECRET = (
+_TOKEN = (
     r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b|\bgh[pousr]_[A-Za-z0-9]{20,}|\bgithub_pat_\w{20,}|\bglpat-[\w-]{20,}"
     r"|\bsk-(?=[\w-]{0,200}[\dA-Z])[\w-]{20,}|\b[sr]k_live_\w{16,}|\bxox[abprs]-[\w-]{10,}|\bAIza[\w-]{30,}"
-    r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*+"
+    r"|\b(?:npm|hf)_[A-Za-z0-9]{34,}|\bpypi-AgE[\w-]{50,}"
+)
+_PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+KEY = rf"{_TOKEN}|{_PRIVATE_KEY}(?:(?:\s|\\[nr])+[\w+/]|[\s\"'+,\\nr]*M\w{{20}})"
+"""A secret whose shape leaves little doubt. Code that reads private keys has their first line, and no more."""
+_SECRET = (
+    _TOKEN + r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
+    rf"|{_PRIVATE_KEY}(?:[^-]|-(?!----))*+"
     r"|(?P<user>://[^\s/:@]{0,64}:)(?![$<{*]|(?i:pass(?:word)?)@)[^\s/]{1,200}(?=@)"
     r"|(?P<name>(?i:password|passwd|secret|api[_-]?key|token)(?i:[_-]?(?:access_)?key|_value)?"
     r"[\"']? {0,20}[:=] {0,20}[\"']?|Bearer )"

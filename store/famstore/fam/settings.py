@@ -8,7 +8,7 @@ import re
 import sys
 from collections import defaultdict
 from functools import cache, lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 from zlib import crc32
 
@@ -79,6 +79,8 @@ class ReviewSettings(Struct, frozen=True):
     timeout: float = 900
     hasty_within: float = 30
     sensitive: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    """Unless they are set, those of the usual stacks."""
     parallel: Annotated[int, Meta(ge=1, le=256)] = 0
     """Unless it is set, `Settings.slots` works it out."""
 
@@ -116,8 +118,19 @@ class SandboxSettings(Struct, frozen=True):
     engine: Literal["", "srt"] = ""
 
 
+def _report(pattern: str) -> str:
+    parts = PurePosixPath(pattern).parts
+    if pattern and not (parts and all(re.fullmatch(r"\*\*|(?!\.\.$|.*\*\*)[^/\0]+", part) for part in parts)):
+        raise Refused(
+            f"{one_line(pattern, 70)!r} is not a path in the checkout.",
+            remedy='Give one such as "report.xml".',
+        )
+    return pattern
+
+
 class Profile(Struct, frozen=True):
     commands: tuple[str, ...] = ()
+    junit: Annotated[str, _report] = ""
 
 
 class WorktreeSettings(Struct, frozen=True):
@@ -176,6 +189,11 @@ class Settings(Struct, frozen=True):
             raise Refused(cause, remedy="The operator corrects them with `famtui config`.")
         found = (command for name in profiles for command in self.profiles.get(name, Profile()).commands)
         return tuple(dict.fromkeys(filter(str.strip, found)))
+
+    @property
+    def reports(self) -> tuple[str, ...]:
+        """Where the checks write JUnit XML."""
+        return tuple(sorted({profile.junit for profile in self.profiles.values()} - {""}))
 
     @property
     def slots(self) -> int:

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from famstore.disk.codec import Json
 from famstore.errors import Refused
+from famstore.fam import settings
 from famstore.fam.handles import Agent, Fam
+from famstore.fam.names import OPERATOR
 from famstore.mail import sending
 from famstore.mail.message import Message
 from famstore.proposals import logs
-from famstore.proposals.fold import Proposal
-from famstore.tasks.task import Task, find
+from famstore.proposals.fold import OPEN, Proposal
+from famstore.tasks.task import CLAIMED, Task, find
 from famstore.text import short
 
 
@@ -22,14 +24,33 @@ class Assignment(NamedTuple):
     is_a_review: bool = False
 
 
+def is_an_answer(one: Message) -> bool:
+    """To a question about a task."""
+    return one.sender == OPERATOR and one.wakes and bool(one.in_reply_to and one.payload.get("task_id"))
+
+
+def _answered(agent: Agent, task: Task) -> Assignment | None:
+    """What the agent was at when it asked, if that is still its to do."""
+    if (task.status, task.owner) == (CLAIMED, agent.name):
+        return Assignment(task=task)
+    for one in (one for one in logs.Reader(agent.fam).of_task(task.id) if one.state == OPEN):
+        if agent.name in (one.author, *one.reviewers):
+            return Assignment(proposal=one, is_a_review=one.author != agent.name)
+    return None
+
+
 def subject_of(one: Message) -> str:
     """The id of the task or the proposal that a message asks its reader to work on, if it does."""
+    if is_an_answer(one):
+        return str(one.payload["task_id"])
     is_an_ask = one.wakes and one.payload.get("asks") is True and sending.is_notice(one)
     return str(one.payload.get("proposal_id") or one.payload.get("task_id") or "") if is_an_ask else ""
 
 
 def of(agent: Agent, one: Message) -> Assignment | None:
     with suppress(Refused):
+        if is_an_answer(one):
+            return _answered(agent, find(agent.fam, subject_of(one)))
         if (subject := subject_of(one)) and one.type == "task:notice":
             return Assignment(task=find(agent.fam, subject))
         if subject:
@@ -52,8 +73,7 @@ def offer(task: Task, proposed: bool) -> Json:
     return _about(
         task,
         f"Task {task.name} is ready for you: {task.summary}\nRun `famtui task claim "
-        f"{name}`, which prints "
-        f"all of it. {steps} Then run `famtui task complete {name}`, and stop. If you can't do "
+        f"{name}`. {steps} Then run `famtui task complete {name}`, and stop. If you can't do "
         "it, abandon it and say why.",
     )
 
@@ -72,6 +92,11 @@ def review(fam: Fam, proposal: Proposal, reviewer: str, has_a_train: bool) -> Js
         each.actor == reviewer for each in proposal.standing
     )
     checks = "The train runs the checks." if has_a_train else f"Run `famtui proposal evaluate {name}`."
+    checks = (
+        checks
+        if any(each.commands for each in settings.load(fam).profiles.values())
+        else "No checks are set."
+    )
     words = (
         f"{proposal.author} asks for your review of commit {commit}.\n{again}Read "
         f"`famtui proposal show {name}` "

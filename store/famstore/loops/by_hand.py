@@ -39,7 +39,7 @@ def note(agent: Agent, state: str, about: str = "", conversation: str = "", tran
     is_served = bool(presence.is_seated(fam, agent.name, "server", LockTable()))
     seen = ByHand(state, fam.clock(), about, conversation, transcript, is_served)
     fam.write(_path(fam, agent.name), codec.encode(seen), sync=False)
-    files.remove(record.mark_path(fam, agent.name))  # what this costs is no run's
+    files.remove(record.marks_path(fam, agent.name))  # what this costs is no run's
 
 
 def forget(fam: Fam, actor: str, conversation: str = "") -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import confined, scratch
+from famstore.checkouts import confined, own_tools, scratch
 from famstore.checkouts.scratch_checkout import ScratchCheckout
 from famstore.errors import Refused
 from famstore.execution import CarryOn, Job
@@ -84,7 +84,7 @@ class ConfinedRun:
         path = os.pathsep.join([box.cell.env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
         # Some programs run commands in a login shell, which starts from the system's PATH.
         for name, data in {
-            ".profile": os.fsencode(f"export PATH={shlex.quote(path)}\n"),
+            ".profile": os.fsencode(f"export PATH={shlex.quote(path)}; {own_tools.first(self._top)}\n"),
             **needs.copies,
         }.items():
             private.write(home, name, data)

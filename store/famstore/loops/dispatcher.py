@@ -39,7 +39,7 @@ from famstore.plans import offers
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN
 from famstore.proposals.mergeability import Mergeability
-from famstore.tasks import batch, queue, unproposed
+from famstore.tasks import batch, questions, queue, unproposed
 from famstore.tasks import task as tasks
 from famstore.tasks.task import Task
 
@@ -152,7 +152,7 @@ class Dispatcher:
                     queue.complete(loop.agent, task.id)
                 elif is_idle:
                     queue.abandon(loop.agent, task.id, offers.UNFINISHED)
-        elif task.has_expired(fam.clock()) and not (
+        elif questions.as_kept(fam, task).has_expired(fam.clock()) and not (
             loop and (loop.status.state == status.RUNNING or loop.waits_for_quota)
         ):
             if is_proposed:

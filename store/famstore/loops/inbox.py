@@ -11,7 +11,7 @@ from famstore.loops import assignments
 from famstore.mail import delivery
 from famstore.mail.message import CALL, Message
 from famstore.mail.unread import Unread
-from famstore.pipeline import Stage, change_of
+from famstore.pipeline import ABOARD, change_of
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.tasks import task, unproposed
@@ -42,9 +42,13 @@ def _is_moot(agent: Agent, one: Message) -> bool:
             if proposal.author == agent.name:
                 change = change_of(agent.fam, proposal)
                 was_undone = any(each.event == "undone" and each.ts >= one.ts for each in proposal.history)
-                is_over = change.stage is Stage.ON_THE_TRAIN or (was_undone and not change.fault)
+                is_settled = proposal.was_told_of_a_hold and not change.fault
+                is_over = change.stage in ABOARD or is_settled or (was_undone and not change.fault)
+            elif one.payload.get("second_look"):
+                is_over = False
             else:
-                is_over = has_verdict or has_failed_since(proposal, one.ts)
+                is_held = bool(proposal.holds and not proposal.reason)
+                is_over = has_verdict or is_held or has_failed_since(proposal, one.ts)
             return is_over or proposal.state != OPEN or proposal.commit != one.payload.get("commit")
         if one.type == "task:notice":
             found = task.find(agent.fam, str(one.payload.get("task_id")))

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from famstore.disk import codec
 from famstore.execution import in_shell
+from famstore.loops import assignments
 from famstore.loops.outcomes import Outcome, Wording
 from famstore.mail.message import Message
 from famstore.runs.events import Event, Used
@@ -58,6 +59,16 @@ class Needs(Struct, frozen=True, kw_only=True):
     """The operator's own. The files that it names are shown."""
 
 
+class Brief(Struct, frozen=True):
+    """For a run that has a task, a review or a revision."""
+
+    topic: str = ""
+    """Each has a conversation of its own."""
+    background: str = ""
+    """A conversation needs it only once."""
+    steps: str = ""
+
+
 class Launch(Struct, frozen=True):
     command: list[str]
     """No message's text is ever in it."""
@@ -78,7 +89,7 @@ class Runner(Protocol):
     """Of mail in one run. A message that is larger goes alone."""
 
     def launch(
-        self, messages: Sequence[Message], place: Workplace, afresh: bool, is_confined: bool
+        self, messages: Sequence[Message], brief: Brief, place: Workplace, afresh: bool, is_confined: bool
     ) -> Launch:
         """`afresh` asks for a new conversation. Raises `Refused` if something must be set up first."""
 
@@ -95,9 +106,15 @@ class Exec:
         self._command = command
 
     def launch(
-        self, messages: Sequence[Message], place: Workplace, afresh: bool, is_confined: bool
+        self, messages: Sequence[Message], brief: Brief, place: Workplace, afresh: bool, is_confined: bool
     ) -> Launch:
-        lines = b"".join(codec.encode(one.stored) + b"\n" for one in messages)
+        """The brief goes beside the message that it is for."""
+        ask = next(filter(assignments.subject_of, messages), None) if brief.topic else None
+        beside = {"brief": f"{brief.background}\n{brief.steps}".strip()}
+        lines = b"".join(
+            codec.encode(one.stored | {"payload": one.payload | beside} if one is ask else one.stored) + b"\n"
+            for one in messages
+        )
         return Launch(in_shell(self._command), lines, needs=Needs(command=self._command))
 
     def answered(self, conversation: str) -> None:

@@ -21,9 +21,9 @@ from famstore.execution import leftovers
 from famstore.execution.supervisor import Timer
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
-from famstore.loops import assignments, backoff, by_hand, outcomes, status
+from famstore.loops import assignments, backoff, briefs, by_hand, conversations, outcomes, status
 from famstore.loops.inbox import Inbox, has_failed_since
-from famstore.loops.launch import Runner
+from famstore.loops.launch import Brief, Runner
 from famstore.loops.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
 from famstore.loops.placing import Worktree
 from famstore.loops.run import Run
@@ -272,7 +272,9 @@ class Loop:
         )
         try:
             cell = self._cell(place)
-            words = tree.set_to(assignments.of(self.agent, ask) if ask else None) if tree else ""
+            work = assignments.of(self.agent, ask) if ask else None
+            words = tree.set_to(work) if tree else ""
+            brief = briefs.of(self.agent, work) if work else Brief()
             wanted = {only} if only else {one.id for one in waiting}
             if words and not ask:
                 kind, news = f"task:{sending.NOTICE}", {"text": words.strip()}
@@ -281,7 +283,7 @@ class Loop:
                         self.agent, [self.agent.name], [], kind, news, {"quiet": message.NEWS}
                     ).id
                 )
-            return self._wake_with(wanted, place, cell, words, is_forced=bool(only))
+            return self._wake_with(wanted, place, cell, words, brief, is_forced=bool(only))
         except Interrupted:
             return False
         finally:
@@ -317,6 +319,7 @@ class Loop:
         place: workplace.Workplace,
         cell: "ConfinedRun | None",
         words: str,
+        brief: Brief,
         *,
         is_forced: bool,
     ) -> bool:
@@ -328,7 +331,7 @@ class Loop:
                 batch.append(self._with_words(one, words))
             if not any(one.wakes for one in batch):
                 return False
-            launch = self.runner.launch(batch, place, backoff.starts_afresh(self.status), bool(cell))
+            launch = self.runner.launch(batch, brief, place, backoff.starts_afresh(self.status), bool(cell))
             # Under the lock that a pause takes, so that whoever paused it sees this run, or there is none.
             with status.pausing(self._fam, self.agent.name):
                 is_paused = not is_forced and files.exists(status.pause_path(self._fam, self.agent.name))
@@ -364,7 +367,7 @@ class Loop:
             if not outcome.cause:
                 requests.lapse(self._fam, name)
             if outcome.cause == CONVERSATION:
-                status.remember_conversation(self.agent, "")
+                conversations.forget(self.agent, run.launch.resumes, run.recorder.conversation)
             elif run.answered:
                 self.runner.answered(run.recorder.conversation)
         if outcome.cause in UNAVAILABLE and not (run.answered or outcome.is_a_guess):  # it cost nothing

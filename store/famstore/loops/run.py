@@ -4,6 +4,7 @@ A run is done only if the model answered and the program reports no error. A str
 read, is a failure like any other.
 """
 
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext, suppress
 from functools import partial
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 from msgspec import ValidationError
 from msgspec.structs import replace
 
+from famstore.checkouts import own_tools
 from famstore.disk import codec, files, jsonl
 from famstore.drift import alerts
 from famstore.errors import Damaged, Refused
@@ -75,7 +77,7 @@ class Run:
             place.top if place.own else None,
             cell.masks if cell else str,
         )
-        self._agent, self._launch, self._batch, self._place = agent, launch, batch, place
+        self._agent, self.launch, self._batch, self._place = agent, launch, batch, place
         self._calls: dict[str, Called] = {}
         self._retrying = self._printed = ""
 
@@ -85,7 +87,7 @@ class Run:
         with closing(self.recorder):
             try:
                 ended = self._supervise(timeout, seat, carry_on)
-                if parser := self._launch.parser:
+                if parser := self.launch.parser:
                     for event in parser.afterwards():
                         self._take(event)
                     outcome = self._by_stream(parser, ended, timeout)
@@ -106,10 +108,25 @@ class Run:
         return outcome
 
     def _used_so_far(self) -> list[Used]:
-        return self._launch.parser.used_so_far() if self._launch.parser else []
+        return self.launch.parser.used_so_far() if self.launch.parser else []
+
+    def _command(self) -> list[str]:
+        """What an agent's program runs finds the worktree's own tools first."""
+        command, top = self.launch.command, self._place.top
+        has_tools = (
+            self.launch.parser
+            and self._place.own
+            and any((top / each).is_dir() for each in own_tools.FOLDERS)
+        )
+        found = shutil.which(command[0]) if has_tools else None
+        return (
+            [*job.in_shell(f'{own_tools.first(top)}exec "$@"'), "sh", found, *command[1:]]
+            if found
+            else command
+        )
 
     def _supervise(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> job.Finished:
-        fam, name, launch, parser = self._agent.fam, self._agent.name, self._launch, self._launch.parser
+        fam, name, launch, parser = self._agent.fam, self._agent.name, self.launch, self.launch.parser
 
         def tend(pid: int) -> bool:
             if self.recorder.is_due():
@@ -121,7 +138,7 @@ class Run:
         own = {"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root)} | (
             {LOOP_RUN: self.recorder.record.id} if parser else {}
         )
-        whole = job.Job(launch.command, self._place.top, timeout, own | launch.env, launch.feed)
+        whole = job.Job(self._command(), self._place.top, timeout, own | launch.env, launch.feed)
         with (
             self._cell.around(whole, launch.needs, own, self.recorder.record.id)
             if self._cell
@@ -183,7 +200,7 @@ class Run:
             was_allowed = not autonomy.lacking(chosen, agent.name, call.subject)
         else:
             was_allowed = call.kind == "edit" and chosen.agent(agent.name).autonomy == autonomy.WORK
-        self.refused.append(requests.refused(agent, call, reason, run, was_allowed, self._launch.caveat))
+        self.refused.append(requests.refused(agent, call, reason, run, was_allowed, self.launch.caveat))
 
     def _mail(self) -> str:
         return "\n".join(codec.encode(one.stored).decode() for one in self._batch)
@@ -245,7 +262,7 @@ class Run:
         cause = outcome.cause
         if known := recognise(outcome.words[:4000], self._mail(), parser.wording):
             cause = known[0] if cause == OTHER or (cause in UNAVAILABLE and known[0] == BILLING) else cause
-        if cause == CONVERSATION and not self._launch.resumes:  # it was new, so the mail is what doesn't fit
+        if cause == CONVERSATION and not self.launch.resumes:  # it was new, so the mail is what doesn't fit
             cause = OTHER
         return replace(outcome, cause=cause, words=one_line(outcome.words, 400))
 

@@ -31,7 +31,6 @@ WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
 RUNS_KEPT = 20
 NOW = "now"
 _ENDING_TAKES = 10.0
-_CONVERSATION = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")  # never taken for a flag
 
 
 class Status(Struct, frozen=True):
@@ -198,20 +197,6 @@ def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, st
         return f"{printed(log).rstrip()}\n\n{chr(10).join(step.as_text() for step in shown)}".strip()
 
     return [(int(log.stem) / 1e9, text(log)) for log in reversed(logs)]
-
-
-def conversation(fam: Fam, actor: str) -> str:
-    """The id of the agent program's last conversation, if one is known."""
-    known = repo.read_line(folder(fam, actor) / "conversation")
-    return known if _CONVERSATION.fullmatch(known) else ""
-
-
-def remember_conversation(writer: Writer, conversation_id: str) -> None:
-    """An empty id forgets it."""
-    fam = writer.fam
-    valid = not conversation_id or _CONVERSATION.fullmatch(conversation_id)
-    if valid and conversation_id != conversation(fam, writer.name):
-        writer.writable().write(folder(fam, writer.name) / "conversation", conversation_id.encode())
 
 
 def note_served(writer: Writer, run: str) -> None:

@@ -103,7 +103,15 @@ class Notifier(threading.Thread):
         ]
         undone += [f"{more:,} more"] if (more := account.undone_total - len(undone)) else []
         parts = [f"{account.plan.in_words()}."] if account.plan else []
-        parts += [f"Ready to land: {count(len(account.ready), 'change')}."] * bool(account.ready)
+        parts += [f"Ready to land: {count(len(account.ready), 'change')}{account.untested}."] * bool(
+            account.ready
+        )
+        doubted = [
+            f"“{one_line(dangers.masked(one.summary), 80)}” ({one.doubts})"
+            for one in account.said
+            if one.doubts
+        ]
+        parts += [f"To look at: {listed(doubted)}."] * bool(doubted)
         parts += [f"Not done: {listed(undone)}."] * bool(undone) + [f"Rows that need you: {rows}."] * bool(
             rows
         )

@@ -1,19 +1,20 @@
 """Where each task and change stands, what blocks it, and who must act next. Nothing else works that out.
 
-`stages`, `context`, `needs`, `blockers`, `changes`, `tasks`, `turns` and `steps` are pure. `reader` gathers their
-inputs from the fam. `returns` and `landed` are the two ways in which famtui itself moves a change on.
+`stages`, `context`, `needs`, `blockers`, `evidence`, `changes`, `tasks`, `turns` and `steps` are pure. `reader`
+gathers their inputs from the fam. `returns` and `landed` are how famtui itself moves a change on.
 """
 
 from famstore.pipeline.blockers import Reason
 from famstore.pipeline.changes import NONE_SET, PASSED, Change, as_json, judge, judge_open
 from famstore.pipeline.context import GateContext
 from famstore.pipeline.reader import Pipeline, ask_git, change_of, read_context
-from famstore.pipeline.stages import FINISHED, LOST, Stage
+from famstore.pipeline.stages import ABOARD, FINISHED, LOST, Stage
 from famstore.pipeline.steps import Step
 from famstore.pipeline.tasks import Awaited, TaskStanding, progress
 from famstore.pipeline.turns import Action, AgentState, Availability, Crew, Turn
 
 __all__ = [
+    "ABOARD",
     "FINISHED",
     "LOST",
     "NONE_SET",

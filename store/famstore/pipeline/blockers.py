@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from famstore.checkouts.train import BRANCH
 from famstore.errors import Refused
+from famstore.evidence.observation import in_words
 from famstore.execution import Result
 from famstore.fam.names import OPERATOR
 from famstore.fam.settings import Settings
@@ -28,6 +29,12 @@ class Reason(Enum):
     FAILS_ON_TRUNK = auto()
     CRITIQUE = auto()
     CHECK_FAILS = auto()
+    HELD = auto()
+    """Its evidence holds it, and its author has given no reason."""
+    EXPLAINED = auto()
+    """It may ride on the train, and only the operator can let it land."""
+    LEFT_OUT = auto()
+    """The operator has landed the train without it."""
     NOT_CHECKED = auto()
     CANNOT_CHECK = auto()
     """The checks could not run, or its base fails them too."""
@@ -57,6 +64,7 @@ TRAIN_FINDS_OUT = (
     Reason.CANNOT_CHECK,
 )
 """The train applies and tests for itself, so these keep nothing off it."""
+HOLDS = (Reason.HELD, Reason.EXPLAINED, Reason.LEFT_OUT)
 
 
 class Blocker(NamedTuple):
@@ -158,7 +166,8 @@ def _hindrance(proposal: Proposal, context: GateContext) -> str:
         every = needs.in_order((one for one in context.proposals.values() if one.state == OPEN), context)
         found = dict.fromkeys((one.id for one in every), _IN_A_CYCLE)
         for one in every:
-            reasons = {each.reason for each in _own(one, context)} - {Reason.NOT_CHECKED, Reason.CANNOT_CHECK}
+            reasons = {each.reason for each in _own(one, context)}
+            reasons -= {Reason.NOT_CHECKED, Reason.CANNOT_CHECK, Reason.EXPLAINED}
             below = [found.get(need.id, "waits") for need in needs.of(one, context)]
             if _IN_A_CYCLE not in below:
                 own = (
@@ -203,10 +212,22 @@ def _of_review(proposal: Proposal, settings: Settings) -> Iterator[Blocker]:
         )
 
 
+def _of_evidence(proposal: Proposal) -> Iterator[Blocker]:
+    if not (holds := proposal.holds):
+        return
+    words = f"It is held. {in_words(holds)}"
+    if not proposal.reason:
+        yield Blocker(Reason.HELD, Party.AUTHOR, words)
+    else:
+        reason = Reason.LEFT_OUT if proposal.is_left_out else Reason.EXPLAINED
+        yield Blocker(reason, Party.OPERATOR, f"{words} Only the operator can let it land.", words)
+
+
 def _own(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
     """One that is aboard has been applied and tested, and has met its deadline."""
     is_aboard = context.train.carries(proposal.id, proposal.commit)
     yield from () if is_aboard else _of_merging(proposal, context)
+    yield from _of_evidence(proposal)
     yield from _of_review(proposal, context.settings)
     if not is_aboard and 0 < proposal.deadline <= context.now:
         yield Blocker(

@@ -3,15 +3,17 @@
 from msgspec import Struct
 
 from famstore.disk.codec import Json
+from famstore.evidence.observation import Observation
 from famstore.execution import Result
-from famstore.pipeline import blockers, needs
+from famstore.pipeline import blockers, evidence, needs
 from famstore.pipeline.blockers import TRAIN_FINDS_OUT, Blocker, Party, Reason
 from famstore.pipeline.context import GateContext
 from famstore.pipeline.stages import Stage
-from famstore.proposals import cautions
 from famstore.proposals.fold import MERGED, OPEN, Proposal
+from famstore.text import listed
 
 PASSED, FAILING, NOT_RUN, NONE_SET, UNKNOWN = "passed", "failing", "not run", "none set", "unknown"
+NO_CHECKS = "No check commands are set, so nothing has tested this."
 _CHECKS = {Reason.NOT_CHECKED: NOT_RUN, Reason.CANNOT_CHECK: NOT_RUN, Reason.WRONG_SETTINGS: UNKNOWN}
 
 
@@ -30,6 +32,8 @@ class Change(Struct, frozen=True):
             return Stage.LANDED if self.state == MERGED else Stage(self.state)
         if self.is_open:
             return Stage.ON_THE_TRAIN if self.is_aboard else Stage.CAN_MERGE
+        if self.is_aboard and self.lacks_only(Reason.EXPLAINED):
+            return Stage.HELD
         parties = {each.who for each in self.blockers}
         return (
             Stage.SENT_BACK
@@ -56,12 +60,12 @@ class Change(Struct, frozen=True):
 
     @property
     def may_board(self) -> bool:
-        return self.lacks_only(*TRAIN_FINDS_OUT)
+        return self.lacks_only(Reason.EXPLAINED, *TRAIN_FINDS_OUT)
 
     @property
     def is_for_the_train(self) -> bool:
         """It may board, or could if the train had not sent it back."""
-        return self.lacks_only(Reason.RETURNED, *TRAIN_FINDS_OUT)
+        return self.lacks_only(Reason.RETURNED, Reason.EXPLAINED, *TRAIN_FINDS_OUT)
 
     @property
     def is_held_up(self) -> bool:
@@ -86,7 +90,8 @@ class Change(Struct, frozen=True):
 
     @property
     def awaits_only_checks(self) -> bool:
-        return not self.is_open and self.lacks_only(Reason.NOT_CHECKED, Reason.CANNOT_CHECK)
+        unchecked = (Reason.NOT_CHECKED, Reason.CANNOT_CHECK)
+        return bool(self.blocked_by(*unchecked)) and self.lacks_only(Reason.EXPLAINED, *unchecked)
 
     @property
     def fault(self) -> Blocker | None:
@@ -96,8 +101,13 @@ class Change(Struct, frozen=True):
 
     @property
     def is_untold(self) -> bool:
-        """Whether its author has yet to hear of a fault that no step announced. It hears once for each commit."""
+        """Whether its author has yet to hear of a fault that no step announced. It hears once for each commit.
+
+        Of a hold it hears only once.
+        """
         fault, one = self.fault, self.proposal
+        if fault and fault.reason is Reason.HELD:
+            return not (one.was_told_of_a_hold or one.waits_for_the_operator)
         is_told = one.returned and (
             not blockers.is_trains_verdict(one.returned) or self.blocked_by(Reason.RETURNED)
         )
@@ -128,13 +138,30 @@ class Change(Struct, frozen=True):
         )
 
     @property
-    def cautions(self) -> tuple[str, ...]:
-        problem = self.context.git_says(self.proposal.commit).problem
-        return (
-            *["No check commands are set, so nothing has tested this commit."] * (self.checks == NONE_SET),
-            *cautions.of(self.proposal, self.context.settings),
+    def evidence(self) -> tuple[Observation, ...]:
+        return evidence.of(self.proposal, self.context)
+
+    @property
+    def concerns(self) -> list[Observation]:
+        return [each for each in self.evidence if each.is_a_concern]
+
+    @property
+    def doubts(self) -> list[str]:
+        """What limits the gate itself, whatever the change."""
+        one, chosen = self.proposal, self.context.settings
+        problem, family = self.context.git_says(one.commit).problem, chosen.family_of(one.author)
+        kin = [name for name in one.reviewers if family and chosen.family_of(name) == family]
+        return [
+            *[NO_CHECKS] * (self.checks == NONE_SET),
+            *(f"A setting is ignored: {each}" for each in chosen.problems_in.get("review", ())),
+            *[f"{listed([one.author, *kin])} share a model family ({family})."] * bool(kin),
             *[f"Git can't say whether it merges: {problem}"] * bool(problem),
-        )
+        ]
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """What the operator should weigh, though it shuts no gate."""
+        return (*(each.text for each in self.concerns if not each.holds), *self.doubts)
 
 
 def judge(proposal: Proposal, context: GateContext) -> Change:
@@ -183,6 +210,7 @@ def as_json(change: Change) -> Json:
         "approvals": list(proposal.approvals),
         "critiques": critiques,
         "results": proposal.results,
+        "evidence": change.evidence,
         "gate": {
             "open": change.is_open,
             "reasons": change.reasons,

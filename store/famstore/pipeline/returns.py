@@ -43,11 +43,23 @@ def refused_by(refusal: HookRefusal) -> str:
     return f"The {refusal.hook} hook refused it: {one_line(refusal.said, 300).rstrip('.')}.{way}"
 
 
+def _tell_of_hold(writer: Writer, seen: Proposal, why: str) -> None:
+    with logs.changing(writer, seen.id) as (proposal, log):
+        if proposal.commit != seen.commit or proposal.was_told_of_a_hold:
+            return
+        logs.ask_author(writer, proposal, why)
+        log.append(logs.event(writer, "held", commit=seen.commit))
+    logs.announce(writer, seen.id, "hold", f"sent it back. {why}")
+
+
 def tell_author(writer: Writer, change: Change) -> None:
     """Send a change back for a fault that its author has not heard of."""
     assert change.fault
-    now = change.context.git_says(change.proposal.commit)
-    send_back(writer, change.proposal, change.fault.words, ref=now.trunk, base=now.head)
+    if change.fault.reason is Reason.HELD:
+        _tell_of_hold(writer, change.proposal, change.fault.words)
+    else:
+        now = change.context.git_says(change.proposal.commit)
+        send_back(writer, change.proposal, change.fault.words, ref=now.trunk, base=now.head)
 
 
 def after_the_trunk_moved(operator: Operator) -> None:

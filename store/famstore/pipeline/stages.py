@@ -16,6 +16,8 @@ class Stage(StrEnum):
     """It waits for its checks, for the train, or for a change that it needs."""
     CAN_MERGE = "can merge"
     ON_THE_TRAIN = "on the train"
+    HELD = "held"
+    """It is on the train, and only the operator can let it land."""
     LANDED = "landed"
     DONE = "done"
     """A task that was completed with no change."""
@@ -25,9 +27,10 @@ class Stage(StrEnum):
     MISSING = "missing"
 
 
-ARRIVED = (Stage.ON_THE_TRAIN, Stage.LANDED, Stage.DONE)
+ABOARD = (Stage.ON_THE_TRAIN, Stage.HELD)
+ARRIVED = (*ABOARD, Stage.LANDED, Stage.DONE)
 """Later tasks can build on it."""
-FINISHED = (Stage.CAN_MERGE, *ARRIVED)
+FINISHED = (Stage.CAN_MERGE, Stage.ON_THE_TRAIN, Stage.LANDED, Stage.DONE)
 """It can land, or has. This is what "done" means wherever tasks are counted."""
 LOST = (Stage.DROPPED, Stage.WITHDRAWN, Stage.CANCELLED, Stage.MISSING)
 """It will never arrive."""

@@ -163,7 +163,8 @@ def _of_fault(change: Change, fault: Blocker, crew: Crew) -> Turn:
     elif one.waits_for_the_operator:
         why = f"It has gone back to {one.author} {MOST_RETURNS} times already."
     elif author.has_a_loop and not (change.is_untold or author.is_asked(one.id) or author.is_running):
-        why = f"{one.author} was told, and has not revised it."
+        what = "given no reason" if fault.reason is Reason.HELD else "not revised it"
+        why = f"{one.author} was told, and has {what}."
     else:
         return Turn(Action.REVISE, (one.author,), needs_no_mail=not change.is_untold)
     return _operators(Action.DECIDE, f"{fault.summary} {why}")
@@ -174,6 +175,10 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
     one, context = change.proposal, change.context
     if change.state != OPEN or change.stage is Stage.ON_THE_TRAIN:
         return _operators(Action.LAND) if change.state == OPEN else None
+    if change.lacks_only(Reason.EXPLAINED, Reason.LEFT_OUT) and not change.is_open:
+        is_to_board = change.may_board and context.is_tended and not change.is_aboard
+        if not is_to_board:
+            return _operators(Action.DECIDE, change.blockers[0].summary)
     if change.is_held_up:
         return _operators(Action.MEND, context.train.problem)
     if change.may_board and context.is_tended:
@@ -197,6 +202,8 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
         return _operators(Action.DECIDE, blocker.words, blocker.other)
     if change.stage is Stage.IN_REVIEW:
         return _of_review(change, crew)
+    if blocker := change.blocked_by(Reason.LEFT_OUT):
+        return _operators(Action.DECIDE, blocker.summary)
     if blocker := change.blocked_by(Reason.DAMAGED, Reason.WRONG_SETTINGS):
         return _operators(Action.MEND, blocker.words)
     return Turn(Action.WAIT, (), behind=tuple(each.other for each in change.blockers if each.other))

@@ -118,12 +118,14 @@ def post(writer: Writer, draft: Draft) -> dict[str, str]:
         made = [
             queue.waiting_for(drafts[item.label], [ids[label] for label in item.after]) for item in draft.new
         ]
-        if made:
+        if made or (before and before.context != draft.plan.context):
             items = (item for item in (*draft.plan.tasks, *draft.plan.ticked) if item.label in ids)
             entries = [Entry(item.label, item.title, ids[item.label]) for item in items]
             current = set(ids.values())
             gone = [each for each in before.entries if each.id not in current] if before else []
-            loaded = Loaded(draft.file, draft.plan.title, fam.clock(), (*entries, *gone), len(entries))
+            loaded = Loaded(
+                draft.file, draft.plan.title, fam.clock(), (*entries, *gone), len(entries), draft.plan.context
+            )
             batch.post(fam, made, {name: codec.encode(loaded)})
             journal.record(writer, "load", "plan", "", summary=f"{draft.file}: {count(len(made), 'task')}")
     return ids
@@ -144,6 +146,7 @@ def _task(writer: Writer, file: str, item: parsing.Item, trunk: str) -> Task:
             payload | ({"suggested_owner": item.owner} if item.owner else {}),
             label=item.label,
             trunk=trunk,
+            plan=_file_name(file),
         )
     except Refused as refusal:
         raise Refused(f"{file}, line {item.line}: {refusal.cause}", remedy=refusal.remedy) from refusal

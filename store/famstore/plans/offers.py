@@ -17,7 +17,7 @@ UNFINISHED = "Its run ended with the task unfinished."
 
 class Offers(Struct, frozen=True):
     version: str = ""
-    """They count only for the task as it was last edited, or for one commit of the proposal."""
+    """They count only for the task as it was last edited, or for one review of a commit."""
     asked: tuple[str, ...] = ()
     message: str = ""
     """The file name of the latest, in the mailbox of the last who was asked."""
@@ -53,5 +53,9 @@ def clear_all_but(fam: Fam, live: Collection[str]) -> None:
 
 
 def current(subject: Task | Proposal, stored: Offers | None) -> Offers:
-    version = repr(subject.edited_at) if isinstance(subject, Task) else subject.commit
+    version = (
+        repr(subject.edited_at)
+        if isinstance(subject, Task)
+        else subject.commit + "+" * subject.reviews_voided
+    )
     return stored if stored and stored.version == version else Offers(version)

@@ -64,6 +64,8 @@ class Plan:
     """Each one's `after` has the labels of the others that it waits for."""
     ticked: list[Item]
     optional: list[Item]
+    context: str
+    """All that the file says outside its items."""
 
 
 def _refusal(item: Item, cause: str, remedy: str) -> Refused:
@@ -131,7 +133,13 @@ class _Reader:
         self._by_boxes = any(map(_has_a_box, self._root.walk()))
         self.title = self._heading = ""
         self.items: list[Item] = []
+        self._in_items: set[int] = set()
         self._read(self._root, None)
+
+    @property
+    def context(self) -> str:
+        rest = "\n".join(line for number, line in enumerate(self._lines) if number not in self._in_items)
+        return re.sub(r"\n\s*\n", "\n\n", rest).strip()
 
     def _read(self, node: SyntaxTreeNode, parent: Item | None) -> None:
         # A numbered list with checkboxes only under its items is the plan, and those are its steps.
@@ -158,6 +166,7 @@ class _Reader:
 
     def _item(self, node: SyntaxTreeNode, parent: Item | None) -> Item:
         assert node.map
+        self._in_items.update(range(*node.map))
         words, first = " ".join(_words(node).split()), _first_paragraph(node)
         item = Item(node.map[0] + 1, words, self._heading, parent=parent)
         if box := _BOX.match(words):
@@ -299,4 +308,4 @@ def parse(text: str, agents: Sequence[str], *, in_order: bool = False) -> Plan:
         ) from None
     alive = {each for item in tasks for each in item.lineage()}
     finished = (item for item in read.items if item.is_ticked or (item.is_heading and item not in alive))
-    return Plan(read.title, tasks, list(finished), optional)
+    return Plan(read.title, tasks, list(finished), optional, read.context)

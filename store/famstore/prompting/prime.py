@@ -11,11 +11,11 @@ from famstore.fam.handles import Fam
 from famstore.mail import holds, message, threads
 from famstore.notes import note
 from famstore.prompting import context, reminders, texts
-from famstore.prompting.quoting import LEGEND, MOST, item, message_item, quote, section
+from famstore.prompting.quoting import LEGEND, MOST, item, message_item, section
 from famstore.sessions import outlines
-from famstore.tasks import task
+from famstore.tasks import questions, task
 from famstore.team import intent
-from famstore.text import count, one_line, sanitise, short, span
+from famstore.text import count, one_line, quote, sanitise, short, span
 
 _PATH = (
     "To do a task: `famtui task claim`, work in your worktree, commit, `famtui proposal submit HEAD --title T`, "
@@ -86,12 +86,16 @@ def _mail(fam: Fam, actor: str) -> Piece:
 
 
 def _tasks(fam: Fam, actor: str) -> Piece:
-    now, leases = fam.clock(), list(task.readable(fam, task.CLAIMED, actor))
+    now, leases = fam.clock(), [questions.as_kept(fam, t) for t in task.readable(fam, task.CLAIMED, actor)]
     waiting = len(files.names(task.folder(fam, task.OPEN)))
     items = [
         item(
             short(t.id),
-            "lease expired" if t.has_expired(now) else f"{span(t.lease_expires_at - now)} left",
+            "kept for your question"
+            if t.question and t.lease_expires_at <= now
+            else "lease expired"
+            if t.has_expired(now)
+            else f"{span(t.lease_expires_at - now)} left",
             t.summary,
         )
         for t in leases

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from famstore.evidence.observation import Observation
 from famstore.execution import Result
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import Time
@@ -37,6 +38,12 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
         "dropped",
         "prepared",
         "undone",
+        "compared",
+        "noted",
+        "held",
+        "explained",
+        "let through",
+        "left out",
     ]
     id: str
     actor: str
@@ -86,6 +93,10 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     on_top_of: str = ""
     """The train's commit that its checks ran on, if anything was aboard."""
     merge_commit: str = ""
+    observed: tuple[Observation, ...] | None = None
+    """In a revision's diff, or in a comparison. None if nobody has looked."""
+    terms: str = ""
+    """The fingerprint of the settings that say what a comparison compares."""
 
     @property
     def where(self) -> str:
@@ -115,6 +126,12 @@ class Proposal(Struct, frozen=True, kw_only=True):
     history: tuple[Event, ...] = ()
     message: str = ""
     """Of the current revision's commit on the train, once the hooks have passed it."""
+    comparison: Event | None = None
+    """The latest of the current revision. An agent's never replaces the operator's."""
+    notes: tuple[str, ...] = ()
+    """What its author said on completing its task."""
+    reviews_voided: int = 0
+    """How often this revision has had to be reviewed again, for what holds it."""
     unreadable: dict[int, str] = {}
     """Why each line of its log can't be read, less those that the operator has set aside."""
 
@@ -143,6 +160,36 @@ class Proposal(Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         return headline(self.title)
+
+    @property
+    def observed(self) -> tuple[Observation, ...]:
+        return (*(self.revision.observed or ()), *((self.comparison and self.comparison.observed) or ()))
+
+    @property
+    def holds(self) -> tuple[Observation, ...]:
+        """Less those that the operator has let through."""
+        found = [each for each in self.observed if each.holds]
+        waivers = (e for e in self.history if (e.event, e.commit) == ("let through", self.commit))
+        waived = {each for e in waivers for each in e.observed or ()} if found else ()
+        return tuple(each for each in found if each not in waived)
+
+    @property
+    def reason(self) -> Event | None:
+        """Its author's. One that was given for an earlier revision stands for the same kinds of hold."""
+        kinds = {each.kind for each in self.observed if each.holds}
+        given = (e for e in reversed(self.history) if e.event == "explained")
+        return next(
+            (e for e in given if e.commit == self.commit or (kinds and kinds <= {*e.addresses})), None
+        )
+
+    @property
+    def was_told_of_a_hold(self) -> bool:
+        return any(e.event == "held" for e in self.history)
+
+    @property
+    def is_left_out(self) -> bool:
+        """The operator has landed the train without this revision."""
+        return any((e.event, e.commit) == ("left out", self.commit) for e in self.history)
 
     @property
     def planned_for(self) -> str:
@@ -265,12 +312,41 @@ def _after_approval(critique: Critique, approval: Event) -> Critique:
     return replace(critique, retracted=critique.retracted or approval.actor == OPERATOR)
 
 
+def _for_review_again(proposal: Proposal) -> dict[str, object]:
+    """An approval accepts a reason only if it comes after both that and what it is a reason for."""
+    return {"approvals": {}, "reviews_voided": proposal.reviews_voided + 1}
+
+
+def _after_comparison(proposal: Proposal, event: Event) -> dict[str, object] | None:
+    if proposal.comparison and proposal.comparison.actor == OPERATOR != event.actor:
+        return None
+    after = replace(proposal, comparison=event)
+    if set(after.holds) <= set(proposal.holds):
+        return {"comparison": event, "history": proposal.history}  # it is no step of the review
+    return {"comparison": event} | (_for_review_again(proposal) if after.reason else {})
+
+
 def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
     own, current = event.actor == proposal.author, event.commit == proposal.commit
     match event.event:
         case "revised" if own and not current:
-            deadline = event.deadline or proposal.deadline
-            return {"revision": event, "approvals": {}, "deadline": deadline, "message": ""}
+            afresh: dict[str, object] = {
+                "approvals": {},
+                "message": "",
+                "comparison": None,
+                "notes": (),
+                "reviews_voided": 0,
+            }
+            kept = {"notes": proposal.notes} if event.resolves else {}
+            return {"revision": event, "deadline": event.deadline or proposal.deadline, **afresh, **kept}
+        case "compared" if current:
+            return _after_comparison(proposal, event)
+        case "noted" if own:
+            return {"notes": (*proposal.notes, event.text), "history": proposal.history}
+        case "explained" if own and current:
+            return _for_review_again(proposal) if proposal.holds else {}
+        case "let through" | "left out" if current and event.actor == OPERATOR:
+            return {}
         case "critiqued" if not (own and event.severity == "blocking"):
             takes_back = current and event.actor == OPERATOR and event.severity == "blocking"
             approvals = {n: e for n, e in proposal.approvals.items() if not (takes_back and n == OPERATOR)}
@@ -287,7 +363,7 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
                 replace(c, retracted=True) if c.event.id in event.addresses else c for c in proposal.critiques
             )
             return {"critiques": tuple(lifted)}
-        case "returned" if current:
+        case "returned" | "held" if current:
             return {}
         case "prepared" if current and event.actor == OPERATOR:
             return {"message": event.text, "history": proposal.history}  # it is no step of the review

@@ -154,6 +154,16 @@ def changing(writer: Writer, reference: str) -> Iterator[tuple[Proposal, jsonl.A
         yield find_open(fam, proposal_id), log
 
 
+def note_result(writer: Writer, done: task.Task) -> None:
+    """What an author says on completing a task goes with that task's change."""
+    said = done.result if isinstance(done.result, dict) else {"text": done.result}
+    text = "\n".join(each for each in said.values() if isinstance(each, str)).strip()[:8000]
+    for one in Reader(writer.fam).of_task(done.id) if text else ():
+        if one.author == writer.name and text not in one.notes:
+            with suppress(Refused), changing(writer, one.id) as (_, log):
+                log.append(event(writer, "noted", commit=one.commit, text=text))
+
+
 def _mark_ended(fam: Fam, proposal_id: str) -> None:
     with suppress(Refused):
         fam.write(folder(fam) / f"{proposal_id}{_ENDED}", b"")
@@ -192,12 +202,15 @@ def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
 
 
 def how_to_revise(proposal: Proposal) -> str:
-    return f"Mend it, commit, and run `famtui proposal revise {short(proposal.id)} HEAD`."
+    name = short(proposal.id)
+    return f"Mend it, commit, and run `famtui proposal revise {name} HEAD`." + (
+        f' If it is right as it is, say why: `famtui proposal explain {name} "…"`.' * bool(proposal.holds)
+    )
 
 
 def speaker(writer: Writer, action: str) -> str:
     """Who a notice says has acted. An author's own loop may be what noticed a fault."""
-    is_famtuis = action == "test" or (action == "reject" and writer.name != OPERATOR)
+    is_famtuis = action in ("test", "hold") or (action == "reject" and writer.name != OPERATOR)
     return "the train" if action == "return" else "famtui" if is_famtuis else writer.name
 
 
@@ -232,7 +245,7 @@ def announce(
     journal.record(writer, action, "proposal", proposal_id, proposal.author, proposal.summary, **detail)
     words = f"{speaker(writer, action)} {news}"
     critics, table = [critique.actor for critique in proposal.standing], LockTable()
-    if action in ("submit", "revise"):
+    if action in ("submit", "revise", "explain"):
         agents = [
             name for name in (*critics, *proposal.reviewers) if name != OPERATOR
         ]  # who has a row instead
@@ -243,7 +256,7 @@ def announce(
     people.pop(OPERATOR, None)
     if sends_back and writer.name != proposal.author:
         ask_author(writer, proposal, words, output)
-    if (sends_back or action in ("return", "reject")) and not proposal.waits_for_the_operator:
+    if (sends_back or action in ("return", "reject", "hold")) and not proposal.waits_for_the_operator:
         people.pop(proposal.author, None)
     sending.notify(writer, list(people), "proposal", notice(fam, proposal, words, asks=False), quiet=NEWS)
     return proposal

@@ -13,6 +13,7 @@ from famstore.checkouts.set_aside import Aside
 from famstore.checks import commits
 from famstore.disk import codec
 from famstore.errors import Refused
+from famstore.evidence import scanning
 from famstore.fam import names, registry, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing
@@ -97,6 +98,7 @@ def _pinned(
         "own": parts.own,
         "holds": parts.holds,
         "after": _prerequisites(fam, for_tasks),
+        "observed": scanning.scan(home, parts.base, commit, settings.load(fam)).observations,
     }
     if revises and (placed := placement.read(own)).revising == revises.commit:  # famtui carried it there
         fields |= {"holds": revises.revision.holds | parts.holds, "resolves": bool(placed.conflicts)}
@@ -198,6 +200,8 @@ def submit(
     fam.write(logs.ledger(fam, first.id).path, codec.encode(first) + b"\n")
     for task_id in owed:
         unproposed.forget(fam, task_id)
+        if (done := tasks.find(fam, task_id)).status == tasks.DONE:
+            logs.note_result(writer, done)
     return logs.announce(writer, first.id, "submit", f"asks for a review of commit {first.commit[:12]}.")
 
 
@@ -279,7 +283,7 @@ def critique(
 
 
 def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = False) -> Proposal:
-    """With `overrule`, the operator also sets others' blocking critiques aside."""
+    """With `overrule`, the operator also sets others' blocking critiques aside, and lets a held change land."""
     if overrule and writer.name != names.OPERATOR:
         raise Refused("Only the operator can overrule a critique.", remedy="Leave it to its author.")
     with logs.changing(writer, reference) as (proposal, log):
@@ -295,7 +299,9 @@ def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = Fal
             )
         _check_current(proposal, commit)
         aside = [each for each in proposal.standing if overrule and each.actor != writer.name]
-        if writer.name in proposal.approvals and not aside:
+        if overrule and proposal.holds:
+            log.append(logs.event(writer, "let through", commit=proposal.commit, observed=proposal.holds))
+        elif writer.name in proposal.approvals and not aside:
             return proposal
         log.append(logs.event(writer, "approved", commit=proposal.commit))
         if aside:
@@ -363,6 +369,19 @@ def revise(
         "revise",
         f"revised it to commit {commit[:12]}. Earlier approvals are void.{answering}",
     )
+
+
+def explain(writer: Writer, reference: str, text: str) -> Proposal:
+    """The author's reason for what holds its change, or may once it is compared. Its reviewers then judge that."""
+    _check_text(text, "reason")
+    with logs.changing(writer, reference) as (proposal, log):
+        if writer.name != proposal.author:
+            raise Refused(f"Only its author, {proposal.author}, can explain it.", remedy="Write a critique.")
+        if proposal.reason and (proposal.reason.commit, proposal.reason.text) == (proposal.commit, text):
+            return proposal
+        kinds = tuple(each.kind for each in proposal.holds)
+        log.append(logs.event(writer, "explained", commit=proposal.commit, text=text, addresses=kinds))
+    return logs.announce(writer, proposal.id, "explain", f"gave a reason: {headline(text).rstrip('.')}.")
 
 
 def withdraw(writer: Writer, reference: str) -> Proposal:

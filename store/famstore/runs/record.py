@@ -80,8 +80,8 @@ def lock_path(fam: Fam, actor: str) -> Path:
     return files.inside(home(fam), "live", f"{actor}.lock")
 
 
-def mark_path(fam: Fam, actor: str) -> Path:
-    """Its conversation's running totals, as its last run left them."""
+def marks_path(fam: Fam, actor: str) -> Path:
+    """The running totals of its recent conversations, as their last runs left them."""
     return home(fam) / "marks" / f"{actor}.json"
 
 

@@ -6,10 +6,11 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.disk import codec, files, locks
+from famstore.disk import codec, locks
 from famstore.errors import Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam
@@ -23,12 +24,26 @@ from famstore.text import headline, one_line
 
 _EVERY = 1.0
 _EVERY_WHEN_QUIET = 10.0  # if its loop is killed, the last record is what says how long it ran
-_MOST_COMMITS = 100
+_MOST_COMMITS, _MOST_MARKS = 100, 200
+
+
+class _Marks(Struct):
+    marks: list[metering.Mark] = []
+
+
+def _marks(fam: Fam, actor: str) -> list[metering.Mark]:
+    return (codec.load(record.marks_path(fam, actor), _Marks) or _Marks()).marks
 
 
 def _mark(fam: Fam, actor: str, conversation: str) -> metering.Mark | None:
-    found = codec.load(record.mark_path(fam, actor), metering.Mark)
-    return found if found and found.conversation == conversation else None
+    return next((each for each in _marks(fam, actor) if each.conversation == conversation), None)
+
+
+def _set_mark(fam: Fam, actor: str, conversation: str, mark: metering.Mark | None) -> None:
+    others = [each for each in _marks(fam, actor) if each.conversation != conversation][-_MOST_MARKS:]
+    fam.write(
+        record.marks_path(fam, actor), codec.encode(_Marks([*others, *filter(None, [mark])])), sync=False
+    )
 
 
 def put_away_killed(fam: Fam, actor: str) -> None:
@@ -52,7 +67,7 @@ class Recorder:
         self._fam, self._top, self.conversation = fam, top, resumes
         self._mask = mask
         first = max(batch, key=lambda one: one.wakes)
-        asks = (one.payload for one in batch if one.wakes and sending.is_notice(one))
+        asks = (one.payload for one in batch if one.wakes and (sending.is_notice(one) or one.in_reply_to))
         named = {
             ask["task_id"]: str(ask.get("task", "")) for ask in asks if isinstance(ask.get("task_id"), str)
         }
@@ -108,7 +123,7 @@ class Recorder:
         ):  # if this run is cut off, the next can't tell its own part by it
             self._is_marked = True
             with suppress(Refused):
-                files.remove(record.mark_path(self._fam, self.record.actor))
+                _set_mark(self._fam, self.record.actor, self.conversation, None)
         self._measure(so_far, refused, self._doing)
         self._save()
 
@@ -169,10 +184,8 @@ class Recorder:
         tasks, commits = self.record.tasks | self._tasks_touched(), tuple(each.commit for each in made)
         self.record = replace(self.record, state=state, ended_at=fam.clock(), tasks=tasks, commits=commits)
         with suppress(Refused):
-            if mark := metering.mark(self.conversation, self._final):
-                fam.write(record.mark_path(fam, self.record.actor), codec.encode(mark), sync=False)
-            elif self._doing:
-                files.remove(record.mark_path(fam, self.record.actor))
+            if (mark := metering.mark(self.conversation, self._final)) or self._doing:
+                _set_mark(fam, self.record.actor, self.conversation, mark)
             record.put_away(fam, self.record)
         return self.record
 

@@ -19,7 +19,7 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.names import is_name
 from famstore.mail import addressing, message, outbox, sending
-from famstore.tasks import batch, unproposed, waiting
+from famstore.tasks import batch, questions, unproposed, waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases, path_of, readable
 from famstore.text import LONGEST_WAIT, listed, one_line, short
 
@@ -186,9 +186,9 @@ def claim(
     with changing(agent):
         if task_id:
             named = find(fam, task_id)
-            if named.status != OPEN and not named.has_expired(fam.clock()):
+            if named.status != OPEN and not questions.as_kept(fam, named).has_expired(fam.clock()):
                 if (named.status, named.owner) == (CLAIMED, agent.name):
-                    if named.id in _offered_ids(agent):
+                    if named.id in offered_ids(agent):
                         return named  # the run that had this offer failed, and is tried again
                     raise Refused(f"You already hold task {short(named.id)}.", remedy="Go on with it.")
                 raise Refused(whereabouts(named), remedy="Claim another task.")
@@ -208,7 +208,7 @@ def claim(
     return None
 
 
-def _offered_ids(agent: Agent) -> list[str]:
+def offered_ids(agent: Agent) -> list[str]:
     taken = message.readable(agent.fam, agent.name, message.PROCESSING)
     offers = (str(one.payload.get("task_id")) for one in taken if one.type == OFFER and one.wakes)
     return list(filter(is_name, offers))
@@ -217,7 +217,7 @@ def _offered_ids(agent: Agent) -> list[str]:
 def _offered(agent: Agent) -> Iterator[Task]:
     """What woke it comes first, so that two agents who are woken together don't swap their tasks."""
     fam = agent.fam
-    for task_id in _offered_ids(agent):
+    for task_id in offered_ids(agent):
         found = readable(fam, OPEN, names=records.candidates(folder(fam, OPEN), task_id))
         yield from (task for task in found if not (task.after and _pipeline(fam).task(task).awaited))
 
@@ -311,6 +311,10 @@ def complete(agent: Agent, task_id: str, result: object = None) -> Task:
         unproposed.note(agent, held)
         task = change(agent.fam, held, done | {"completed_for": None})
     log(agent, "complete", task)
+    if result:
+        from famstore.proposals import logs
+
+        logs.note_result(agent, task)
     return task
 
 
@@ -361,7 +365,9 @@ def sweep(writer: Writer) -> list[Task]:
 
 def _sweep(writer: Writer) -> Iterator[Task]:
     for task in leases(writer.fam):
-        if task.has_expired(writer.fam.clock()):
+        if task.has_expired(now := writer.fam.clock()) and questions.as_kept(writer.fam, task).has_expired(
+            now
+        ):
             yield _reopen(writer, task)
 
 

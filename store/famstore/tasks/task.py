@@ -50,6 +50,11 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     """The branch that its plan was loaded on."""
     retried_at: Time = 0
     """Proposals from before then no longer count for it."""
+    plan: str = ""
+    """The name of its plan's record."""
+    question: str = ""
+    """What its holder has asked the operator, or the answer if it `is_answered`. `questions` works these out."""
+    is_answered: bool = False
 
     @property
     def summary(self) -> str:
@@ -67,8 +72,12 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     def is_cancelled(self) -> bool:
         return self.status == DONE and "cancelled_by" in self.stored
 
+    @property
+    def why_kept(self) -> str:
+        return "" if not self.question else "answered" if self.is_answered else "asks you"
+
     def has_expired(self, now: float) -> bool:
-        return self.status == CLAIMED and self.lease_expires_at <= now
+        return self.status == CLAIMED and self.lease_expires_at <= now and not self.question
 
 
 def folder(fam: Fam, status: str, owner: str = "") -> Path:

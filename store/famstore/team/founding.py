@@ -19,8 +19,6 @@ from famstore.team import test_command
 from famstore.team.steps import Step, Undo, edit, parse_toml, read_existing
 from famstore.text import listed, utc
 
-_NO_COMMANDS = "# commands = []\n"
-
 
 class Recruit(Struct, frozen=True):
     name: str
@@ -52,8 +50,8 @@ class Founding(Struct, frozen=True):
     """They come after all others, since the roster and then the pointer are what make the change count."""
     granted: dict[str, str]
     """The autonomy that this run sets, for each agent."""
-    checks: tuple[str, ...]
-    """The repo's test commands, if this run makes them the default profile."""
+    checks: test_command.Offer
+    """The repo's own commands, if this run puts them in the settings."""
 
 
 def _intended(root: str | None, checkout: Checkout, commits: list[str], separate: str | None) -> Fam:
@@ -134,7 +132,9 @@ def plan(
     name = fam.manifest.name or separate or (main.top.parent if is_among_branches else main.top).name
     granted = _granted(fam, recruits, autonomy)
     agents = _roster(fam, recruits, granted)
-    checks = () if exists or files.exists(settings.path(fam)) else test_command.commands(main.top)
+    checks = (
+        test_command.Offer() if exists or files.exists(settings.path(fam)) else test_command.offer(main.top)
+    )
     pointed = checkout.pointer() == fam.root
     steps = _settings_steps(fam, agents, checks) + _manifest_steps(fam, name, main, commits, agents)
     if not pointed:
@@ -221,10 +221,22 @@ def _manifest_steps(
     return edit("the roster and the member repos", path, read_existing(path), change)
 
 
-def _settings_steps(fam: Fam, agents: Sequence[Recruit], checks: Sequence[str]) -> list[Step]:
+def _first_settings(checks: test_command.Offer) -> str:
+    text = settings_template()
+    values = {
+        "commands": [checks.command] * bool(checks.command),
+        "junit": checks.junit,
+        "setup": checks.setup,
+    }
+    for key, value in values.items():
+        if value:
+            text = text.replace(f"# {tomlkit.dumps({key: value[:0]})}", tomlkit.dumps({key: value}))
+    return text
+
+
+def _settings_steps(fam: Fam, agents: Sequence[Recruit], checks: test_command.Offer) -> list[Step]:
     def change(text: str) -> str:
-        commands = tomlkit.dumps({"commands": list(checks)}) if checks else _NO_COMMANDS
-        text = text or settings_template().replace(_NO_COMMANDS, commands)
+        text = text or _first_settings(checks)
         for agent in agents:
             wanted = {key: value for key in ("program", "role", "autonomy") if (value := getattr(agent, key))}
             document = parse_toml(text)

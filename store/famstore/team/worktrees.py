@@ -187,6 +187,10 @@ def _add(fam: Fam, main: Checkout, top: Path, actor: str, start: str | None, und
     _register(top, actor, undo)
 
 
+_LATER = "later: "
+"""Before a set-up command that `init` chose itself. Nobody has asked it to run that."""
+
+
 def _provision(founding: Founding, place: Workplace, included: list[str]) -> list[Step]:
     """What the worktree lacks. The set-up command runs once, and again when it is changed."""
     fam, main, top, steps = founding.fam, founding.main.top, place.top, []
@@ -213,6 +217,10 @@ def _provision(founding: Founding, place: Workplace, included: list[str]) -> lis
                 raise provision.setup_failure(failed)
             undo.write(made.git_dir / repo.SETUP_FILE, f"{setup}\n".encode())
 
+    def put_off(undo: Undo) -> None:
+        if made := repo.checkout_at(top):
+            undo.write(made.git_dir / repo.SETUP_FILE, f"{_LATER}{founding.checks.setup}\n".encode())
+
     is_new = not found or not files.exists(found.git_dir / "index")
     unfilled = [] if is_new else [path for path in submodules.empty(top) if repo.checkout_at(main / path)]
     if unfilled or (
@@ -221,6 +229,8 @@ def _provision(founding: Founding, place: Workplace, included: list[str]) -> lis
         steps.append(Step("update", "its submodules", top, fill))
     if included and (is_new or provision.lacking(top, included)):
         steps.append(Step("update", f"the files that {provision.INCLUDE} names", top, copy))
-    if setup and (not found or repo.read_line(found.git_dir / repo.SETUP_FILE) != setup):
+    if setup and (not found or repo.read_line(found.git_dir / repo.SETUP_FILE).removeprefix(_LATER) != setup):
         steps.append(Step("update", f"runs `{setup}`", top, set_up))
+    if founding.checks.setup:
+        steps.append(Step("update", "its loop will run the set-up before its first task", top, put_off))
     return steps

@@ -37,7 +37,7 @@ from famstore.pipeline import (
 )
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN
-from famstore.train import planner, record
+from famstore.train import comparing, planner, record
 from famstore.train.boarding import Boarding, Link
 from famstore.train.line import Conflict, Line, trunk_of
 from famstore.train.tests import Tests
@@ -87,6 +87,12 @@ class TrainDriver:
                 self.wake.clear()
         finally:
             self.rest()
+
+    def tend_and_compare(self, only: Collection[str] | None = None) -> None:
+        """The same, and then compare all that is aboard. What that holds comes off again."""
+        self.tend(only)
+        if comparing.catch_up(self.operator, planner.staying(self.context()), self.callbacks.carry_on):
+            self.tend(only)
 
     def rest(self) -> None:
         """End any tests, and let another driver move the train."""

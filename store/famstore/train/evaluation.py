@@ -17,6 +17,7 @@ from famstore.pipeline import needs, read_context
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.text import short
+from famstore.train import comparing
 from famstore.train.line import Line, trunk_of
 
 
@@ -66,9 +67,23 @@ def evaluate(
     again: bool = False,
     shown: tuple[str, tuple[str, ...]] | None = None,
     carry_on: CarryOn = always,
+) -> tuple[Proposal, Outcome]:
+    """Check it, and compare it if it passes. `shown` is the commit and commands that were previewed."""
+    checked, outcome = check(writer, reference, again=again, shown=shown, carry_on=carry_on)
+    if outcome.verdict is Verdict.PASSED:
+        comparing.compare(writer, checked.id, again=again, carry_on=carry_on)
+    return logs.find(writer.fam, checked.id), outcome
+
+
+def check(
+    writer: Writer,
+    reference: str,
+    *,
+    again: bool = False,
+    shown: tuple[str, tuple[str, ...]] | None = None,
+    carry_on: CarryOn = always,
     rank: Rank = Rank.ASKED,
 ) -> tuple[Proposal, Outcome]:
-    """`shown` is the commit and commands that were previewed."""
     fam = writer.writable()
     seen = logs.find_open(fam, reference)
     commands = commands_of(fam, seen)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from famstore.fam.settings import Settings
 from famstore.pipeline import changes, needs
 from famstore.pipeline.context import GateContext
-from famstore.pipeline.stages import Stage
+from famstore.pipeline.stages import ABOARD
 from famstore.proposals.fold import Proposal
 
 
@@ -18,11 +18,17 @@ def commands_for(settings: Settings, proposals: Sequence[Proposal]) -> tuple[str
 def staying(context: GateContext) -> list[Proposal]:
     """The proposals aboard that may stay: not revised, blocked or ended since, nor in need of one that is."""
     aboard = (context.proposals.get(car.proposal) for car in context.train.cars)
-    fit = {one.id: one for one in aboard if one and changes.judge(one, context).stage is Stage.ON_THE_TRAIN}
+    fit = {one.id: one for one in aboard if one and changes.judge(one, context).stage in ABOARD}
     for one in needs.in_order(list(fit.values()), context):
         if any(need.id not in fit for need in needs.of(one, context)):
             fit.pop(one.id, None)
     return list(fit.values())
+
+
+def without(aboard: Sequence[Proposal], left: Collection[Proposal], context: GateContext) -> list[Proposal]:
+    """Those that would stay if these came off."""
+    off = {each.id for one in left for each in (one, *needs.above(one.id, aboard, context))}
+    return [one for one in aboard if one.id not in off]
 
 
 def is_whole(context: GateContext, trunk: str, head: str) -> bool:

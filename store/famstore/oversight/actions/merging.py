@@ -7,17 +7,19 @@ from famstore import git
 from famstore.checkouts import fastforward, messages
 from famstore.checkouts.sideclone import HookRefusal
 from famstore.errors import MessageRefused, Refused
+from famstore.evidence.observation import in_words
 from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry, settings
 from famstore.fam.handles import Operator
 from famstore.oversight import handled
-from famstore.oversight.actions import landing
-from famstore.oversight.actions.outcomes import Preview, Report
-from famstore.pipeline import Change, change_of, landed, needs, returns
+from famstore.oversight.actions import holding, landing
+from famstore.oversight.actions.outcomes import Outcome, Preview, Report
+from famstore.pipeline import Change, Pipeline, change_of, evidence, landed, needs, returns
+from famstore.pipeline.blockers import HOLDS
 from famstore.proposals import commit_message, logs
 from famstore.proposals.fold import MERGED, OPEN, Proposal
 from famstore.text import from_home, listed, short
-from famstore.train import evaluation
+from famstore.train import comparing, evaluation
 from famstore.train.line import Conflict, Line
 
 
@@ -68,17 +70,21 @@ def _commit(operator: Operator, line: Line, one: Proposal, parent: str, text: st
 
 
 def _merge(
-    operator: Operator, chain: Sequence[Proposal], tip: fastforward.Tip, text: str, callbacks: UiCallbacks
-) -> Report:
-    """`chain` ends with the change, and has what that needs before it."""
-    fam, seen = operator.writable(), chain[-1]
+    operator: Operator, shown: Sequence[Change], tip: fastforward.Tip, text: str, callbacks: UiCallbacks
+) -> Outcome:
+    """`shown` ends with the change, and has what that needs before it."""
+    fam, seen, chain = operator.writable(), shown[-1].proposal, [each.proposal for each in shown]
 
     def last_look() -> None:
         _check_open(now := change_of(fam, logs.find(fam, seen.id)))
-        commits = [one.commit for one in needs.in_order([now.proposal], now.context)]
+        commits = [one.commit for one in needs.in_order([now.proposal], now.context) if not one.holds]
         if commits != [one.commit for one in chain] or fastforward.tip_of(tip.checkout) != tip:
             raise Refused(landed.CHANGED, remedy="Look at it again.")
 
+    if comparing.catch_up(operator, chain, callbacks.carry_on):
+        now = Pipeline(fam).changes([logs.find(fam, one.id) for one in chain])
+        if any(set(after.concerns) - set(before.concerns) for before, after in zip(shown, now, strict=True)):
+            return merge(operator, seen.id, text or None, callbacks=callbacks)
     last_look()
     made = [tip.commit]
     with Line(fam, tip, callbacks) as line:
@@ -93,6 +99,10 @@ def _merge(
     return _report(seen, merged, " ".join([summary, *notes]))
 
 
+def _refuse_held(one: Proposal) -> Report:
+    raise Refused(f"“{one.summary}” is held, so nothing landed. {in_words(one.holds)}")
+
+
 def merge(
     operator: Operator, reference: str, message: str | None = None, *, callbacks: UiCallbacks = NO_UI
 ) -> Preview:
@@ -102,7 +112,11 @@ def merge(
     now = change.context.git_says(seen.commit)
     if seen.state == OPEN and change.state == MERGED:
         return _only_record(operator, seen, now.trunk, now.landed)
-    _check_open(change)
+    if not change.lacks_only(*HOLDS):
+        _check_open(change)
+    for one in (one for one in needs.in_order([seen], change.context) if one.holds):
+        again = partial(merge, operator, seen.id, message, callbacks=callbacks)
+        return holding.ask(operator, one, again, partial(_refuse_held, one))
     top = (tip := fastforward.tip_of(registry.operator_checkout(fam))).checkout.top
     if (planned := seen.planned_for) != tip.branch and git.branch_head(top, planned):
         raise Refused(
@@ -115,19 +129,25 @@ def merge(
     paths = {path for one in chain for path in one.revision.paths}
     fastforward.check_room(tip.checkout, paths.intersection(git.changed_paths(top, tip.commit, seen.commit)))
     commands = change.context.settings.checks(*(one.submitted.profile for one in chain))
+    judged = [*Pipeline(fam).changes(chain[:-1]), change]
+    theirs = (
+        f"“{each.proposal.summary}”: {in_words(each.concerns)}" for each in judged[:-1] if each.concerns
+    )
+    is_due = any(evidence.is_due(one, change.context) for one in chain)
     lines = (
         f"Applies {seen.author}'s change, {seen.commit[:12]}, as one commit on {tip.branch} in {from_home(top)}.",
         *(f"It needs {one.author}'s “{one.summary}”, so that lands before it." for one in chain[:-1]),
         f"Approved by {listed(seen.approvers)}. Checks: {change.checks}.",
-        *["The result is checked first:"] * bool(commands),
+        *(f"{each.mark} {each.text}" for each in change.evidence if not each.is_a_concern),
+        *[f"The result is checked first{', and its tests are compared' * is_due}:"] * bool(commands),
         *(f"  $ {command}" for command in commands),
     )
     return Preview(
         f"Merge “{seen.summary}”?",
         "Merge",
         lines,
-        partial(_merge, operator, chain, tip, text, callbacks),
-        change.cautions,
+        partial(_merge, operator, judged, tip, text, callbacks),
+        (*change.cautions, *theirs),
         git.diff(top, seen.revision.base, seen.commit, "--stat=70"),
         is_slow=bool(commands),
         message=text or commit_message.authors_text(fam, seen),

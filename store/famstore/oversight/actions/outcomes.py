@@ -55,8 +55,10 @@ class Preview(Struct, frozen=True):
     """Why that message was just refused, if it was."""
     subject: str = ""
     """What is being decided on, which is shown whole."""
-    other: tuple[str, Callable[[], Report]] | None = None
+    other: tuple[str, Callable[[], "Report | Preview"]] | None = None
     """Another way to say yes, and its verb."""
+    proceeds_on_no: bool = False
+    """Then `other` is the only yes to its title. Enter and `--yes` take the safe way."""
 
 
 Outcome = Report | Preview

@@ -27,7 +27,7 @@ from famstore.text import clock_time
 
 Subject = tuple[str, str, str, str]
 """What a journal event is about: its kind, id, whose and summary."""
-_NOT_A_GESTURE = ("board", "return", "reject", "complete", "test", "fault", "note", "ack")
+_NOT_A_GESTURE = ("board", "return", "reject", "hold", "complete", "test", "fault", "note", "ack")
 
 
 class Change(Struct, frozen=True, omit_defaults=True):

@@ -15,7 +15,7 @@ from famstore.errors import Refused
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
-from famstore.oversight.actions import dropping, landing, undo
+from famstore.oversight.actions import dropping, holding, landing, undo
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report
 from famstore.oversight.reading import marks
 from famstore.oversight.reports import states
@@ -136,20 +136,28 @@ def _objections(seen: Proposal) -> list[Event]:
 
 def _approve(operator: Operator, seen: Proposal, overrule: bool = False) -> Report:
     fam = operator.fam
-    if _objections(_unrevised(fam, seen)) != _objections(seen) and overrule:
-        raise Refused("Its critiques have changed since you looked.", remedy="Read them first.")
+    now = _unrevised(fam, seen)
+    if overrule and (_objections(now), now.holds) != (_objections(seen), seen.holds):
+        raise Refused(
+            "Its critiques or its evidence have changed since you looked.", remedy="Read them first."
+        )
     change = change_of(fam, reviewing.approve(operator, seen.id, seen.commit, overrule=overrule))
     if change.may_board and not change.is_aboard and change.context.is_tended:
         then = "The train tests it next."
     else:
         then = "Its gate is open." if change.is_open else f"Its gate is still shut. {change.reasons[0]}"
-    over = f", and overruled {listed(dict.fromkeys(each.actor for each in _objections(seen)))}" * overrule
+    over = f", and overruled {listed(dict.fromkeys(each.actor for each in _objections(seen)))}"
+    over = over * bool(overrule and _objections(seen)) + ", and let it through" * bool(
+        overrule and seen.holds
+    )
     return Report(f"Approved “{seen.summary}”{over}. {then}")
 
 
 def approve(operator: Operator, seen: Proposal) -> Outcome:
-    """For one that they are reading. It asks only if there is a critique that they could overrule."""
-    return preview_of_approval(operator, seen) if _objections(seen) else _approve(operator, seen)
+    """For one that they are reading. It asks only if there is a critique or a hold that they could overrule."""
+    return (
+        preview_of_approval(operator, seen) if _objections(seen) or seen.holds else _approve(operator, seen)
+    )
 
 
 def preview_of_approval(operator: Operator, seen: Proposal) -> Preview:
@@ -161,12 +169,14 @@ def preview_of_approval(operator: Operator, seen: Proposal) -> Preview:
         f"Commit {short(seen.commit)} by {seen.author}, which changes {count(len(seen.revision.paths), 'file')}.",
         *["It can't land while these stand, unless you overrule them:"] * bool(objections),
         *(f"  {each.actor}, at {one_line(each.where)}: {headline(each.text)}" for each in objections),
+        *(["It is held, and can't land unless you let it:", *holding.lines(seen)] if seen.holds else []),
     )
+    overruling = "Approve and overrule" if objections else "Approve, and let it land"
     return Preview(
         f"Approve “{seen.summary}”?",
         "Approve",
         lines,
         partial(_approve, operator, seen),
         () if is_read else (warning,),
-        other=("Approve and overrule", partial(_approve, operator, seen, True)) if objections else None,
+        other=(overruling, partial(_approve, operator, seen, True)) if objections or seen.holds else None,
     )

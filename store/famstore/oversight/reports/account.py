@@ -6,8 +6,20 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
+from famstore.evidence.observation import LABELS, Observation, in_words
 from famstore.oversight.snapshot.state import Progress, Snapshot
-from famstore.pipeline import FINISHED, LOST, Action, Change, Reason, Stage, TaskStanding, judge_open, turns
+from famstore.pipeline import (
+    FINISHED,
+    LOST,
+    NONE_SET,
+    Action,
+    Change,
+    Reason,
+    Stage,
+    TaskStanding,
+    judge_open,
+    turns,
+)
 from famstore.runs.totals import Total
 from famstore.text import count, headline, listed
 
@@ -18,6 +30,19 @@ class Undone(Struct, frozen=True):
     id: str
     summary: str
     why: str
+
+
+class Ready(Struct, frozen=True):
+    id: str
+    summary: str
+    evidence: tuple[Observation, ...]
+
+    @property
+    def doubts(self) -> str:
+        """In a few words."""
+        return ", ".join(
+            dict.fromkeys(LABELS.get(each.kind, "") for each in self.evidence if each.is_a_concern)
+        )
 
 
 class Share(Struct, frozen=True):
@@ -35,18 +60,28 @@ class Account(Struct, frozen=True):
     plan: Progress | None = None
     ready: tuple[str, ...] = ()
     """The titles of the changes that one key would land or merge."""
+    said: tuple[Ready, ...] = ()
+    """The same changes with their evidence, those that most need a look first."""
+    is_untested: bool = False
+    """No checks are set."""
     undone: tuple[Undone, ...] = ()
     """The first of them."""
     undone_total: int = 0
     agents: tuple[Share, ...] = ()
     """Empty if none of them did anything."""
 
+    @property
+    def untested(self) -> str:
+        return " (no checks set)" * self.is_untested
+
     def headline(self) -> list[str]:
-        ready = [f"{count(len(self.ready), 'change')} ready to land"] if self.ready else []
+        ready = [f"{count(len(self.ready), 'change')} ready to land{self.untested}"] if self.ready else []
         return ready + ([f"{self.undone_total:,} undone"] if self.undone_total else [])
 
 
 def _why_shut(snapshot: Snapshot, change: Change) -> str:
+    if change.proposal.holds:
+        return f"held: {headline(in_words(change.proposal.holds), 160).rstrip('.')}"
     if change.fault:
         return f"back with {change.proposal.author}: {headline(change.fault.summary).rstrip('.')}"
     if change.is_held_up:
@@ -67,6 +102,12 @@ def _why_shut(snapshot: Snapshot, change: Change) -> str:
 
 def _why_undone(snapshot: Snapshot, standing: TaskStanding) -> str:
     task, stage, awaited, change = standing
+    if stage is Stage.IN_HAND and task.question:
+        return (
+            f"{task.owner} has yet to read your answer"
+            if task.is_answered
+            else f"{task.owner} asks you: {task.question}"
+        )
     if stage is Stage.IN_HAND:
         asked = next((one for one in snapshot.requests if one.actor == task.owner), None)
         why = f"{task.owner} has it" + (f", and wants to {asked.verb} {asked.summary}" if asked else "")
@@ -92,7 +133,10 @@ def of(
     A plan in which nothing more will happen is told of until the next brief.
     """
     board, judged = snapshot.board, judge_open(snapshot.context(snapshot.taken_at))
-    ready, plan = tuple(change.proposal.summary for change in judged if change.is_open), board.progress
+    able, plan = [change for change in judged if change.is_open], board.progress
+    ready = tuple(change.proposal.summary for change in able)
+    said = [Ready(each.proposal.id, each.proposal.summary, each.evidence) for each in able]
+    said.sort(key=lambda each: list(LABELS).index(each.evidence[0].kind) if each.doubts else len(LABELS))
     older = [each for each in board.completed if each.stage not in FINISHED]
     if plan and plan.is_over and plan.moved_at <= since and not ready:
         plan, older = None, [each for each in older if each.stage not in (Stage.NOT_PROPOSED, *LOST)]
@@ -115,5 +159,11 @@ def of(
         Share(box.actor, done[box.actor], spent.get(box.actor, Total())) for box in snapshot.agents
     )
     return Account(
-        plan, ready, tuple(islice(undone, _MOST)), len(untasked) + len(tasks), shares if done or spent else ()
+        plan,
+        ready,
+        tuple(said),
+        any(each.checks == NONE_SET for each in able),
+        tuple(islice(undone, _MOST)),
+        len(untasked) + len(tasks),
+        shares if done or spent else (),
     )

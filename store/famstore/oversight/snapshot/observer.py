@@ -6,8 +6,9 @@ change. It belongs to one thread.
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
@@ -39,11 +40,31 @@ from famstore.permissions import requests
 from famstore.proposals.fold import Proposal
 from famstore.runs import record
 from famstore.sessions import session
+from famstore.tasks import questions
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
 
 T = TypeVar("T")
 
 _NO_SURVEY = Survey()
+
+
+def _as_kept(leases: Sequence[Task], mailboxes: Sequence[Mailbox], now: float) -> tuple[Task, ...]:
+    boxes = {box.actor: box for box in mailboxes}
+
+    def pending(actor: str, sender: str, since: float) -> Iterator[Message]:
+        if box := boxes.get(actor):
+            recent = takewhile(lambda one: one.ts >= since - 1, reversed(box.envelopes))
+            unread = (one.open() for one in recent if one.sender == sender)
+            yield from (
+                one for one in (*unread, *(r.message for r in box.reservations)) if not one.has_expired(now)
+            )
+
+    return tuple(
+        questions.kept(
+            one, pending(OPERATOR, one.owner, one.claimed_at), pending(one.owner, OPERATOR, one.claimed_at)
+        )
+        for one in leases
+    )
 
 
 class Observer:
@@ -89,6 +110,7 @@ class Observer:
         mailboxes = tuple(self._mailbox(actor, current.thresholds, table, alerts) for actor in actors)
         self._is_hurried = False
         open_tasks, leases = self._tasks()
+        leases = _as_kept(leases, mailboxes, taken_at)
         sessions, archived = self._sessions()
         stranded = self._damage.check_staging(taken_at)
         second_roots = (

@@ -8,21 +8,34 @@ from msgspec.structs import replace
 from famstore.checkouts.train import BRANCH
 from famstore.checks.claims import FAILED
 from famstore.errors import Refused
+from famstore.evidence import caveats
+from famstore.evidence.observation import LABELS, in_words
+from famstore.fam.names import OPERATOR
+from famstore.mail import sending
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
 from famstore.oversight.findings.rules.stalls import WONT_MERGE, why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.pipeline import Action, Change, Reason, Turn, judge_open, turns
+from famstore.pipeline import Action, Change, Reason, Turn, judge, judge_open, turns
+from famstore.pipeline.blockers import HOLDS
 from famstore.text import count, listed, short
 from famstore.train import planner
+
+_MOST_SAID = 5
 
 
 def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str, ...], str]:
     """Its kind, title, severity, fixes and reason."""
     one, stalled = change.proposal, "proposal_stalled"
     approved = f"{listed(one.approvers)} approved commit {short(one.commit)}"
+    if one.holds and turn.action in (Action.DECIDE, Action.REVISE):
+        why = why if "It is held." in why else f"{why} It is held. {in_words(one.holds)}"
+        if one.reason:
+            why += f" {caveats.of_reason(one.reason.text).text}" + f" {approved}." * bool(one.approvers)
+        fixes: tuple[str, ...] = (CLOSE if change.lacks_only(*HOLDS) else ALLOW, SEND_BACK, DISMISS)
+        return "proposal_held", "Held", WARNING, fixes, why
     if turn.action is Action.MERGE:
-        why = f"{approved}, and no critique stands. Checks: {change.checks}."
+        why = f"{approved}, and no critique stands. Checks: {change.checks}. {in_words(change.evidence)}".strip()
         return "ready_to_merge", "Ready to merge", READY, (CLOSE,), why
     if turn.action is Action.RUN_CHECKS and change.blocked_by(Reason.CANNOT_CHECK):
         return "checks_not_run", "Checks not run", WARNING, (EVALUATE, SEND_BACK), f"{why} Nobody is blamed."
@@ -60,11 +73,19 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
 
 
 def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
-    """The train has a row for what it would land or what holds it up, and a damaged file has its own."""
+    """The train has a row for what it would land or what holds it up, and a damaged file has its own.
+
+    So has a question about a change's task, which is then why nothing moves.
+    """
+    mailbox = snapshot.mailbox(OPERATOR) if snapshot.proposals else None
+    mail = (one.open() for one in mailbox.envelopes) if mailbox else ()
+    asked_about = {str(one.payload.get("task_id")) for one in mail if one.type == sending.QUESTION}
     for change in judge_open(snapshot.context(now)):
         one, turn = change.proposal, turns.of_change(change, snapshot.crew)
         has_a_row = change.is_held_up or one.damage or snapshot.settings.problems
         if turn is None or turn.action is Action.LAND or (turn.action is Action.MEND and has_a_row):
+            continue
+        if asked_about.intersection(one.tasks) and turn.action in (Action.DECIDE, Action.REVISE):
             continue
         if change.blocked_by(Reason.STRANDED) and snapshot.was_just_handled(one.id, now):
             continue
@@ -91,7 +112,8 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
-    if not (aboard := planner.staying(context)):
+    held = [one for one in planner.staying(context) if one.holds]
+    if not (aboard := planner.without(planner.staying(context), held, context)):
         return
     size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))
     head, is_stale = context.git_says(aboard[0].commit).head or state.base, True
@@ -101,24 +123,26 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     how = (
         f"pass {listed(f'`{command}`' for command in state.commands)} together"
         if state.commands
-        else "apply together"
+        else "apply together. No checks are set, so nothing has tested them"
     )
     again = (
         f" {state.trunk}, a proposal or the settings have changed since, so landing builds and checks it again."
         * is_stale
     )
-    flaky = "".join(
-        f" `{car.flaky}` failed once on “{car.title}”, and may be flaky." for car in state.cars if car.flaky
-    )
+    doubted = [(one, found) for one in aboard if (found := judge(one, context).concerns)]
+    doubted.sort(key=lambda each: list(LABELS).index(each[1][0].kind))
+    said = "".join(f" “{one.summary}”: {in_words(found)}" for one, found in doubted[:_MOST_SAID])
+    said += f" The landing's preview has {len(doubted) - _MOST_SAID:,} more." * (len(doubted) > _MOST_SAID)
+    notes = f", {len(doubted):,} to look at" * bool(doubted) + f"; {len(held):,} held" * bool(held)
     yield Finding(
         kind="ready_to_land",
         cause=state.trunk,
         title="Ready to land",
         severity=READY,
         actor="",
-        summary=f"{count(len(aboard), 'change')}, {size}{checks}",
+        summary=f"{count(len(aboard), 'change')}, {size}{checks}{notes}",
         since=state.cars[-1].boarded_at,
-        why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{flaky}",
+        why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{said}",
         fixes=(CLOSE,),
         targets=(replace(state, output=""),),  # that is of a change which is not aboard
         is_fault=False,

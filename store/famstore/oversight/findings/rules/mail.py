@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
+from msgspec.structs import replace
+
 from famstore.disk.packed import Packed
 from famstore.fam.names import OPERATOR, nearest
 from famstore.loops import by_hand
@@ -11,13 +13,15 @@ from famstore.mail.delivery import MAX_DELIVERIES
 from famstore.mail.envelope import Envelope, messages_in
 from famstore.mail.holds import Reservation
 from famstore.mail.message import EXPIRED, PARKED, Message
+from famstore.mail.sending import QUESTION as QUESTION_TYPE
 from famstore.oversight.findings.finding import QUESTION, URGENT, WARNING, Finding, grouped, others
 from famstore.oversight.findings.items import DISMISS, FORWARD, MESSAGE, RELEASE, START
 from famstore.oversight.findings.rules.loops import explains_backlog
 from famstore.oversight.findings.rules.work import leases_of
 from famstore.oversight.reports.terms import TERMS
 from famstore.oversight.snapshot.state import Mailbox, Snapshot
-from famstore.text import clock_time, count, from_home, span
+from famstore.tasks import questions
+from famstore.text import clock_time, count, from_home, one_line, span
 
 _TITLES = {  # and what several messages of that kind are
     "unread_backlog": ("Unread backlog", "waiting"),
@@ -57,6 +61,14 @@ def _is_of_a_proposal(message: Message) -> bool:
     return message.type == "proposal:notice" and message.payload.keys() >= {"proposal_id", "commit"}
 
 
+def _its_task(snapshot: Snapshot, asked: Message) -> str:
+    for lease in snapshot.leases:
+        if lease.owner == asked.sender and questions.kept(replace(lease, question=""), [asked], ()).question:
+            return f" {lease.owner} keeps task {lease.name}, “{lease.summary}”, while it waits."
+    about = asked.payload.get("task") if asked.type == QUESTION_TYPE else None
+    return f" It is about the task “{one_line(str(about))}”." if about else ""
+
+
 def asks_you(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     mailbox = snapshot.mailbox(OPERATOR)
     written = messages_in(_deliverable(mailbox, now)) if mailbox else ()
@@ -70,7 +82,7 @@ def asks_you(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             summary=message.summary,
             since=message.ts,
             why=f"{message.sender} {'copied you in' if message.is_cc else 'wrote to you'} at "
-            f"{clock_time(message.ts, now)}, and you have not answered.",
+            f"{clock_time(message.ts, now)}, and you have not answered.{_its_task(snapshot, message)}",
             fixes=(MESSAGE, DISMISS),
             targets=(message,),
             waiting=(message.sender,),

@@ -216,9 +216,11 @@ def why_no_agent_acts(snapshot: Snapshot, change: Change, turn: Turn, now: float
     if is_known and is_tonights and snapshot.last_night <= step.ts:
         return ""
     is_approved = change.fault.reason in WONT_MERGE and one.has_its_quorum
+    is_approved |= change.fault.reason is Reason.HELD and _has_stopped(snapshot, one.author, now)
     if (is_approved and not is_known) or _is_overdue(snapshot, turn.who, step.ts, now):
         why = _why_nobody(snapshot, turn.who, now)
-        return f"{change.fault.summary} {one.author} must revise it{f', and {why}' if why else ''}."
+        duty = "revise or explain it" if one.holds else "revise it"
+        return f"{change.fault.summary} {one.author} must {duty}{f', and {why}' if why else ''}."
     return ""
 
 

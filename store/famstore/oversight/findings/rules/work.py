@@ -53,7 +53,7 @@ def silent_agents(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     leases = grouped(snapshot.leases, lambda lease: lease.owner)
     for mailbox in snapshot.agents:
         actor, tasks, mail = mailbox.actor, leases.get(mailbox.actor, []), mailbox.reservations
-        has_a_row = any(t.has_expired(now) or explains_lease(snapshot, t, now) for t in tasks)
+        has_a_row = any(t.question or t.has_expired(now) or explains_lease(snapshot, t, now) for t in tasks)
         has_a_row = has_a_row or any(r.is_stuck(now) for r in mail)
         if has_a_row or not (tasks or mail) or snapshot.is_being_run(actor):
             continue

@@ -1,0 +1,1 @@
+"""What famtui itself observes of a change, apart from whether its checks pass."""

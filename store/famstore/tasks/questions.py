@@ -1,0 +1,54 @@
+"""A question to the operator about a task. Its holder keeps the lease until it has read the answer."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from famstore.disk import codec, files
+from famstore.errors import Refused
+from famstore.fam import records
+from famstore.fam.handles import Agent, Fam
+from famstore.fam.names import OPERATOR
+from famstore.mail import message, sending
+from famstore.mail.message import Message
+from famstore.tasks.task import CLAIMED, Task, find
+
+
+def ask(agent: Agent, reference: str, text: str) -> Message:
+    """Anyone may ask, since a reviewer or a reviser holds no lease."""
+    codec.check_value(text, "question")
+    if not text.strip():
+        raise Refused("The question is empty.", remedy="Say what you need to know.")
+    about = find(agent.writable(), reference)
+    payload = {"text": text, "task_id": about.id, "task": about.summary}
+    # Not through `send`, which would copy in any agent whom the text names.
+    return sending.dispatch(agent, [OPERATOR], [], sending.QUESTION, records.check_payload(payload), {})
+
+
+def _is_about(one: Message, lease: Task) -> bool:
+    is_its = one.payload.get("task_id", lease.id) == lease.id
+    return is_its and one.wakes and one.ts >= lease.claimed_at and not sending.is_notice(one)
+
+
+def kept(lease: Task, operators: Iterable[Message], holders: Iterable[Message]) -> Task:
+    """The lease, with any `question` that keeps it. These are the two's mail that has yet to be dealt with."""
+    for one in (one for one in operators if one.sender == lease.owner and _is_about(one, lease)):
+        if one.type == sending.QUESTION or "?" in str(one.payload):  # a report of progress waits for nothing
+            return replace(lease, question=one.summary)
+    for one in (
+        one for one in holders if one.sender == OPERATOR and one.in_reply_to and _is_about(one, lease)
+    ):
+        return replace(lease, question=one.summary, is_answered=True)
+    return lease
+
+
+def as_kept(fam: Fam, task: Task) -> Task:
+    """The same, from the files."""
+
+    def pending(actor: str) -> Iterable[Message]:
+        first, now = records.first_name_at(task.claimed_at - 1), fam.clock()
+        for state in (message.NEW, message.PROCESSING):
+            names = [name for name in files.names(message.folder(fam, actor, state)) if name >= first]
+            yield from (one for one in message.readable(fam, actor, state, names) if not one.has_expired(now))
+
+    return kept(task, pending(OPERATOR), pending(task.owner)) if task.status == CLAIMED else task

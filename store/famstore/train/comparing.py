@@ -1,0 +1,171 @@
+"""Compares a change with its own base, and logs what that shows. The train's state has no part in it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+from famstore import git
+from famstore.checks import runner, slots
+from famstore.checks.runner import Outcome, Verdict
+from famstore.checks.slots import Rank
+from famstore.disk import files, locks
+from famstore.errors import Interrupted, Refused
+from famstore.evidence import judging, paths, scanning, trees
+from famstore.evidence.judging import could_not, failing, trouble
+from famstore.evidence.observation import FOR_THE_REVIEWER, Observation, in_order, in_words, named
+from famstore.execution import CarryOn, always
+from famstore.fam import presence, settings
+from famstore.fam.handles import Operator, Writer
+from famstore.fam.names import OPERATOR
+from famstore.fam.repo import Checkout
+from famstore.mail import sending
+from famstore.mail.message import NEWS
+from famstore.pipeline import Reason, change_of, evidence, read_context, returns
+from famstore.proposals import logs
+from famstore.proposals.fold import Proposal
+from famstore.text import short
+from famstore.train import planner
+
+_DEPENDENCIES = {paths.Role.DEPENDENCIES, paths.Role.MANIFEST}
+
+
+class _Runs:
+    """Each tree is run once, and a run that gave way to the train starts again."""
+
+    def __init__(
+        self, writer: Writer, one: Proposal, source: Checkout, carry_on: CarryOn, rank: Rank
+    ) -> None:
+        self._writer, self._source, self._carry_on, self._rank = writer, source, carry_on, rank
+        self._commands = planner.commands_for(settings.load(writer.fam), [one])
+        self._known: dict[str, list[Outcome]] = {}
+
+    def _run(self, commit: str) -> Outcome:
+        while True:
+            try:
+                return runner.run_checks(
+                    self._writer,
+                    commit,
+                    self._commands,
+                    None,
+                    carry_on=self._carry_on,
+                    rank=self._rank,
+                    source=self._source,
+                    to_the_end=True,
+                )
+            except Interrupted:
+                if not self._carry_on(0):
+                    raise
+                time.sleep(0.1)
+
+    def of(self, commit: str, *, tries: int = 2) -> Outcome:
+        """A failure may be flaky, so it gets a second try."""
+        made = self._known.setdefault(git.tree_of(self._source.top, commit), [])
+        while not made or (
+            len(made) < tries and made[-1].verdict is Verdict.FAILED and not trouble(made[-1], "")
+        ):
+            made.append(self._run(commit))
+        return made[-1]
+
+
+def _observe(writer: Writer, one: Proposal, carry_on: CarryOn, rank: Rank) -> Iterator[Observation]:
+    chosen, base = settings.load(writer.fam), one.revision.base
+    with runner.workbench(writer.fam, one.commit) as bench:
+        scan = scanning.scan(bench.top, base, one.commit, chosen)
+        yield from scan.observations if one.revision.observed is None else ()
+        with_old_tests, with_old_code = trees.crossed(bench.top, base, one.commit, chosen)
+        roles = set(paths.roles(one.revision.paths, chosen).values())
+        is_the_same = git.tree_of(bench.top, with_old_tests) == git.tree_of(bench.top, one.commit)
+        if not evidence.can_differ(one, chosen) or (is_the_same and not chosen.reports):
+            return
+        runs, found = _Runs(writer, one, bench.checkout, carry_on, rank), list[Outcome]()
+        places = ("on its base", "on the change", "with the base's tests on its code")
+        for commit, where in zip((base, one.commit, with_old_tests), places, strict=True):
+            found.append(outcome := runs.of(commit))
+            newly = [each for each in failing(outcome) if each not in failing(found[0])]
+            is_broken = len(found) == 2 and newly
+            if why := trouble(outcome, where) or (f"the change fails {named(newly)}" if is_broken else ""):
+                yield could_not(why)
+                return
+        # A new version of a dependency is all the code that such a change has.
+        is_an_upgrade = (
+            paths.Role.CODE not in roles and bool(failing(found[2])) and bool(roles & _DEPENDENCIES)
+        )
+        if is_an_upgrade:
+            with_old_code = trees.with_old_dependencies(bench.top, base, one.commit, chosen)
+        found.append(runs.of(with_old_code, tries=1 + bool(failing(found[2]))))
+    base_run, own, old_tests, old_code = found
+    has_code, has_tests = paths.Role.CODE in roles or is_an_upgrade, paths.Role.TEST in roles
+    yield from judging.observations(
+        judging.Runs(base_run, own, old_tests, old_code, has_code, has_tests, scan.loosens_tests)
+    )
+
+
+def _tell_reviewers(writer: Writer, before: Proposal, observed: Iterable[Observation]) -> None:
+    """Those who approved it before this was known get a second look. Their approvals stand meanwhile."""
+    news = [each for each in observed if each.kind in FOR_THE_REVIEWER and each not in before.observed]
+    words = (
+        f"since you approved it, famtui has compared its tests. {in_words(news)} If its task calls for that, do "
+        f'nothing. If not: `famtui proposal critique {short(before.id)} "…" --at FILE:LINE --severity blocking`.'
+    )
+    for name in (name for name in before.approvals if news and name != OPERATOR):
+        asks = bool(presence.is_seated(writer.fam, name, "loop", locks.LockTable()))
+        payload = logs.notice(writer.fam, before, words, asks=asks) | {"second_look": True}
+        sending.notify(writer, name, "proposal", payload, quiet="" if asks else NEWS)
+
+
+def compare(
+    writer: Writer,
+    proposal_id: str,
+    *,
+    again: bool = False,
+    carry_on: CarryOn = always,
+    rank: Rank = Rank.ASKED,
+) -> None:
+    """Unless that has been done. An agent's environment can sway a result, so the operator's is made apart."""
+    fam, is_an_agent = writer.writable(), not isinstance(writer, Operator)
+    lock = runner.cache_folders(fam)[is_an_agent] / f"{proposal_id}.lock"
+    with ExitStack() as held, suppress(logs.Ended):
+        slots.wait_for(held, lock, carry_on)
+        held.callback(files.remove, lock)
+        seen, context = logs.find_open(fam, proposal_id), read_context(fam)
+        chosen, is_settled = (
+            context.settings,
+            is_an_agent and seen.comparison and seen.comparison.actor == OPERATOR,
+        )
+        is_due = evidence.is_due(seen, context, trusts_agents=is_an_agent) or (again and seen.comparison)
+        if is_settled or not is_due:
+            return
+        try:
+            observed = in_order(_observe(writer, seen, carry_on, rank))
+        except Interrupted:
+            raise
+        except Refused as refusal:
+            observed = (could_not(refusal.cause),)
+        is_unsure = any(each.kind == "not_compared" for each in observed)
+        terms = {"terms": evidence.terms(seen, chosen), "settings": chosen.checks_fingerprint * is_unsure}
+        with logs.changing(writer, seen.id) as (before, log):
+            log.append(logs.event(writer, "compared", commit=seen.commit, observed=observed, **terms))
+        change = change_of(fam, logs.find(fam, seen.id))
+        if change.is_untold and change.blocked_by(Reason.HELD):
+            if writer.name != seen.author:
+                returns.tell_author(writer, change)
+        elif before.commit == seen.commit and not change.proposal.holds:
+            _tell_reviewers(writer, before, observed)
+
+
+def catch_up(operator: Operator, proposals: Iterable[Proposal], carry_on: CarryOn) -> bool:
+    """Compare those that are due, side by side. Says whether any was."""
+    context, is_wanted = read_context(operator.fam), True
+    due = [one.id for one in proposals if evidence.is_due(context.proposals.get(one.id, one), context)]
+    with ThreadPoolExecutor(context.settings.slots) as pool:
+        try:
+            list(
+                pool.map(
+                    lambda each: compare(operator, each, carry_on=lambda pid: is_wanted and carry_on(pid)),
+                    due,
+                )
+            )
+        finally:
+            is_wanted = False
+    return bool(due)
