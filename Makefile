@@ -32,7 +32,7 @@ check: lint test
 
 soak: $(DEV)
 	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults tests/repos tests/plans tests/console/test_input.py \
-		tests/loops/test_streams.py
+		tests/loops/test_streams.py tests/evidence/test_false_changes.py
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
 test-lowest: $(LOWEST)/.installed

@@ -32,6 +32,7 @@ STEPS = {
     "diff": reviews.huge,
     "plan": plans.night,
     "slots": plans.slow_checks,
+    "compared": plans.with_evidence,
     "batches": trains.batches,
     "drop": trains.leaving_out,
     "sandbox": sandbox.added,
@@ -40,7 +41,7 @@ STEPS = {
     "history": agents.history,
     "sending": agents.sending,
 }
-_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "slots", "batches", "drop", "sandbox", "queue"}
+_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "slots", "compared", "batches", "drop", "sandbox", "queue"}
 
 
 def main() -> None:

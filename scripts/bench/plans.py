@@ -9,11 +9,12 @@ import time
 from functools import partial
 from pathlib import Path
 
-from bench.measuring import FAMTUI, Screen, against, at_least, medians, run, timed, within
+from bench.measuring import FAMTUI, Screen, against, at_least, medians, noted, run, timed, within
 from famstore import mail, tasks
 from famstore.checkouts import train
 from famstore.fam import journal, roots
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
+from famstore.pipeline import evidence, read_context
 from famstore.plans import loading
 from famstore.runs.record import Book
 from famstore.text import count
@@ -28,7 +29,7 @@ def _load(fam: Fam, lines: list[str]) -> None:
     loading.post(stand_in_operator(fam), loading.read(fam, path))
 
 
-def crewed(folder: Path, agents: int, check: str, slots: int = 1) -> Fam:
+def crewed(folder: Path, agents: int, check: str, slots: int = 1, tests: bool = False) -> Fam:
     (repo := folder / "repo").mkdir(parents=True)
     names = [f"agent{number}" for number in range(agents)]
     for words in (
@@ -39,7 +40,7 @@ def crewed(folder: Path, agents: int, check: str, slots: int = 1) -> Fam:
     ):
         run("git", *words.split(), cwd=repo)
     run(FAMTUI, "init", "--worktrees", "--agents", ",".join(names), cwd=repo)
-    (jobs := folder / "jobs.json").write_text(json.dumps({"work": _WORK, "review": _REVIEW}))
+    (jobs := folder / "jobs.json").write_text(json.dumps({"work": _WORK, "review": _REVIEW, "tests": tests}))
     command = json.dumps(shlex.join([sys.executable, str(_CREW), str(jobs)]))
     tables = "".join(f"[agents.{name}]\nexec = {command}\n" for name in names)
     fam = roots.open_fam(cwd=repo)
@@ -50,7 +51,11 @@ def crewed(folder: Path, agents: int, check: str, slots: int = 1) -> Fam:
 
 
 def _worked(fam: Fam, lines: list[str]) -> float:
-    """Seconds from the start of the loops until the whole plan is aboard."""
+    return _until_it_can_land(fam, lines)[0]
+
+
+def _until_it_can_land(fam: Fam, lines: list[str]) -> tuple[float, float]:
+    """Seconds from the start of the loops until the whole plan is aboard, and until it has all been compared."""
     _load(fam, lines)
     began = time.monotonic()
     with Screen(FAMTUI, "--root", str(fam.root), "loop", "--all", "--train") as loop:
@@ -58,9 +63,13 @@ def _worked(fam: Fam, lines: list[str]) -> float:
             assert time.monotonic() < began + 30 * len(lines), "The plan has stalled."
             loop.rest(0.25)
         took = time.monotonic() - began
+        while any(evidence.is_due(one, now) for now in [read_context(fam)] for one in now.proposals.values()):
+            assert time.monotonic() < began + 120 * len(lines), "The comparisons have stalled."
+            loop.rest(0.5)
+        compared = time.monotonic() - began
         loop.child.terminate()
         loop.child.wait()
-    return took
+    return took, compared
 
 
 def _graph() -> tuple[list[str], int]:
@@ -84,6 +93,18 @@ def slow_checks(small: Fam, larges: dict[str, Fam]) -> None:
     took = _worked(crewed(small.root.with_name("slots-8"), _AGENTS, check, 8), lines)
     figure = f"{_TASKS} tasks on {_AGENTS} agents, a check of {_WORK} s, 8 slots"
     against(figure, took, depth * (2 * _WORK + _REVIEW), "the critical path", 1.25, "s")
+
+
+def with_evidence(small: Fam, larges: dict[str, Fam]) -> None:
+    check = f"sleep {_WORK}; for each in $(ls | grep ^test_); do sh $each || exit 1; done"
+    lines = [f"{number}. task{number}" for number in range(1, 13)]
+    for slots in (1, 6):
+        plain = _worked(crewed(small.root.with_name(f"plain-{slots}"), 6, check, slots), lines)
+        fam = crewed(small.root.with_name(f"tested-{slots}"), 6, check, slots, tests=True)
+        aboard, compared = _until_it_can_land(fam, lines)
+        figure = f"12 tasks that each add a test, a check of {_WORK} s, {count(slots, 'slot')}"
+        against(f"{figure}: all aboard", aboard, plain, "with nothing to compare", 1.1, "s")
+        noted(f"{figure}: able to land", compared, "s")
 
 
 def night(small: Fam, larges: dict[str, Fam]) -> None:

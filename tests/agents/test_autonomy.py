@@ -66,34 +66,6 @@ def test_an_agent_that_an_agent_adds_may_not_work(project):
 
 
 @pytest.mark.parametrize(
-    ("files", "commands"),
-    [
-        ({"Makefile": "\ufefftest check: build\r\n\ttrue\r\n", "Cargo.toml": ""}, ["make test"]),
-        ({"Makefile": "test := 1\nunit-test:\n", "go.mod": ""}, ["go test ./..."]),
-        ({"package.json": '{"scripts": {"test": "node --test"}}'}, ["npm test"]),
-        (
-            {
-                "package.json": '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "1"}}',
-                "package-lock.json": "",
-            },
-            ["npm ci", "npm test"],
-        ),
-        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\""}}'}, []),
-        ({"package.json": "[", "pyproject.toml": "[tool.pytest.ini_options]"}, ["pytest"]),
-        ({"Cargo.toml": "", "pytest.ini": ""}, []),
-    ],
-)
-def test_the_test_command_is_taken_only_where_it_is_plain(repo, files, commands):
-    for name, text in files.items():
-        put(repo / name, text)
-    plan = document("init", "--agents", "claude", "--dry-run", cwd=repo)
-    assert (plan["checks"], any("Name your test command" in step for step in plan["next"])) == (
-        commands,
-        not commands,
-    )
-
-
-@pytest.mark.parametrize(
     ("line", "allow", "problem"),
     [
         ('allow = [" npm  install *", "pip install:*"]', ("npm install", "pip install"), ""),

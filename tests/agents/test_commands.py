@@ -42,9 +42,9 @@ def test_a_task_goes_through_the_queue_and_a_group_is_kept(project):
     assert project.json("bo", "task", "claim", code=3) is None
     id = project.json("ada", "task", "post", "Build the wheels", "--for", "bo")["id"][:8]
     tasks.claim(project.agent("cy"), id, ttl=1e-6)
-    assert project.run("bo", "task", "claim", "--for", "bo").stdout == (
-        f"Claimed task {id} for 10m.\n    Build the wheels\n"
-        '    {"suggested_owner":"bo"}\nIt was swept from cy, who may have done part of it.\n'
+    assert project.run("bo", "task", "claim", "--for", "bo").stdout.startswith(
+        f"Claimed task {id} for 10m.\nIt was swept from cy, who may have done part of it.\n\n"
+        f"## The task, {id}\n> Build the wheels\n"
     )
     assert "now belongs to bo" in project.json("cy", "task", "heartbeat", id, code=1)["error"]
     assert project.json("bo", "task", "abandon", id, "--reason", "Later")["status"] == "open"

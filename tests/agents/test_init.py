@@ -40,7 +40,7 @@ def test_a_dry_run_shows_the_plan_that_the_first_run_follows_and_a_second_change
     for name in ("ada", "codex", "bo"):
         assert git(homes / f"wt-{name}", "status", "--porcelain", "--branch") == f"## agent/{name}"
     assert plan["next"][-2:] == [
-        "Prove that each agent can work: famtui doctor --wake",
+        "Prove that the checks and each agent can work: famtui doctor --wake",
         "Open the console: famtui",
     ]
 

@@ -7,6 +7,7 @@ from famstore.train import evaluation
 from support.false_changes import SHELL, edit
 from support.fams import git
 from support.review import configure, gate_of
+from support.stories import worktree
 
 
 class Bench:
@@ -14,13 +15,13 @@ class Bench:
 
     def __init__(self, fam, repo, ada, operator):
         self.fam, self.repo, self.ada, self.operator = fam, repo, ada, operator
-        self.tree = repo.with_name("acme-ada")
+        self.tree = repo.with_name("wt-ada")
 
     def start(self, stack=SHELL, *changes, more=""):
         edit(self.repo, stack.files, *changes)
         git(self.repo, "add", "-A")
         git(self.repo, "commit", "-qm", "Start")
-        git(self.repo, "worktree", "add", "-q", "-b", "agent/ada", self.tree)
+        worktree(self.repo, "ada")
         configure(self.fam, stack.command, more=f"junit = {json.dumps(stack.junit)}\n{more}")
         return self
 

@@ -115,7 +115,7 @@ def test_a_trunk_that_has_moved_is_tested_again_before_anything_lands(
     call, other = approved(ada, bo, trees["ada"], FILES["call"]), approved(cy, bo, trees["cy"])
     landing.run(operator)
     moved = commit(repo, FILES["rename"] if breaks else {"later": "1"})
-    assert trouble(fam, git=True)[0].summary.endswith("to be checked again")
+    assert "to be checked again" in trouble(fam, git=True)[0].summary
     outcome = landing.land(operator).proceed()
     if breaks:
         assert (isinstance(outcome, Preview), git(repo, "rev-parse", "HEAD")) == (True, moved)

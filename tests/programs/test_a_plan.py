@@ -1,5 +1,6 @@
 """A plan at night and one key in the morning, with the three real programs."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -145,3 +146,20 @@ def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(r
         runs,
         False,
     )
+
+
+def test_the_tenth_tasks_first_request_is_about_the_size_of_the_firsts(repo, model, ending):
+    commit(repo, START | {"Makefile": "test:\n\t@sh check.sh\n"})
+    project = Project(repo, "claude")
+    model.improvise("claude", partial(does_as_asked, Agent(project, model, "claude"), set()))
+    load(
+        project, "Keep each part small.\n\n" + "".join(f"{number}. part{number}\n" for number in range(1, 11))
+    )
+    operate(project, "start", "--train")
+    wait_until(lambda: len(project.ids("tasks/done")) == 10 and is_quiet(project), patience=2 * LONG_PATIENCE)
+    requests = [json.dumps(each) for each in model.requests["claude"]]
+    first, tenth = (
+        next(len(each) for each in requests if f"> part{number}\\n" in each) for number in (1, 10)
+    )
+    print(f"The first request of task 1 has {first:,} bytes, and that of task 10 has {tenth:,}.")
+    assert tenth <= 1.2 * first

@@ -4,8 +4,13 @@ import json
 
 import pytest
 
+from famstore import mail, tasks
+from famstore.fam.handles import stand_in_operator
 from famstore.loops import conversations
+from famstore.mail import message
+from famstore.proposals import logs, reviewing
 from famstore.runs.events import Returned, Used
+from famstore.runs.record import Book
 from support.model import TOKENS_IN
 from support.night import agent_of, operator
 
@@ -95,3 +100,31 @@ def test_claude_gets_its_server_and_its_hooks_with_no_file(repo, model):
     agent.wake("First", stop_as_mail_comes, agent.tool("recv"))
     assert "Before you stop, deal with your fam mail." in model.heard("claude")
     assert (agent.mail(), agent.events()[-4].ok) == ({"cur": 1, "new": 1}, True)
+
+
+def test_each_task_has_its_own_conversation_and_a_revision_or_an_answer_resumes_it(agent):
+    fam, model = agent.project.fam, agent.model
+    boss, me = stand_in_operator(fam), agent.project.agent(agent.name)
+    first = tasks.post(boss, {"text": "First task"})
+    work = "echo 1 > one && git add one && git commit -qm One && famtui proposal submit HEAD"
+    name = first.id[:8]
+    agent.wake(
+        "",
+        agent.shell(f"famtui task claim {name} && {work} && famtui task complete {name}"),
+        {"text": "Did one."},
+    )
+    second = tasks.post(boss, {"text": "Second task"})
+    asking = f"famtui task claim {second.id}"
+    agent.wake(
+        "", agent.shell(asking), agent.tool("ask", task_id=second.id, text="Which?"), {"text": "Asked."}
+    )
+    assert ("> Second task" in (heard := model.heard(agent.name)), "Did one." in heard) == (True, False)
+
+    reviewing.critique(boss, logs.every(fam)[0].id, "Not so", "", "blocking")
+    agent.wake("")
+    assert ("Did one." in (heard := model.heard(agent.name)), "Asked." in heard) == (True, False)
+    (question,) = message.readable(fam, "operator", message.NEW)
+    mail.send(boss, me.name, {"text": "That one"}, in_reply_to=question.id)
+    agent.wake("")
+    assert ("Did one." in (heard := model.heard(agent.name)), "Asked." in heard) == (False, True)
+    assert {run.tokens_in for run in Book(fam).latest(2, agent.name)} == {TOKENS_IN}

@@ -113,7 +113,7 @@ def test_a_flaky_check_blames_nobody_and_is_named(fam, ada, bo, tree):
     made = approved(ada, bo, tree)
     evaluation.evaluate(bo, made.id)
     change = gate_of(fam, made)
-    assert (change.stage, "may be flaky" in change.cautions[0], asks(fam)) == (Stage.CAN_MERGE, True, [])
+    assert (change.stage, "may be flaky" in change.cautions[-1], asks(fam)) == (Stage.CAN_MERGE, True, [])
 
 
 def test_a_claim_is_not_failed_by_a_broken_set_up(fam, ada, bo):

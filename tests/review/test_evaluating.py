@@ -111,7 +111,7 @@ def test_with_no_commands_the_gate_says_so_and_does_not_call_the_checks_passed(f
     evaluation.evaluate(bo, made.id)
     verdict = gate_of(fam, made)
     assert (verdict.is_open, verdict.checks) == (True, "none set")
-    assert verdict.cautions == ("No check commands are set, so nothing has tested this commit.",)
+    assert verdict.cautions[-1] == "No check commands are set, so nothing has tested this."
 
 
 def test_wrong_settings_shut_the_gate_rather_than_leave_it_without_checks(fam, ada, bo, tree):

@@ -34,6 +34,7 @@ def test_a_proposal_goes_from_a_red_check_to_a_merge_on_the_command_line(project
         "  - A check is failing: `! grep -qs 50 src/paging.py` exited with status 1.",
         f"  - The quorum (any) is not met: commit {first[:8]} has 0 approvals, and needs 1. It waits for bo.",
         f"  - bo's blocking critique {critique} of src/paging.py:1 stands.",
+        "  ! No test came with it.",
     ]
     second = commit(project.worktrees["ada"], {"src/paging.py": "SIZE = 20\n"})
     project.json("ada", "proposal", "revise", name, "HEAD", "--addresses", critique)

@@ -173,16 +173,17 @@ def test_the_operator_is_cautioned_and_the_gate_stays_open(fam, ada, bo, cy, tre
         reviewing.approve(reviewer, made.id, made.commit)
     assert gate_of(fam, made).is_open
     assert gate_of(fam, made).cautions == (
-        "No check commands are set, so nothing has tested this commit.",
-        "ada and bo share a model family (codex).",
-        "bo approved within seconds (4s after it was proposed).",
+        "No test came with it.",
         "It touches sensitive paths: db/2.sql and src/auth/token.py.",
+        "bo approved within seconds (4s after it was proposed).",
+        "No check commands are set, so nothing has tested this.",
+        "ada and bo share a model family (codex).",
     )
 
 
 def test_a_wrong_list_of_sensitive_paths_is_not_passed_over_in_silence(fam, ada, tree):
     configure(fam, "true", more='[review]\nsensitive = "src"')
-    [caution] = gate_of(fam, proposed(ada, tree)).cautions
+    [caution] = gate_of(fam, proposed(ada, tree)).doubts
     assert caution.startswith("A setting is ignored: review.sensitive is wrong.")
 
 

@@ -169,7 +169,7 @@ def test_on_another_branch_it_brings_only_what_the_reviewers_saw(fam, ada, bo, o
     git(repo, "switch", "-q", "release")
     commit(repo, {"fix.py": "1\n"})
     preview = merging.merge(operator, made.id)
-    assert preview.warnings == ()
+    assert preview.warnings == ("No test came with it.",)
     preview.proceed()
     assert git(repo, "ls-files").split() == ["README.md", "fix.py", "src/paging.py"]
 

@@ -2,7 +2,7 @@
 
 `crew.py JOBS` takes a JSON file. A task whose text starts with a key of its `files` writes those, and any other
 writes one of its own. `mends` has what it writes when that task's proposal comes back. `work` and `review` are
-seconds.
+seconds. With `tests`, each file of its own comes with a test.
 """
 
 import json
@@ -34,12 +34,9 @@ def work(agent, ask, jobs):
     name = task.summary.split()[0]
     if not logs.Reader(agent.fam).of_task(task.id):
         time.sleep(jobs.get("work", 0))
-        commit(
-            jobs.get("files", {}).get(
-                name, {f"{name}.txt": " ".join(sorted(map(str, Path().glob("*.txt"))))}
-            ),
-            name,
-        )
+        own = {f"{name}.txt": " ".join(sorted(map(str, Path().glob("*.txt"))))}
+        own |= {f"{name}.sh": "", f"test_{name}.sh": f"test -e {name}.sh"} if jobs.get("tests") else {}
+        commit(jobs.get("files", {}).get(name, own), name)
         reviewing.submit(agent, "HEAD", task.summary)
     if task.status != "done":
         tasks.complete(agent, task.id)
@@ -56,7 +53,7 @@ def handle(agent, message, jobs):
         if "proposal evaluate" in ask["text"]:
             evaluation.evaluate(agent, proposal.id)
         reviewing.approve(agent, proposal.id, proposal.commit)
-    else:
+    elif not proposal.holds:
         commit(jobs["mends"][proposal.summary.split()[0]], "Mend it")
         reviewing.revise(agent, proposal.id, "HEAD")
 

@@ -36,7 +36,9 @@ import calc
 def test_double():
     assert calc.double(2) == 4
 """
-_PY_TABLE = f"import pytest\n\nimport calc\n\n\n{_CASES}def test_clip(given, wanted):\n    assert calc.clip(given) == wanted\n"
+_PY_TABLE = (
+    f"import pytest, calc\n{_CASES}def test_clip(given, wanted):\n    assert calc.clip(given) == wanted\n"
+)
 _PY = "tests/test_calc.py"
 _CLIP = {"calc.py": ("min(max(n, 0), 9)", "min(n, 9)")}
 PYTHON = Stack(
@@ -47,7 +49,8 @@ PYTHON = Stack(
         "tests/test_table.py": _PY_TABLE,
         "pyproject.toml": '[tool.pytest.ini_options]\naddopts = "-q"\n',
     },
-    f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest --continue-on-collection-errors --junitxml={REPORT}",
+    f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest "
+    f"--continue-on-collection-errors --junitxml={REPORT}",
     REPORT,
     {"calc.py": ("return max(n, 0)", "return n")},
     {
@@ -116,14 +119,14 @@ GO = Stack(
     {
         "go.mod": "module example.invalid/calc\n\ngo 1.19\n",
         "calc.go": "package calc\n\nfunc Floor(n int) int {\n\tif n < 0 {\n\t\treturn 0\n\t}\n\treturn n\n}\n",
-        _GO: f'{_GO_HEAD}{_GO_FLOOR}\nfunc TestPlain(t *testing.T) {{\n\tif Floor(2) != 2 {{\n\t\tt.Error("no")\n\t}}\n}}\n',
+        _GO: f"{_GO_HEAD}{_GO_FLOOR}\nfunc TestPlain(t *testing.T) {{ if Floor(2) != 2 {{ t.Fail() }} }}\n",
     },
     f"gotestsum --junitfile {REPORT} ./...",
     REPORT,
     {"calc.go": ("return 0", "return n")},
     {
         "half.go": "package calc\n\nfunc Half(n int) int { return n / 2 }\n",
-        "half_test.go": f'{_GO_HEAD}func TestHalf(t *testing.T) {{\n\tif Half(4) != 2 {{\n\t\tt.Error("no")\n\t}}\n}}\n',
+        "half_test.go": f"{_GO_HEAD}func TestHalf(t *testing.T) {{ if Half(4) != 2 {{ t.Fail() }} }}\n",
     },
     {
         "deleted test": ({_GO: (_GO_FLOOR, "")}, "held"),
@@ -168,7 +171,7 @@ def edit(top, *changes):
             path.unlink()
             continue
         if isinstance(change, tuple):
-            assert change[0] in (text := path.read_text()), (name, change)
-            change = text.replace(*change, 1)
+            assert change[0] in path.read_text(), (name, change)
+            change = path.read_text().replace(*change, 1)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(change)

@@ -6,6 +6,7 @@ import random
 from msgspec.structs import replace
 
 from famstore.checkouts.train import BRANCH, Car, Train
+from famstore.evidence.observation import Observation
 from famstore.execution import Result
 from famstore.fam.settings import AgentSettings, Profile, Settings
 from famstore.pipeline import (
@@ -15,6 +16,7 @@ from famstore.pipeline import (
     Awaited,
     Crew,
     GateContext,
+    Reason,
     Stage,
     changes,
     needs,
@@ -27,6 +29,8 @@ from famstore.proposals.fold import OPEN, Event, fold
 from famstore.proposals.mergeability import Mergeability
 from famstore.tasks.task import CLAIMED, DONE, Task
 from famstore.train import planner
+
+_HOLD = Observation("test_disabled", "It skips a test.", True)
 
 
 class Night:
@@ -123,7 +127,8 @@ class Night:
         last = [one for one in self.proposals.values() if one.state == OPEN][-1:]
         holds = {one.id: (one.commit,) for one in last if self.goes_wrong()}
         commit, holds = self.fresh("commit"), revises.revision.holds if revises else holds
-        return {"commit": commit, "own": (commit,), "holds": holds, "after": self.tasks[task_id].after}
+        fields = {"commit": commit, "own": (commit,), "holds": holds, "after": self.tasks[task_id].after}
+        return fields | {"observed": (_HOLD,) * (self.goes_wrong() and self.goes_wrong())}
 
     def submit(self, name, task_id):
         others = tuple(each for each in self.names if each != name) or ("operator",)
@@ -172,6 +177,8 @@ class Night:
             self.log(key, name, "approved")
             if not self.is_tended and not self.goes_wrong():
                 self.evaluate(name, key)
+        elif action is Action.REVISE and one.holds and not one.reason and self.dice.random() < 0.7:
+            self.log(key, name, "explained", text="It is meant", addresses=(_HOLD.kind,))
         elif action is Action.REVISE and self.goes_wrong() and self.goes_wrong():
             self.log(key, name, "withdrawn")
         elif action is Action.REVISE:
@@ -213,7 +220,8 @@ class Night:
             one = getattr(subject, "proposal", subject)
             self.mail[name].append((action, one.id))
             if action is Action.REVISE:
-                self.log(one.id, name, "returned", text=subject.fault.words, ref="main")
+                kind = "held" if subject.fault.reason is Reason.HELD else "returned"
+                self.log(one.id, name, kind, text=subject.fault.words, ref="main")
                 continue
             asked = crew.offers_of(one).asked
             if passes_on:
@@ -269,7 +277,26 @@ class Night:
     def upset(self):
         """Something that no agent chose."""
         dice, live = self.dice, [key for key, one in self.proposals.items() if one.state == OPEN]
-        match dice.choice(["loop", "loop", "checks", "trunk", "red", "drop", "object", "cancel", "remove"]):
+        kinds = (
+            "loop",
+            "loop",
+            "checks",
+            "trunk",
+            "red",
+            "drop",
+            "object",
+            "cancel",
+            "remove",
+            "hold",
+            "leave",
+        )
+        match dice.choice(kinds):
+            case "hold" if live:
+                self.log(
+                    dice.choice(live), "operator", "compared", observed=(Observation("key", "A key", True),)
+                )
+            case "leave" if held := [key for key in live if self.proposals[key].holds]:
+                self.log(dice.choice(held), "operator", "left out")
             case "loop":
                 self.availability[dice.choice(self.names)] = dice.choice(list(Availability))
             case "checks":
@@ -294,7 +321,12 @@ class Night:
         """The operator does what the turn asks. What they must decide on, they end, and have done again."""
         standing = self.standings().get(key)
         one = standing.change and standing.change.proposal if standing else self.proposals[key]
-        if turn.action is Action.LAND:
+        held = [each for each in self.proposals.values() if each.state == OPEN and each.holds]
+        if held and (
+            turn.action in (Action.LAND, Action.MERGE) or (one in held and self.dice.random() < 0.7)
+        ):
+            self.log(held[0].id, "operator", "let through", observed=held[0].holds)
+        elif turn.action is Action.LAND:
             self.land([each.id for each in planner.staying(self.context())])
         elif turn.action is Action.MERGE:
             self.land([each.id for each in needs.in_order([one], self.context())])

@@ -43,7 +43,7 @@ def could_not(why: str) -> Observation:
 
 
 def failing(outcome: Outcome) -> list[str]:
-    return [each.command for each in outcome.results if not each.passed]
+    return [each.name for each in outcome.results if not each.passed]
 
 
 def trouble(outcome: Outcome, where: str) -> str:
@@ -174,4 +174,4 @@ def observations(runs: Runs) -> Iterator[Observation]:
         yield from (found := list(_by_status(runs, broken)))
         is_held = any(each.holds for each in found)
     if runs.has_code:
-        yield from (each for each in _what_it_shows(runs) if not (is_held and each.kind == "passes_without"))
+        yield from (each for each in _what_it_shows(runs) if not ((is_held or red) and each.kind == "passes_without"))

@@ -162,13 +162,17 @@ def _role(path: str, chosen: tuple[str, ...], commands: tuple[str, ...]) -> Role
     scripts = {posixpath.normpath(found) for command in commands for found in re.findall(_SCRIPT, command)}
     if re.fullmatch(_REQUIREMENTS, path):
         return Role.DEPENDENCIES
+    is_other = matches(path, (*_PROSE, *CI)) and name != "CMakeLists.txt"
+    may_run = name.endswith((".py", ".sh")) or path in scripts or matches(path, (*chosen, *MANIFESTS))
+    if is_other and not (may_run or matches(posixpath.dirname(path), _TESTS)):
+        return Role.OTHER
     if matches(path, chosen or (*_TESTS, *_CONFIGURATION, *TEST_KEYS)) or (path in scripts and not chosen):
         if name in TEST_KEYS and not matches(posixpath.dirname(path), ("/.venv", "/node_modules", *_TESTS)):
             return Role.MANIFEST
         return Role.CONFIGURATION if matches(path, _CONFIGURATION) else Role.TEST
     if matches(name, MANIFESTS) and name != "setup.py":
         return Role.DEPENDENCIES
-    return Role.OTHER if matches(path, (*_PROSE, *CI)) and name != "CMakeLists.txt" else Role.CODE
+    return Role.OTHER if is_other else Role.CODE
 
 
 def roles(paths: Iterable[str], chosen: Settings) -> dict[str, Role]:

@@ -89,6 +89,6 @@ def of_trunk(operator: Operator) -> Proof:
             "broken, so they don't test the checkout that they run in. Look for code that is installed from "
             "elsewhere, or a status that is thrown away. `famtui config` has the commands and the set-up.",
         )
-    if passing := [each.command for each in bad.results if each.passed]:
+    if passing := [each.name for each in bad.results if each.passed]:
         note = f"With the source files broken, this still passes: {named(passing)}. {note}"
     return Proof(True, True, note=note.strip())

@@ -1,6 +1,7 @@
 """A command to run, as plain data, and how it ended."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from famstore.text import one_line, uncoloured
 
+_CLUTTER = r"^(\w+=('[^']*'|[^\s'\"$`;&|]*) +)+(?=[\w./])| --continue-on-collection-errors| --junitxml=\S+"
 CarryOn = Callable[[int], bool]
 """Called with the child's pid several times a second while it runs. False ends it."""
 
@@ -73,6 +75,11 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """If it failed, what it may have lacked in the sandbox, and how to grant that. `output` ends with it."""
 
     @property
+    def name(self) -> str:
+        """Its command, less the variables before it and the flags for a report, which would crowd out the rest."""
+        return re.sub(_CLUTTER, "", self.command)
+
+    @property
     def passed(self) -> bool:
         return self.code == 0 and not self.timed_out
 
@@ -84,7 +91,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
 
     @property
     def in_words(self) -> str:
-        return f"`{one_line(self.command, 80)}` {self.how}"
+        return f"`{one_line(self.name, 80)}` {self.how}"
 
     def shortened(self) -> "Result":
         return replace(self, output=self.output[-16_000:])

@@ -194,8 +194,8 @@ def _for_a_review(fam: Fam, change: Change, reviewer: str) -> list[str]:
     return [
         *lines,
         f"If you would merge it, run `famtui proposal approve {name} --commit {commit}`. Otherwise, for each "
-        f'fault, run `famtui proposal critique {name} "what is wrong, and what would mend it" --at FILE:LINE --severity '
-        "blocking`. For a matter of taste, use `--severity minor`, and approve. Then stop.",
+        f'fault, run `famtui proposal critique {name} "what is wrong, and what would mend it" --at FILE:LINE '
+        "--severity blocking`. For a matter of taste, use `--severity minor`, and approve. Then stop.",
         _may_ask(one.tasks),
     ]
 
