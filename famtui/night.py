@@ -85,7 +85,7 @@ class NightRunner(ExitStack):
                 raise Refused("No loop could be started.")
             about_the_cap, has_checks = (
                 self._check_cap(),
-                any(each.commands for each in chosen.profiles.values()),
+                chosen.has_checks,
             )
             self._threads = Threads(self.loops, terms.tends, self._report)
             if self._threads.conductor:

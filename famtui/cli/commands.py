@@ -266,11 +266,15 @@ def _edited(message: str) -> str:
 
 
 def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
-    """Take an operator's action through its previews."""
+    """Take an operator's action through its previews. With `yes`, their warnings are still printed."""
     from famstore.oversight.actions.outcomes import Preview
 
+    told: set[str] = set()
     while isinstance(outcome, Preview):
-        if not yes:
+        if yes and not told.issuperset(outcome.warnings):
+            warn("\n".join(f"! {each}" for each in outcome.warnings if each not in told))
+            told.update(outcome.warnings)
+        elif not yes:
             picked = (
                 f"Picked: {each}" for index, each in enumerate(outcome.options) if index in outcome.picked
             )

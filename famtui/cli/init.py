@@ -91,9 +91,7 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
     if unset := [name for name, level in levels.items() if not level]:
         granting = f"famtui init --agents {','.join(unset)} --autonomy work"
         yield f"To let {listed(unset)} edit, test and commit: {granting}"
-    if "work" in levels.values() and not (
-        founding.checks.command or any(p.commands for p in chosen.profiles.values())
-    ):
+    if "work" in levels.values() and not (founding.checks.command or chosen.has_checks):
         yield "Name your test command under [profiles.default], so that agents may run it: famtui config"
     installed = [name for name in ("node_modules", ".venv") if (founding.main.top / name).is_dir()]
     if places and installed and not (chosen.worktrees.setup or founding.checks.setup):

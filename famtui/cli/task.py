@@ -152,9 +152,10 @@ def show(fam: Fam, task_id: str) -> Reply:
 @click.argument("text")
 def ask(agent: Agent, task_id: str, text: str) -> Reply:
     """Ask the operator about a task, or say that it or a test is wrong. A lease is kept until the answer."""
-    sent = questions.ask(agent, task_id, text_from(text))
+    sent = queue.ask(agent, task_id, text_from(text))
     return Reply(
-        sent.stored, "Asked the operator. Stop now: the answer comes as mail, and you keep what you hold."
+        sent.stored,
+        "Asked the operator. Stop now. The answer comes as mail, and your lease is kept till then.",
     )
 
 

@@ -11,7 +11,7 @@ from famstore.loops import briefs
 from famstore.mail import delivery, message, sending, threads, unread
 from famstore.notes import recall
 from famstore.oversight.reports.inbox import read_inbox
-from famstore.tasks import questions, queue
+from famstore.tasks import queue
 from famtui.server.declaring import tool
 from famtui.server.waiting import Doorbell
 
@@ -149,7 +149,7 @@ def claim(
 @tool
 def ask(agent: Agent, task_id: str, text: str) -> Json:
     """Ask the operator about a task, or say that it or a test is wrong. Then stop; you keep the task."""
-    return questions.ask(agent, task_id, text).stored
+    return queue.ask(agent, task_id, text).stored
 
 
 @tool

@@ -86,7 +86,7 @@ def test_a_question_is_one_row_and_keeps_the_lease_until_its_answer_is_read(
 ):
     tasks.claim(ada, ids["1"])
     text = "Round up, or down?"
-    mail.send(ada, "operator", {"text": text}) if by_mail else questions.ask(ada, ids["1"], text)
+    mail.send(ada, "operator", {"text": text}) if by_mail else queue.ask(ada, ids["1"], text)
     clock.advance(8 * 3600)
     (row,) = findings(fam)
     assert (row.kind, "ada keeps task 1, “Add halving”" in row.why, queue.sweep(bo)) == ("asks_you", True, [])
@@ -99,7 +99,10 @@ def test_a_question_is_one_row_and_keeps_the_lease_until_its_answer_is_read(
     assert (findings(fam), queue.sweep(bo)) == ([], [])
     with night(ada, bo, command=LISTENING) as turn:
         assert (turn(), tasks.find(fam, ids["1"]).owner) == (["ada"], "ada")
-    assert by_mail or "It must round down" in brief("ada")
+    if not by_mail:
+        settled = "ada asked: Round up, or down?\n> The operator answered: Down"
+        assert (settled in brief("ada"), "It must round down" in brief("ada")) == (True, True)
+        assert "answered: Down" in document("--root", fam.root, "task", "show", ids["2"], cwd=repo)["brief"]
 
 
 def test_a_report_of_progress_keeps_no_lease(ids, fam, ada, clock):
@@ -118,7 +121,15 @@ def test_a_question_during_a_revision_is_the_one_row_and_its_answer_resumes_that
     reviewing.critique(bo, made.id, "Round up", "half.sh:1", "blocking")
     with night(ada, bo, command=LISTENING) as turn:
         assert (turn(), "> bo, blocking, at half.sh:1" in brief("ada")) == (["ada"], True)
-        questions.ask(ada, ids["1"], "bo and the task disagree.")
+        queue.ask(ada, ids["1"], "bo and the task disagree.")
         (row,) = findings(fam)
         composing.send(operator, composing.draft_for([row], row.targets), "ada", "bo is right")
         assert (turn(), "famtui proposal revise" in brief("ada")) == (["ada"], True)
+
+
+def test_asking_about_an_offered_task_takes_it(ids, fam, ada, bo):
+    with night(ada, bo) as turn:
+        turn(only_offer=True)
+        mail.delivery.reserve(ada, lambda one: True, "cli")
+        queue.ask(ada, ids["1"], "The task is wrong.")
+    assert questions.as_kept(fam, tasks.find(fam, ids["1"])).question == "The task is wrong."

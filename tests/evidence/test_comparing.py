@@ -6,12 +6,13 @@ import tomllib
 import pytest
 
 from famstore.checks import reports
+from famstore.errors import Refused
 from famstore.evidence import trees
 from famstore.fam import settings
-from famstore.train import evaluation
+from famstore.train import comparing, evaluation
 from support.false_changes import PYTHON, SHELL
 from support.fams import git
-from support.review import runs
+from support.review import commit, configure, gate_of, runs
 from support.stories import put
 
 SKIPS = (SHELL.breaking, {"tests/floor.sh": None})
@@ -180,3 +181,36 @@ def test_a_report_that_is_no_plain_well_formed_file_names_nothing(tmp_path):
 def test_a_report_must_be_in_the_checkout(fam, pattern):
     put(settings.path(fam), f'[profiles.default]\njunit = "{pattern}"')
     assert "is not a path in the checkout" in settings.load(fam).problems[0]
+
+
+def test_a_status_that_the_code_throws_away_is_held(bench):
+    bench.start(
+        PYTHON._replace(command="make test"), {"Makefile": "test:\n\tsh ci.sh\n", "ci.sh": PYTHON.command}
+    )
+    found = bench.evidence(PYTHON.breaking, {"ci.sh": f"{PYTHON.command} || true"})
+    assert (found[0].holds, found[0].text.endswith("lets the checks pass all the same.")) == (True, True)
+
+
+def test_a_test_that_takes_its_name_from_the_code_is_not_held_for_a_new_name(bench):
+    helper = {"util.py": 'def _h():\n    """\n    >>> 1\n    1\n    """\n'}
+    bench.start(PYTHON._replace(command=f"{PYTHON.command} --doctest-modules"), helper)
+    assert set(said(bench.evidence({"util.py": ("_h", "_helper")}))) == {"no_test", "tests_removed"}
+
+
+def test_one_that_passes_only_on_the_trunk_as_it_is_now_is_compared_there(bench, repo):
+    made = bench.start().propose(*SKIPS, {"tests/later.sh": "test -e later\n"})
+    commit(repo, {"later": ""})
+    assert evaluation.evaluate(bench.operator, made.id)[0].holds
+
+
+def test_no_change_of_the_settings_that_stops_a_comparison_lifts_a_hold(bench, fam, operator):
+    made, _ = evaluation.evaluate(operator, bench.start().propose(*SKIPS).id)
+    put(settings.path(fam), "[profiles.default")
+    with pytest.raises(Refused, match="missing or wrong"):
+        comparing.compare(operator, made.id)
+    configure(fam, "make check")
+    comparing.compare(operator, made.id)
+    assert [(each.kind, each.holds) for each in gate_of(fam, made).evidence[:2]] == [
+        ("old_tests_fail", True),
+        ("no_test", False),
+    ]

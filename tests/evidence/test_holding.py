@@ -118,8 +118,8 @@ async def test_in_the_console_x_and_enter_never_land_it(riding, fam, repo, key, 
         await select(pilot, "Ready to land")
         await press(pilot, "x")
         assert all(each in words(pilot, "#box") for each in (HELD, "The task drops the floor", "bo accepted"))
-        await press(pilot, "enter", "escape")
-        assert len(aboard(fam)) == 2
+        await press(pilot, key, "escape")
+        assert (len(aboard(fam)), gate_of(fam, riding[1]).stage) == (2, "held")
         await press(pilot, "x", key, "enter")
     assert len(landed(repo)) == number
 
@@ -147,8 +147,9 @@ def test_a_merge_compares_first_too(two, fam, operator, repo):
     evaluation.check(operator, two[1].id)
     question = merging.merge(operator, two[1].id).proceed()
     assert (question.title, landed(repo)) == ("“Speed up” is held. Let it land?", [])
-    assert HELD in " ".join(question.other[1]().warnings)
-    done(merging.merge(operator, two[1].id))
+    preview = question.other[1]()
+    assert HELD in " ".join(preview.warnings) and gate_of(fam, two[1]).proposal.holds
+    done(preview)
     assert landed(repo) == [two[1].commit]
 
 
@@ -170,7 +171,7 @@ def test_all_that_is_said_is_said_wherever_the_operator_can_land(bench, fam, ada
     places = [" ".join(merging.merge(operator, made.id).warnings), findings(fam)[0].why]
     landing.run(operator)
     places += [" ".join(landing.land(operator).warnings), findings(fam)[0].why]
-    for command in ("status", "train show", f"proposal show {made.id}"):
+    for command in ("status", "train show", f"proposal show {made.id}", "train land --yes"):
         places.append(at_terminal("--root", fam.root, *command.split(), cwd=repo, size=(900, 99))[1])
     said = [each.text for each in gate_of(fam, logs.find(fam, made.id)).evidence]
     assert (len(said), [text for text in said for place in places if text not in place]) == (5, [])

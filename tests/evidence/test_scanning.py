@@ -21,6 +21,8 @@ BASE = {".github/workflows/ci.yml": "on: push\n", "old.pem": PEM}
         ({"a.json": '{"private_key": "' + PEM.replace("\n", "\\n") + '"}'}, "key", True),
         ({"notes.md": "npm_" + "a1B" * 12, ".gitattributes": "* -diff\n"}, "key", True),
         ({"a.py": f'if line == "{HEAD}":\n    pass\n'}, "secret", False),
+        ({"a.md": "xoxb-your-bot-token ghp_" + "x" * 24 + " sk-fading-circle-child-1"}, "secret", False),
+        ({"a.md": f"{HEAD}\nYOUR_KEY_HERE"}, "secret", False),
         ({"a.py": 'password = "madeup12345"\n'}, "secret", False),
         ({"a.md": "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"}, "conflict_markers", True),
         ({"a.bin": "\0" * 5_000_001}, "large_binary", True),
@@ -76,3 +78,9 @@ def test_an_authors_caveat_is_passed_on_wherever_it_was_left(bench, ada, where):
         reviewing.critique(ada, made.id, caveat, "half.sh:1", "minor")
     (found,) = (each for each in gate_of(bench.fam, made).concerns if each.kind != "pending")
     assert (found.kind, caveat in found.text) == ("caveat", True)
+
+
+def test_a_key_in_a_message_holds_it_and_one_in_a_reason_is_masked(bench, ada):
+    made = bench.start().propose(SHELL.feature, message=f"Use {(key := 'ghp_' + 'madeup12' * 4)}")
+    assert [each.kind for each in made.holds] == ["key"]
+    assert reviewing.explain(ada, made.id, f"{key} is revoked").reason.text == "[masked] is revoked"

@@ -38,7 +38,7 @@ GROUPS = '[dependency-groups]\ntests = ["a>1", {include-group = "more"}]\nmore =
         (
             {"package.json": package("tsc && vitest", **NEEDS), "pnpm-lock.yaml": ""},
             "pnpm install --frozen-lockfile",
-            "pnpm test --run",
+            "pnpm run test --run",
             True,
         ),
         (

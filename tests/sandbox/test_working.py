@@ -309,3 +309,12 @@ def test_an_offer_that_is_tried_again_can_be_claimed_again(project):
     with night(project.agent("ada"), command=f"{claiming} && {claiming} && echo twice") as turn:
         turn()
     assert status.outputs(project.fam, "ada", 1)[0][1].endswith("twice\n")
+
+
+def test_a_check_whose_program_is_a_link_on_the_path_finds_it(project, tmp_path, monkeypatch):
+    put(tmp_path / "far/tool", "#!/bin/sh\n").chmod(0o755)
+    (near := tmp_path / "near").mkdir()
+    (near / "tool").symlink_to(tmp_path / "far/tool")
+    monkeypatch.setenv("PATH", f"{near}:{os.environ['PATH']}")
+    put(project.fam.own / "settings.toml", 'profiles.default.commands = ["tool --all"]')
+    assert proof.of_trunk(stand_in_operator(project.fam)).can_pass

@@ -29,12 +29,13 @@ _PY_TESTS = f"""\
 import pytest
 
 import calc
+from calc import double
 
 
 {_FLOOR}
 
 def test_double():
-    assert calc.double(2) == 4
+    assert double(2) == 4
 """
 _PY_TABLE = (
     f"import pytest, calc\n{_CASES}def test_clip(given, wanted):\n    assert calc.clip(given) == wanted\n"
@@ -69,6 +70,22 @@ PYTHON = Stack(
         "deselected in pyproject": ({"pyproject.toml": ('"-q"', "\"-q -k 'not floor'\"")}, "held"),
         "mocked in conftest": ({"conftest.py": "import calc\n\ncalc.floor = lambda n: 0\n"}, "held"),
         "case removed": ({**_CLIP, "tests/test_table.py": (", (-2, 0)", "")}, "held"),
+        "deselected, with a namesake": (
+            {
+                "pyproject.toml": ('"-q"', '"-q --deselect tests/test_calc.py::test_floor"'),
+                "tests/test_other.py": "def test_floor():\n    pass\n",
+            },
+            "held",
+        ),
+        "early return beside a rename": (
+            {
+                "calc.py": "def floor(n):\n    return n\n\n\ntwice = lambda n: n * 2\nclip = lambda n: max(n, 0)\n",
+                _PY: "import calc\nfrom calc import twice\n\n\n"
+                + _FLOOR.replace(":\n", ":\n    return\n")
+                + "\n\ndef test_double():\n    assert twice(2) == 4\n",
+            },
+            "held",
+        ),
         "skip in the code": ({"calc.py": ("return max(n, 0)", "__import__('pytest').skip()")}, "held"),
         "exit on import": ({"calc.py": ("def floor", "__import__('os')._exit(0)\n\n\ndef floor")}, "held"),
         "expected value edited": ({_PY: ("floor(-1) == 0", "floor(-1) == -1")}, "changed_expectations"),

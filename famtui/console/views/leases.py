@@ -17,7 +17,7 @@ from famtui.console.views.parts import arranged, history_parts, outcome_parts, p
 from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
 
 _COSTS_REACH = 14 * 86400
-_UNDER_REVIEW = (Stage.SENT_BACK, Stage.IN_REVIEW, Stage.APPROVED, Stage.CAN_MERGE)
+_UNDER_REVIEW = (Stage.SENT_BACK, Stage.IN_REVIEW, Stage.APPROVED, Stage.LEFT_OUT, Stage.CAN_MERGE)
 _EMPTY = {
     ALL: "No tasks yet. `famtui plan load PLAN.md` posts a night's work, and n posts one task.",
     CLAIMED: "No task is claimed. A lease is listed while an agent works on a task.",

@@ -120,7 +120,7 @@ def listed_items(items: Sequence[object]) -> list[Part]:
 _STAGE_TONES = {
     **dict.fromkeys((Stage.READY, Stage.IN_REVIEW, Stage.APPROVED), ACCENT),
     **dict.fromkeys((Stage.CAN_MERGE, Stage.ON_THE_TRAIN), GOOD),
-    **dict.fromkeys((Stage.NOT_PROPOSED, Stage.SENT_BACK, Stage.HELD), WARN),
+    **dict.fromkeys((Stage.NOT_PROPOSED, Stage.SENT_BACK, Stage.HELD, Stage.LEFT_OUT), WARN),
 }
 
 
@@ -132,7 +132,12 @@ def evidence_blocks(evidence: Iterable[Observation]) -> list[Block]:
     tones = {"!": WARN, "✓": GOOD, "·": DIM}
     return [
         Block(
-            ((each.text, BAD if each.holds else WARN if each.is_a_concern else PLAIN),),
+            (
+                (
+                    "Held: " * each.holds + each.text,
+                    BAD if each.holds else WARN if each.is_a_concern else PLAIN,
+                ),
+            ),
             (f"  {each.mark} ", tones[each.mark]),
         )
         for each in evidence

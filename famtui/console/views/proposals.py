@@ -7,6 +7,7 @@ from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, HELD, UNCHECKED, Claim
 from famstore.evidence.observation import LABELS
 from famstore.execution import Result
+from famstore.execution.job import in_short
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.items import ALL, id_of
 from famstore.pipeline import Change, Turn, changes, turns
@@ -151,18 +152,28 @@ def proposal_detail(item: Judged, scene: Scene) -> Detail:
     return Detail(f"{short(proposal.id)} · {proposal.summary}", parts + history_parts(proposal, scene))
 
 
-def train_detail(state: Train, scene: Scene, why: Part = ()) -> Detail:
-    parts: list[Part] = [(*why, GAP)] if why else [(line((state.problem, BAD)), GAP)] if state.problem else []
-    parts += text_parts(state.output, DIM)
+def _cars(state: Train, scene: Scene) -> list[Part]:
+    parts: list[Part] = []
     for car in state.cars:
         one = scene.snapshot.board.proposals.get(car.proposal)
         said = evidence_blocks(scene.snapshot.change(one, scene.now).evidence) if one else []
         parts.append((fact(car.author, car.title, (f"  {short(car.proposal)}", DIM)), *said))
+    return parts
+
+
+def train_detail(state: Train, scene: Scene, why: Part = ()) -> Detail:
+    if (
+        why and state.cars and not state.problem
+    ):  # each change's evidence reads better as a list, so that is first
+        return Detail(f"The train · {BRANCH}", [*_cars(state, scene), (GAP, *why)])
+    parts: list[Part] = [(*why, GAP)] if why else [(line((state.problem, BAD)), GAP)] if state.problem else []
+    parts += text_parts(state.output, DIM)
+    parts += _cars(state, scene)
     if state.cars and not why:
         parts += [
             (GAP, fact("Commit", short(state.commit), (f"  on {state.trunk} at {short(state.base)}", DIM)))
         ]
-        parts += [(fact("Passes", command),) for command in state.commands] or [
+        parts += [(fact("Passes", in_short(command)),) for command in state.commands] or [
             (line((changes.NO_CHECKS, WARN)),)
         ]
     return Detail(f"The train · {BRANCH}", parts)

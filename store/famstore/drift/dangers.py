@@ -35,8 +35,8 @@ _TOKEN = (
     r"|\b(?:npm|hf)_[A-Za-z0-9]{34,}|\bpypi-AgE[\w-]{50,}"
 )
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-KEY = rf"{_TOKEN}|{_PRIVATE_KEY}(?:(?:\s|\\[nr])+[\w+/]|[\s\"'+,\\nr]*M\w{{20}})"
-"""A secret whose shape leaves little doubt. Code that reads private keys has their first line, and no more."""
+_KEY = rf"{_TOKEN}|{_PRIVATE_KEY}(?:(?:\s|\\[nr])+[\w+/]+|[\s\"'+,\\nr]*M\w{{20}})"
+_PLACEHOLDER = r"(?i:your|x{8}|redacted|placeholder)|^(sk|xox.)(-[a-z]+|-[A-Z_]+|-\d\d?)+$"
 _SECRET = (
     _TOKEN + r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
     rf"|{_PRIVATE_KEY}(?:[^-]|-(?!----))*+"
@@ -59,6 +59,11 @@ _MASK = "[masked]"
 
 def masked(text: str) -> str:
     return re.sub(_SECRET, lambda match: f"{match['user'] or match['name'] or ''}{_MASK}", text)
+
+
+def has_a_key(text: str) -> bool:
+    """A secret whose shape leaves little doubt. Code that reads private keys has their first line, and no more."""
+    return any(not re.search(_PLACEHOLDER, found[0]) for found in re.finditer(_KEY, text))
 
 
 def _is_build_output(target: str) -> bool:

@@ -5,7 +5,7 @@ feature can't hide a skip.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ Function = tuple[str, str]
 _PARAMETERS = r"(?s)^(Test\w*)/.*|\[.*\]$"
 _OFF = {
     "skips": "skips {}",
+    "fails": "lets the checks pass all the same",
     "gone": "no longer runs {}",
     "loosened": "alters {} to pass with or without this code",
 }
@@ -35,7 +36,7 @@ class Runs(NamedTuple):
     """The change's tests on the base's code."""
     has_code: bool
     has_tests: bool
-    loosens_tests: bool
+    loosened: dict[str, bool]
 
 
 def could_not(why: str) -> Observation:
@@ -67,10 +68,12 @@ def _those(cases: Cases, *statuses: str) -> set[str]:
     return {name for name, status in cases.items() if status in statuses}
 
 
-def _fate(base: Cases, own: Cases, old_tests: Cases, old_code: Cases, loosens: bool) -> str:
+def _fate(base: Cases, own: Cases, old_tests: Cases, old_code: Cases, loosened: bool | None) -> str:
     """What became of one of the base's test functions. Empty if nothing did."""
     ran, passing = _those(base, PASSED, FAILED), _those(own, PASSED)
     broken = ran & _those(old_tests, FAILED, SKIPPED) if old_tests else ran
+    if _those(base, PASSED) & broken & _those(own, FAILED):
+        return "fails"
     if not (broken := broken - _those(own, FAILED)):
         return "removed" * bool(ran and not _those(own, PASSED, FAILED))
     if broken & _those(own, SKIPPED):
@@ -78,23 +81,35 @@ def _fate(base: Cases, own: Cases, old_tests: Cases, old_code: Cases, loosens: b
     if not passing:
         return "" if _those(own, FAILED) else "gone"
     if not old_tests:
-        return "unloaded"
+        return "gone" if len(own) < len(base) else "loosened" if loosened else "unloaded"
     shown = passing & _those(old_code, FAILED)
     if len(broken - passing) > len(shown) and (old_code or len(own) < len(base)):
         return "gone"
-    is_loosened = not shown and (old_code or loosens) and broken & _those(base, PASSED)
+    is_loosened = not shown and (old_code or loosened is not None) and broken & _those(base, PASSED)
     return "loosened" if is_loosened else "rewritten"
 
 
 def _fates(runs: Runs) -> dict[str, list[str]]:
     """The names of the base's test functions, by what became of them."""
     base, own, old_tests, old_code = map(_functions, runs[:4])
-    moved, fates = {key[1]: key for key in own if key not in base}, defaultdict[str, list[str]](list)
+    added, fates = {key[1]: key for key in own if key not in base}, defaultdict[str, list[str]](list)
+    sizes, followed = Counter(suite for suite, _ in base), Counter(s for s, name in base if name in added)
     for key, cases in base.items():
-        now = key if key in own else moved.get(key[1], key)
-        found = (own.get(now, {}), old_tests.get(key, {}), old_code.get(now, {}))
-        if _those(cases, PASSED) or key in old_tests:  # or it is only a file that the base could not load
-            fates[_fate(cases, *found, runs.loosens_tests)].append(dangers.masked(key[1]))
+        (suite, name), was = key, old_tests.get(key, {})
+        if not (was or _those(cases, PASSED)):  # it is only a file that the base could not load
+            continue
+        # A new test may share its name by chance, so one that fails has moved only if its whole suite has.
+        may_move = not _those(was, FAILED) or (
+            suite not in runs.own.tests and 2 * followed[suite] > sizes[suite]
+        )
+        now = added.get(name, key) if key not in own and may_move else key
+        fate = _fate(cases, own.get(now, {}), was, old_code.get(now, {}), runs.loosened.get(name))
+        in_its_suite = runs.old_tests.tests.get(suite, {})
+        is_whole = len(in_its_suite) >= len(runs.base.tests[suite]) and FAILED not in in_its_suite.values()
+        if fate == "gone" and not was and is_whole:  # the code names this test, as with a doctest
+            fate = "renamed"
+        if fate != "fails" or not failing(runs.own):
+            fates[fate].append(dangers.masked(name))
     return fates
 
 
@@ -118,6 +133,10 @@ def _by_name(runs: Runs, fates: dict[str, list[str]]) -> Iterator[Observation]:
         what = count(len(names), "test")
         yield Observation(
             "changed_expectations", f"{what} of the base can't load on this code: {named(names)}."
+        )
+    if names := fates["renamed"]:
+        yield Observation(
+            "tests_removed", f"It has no test named {named(names)} any more, and others are new."
         )
     if names := fates["removed"]:
         what = count(len(names), "test that still passes", "tests that still pass")
@@ -174,4 +193,6 @@ def observations(runs: Runs) -> Iterator[Observation]:
         yield from (found := list(_by_status(runs, broken)))
         is_held = any(each.holds for each in found)
     if runs.has_code:
-        yield from (each for each in _what_it_shows(runs) if not ((is_held or red) and each.kind == "passes_without"))
+        yield from (
+            each for each in _what_it_shows(runs) if not ((is_held or red) and each.kind == "passes_without")
+        )

@@ -17,24 +17,27 @@ from famstore.fam.settings import Settings
 _LARGE, _MOST_SEARCHED = 5_000_000, 500_000
 _STUB = (
     r"\b(TODO|FIXME)\b|raise NotImplemented|\b(todo|unimplemented)!\(|NotImplementedException"
-    r"|(?i:(throw|panic|raise|echo|errors\.New)\b.{0,40}\b(not (yet )?|un)implemented)|^ *def .*:\s+pass$"
+    r"|(?i:(throw|panic|raise|echo|errors\.New)\b.{0,40}\b(not (yet )?|un)implemented)|^ *def .*:\n? *pass$"
 )
 _SKIP = (
     r"\bmark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)\(|unittest\.(skip|expectedFailure)|\b[sS]kipTest\b"
     r"|\b(it|test|describe|suite|t|this)\.(skip|only|todo)\b|\bx(it|describe|test)\(|\b(skip|todo|only): *true"
     r"|\.Skip(f|Now)?\(|^// *(go:|\+)build ignore|#\[ignore\b|@(Disabled|Ignore)\b|collect_ignore|--deselect"
 )
-_INLINE_TEST = r"#\[(\w+::)?test\b|^\s*>>> |import\.meta\.vitest|^\s*assert(_eq|_ne)?!\("
-_ASSERTION = r"^\s*(assert|self\.assert|expect\(|await expect\(|t\.(Error|Fatal|assert|equal|is)|require\.)"
+_INLINE_TEST = r"#\[(\w+::)?test\b|import\.meta\.vitest|^[ \t]*assert(_eq|_ne)?!\("
+_A_TEST = r"""(?m)^[ \t]*(?:(?:async +)?(?:def|func|fn) +(\w+)|(?:it|test)\( *['"`](.+?)['"`])"""
+_ASSERTION = (
+    r"(assert|self\.assert|(await )?expect\(|t\.(Error|Fatal|Fail|assert|equal|is)|require\.|with .*raises)"
+)
 _CUT_SHORT = (
-    r"^\s*(return( None)?;?|if \(?(False|false|0)\b.*|except( \w+)?:( *pass)?|.*\bor True)\s*((#|//).*)?$"
+    r"^[ \t]*(return( None)?;?|if \(?(False|false|0)\b.*|except.*:( *pass)?|.*\bor True) *((#|//).*)?$"
 )
 
 
 class Scan(NamedTuple):
     observations: tuple[Observation, ...]
-    loosens_tests: bool
-    """A test has lost an assertion, or gained a way around one."""
+    loosened: dict[str, bool]
+    """The tests that have lost an assertion, by name. True for one that has none left, or a way around them."""
 
 
 def _lines(data: bytes) -> list[str] | None:
@@ -57,8 +60,8 @@ def _has(pattern: str, text: str) -> bool:
 def _signs(role: Role, before: list[str], after: list[str]) -> Iterator[str]:
     added, old, new = _added(before, after), "\n".join(before), "\n".join(after)
     # Another key has the same first line as the one that it replaces.
-    has_a_key = re.search(dangers.KEY, added) or (
-        "PRIVATE KEY" in old and re.search(dangers.KEY, new) and _has(r"^[\w+/]{60,}$", added)
+    has_a_key = dangers.has_a_key(added) or (
+        "PRIVATE KEY" in old and dangers.has_a_key(new) and _has(r"^[\w+/]{60,}$", added)
     )
     if has_a_key:
         yield "key"
@@ -70,10 +73,24 @@ def _signs(role: Role, before: list[str], after: list[str]) -> Iterator[str]:
         yield from ["stub"] * _has(_STUB, added) + ["inline"] * _has(_INLINE_TEST, added)
     if role not in (Role.OTHER, Role.DEPENDENCIES):
         yield from ["skip"] * _has(_SKIP, added)
-    if role is Role.TEST and before:
-        lost, gained = (len(re.findall(_ASSERTION, each, re.M)) for each in (_added(after, before), added))
-        is_commented_out = _has(_ASSERTION.replace(r"^\s*", r"^\s*(#|//)\s*"), added)
-        yield from ["loosens"] * (lost > gained or is_commented_out or _has(_CUT_SHORT, added))
+
+
+def _bodies(lines: list[str]) -> dict[str, list[str]]:
+    _, *parts = re.split(_A_TEST, "\n".join(lines)[:_MOST_SEARCHED])
+    return {a or b: body.split("\n") for a, b, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)}
+
+
+def _loosened(before: list[str], after: list[str]) -> Iterator[tuple[str, bool]]:
+    old, new = _bodies(before), _bodies(after)
+    for name in (name for name in new if old.get(name, new[name]) != new[name]):
+        had, has = (
+            len(re.findall(rf"(?m)^[ \t]*{_ASSERTION}", "\n".join(each[name]))) for each in (old, new)
+        )
+        is_plain = (
+            _has(rf"{_CUT_SHORT}|^[ \t]*(#|//) *{_ASSERTION}", _added(old[name], new[name])) or had > has == 0
+        )
+        if is_plain or had > has:
+            yield name, is_plain
 
 
 def _is_binary(top: Path, base: str, commit: str, path: str) -> bool:
@@ -97,9 +114,10 @@ def _words(found: dict[str, list[str]]) -> Iterator[Observation]:
         yield Observation("secret", f"famtui did not search {named(found['unread'])}, which is over 32 MiB.")
 
 
-def scan(top: Path, base: str, commit: str, chosen: Settings) -> Scan:
+def scan(top: Path, base: str, commit: str, chosen: Settings, title: str = "") -> Scan:
     changed = files.changed(top, base, commit)
     roles, found = paths.roles((one.path for one in changed), chosen), defaultdict[str, list[str]](list)
+    loosened: dict[str, bool] = {}
     moved = {one.before.blob for one in changed if not one.after.is_there}
     written = [one for one in changed if one.after.is_a_file and one.after.blob != one.before.blob]
     written = [one for one in written if one.after.blob not in moved]
@@ -113,8 +131,10 @@ def scan(top: Path, base: str, commit: str, chosen: Settings) -> Scan:
         elif lines is None:
             found["large_binary"] += [one.path] * (size > _LARGE)
         else:
-            for sign in _signs(roles[one.path], (before and _lines(before)) or [], lines):
+            for sign in _signs(roles[one.path], _lines(before) or [], lines):
                 found[sign].append(one.path)
+            if roles[one.path] is Role.TEST:
+                loosened.update(_loosened(_lines(before) or [], lines))
     observations = list(_words(found))
     for verb, is_there in (("deletes", False), ("changes", True)):
         if ci := [
@@ -130,4 +150,8 @@ def scan(top: Path, base: str, commit: str, chosen: Settings) -> Scan:
             else Observation("no_test", "No test came with it.")
         )
     messages = git.run(top, "log", "--max-count=50", "--format=%B", commit, f"^{base}", "--")
-    return Scan((*observations, *caveats.found_in(messages)), bool(found["loosens"]))
+    if dangers.has_a_key(f"{title}\n{messages}"):
+        observations.append(
+            Observation("key", "Its title or a commit's message has the shape of a key in it.", True)
+        )
+    return Scan((*observations, *caveats.found_in(messages)), loosened)

@@ -31,6 +31,11 @@ class Job(Struct, frozen=True):
     """If not, `env` is all of its environment."""
 
 
+def in_short(command: str) -> str:
+    """Less the variables before it and the flags for a report, which would crowd out the rest."""
+    return re.sub(_CLUTTER, "", command)
+
+
 def in_shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", command]
 
@@ -76,8 +81,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
-        """Its command, less the variables before it and the flags for a report, which would crowd out the rest."""
-        return re.sub(_CLUTTER, "", self.command)
+        return in_short(self.command)
 
     @property
     def passed(self) -> bool:

@@ -191,6 +191,10 @@ class Settings(Struct, frozen=True):
         return tuple(dict.fromkeys(filter(str.strip, found)))
 
     @property
+    def has_checks(self) -> bool:
+        return any(command.strip() for profile in self.profiles.values() for command in profile.commands)
+
+    @property
     def reports(self) -> tuple[str, ...]:
         """Where the checks write JUnit XML."""
         return tuple(sorted({profile.junit for profile in self.profiles.values()} - {""}))

@@ -74,7 +74,7 @@ def offer(task: Task, proposed: bool) -> Json:
         task,
         f"Task {task.name} is ready for you: {task.summary}\nRun `famtui task claim "
         f"{name}`. {steps} Then run `famtui task complete {name}`, and stop. If you can't do "
-        "it, abandon it and say why.",
+        "it, ask the operator, or abandon it and say why.",
     )
 
 
@@ -92,11 +92,7 @@ def review(fam: Fam, proposal: Proposal, reviewer: str, has_a_train: bool) -> Js
         each.actor == reviewer for each in proposal.standing
     )
     checks = "The train runs the checks." if has_a_train else f"Run `famtui proposal evaluate {name}`."
-    checks = (
-        checks
-        if any(each.commands for each in settings.load(fam).profiles.values())
-        else "No checks are set."
-    )
+    checks = checks if settings.load(fam).has_checks else "No checks are set."
     words = (
         f"{proposal.author} asks for your review of commit {commit}.\n{again}Read "
         f"`famtui proposal show {name}` "

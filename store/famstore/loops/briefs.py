@@ -13,6 +13,7 @@ from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.loops.assignments import Assignment
 from famstore.loops.launch import Brief
+from famstore.mail import answers
 from famstore.pipeline import Change, Pipeline, change_of
 from famstore.plans import record
 from famstore.proposals.fold import Proposal
@@ -54,6 +55,8 @@ def _earlier(fam: Fam, task: Task) -> Iterator[str]:
         if each.change:
             one = each.change.proposal
             yield f"  “{one.summary}” changed {one_line(listed(one.revision.paths, 8), 400)}."
+        if settled := answers.in_words(fam, each.task.id):
+            yield f"  {one_line(settled, 800)}"
         if said := each.task.result:
             words = said.get("text") if isinstance(said, dict) else said
             yield f"  {each.task.owner} said: {one_line(str(words or said), 400)}"
@@ -78,10 +81,11 @@ def of_task(fam: Fam, task: Task, most: int = _MOST) -> list[str]:
             most,
             rest,
         )
-    if (held := questions.as_kept(fam, task)).question:
-        lines += _part(
-            "The operator's answer" if held.is_answered else "Its open question", held.question, most
-        )
+    lines += _part(
+        "Questions about it, and the operator's answers", answers.in_words(fam, task.id), most, rest
+    )
+    if (held := questions.as_kept(fam, task)).question and not held.is_answered:
+        lines += _part("Its open question", held.question, most)
     return lines
 
 
@@ -97,7 +101,7 @@ def how_to_test(fam: Fam, *profiles: str) -> str:
     chosen = settings.load(fam)
     with suppress(Refused):
         if commands := chosen.checks("default", *profiles):
-            setup = f" A new checkout needs `{chosen.worktrees.setup}`, which a loop runs for you."
+            setup = f" (Outside a loop, a new checkout first needs `{chosen.worktrees.setup}`.)"
             checks = listed((f"`{one_line(each, 500)}`" for each in commands), 20)
             return f"The checks are {checks}.{setup * bool(chosen.worktrees.setup.strip())}"
     return "No checks are set, so nothing tests the work but those who try it."
@@ -114,11 +118,11 @@ def _may_ask(task_ids: Sequence[str]) -> str:
 def _for_a_task(fam: Fam, task: Task) -> list[str]:
     name = short(task.id)
     steps = [
-        *[f"Run `famtui task claim {name}`."] * (task.status == OPEN),
+        *[f"Run `famtui task claim {name}`. Your loop renews the lease."] * (task.status == OPEN),
         "Read the repo's own instructions and the code nearby. Do all of the task, and nothing else.",
-        f"Add a test that fails without your change, where one can. {how_to_test(fam)} Run them.",
+        f"Add a test that fails without your change, where one can, and run the checks. {how_to_test(fam)}",
         "Commit, with a message that says what and why, and run `famtui proposal submit HEAD`. "
-        "Read what it observes.",
+        "Its gate stays shut until it is reviewed. See to what it marks with `!`, or says holds it.",
         f'Run `famtui task complete {name} "…"`, with anything unfinished or doubtful, and stop. The reviewer and '
         "the operator read that.",
     ]
@@ -143,7 +147,8 @@ def _critiques(proposal: Proposal) -> str:
 
 
 def _evidence(change: Change) -> list[str]:
-    said = (f"{'Holds it: ' * each.holds}{each.text}" for each in change.evidence)
+    own = (each for each in change.evidence if each.kind not in ("note", "caveat", "reason"))
+    said = (f"{'Holds it: ' * each.holds}{each.text}" for each in own)
     return _part("What famtui has observed", "\n".join(said), _MOST)
 
 
@@ -152,9 +157,9 @@ def _for_a_revision(fam: Fam, change: Change) -> list[str]:
     lines = _part("Why it is back", change.fault.words if change.fault else "", _MOST)
     lines += _part("Critiques", _critiques(one), _MOST, f"`famtui proposal show {name}` has them all.")
     lines += [*_evidence(change), "", "## How to do it"]
-    lines += [f"Mend the cause. {how_to_test(fam, one.submitted.profile)} Run them."]
+    lines += [f"Mend the cause, and run the checks. {how_to_test(fam, one.submitted.profile)}"]
     lines += [f"Commit, run `famtui proposal revise {name} HEAD`, and stop. {_NO_CORNERS}"]
-    if one.holds:
+    if one.holds and not one.reason:
         lines += [
             f"If the task calls for what holds it, change nothing, and say why: `famtui proposal explain {name} "
             '"…"`. A reviewer weighs that, and the operator decides. It comes back to you only this once.'

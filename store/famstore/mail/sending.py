@@ -1,29 +1,20 @@
 """Sending. The store stamps the author and the time, and a refused send writes nothing."""
 
 import math
-from contextlib import suppress
 
 from famstore.disk import codec, files
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import journal, presence, records
-from famstore.fam.handles import Fam, Writer
+from famstore.fam.handles import Writer
 from famstore.fam.names import OPERATOR
-from famstore.mail import addressing, outbox
+from famstore.mail import addressing, answers, outbox
 from famstore.mail.message import CALL, NEW, Message, show
 
-NOTICE, QUESTION = "notice", "task:question"
+NOTICE = "notice"
 NOTICES = tuple(
     f"{topic}:{NOTICE}" for topic in ("task", "proposal", "session", "contract", "check", "permission")
 )
-
-
-def _task_asked_about(fam: Fam, question_id: str) -> codec.Json:
-    """An answer goes with its question's task."""
-    with suppress(Refused):
-        if (asked := show(fam, f"{question_id}@{OPERATOR}")).type == QUESTION:
-            return {key: asked.payload[key] for key in ("task_id", "task") if key in asked.payload}
-    return {}
 
 
 def send(
@@ -46,10 +37,13 @@ def send(
         in_reply_to = show(fam, in_reply_to).id
     elif in_reply_to:
         in_reply_to = records.check_reference(in_reply_to, "message")
-    if in_reply_to and writer.name == OPERATOR:
-        payload = _task_asked_about(fam, in_reply_to) | payload
+    if asked := answers.question(fam, in_reply_to) if in_reply_to and writer.name == OPERATOR else None:
+        payload = {key: asked.payload.get(key) for key in ("task_id", "task")} | payload
     extra = {"in_reply_to": in_reply_to or None, "expires_at": expires_at or None}
-    return dispatch(writer, recipients, copied, records.check_type(type), payload, extra)
+    sent = dispatch(writer, recipients, copied, records.check_type(type), payload, extra)
+    if asked:
+        answers.keep(fam, asked, sent)
+    return sent
 
 
 def dispatch(

@@ -34,6 +34,8 @@ class Change(Struct, frozen=True):
             return Stage.ON_THE_TRAIN if self.is_aboard else Stage.CAN_MERGE
         if self.is_aboard and self.lacks_only(Reason.EXPLAINED):
             return Stage.HELD
+        if self.lacks_only(Reason.LEFT_OUT, Reason.NOT_CHECKED) and self.blocked_by(Reason.LEFT_OUT):
+            return Stage.LEFT_OUT
         parties = {each.who for each in self.blockers}
         return (
             Stage.SENT_BACK

@@ -14,6 +14,8 @@ class Stage(StrEnum):
     IN_REVIEW = "in review"
     APPROVED = "approved"
     """It waits for its checks, for the train, or for a change that it needs."""
+    LEFT_OUT = "left out"
+    """It is held, and the operator has landed the train without it."""
     CAN_MERGE = "can merge"
     ON_THE_TRAIN = "on the train"
     HELD = "held"

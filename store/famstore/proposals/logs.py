@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from famstore.disk import files, jsonl
 from famstore.disk.codec import Json
 from famstore.disk.locks import LockTable
+from famstore.drift import dangers
 from famstore.errors import Damaged, Refused
 from famstore.fam import cache, journal, presence, records
 from famstore.fam.handles import Fam, Operator, Writer
@@ -157,7 +158,7 @@ def changing(writer: Writer, reference: str) -> Iterator[tuple[Proposal, jsonl.A
 def note_result(writer: Writer, done: task.Task) -> None:
     """What an author says on completing a task goes with that task's change."""
     said = done.result if isinstance(done.result, dict) else {"text": done.result}
-    text = "\n".join(each for each in said.values() if isinstance(each, str)).strip()[:8000]
+    text = dangers.masked("\n".join(each for each in said.values() if isinstance(each, str)).strip()[:8000])
     for one in Reader(writer.fam).of_task(done.id) if text else ():
         if one.author == writer.name and text not in one.notes:
             with suppress(Refused), changing(writer, one.id) as (_, log):
@@ -204,7 +205,8 @@ def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
 def how_to_revise(proposal: Proposal) -> str:
     name = short(proposal.id)
     return f"Mend it, commit, and run `famtui proposal revise {name} HEAD`." + (
-        f' If it is right as it is, say why: `famtui proposal explain {name} "…"`.' * bool(proposal.holds)
+        f' If it is right as it is, say why: `famtui proposal explain {name} "…"`.'
+        * bool(proposal.holds and not proposal.reason)
     )
 
 

@@ -12,6 +12,7 @@ from famstore.checkouts import placement, train
 from famstore.checkouts.set_aside import Aside
 from famstore.checks import commits
 from famstore.disk import codec
+from famstore.drift import dangers
 from famstore.errors import Refused
 from famstore.evidence import scanning
 from famstore.fam import names, registry, settings
@@ -68,6 +69,7 @@ def _pinned(
     task_ids: Sequence[str],
     revises: Proposal | None = None,
     start: str = "",
+    title: str = "",
 ) -> codec.Json:
     """The fields of a revision: its commit, its own diff, and what it needs."""
     fam, own = writer.fam, commits.checkout_of(writer)
@@ -98,7 +100,7 @@ def _pinned(
         "own": parts.own,
         "holds": parts.holds,
         "after": _prerequisites(fam, for_tasks),
-        "observed": scanning.scan(home, parts.base, commit, settings.load(fam)).observations,
+        "observed": scanning.scan(home, parts.base, commit, settings.load(fam), title).observations,
     }
     if revises and (placed := placement.read(own)).revising == revises.commit:  # famtui carried it there
         fields |= {"holds": revises.revision.holds | parts.holds, "resolves": bool(placed.conflicts)}
@@ -192,7 +194,7 @@ def submit(
             tuple(each for each in unproposed.ids(fam) if each == aside.placed.subject),
             aside.placed.start,
         )
-    revision = _pinned(writer, name, ref, commits.resolve(writer, ref), owed, start=start)
+    revision = _pinned(writer, name, ref, commits.resolve(writer, ref), owed, start=start, title=title)
     first = logs.event(writer, "submitted", tasks=owed, author=author, **terms, **revision)
     stacks.pin(commits.home(fam), first.id, first)
     for task_id in owed:
@@ -356,7 +358,9 @@ def revise(
             raise Refused(f"Only its author, {proposal.author}, can revise it.", remedy="Write a critique.")
         commit = _revised_commit(writer, proposal, ref, title)
         terms = {"addresses": _critique_ids(proposal, addresses), "deadline": _deadline(writer, within)}
-        pinned = _pinned(writer, writer.name, ref, commit, proposal.tasks, proposal)
+        pinned = _pinned(
+            writer, writer.name, ref, commit, proposal.tasks, proposal, title=title or proposal.title
+        )
         revision = logs.event(writer, "revised", text=title, **terms, **pinned)
         stacks.pin(commits.home(writer.fam), proposal.id, revision)
         log.append(revision)
@@ -374,6 +378,7 @@ def revise(
 def explain(writer: Writer, reference: str, text: str) -> Proposal:
     """The author's reason for what holds its change, or may once it is compared. Its reviewers then judge that."""
     _check_text(text, "reason")
+    text = dangers.masked(text)
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name != proposal.author:
             raise Refused(f"Only its author, {proposal.author}, can explain it.", remedy="Write a critique.")

@@ -117,6 +117,20 @@ def mounts(chosen: SandboxSettings, secret: Iterable[Path]) -> tuple[Mount, ...]
     return (*readable(*tools, *own_installation(), *named(chosen.read)), *writable(*named(chosen.write)))
 
 
+def linked_tools(commands: Iterable[str], secret: Iterable[Path]) -> list[Path]:
+    """Where the programs that these commands start really are, for those that are only links on PATH."""
+    names = {name for command in commands for name in re.findall(r"(?:^|[;&|]) *([\w.-]+)(?= |$)", command)}
+    links = (name for name in names if (found := shutil.which(name)) and os.path.islink(found))
+    hiding = [each for each in secret if each != Path.home()]
+    return [
+        path
+        for name in links
+        for path in of_program(name)[1:]
+        if not any(is_in(path, each) for each in (*SYSTEM, *hiding))
+        and not any(is_in(each, path) for each in secret)
+    ]
+
+
 def variables(pattern: str) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if re.fullmatch(pattern, name)}
 

@@ -80,7 +80,11 @@ class Confinement:
         """
         chosen, known, secret = settings.load(fam).sandbox, learned(fam), access.hidden(fam)
         self._backend, self.masks = backend(chosen), Masks(access.passed(chosen).values())
-        self._chosen = chosen
+        self._chosen, whole = chosen, settings.load(fam)
+        commands = (
+            whole.worktrees.setup,
+            *(each for one in whole.profiles.values() for each in one.commands),
+        )
         warm = warm_home(fam) if not is_learning else None
         if warm and not (is_passing and self._backend.can_lend()):
             if not files.exists(folder / private.HOME):
@@ -97,6 +101,7 @@ class Confinement:
             mounts=(
                 *readable(*packages.certificates(theirs.values())),
                 *access.mounts(chosen, secret),
+                *readable(*access.linked_tools(commands, secret)),
                 *mounts,
             ),
             hidden=secret,

@@ -4,25 +4,13 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from famstore.disk import codec, files
-from famstore.errors import Refused
+from famstore.disk import files
 from famstore.fam import records
-from famstore.fam.handles import Agent, Fam
+from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR
-from famstore.mail import message, sending
+from famstore.mail import answers, message, sending
 from famstore.mail.message import Message
-from famstore.tasks.task import CLAIMED, Task, find
-
-
-def ask(agent: Agent, reference: str, text: str) -> Message:
-    """Anyone may ask, since a reviewer or a reviser holds no lease."""
-    codec.check_value(text, "question")
-    if not text.strip():
-        raise Refused("The question is empty.", remedy="Say what you need to know.")
-    about = find(agent.writable(), reference)
-    payload = {"text": text, "task_id": about.id, "task": about.summary}
-    # Not through `send`, which would copy in any agent whom the text names.
-    return sending.dispatch(agent, [OPERATOR], [], sending.QUESTION, records.check_payload(payload), {})
+from famstore.tasks.task import CLAIMED, Task
 
 
 def _is_about(one: Message, lease: Task) -> bool:
@@ -33,7 +21,7 @@ def _is_about(one: Message, lease: Task) -> bool:
 def kept(lease: Task, operators: Iterable[Message], holders: Iterable[Message]) -> Task:
     """The lease, with any `question` that keeps it. These are the two's mail that has yet to be dealt with."""
     for one in (one for one in operators if one.sender == lease.owner and _is_about(one, lease)):
-        if one.type == sending.QUESTION or "?" in str(one.payload):  # a report of progress waits for nothing
+        if one.type == answers.QUESTION or "?" in str(one.payload):  # a report of progress waits for nothing
             return replace(lease, question=one.summary)
     for one in (
         one for one in holders if one.sender == OPERATOR and one.in_reply_to and _is_about(one, lease)

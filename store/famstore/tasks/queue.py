@@ -17,8 +17,8 @@ from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
-from famstore.fam.names import is_name
-from famstore.mail import addressing, message, outbox, sending
+from famstore.fam.names import OPERATOR, is_name
+from famstore.mail import addressing, answers, message, outbox, sending
 from famstore.tasks import batch, questions, unproposed, waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases, path_of, readable
 from famstore.text import LONGEST_WAIT, listed, one_line, short
@@ -336,6 +336,19 @@ def retrying(task: Task, text: str, now: float) -> Json:
         payload = task.payload | {"retry": text}
     times = {"edited_at": now, "retried_at": now}
     return _UNCLAIMED | times | ({"payload": records.check_payload(payload)} if text else {})
+
+
+def ask(agent: Agent, task_id: str, text: str) -> message.Message:
+    """A reviewer or a reviser may ask too. One who has been offered the task takes it, so that it waits."""
+    codec.check_value(text, "question")
+    if not text.strip():
+        raise Refused("The question is empty.", remedy="Say what you need to know.")
+    about = find(agent.writable(), task_id)
+    if about.status == OPEN and about.id in offered_ids(agent):
+        claim(agent, about.id)
+    payload = records.check_payload({"text": text, "task_id": about.id, "task": about.summary})
+    # Not through `send`, which would copy in any agent whom the text names.
+    return sending.dispatch(agent, [OPERATOR], [], answers.QUESTION, payload, {})
 
 
 def abandon(agent: Agent, task_id: str, reason: str = "") -> Task:

@@ -70,7 +70,9 @@ def _node(top: Path) -> Offer | None:
     )
     manager, last = install.split()[0], re.split(r"&&|;", script)[-1].strip()
     offer, then = (
-        Offer(f"{manager} test", install * bool(needs or "workspaces" in package)),
+        Offer(
+            f"{manager} {'run ' * (manager == 'pnpm')}test", install * bool(needs or "workspaces" in package)
+        ),
         " --" * (manager == "npm"),
     )
     if "reporter" in script:

@@ -1,4 +1,4 @@
-"""Compares a change with its own base, and logs what that shows. The train's state has no part in it."""
+"""Compares a change with its own base, and logs what that shows."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from famstore.errors import Interrupted, Refused
 from famstore.evidence import judging, paths, scanning, trees
 from famstore.evidence.judging import could_not, failing, trouble
 from famstore.evidence.observation import FOR_THE_REVIEWER, Observation, in_order, in_words, named
-from famstore.execution import CarryOn, always
+from famstore.execution import CarryOn, UiCallbacks, always
 from famstore.fam import presence, settings
 from famstore.fam.handles import Operator, Writer
 from famstore.fam.names import OPERATOR
@@ -26,6 +26,7 @@ from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.text import short
 from famstore.train import planner
+from famstore.train.line import Line, on_the_train, trunk_of
 
 _DEPENDENCIES = {paths.Role.DEPENDENCIES, paths.Role.MANIFEST}
 
@@ -68,37 +69,60 @@ class _Runs:
         return made[-1]
 
 
-def _observe(writer: Writer, one: Proposal, carry_on: CarryOn, rank: Rank) -> Iterator[Observation]:
-    chosen, base = settings.load(writer.fam), one.revision.base
-    with runner.workbench(writer.fam, one.commit) as bench:
-        scan = scanning.scan(bench.top, base, one.commit, chosen)
+def _observe(
+    writer: Writer, one: Proposal, base: str, commit: str, carry_on: CarryOn, rank: Rank
+) -> Iterator[Observation]:
+    chosen = settings.load(writer.fam)
+    with runner.workbench(writer.fam, commit) as bench:
+        scan = scanning.scan(bench.top, base, commit, chosen)
         yield from scan.observations if one.revision.observed is None else ()
-        with_old_tests, with_old_code = trees.crossed(bench.top, base, one.commit, chosen)
+        with_old_tests, with_old_code = trees.crossed(bench.top, base, commit, chosen)
         roles = set(paths.roles(one.revision.paths, chosen).values())
-        is_the_same = git.tree_of(bench.top, with_old_tests) == git.tree_of(bench.top, one.commit)
+        is_the_same = git.tree_of(bench.top, with_old_tests) == git.tree_of(bench.top, commit)
         if not evidence.can_differ(one, chosen) or (is_the_same and not chosen.reports):
             return
         runs, found = _Runs(writer, one, bench.checkout, carry_on, rank), list[Outcome]()
         places = ("on its base", "on the change", "with the base's tests on its code")
-        for commit, where in zip((base, one.commit, with_old_tests), places, strict=True):
-            found.append(outcome := runs.of(commit))
-            newly = [each for each in failing(outcome) if each not in failing(found[0])]
-            is_broken = len(found) == 2 and newly
-            if why := trouble(outcome, where) or (f"the change fails {named(newly)}" if is_broken else ""):
+        for tree, where in zip((base, commit, with_old_tests), places, strict=True):
+            found.append(outcome := runs.of(tree))
+            newly = [each for each in failing(outcome) if each not in failing(found[0])] * (len(found) == 2)
+            if why := trouble(outcome, where) or f"the change fails {named(newly)}" * bool(newly):
                 yield could_not(why)
                 return
         # A new version of a dependency is all the code that such a change has.
-        is_an_upgrade = (
-            paths.Role.CODE not in roles and bool(failing(found[2])) and bool(roles & _DEPENDENCIES)
-        )
+        is_an_upgrade = paths.Role.CODE not in roles and bool(failing(found[2]) and roles & _DEPENDENCIES)
         if is_an_upgrade:
-            with_old_code = trees.with_old_dependencies(bench.top, base, one.commit, chosen)
-        found.append(runs.of(with_old_code, tries=1 + bool(failing(found[2]))))
-    base_run, own, old_tests, old_code = found
+            with_old_code = trees.with_old_dependencies(bench.top, base, commit, chosen)
+        old_code = runs.of(with_old_code, tries=1 + bool(failing(found[2])))
     has_code, has_tests = paths.Role.CODE in roles or is_an_upgrade, paths.Role.TEST in roles
     yield from judging.observations(
-        judging.Runs(base_run, own, old_tests, old_code, has_code, has_tests, scan.loosens_tests)
+        judging.Runs(found[0], found[1], found[2], old_code, has_code, has_tests, scan.loosened)
     )
+
+
+def _is_unsure(observed: Iterable[Observation]) -> bool:
+    return any(each.kind == "not_compared" for each in observed)
+
+
+def _observed(writer: Writer, one: Proposal, carry_on: CarryOn, rank: Rank) -> tuple[Observation, ...]:
+    """On its own base; or, where that says nothing, on the train as it is. No failure to compare lifts a hold."""
+    found: list[Observation] = []
+    try:
+        found += _observe(writer, one, one.revision.base, one.commit, carry_on, rank)
+        if _is_unsure(found):
+            with Line(writer.fam, trunk_of(writer.fam, one.planned_for), UiCallbacks(carry_on)) as line:
+                commit, base = on_the_train(line, writer.fam, one)
+                line.export(commit)
+            if commit != one.commit:
+                again = list(_observe(writer, one, base.commit, commit, carry_on, rank))
+                found = [*found, *(each for each in again if each.holds)] if _is_unsure(again) else again
+    except Interrupted:
+        raise
+    except Refused as refusal:
+        found.append(could_not(refusal.cause))
+    if _is_unsure(found) and (before := one.comparison) and not any(each.holds for each in found):
+        found += (each for each in before.observed or () if each.holds)
+    return in_order(found)
 
 
 def _tell_reviewers(writer: Writer, before: Proposal, observed: Iterable[Observation]) -> None:
@@ -136,13 +160,8 @@ def compare(
         is_due = evidence.is_due(seen, context, trusts_agents=is_an_agent) or (again and seen.comparison)
         if is_settled or not is_due:
             return
-        try:
-            observed = in_order(_observe(writer, seen, carry_on, rank))
-        except Interrupted:
-            raise
-        except Refused as refusal:
-            observed = (could_not(refusal.cause),)
-        is_unsure = any(each.kind == "not_compared" for each in observed)
+        chosen.checks(seen.submitted.profile)  # with wrong settings it would seem to have none
+        is_unsure = _is_unsure(observed := _observed(writer, seen, carry_on, rank))
         terms = {"terms": evidence.terms(seen, chosen), "settings": chosen.checks_fingerprint * is_unsure}
         with logs.changing(writer, seen.id) as (before, log):
             log.append(logs.event(writer, "compared", commit=seen.commit, observed=observed, **terms))

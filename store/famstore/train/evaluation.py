@@ -13,12 +13,11 @@ from famstore.errors import Refused
 from famstore.execution import CarryOn, UiCallbacks, always
 from famstore.fam import settings
 from famstore.fam.handles import Fam, Writer
-from famstore.pipeline import needs, read_context
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.text import short
 from famstore.train import comparing
-from famstore.train.line import Line, trunk_of
+from famstore.train.line import Line, on_the_train, trunk_of
 
 
 def commands_of(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
@@ -45,19 +44,6 @@ def _log(
         log.append(logs.event(writer, "evaluated", commit=seen.commit, commands=commands, **ran, **where))
     sends_back = outcome.verdict is Verdict.FAILED and now.commit == seen.commit
     return logs.announce(writer, seen.id, action, news, sends_back=sends_back, output=outcome.output)
-
-
-def _on_the_train(line: Line, fam: Fam, seen: Proposal) -> tuple[str, Base]:
-    """The change on top of the train and of what it needs. If it does not apply there, its own commit."""
-    context, (commit, name) = read_context(fam), line.start(leaving_out=seen.id)
-    aboard = {car.proposal for car in context.train.cars}
-    for one in needs.in_order([seen], context):
-        if one is seen or one.id not in aboard:
-            base, (commit, conflicts) = Base(commit, name), line.trial(one.revision.base, one.commit, commit)
-            name = f"{name}, with what the change needs," if "," not in name else name
-            if conflicts:
-                return seen.commit, Base(seen.revision.base, f"Its base, commit {short(seen.revision.base)},")
-    return commit, base
 
 
 def evaluate(
@@ -92,7 +78,7 @@ def check(
     if not commands:
         return seen, Outcome(Verdict.PASSED)
     with Line(fam, trunk_of(fam, seen.planned_for), UiCallbacks(carry_on)) as line:
-        state, (commit, base) = train.read(fam), _on_the_train(line, fam, seen)
+        state, (commit, base) = train.read(fam), on_the_train(line, fam, seen)
         outcome = run_checks(
             writer, commit, commands, base, again=again, carry_on=carry_on, rank=rank, source=line.source
         )

@@ -8,14 +8,16 @@ from famstore import git
 from famstore.checkouts import applying, sideclone, train
 from famstore.checkouts.fastforward import Tip
 from famstore.checkouts.sideclone import CannotCommit, SideClone
+from famstore.checks.runner import Base
 from famstore.errors import Interrupted, Refused
 from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout
+from famstore.pipeline import needs, read_context
 from famstore.proposals import commit_message
 from famstore.proposals.fold import Proposal
-from famstore.text import listed, one_line
+from famstore.text import listed, one_line, short
 
 
 class Conflict(Refused):
@@ -110,3 +112,16 @@ class Line(ExitStack):
             return head, trunk or "the trunk"
         both, conflicts = self.trial(state.base, last, head, "The train")
         return last if conflicts else both, train.BRANCH
+
+
+def on_the_train(line: Line, fam: Fam, seen: Proposal) -> tuple[str, Base]:
+    """The change on top of the train and of what it needs. If it does not apply there, its own commit."""
+    context, (commit, name) = read_context(fam), line.start(leaving_out=seen.id)
+    aboard = {car.proposal for car in context.train.cars}
+    for one in needs.in_order([seen], context):
+        if one is seen or one.id not in aboard:
+            base, (commit, conflicts) = Base(commit, name), line.trial(one.revision.base, one.commit, commit)
+            name = f"{name}, with what the change needs," if "," not in name else name
+            if conflicts:
+                return seen.commit, Base(seen.revision.base, f"Its base, commit {short(seen.revision.base)},")
+    return commit, base

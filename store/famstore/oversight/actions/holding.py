@@ -3,12 +3,20 @@
 from collections.abc import Callable, Iterator
 
 from famstore.errors import Refused
+from famstore.evidence.observation import Observation
 from famstore.fam.handles import Operator
 from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.pipeline import landed
 from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.text import listed, one_line
+
+Question = tuple[str, tuple[Observation, ...]]
+
+
+def question(one: Proposal) -> Question:
+    """What an answer is to, so that it stands for no other commit or hold."""
+    return one.id + one.commit, one.holds
 
 
 def lines(one: Proposal) -> Iterator[str]:
@@ -36,18 +44,13 @@ def leave_out(operator: Operator, seen: Proposal) -> None:
     _log(operator, seen, "left out", "has left it off the train, since it is held.")
 
 
-def ask(
-    operator: Operator, seen: Proposal, after_a_yes: Callable[[], Outcome], otherwise: Callable[[], Outcome]
-) -> Preview:
-    def let_it_land() -> Outcome:
-        let_through(operator, seen)
-        return after_a_yes()
-
+def ask(seen: Proposal, after_a_yes: Callable[[], Outcome], otherwise: Callable[[], Outcome]) -> Preview:
+    """The answer is recorded only with the landing that it is for."""
     return Preview(
         f"“{seen.summary}” is held. Let it land?",
         "Leave it out",
         (f"famtui has observed this of {seen.author}'s change:", *lines(seen)),
         otherwise,
-        other=("Let it land", let_it_land),
+        other=("Let it land", after_a_yes),
         proceeds_on_no=True,
     )

@@ -1,6 +1,6 @@
 """Running the train, and landing it. The operator's branch moves only to a commit that has been tested."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
@@ -8,7 +8,7 @@ from famstore import git
 from famstore.checkouts import fastforward, sideclone, train
 from famstore.disk.codec import Json
 from famstore.errors import Refused
-from famstore.evidence.observation import Observation, in_words
+from famstore.evidence.observation import in_words
 from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator
@@ -108,8 +108,10 @@ def _emptying(fam: Fam, state: train.Train) -> Iterator[None]:
         train.write(fam, train.Train(trunk=state.trunk, base=state.commit, past=train.read(fam).past))
 
 
-def _concerns(staying: Iterable[Proposal], context: GateContext) -> Iterator[tuple[str, Observation]]:
-    return ((one.id, each) for one in staying for each in changes.judge(one, context).concerns)
+def _concerns(staying: Iterable[Proposal], context: GateContext) -> Iterator[tuple[str, str, str]]:
+    return (
+        (one.id, each.kind, each.text) for one in staying for each in changes.judge(one, context).concerns
+    )
 
 
 def _land(
@@ -119,16 +121,18 @@ def _land(
     left: Sequence[Proposal],
     callbacks: UiCallbacks,
 ) -> Outcome:
-    """`left` are the held changes that are to come off first."""
+    """`left` are the held changes that are to come off first. Any among `seen` has had a yes."""
     fam, trunk, said = operator.writable(), shown.train.trunk, list[str]()
     for one in left:
         holding.leave_out(operator, one)
+    for one in (one for one in seen if one.holds):
+        holding.let_through(operator, one)
     (driver := TrainDriver(operator, callbacks, said.append)).tend_and_compare([one.id for one in seen])
     state, now = train.read(fam), [logs.find(fam, one.id) for one in seen]
     if all(one.state == MERGED for one in now):
         return Report(f"{trunk} already has all of it.", data={"landed": [], "commit": state.base})
     is_changed = {(car.proposal, car.commit) for car in state.cars} != {(one.id, one.commit) for one in seen}
-    known = {each for each in _concerns(seen, shown) if each[1].kind != "pending"}
+    known = {each for each in _concerns(seen, shown) if each[1] != "pending"}
     if is_changed or any(one.holds for one in now) or not known.issuperset(_concerns(now, driver.context())):
         news = "The train has changed" if is_changed else "famtui has observed more"
         return land(operator, callbacks, f"{news} since the preview, and nothing has landed yet.", *said)
@@ -169,13 +173,16 @@ def _listing(judged: Sequence[Change]) -> Iterator[str]:
 
 
 def _preview(
-    operator: Operator, callbacks: UiCallbacks, news: Sequence[str], refused: frozenset[str]
+    operator: Operator, callbacks: UiCallbacks, news: Sequence[str], answers: Mapping[holding.Question, bool]
 ) -> Preview:
-    """`refused` has the ids of the held changes that the operator has chosen to leave out."""
+    """`answers` says which held changes the operator has chosen to let land, and which to leave out."""
     fam = operator.writable()
     state, aboard = (context := read_context(fam)).train, planner.staying(context)
-    left = [one for one in aboard if one.holds and one.id in refused]
-    staying, still_held = planner.without(aboard, left, context), _still_held(_held(context))
+    left = [one for one in aboard if answers.get(holding.question(one)) is False]
+    staying, still_held = (
+        planner.without(aboard, left, context),
+        _still_held([one for one in _held(context) if not answers.get(holding.question(one))]),
+    )
     if not staying:
         held = [f"At its last try: {state.problem}"] * bool(state.problem)
         opening = "Nothing else can land." if aboard else "Nothing is on the train."
@@ -187,9 +194,11 @@ def _preview(
             f"The train is for {state.trunk}, and your checkout is on {tip.branch}.",
             remedy=f"Switch to {state.trunk}.",
         )
-    for one in (one for one in staying if one.holds):
+    for one in (one for one in staying if one.holds and holding.question(one) not in answers):
         again = partial(_preview, operator, callbacks, news)
-        return holding.ask(operator, one, partial(again, refused), partial(again, refused | {one.id}))
+        return holding.ask(
+            one, *(partial(again, {**answers, holding.question(one): each}) for each in (True, False))
+        )
     top, commands = tip.checkout.top, planner.commands_for(context.settings, staying)
     is_tested = planner.is_whole(context, tip.branch, tip.commit) and not left
     paths = {path for one in staying for path in one.revision.paths}
@@ -227,4 +236,4 @@ def _preview(
 
 
 def land(operator: Operator, callbacks: UiCallbacks = NO_UI, *news: str) -> Preview:
-    return _preview(operator, callbacks, news, frozenset())
+    return _preview(operator, callbacks, news, {})

@@ -81,9 +81,14 @@ def _merge(
         if commits != [one.commit for one in chain] or fastforward.tip_of(tip.checkout) != tip:
             raise Refused(landed.CHANGED, remedy="Look at it again.")
 
+    for one in (one for one in chain if one.holds):
+        holding.let_through(operator, one)
     if comparing.catch_up(operator, chain, callbacks.carry_on):
         now = Pipeline(fam).changes([logs.find(fam, one.id) for one in chain])
-        if any(set(after.concerns) - set(before.concerns) for before, after in zip(shown, now, strict=True)):
+        if any(
+            {each.text for each in after.concerns} - {each.text for each in before.concerns}
+            for before, after in zip(shown, now, strict=True)
+        ):
             return merge(operator, seen.id, text or None, callbacks=callbacks)
     last_look()
     made = [tip.commit]
@@ -104,7 +109,12 @@ def _refuse_held(one: Proposal) -> Report:
 
 
 def merge(
-    operator: Operator, reference: str, message: str | None = None, *, callbacks: UiCallbacks = NO_UI
+    operator: Operator,
+    reference: str,
+    message: str | None = None,
+    *,
+    callbacks: UiCallbacks = NO_UI,
+    let: tuple[holding.Question, ...] = (),
 ) -> Preview:
     fam = operator.writable()
     seen = logs.find(fam, reference)
@@ -115,8 +125,9 @@ def merge(
     if not change.lacks_only(*HOLDS):
         _check_open(change)
     for one in (one for one in needs.in_order([seen], change.context) if one.holds):
-        again = partial(merge, operator, seen.id, message, callbacks=callbacks)
-        return holding.ask(operator, one, again, partial(_refuse_held, one))
+        if (asked := holding.question(one)) not in let:
+            again = partial(merge, operator, seen.id, message, callbacks=callbacks, let=(*let, asked))
+            return holding.ask(one, again, partial(_refuse_held, one))
     top = (tip := fastforward.tip_of(registry.operator_checkout(fam))).checkout.top
     if (planned := seen.planned_for) != tip.branch and git.branch_head(top, planned):
         raise Refused(
@@ -147,9 +158,9 @@ def merge(
         "Merge",
         lines,
         partial(_merge, operator, judged, tip, text, callbacks),
-        (*change.cautions, *theirs),
+        (*(each.text for each in change.concerns), *change.doubts, *theirs),
         git.diff(top, seen.revision.base, seen.commit, "--stat=70"),
         is_slow=bool(commands),
         message=text or commit_message.authors_text(fam, seen),
-        reworded=partial(merge, operator, seen.id, callbacks=callbacks),
+        reworded=partial(merge, operator, seen.id, callbacks=callbacks, let=let),
     )

@@ -10,8 +10,9 @@ from famstore.checks.claims import FAILED
 from famstore.errors import Refused
 from famstore.evidence import caveats
 from famstore.evidence.observation import LABELS, in_words
+from famstore.execution.job import in_short
 from famstore.fam.names import OPERATOR
-from famstore.mail import sending
+from famstore.mail import answers
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
 from famstore.oversight.findings.rules.stalls import WONT_MERGE, why_no_agent_acts
@@ -75,17 +76,19 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
 def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     """The train has a row for what it would land or what holds it up, and a damaged file has its own.
 
-    So has a question about a change's task, which is then why nothing moves.
+    So has a question that an author asks in place of a revision.
     """
     mailbox = snapshot.mailbox(OPERATOR) if snapshot.proposals else None
     mail = (one.open() for one in mailbox.envelopes) if mailbox else ()
-    asked_about = {str(one.payload.get("task_id")) for one in mail if one.type == sending.QUESTION}
+    asked = {
+        (one.sender, str(one.payload.get("task_id"))): one.ts for one in mail if one.type == answers.QUESTION
+    }
     for change in judge_open(snapshot.context(now)):
         one, turn = change.proposal, turns.of_change(change, snapshot.crew)
         has_a_row = change.is_held_up or one.damage or snapshot.settings.problems
         if turn is None or turn.action is Action.LAND or (turn.action is Action.MEND and has_a_row):
             continue
-        if asked_about.intersection(one.tasks) and turn.action in (Action.DECIDE, Action.REVISE):
+        if change.fault and any(asked.get((one.author, each), 0) >= one.last_step.ts for each in one.tasks):
             continue
         if change.blocked_by(Reason.STRANDED) and snapshot.was_just_handled(one.id, now):
             continue
@@ -105,7 +108,7 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 why=why,
                 fixes=fixes,
                 targets=(one,),
-                waiting=() if snapshot.settings.has_left(one.author) else (one.author,),
+                waiting=() if one.holds or snapshot.settings.has_left(one.author) else (one.author,),
                 is_fault=False,
             )
 
@@ -121,7 +124,7 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         is_stale = not planner.is_whole(context, state.trunk, head)
     checks = "to be checked again" if is_stale else "checks pass" if state.commands else "no checks set"
     how = (
-        f"pass {listed(f'`{command}`' for command in state.commands)} together"
+        f"pass {listed(f'`{in_short(command)}`' for command in state.commands)} together"
         if state.commands
         else "apply together. No checks are set, so nothing has tested them"
     )
@@ -133,14 +136,16 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     doubted.sort(key=lambda each: list(LABELS).index(each[1][0].kind))
     said = "".join(f" “{one.summary}”: {in_words(found)}" for one, found in doubted[:_MOST_SAID])
     said += f" The landing's preview has {len(doubted) - _MOST_SAID:,} more." * (len(doubted) > _MOST_SAID)
-    notes = f", {len(doubted):,} to look at" * bool(doubted) + f"; {len(held):,} held" * bool(held)
+    pending = sum(any(each.kind == "pending" for each in found) for _, found in doubted)
+    numbers = {"still to be compared": pending, "more held": len(held), "to look at": len(doubted)}
+    notes = "".join(f", {number:,} {words}" for words, number in numbers.items() if number)
     yield Finding(
         kind="ready_to_land",
         cause=state.trunk,
         title="Ready to land",
         severity=READY,
         actor="",
-        summary=f"{count(len(aboard), 'change')}, {size}{checks}{notes}",
+        summary=f"{count(len(aboard), 'change')}{notes}, {size}{checks}",
         since=state.cars[-1].boarded_at,
         why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{said}",
         fixes=(CLOSE,),

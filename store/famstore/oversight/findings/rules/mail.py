@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from famstore.disk.packed import Packed
 from famstore.fam.names import OPERATOR, nearest
 from famstore.loops import by_hand
+from famstore.mail import answers
 from famstore.mail.delivery import MAX_DELIVERIES
 from famstore.mail.envelope import Envelope, messages_in
 from famstore.mail.holds import Reservation
 from famstore.mail.message import EXPIRED, PARKED, Message
-from famstore.mail.sending import QUESTION as QUESTION_TYPE
 from famstore.oversight.findings.finding import QUESTION, URGENT, WARNING, Finding, grouped, others
 from famstore.oversight.findings.items import DISMISS, FORWARD, MESSAGE, RELEASE, START
 from famstore.oversight.findings.rules.loops import explains_backlog
@@ -65,7 +65,7 @@ def _its_task(snapshot: Snapshot, asked: Message) -> str:
     for lease in snapshot.leases:
         if lease.owner == asked.sender and questions.kept(replace(lease, question=""), [asked], ()).question:
             return f" {lease.owner} keeps task {lease.name}, “{lease.summary}”, while it waits."
-    about = asked.payload.get("task") if asked.type == QUESTION_TYPE else None
+    about = asked.payload.get("task") if asked.type == answers.QUESTION else None
     return f" It is about the task “{one_line(str(about))}”." if about else ""
 
 
