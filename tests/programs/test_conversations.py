@@ -127,4 +127,5 @@ def test_each_task_has_its_own_conversation_and_a_revision_or_an_answer_resumes_
     mail.send(boss, me.name, {"text": "That one"}, in_reply_to=question.id)
     agent.wake("")
     assert ("Did one." in (heard := model.heard(agent.name)), "Asked." in heard) == (False, True)
-    assert {run.tokens_in for run in Book(fam).latest(2, agent.name)} == {TOKENS_IN}
+    requests = 2 if agent.name == "gemini" else 1  # it first asks which model to use
+    assert {run.tokens_in for run in Book(fam).latest(2, agent.name)} == {requests * TOKENS_IN}
