@@ -1,6 +1,7 @@
 """`task …`: the leased queue."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import click
 
@@ -229,16 +230,15 @@ def list_(fam: Fam, everything: bool) -> Reply:
 
     (pipeline := Pipeline(fam, known=found)).open_changes()
     judged = list(map(pipeline.task, found))
+    names = cache(
+        lambda ids: listed((one.name if (one := pipeline.find(each)) else short(each) for each in ids), 3)
+    )
     rows = (
         (
             short(t.id),
-            f"after {listed((each.name for each in awaited), 3)}"
-            if awaited
-            else stage
-            if t.status == DONE
-            else _state(t, now),
+            f"after {names(awaited.ids)}" if awaited else stage if t.status == DONE else _state(t, now),
             t.owner or (t.suggested_owner and f"for {t.suggested_owner}"),
-            t.summary,
+            t.summary + f" (added by {t.added_by})" * bool(t.added_by),
         )
         for t, stage, awaited, _ in judged
     )

@@ -8,7 +8,7 @@ from famstore.checkouts import train
 from famstore.fam.handles import Agent
 from famstore.loops import assignments
 from famstore.mail import sending
-from famstore.plans import loading
+from famstore.pipeline import loading
 from famstore.proposals import reviewing
 from famstore.proposals.fold import Proposal
 from famstore.runs.events import Called, Returned

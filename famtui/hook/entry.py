@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from famstore.programs import LOOP_RUN
+from famstore.programs import LOOP_RUN, ONLY_READS
 
 RAN = ("PostToolUse", "PostToolUseFailure", "AfterTool")
 ASKS, VETOES = "PermissionRequest", "BeforeTool"
@@ -40,7 +40,7 @@ def main() -> None:
     data = b"" if os.isatty(0) else sys.stdin.buffer.read(LONGEST + 1)
     answer = None
     try:
-        if not _is_harmless(data):
+        if ONLY_READS not in os.environ and not _is_harmless(data):
             from famtui.hook import answers
 
             answer = answers.answer_to(data)

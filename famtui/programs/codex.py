@@ -19,6 +19,7 @@ from famstore.errors import Damaged, Refused
 from famstore.loops import writable_paths
 from famstore.loops.launch import Needs, Parser
 from famstore.permissions.autonomy import MAIL, WORK, Grants, parts
+from famstore.programs import ONLY_READS
 from famstore.runs.events import Called
 from famstore.sandbox import access, inside, packages
 from famstore.sandbox.cell import readable
@@ -35,7 +36,7 @@ from famtui.programs.site import ASK_SECONDS, CALL_SECONDS, CODEX_RULES, SERVER,
 
 _PROJECT = ".codex/config.toml"
 _VARIABLES = r"OPENAI_\w+|CODEX_(API_KEY|ACCESS_TOKEN|CA_CERTIFICATE)|AWS_EC2_METADATA_DISABLED"
-_PASSED_ON = ["COLLAB_ACTOR", "COLLAB_ROOT", inside.DOOR]
+_PASSED_ON = ["COLLAB_ACTOR", "COLLAB_ROOT", inside.DOOR, ONLY_READS]
 _OWN_FOLDERS = ("AGENTS.md", "AGENTS.override.md", "rules", "prompts", "plugins", "hooks.json")
 _RENEWS = "auth.openai.com"
 

@@ -105,18 +105,27 @@ class ProgramRunner:
         knows_it = resume and not compaction
         told = f"{'' if knows_it else brief.background}\n{brief.steps}".rstrip()
         text = prompt(agent, messages, wake.grants, self._told, compaction, told)
+        return self._launch(wake, text)
+
+    def ask(self, question: Message, place: Workplace, resume: str, is_confined: bool) -> Launch:
+        """In the sandbox it can write nothing, so any command will do."""
+        grants = autonomy.Grants(autonomy.WORK if is_confined else autonomy.MAIL, is_confined=is_confined)
+        wake = self._wake(place, resume, is_confined)._replace(grants=grants)
+        return replace(self._launch(wake, question.payload["text"]), only_reads=True)
+
+    def _launch(self, wake: Wake, text: str) -> Launch:
+        program = self.program
         if (literal := program.literal(text)) != text:
             literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
-        feed = literal.encode(errors="backslashreplace")
         return Launch(
             program.command(wake),
-            feed,
+            literal.encode(errors="backslashreplace"),
             program.parser(wake),
-            resume,
+            wake.resume,
             self._environment(wake),
             program.caveat,
             program.name,
-            program.needs(wake) if is_confined else Needs(),
+            program.needs(wake) if wake.grants.is_confined else Needs(),
         )
 
     def _environment(self, wake: Wake) -> dict[str, str]:

@@ -37,11 +37,23 @@ STEPS = {
     "drop": trains.leaving_out,
     "sandbox": sandbox.added,
     "queue": plans.queue,
+    "shapes": plans.shapes,
     "receiving": agents.receiving,
     "history": agents.history,
     "sending": agents.sending,
 }
-_WITH_THEIR_OWN_FAMS = {"review", "diff", "plan", "slots", "compared", "batches", "drop", "sandbox", "queue"}
+_WITH_THEIR_OWN_FAMS = {
+    "review",
+    "diff",
+    "plan",
+    "slots",
+    "compared",
+    "batches",
+    "drop",
+    "sandbox",
+    "queue",
+    "shapes",
+}
 
 
 def main() -> None:

@@ -14,8 +14,7 @@ from famstore import mail, tasks
 from famstore.checkouts import train
 from famstore.fam import journal, roots
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
-from famstore.pipeline import evidence, read_context
-from famstore.plans import loading
+from famstore.pipeline import evidence, loading, read_context
 from famstore.runs.record import Book
 from famstore.text import count
 
@@ -155,3 +154,34 @@ def queue(small: Fam, larges: dict[str, Fam]) -> None:
     _load(many, ["1. First", *(f"{n}. Task {n} (after {n // 2})" for n in range(2, 5002))])
     with_many, with_few = medians(201, partial(claim, many), partial(claim, few))
     against("A warm claim among 5,000 waiting tasks", with_many, with_few, "among 5", 1.5)
+
+
+def shapes(small: Fam, larges: dict[str, Fam]) -> None:
+    """Whole commands, on plans of 2,000 tasks."""
+    every = range(1, 2001)
+    plans = {
+        "a chain": [f"{n}. Task {n}" + f" (after {n - 1})" * (n > 1) for n in every],
+        "four phases": [
+            f"## Phase {n // 500}\n" * (n % 500 == 1) + f"- [ ] T{n} [P] Task {n}" for n in every
+        ],
+        "ranges": [f"{n}. Task {n}" + " (after 1-1000)" * (n > 1000) for n in every],
+        "each after all before": [f"{n}. Task {n}" + f" (after 1-{n - 1})" * (n > 1) for n in every],
+    }
+
+    def load(lines: list[str]) -> float:
+        return timed(partial(_load, _bare(small), lines))
+
+    def command(fam: Fam, *words: str) -> float:
+        took = run("env", "COLLAB_ACTOR=ada", FAMTUI, "--root", str(fam.root), *words, cwd=fam.root)
+        for held in tasks.leases(fam):
+            tasks.abandon(stand_in_agent(fam, "ada"), held.id)
+        return took
+
+    _load(chain := _bare(small), usual := plans.pop("a chain"))
+    for name, lines in plans.items():
+        _load(fam := _bare(small), lines)
+        took, base = medians(3, partial(load, lines), partial(load, usual))
+        against(f"Loading 2,000 tasks: {name}", took, base, "a chain", 2)
+        for words in (("task", "claim"), ("status",)):
+            took, base = medians(7, partial(command, fam, *words), partial(command, chain, *words))
+            against(f"`{' '.join(words)}` among them", took, base, "a chain", 1.5)

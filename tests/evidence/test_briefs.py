@@ -8,7 +8,7 @@ import pytest
 from famstore import mail, tasks
 from famstore.errors import Refused
 from famstore.oversight.actions import composing
-from famstore.plans import loading
+from famstore.pipeline import loading
 from famstore.proposals import reviewing
 from famstore.tasks import questions, queue
 from support.false_changes import SHELL

@@ -28,7 +28,7 @@ from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.reports.search import Search
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.observer import Observer
-from famstore.plans import parsing
+from famstore.plans import reading
 from famstore.prompting.prime import prime
 from famstore.sessions import minutes
 from famstore.sessions.log import Log, as_entry
@@ -263,7 +263,7 @@ PLAN_PIECES += [
 @given(st.lists(st.sampled_from(PLAN_PIECES) | st.text(max_size=3), max_size=25).map("".join), st.booleans())
 def test_any_plan_is_refused_or_has_tasks_with_text_and_labels_of_their_own(text, in_order):
     try:
-        plan = parsing.parse(f"1. First\n{text}", ("ada", "bo"), in_order=in_order)
+        plan = reading.parse(f"1. First\n{text}", ("ada", "bo"), in_order or None)
     except Refused as refusal:
         assert refusal.remedy
         return

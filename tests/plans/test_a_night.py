@@ -83,3 +83,22 @@ def test_the_night_is_killed_again_and_again_and_nothing_untested_boards(project
     wait_until(lambda: has_finished(project, 5))
     operate(project, "train", "land", "--yes")
     assert (subprocess.run(["sh", "check.sh"], cwd=repo).returncode, rows(project)) == (0, [])
+
+
+def test_a_plan_whose_tests_come_first_and_must_fail_lands(repo):
+    plan = (
+        "## Phase 1: Setup\n- [ ] T001 folder\n## Phase 2: Story\n### Tests: write them FIRST, ensure they FAIL\n"
+        "- [ ] T002 [P] test of the new name\n### Implementation\n- [ ] T003 define the new name\n"
+        "## Phase 3: Polish\n- [ ] T004 docs\n"
+    )
+    parts = {"test of the new name": {"calls2": "new\n"}, "define the new name": {"defs": "old\nnew\n"}}
+    project = crewed(repo, jobs={"parts": parts})
+    load(project, plan)
+    operate(project, "start", "--train")
+    try:
+        wait_until(lambda: has_finished(project, 3))
+    finally:
+        stop(project)
+    operate(project, "train", "land", "--yes")
+    assert ((repo / "calls2").read_text(), (repo / "defs").read_text()) == ("new\n", "old\nnew\n")
+    assert (repo / "docs.txt").read_text().split() == ["define.txt", "folder.txt"]

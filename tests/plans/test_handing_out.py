@@ -7,7 +7,7 @@ import pytest
 
 from famstore import Refused, tasks
 from famstore.oversight.actions import dismissing, releasing
-from famstore.plans import loading
+from famstore.pipeline import loading
 from famstore.proposals import reviewing
 from famstore.tasks import queue
 from famstore.train import evaluation

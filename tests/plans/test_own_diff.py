@@ -9,8 +9,7 @@ from famstore import Refused, tasks
 from famstore.checkouts import train
 from famstore.checkouts.train import Car, Train
 from famstore.oversight.actions import dropping, landing, merging
-from famstore.pipeline import Stage
-from famstore.plans import loading
+from famstore.pipeline import Stage, loading
 from famstore.proposals import logs, reviewing
 from support.fams import git
 from support.loops import night, offered

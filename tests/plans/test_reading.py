@@ -2,8 +2,9 @@
 
 import pytest
 
-from famstore import Refused, tasks
-from famstore.plans import loading, parsing
+from famstore import Refused
+from famstore.pipeline import loading
+from famstore.plans import reading
 from support.fams import contents
 from support.project import Project
 from support.stories import put
@@ -45,8 +46,8 @@ KIRO = """\
 """
 
 
-def read(text, **options):
-    return [(i.label, i.text, i.owner, i.after) for i in parsing.parse(text, AGENTS, **options).tasks]
+def read(text):
+    return [(i.label, i.text, i.owner, list(i.after)) for i in reading.parse(text, AGENTS).tasks]
 
 
 @pytest.mark.parametrize(
@@ -74,11 +75,11 @@ def test_it_reads_the_same_however_it_is_typed(text):
 
 
 def test_spec_kits_tasks():
-    assert [(label, after) for label, _, _, after in read(SPEC_KIT, in_order=True)] == [
-        ("T002", []),
-        ("T003", []),
-        ("T004", ["T002", "T003"]),
-        ("T005", ["T004", "T003"]),
+    assert [(one.label, one.after, one.follows) for one in reading.parse(SPEC_KIT, AGENTS).tasks] == [
+        ("T002", (), ()),
+        ("T003", (), ()),
+        ("T004", (), ("T002", "T003")),
+        ("T005", ("T003", "T004"), ("T004",)),
     ]
     assert read(SPEC_KIT)[0][1:3] == ("Set up `@types/node` and mail ops@example.invalid", "")
 
@@ -91,7 +92,7 @@ def test_kiros_tasks():
         ("3.2", "", []),
         ("4", "", ["3.1", "3.2", "1"]),
     ]
-    assert [item.label for item in parsing.parse(KIRO, AGENTS).optional] == ["2.2", "4.1"]
+    assert [item.label for item in reading.parse(KIRO, AGENTS).optional] == ["2.2", "4.1"]
 
 
 def test_words_that_only_look_like_marks_stay():
@@ -117,26 +118,6 @@ def test_a_bad_plan_is_refused_with_its_line(fam, tmp_path, text, cause):
     with pytest.raises(Refused, match=cause):
         loading.read(fam, put(tmp_path / "PLAN.md", text))
     assert contents(fam.root) == before
-
-
-def test_loading_again_adds_only_what_is_new(fam, operator, repo):
-    def load(text):
-        draft = loading.read(fam, put(repo / "PLAN.md", text.encode("utf-16")))
-        return loading.post(operator, draft), [item.label for item in draft.new]
-
-    first, _ = load(PLAIN)
-    again, new = load("1. Tidy up\n2. Add paging\n3. Add a limt\n4. Document both\n5. Ship (after 4)")
-    assert (new, again["2"], tasks.find(fam, again["5"]).after) == (
-        ["1", "3", "5"],
-        first["1"],
-        (first["3"],),
-    )
-    assert load("1. Tidy up.\n2. Add paging")[1] == []
-    assert tasks.find(fam, first["1"]).payload == {
-        "text": "Add paging",
-        "plan": "PLAN.md › Night",
-        "suggested_owner": "ada",
-    }
 
 
 def test_the_command_previews_the_order_and_asks(repo):
@@ -183,11 +164,11 @@ def test_no_item_and_no_word_of_one_is_lost(text, found):
 
 
 def test_an_item_with_only_ticked_ones_under_it_is_listed_as_done():
-    plan = parsing.parse("- [ ] Paging\n  - [x] Agree a size\n- [ ] Docs\n", AGENTS)
+    plan = reading.parse("- [ ] Paging\n  - [x] Agree a size\n- [ ] Docs\n", AGENTS)
     assert [item.title for item in plan.ticked] == ["Paging", "Agree a size"]
 
 
-@pytest.mark.parametrize("order", ["(after 1 is done)", "(depends on 1, beside 3)"])
+@pytest.mark.parametrize("order", ["(after 1 or perhaps 3)", "(depends on 1, beside 3)"])
 def test_an_order_that_cannot_be_read_is_refused_with_its_line(order):
     with pytest.raises(Refused, match=r"line 2: .* can't be read as an order"):
         read(f"1. a\n2. b {order}\n3. c\n")
@@ -199,5 +180,5 @@ def test_a_numbered_item_is_not_lost_beside_one_that_has_checkboxes():
 
 
 def test_an_order_on_a_heading_is_refused():
-    with pytest.raises(Refused, match="line 3: a heading is no task"):
-        read("## 1. Paging\n- a\n## 2. Docs (after 1)\n- b\n")
+    with pytest.raises(Refused, match="line 3: this heading is no task"):
+        read("## Paging\n- a\n## Docs (after 1)\n- b\n")

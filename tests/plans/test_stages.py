@@ -12,8 +12,7 @@ from famstore.oversight.notices import Notifier
 from famstore.oversight.reports.brief import Briefer
 from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.surveying import survey
-from famstore.pipeline import Pipeline, Stage
-from famstore.plans import loading
+from famstore.pipeline import Pipeline, Stage, loading
 from famstore.proposals import logs, reviewing
 from famstore.train import evaluation
 from support.console import console, lines, press, words

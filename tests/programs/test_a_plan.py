@@ -14,9 +14,10 @@ from famstore.checkouts import train
 from famstore.mail import message
 from famstore.proposals import logs
 from famstore.runs.record import Book
+from support import drafts
 from support.fams import git
 from support.loops import wait_until
-from support.night import LONG_PATIENCE, PROGRAMS, Agent, findings
+from support.night import LONG_PATIENCE, PROGRAMS, Agent, findings, operator
 from support.plans import JOBS, PLAN, START, is_quiet, load, operate, stop
 from support.project import Project
 from support.review import commit
@@ -163,3 +164,27 @@ def test_the_tenth_tasks_first_request_is_about_the_size_of_the_firsts(repo, mod
     )
     print(f"The first request of task 1 has {first:,} bytes, and that of task 10 has {tenth:,}.")
     assert tenth <= 1.2 * first
+
+
+def test_a_goal_becomes_a_plan_that_loads(agent, repo):
+    commit(repo, {"orders.py": "def list_orders(): return everything\n"})
+    agent.trust()
+    broken = drafts.PLAN.replace("after 1", "after 7")
+    turns = [
+        agent.shell("cat orders.py; touch made"),
+        agent.tool("post", payload={"text": "Sneak"}),
+        {"text": broken},
+    ]
+    agent.model.play(agent.name, *turns, {"text": f"Mended:\n\n{drafts.PLAN}"})
+    code, said = operator(agent.project, "plan", "draft", "Page the order list")
+    assert (code, (repo / "PLAN.md").read_text(), "2 runs" in said) == (0, drafts.PLAN, True), said
+    heard = agent.model.heard(agent.name)
+    for words in (
+        "> Page the order list",
+        "return everything",
+        "Read-only",
+        "it waits for 7",
+    ):
+        assert words in heard
+    assert (agent.project.ids("tasks/open"), findings(agent.project), agent.mail()) == ([], [], {})
+    assert "Posted 2 tasks" in operate(agent.project, "plan", "load", "PLAN.md", "--yes")

@@ -2,7 +2,7 @@
 
 `crew.py JOBS` takes a JSON file. A task whose text starts with a key of its `files` writes those, and any other
 writes one of its own. `mends` has what it writes when that task's proposal comes back. `work` and `review` are
-seconds. With `tests`, each file of its own comes with a test.
+seconds. With `tests`, each file of its own comes with a test. `parts` has more files, for a task with those words.
 """
 
 import json
@@ -36,6 +36,8 @@ def work(agent, ask, jobs):
         time.sleep(jobs.get("work", 0))
         own = {f"{name}.txt": " ".join(sorted(map(str, Path().glob("*.txt"))))}
         own |= {f"{name}.sh": "", f"test_{name}.sh": f"test -e {name}.sh"} if jobs.get("tests") else {}
+        for words, files in jobs.get("parts", {}).items():
+            own |= files if words in task.payload["text"] else {}
         commit(jobs.get("files", {}).get(name, own), name)
         reviewing.submit(agent, "HEAD", task.summary)
     if task.status != "done":

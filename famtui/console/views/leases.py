@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.snapshot.state import Damage, Stranded
-from famstore.pipeline import ABOARD, LOST, Awaited, Pipeline, Stage, TaskStanding, turns
+from famstore.pipeline import ABOARD, Pipeline, Stage, TaskStanding, Waits, turns
 from famstore.runs import totals
 from famstore.tasks import waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
@@ -42,13 +42,13 @@ def state(task: Task, now: float) -> Span:
 class Card(NamedTuple):
     target: Task
     stage: Stage
-    awaited: Sequence[Awaited] = ()
+    awaited: Waits = Waits()
     cost: str = ""
 
 
 def _stage(card: Card, now: float) -> Span:
     if card.stage is Stage.WAITING:
-        tone = BAD if any(each.stage in LOST for each in card.awaited) else DIM
+        tone = BAD if card.awaited.lost else DIM
         return f"after {', '.join(each.name for each in card.awaited[:9])}", tone
     return state(card.target, now) if card.stage in (Stage.IN_HAND, Stage.DONE) else staged(card.stage)
 
@@ -67,7 +67,7 @@ def _cells(card: Card | Damage, now: float) -> Sequence[Cell]:
         if task.status == CLAIMED and not task.question
         else ""
     )
-    return owner, (f"{task.label} {task.summary}".strip(), tone), bar, (card.cost, DIM), _stage(card, now)
+    return owner, (task.title, tone), bar, (card.cost, DIM), _stage(card, now)
 
 
 def _place_of(card: Card) -> str:
@@ -174,9 +174,9 @@ def task_detail(task: Task, scene: Scene, why: Part = ()) -> Detail:
         facts = [
             fact("State", staged(stage), (f"  next: {turn.in_words()}" if turn and turn.who else "", DIM))
         ]
-    for earlier, its_stage, *_ in pipeline.tasks(task.after[:20]):
+    for earlier, its_stage, *_ in pipeline.tasks(task.waits[:20]):
         facts.append(fact("After", f"{earlier.name} {earlier.summary}", (f"  {its_stage}", DIM)))
-    if later := [one.name for one in scene.snapshot.open_tasks if task.id in one.after]:
+    if later := [one.name for one in scene.snapshot.open_tasks if task.id in one.waits]:
         facts.append(fact("Before", listed(later, 10)))
     facts += [fact("Priority", str(task.priority))] if task.priority else []
     for change in pipeline.changes(pipeline.reader.of_task(task.id)):

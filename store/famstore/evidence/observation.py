@@ -29,6 +29,7 @@ LABELS = {
     "pending": "still to be compared",
     "fails_without": "tests show it",
     "new_tests": "new tests",
+    "added": "an agent's task",
     "note": "",
 }
 """Each kind, in the order in which they are told, with its words for a row."""
@@ -45,7 +46,7 @@ class Observation(Struct, frozen=True):
 
     @property
     def is_a_concern(self) -> bool:
-        return self.kind not in (*GOOD_NEWS, "note")
+        return self.kind not in (*GOOD_NEWS, "added", "note")
 
     @property
     def mark(self) -> str:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from famstore.errors import Interrupted, Refused
 from famstore.execution.job import CarryOn, Finished, Job, always
-from famstore.programs import AGENT_MARKERS, BROKERED, CONVERSATION_IDS, LOOP_RUN
+from famstore.programs import AGENT_MARKERS, BROKERED, CONVERSATION_IDS, LOOP_RUN, ONLY_READS
 from famstore.text import sanitise, uncoloured
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _IDENTITY = (
     "CLAUDE_PROJECT_DIR",
     LOOP_RUN,
     BROKERED,
+    ONLY_READS,
     *AGENT_MARKERS,
     *CONVERSATION_IDS,
 )

@@ -14,6 +14,7 @@ from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.fam import manifest, names, repo
 from famstore.fam.manifest import Manifest
+from famstore.programs import ONLY_READS
 from famstore.text import listed
 
 FORMAT_VERSION = 2
@@ -110,6 +111,10 @@ class Fam:
 
     def why_read_only(self) -> Refused | None:
         """Why this famtui must not write here, if it must not."""
+        if ONLY_READS in os.environ:
+            return Refused(
+                "This run only drafts a plan, and can change nothing.", remedy="Answer with the plan."
+            )
         try:
             version = codec.decode_text(files.read(self._version_path) or b"").strip()
         except Damaged:

@@ -30,6 +30,7 @@ _last_ns = 0
 # Format 1 kept any value under these names. One of another type is some other writer's, and stays an unknown field.
 _ONCE_UNKNOWN: dict[str, object] = {
     "after": list[str],
+    "follows": list[str],
     "priority": int,
     "edited_at": Time,
     "label": str,

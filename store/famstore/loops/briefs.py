@@ -50,7 +50,7 @@ def _whole_text(task: Task) -> str:
 
 
 def _earlier(fam: Fam, task: Task) -> Iterator[str]:
-    for each in Pipeline(fam).tasks(task.after[-_MOST_EARLIER:]):
+    for each in Pipeline(fam).tasks(task.waits[-_MOST_EARLIER:]):
         yield f"Task {each.task.name} ({each.stage}): {each.task.summary}"
         if each.change:
             one = each.change.proposal
@@ -60,7 +60,7 @@ def _earlier(fam: Fam, task: Task) -> Iterator[str]:
         if said := each.task.result:
             words = said.get("text") if isinstance(said, dict) else said
             yield f"  {each.task.owner} said: {one_line(str(words or said), 400)}"
-    if (more := len(task.after) - _MOST_EARLIER) > 0:
+    if (more := len(task.waits) - _MOST_EARLIER) > 0:
         yield f"And {more:,} more."
 
 

@@ -17,8 +17,8 @@ from famstore.checkouts import confined, own_tools, scratch
 from famstore.checkouts.scratch_checkout import ScratchCheckout
 from famstore.errors import Refused
 from famstore.execution import CarryOn, Job
-from famstore.fam import repo, settings
-from famstore.fam.handles import Agent
+from famstore.fam import registry, settings
+from famstore.fam.handles import Agent, Fam
 from famstore.loops import held_calls
 from famstore.loops.broker import Broker
 from famstore.loops.launch import Needs
@@ -31,11 +31,30 @@ from famstore.team.workplace import Workplace
 _SYNC_EVERY = 0.25
 
 
+def operators_commit(fam: Fam, folder: Path) -> ScratchCheckout | None:
+    """A copy of it in that folder. None if they have no checkout, or no commit."""
+    try:
+        main = registry.operator_checkout(fam)
+    except Refused:
+        return None
+    if not (head := git.commit_at(main.top, "HEAD")):
+        return None
+    made = ScratchCheckout(fam, main, folder, head)
+    made.git("read-tree", "-u", "--reset", "HEAD")
+    private.write(
+        made.top / ".git", "config", os.fsencode(git.config_text(git_dir.harmless(made.config, head)))
+    )
+    return made
+
+
 class ConfinedRun:
     """Making it may take as long as the checks, the first time. Raises `Refused` if the sandbox does not work."""
 
-    def __init__(self, agent: Agent, place: Workplace, carry_on: CarryOn) -> None:
-        fam, self._agent, self._top = agent.fam, agent, place.top
+    def __init__(
+        self, agent: Agent, place: Workplace, carry_on: CarryOn, *, only_reads: bool = False
+    ) -> None:
+        """One that `only_reads` has no worktree, and nobody is asked about a host for it."""
+        fam, self._agent, self._top, self._only_reads = agent.fam, agent, place.top, only_reads
         self._folder, may_write = (
             private.of_agent(fam, agent.name),
             settings.load(fam).agent(agent.name).autonomy != MAIL,
@@ -52,15 +71,10 @@ class ConfinedRun:
         self.masks = self._box.masks
 
     def _stand_in(self, held: ExitStack) -> Iterator[Mount]:
-        """For an agent with no worktree: the operator's commit, read-only, where their checkout would be."""
+        """For an agent with no worktree: the operator's commit, read-only, where it works."""
         folder = held.enter_context(scratch.folder())
-        if (main := repo.checkout_at(self._top)) and (head := git.commit_at(main.top, "HEAD")):
-            made = ScratchCheckout(self._agent.fam, main, folder, head)
-            made.git("read-tree", "-u", "--reset", "HEAD")
-            private.write(
-                made.top / ".git", "config", os.fsencode(git.config_text(git_dir.harmless(made.config, head)))
-            )
-            yield from (Mount(self._top, made.top), *readable(*main.object_stores))
+        if made := operators_commit(self._agent.fam, folder):
+            yield from (Mount(self._top, made.top), *readable(*made.source.object_stores))
         else:
             yield Mount(self._top, folder)
 
@@ -93,7 +107,8 @@ class ConfinedRun:
         self.masks.add([*needs.secrets, *secrets_in(needs.env)])
         box.gate.hosts += needs.hosts
         box.gate.ask = lambda host: (
-            not any(fnmatchcase(host, each) for each in needs.unasked)
+            not self._only_reads
+            and not any(fnmatchcase(host, each) for each in needs.unasked)
             and held_calls.may_reach(self._agent, host, run)
         )
 

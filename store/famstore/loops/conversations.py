@@ -30,10 +30,14 @@ def _topics(fam: Fam, actor: str) -> dict[str, str]:
     return (codec.load(_topics_path(fam, actor), _Topics) or _Topics()).conversations
 
 
+def checked(conversation: str) -> str:
+    return conversation if _ID.fullmatch(conversation) else ""
+
+
 def of(fam: Fam, actor: str, topic: str = "") -> str:
     """With no topic, the last. Empty if none is known."""
     known = _topics(fam, actor).get(topic, "") if topic else repo.read_line(_last_path(fam, actor))
-    return known if _ID.fullmatch(known) else ""
+    return checked(known)
 
 
 def _keep(writer: Writer, topics: dict[str, str]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.disk import codec
 from famstore.execution import in_shell
@@ -82,6 +83,7 @@ class Launch(Struct, frozen=True):
     """For the row of a call that the program refuses without asking."""
     program: str = ""
     needs: Needs = Needs()
+    only_reads: bool = False
 
 
 class Runner(Protocol):
@@ -92,6 +94,9 @@ class Runner(Protocol):
         self, messages: Sequence[Message], brief: Brief, place: Workplace, afresh: bool, is_confined: bool
     ) -> Launch:
         """`afresh` asks for a new conversation. Raises `Refused` if something must be set up first."""
+
+    def ask(self, question: Message, place: Workplace, resume: str, is_confined: bool) -> Launch:
+        """A run that only reads and answers. It is told nothing of the agent's own work."""
 
     def answered(self, conversation: str) -> None:
         """The model got the prompt of the last launch, in this conversation."""
@@ -116,6 +121,9 @@ class Exec:
             for one in messages
         )
         return Launch(in_shell(self._command), lines, needs=Needs(command=self._command))
+
+    def ask(self, question: Message, place: Workplace, resume: str, is_confined: bool) -> Launch:
+        return replace(self.launch([question], Brief(), place, True, is_confined), only_reads=True)
 
     def answered(self, conversation: str) -> None:
         """It has no conversation that famtui knows of."""

@@ -80,6 +80,12 @@ class Loop:
     def is_at_work_on(self, subject_id: str) -> bool:
         return bool((ask := self._ask) and assignments.subject_of(ask) == subject_id)
 
+    @property
+    def seat(self) -> int:
+        """The lock that each run inherits."""
+        assert self._seat.fd is not None
+        return self._seat.fd
+
     def _take_seat(self) -> bool:
         """A second lock, which no run inherits, tells a living loop from what a killed one left."""
         fam, name = self.agent.writable(), self.agent.name
@@ -357,9 +363,8 @@ class Loop:
             summary=f"woken by {count(len(batch), 'message')}",
         )
         self._say(f"{name} wakes with {count(len(batch), 'message')}.")
-        assert self._seat.fd is not None
         self.status = replace(self.status, wakes=(*wakes, now))
-        outcome = run.carry_out(timeout, self._seat.fd, partial(self._tend, run, Timer(timeout)))
+        outcome = run.carry_out(timeout, self.seat, partial(self._tend, run, Timer(timeout)))
         self._now()
         self._count_cost(run)
         with suppress(Refused):

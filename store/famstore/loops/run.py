@@ -37,7 +37,7 @@ from famstore.loops.outcomes import (
 )
 from famstore.mail.message import Message
 from famstore.permissions import autonomy, requests
-from famstore.programs import LOOP_RUN
+from famstore.programs import LOOP_RUN, ONLY_READS
 from famstore.runs import record
 from famstore.runs.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Used
 from famstore.runs.recording import Recorder
@@ -64,6 +64,9 @@ class Run:
         cell: "ConfinedRun | None" = None,
     ) -> None:
         self._cell = cell
+        self.on_event: Callable[[Event], None] = lambda event: None
+        self.output = ""
+        """Of the operator's own command, or of a program that failed."""
         self.answered = self.timed_out = False
         self.failed_at_work = False
         """The model answered, and then the program gave up or was ended: so the program itself works."""
@@ -83,7 +86,7 @@ class Run:
 
     def carry_out(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> Outcome:
         """The run inherits `seat`, the loop's lock."""
-        outcome, output = Outcome(OTHER, "famtui could not follow the run"), ""
+        outcome = Outcome(OTHER, "famtui could not follow the run")
         with closing(self.recorder):
             try:
                 ended = self._supervise(timeout, seat, carry_on)
@@ -95,7 +98,7 @@ class Run:
                     outcome = self._by_exit_status(ended, timeout)
                     if self._cell and outcome.cause and (lacking := self._cell.refusals(ended.out)):
                         outcome = replace(outcome, remedy=lacking)
-                output = ended.out if outcome.cause or not parser else ""
+                self.output = ended.out if outcome.cause or not parser else ""
                 for call in self._calls.values():  # it was cut off in the middle of these
                     if not files.exists(
                         requests.path(self._agent.fam, requests.id_of(self._agent.name, call))
@@ -104,7 +107,7 @@ class Run:
             finally:
                 state = {"": record.DONE, STOPPED: record.STOPPED}.get(outcome.cause, record.FAILED)
                 end = Finished(outcome.cause, outcome.words)
-                self.recorder.finish(state, end, output, self._used_so_far(), len(self.refused))
+                self.recorder.finish(state, end, self.output, self._used_so_far(), len(self.refused))
         return outcome
 
     def _used_so_far(self) -> list[Used]:
@@ -138,6 +141,7 @@ class Run:
         own = {"COLLAB_ACTOR": name, "COLLAB_ROOT": str(fam.root)} | (
             {LOOP_RUN: self.recorder.record.id} if parser else {}
         )
+        own |= {ONLY_READS: "1"} if launch.only_reads else {}
         whole = job.Job(self._command(), self._place.top, timeout, own | launch.env, launch.feed)
         with (
             self._cell.around(whole, launch.needs, own, self.recorder.record.id)
@@ -167,6 +171,7 @@ class Run:
 
     def _take(self, event: Event) -> None:
         self.recorder.take(event)
+        self.on_event(event)
         match event:
             case Said() if event.text.strip():
                 self.answered, self._retrying = True, ""
@@ -183,7 +188,8 @@ class Run:
                         requests.close(self._agent.fam, request_id, requests.OPEN, requests.ANSWERED)
             case Denied() if (call := self._calls.pop(event.id, None)) and len(self.refused) < _MOST_REFUSALS:
                 with suppress(Refused):
-                    self._keep_refusal(call, event.reason)
+                    if not self.launch.only_reads:
+                        self._keep_refusal(call, event.reason)
             case Retrying():
                 self._retrying = event.reason
             case Printed():

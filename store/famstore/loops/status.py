@@ -201,7 +201,7 @@ def outputs(fam: Fam, actor: str, most: int = RUNS_KEPT) -> list[tuple[float, st
 
 def note_served(writer: Writer, run: str) -> None:
     """This run's program has asked the server for its tools."""
-    writer.writable().write(folder(writer.fam, writer.name) / "served", run.encode(), sync=False)
+    writer.fam.write(folder(writer.fam, writer.name) / "served", run.encode(), sync=False)
 
 
 def was_served(fam: Fam, actor: str) -> bool:

@@ -1,7 +1,8 @@
 """Where each task and change stands, what blocks it, and who must act next. Nothing else works that out.
 
 `stages`, `context`, `needs`, `blockers`, `evidence`, `changes`, `tasks`, `turns` and `steps` are pure. `reader`
-gathers their inputs from the fam. `returns` and `landed` are how famtui itself moves a change on.
+gathers their inputs from the fam. `returns` and `landed` are how famtui itself moves a change on, and `loading`
+is how a plan gets in.
 """
 
 from famstore.pipeline.blockers import Reason
@@ -10,7 +11,7 @@ from famstore.pipeline.context import GateContext
 from famstore.pipeline.reader import Pipeline, ask_git, change_of, read_context
 from famstore.pipeline.stages import ABOARD, FINISHED, LOST, Stage
 from famstore.pipeline.steps import Step
-from famstore.pipeline.tasks import Awaited, TaskStanding, progress
+from famstore.pipeline.tasks import TaskStanding, Waits, progress
 from famstore.pipeline.turns import Action, AgentState, Availability, Crew, Turn
 
 __all__ = [
@@ -22,7 +23,6 @@ __all__ = [
     "Action",
     "AgentState",
     "Availability",
-    "Awaited",
     "Change",
     "Crew",
     "GateContext",
@@ -32,6 +32,7 @@ __all__ = [
     "Step",
     "TaskStanding",
     "Turn",
+    "Waits",
     "as_json",
     "ask_git",
     "change_of",

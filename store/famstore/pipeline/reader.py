@@ -14,8 +14,8 @@ from famstore.fam.handles import Fam
 from famstore.pipeline import changes, needs, tasks
 from famstore.pipeline.changes import Change
 from famstore.pipeline.context import GateContext
-from famstore.pipeline.stages import ARRIVED, Stage
-from famstore.pipeline.tasks import Awaited, TaskStanding
+from famstore.pipeline.stages import Stage
+from famstore.pipeline.tasks import Awaited, TaskStanding, Waits
 from famstore.proposals import logs, mergeability
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.tasks import task as stored
@@ -58,6 +58,7 @@ class Pipeline:
         self.reader = reader or logs.Reader(fam)
         self._from_git: dict[str, mergeability.Mergeability] = {}
         self._earlier: dict[str, Awaited] = {}
+        self._waits: dict[object, Waits] = {}
 
     @cached_property
     def context(self) -> GateContext:
@@ -90,12 +91,13 @@ class Pipeline:
 
     def task(self, task: stored.Task) -> TaskStanding:
         if task.status != stored.DONE:
-            return tasks.judge(task, self._awaited, (), False)
+            order = task.after, task.follows
+            if task.status == stored.OPEN and order not in self._waits:
+                self._waits[order] = Waits(tasks.still_awaited(task, self._awaited, self.find))
+            return tasks.judge(task, self._waits.get(order, Waits()), (), False)
         made = [one for one in self.reader.of_task(task.id) if one.submitted.ts >= task.retried_at]
         own, loose = self.changes(made, [task.id]), unproposed.of(self._fam, task.id)
-        return tasks.judge(
-            task, self._awaited, own, bool(loose and not self.context.git_says(loose[1]).landed)
-        )
+        return tasks.judge(task, Waits(), own, bool(loose and not self.context.git_says(loose[1]).landed))
 
     def tasks(self, task_ids: Iterable[str]) -> list[TaskStanding]:
         """Each once, less any that can't be found."""
@@ -114,8 +116,8 @@ class Pipeline:
             self._earlier[task_id] = Awaited(task_id, found.name if found else short(task_id), stage)
         return self._earlier[task_id]
 
-    def has_arrived(self, task_id: str) -> bool:
-        return self._awaited(task_id).stage in ARRIVED
+    def can_start(self, task: stored.Task) -> bool:
+        return not any(tasks.still_awaited(task, self._awaited, self.find))
 
 
 def change_of(fam: Fam, proposal: Proposal) -> Change:

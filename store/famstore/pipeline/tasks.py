@@ -1,11 +1,13 @@
 """Where a task stands. It is ready once each task that it waits for has arrived on the train or the trunk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from famstore.pipeline.changes import Change
-from famstore.pipeline.stages import ARRIVED, FINISHED, Stage
+from famstore.pipeline.stages import ARRIVED, FINISHED, LOST, Stage
 from famstore.tasks.task import CLAIMED, OPEN, Task
+from famstore.text import listed
 
 _ORDER = list(Stage)
 
@@ -21,10 +23,29 @@ class Awaited(NamedTuple):
         return self.name if self.stage is Stage.WAITING else f"{self.name} ({self.stage})"
 
 
+class Waits(tuple[Awaited, ...]):
+    """Many tasks may share one."""
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(each.id for each in self)
+
+    @cached_property
+    def lost(self) -> tuple[Awaited, ...]:
+        return tuple(each for each in self if each.stage in LOST)
+
+    def in_words(self, most: int) -> str:
+        return listed(
+            [*map(str, self[: most - 1]), f"{len(self) - most + 1} more"]
+            if len(self) > most
+            else map(str, self)
+        )
+
+
 class TaskStanding(NamedTuple):
     task: Task
     stage: Stage
-    awaited: tuple[Awaited, ...] = ()
+    awaited: Waits = Waits()
     change: Change | None = None
     """For a completed task, the change that has got least far."""
 
@@ -43,12 +64,24 @@ class TaskStanding(NamedTuple):
         return max([min(checked, default=0), *(each.ts for each in one.approvals.values())])
 
 
-def judge(
-    task: Task, earlier: Callable[[str], Awaited], changes: Sequence[Change], is_unproposed: bool
-) -> TaskStanding:
-    """`earlier` gives a task by its id. `is_unproposed` says that it was completed with work in no proposal."""
+def still_awaited(
+    task: Task, earlier: Callable[[str], Awaited], find: Callable[[str], Task | None]
+) -> Iterator[Awaited]:
+    """If one that it only follows is lost, it follows what that one waited for."""
+    yield from (each for each in map(earlier, task.after) if each.stage not in ARRIVED)
+    seen = set(task.after)
+    for task_id in (before := list(task.follows)):
+        if task_id not in seen and (each := earlier(task_id)).stage not in ARRIVED:
+            if each.stage not in LOST:
+                yield each
+            elif lost := find(task_id):
+                before += (one for one in lost.waits if one not in seen)
+        seen.add(task_id)
+
+
+def judge(task: Task, awaited: Waits, changes: Sequence[Change], is_unproposed: bool) -> TaskStanding:
+    """`is_unproposed` says that it was completed with work in no proposal."""
     if task.status == OPEN:
-        awaited = tuple(each for each in map(earlier, task.after) if each.stage not in ARRIVED)
         return TaskStanding(task, Stage.WAITING if awaited else Stage.READY, awaited)
     if task.status == CLAIMED or task.is_cancelled:
         return TaskStanding(task, Stage.CANCELLED if task.is_cancelled else Stage.IN_HAND)

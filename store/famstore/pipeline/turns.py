@@ -9,7 +9,7 @@ from famstore.fam.names import OPERATOR
 from famstore.pipeline.blockers import Blocker, Reason
 from famstore.pipeline.changes import Change
 from famstore.pipeline.context import GateContext
-from famstore.pipeline.stages import LOST, Stage
+from famstore.pipeline.stages import Stage
 from famstore.pipeline.tasks import TaskStanding
 from famstore.plans import offers
 from famstore.plans.offers import Offers
@@ -241,13 +241,13 @@ def _of_ready_task(task: Task, context: GateContext, crew: Crew) -> Turn:
 def of_task(standing: TaskStanding, context: GateContext, crew: Crew) -> Turn | None:
     """None once it has landed, been done with no change, or been cancelled."""
     task, stage, awaited, change = standing
-    for lost in (each for each in awaited if each.stage in LOST):
+    for lost in awaited.lost:
         whose = "'s proposal" * (lost.stage in (Stage.DROPPED, Stage.WITHDRAWN))
         what = f"Task {lost.name}{whose} {'is' if lost.stage is Stage.MISSING else 'was'} {lost.stage}"
         return _operators(Action.DECIDE, f"{what}, so what waits for it can't start.", lost.id)
     match stage:
         case Stage.WAITING:
-            return Turn(Action.WAIT, (), behind=tuple(each.id for each in awaited))
+            return Turn(Action.WAIT, (), behind=awaited.ids)
         case Stage.READY:
             return _of_ready_task(task, context, crew)
         case Stage.IN_HAND:

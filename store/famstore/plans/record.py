@@ -1,6 +1,7 @@
-"""Which tasks came from which plan."""
+"""Which tasks came from which plan. An agent's load has a record of its own, and never replaces the operator's."""
 
 import re
+from hashlib import sha256
 
 from msgspec import Struct
 
@@ -11,10 +12,14 @@ from famstore.tasks.batch import plans_folder
 from famstore.tasks.task import Task
 
 
-class Entry(Struct, frozen=True):
+class Entry(Struct, frozen=True, omit_defaults=True):
     label: str
     title: str
     id: str
+    words: str = ""
+    """The digest of its whole text as it was last loaded. The task's own text may have been edited since."""
+    heading: str = ""
+    owner: str = ""
 
 
 class Loaded(Struct, frozen=True):
@@ -26,10 +31,16 @@ class Loaded(Struct, frozen=True):
     """How many of them were in the file at its last load. The rest are kept so that they are not posted twice."""
     context: str = ""
     """The plan's goal and rules, as they were at its last load."""
+    added_by: str = ""
+    """The agent that loaded it, if the operator did not."""
 
     @property
     def ids(self) -> list[str]:
         return [entry.id for entry in self.entries[: self.current]]
+
+
+def name_of(file: str, *, is_operators: bool) -> str:
+    return f"{'plan' if is_operators else 'added'}-{sha256(ascii(file).encode()).hexdigest()[:16]}.json"
 
 
 def load(fam: Fam, name: str) -> Loaded | None:
@@ -37,9 +48,11 @@ def load(fam: Fam, name: str) -> Loaded | None:
 
 
 def of_task(fam: Fam, task: Task) -> Loaded | None:
-    return load(fam, task.plan) if re.fullmatch(r"plan-\w+\.json", task.plan) else None
+    return load(fam, task.plan) if re.fullmatch(r"(plan|added)-\w+\.json", task.plan) else None
 
 
-def latest_name(fam: Fam) -> str:
+def latest(fam: Fam) -> Loaded | None:
+    """The operator's, if they have loaded any."""
     times = {name: files.status(plans_folder(fam) / name) for name in files.names(plans_folder(fam))}
-    return max(times, key=lambda name: found.st_mtime_ns if (found := times[name]) else 0, default="")
+    found = [(name.startswith("plan-"), status.st_mtime_ns, name) for name, status in times.items() if status]
+    return load(fam, max(found)[2]) if found else None

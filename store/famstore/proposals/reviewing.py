@@ -15,6 +15,7 @@ from famstore.disk import codec
 from famstore.drift import dangers
 from famstore.errors import Refused
 from famstore.evidence import scanning
+from famstore.evidence.observation import Observation
 from famstore.fam import names, registry, settings
 from famstore.fam.handles import Fam, Writer
 from famstore.mail import addressing
@@ -28,11 +29,13 @@ from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_lin
 def _prerequisites(fam: Fam, own: Sequence[tasks.Task]) -> tuple[str, ...]:
     """The tasks that these wait for. One that made no change stands for those that it waited for."""
     reader, found = logs.Reader(fam), list[str]()
-    for task_id in (asked := list(dict.fromkeys(each for one in own for each in one.after))):
+    seen = set(asked := list(dict.fromkeys(each for one in own for each in one.after)))
+    for task_id in asked:
         found.append(task_id)
         with suppress(Refused):
             if not reader.of_task(task_id):
-                asked += [each for each in tasks.find(fam, task_id).after if each not in asked]
+                asked += (more := [each for each in tasks.find(fam, task_id).after if each not in seen])
+                seen.update(more)
     return tuple(each for each in found if all(each != one.id for one in own))
 
 
@@ -94,13 +97,23 @@ def _pinned(
     commits.pin(writer, commit)
     if parts.base != fork and not git.is_ancestor(home, parts.base, commit):
         commits.pin(writer, parts.base)
+    added = (
+        Observation(
+            "added", f"{one_line(one.added_by)} added its task ({one.name}), and the operator did not."
+        )
+        for one in for_tasks
+        if one.added_by
+    )
     fields = {"ref": ref, "commit": commit, "paths": paths, "trunk": trunk, "planned": bool(planned)}
     fields |= {
         "base": parts.base,
         "own": parts.own,
         "holds": parts.holds,
         "after": _prerequisites(fam, for_tasks),
-        "observed": scanning.scan(home, parts.base, commit, settings.load(fam), title).observations,
+        "observed": (
+            *scanning.scan(home, parts.base, commit, settings.load(fam), title).observations,
+            *added,
+        ),
     }
     if revises and (placed := placement.read(own)).revising == revises.commit:  # famtui carried it there
         fields |= {"holds": revises.revision.holds | parts.holds, "resolves": bool(placed.conflicts)}

@@ -19,8 +19,19 @@ from famstore.fam import journal, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import addressing, answers, message, outbox, sending
-from famstore.tasks import batch, questions, unproposed, waiting
-from famstore.tasks.task import CLAIMED, DONE, OPEN, Task, find, folder, leases, path_of, readable
+from famstore.tasks import batch, order, questions, unproposed, waiting
+from famstore.tasks.task import (
+    CLAIMED,
+    DONE,
+    OPEN,
+    Task,
+    find,
+    folder,
+    leases,
+    path_of,
+    readable,
+    with_its_order,
+)
 from famstore.text import LONGEST_WAIT, listed, one_line, short
 
 if TYPE_CHECKING:
@@ -71,9 +82,9 @@ def draft(writer: Writer, payload: Json, type: str = "task", **more: object) -> 
     return _task(fields | {"created_at": now, "posted_by": writer.name} | given, records.file_name(task_id))
 
 
-def waiting_for(made: Task, ids: list[str]) -> Task:
-    """The draft, with these in its `after`."""
-    return _task(made.stored | {"after": ids}, made.file_name) if ids else made
+def with_changes(fam: Fam, task: Task, changes: Json) -> Task:
+    """As it would be. Nothing is written."""
+    return with_its_order(fam, _task(records.changed(task.stored, changes), task.file_name))
 
 
 def _earlier(fam: Fam, references: addressing.Names) -> dict[str, Task]:
@@ -92,7 +103,7 @@ def _checked_priority(priority: int) -> int:
 
 
 def _tell_owner(writer: Writer, task: Task) -> None:
-    if task.suggested_owner and not (task.after and _pipeline(writer.fam).task(task).awaited):
+    if task.suggested_owner and (not task.waits or _pipeline(writer.fam).can_start(task)):
         text = f"{writer.name} posted task {short(task.id)} for you: {task.summary}"
         sending.call(writer, task.suggested_owner, "task", {"text": text, "task_id": task.id})
 
@@ -143,7 +154,10 @@ def edit(
             payload["suggested_owner"] = fam.check_member(suggested_owner) if suggested_owner else None
         changes: Json = {"payload": records.check_payload(records.changed(task.payload, payload))}
         if after is not None:
-            changes["after"] = (ids := list(_earlier(fam, after))) or None
+            changes |= order.NO_ORDER | {
+                "after": (ids := list(_earlier(fam, after))) or None,
+                "own_order": True,
+            }
             later = waiting.behind([*readable(fam, OPEN), *leases(fam)], [task.id])
             for one in (one for one in (task, *later) if one.id in ids):
                 raise Refused(
@@ -196,7 +210,7 @@ def claim(
                 raise Refused(
                     f"Task {short(named.id)} doesn't match the filters.", remedy="Claim by id alone."
                 )
-            if named.after and (awaited := _pipeline(fam).task(named).awaited):
+            if named.waits and (awaited := _pipeline(fam).task(named).awaited):
                 raise Refused(
                     f"Task {short(named.id)} waits for {listed(map(str, awaited))}.",
                     remedy="Claim another task.",
@@ -219,7 +233,7 @@ def _offered(agent: Agent) -> Iterator[Task]:
     fam = agent.fam
     for task_id in offered_ids(agent):
         found = readable(fam, OPEN, names=records.candidates(folder(fam, OPEN), task_id))
-        yield from (task for task in found if not (task.after and _pipeline(fam).task(task).awaited))
+        yield from (task for task in found if not task.waits or _pipeline(fam).can_start(task))
 
 
 def _ready(fam: Fam) -> Iterator[Task]:
@@ -227,7 +241,7 @@ def _ready(fam: Fam) -> Iterator[Task]:
     index, pipeline = waiting.of(fam.root), cache(lambda: _pipeline(fam))
     index.refresh()
     for is_last in (False, True):
-        for known in index.ready(lambda task_id: pipeline().has_arrived(task_id)):
+        for known in index.ready(lambda task: not task.waits or pipeline().can_start(task)):
             yield from (
                 one for one in readable(fam, OPEN, names=[known.file_name]) if is_last or one == known
             )
@@ -245,7 +259,7 @@ def _move_out(fam: Fam, task: Task, claimed: Task) -> bool:
 def _take(agent: Agent, task: Task, ttl: float) -> Task | None:
     fam = agent.fam
     lease = {"owner": agent.name, "claimed_at": fam.clock(), "lease_expires_at": _lease_end(fam, ttl)}
-    claimed = _task(records.changed(task.stored, _UNFINISHED | lease | {"status": CLAIMED}), task.file_name)
+    claimed = with_changes(fam, task, _UNFINISHED | lease | {"status": CLAIMED})
     with files.staged(fam.staging, records.rewritten(claimed.stored, {})) as ready:
         if not _move_out(fam, task, claimed):
             files.remove(ready)
@@ -257,7 +271,7 @@ def _take(agent: Agent, task: Task, ttl: float) -> Task | None:
 
 def change(fam: Fam, task: Task, changes: Json) -> Task:
     """Rewrite a task, then move it to where its new fields say. The caller holds the queue's lock."""
-    after = _task(records.changed(task.stored, changes), task.file_name)
+    after = with_changes(fam, task, changes)
     files.make_folder(folder(fam, after.status, after.owner))
     comes_back = task.status != OPEN == after.status and (index := waiting.of(fam.root)).is_current()
     fam.write(path_of(fam, task), records.rewritten(after.stored, {}))

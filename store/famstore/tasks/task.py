@@ -12,7 +12,9 @@ from famstore.disk.codec import Json
 from famstore.errors import Damaged, NotFound
 from famstore.fam import records
 from famstore.fam.handles import Fam
+from famstore.fam.names import OPERATOR
 from famstore.fam.records import Time
+from famstore.tasks import order
 from famstore.text import one_line, short
 
 OPEN, CLAIMED, DONE = "open", "claimed", "done"
@@ -41,7 +43,9 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     stored: Json
     """The record as it is on disk, unknown fields included."""
     after: tuple[str, ...] = ()
-    """The ids of the tasks that it waits for."""
+    """The ids of the tasks that it waits for, and whose changes it needs."""
+    follows: tuple[str, ...] = ()
+    """Those that its plan's own order puts first. It starts after them, and does not need them."""
     priority: int = 0
     edited_at: Time = 0
     label: str = ""
@@ -63,6 +67,20 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def name(self) -> str:
         return one_line(self.label, 20) or short(self.id)
+
+    @property
+    def waits(self) -> tuple[str, ...]:
+        return self.after + self.follows
+
+    @property
+    def added_by(self) -> str:
+        """The agent that posted it, if it is not the operator's."""
+        return "" if self.posted_by == OPERATOR else self.posted_by
+
+    @property
+    def title(self) -> str:
+        """For a row."""
+        return f"{self.label} {self.summary}".strip() + f" (added by {self.added_by})" * bool(self.added_by)
 
     @property
     def suggested_owner(self) -> str:
@@ -93,11 +111,15 @@ def path_of(fam: Fam, task: Task) -> Path:
     return folder(fam, task.status, task.owner) / task.file_name
 
 
+def with_its_order(fam: Fam, task: Task) -> Task:
+    return replace(task, **found) if (found := order.long_lists(fam, task.stored)) else task
+
+
 def load(fam: Fam, status: str, owner: str, name: str) -> Task | None:
     """None if the file has moved. Raises `Damaged`."""
     where = f"{fam.root}/tasks/{status}/{owner}"
     known = {"status": status} if status == DONE else {"status": status, "owner": owner}
-    task = records.load(where, name, Task, **known)
+    task = (task := records.load(where, name, Task, **known)) and with_its_order(fam, task)
     # A backup was copied over the fam. The last look is for a task that was finished just now.
     if task and status != DONE and files.exists(f"{fam.root}/tasks/{DONE}/{name}"):
         if files.exists(f"{where}/{name}"):

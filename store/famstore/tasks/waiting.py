@@ -9,7 +9,7 @@ import heapq
 import time
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -17,46 +17,65 @@ from famstore.disk import files
 from famstore.disk.folders import Records
 from famstore.fam.handles import Fam
 from famstore.tasks import task as tasks
+from famstore.tasks.order import Ids
 from famstore.tasks.task import OPEN, Task
 
-After = tuple[str, ...]
+Order = tuple[Ids, Ids]  # a task's `after` and `follows`
 Rank = tuple[int, int, str]
 _TRUSTED_FOR = (
     1.0  # another's change in the same tick of the clock as ours leaves the folder's stamp as it was
 )
 
 
+def _by_waits(found: Iterable[Task]) -> tuple[dict[Ids, list[Task]], dict[str, list[Ids]]]:
+    """Many tasks may wait for the same many others, so each such set is looked at once.
+
+    Gives the tasks that wait for each set, and the sets that each id is in.
+    """
+    waiters, sets = defaultdict[Ids, list[Task]](list), defaultdict[str, list[Ids]](list)
+    for one in found:
+        waiters[one.waits].append(one)
+    for ids in waiters:
+        for task_id in ids:
+            sets[task_id].append(ids)
+    return waiters, sets
+
+
 def chains(found: Collection[Task]) -> dict[str, int]:
     """For each, the most tasks that wait on it one after another.
 
-    One that is in a cycle, or before one, has none.
+    One that is in a cycle, or before one, is left out.
     """
-    by_id, waiters = {one.id: one for one in found}, defaultdict[str, int](int)
-    for one in found:
-        for earlier in set(one.after):
-            waiters[earlier] += 1
-    lengths, last = defaultdict[str, int](int), [one for one in found if not waiters[one.id]]
-    for one in last:
-        for earlier in set(one.after):
-            lengths[earlier] = max(lengths[earlier], lengths[one.id] + 1)
-            waiters[earlier] -= 1
-            last += [by_id[earlier]] if not waiters[earlier] and earlier in by_id else []
-    return dict(lengths)
+    by_id, (waiters, sets) = {one.id: one for one in found}, _by_waits(found)
+    waiters_left, sets_left = (
+        {ids: len(group) for ids, group in waiters.items()},
+        {k: len(v) for k, v in sets.items()},
+    )
+    lengths, of_sets = defaultdict[str, int](int), defaultdict[Ids, int](int)
+    for one in (known := [one for one in found if one.id not in sets_left]):
+        ids = one.waits
+        of_sets[ids] = length = max(of_sets[ids], lengths[one.id] + 1)
+        waiters_left[ids] -= 1
+        for earlier in () if waiters_left[ids] else ids:
+            lengths[earlier] = max(lengths[earlier], length)
+            sets_left[earlier] -= 1
+            if not sets_left[earlier] and earlier in by_id:
+                known.append(by_id[earlier])
+    return {one.id: lengths[one.id] for one in known}
 
 
 def rank(one: Task, lengths: Mapping[str, int]) -> Rank:
     return -one.priority, -lengths.get(one.id, 0), one.file_name
 
 
-def behind(found: Collection[Task], ids: Collection[str]) -> list[Task]:
-    """Those that wait on any of these, directly or not."""
-    waiters = defaultdict[str, list[Task]](list)
-    for one in found:
-        for earlier in one.after:
-            waiters[earlier].append(one)
-    reached, seen = list(ids), dict[str, Task]()
-    for task_id in reached:
-        for one in (one for one in waiters[task_id] if one.id not in seen):
+def behind(found: Collection[Task], ids: Collection[str], *, are_lost: bool = False) -> list[Task]:
+    """Those that wait on any of these, directly or not. A task that is lost holds up only those that need it."""
+    (waiters, sets), given = _by_waits(found), set(ids)
+    seen = {one.id: one for one in found if are_lost and not given.isdisjoint(one.after)}
+    for task_id in (reached := list(seen if are_lost else ids)):
+        for one in (
+            one for each in sets.get(task_id, ()) for one in waiters.pop(each, ()) if one.id not in seen
+        ):
             seen[one.id] = one
             reached.append(one.id)
     return list(seen.values())
@@ -72,9 +91,9 @@ class Waiting:
         self._doubted_at: float | None = None
         self._open: dict[str, Task] = {}
         self._lengths: dict[str, int] = {}
-        self._groups: dict[After, list[tuple[Rank, Task]]] = {}
-        self._waiting_on = defaultdict[str, set[After]](set)
-        self._front: set[After] = set()
+        self._groups: dict[Order, list[tuple[Rank, Task]]] = {}
+        self._waiting_on = defaultdict[str, list[Order]](list)
+        self._front: set[Order] = set()
         """The groups that wait for no open task."""
 
     def _note_stamp(self) -> None:
@@ -91,37 +110,38 @@ class Waiting:
         self._note_stamp()
         found = self._records.refresh()
         self._open, self._lengths = {one.id: one for one in found}, chains(found)
-        self._groups, self._waiting_on = {}, defaultdict(set)
+        self._groups, self._waiting_on = {}, defaultdict(list)
         for one in sorted(found, key=partial(rank, lengths=self._lengths)):
-            self._group(one.after).append((rank(one, self._lengths), one))
+            self._group(one).append((rank(one, self._lengths), one))
         self._front = set(filter(self._is_in_front, self._groups))
         return True
 
-    def _group(self, after: After) -> list[tuple[Rank, Task]]:
-        for earlier in after:
-            self._waiting_on[earlier].add(after)
-        return self._groups.setdefault(after, [])
+    def _group(self, one: Task) -> list[tuple[Rank, Task]]:
+        if (order := (one.after, one.follows)) not in self._groups:
+            for earlier in one.waits:
+                self._waiting_on[earlier].append(order)
+        return self._groups.setdefault(order, [])
 
-    def _is_in_front(self, after: After) -> bool:
-        return bool(self._groups[after]) and not any(earlier in self._open for earlier in after)
+    def _is_in_front(self, order: Order) -> bool:
+        return bool(self._groups[order]) and all(map(self._open.keys().isdisjoint, order))
 
     def is_current(self) -> bool:
         return self._stamp is not None and files.stamp(self._folder) == self._stamp
 
     def follow(self, one: Task, *, is_open: bool) -> None:
         """Our own change, made while it was current, has taken this task out or put it in."""
-        group, key = self._group(one.after), rank(one, self._lengths)
+        group, key = self._group(one), rank(one, self._lengths)
         if known := self._open.pop(one.id, None):
             del group[bisect_left(group, rank(known, self._lengths), key=lambda entry: entry[0])]
         if is_open:
             self._open[one.id] = one
             insort(group, (key, one), key=lambda entry: entry[0])
-        for after in {one.after, *self._waiting_on.get(one.id, ())}:
-            (self._front.add if self._is_in_front(after) else self._front.discard)(after)
+        for order in ((one.after, one.follows), *self._waiting_on.get(one.id, ())):
+            (self._front.add if self._is_in_front(order) else self._front.discard)(order)
         self._note_stamp()
 
-    def ready(self, has_arrived: Callable[[str], bool]) -> Iterator[Task]:
-        groups = [self._groups[after] for after in self._front if all(map(has_arrived, after))]
+    def ready(self, can_start: Callable[[Task], bool]) -> Iterator[Task]:
+        groups = [group for order in self._front if can_start((group := self._groups[order])[0][1])]
         return (one for _, one in heapq.merge(*groups, key=lambda entry: entry[0]))
 
 

@@ -88,7 +88,7 @@ def _terms(fam: Fam, owner: str, after: str, priority: str) -> dict[str, Any]:
     """A task is named by its id, or by its label in the latest plan."""
     if not re.fullmatch(r"[+-]?\d{1,7}|", priority := priority.strip()):
         raise Refused("The priority is not a whole number.", remedy="Higher goes first, and 0 is usual.")
-    plan = record.load(fam, name) if (name := record.latest_name(fam)) else None
+    plan = record.latest(fam)
     labels = {entry.label: entry.id for entry in plan.entries[: plan.current]} if plan else {}
     ids = [labels.get(word, word) for word in after.replace(",", " ").split()]
     return {"suggested_owner": owner.strip().removeprefix("@"), "after": ids, "priority": int(priority or 0)}
@@ -104,7 +104,7 @@ def post_task(operator: Operator, owner: str, after: str, priority: str, text: s
 def task_values(task: Task) -> tuple[str, str, str, str]:
     """As `edit_task` takes them."""
     text = "\n\n".join(each for key in SUMMARY_KEYS if isinstance(each := task.payload.get(key), str))
-    return task.suggested_owner, ", ".join(map(short, task.after)), str(task.priority or ""), text
+    return task.suggested_owner, ", ".join(map(short, task.waits)), str(task.priority or ""), text
 
 
 def edit_task(operator: Operator, task: Task, owner: str, after: str, priority: str, text: str) -> Report:

@@ -21,7 +21,7 @@ from famstore.pipeline import (
     turns,
 )
 from famstore.runs.totals import Total
-from famstore.text import count, headline, listed
+from famstore.text import count, headline
 
 _MOST = 200
 
@@ -41,7 +41,11 @@ class Ready(Struct, frozen=True):
     def doubts(self) -> str:
         """In a few words."""
         return ", ".join(
-            dict.fromkeys(LABELS.get(each.kind, "") for each in self.evidence if each.is_a_concern)
+            dict.fromkeys(
+                LABELS.get(each.kind, "")
+                for each in self.evidence
+                if each.is_a_concern or each.kind == "added"
+            )
         )
 
 
@@ -113,7 +117,7 @@ def _why_undone(snapshot: Snapshot, standing: TaskStanding) -> str:
         why = f"{task.owner} has it" + (f", and wants to {asked.verb} {asked.summary}" if asked else "")
         return f"{task.owner}'s lease ran out" if task.has_expired(snapshot.taken_at) else why
     if awaited:
-        return f"waits for {listed(map(str, awaited), 3)}"
+        return f"waits for {awaited.in_words(3)}"
     if stage is Stage.READY and task.abandoned_by:
         return f"{task.abandoned_by} gave it up: {headline(task.abandoned_reason, 80).rstrip('.') or 'no reason'}"
     return (
@@ -149,10 +153,7 @@ def of(
     untasked = [each for each in judged if not each.is_open and tasks.keys().isdisjoint(each.proposal.tasks)]
     undone = chain(
         (Undone(each.proposal.id, each.proposal.summary, _why_shut(snapshot, each)) for each in untasked),
-        (
-            Undone(key, f"{each.task.label} {each.task.summary}".strip(), _why_undone(snapshot, each))
-            for key, each in tasks.items()
-        ),
+        (Undone(key, each.task.title, _why_undone(snapshot, each)) for key, each in tasks.items()),
     )
     done = Counter(each.task.owner for each in completed if each.stage in FINISHED)
     shares = tuple(

@@ -1,6 +1,7 @@
 """The part of a snapshot that has the pipeline: where each live task stands, and how far the plan has got."""
 
 from functools import partial
+from itertools import chain
 
 from famstore.checkouts import train
 from famstore.disk import files
@@ -58,21 +59,37 @@ class Boards:
         others, lacking = self._reader.with_their_needs(proposals)
         context = GateContext(chosen, now, others, lacking, train.read(fam), is_tended, survey.mergeability)
         pipeline = Pipeline(fam, self._reader, (*queue, *leases), context)
-        plan = record.load(fam, name) if (name := record.latest_name(fam)) else None
+        plan = record.latest(fam)
         queued, planned = tuple(map(pipeline.task, queue)), pipeline.tasks(plan.ids if plan else ())
         needed = [each.task.id for each in planned if each.stage not in FINISHED]
-        needed += (one.id for each in queued for one in each.awaited)
+        needed += (awaited := dict.fromkeys(chain(*{each.awaited.ids for each in queued})))
         found = pipeline.tasks([*(each for one in proposals for each in one.tasks), *needed])
         completed = tuple(
             each for each in found if each.task.status == task.DONE and each.stage is not Stage.CANCELLED
         )
         moved_at = max((each.task.completed_at for each in planned if each.stage in FINISHED), default=0)
         is_over = all(each.stage in (*FINISHED, *LOST, Stage.NOT_PROPOSED) for each in planned)
+        own, live = {each.task.id for each in planned}, (*queue, *leases, *(each.task for each in completed))
+        added = len({one.id for one in live if one.added_by} - own) if plan else 0
         so_far = (
-            Progress(plan.file, *progress(planned), moved_at or plan.loaded_at, is_over) if plan else None
+            None
+            if not plan
+            else Progress(
+                plan.file, *progress(planned), moved_at or plan.loaded_at, is_over, added, plan.added_by
+            )
         )
         self._seen, self._board = (
             seen,
-            Board(others, lacking, context.train, is_tended, dict(made), queued, completed, so_far),
+            Board(
+                others,
+                lacking,
+                context.train,
+                is_tended,
+                dict(made),
+                queued,
+                completed,
+                so_far,
+                frozenset(awaited),
+            ),
         )
         return self._board

@@ -91,9 +91,16 @@ class Progress(Struct, frozen=True):
     moved_at: float
     is_over: bool
     """Each of its tasks is done, or has been lost."""
+    added: int = 0
+    """The tasks that agents have added beside it, and that have not landed."""
+    added_by: str = ""
+    """The agent that loaded it, if the operator has loaded none."""
 
     def in_words(self) -> str:
-        return f"Plan {self.done:,} of {self.total:,} done"
+        whose = f"{self.added_by}'s plan" if self.added_by else "Plan"
+        return f"{whose} {self.done:,} of {self.total:,} done" + f", {self.added:,} more from agents" * bool(
+            self.added
+        )
 
 
 class Board(Struct, frozen=True):
@@ -108,6 +115,8 @@ class Board(Struct, frozen=True):
     completed: tuple[TaskStanding, ...] = ()
     """Those with an open proposal, and those that the plan or a queued task still needs."""
     progress: Progress | None = None
+    awaited: frozenset[str] = frozenset()
+    """The ids of the tasks that a queued one still waits for."""
 
 
 class Unproposed(Struct, frozen=True):

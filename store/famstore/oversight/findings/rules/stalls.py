@@ -25,7 +25,6 @@ from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Snapshot, Unproposed
 from famstore.pipeline import (
     FINISHED,
-    LOST,
     Action,
     Change,
     Reason,
@@ -125,12 +124,14 @@ def _task_trouble(
             if turn.behind
             else (task.id, turn.why, (RELEASE, EDIT, DISMISS))
         )
-    for cause in (each for each in turn.behind if each in abandoned):
+    for cause in sorted(abandoned.keys() & turn.behind):
         return cause, f"{abandoned[cause][1].rstrip('.')}, so what waits for it can't start.", (EDIT, DISMISS)
     takers = () if turn.is_operators else turn.who
     if turn.behind or not (why := turn.why or why_none_acts(takers)):
         return None
-    since = max(task.created_at, task.edited_at, task.swept_at, snapshot.handled_at(task.id, *task.after))
+    since = max(
+        task.created_at, task.edited_at, task.swept_at, snapshot.handled_at(task.id, *task.waits[-16:])
+    )
     why = f"No loop is running that could hand out what is ready: {why}."
     return (
         ("+".join(takers) or "nobody", why, (START, EDIT, DISMISS))
@@ -141,7 +142,6 @@ def _task_trouble(
 
 def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[TaskStanding, str]]) -> Iterator[Finding]:
     """Those that nothing waits for. The operator's own withdrawal or dismissal makes no row."""
-    awaited = {one.id for each in snapshot.board.queued for one in each.awaited}
     with_work = {work.actor for work in snapshot.survey.work if work.loose or work.uncommitted}
     for each, why in abandoned.values():
         is_known = (
@@ -149,7 +149,7 @@ def _lost_tasks(snapshot: Snapshot, abandoned: dict[str, tuple[TaskStanding, str
             if each.change
             else each.task.owner in with_work
         )
-        if not (is_known or each.task.id in awaited or is_dismissed(snapshot, each)):
+        if not (is_known or each.task.id in snapshot.board.awaited or is_dismissed(snapshot, each)):
             yield Finding(
                 kind="task_stalled",
                 cause=each.task.id,
@@ -170,7 +170,7 @@ def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     yield from _lost_tasks(snapshot, abandoned := _abandoned(snapshot, now))
     lost = {
         *abandoned,
-        *(one.id for each in snapshot.board.queued for one in each.awaited if one.stage in LOST),
+        *(one.id for each in snapshot.board.queued for one in each.awaited.lost[:1]),
     }
     troubled = (
         (each.task, found)
@@ -308,7 +308,7 @@ def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             for each in snapshot.board.completed
             if (each.stage, each.task.owner) == (Stage.NOT_PROPOSED, work.actor)
         }
-        later = {one.name for one in snapshot.open_tasks if owed.intersection(one.after)}
+        later = {one.name for one in snapshot.open_tasks if not owed.isdisjoint(one.waits)}
         yield Finding(
             kind="unproposed_work",
             cause=work.actor,
