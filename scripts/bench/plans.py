@@ -172,7 +172,7 @@ def shapes(small: Fam, larges: dict[str, Fam]) -> None:
         return timed(partial(_load, _bare(small), lines))
 
     def command(fam: Fam, *words: str) -> float:
-        took = run("env", "COLLAB_ACTOR=ada", FAMTUI, "--root", str(fam.root), *words, cwd=fam.root)
+        took = run("env", "COLLAB_ACTOR=ada", f"COLLAB_ROOT={fam.root}", FAMTUI, *words, cwd=fam.root)
         for held in tasks.leases(fam):
             tasks.abandon(stand_in_agent(fam, "ada"), held.id)
         return took

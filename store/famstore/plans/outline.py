@@ -169,6 +169,12 @@ class Outline:
             ):
                 where = f"{one_line(plain(section.title), 60)}: " * bool(section.title)
                 reading.left_out.append(LeftOut(first + 1, where + one_line(self.lines[first].strip(), 120)))
+        for section in (each for each in reversed(self.sections[1:]) if each is not self.top):
+            below = range(section.body, section.end)
+            if not self.used.isdisjoint(below) and all(
+                n in self.used or not self.lines[n].strip() for n in below
+            ):
+                self.used.update(range(section.start, section.body))  # its items have it as their heading
         rest = self.text(number for number in range(len(self.lines)) if number not in self.used)
         reading.title, reading.context = one_line(self.title), re.sub(r"\n{3,}", "\n\n", rest)
         return reading
