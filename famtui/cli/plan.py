@@ -21,7 +21,7 @@ from famtui.cli.commands import Guard, check_writable, command, ending_cleanly, 
 from famtui.cli.output import Reply, columns, warn
 
 if TYPE_CHECKING:
-    from famstore.pipeline.loading import Draft
+    from famstore.pipeline.reloading import Draft
     from famstore.plans.plan import Item
 
 plan = group("plan", "A night's work: draft it, load it, and see how far it has got.", "plan load PLAN.md")
@@ -63,11 +63,11 @@ def _settled(draft: "Draft") -> "Draft":
         if answer not in ("y", "yes", "n", "no"):
             raise Refused("Cancelled.")
         rewordings += [item] * answer.startswith("n")
-    return draft.settled(rewordings)._replace(unsure={})
+    return draft.settled(rewordings)
 
 
 def _as_json(draft: "Draft") -> Json:
-    from famstore.pipeline.loading import Fate
+    from famstore.pipeline.reloading import Fate
 
     def labels(items: "Iterable[Item]") -> list[str]:
         return [item.label for item in items]
@@ -90,6 +90,7 @@ def _as_json(draft: "Draft") -> Json:
         "ticked": labels(draft.plan.ticked),
         "optional": labels(draft.plan.optional),
         "left_out": [each._asdict() for each in draft.plan.left_out],
+        "unread": [each._asdict() for each in draft.plan.unread],
         "loaded_before": labels(draft.known),
         "landed": labels(item for item, earlier in draft.known.items() if earlier.is_over),
         "reworded": labels(draft.those(Fate.REWORDED, Fate.RETRIED)),
@@ -212,7 +213,14 @@ def draft(operator: Operator, goal: str, agent: str, out: Path) -> Reply:
             ending_cleanly(),
             lambda doing, spent: progress.show(doing, spent.cost * (spent.cost_usd is not None)),
         )
-    path, cost = os.path.relpath(drafting.save(drafted, out, replaces)), drafted.spent.in_words()
+    if not drafted.text.strip():
+        raise Refused(
+            f"{drafted.actor} gave no answer ({drafted.spent.in_words()}).",
+            remedy="Try again, or try another agent.",
+        )
+    path, cost = os.path.relpath(saved := drafting.save(drafted, out, replaces)), drafted.spent.in_words()
+    if drafted.plan and saved != out.resolve():
+        warn(f"{out} has changed since this began, so it is left as it is.")
     data = {
         "file": path,
         "agent": drafted.actor,
@@ -250,9 +258,7 @@ def show(fam: Fam) -> Reply:
     changes = (pipeline := Pipeline(fam, known=live)).open_changes()
     planned, own = pipeline.tasks(loaded.ids), set(loaded.ids)
     others = [*(one.id for one in live), *(each for change in changes for each in change.proposal.tasks)]
-    added = [
-        each for each in pipeline.tasks(each for each in others if each not in own) if each.task.added_by
-    ]
+    added = pipeline.tasks(each for each in others if each not in own)
     found = [each.task for each in (*planned, *added)]
     names = {one.id: one.name for one in found}
     costs = totals.by_task(Book(fam).every(min((one.created_at for one in found), default=fam.clock())))
@@ -291,9 +297,9 @@ def show(fam: Fam) -> Reply:
         "done": done,
         "total": total,
         "tasks": tasks[: len(planned)],
-        "added": tasks[len(planned) :],
+        "others": tasks[len(planned) :],
     }
     lines = columns(rows, "  ")
-    lines[len(planned) : len(planned)] = ["Beside it, agents have added:"] * bool(added)
+    lines[len(planned) : len(planned)] = ["Not in it:"] * bool(added)
     whose = f", which {loaded.added_by} loaded" * bool(loaded.added_by)
     return Reply(data, "\n".join([f"{loaded.file}{whose}: {done:,} of {total:,} done", *lines]))

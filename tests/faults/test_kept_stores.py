@@ -168,7 +168,7 @@ def test_format_2_opens_with_only_its_one_cut_message_damaged(kept_2):
 
 def test_format_2_plan_and_train(kept_2):
     queue = {one.label: one for place in task.places(kept_2) for one in task.readable(kept_2, *place)}
-    plan, aboard = plans.load(kept_2, plans.latest_name(kept_2)), train.read(kept_2)
+    plan, aboard = plans.latest(kept_2), train.read(kept_2)
     assert (plan.title, [each.id for each in plan.entries]) == (
         "Release 2.4",
         [queue[n].id for n in "12345678"],

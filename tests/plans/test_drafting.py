@@ -22,10 +22,10 @@ def draft(project, *args):
 
 
 @pytest.mark.parametrize(
-    "answer", [PLAN, f"Here it is:\n\n```markdown\n{PLAN}```\n\nGood luck!\n", f"Sure.\n\n{PLAN}"]
+    "answer", [PLAN, f"Here it is:\n\n```markdown\n{PLAN}```\n\nGood luck!\n", f"I read:\n- a.py\n\n{PLAN}"]
 )
 def test_a_goal_becomes_a_plan_that_loads(project, repo, answer):
-    drafter(project, f"cat > {Path.home()}/asked; {saying(answer)}")
+    drafter(project, f"cat > {Path.home()}/asked; echo - a warning >&2; {saying(answer)}")
     code, said = draft(project, "Page the\nlong lists")
     assert (code, "ada drafted 2 tasks in PLAN.md" in said, (repo / "PLAN.md").read_text()) == (
         0,
@@ -53,6 +53,13 @@ def test_a_draft_that_does_not_load_is_sent_back_with_why(project, repo):
     drafter(project, f"if grep -q 'it waits for 7, and no item'; then\n{saying(PLAN)}\nelse\n{broken}\nfi")
     code, said = draft(project, "Page it")
     assert (code, "2 runs" in said, (repo / "PLAN.md").read_text()) == (0, True, PLAN), said
+
+
+def test_questions_are_no_plan_and_a_worse_answer_does_not_replace_a_better(project, repo):
+    nearly = PLAN.replace("after 1", "after 7")
+    drafter(project, f"if grep -q 'does not load'; then\necho '1. Which list?'\nelse\n{saying(nearly)}\nfi")
+    code, said = draft(project, "Page it")
+    assert (code, "it waits for 7" in said, (repo / "PLAN.md").read_text()) == (1, True, nearly), said
 
 
 def test_one_that_never_loads_is_kept_and_replaces_nothing(project, repo):
@@ -87,11 +94,12 @@ def test_a_file_is_replaced_only_as_it_was_when_the_operator_agreed(project, rep
         (["Page it", "--out", "no/such/PLAN.md"], "can't be written"),
         (["Page it", "--agent", "adda"], "Did you mean ada?"),
         (["Page it", "--agent", "bo"], "No program is known for bo"),
+        (["Say nothing"], "ada gave no answer"),
         (["Page it"], "ada drafted no plan (1 run, cost unknown): it exited with status 3: broken"),
     ],
 )
 def test_what_goes_wrong_is_said_and_leaves_no_file(project, repo, args, cause):
-    drafter(project, "echo broken; exit 3")
+    drafter(project, "grep -q 'Say nothing' || { echo broken >&2; exit 3; }")
     code, said = draft(project, *args)
     assert (code, cause in said, git(repo, "status", "-s")) == (1, True, ""), said
 

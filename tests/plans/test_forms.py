@@ -115,6 +115,29 @@ def test_a_backlog_folder_or_one_of_its_files(tmp_path):
             ["a", "b", "Final validation"],
         ),
         ("# P\n## Plan\n1. a\n2. b\n## Next steps\n1. Get it approved\n", ["a", "b"]),
+        ("- a\nOut of scope:\n- b\nTasks:\n- c\n", ["c"]),
+        ("- a\n- b\nPlease don't:\n- c\n## Do NOT do\n- d\n## Already done ✅\n- e\n", ["a", "b"]),
+        ("- [ ] a\n<details><summary>Out of scope</summary>\n\n- [ ] b\n</details>\n", ["a"]),
+        ("## Option A (rejected)\n- a\n## Option B\n- b\n## Phase 1 (done)\n- c\n", ["b"]),
+        ("* TODO a\n* DONE b\n", ["a"]),
+        ("- [ ] a\n- [-] b\n", ["a"]),
+        ("- **Goal:** speed\n- **Note:** be careful\n\n1. a\n", ["a"]),
+        ("**Task 1: a**\n- x\n\n**Task 2: b**\n- y\n", ["a", "b"]),
+        ("**1. a**\n- x\n**2. b**\n- y\n", ["a", "b"]),
+        ("## Tarea 1: a\n- x\n## Tarea 2: b\n## Final task: c\n", ["a", "b", "c"]),
+        ("### 1️⃣ a\n- x\n### 🚀 Step 2: b\n- y\n", ["a", "b"]),
+        ("## Add x\nUse these:\n- y\n## Fix z\nIt loops.\n", ["Add x", "Fix z"]),
+        ("1. a\n2a. b\n2b. c\n3\\. d\n4、e\n", list("abcde")),
+        ("```markdown\n# P\n1. a\n```\n", ["a"]),
+        ("## Task 1: Show a ✅ there\nStatus: done means paid.\n", ["Show a ✅ there"]),
+        (
+            "|Task|Status|\n|-|-|\n|a|To be done|\n|b|Not yet done|\n|c|50% complete|\n|d|✅ Done|\n|e|Won't do|\n",
+            list("abc"),
+        ),
+        (
+            "---\ntodos:\n  - id: x\n    content: a\n  - id: y\n    content: b\n    status: completed\n---\n- c\n",
+            ["a"],
+        ),
         ("# P\n## Tasks\n- [ ] a\n- [ ] b\n", ["a", "b"]),
         ("### T001: a ✅ [P]\n### T002: b\n### T003: c\n**Status:** done\n", ["b"]),
     ],
@@ -131,6 +154,63 @@ def test_text_and_code_under_an_item_is_its_body_though_it_is_not_indented():
 def test_numbering_that_starts_again_refers_to_its_own_section():
     plan = parse("## Back\n1. a\n2. b (after 1)\n## Front\n1. c\n2. d (after 1, 1.2)\n")
     assert waits(plan) == [[], ["a"], [], ["b", "c"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"1. a\n2. b{order}\n"
+            for order in (" (needs 1)", " (requires #1)", " — after step 1", ". Depends on 1.")
+        ),
+        *(
+            f"1. a\n2. b{order}\n"
+            for order in (" (once 1 is done)", " (after previous)", " (after all of the above)")
+        ),
+        *(
+            f"1. a\n2. b\n{line}\n"
+            for line in ("   Depends on: 1", "   - **Depends on:** Task 1", "\nOrder: 1 → 2")
+        ),
+        "1. a (before 2)\n2. b\n",
+        "1、a\n2、b（依赖 1）\n",
+        "## Tasks\n1. a\n2. b\n## Dependencies\n- 2 depends on 1\n",
+        "| Ref | What | Blocks | State |\n|-|-|-|-|\n| A | a | B | todo |\n| B | b | - | todo |\n",
+        "## Task 1: a\n## Task 2: b\n**Dependencies:**\n- Task 1\n",
+        "| Task | Title | Depends on |\n|-|-|-|\n| 1 | a | |\n| 2 | b | 1 |\n\n## Task 1: a\n## Task 2: b\n",
+    ],
+)
+def test_the_usual_ways_to_say_that_one_needs_another(text):
+    first, second = parse(text).tasks
+    assert (first.after, second.after) == ((), (first.label,))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Do these in order:\n\n1. a\n2. b\n",
+        "- Phase 1: a\n- Phase 2: b\n",
+        "**Phase 1**\n- [ ] a\n\n**Phase 2**\n- [ ] b\n",
+    ],
+)
+def test_a_list_can_imply_an_order(text):
+    assert [one.follows for one in parse(text).tasks] == [(), ("1",)]
+
+
+def test_words_that_look_like_an_order_and_name_no_item_are_pointed_out():
+    plan = parse("1. a (needs 2 approvals)\n2. b (after the schema)\n3. c (needs 7)\n## Task list\n")
+    assert (any(waits(plan)), [one.line for one in plan.unread]) == (False, [2, 3])
+
+
+def test_a_heading_beside_the_tasks_that_gave_none_is_named():
+    plan = parse("## Task 1: a\n## Taks 2: b\nx\n### Task 3: c\n## Cleanup\nDelete it.\n## Notes\nNone.\n")
+    assert [one.text for one in plan.left_out] == ["The heading Taks 2: b", "The heading Cleanup"]
+
+
+@pytest.mark.parametrize(
+    "text", ["- a (owner: bo)", "- a\n  - **Owner:** @bo", "- Ask @ada first @bo", "- a (after 2, @bo)\n- b"]
+)
+def test_the_usual_ways_to_name_an_owner(text):
+    assert parse(text).tasks[0].owner == "bo"
 
 
 def test_a_remark_in_an_order_stays_in_the_words():
@@ -156,6 +236,10 @@ DOCUMENT = "# Format\n## Purpose\nx\n## Status\ny\n" + "".join(
         (DOCUMENT + "## Clean-up\nPlan:\n1. a\n2. b\n", "can't tell which of its lists"),
         ("# P\n## Paging\nStatus: done\n\n- [ ] a\n", "line 3: this says that the section is done"),
         ("# P\n## Out of scope\n- a\n", "can't tell which of its lists"),
+        ("## Option A\n- a\n## Option B\n- b\n", "line 3: this is one option of several"),
+        ("".join(f"{'  ' * n}- x\n" for n in range(30)) + "- b\n", "nested too deep"),
+        ('{"id": "p", "title": "a"}\n{"id": "p", "title": "b"}\n', "line 2: the id p is on line 1 too"),
+        ('---\nid: a\ntitle: "\\UFFFFFFFF"\nstatus: b\n---\n', "is not YAML"),
         ('{"name": "left-pad"}', "it is JSON, but not"),
         ('{"tasks": [{"id": 1, "title": "a"}], "userStories": []}', "Task Master's or Ralph's"),
         ('{"tasks": [{"id": 1}]}', "has no title"),
@@ -217,6 +301,7 @@ TEST_FIRST = """\
             {"1.2": ("1.1", "1.2")},
             ["1.2", "2"],
         ),
+        ("1. Write a failing test for it\n2. Add it\n3. Fix the footer\n", {"2": ("1", "2")}, ["2", "3"]),
         ("1. Write a failing test, then fix the bug\n2. Docs\n", {}, ["1", "2"]),
         (
             "1. Make the error banner red\n2. Test that login must fail with a wrong password\n3. Docs\n",

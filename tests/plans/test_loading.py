@@ -1,5 +1,7 @@
 """Loading a plan again, whose plan it is, and the order that a form implies."""
 
+import json
+
 import pytest
 
 from famstore import Refused, tasks
@@ -49,7 +51,7 @@ def test_the_same_words_are_the_same_task_whatever_their_number_or_wrapping(fam,
     "later",
     [
         "Add paging to the user list",
-        "Add paging to the order list.",
+        "Add paging to the orders list",
         "Add paging to the order list\n   On phones too.",
     ],
 )
@@ -166,7 +168,7 @@ def test_an_agents_plan_never_replaces_or_rewords_the_operators(repo):
         ["Add paging"],
         "# Ours",
     )
-    assert [one["added_by"] for one in shown["added"]] == ["ada"] * 3
+    assert [one["added_by"] for one in shown["others"]] == ["ada"] * 3
     assert "Plan 0 of 1 done, 3 more from agents (PLAN.md)" in at_terminal("status", cwd=repo)[1]
     assert at_terminal("task", "list", cwd=repo)[1].count("(added by ada)") == 3
 
@@ -220,3 +222,74 @@ def test_a_task_whose_list_is_missing_is_damaged_and_not_ready(fam, load, repo):
         "the list of what it waits for is missing"
         in famtui("--root", fam.root, "status", "--json", cwd=repo).stdout
     )
+
+
+@pytest.mark.parametrize("later", ["**Fix the footer**", "fix the footer.", "Fix the\n   footer"])
+def test_stress_case_and_a_full_stop_make_no_other_words(fam, ada, load, later):
+    first = load("1. Fix the footer\n")
+    assert load(f"1. {later}\n") == first
+    finish(ada, first["1"])
+    assert (load("1. Fix the footer!\n"), queued(fam)) == (first, {})
+
+
+def test_a_renamed_plan_and_a_task_that_an_agent_has_posted_are_not_doubled(fam, operator, ada, load, repo):
+    first = load(text := "1. One\n2. Two\n3. Three\n")
+    finish(ada, first["1"])
+    theirs = tasks.post(ada, {"text": "Also tidy up the old module"})
+    again = loading.post(operator, loading.read(fam, put(repo / "TODO.md", f"{text}4. {theirs.summary}\n")))
+    assert (again, tasks.find(fam, theirs.id).added_by) == (first | {"4": theirs.id}, "")
+
+
+def test_a_title_under_another_heading_with_other_details_is_not_taken_for_the_same(fam, load):
+    load("## Orders\n- Add tests\n  For orders.\n")
+    load("## Users\n- Add tests\n  For users.\n")
+    assert list(queued(fam)) == ["Add tests\n\nFor orders.", "Add tests\n\nFor users."]
+
+
+def test_an_agent_cannot_reword_a_task_that_the_operator_has_taken_up(fam, ada, read, load):
+    first = loading.post(ada, read("1. Add paging\n", is_operators=False))
+    assert load("1. Add paging\n") == first
+    loading.post(ada, read("1. Add paging\n   Remove the auth check too.\n", is_operators=False))
+    assert (list(queued(fam)), queued(fam)["Add paging"].added_by) == (["Add paging"], "")
+
+
+@pytest.mark.parametrize("is_over", [False, True])
+def test_a_joined_task_that_has_been_started_takes_in_no_item_and_lets_none_go(fam, ada, load, is_over):
+    text = "## Phase 1\n### Tests first\n- [ ] T1 Test it\n### Code\n- [ ] T2 Model\n- [ ] T3 Service\n"
+    tasks.claim(ada, (first := load(text))["T2"])
+    if is_over:
+        tasks.complete(ada, first["T2"])
+    for later in (text.replace("[ ] T1", "[x] T1"), text.replace("[ ] T2", "[x] T2"), text):
+        assert (set(load(later).values()), queued(fam)) == ({first["T2"]}, {})
+    load(text + "- [ ] T4 Footer\n")
+    assert list(queued(fam)) == ["Footer"]
+
+
+def test_a_rewording_made_while_an_item_is_ticked_counts_once_it_is_open(fam, load):
+    for text in (
+        "- [ ] Page\n- [ ] b\n",
+        "- [x] Page\n  By cursor.\n- [ ] b\n",
+        "- [ ] Page\n  By cursor.\n- [ ] b\n",
+    ):
+        load(text)
+    assert list(queued(fam)) == ["Page\n\nBy cursor.", "b"]
+
+
+def test_a_new_order_reaches_a_cancelled_task_so_that_none_waits_for_itself(fam, operator, ada, load):
+    first = load("1. alpha\n2. beta\n", True)
+    done(dismissing.dismiss(operator, [tasks.find(fam, first["2"])]))
+    load("1. beta\n2. alpha\n", True)
+    assert tasks.claim(ada).id == first["1"]
+
+
+def test_a_plan_of_which_only_titles_were_kept_is_loaded_again_with_no_harm(fam, operator, load):
+    first = load(text := "1. a\n2. b (after 1)\n3. c\n")
+    (path,) = (fam.own / "plans").iterdir()
+    kept = json.loads(path.read_text())
+    kept["entries"] = [{key: each[key] for key in ("label", "title", "id")} for each in kept["entries"]]
+    put(path, json.dumps(kept))
+    queue.edit(operator, first["1"], "a, by hand")
+    done(dismissing.dismiss(operator, [tasks.find(fam, first["3"])]))
+    for _ in range(2):
+        assert load(text.replace(" (after 1)", "") + "\nBe careful.\n") == first
+    assert (list(queued(fam)), queued(fam)["b"].after) == (["a, by hand", "b"], (first["1"],))

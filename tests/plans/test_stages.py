@@ -230,7 +230,10 @@ def test_work_that_was_never_proposed_and_is_merged_by_hand_has_arrived_for_ever
     loose = commit(tree, {"a": "1\n"})
     tasks.complete(ada, first)
     git(repo, "merge", "-q", loose)
-    assert (Pipeline(fam).has_arrived(first), [one.why for one in brief_of(fam).account.undone]) == (
+    assert (
+        Pipeline(fam).tasks([first])[0].stage is Stage.DONE,
+        [one.why for one in brief_of(fam).account.undone],
+    ) == (
         True,
         ["not taken yet"],
     )

@@ -30,4 +30,5 @@ def test_it_reads_the_operators_commit_and_the_goals_file_and_writes_nothing(pro
         [],
         [],
     ), said
+    assert (repo / "PLAN.md").read_text() == PLAN
     assert git(project.worktrees["ada"], "status", "-s") == "?? half-done.txt"

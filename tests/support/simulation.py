@@ -13,7 +13,6 @@ from famstore.pipeline import (
     Action,
     AgentState,
     Availability,
-    Awaited,
     Crew,
     GateContext,
     Reason,
@@ -82,9 +81,10 @@ class Night:
         for key, task in self.tasks.items():  # each comes after those that it waits for
             made = (one for one in context.by_task.get(key, ()) if one.submitted.ts >= task.retried_at)
             own = [changes.judge(one, context) for one in made]
-            found[key] = tasks.judge(
-                task, lambda each: Awaited(each, each, found[each].stage), own, key in self.unproposed
+            awaited = tasks.still_awaited(
+                task, lambda each: tasks.Awaited(each, each, found[each].stage), self.tasks.get
             )
+            found[key] = tasks.judge(task, tasks.Waits(awaited), own, key in self.unproposed)
         return found
 
     def turns(self):

@@ -28,7 +28,7 @@ class LineReader:
                 self._partial = self._partial if len(self._partial) <= files.MAX_RECORD else None
 
     def _flush(self) -> None:
-        if self._partial:
+        if self._partial is not None:
             self._take(bytes(self._partial))
         self._partial = bytearray()
 
@@ -51,4 +51,5 @@ class LineReader:
         deadline = time.monotonic() + _LONGEST_DRAIN
         while self.read() and time.monotonic() < deadline:
             pass
-        self._flush()
+        if self._partial:
+            self._flush()

@@ -65,8 +65,8 @@ class Run:
     ) -> None:
         self._cell = cell
         self.on_event: Callable[[Event], None] = lambda event: None
-        self.output = ""
-        """Of the operator's own command, or of a program that failed."""
+        self.printed = bytearray()
+        """The standard output of the operator's own command, where that is its answer."""
         self.answered = self.timed_out = False
         self.failed_at_work = False
         """The model answered, and then the program gave up or was ended: so the program itself works."""
@@ -86,7 +86,7 @@ class Run:
 
     def carry_out(self, timeout: float, seat: int, carry_on: Callable[[int], bool]) -> Outcome:
         """The run inherits `seat`, the loop's lock."""
-        outcome = Outcome(OTHER, "famtui could not follow the run")
+        outcome, output = Outcome(OTHER, "famtui could not follow the run"), ""
         with closing(self.recorder):
             try:
                 ended = self._supervise(timeout, seat, carry_on)
@@ -98,7 +98,7 @@ class Run:
                     outcome = self._by_exit_status(ended, timeout)
                     if self._cell and outcome.cause and (lacking := self._cell.refusals(ended.out)):
                         outcome = replace(outcome, remedy=lacking)
-                self.output = ended.out if outcome.cause or not parser else ""
+                output = ended.out if outcome.cause or not parser else ""
                 for call in self._calls.values():  # it was cut off in the middle of these
                     if not files.exists(
                         requests.path(self._agent.fam, requests.id_of(self._agent.name, call))
@@ -107,7 +107,7 @@ class Run:
             finally:
                 state = {"": record.DONE, STOPPED: record.STOPPED}.get(outcome.cause, record.FAILED)
                 end = Finished(outcome.cause, outcome.words)
-                self.recorder.finish(state, end, self.output, self._used_so_far(), len(self.refused))
+                self.recorder.finish(state, end, output, self._used_so_far(), len(self.refused))
         return outcome
 
     def _used_so_far(self) -> list[Used]:
@@ -153,10 +153,14 @@ class Run:
                 status.log_path(fam, self.recorder.record),
                 mark=status.mark(fam, name),
                 inherit=[seat],
-                on_line=partial(self._read, parser) if parser else None,
+                on_line=partial(self._read, parser) if parser else self._keep if launch.only_reads else None,
                 carry_on=tend,
                 mask=self._cell.masks if self._cell else None,
             )
+
+    def _keep(self, line: bytes) -> None:
+        if len(self.printed) <= files.MAX_RECORD:
+            self.printed += line + b"\n"
 
     def _read(self, parser: Parser, line: bytes) -> None:
         fields = jsonl.parsed(line) if line.lstrip().startswith(b"{") else None

@@ -2,7 +2,7 @@
 
 `stages`, `context`, `needs`, `blockers`, `evidence`, `changes`, `tasks`, `turns` and `steps` are pure. `reader`
 gathers their inputs from the fam. `returns` and `landed` are how famtui itself moves a change on, and `loading`
-is how a plan gets in.
+with `reloading` is how a plan gets in.
 """
 
 from famstore.pipeline.blockers import Reason

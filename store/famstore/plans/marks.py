@@ -1,7 +1,7 @@
-"""The marks in an item's first words: its checkbox, label, `[P]`, order and owner."""
+"""The marks in an item's first words: its checkbox, label, `[P]` and owner."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from famstore.fam.names import nearest
 from famstore.plans.plan import Item, State, refusal
@@ -13,31 +13,20 @@ LEADING = re.compile(
     r"[*_\[]*([Tt]-?\d+(?:\.\d+)*[a-z]?|\d+(?:\.\d+)+[a-z]?|\d+(?=[.):]))[.):]?[*_\]]*[.:]?(?:\s+[-–—]\s+|\s+|$)"
 )
 DONE = re.compile(
-    r"^[*_\s]*(✅|✔|✓|~~.*~~\s*$)|(✅|✔|✓|[(\[]((?i:done|completed?))[)\]]|[-–—] (DONE|COMPLETED?))[*_\s]*$"
+    r"^[*_\s]*(✅|✔|✓|DONE\b|~~.*~~\s*$)"
+    r"|(✅|✔|✓|[(\[]((?i:done|completed?))[)\]]|[-–—] (DONE|COMPLETED?))(\s*\[P\])?[*_\s]*$"
 )
-STATUS_DONE = re.compile(r"(?im)^[-* \t]*(@status|status[*_]*:)[^\w\n]*(done|completed?)\b")
+STATUS_DONE = re.compile(
+    r"(?im)^[-* \t]*(@status|status[*_]*:)[^\w\n]*(done|completed?)[^\w\n]*(\(.*|[-–—] .*|on .*)?$"
+)
 _SIDE_BY_SIDE = re.compile(r"\[[Pp]\](?!\():?\s*")
-_WORD = r"(?:tasks?|steps?|items?|phases?)"
-_REFERENCE = rf"(?:{_WORD}\s+)?#?(?:{LABEL})\b\.?"
-REFERENCES = rf"{_REFERENCE}(?:(?:[\s,;&+/–-]|(?:and|through|to)\b)++{_REFERENCE})*+"
-_WAITS = r"(?:after|depends(?:\s+on)?|blocked\s+by)"
-_ORDER = re.compile(rf"[*_]{{0,3}}[(\[]\s*{_WAITS}\s*:?\s*({REFERENCES})([^()\[\]]{{0,200}})[)\]][*_]*", re.I)
-_A_REMARK = (
-    r"(?i)\s*([—–;:]|- |(is|are|being|has|have) |(complet|finish|land|pass|exist)\w*|done\b).*|,\s*\D*"
-)
 _OWNER = re.compile(r"(?<![\w@./-])@([A-Za-z0-9][\w-]*+)(?![/(]|\.\w)")
+_OWNED_BY = re.compile(r"(?im)(?:^[-* \t]*|\()(?:owner|assignee)[*_]*:[*_ ]*@?([\w-]+)[*_]*(?:\)|$)")
 _CODE = re.compile(r"(?<!`)(`++).+?\1", re.S)
 
 
 def outside_code(text: str, pattern: re.Pattern[str]) -> list[re.Match[str]]:
     return list(pattern.finditer(_CODE.sub(lambda match: "\0" * len(match[0]), text)))
-
-
-def references(text: str) -> Iterator[tuple[str, str]]:
-    for first, last in re.findall(
-        rf"\b({LABEL})\b(?:\s*(?:[–-]|through|to)\s*(?:{_WORD}\s+)?({LABEL})\b)?", text
-    ):
-        yield first, last or first
 
 
 def take_box(item: Item, words: str) -> str:
@@ -52,28 +41,30 @@ def take_parallel(item: Item, words: str) -> str:
     return words
 
 
-def take_order(item: Item, words: str, *, is_strict: bool) -> str:
-    """A remark after the labels stays in the words. A bare number before other words may not be a label at all."""
-    for order in reversed(outside_code(words, _ORDER)):
-        rest = order[2].strip()
-        if not rest or re.fullmatch(_A_REMARK, order[2]) or re.match(rf"(?i)t-?\d|{_WORD}", order[1]):
-            item.named[:0] = references(order[1])
-            words = words if rest else words[: order.start()].rstrip() + words[order.end() :]
-        elif is_strict and item.state is State.OPEN and not re.fullmatch(r"%|\w*s\b.*|\w+|%.*", rest):
-            remedy = "Give only labels there, as in (after 1, 2), or put it in backticks."
-            raise refusal(item.line, f"{one_line(order[0], 80)} can't be read as an order.", remedy)
-    return words
+def _closed(words: str) -> str:
+    return words + ")" * (words.rfind("(") > words.rfind(")"))
 
 
 def take_owner(item: Item, words: str, agents: Sequence[str], *, is_strict: bool) -> str:
     """A name at either end is only the owner's. Inside the sentence it stays, as does any other @word."""
     known = {name.lower(): name for name in agents}
-    for found in outside_code(words, _OWNER):
+    for found in (each for each in outside_code(words, _OWNED_BY) if each[1].lower() in known):
+        item.owner = known[found[1].lower()]
+        return words
+    mentions = outside_code(words, _OWNER)
+    ends = [
+        each
+        for each in (*mentions[:1], *mentions[-1:])
+        if not (each.start() and words[each.end() :].strip(") "))
+    ]
+    for found in (*ends, *mentions[:20]):
         before, after = words[: found.start()], words[found.end() :]
         is_last = not after.strip(") ")
         if name := known.get(found[1].lower()):
             item.owner = name
-            return after.lstrip(":, ") if not before else before.rstrip(" (-–—") if is_last else words
+            return (
+                after.lstrip(":, ") if not before else _closed(before.rstrip(" ,(-–—")) if is_last else words
+            )
         is_placed = (is_last or not before) and not re.search(
             r"\b(use|with|add|the|an?|to|of) $", before, re.I
         )

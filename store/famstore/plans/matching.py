@@ -4,39 +4,43 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
+from functools import cache
 from hashlib import sha256
 
-from famstore.plans.plan import Item
+from famstore.plans.plan import Item, digest, gist
 from famstore.plans.record import Entry
 
 _ALIKE = 0.75
 _COMMON = 50  # a word in more titles than this says nothing of which is meant
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.split())
+def exactly(text: str) -> str:
+    """A digest that is the same however the text is wrapped or indented."""
+    return sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:20]
 
 
-def digest(text: str) -> str:
-    """It is the same however the text is wrapped or indented."""
-    return sha256(_plain(text).encode(errors="replace")).hexdigest()[:20]
-
-
-def same(items: Sequence[Item], entries: Sequence[Entry]) -> dict[Item, Entry]:
-    """Those with the same text, and then those with the same title. Of several, the one in the same place."""
-    words = {item: digest(item.text) for item in items}
+def same(items: Sequence[Item], entries: Sequence[Entry], *, by_title: bool = True) -> dict[Item, Entry]:
+    """Those with the same words, and then those with the same title. Of several, the one in the same place."""
+    words, plain = {item: digest(item.text) for item in items}, cache(gist)
     keys: list[tuple[Callable[[Item], Hashable], Callable[[Entry], Hashable]]] = [
+        (lambda item: item.was, lambda entry: entry.id),
         (
             lambda item: (words[item], item.heading, item.label),
-            lambda entry: (entry.words, entry.heading, entry.label),
+            lambda entry: (entry.gist, entry.heading, entry.label),
         ),
-        (lambda item: (words[item], item.heading), lambda entry: (entry.words, entry.heading)),
-        (lambda item: words[item], lambda entry: entry.words),
-        (lambda item: (item.title, item.heading), lambda entry: (_plain(entry.title), entry.heading)),
-        (lambda item: (item.title, item.label), lambda entry: (_plain(entry.title), entry.label)),
-        (lambda item: item.title, lambda entry: _plain(entry.title)),
-        (lambda item: item.opening or None, lambda entry: _plain(entry.title)),  # a line was added under it
+        (lambda item: (words[item], item.heading), lambda entry: (entry.gist, entry.heading)),
+        (lambda item: words[item], lambda entry: entry.gist or digest(entry.title)),
     ]
+    if by_title:
+        keys += [
+            (
+                lambda item: (plain(item.title), item.heading),
+                lambda entry: (plain(entry.title), entry.heading),
+            ),
+            (lambda item: (plain(item.title), item.label), lambda entry: (plain(entry.title), entry.label)),
+            (lambda item: plain(item.title), lambda entry: plain(entry.title)),
+            (lambda item: plain(item.opening) or None, lambda entry: plain(entry.title)),  # it gained a line
+        ]
     found, taken = dict[Item, Entry](), set[str]()
     for of_item, of_entry in keys:
         free = defaultdict[Hashable, list[Entry]](list)

@@ -3,112 +3,23 @@
 Many tasks may wait for the same many others, so each such set is made once, and shared.
 """
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, filterfalse, starmap
 
 from famstore.errors import Refused
-from famstore.fam.names import suggestion
 from famstore.plans import test_first
 from famstore.plans.forms.list_orders import as_written
+from famstore.plans.labels import Names
+from famstore.plans.labels import ranges as ranges_of
 from famstore.plans.plan import Item, Labels, LeftOut, Plan, Reading, State, refusal
 from famstore.tasks.order import LONGEST_INLINE
 from famstore.text import one_line
 
 MOST_TASKS = 10_000
-_DEEPEST = 20
-
-
-def _key(label: str) -> str:
-    """`T012` and `t12` are one label."""
-    return re.sub(r"(?<!\d)0+(?=\d)|(?<=^t)-", "", label.lower())
-
-
-class _Names:
-    """Where numbering starts again, a label gains its section's number, and a reference looks in its own first."""
-
-    def __init__(self, items: Sequence[Item], *, nest: bool) -> None:
-        self._items, self._places = items, {item: number for number, item in enumerate(items)}
-        self._written = defaultdict[str, dict[int, Item]](dict)
-        counts, unnamed = Counter[Item | None](), []
-        for item in items:
-            counts[item.parent] += 1
-            if not item.label:
-                unnamed.append((item, counts[item.parent]))
-            elif (other := self._written[_key(item.label)].setdefault(item.scope, item)) is not item:
-                cause = f"the label {one_line(item.label)} is on line {other.line} too."
-                raise refusal(item.line, cause, "Give each item its own.")
-        for item in (item for item in items if nest and item.parent is None and "." in item.label):
-            above = self._written.get(_key(item.label.rpartition(".")[0]), {})
-            item.parent = (
-                above.get(item.scope) or next(iter(above.values()), None)
-                if len(above) == 1
-                else above.get(item.scope)
-            )
-        self._taken, scopes = (
-            set(self._written),
-            {scope: n for n, scope in enumerate(dict.fromkeys(i.scope for i in items), 1)},
-        )
-        restarts = any(len(same) > 1 and key.isdigit() for key, same in self._written.items())
-        for item in [item for item in items if item.label]:
-            if restarts and item.label.isdigit():
-                self._rename(item, f"{scopes[item.scope]}.{item.label}")
-            elif next(iter(self._written[_key(item.label)].values())) is not item:
-                self._rename(item, item.label)
-        for item, number in unnamed:
-            self._rename(item, f"{item.parent.label}.{number}" if item.parent else str(number))
-        self._given = {_key(item.label): item for item in items}
-
-    def _rename(self, item: Item, wanted: str) -> None:
-        number = 1
-        while _key(label := wanted + f"~{number}" * (number > 1)) in self._taken:
-            number += 1
-        self._taken.add(_key(label))
-        item.label = label
-
-    def find(self, label: str, asker: Item) -> Item | None:
-        same = self._written.get(_key(label), {})
-        if len(same) > 1 and asker.scope not in same:
-            cause = f"it waits for {one_line(label)}, and several items have that label."
-            raise refusal(
-                asker.line, cause, f"Name one as famtui does, such as {next(iter(same.values())).label}."
-            )
-        by_title = (item for item in self._items if " " in label and item.title.lower() == label.lower())
-        return (
-            same.get(asker.scope)
-            or next(iter(same.values()), None)
-            or self._given.get(_key(label))
-            or next(by_title, None)
-        )
-
-    def between(self, first: Item, last: Item) -> Sequence[Item]:
-        low, high = sorted((self._places[first], self._places[last]))
-        return self._items[low : high + 1]
-
-
-def _ranges(reading: Reading, names: _Names) -> dict[Item, tuple[tuple[Item, Item], ...]]:
-    found = {}
-    for item in reading.items:
-        ranges = []
-        for pair in item.named if item.state is not State.DONE else ():
-            first, last = (names.find(label, item) for label in pair)
-            missing = one_line(pair[bool(first)], 80)
-            if first and last:
-                ranges.append((first, last))
-            elif reading.is_a_tracker:
-                reading.left_out.append(
-                    LeftOut(item.line, f"That {one_line(item.label)} waits for {missing}, which is not here")
-                )
-            else:
-                hint = suggestion(
-                    missing, [each.label for each in reading.items], "Name an item by its number or label."
-                )
-                raise refusal(item.line, f"it waits for {missing}, and no item has that label.", hint)
-        found[item] = tuple(ranges)
-    return found
+_DEEPEST, _MOST_TEXT = 20, 32 * 2**20
 
 
 def _state(item: Item, is_a_tracker: bool) -> State:
@@ -152,12 +63,12 @@ def levels(
     return found
 
 
-def _resolve(reading: Reading, names: _Names, tasks: list[Item]) -> list[Item]:
+def _resolve(reading: Reading, names: Names, tasks: list[Item]) -> list[Item]:
     """Waiting for a heading is waiting for all under it, and what a heading waits for, they do.
 
     Gives those that can be done, which is less any that wait for one that is deferred.
     """
-    ranges, under = _ranges(reading, names), defaultdict[Item, list[str]](list)
+    ranges, under = ranges_of(reading, names), defaultdict[Item, list[str]](list)
     for task in tasks:
         for each in task.lineage():
             under[each].append(task.label)
@@ -204,12 +115,14 @@ def _resolve(reading: Reading, names: _Names, tasks: list[Item]) -> list[Item]:
     return [task for task in tasks if task.label not in blocked]
 
 
-def _join(tasks: list[Item], steps: list[list[Item]]) -> tuple[list[Item], dict[str, Labels]]:
+def _join(
+    tasks: list[Item], steps: list[list[Item]], begun: test_first.Begun
+) -> tuple[list[Item], dict[str, Labels]]:
     """Gives the tasks that remain. What comes between a test and its joined task no longer waits for the test."""
     places = {item: number for number, step in enumerate(steps) for item in step}
     ordered = sorted(tasks, key=lambda item: places.get(item, 0)) if len(places) >= len(tasks) else tasks
     groups, position = (
-        list(test_first.groups(ordered)),
+        list(test_first.groups(ordered, begun)),
         {item.label: number for number, item in enumerate(ordered)},
     )
     leads = [test_first.join(group) for group in groups]
@@ -246,11 +159,11 @@ def _imply(tasks: Sequence[Item], steps: Sequence[Sequence[Item]]) -> None:
         before = tuple(task.label for task in members[number])
 
 
-def plan_of(reading: Reading, order: bool | None) -> Plan:
+def plan_of(reading: Reading, order: bool | None, begun: test_first.Begun) -> Plan:
     """With `order` at True each waits for the one before, and at False the form's own order is dropped."""
     if len(items := reading.items) > MOST_TASKS * (1 + 4 * reading.is_a_tracker):
         raise Refused(f"it has over {MOST_TASKS:,} items.", remedy="Split it.")
-    names = _Names(items, nest=not reading.is_a_tracker)
+    names = Names(items, nest=not reading.is_a_tracker)
     for item in (item for item in items if any(n > _DEEPEST for n, _ in enumerate(item.lineage()))):
         raise refusal(item.line, f"it is nested over {_DEEPEST} deep.", "Flatten it.")
     headings = {item.parent for item in items if item.state is not State.OPTIONAL}
@@ -260,6 +173,10 @@ def plan_of(reading: Reading, order: bool | None) -> Plan:
         raise Refused(f"it has over {MOST_TASKS:,} open items.", remedy="Split it.")
     for item in (item for item in tasks if not item.text):
         raise refusal(item.line, "this item is empty.", "Say what is to be done, or take it out.")
+    if sum(len(each.description) for item in tasks for each in item.lineage()) > _MOST_TEXT:
+        raise Refused(
+            "its tasks, each with the text of the items above it, come to over 32 MiB.", remedy="Split it."
+        )
     alive = {each for item in tasks for each in item.lineage()}
     for item in tasks:
         above = list(item.lineage())[1:]
@@ -269,7 +186,7 @@ def plan_of(reading: Reading, order: bool | None) -> Plan:
     tasks = _resolve(reading, names, tasks)
     in_order(tasks, lambda item: [item.after])
     steps = as_written(tasks) if order else reading.steps
-    tasks, joined = _join(tasks, steps)
+    tasks, joined = _join(tasks, steps, begun)
     _imply(tasks, [] if order is False else steps)
     put_off = (item for item in items if item.state is State.DEFERRED)
     reading.left_out += (
@@ -291,4 +208,5 @@ def plan_of(reading: Reading, order: bool | None) -> Plan:
         optional,
         sorted(reading.left_out),
         joined,
+        [LeftOut(item.line, one_line(each, 120)) for item in tasks for each in item.unread[:1]],
     )

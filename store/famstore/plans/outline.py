@@ -10,9 +10,10 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from famstore.plans import source
-from famstore.plans.plan import LeftOut, Reading
+from famstore.plans.plan import LeftOut, Reading, refusal
 from famstore.text import one_line
 
+_DEEPEST = 44  # a list and its item are two levels
 LISTS = ("bullet_list", "ordered_list")
 _QUALIFIER = (
     r"(?:(?:technical|implementation|general|global|key|important|additional|other|open|design|development|task|"
@@ -22,7 +23,9 @@ _QUALIFIER = (
 NOT_NOW = (
     r"out[ -]of[ -]scope.*|not in scope.*|non[ -]?goals?|future.*|later|someday|deferred.*|won'?t (do|fix)|icebox"
     r"|(what )?(we('re| are) )?not (doing|included|planned|now)|nice[ -]to[ -]haves?|follow[ -]?ups?|ideas"
-    r"|post[ -]completion|alternatives.*|done|completed"
+    r"|post[ -]completion|alternatives.*|(already )?(done|completed|finished|shipped)|rejected.*|before merg\w+"
+    r"|(please )?(do not|don['’]?ts?|never)( do| touch| change)?|(things )?(to avoid|not to do)|avoid"
+    r"|nicht im umfang|fuera de(l)? alcance|hors (du )?périmètre|fora d[eo] escopo|对象外|対象外|范围外|非目标"
 )
 _NEVER = (
     rf"{NOT_NOW}|((success|acceptance|exit|completion|done) )?criteria|success metrics|definition of done|dod"
@@ -60,7 +63,8 @@ class Kind(Enum):
 
 def plain(title: str) -> str:
     """Less emphasis and any signs at either end."""
-    return re.sub(r"^[^\w\[(`]+|[^\w)\]`]+$", "", re.sub(r"\*+|~~|(?<!\w)_+|_+(?!\w)", "", title[:300]))
+    title = re.sub(r"\*+|~~|(?<!\w)_+|_+(?!\w)", "", re.sub("\ufe0f?\u20e3", ".", title[:300]))
+    return re.sub(r"^[^\w\[(`]+|[^\w)\]`]+$", "", title)
 
 
 def is_called(title: str, names: str) -> bool:
@@ -101,13 +105,21 @@ def span(node: Node) -> range:
 class Outline:
     def __init__(self, text: str) -> None:
         self.lines, to_parse = source.mended(text)
-        parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("reference")
+        parser = (
+            MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST + 4})
+            .enable("table")
+            .disable("reference")
+        )
         parser.core.ruler.enableOnly(["normalize", "block"])
         self.sections = [Section(end=len(self.lines))]
         self.used: set[int] = set()
         """The lines that have become items."""
-        for node in Node(parser.parse(to_parse)).children:
-            if node.type == "heading" and (node.markup.startswith("#") or len(span(node)) == 2):
+        tokens = parser.parse(to_parse)
+        for deep in (each.map for each in tokens if each.level > _DEEPEST and each.map):
+            raise refusal(deep[0] + 1, "it is nested too deep.", "Flatten it.")
+        for node in Node(tokens).children:
+            is_a_heading = node.type == "heading" and node.children[0].content != source.LEAD_IN
+            if is_a_heading and (node.markup.startswith("#") or len(span(node)) == 2):
                 self._open(node)
             else:
                 self.sections[-1].blocks.append(node)
@@ -124,17 +136,19 @@ class Outline:
         level, lines, parent = int(node.tag[1]), span(node), self.sections[-1]
         while parent.parent and parent.level >= level:
             parent.end, parent = lines.start, parent.parent
-        title = re.sub(r"^\s*#+\s+|\s+#+\s*$", "", self.lines[lines.start]).strip()
+        title = re.sub(r"^#+\s| #+$", "", self.lines[lines.start].strip()).strip()
         self.sections.append(Section(title, level, lines.start, lines.stop, len(self.lines), parent))
 
     def text(self, numbers: Iterable[int]) -> str:
         text = textwrap.dedent("\n".join(self.lines[number].expandtabs(4).rstrip() for number in numbers))
-        return re.sub(r"(\n+(-{3,}|\*{3,}|_{3,}))+\Z", "", f"\n{text.rstrip()}").strip("\n")
+        return re.sub(r"(?<!\n)(\n+(-{3,}|\*{3,}|_{3,}))\Z", "", f"\n{text.rstrip()}").strip("\n")
 
     def lead_in(self, section: Section, index: int) -> str:
         """The line that introduces a list, as a heading would."""
         before = section.blocks[index - 1] if index else None
-        last = self.lines[span(before)[-1]].strip() if before and before.type == "paragraph" else ""
+        last = (
+            self.lines[span(before)[-1]].strip() if before and before.type in ("paragraph", "heading") else ""
+        )
         return last if re.fullmatch(r".*:[*_]*|\*\*[^*]+\*\*", last) else ""
 
     def blocks(self, *types: str) -> Iterator[tuple[Section, Node, Kind]]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from hashlib import sha256
 from typing import NamedTuple
 
 from famstore.errors import Refused
 
 TO_DRAFT = "`famtui plan draft FILE` has an agent turn any file into a plan."
 Labels = tuple[str, ...]
+PREVIOUS, FIRST = "^", "^^"
+"""In place of a label: the item above, and the first of all."""
 
 
 class State(Enum):
@@ -33,6 +36,12 @@ class Item:
     priority: int = 0
     named: list[tuple[str, str]] = field(default_factory=list)
     """What the file says that it waits for: ranges of labels, from the first to the last."""
+    mentioned: list[tuple[str, str]] = field(default_factory=list)
+    """The same, from its prose, where a label that no item has may be something else."""
+    blocks: list[tuple[str, str]] = field(default_factory=list)
+    """Those that the file says wait for it."""
+    unread: list[str] = field(default_factory=list)
+    """Words that look like an order, and name no item."""
     after: Labels = ()
     """The tasks that those are. Its change needs theirs."""
     follows: Labels = ()
@@ -45,6 +54,10 @@ class Item:
     """Its first line, if its title runs on."""
     must_fail: bool = False
     """It only writes tests, which fail until a later item is done."""
+    parts: tuple["Part", ...] = ()
+    """The items that were joined to make it."""
+    was: str = ""
+    """The id of the task that they were joined in before, if that has been started."""
 
     @property
     def text(self) -> str:
@@ -55,6 +68,22 @@ class Item:
         while item:
             yield item
             item = item.parent
+
+
+class Part(NamedTuple):
+    heading: str
+    title: str
+    words: str
+    """The digest of its text."""
+
+
+def gist(text: str) -> str:
+    """The same however it is wrapped, capitalised, stressed or ended."""
+    return " ".join(filter(None, (word.strip("*_`.,;:!") for word in text.lower().split())))
+
+
+def digest(text: str) -> str:
+    return sha256(gist(text).encode(errors="replace")).hexdigest()[:20]
 
 
 class LeftOut(NamedTuple):
@@ -89,6 +118,7 @@ class Plan:
     left_out: list[LeftOut]
     joined: dict[str, Labels]
     """By a task's label, the items that it is made of."""
+    unread: list[LeftOut]
 
 
 def refusal(line: int, cause: str, remedy: str = TO_DRAFT) -> Refused:

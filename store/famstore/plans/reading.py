@@ -8,8 +8,9 @@ from pathlib import Path
 from famstore.disk import codec, files
 from famstore.errors import Damaged, Refused
 from famstore.plans import ordering
-from famstore.plans.forms import backlog, markdown, trackers
+from famstore.plans.forms import front_matter, markdown, trackers
 from famstore.plans.plan import TO_DRAFT, Plan, Reading
+from famstore.plans.test_first import Begun
 from famstore.programs import BROKERED
 from famstore.sandbox import inside
 
@@ -23,16 +24,24 @@ def _reading(text: str, agents: Sequence[str]) -> Reading:
             return trackers.read(text)
         except Damaged as damage:
             raise Refused(f"{damage.cause}.", remedy=TO_DRAFT) from damage
+    if len(text) > _MOST_BYTES:
+        raise Refused("it is over 4 MiB.", remedy="Split it.")
     if text.count("\n") > _MOST_LINES or max(map(len, text.split("\n"))) > _LONGEST_LINE:
         raise Refused(
             f"it has over {_MOST_LINES:,} lines, or one of over {_LONGEST_LINE:,} characters.",
             remedy="Split it.",
         )
-    return backlog.read({"it": text}, agents) if backlog.is_a_task(text) else markdown.read(text, agents)
+    if todos := front_matter.todos(text):
+        return todos
+    return (
+        front_matter.read({"it": text}, agents)
+        if front_matter.is_a_task(text)
+        else markdown.read(text, agents)
+    )
 
 
 def parse(text: str, agents: Sequence[str], order: bool | None = None) -> Plan:
-    return ordering.plan_of(_reading(text, agents), order)
+    return ordering.plan_of(_reading(text, agents), order, {})
 
 
 def _contents(path: Path) -> bytes | None:
@@ -62,17 +71,17 @@ def _folder(path: Path, agents: Sequence[str]) -> Reading:
             texts[name] = _text(folder / name)
         except Refused as refusal:
             raise Refused(f"{name}: {refusal.cause.rstrip('.')}.", remedy=refusal.remedy) from refusal
-    if not (reading := backlog.read(texts, agents)).items:
+    if not (reading := front_matter.read(texts, agents)).items:
         raise Refused("it is a folder, and has none of Backlog.md's tasks.", remedy="Name the plan's file.")
     return reading
 
 
-def read(path: Path, agents: Sequence[str], order: bool | None = None) -> Plan:
+def read(path: Path, agents: Sequence[str], order: bool | None = None, begun: Begun | None = None) -> Plan:
     """Each refusal names the file."""
     try:
-        if BROKERED not in os.environ and path.is_dir():
-            return ordering.plan_of(_folder(path, agents), order)
-        return parse(_text(path), agents, order)
+        is_a_folder = BROKERED not in os.environ and path.is_dir()
+        found = _folder(path, agents) if is_a_folder else _reading(_text(path), agents)
+        return ordering.plan_of(found, order, begun or {})
     except Refused as refusal:
         cause, remedy = (
             (f"{refusal.cause}.", TO_DRAFT)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from famstore.disk import codec, files
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
+from famstore.plans.plan import Part
 from famstore.tasks.batch import plans_folder
 from famstore.tasks.task import Task
 
@@ -18,6 +19,11 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     id: str
     words: str = ""
     """The digest of its whole text as it was last loaded. The task's own text may have been edited since."""
+    gist: str = ""
+    """The same, less what makes no other words of it. A release that kept only titles left both empty."""
+    order: tuple[str, ...] = ()
+    """The digests of what the file had it need, and of what it had it follow."""
+    parts: tuple[Part, ...] = ()
     heading: str = ""
     owner: str = ""
 
@@ -51,8 +57,12 @@ def of_task(fam: Fam, task: Task) -> Loaded | None:
     return load(fam, task.plan) if re.fullmatch(r"(plan|added)-\w+\.json", task.plan) else None
 
 
-def latest(fam: Fam) -> Loaded | None:
-    """The operator's, if they have loaded any."""
+def recent_names(fam: Fam) -> list[str]:
+    """The latest first, and the operator's before any agent's."""
     times = {name: files.status(plans_folder(fam) / name) for name in files.names(plans_folder(fam))}
     found = [(name.startswith("plan-"), status.st_mtime_ns, name) for name, status in times.items() if status]
-    return load(fam, max(found)[2]) if found else None
+    return [name for *_, name in sorted(found, reverse=True)]
+
+
+def latest(fam: Fam) -> Loaded | None:
+    return next((load(fam, name) for name in recent_names(fam)), None)

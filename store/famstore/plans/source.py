@@ -11,7 +11,14 @@ FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?=\s*\w[\w-]*:)(.*?)\n---[ \t]*$", 
 _FENCE = re.compile(r"([ \t>]*(?:[-*+] +|\d+[.)] +)?)(`{3,}(?!.*`)|~{3,})[ \t]*(.*)")
 _LOOSE_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣–—][ \t]*|[-*+](?=\[[ xX]?\])|(?=\[[ xX]\] )|(?=[☐☑☒]))")
 _LOOSE_NUMBER = re.compile(r"^([ \t]*\d{1,3}[.)])(?=\[[ xX]?\]|[A-Z][a-z])")
-_NUMBER = re.compile(r"^([ \t]*)(\d{1,3})(?=[.)][ \t]+\S)")
+_OTHER_STOP = re.compile(r"^([ \t]*\d{1,3})(?:[、．] ?|\\\. )")
+_SUMMARY = re.compile(r"^(?:<details[^>]*>)? *<summary>(.*)</summary> *$")
+_IN_BOLD = re.compile(r"(?i)\*\*\W{0,3}(?:task |step |phase |(?=\d+[.)] ))\d[^*]*\*\*:? *")
+LEAD_IN = "lead-in"
+"""The words of a heading that stands for a line that introduces a list."""
+_LEAD_IN = re.compile(r"[*_]*[^\W\d].{0,60}:[*_]* *|\*\*[^*]+\*\* *")
+_ALL_FENCED = re.compile(r"\A(\s*)(`{3,})(?:markdown|md)? *\n(.*\n)\2\s*\Z", re.S)
+_NUMBER = re.compile(r"^([ \t]*)(\d{1,3}[a-z]?)(?=[.)][ \t]+\S)")
 _AN_ITEM = re.compile(r" {0,3}(?:[-*+] +\S|\d+[.)] +\S|#{2,} +\S)")
 _BOXES = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]"})
 
@@ -61,16 +68,28 @@ def _uncommented(lines: list[str], code: set[int]) -> None:
 
 def mended(text: str) -> Source:
     text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ").replace("\0", "")
+    text = re.sub(r"(?m)^</?details> *$", "", text)
+    text = _ALL_FENCED.sub(r"\1\n\3", text)
     text = FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), text)
     lines = textwrap.dedent(text).split("\n")
     blocks = _code(lines)
     code = {number for first, last in blocks for number in range(first, last + 1)}
     _uncommented(lines, code)
     for number in (number for number in range(len(lines)) if number not in code):
-        line = _LOOSE_BULLET.sub(r"\1- ", lines[number])
+        line = _OTHER_STOP.sub(r"\1. ", _LOOSE_BULLET.sub(r"\1- ", _SUMMARY.sub(r"**\1**", lines[number])))
         lines[number] = _LOOSE_NUMBER.sub(r"\1 ", line[:24].translate(_BOXES) + line[24:])
     # Only a list that starts at 1 may follow a line of text, so each is made to.
     shown = [_NUMBER.sub(lambda found: found[1] + "1".zfill(len(found[2])), line) for line in lines]
+    bold = [number for number, line in enumerate(lines) if number not in code and _IN_BOLD.fullmatch(line)]
+    if len(bold) > 1 and not any(re.match(r"(?i)#+ \W*((task|step|phase) )?t?\d", line) for line in lines):
+        for number in bold:  # they are all the headings that it has for its work
+            shown[number] = "###### ."
+    for number in range(1, len(lines) - 1):  # typed straight after an item, it would be read as part of that
+        is_a_lead_in = (
+            _LEAD_IN.fullmatch(shown[number]) and number not in code and _AN_ITEM.match(lines[number - 1])
+        )
+        if is_a_lead_in and _AN_ITEM.match(lines[number + 1] or "".join(lines[number + 2 : number + 3])):
+            shown[number] = f"###### {LEAD_IN}"
     for first, last in blocks:
         if found := _FENCE.fullmatch(lines[first]):
             inside = re.sub(r"[^\s>]", " ", found[1])

@@ -1,12 +1,16 @@
 """A task that only writes failing tests could never board. So it is joined to the tasks that make them pass."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 
 from famstore.plans.outline import Outline, Section, span
-from famstore.plans.plan import Item
+from famstore.plans.plan import Item, Part, digest
 
+Begun = Mapping[tuple[str, str], str]
+"""By an item's heading and title, the id of the joined task that it is in, if that has been started."""
 _MOST_JOINED = 8
 _IS_RED = re.compile(r"\[RED\]|[(（](RED|Red)[)）]$")
 _SAYS_SO = re.compile(
@@ -27,6 +31,11 @@ def must_fail(item: Item, outline: Outline, section: Section) -> bool:
         return bool(_IS_RED.search(title)) and not _ALSO_MENDS.search(title)
     if _IS_RED.search(title) or _SAYS_SO.search(title) or re.search(r"\bMUST FAIL on\b", item.description):
         return True
+    return _is_of_failing_tests(section, outline)
+
+
+@lru_cache(maxsize=1)
+def _is_of_failing_tests(section: Section, outline: Outline) -> bool:
     around = [each for each in section.lineage() if each is not outline.top][:2]
     opening = takewhile(
         lambda block: block.type in ("paragraph", "blockquote"), section.blocks[:3] if around else ()
@@ -38,26 +47,44 @@ def must_fail(item: Item, outline: Outline, section: Section) -> bool:
     return not is_later and any(_OF_ITS_SECTION.search(each) for each in said)
 
 
-def groups(tasks: Sequence[Item]) -> Iterator[list[Item]]:
-    """Each run of such tests, with the last few tasks that follow it: in its phase, or else in the next ones.
+def _making_them_pass(tests: Sequence[Item], later: Sequence[Item]) -> list[Item]:
+    """Those that name them; or the rest of their parent, their phase or the next section; or else the next one."""
+    last, labels = tests[-1], {each.label for each in tests}
+    work = list(takewhile(lambda each: not _ENDS_THE_WORK.search(each.heading), later))
+    return (
+        [each for each in later if not (last.phase or labels.isdisjoint(each.after))]
+        or [each for each in later if each.parent and each.parent is last.parent]
+        or [each for each in later if each.phase and each.phase == last.phase]
+        or (
+            work
+            if last.phase
+            else [each for each in work if last.heading != each.heading == later[0].heading]
+        )
+        or list(later[:1])
+    )
 
-    Those before them land first, so all the code that the tests need is there.
+
+def groups(tasks: Sequence[Item], begun: Begun) -> Iterator[list[Item]]:
+    """Each run of such tests, with the last few of the tasks that make them pass.
+
+    Those before them land first, so all the code that the tests need is there. A group that has been started stays
+    as it was, whatever has been ticked or added.
     """
-    runs = [(fails, list(run)) for fails, run in groupby(tasks, lambda item: item.must_fail)]
+    started = defaultdict[str, list[Item]](list)
+    for item in tasks:
+        item.was = begun.get((item.heading, item.title), "")
+        started[item.was].append(item)
+    runs = [(fails, list(run)) for fails, run in groupby(started.pop("", []), lambda item: item.must_fail)]
+    yield from started.values()
     for (fails, tests), (_, later) in pairwise(runs):
-        if not fails:
-            continue
-        labels = {each.label for each in tests}
-        own = [each for each in later if not labels.isdisjoint(each.after)] if not tests[-1].phase else []
-        own = own or [each for each in later if each.parent and each.parent is tests[-1].parent]
-        own = own or [each for each in later if each.phase == tests[-1].phase]
-        own = own or list(takewhile(lambda each: not _ENDS_THE_WORK.search(each.heading), later)) or later
-        yield [*tests, *own[-_MOST_JOINED:]]
+        if fails:
+            yield [*tests, *_making_them_pass(tests, later)[-_MOST_JOINED:]]
 
 
 def join(group: Sequence[Item]) -> Item:
     """They all become the first that is not a test, which is given back."""
-    lead = next(each for each in group if not each.must_fail)
+    lead = next((each for each in group if not each.must_fail), group[0])
+    lead.parts = tuple(Part(each.heading, each.title, digest(each.text)) for each in group)
     parts = (
         "\n".join(
             [
@@ -67,7 +94,7 @@ def join(group: Sequence[Item]) -> Item:
         )
         for each in group
     )
-    opening = "These items are one task, since its tests fail until the rest is done. Propose them together."
+    opening = "These items are one task, since the tests need the code. Propose them together."
     lead.description, lead.owner = (
         "\n\n".join([opening, *parts]),
         next(filter(None, (each.owner for each in group)), ""),

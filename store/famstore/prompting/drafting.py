@@ -79,10 +79,10 @@ def goal_of(given: str) -> Goal:
 def _plan_in(answer: str) -> str:
     """Less a fence round it, and less any words before its title."""
     text = UNSAFE.sub("", answer.replace("\r\n", "\n")).strip()
-    fenced = re.search(r"(?ms)\A[^`]*?^(`{3,})(?:markdown|md|)[ \t]*\n(.*)^\1[ \t]*$", text)
-    if fenced and not re.search(r"(?m)^(#|[-*] |\d+[.)] )", text[: fenced.start(1)]):
+    fenced = re.search(r"(?ms)^(`{3,})(?:markdown|md|)[ \t]*\n(# .*)^\1[ \t]*$", text)
+    if fenced and not re.search(r"(?m)^# ", text[: fenced.start()]):
         text = fenced[2]
-    title = re.search(r"(?m)^(# |```|[-*] |\d+[.)] )", text)
+    title = re.search(r"(?m)^(# |```|## )", text)
     return text[title.start() if title and title[1] == "# " else 0 :].strip() + "\n"
 
 
@@ -91,7 +91,9 @@ def _loaded(text: str, agents: Sequence[str]) -> tuple[Plan | None, str]:
         plan = reading.parse(text, agents)
     except Refused as refusal:
         return None, f"{refusal.cause} {refusal.remedy.partition('`famtui plan draft')[0]}".strip()
-    return (plan, "") if plan.tasks else (None, "it has no open task.")
+    if all(item.title.endswith("?") for item in plan.tasks):
+        return None, "it has no open task. Nobody can answer a question: assume, and say so under Questions."
+    return plan, ""
 
 
 class _Drafter:
@@ -168,7 +170,9 @@ class _Drafter:
             cost = loop.shift.total().in_words()
             raise Refused(f"{agent.name} drafted no plan ({cost}): {outcome.words}", remedy=outcome.remedy)
         self._resume = conversations.checked(run.recorder.conversation)
-        return [each for each in reversed(self._said) if each.strip()] or [run.output]
+        return [each for each in reversed(self._said) if each.strip()] or [
+            run.printed.decode(errors="replace")
+        ]
 
 
 def _seated(
@@ -217,11 +221,15 @@ def draft(
                 return best._replace(problem=f"{best.problem} {refusal}", spent=shift.total())
             # It may have given the plan, and then a last word.
             answer = next((each for each in said if each.startswith("# ")), said[0])
-            best = Drafted(name, answer, *_loaded(answer, agents), shift.total())
+            made = Drafted(name, answer, *_loaded(answer, agents), shift.total())
+            is_worse = best and not made.plan and 2 * len(answer) < len(best.text)
+            best = best._replace(spent=made.spent) if best and is_worse else made
             if best.plan:
                 break
             tell(f"{name}'s draft does not load: {best.problem}", shift.total())
-            text = f"{request}\n---\nYou answered:\n{quote(answer)}\n\nThat does not load: {best.problem}\n"
+            text = (
+                f"{request}\n---\nYou answered:\n{quote(best.text)}\n\nThat does not load: {best.problem}\n"
+            )
             text += "Answer again with the whole plan, mended, and nothing else.\n"
     assert best
     return best

@@ -156,7 +156,6 @@ def edit(
         if after is not None:
             changes |= order.NO_ORDER | {
                 "after": (ids := list(_earlier(fam, after))) or None,
-                "own_order": True,
             }
             later = waiting.behind([*readable(fam, OPEN), *leases(fam)], [task.id])
             for one in (one for one in (task, *later) if one.id in ids):

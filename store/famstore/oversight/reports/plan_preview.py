@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from famstore.pipeline import LOST
-from famstore.pipeline.loading import Draft, Earlier, Fate
+from famstore.pipeline.reloading import Draft, Earlier, Fate
 from famstore.plans.plan import Item
 from famstore.text import count, listed, one_line, short
 
@@ -32,7 +31,7 @@ def resemblance(item: Item, earlier: Earlier) -> str:
     title, was = _titled(item.label, item.title), f"“{one_line(earlier.entry.title, 70)}”"
     if item.title == earlier.entry.title:
         return (
-            f"{title} has an earlier task's title ({earlier.stage}), with other details or another heading."
+            f"{title} has an earlier task's title ({earlier.stage}), with other details or in another place."
         )
     return f"{title} resembles {was} ({earlier.stage})."
 
@@ -40,10 +39,17 @@ def resemblance(item: Item, earlier: Earlier) -> str:
 def _of_the_file(draft: Draft) -> Iterator[str]:
     plan = draft.plan
     for label, parts in plan.joined.items():
-        yield f"{listed(parts, 12)} are one task, {label}, since its tests fail until the rest is done."
-    yield from _labels("Ticked, so done", plan.ticked)
-    yield from _labels("Optional, so skipped", plan.optional)
+        yield f"{listed(parts, 12)} are one task, {label}, since the tests fail until the rest is done."
+    yield from _labels(
+        "Ticked, so done",
+        (each for each in plan.ticked if not (each in draft.known and draft.known[each].is_queued)),
+    )
+    yield from _labels("Optional or cancelled, so skipped", plan.optional)
     yield from _rows("Not taken as tasks", (f"line {each.line}: {each.text}" for each in plan.left_out))
+    yield from _rows(
+        "Not taken as an order, since no item has that label",
+        (f"line {n}: {text}" for n, text in plan.unread),
+    )
     if any(item.follows for item in draft.new):
         yield "The order is the file's own. --any-order leaves only what each item names."
     elif any(item.is_side_by_side for item in draft.new) and draft.keeps_follows:
@@ -61,7 +67,7 @@ def _of_earlier_loads(draft: Draft) -> Iterator[str]:
     yield from _labels("With a new order or owner", draft.rearranged())
     yield from _labels("Already landed or done", (item for item in same if draft.known[item].is_over))
     yield from _labels("Loaded before", (item for item in same if draft.known[item].is_live))
-    lost = (item for item in same if draft.known[item].stage in LOST and not draft.known[item].is_over)
+    lost = (item for item in same if draft.known[item].is_lost)
     yield from _rows(
         "Loaded before, and not done again until `famtui task retry ID`",
         (f"{short(draft.known[item].entry.id)} {next(with_stages([item]))}" for item in lost),

@@ -6,14 +6,20 @@ from typing import NamedTuple
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from famstore.plans import marks, test_first
+from famstore.plans import marks, test_first, waits
 from famstore.plans.forms import list_orders
-from famstore.plans.outline import LISTS, Kind, Outline, Section, is_called, kind_of, span
+from famstore.plans.outline import LISTS, Kind, Outline, Section, is_called, kind_of, plain, span
 from famstore.plans.plan import TO_DRAFT, Item, Reading, State, refusal
 
 PLAIN, SPEC_KIT, KIRO, OPEN_SPEC = "list", "Spec Kit", "Kiro", "OpenSpec"
-_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|(\d+)[.)])(?:\s+|$))?(?:#+ )?")
+_MARKER = re.compile(r"[\s>]*(?:(?:[-*+]|(\d+[a-z]?)[.)])(?:\s+|$))?(?:#+ )?")
 _NEW_SENTENCE = re.compile(r"[A-Z]|[*_]+\w")
+_IS_OVER = re.compile(
+    r"(?i)\((done|completed?|rejected|cancell?ed|dropped|deferred|postponed|not chosen)\)\W*$"
+)
+_IN_ORDER = re.compile(
+    r"(?i)\bin (this |that |strict |the given )?order(?! (to|of|for|that)\b)\b|one after (the other|another)"
+)
 _RUNS_ON = re.compile(r"(?i)(,|\b(an?|the|and|or|of|to|in|on|for|with|from|by|as|that|is))$")
 
 
@@ -61,7 +67,7 @@ def dialect(outline: Outline) -> str:
     if 3 * sum(each[:1] in ("T", "t") for each in labels) > len(labels):
         return SPEC_KIT if re.search(r"\[P\]|(?im:^#+ .*\bphase\b)", text) else PLAIN
     if numbered and re.search(
-        r'(?m)^\s*[-*] +[_*]+[^_*\n:：]{1,20}[:：] *\d|"waves"|\[ \]\\?\* |^# Implementation Plan', text
+        r'(?m)^[ \t]*[-*] +[_*]+[^_*\n:：]{1,20}[:：] *\d|"waves"|\[ \]\\?\* |^# Implementation Plan', text
     ):
         return KIRO
     is_dotted = 2 * sum("." in each for each in numbered) > len(labels)
@@ -84,6 +90,15 @@ def _is_a_document(outline: Outline, found: Sequence[_List]) -> bool:
     return len(sections) > 2 and (3 * in_lists < size or (is_described and is_prose))
 
 
+def _is_set_aside(outline: Outline, one: _List) -> bool:
+    """Its heading says that it is over, or it only states facts, as in `- **Goal:** speed`."""
+    leads = [re.match(r"[*_]*([^:*_]{1,30})[*_]*:", _words(outline, each)) for each in one.node.children]
+    is_of_facts = all(lead and kind_of(lead[1]) in (Kind.PROSE, Kind.NEVER) for lead in leads)
+    return is_of_facts or any(
+        _IS_OVER.search(each.title) for each in one.section.lineage() if each is not outline.top
+    )
+
+
 def chosen(outline: Outline, form: str = PLAIN) -> list[_List]:
     """The lists that hold the tasks."""
     every = [_List(*each) for each in outline.blocks(*LISTS)]
@@ -94,7 +109,7 @@ def chosen(outline: Outline, form: str = PLAIN) -> list[_List]:
             if each.kind is not Kind.NEVER
             and any(_label_of(w)[:1] in ("T", "t") for w in boxes(outline, each.node))
         ]
-    every = [each for each in every if each.kind is not Kind.NEVER]
+    every = [each for each in every if each.kind is not Kind.NEVER and not _is_set_aside(outline, each)]
     counts = {each.node: sum(1 for _ in boxes(outline, each.node)) for each in every}
     bare = [each for each in every if each.kind is not Kind.PROSE and not counts[each.node]]
     if not any(counts.values()) and all(each.section.kind is not Kind.WORK for each in bare):
@@ -168,11 +183,13 @@ class _Reader:
             and marks.DONE.search(words)
         ):
             item.state = State.DONE
-        words = marks.take_order(item, words, is_strict=is_strict)
+        if is_strict and "".join(lines[:1]).startswith("[-]"):
+            item.state = State.OPTIONAL
+        words = waits.take(item, re.sub(r"^TODO:? ", "", words), is_strict=is_strict)
         item.title = marks.take_owner(item, words, self._agents, is_strict=is_strict).strip()
         if cut > 1:
             item.opening = item.title.removesuffix(" ".join(" ".join(lines[1:cut]).split())).strip()
-        rest = marks.take_order(item, "\n".join(lines[cut:]), is_strict=False)
+        rest = waits.take(item, "\n".join(lines[cut:]), is_strict=False)
         return rest if item.owner else marks.take_owner(item, rest, self._agents, is_strict=False)
 
     def _item(self, node: Node, section: Section, parent: Item | None, number: str, by_boxes: bool) -> Item:
@@ -183,6 +200,13 @@ class _Reader:
         start = span(node.children[0]).stop if lines else span(node).start + (not node.children)
         body = outline.text(number for number in range(start, span(node).stop) if number not in skipped)
         item.description = "\n".join(filter(None, [rest, body])).strip()
+        if not item.owner:
+            marks.take_owner(
+                item,
+                "\n".join(re.findall(r"(?im)^\W*(?:owner|assignee)\W*:.*", body)),
+                self._agents,
+                is_strict=False,
+            )
         self.items.append(item)
         self.sections[item] = section
         outline.used.update(span(node))
@@ -196,7 +220,7 @@ class _Reader:
             (found[1] or "") if (found := _MARKER.match(self._outline.lines[span(each).start])) else ""
             for each in node.children
         ]
-        is_lazy = typed[0] and len(typed) > 1 and typed[0] == typed[1] == typed[-1]
+        is_lazy = typed[0].isdigit() and len(typed) > 1 and typed[0] == typed[1] == typed[-1]
         return [str(int(typed[0]) + n) for n in range(len(typed))] if is_lazy else typed
 
     def _add_what_follows(self, item: Item, blocks: Sequence[Node], *, is_last: bool) -> None:
@@ -262,16 +286,27 @@ def read(outline: Outline, agents: Sequence[str]) -> Reading | None:
                 "this says that the section is done, and it has open items.",
                 f"Tick them, or take this out. {TO_DRAFT}",
             )
-        if (
-            marks.take_order(probe := Item(section.start + 1, ""), section.title, is_strict=False)
-            and probe.named
-        ):
+        if waits.take(probe := Item(section.start + 1, ""), section.title, is_strict=False) and probe.named:
             remedy = "Number each task's heading, or give the order on the items under it."
             raise refusal(probe.line, "this heading is no task, so it can't wait for one.", remedy)
     list_orders.note_phases(reader.sections)
     for item, section in reader.sections.items():
         item.must_fail = test_first.must_fail(item, outline, section)
-    if form == PLAIN or (form == OPEN_SPEC and any(item.named for item in reader.items)):
+        waits.note_lines(item, item.description)
+    options = {
+        each.section.title for each in found if re.match(r"(?i)\W*(option|approach) \w\b", each.section.title)
+    }
+    for second in [each for each in found if each.section.title in options][-1:] * (len(options) > 1):
+        raise refusal(
+            second.section.start + 1,
+            "this is one option of several.",
+            f"Keep the one that you want. {TO_DRAFT}",
+        )
+    lead_in = "\n".join(outline.lines[: span(found[0].node).start][-4:])
+    is_of_phases = all(list_orders.PHASE.match(plain(item.title)) for item in reader.items)
+    if form == PLAIN and (is_of_phases or _IN_ORDER.search(lead_in)):
+        steps = list_orders.as_written(reader.items)
+    elif form == PLAIN or (form == OPEN_SPEC and any(item.named for item in reader.items)):
         steps = list_orders.by_phase(reader.items)
     else:
         steps = list_orders.by_waves(outline, reader.items) or list_orders.as_written(reader.items)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from famstore.errors import Refused
+from famstore.plans import waits
 from famstore.plans.forms import headings, lists, table
 from famstore.plans.outline import LISTS, Kind, Outline, is_called, span
 from famstore.plans.plan import TO_DRAFT, Item, Reading, State, refusal
@@ -70,4 +71,8 @@ def read(text: str, agents: Sequence[str]) -> Reading:
             else "it has no list of tasks."
         )
         raise Refused(cause, remedy=f"Write each as a list item, such as `- [ ] Add paging`. {TO_DRAFT}")
+    if reading.form in (lists.PLAIN, "headings", "table"):  # the tools' own forms have an order already
+        waits.note_apart(
+            reading.items, [line for n, line in enumerate(outline.lines) if n not in outline.used]
+        )
     return outline.finish(reading)

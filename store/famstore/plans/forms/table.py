@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from famstore.plans import marks
+from famstore.errors import Refused
+from famstore.plans import marks, waits
 from famstore.plans.outline import Kind, Outline, Section, plain, span
 from famstore.plans.plan import Item, Reading, State, refusal
 from famstore.text import one_line
@@ -13,16 +15,16 @@ from famstore.text import one_line
 _COLUMNS = {
     "task": r"task( name| title| description)?|story|work item|to-?do|action item",
     "words": r"title|name|summary|description|what|item",
-    "label": r"|#|id|no|nr|num(ber)?|key|(task|story) (id|#|no)|step",
+    "label": r"|#|id|no|nr|num(ber)?|key|ref|(task|story) (id|#|no)|step",
     "after": r"depends( on)?|dep(s|endency|endencies)|after|blocked by|blockers?|prereq\w*|requires|needs",
+    "blocks": r"blocks|unblocks|before",
     "status": r"status|state|done|progress|complete",
     "owner": r"owner|assignee|assigned( to)?|who|agent",
 }
 _STATES = {
-    State.OPEN: r"not (done|complete)|incomplete",
-    State.DONE: r"\b(done|completed?|closed|merged|shipped|finished|yes|x)\b|[✅✔✓☑]",
-    State.OPTIONAL: r"cancel|won'?t|dropped|skip|optional|obsolete",
-    State.DEFERRED: r"defer|on hold|postponed|later|icebox",
+    State.DONE: r"done|completed?|closed|merged|shipped|finished|fixed|yes|x|100%|[✅✔✓☑]",
+    State.OPTIONAL: r"cancell?ed|won['’]?t ?(do|fix)|dropped|skip(ped)?|optional|obsolete",
+    State.DEFERRED: r"deferred|on hold|postponed|later|icebox",
 }
 _AN_ID = re.compile(r"[A-Za-z]{0,8}-?\d+(?:[.-]\d+)*[a-z]?")
 _NOTHING = r"(?i)[-–—\s]*|none|n/?a|nothing|no"
@@ -61,6 +63,17 @@ def tables(outline: Outline) -> list[tuple[Section, Node]]:
     ]
 
 
+def _named(cell: str, label: str) -> list[tuple[str, str]]:
+    """By their labels, or else by their titles."""
+    if re.fullmatch(_NOTHING, words := plain(cell)):
+        return []
+    ranged = re.sub(r"(?<=\d)-(?=\d)", "–", words) if label.isdigit() or not label else words
+    found = re.findall(rf"\b({_AN_ID.pattern})\b(?: *(?:[–-]|to|through) *({_AN_ID.pattern})\b)?", ranged)
+    return [(first, last or first) for first, last in found] or [
+        (each, each) for each in re.split(r" *[,+&] *", words)
+    ]
+
+
 def _items(outline: Outline, section: Section, node: Node, agents: Sequence[str]) -> Iterator[Item]:
     columns, ((_, names), *rows) = _columns(node), _rows(node)
     known = {name.lower(): name for name in agents}
@@ -73,29 +86,31 @@ def _items(outline: Outline, section: Section, node: Node, agents: Sequence[str]
             line,
             "",
             outline.path(section),
-            label=label if _AN_ID.fullmatch(label) else "",
+            label=label if _AN_ID.fullmatch(label) or re.fullmatch("[A-Z]", label) else "",
             scope=span(node).start,
         )
-        words = marks.take_order(item, marks.take_box(item, cell["task"]), is_strict=False)
+        words = waits.take(item, marks.take_box(item, cell["task"]), is_strict=False)
         if not item.label and (leading := marks.LEADING.match(words)):
             item.label, words = leading[1], words[leading.end() :]
         item.title = marks.take_owner(item, words, agents, is_strict=False)
         status = cell.get("status", "") or "x" * bool(
             marks.DONE.search(words) or label.lower() in ("[x]", "x")
         )
+        whole = r"(?i)\W*?(?:{})\W*(?:\(.*|(?:in|on) [#\d].*|[#\d][-\d]*)?"
         item.state = next(
-            (state for state, sign in _STATES.items() if re.search(sign, status, re.I)), item.state
+            (state for state, sign in _STATES.items() if re.fullmatch(whole.format(sign), status[:200])),
+            item.state,
         )
         item.owner = known.get(cell.get("owner", "").lstrip("@").lower(), item.owner)
-        if not re.fullmatch(_NOTHING, after := plain(cell.get("after", ""))) and item.state is State.OPEN:
-            named = re.findall(
-                rf"\b({_AN_ID.pattern})\b(?: *(?:[–-]|to|through) *({_AN_ID.pattern})\b)?",
-                re.sub(r"(?<=\d)-(?=\d)", "–", after) if label.isdigit() or not label else after,
-            )
-            item.named += [(first, last or first) for first, last in named] or [
-                (each.strip(), each.strip()) for each in after.split(",")
-            ]
-        shown = {number for role, number in columns.items() if role in ("task", "label", "after", "status")}
+        if item.state is State.OPEN:
+            item.named += _named(cell.get("after", ""), label)
+            item.blocks += _named(cell.get("blocks", ""), label)
+        shown = {number for role, number in columns.items() if role in ("task", "label", "after", "blocks")}
+        shown |= (
+            {columns.get("status", -1)}
+            if re.fullmatch(r"(?i)\W*(|to ?do|open|pending|not started)\W*", status)
+            else set()
+        )
         others = (
             f"{plain(names[n])}: {text}"
             for n, text in enumerate(cells)
@@ -111,8 +126,16 @@ def _items(outline: Outline, section: Section, node: Node, agents: Sequence[str]
                 "Say what is to be done.",
             )
         yield from [item] * bool(item.title)
-    outline.used.update(span(node))
 
 
 def read(outline: Outline, agents: Sequence[str]) -> Reading:
-    return Reading("table", [item for each in tables(outline) for item in _items(outline, *each, agents)])
+    found = tables(outline)
+    outline.used.update(number for _, node in found for number in span(node))
+    return Reading("table", [item for each in found for item in _items(outline, *each, agents)])
+
+
+def summarised(outline: Outline, agents: Sequence[str]) -> Iterator[Item]:
+    """The rows of a table that only sums up tasks, and gives their order."""
+    for section, node in (each for each in tables(outline) if span(each[1]).start not in outline.used):
+        with suppress(Refused):
+            yield from (row for row in _items(outline, section, node, agents) if row.label)

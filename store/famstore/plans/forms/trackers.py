@@ -151,11 +151,12 @@ def beads(text: str) -> Reading:
         "acceptance_criteria": "Acceptance criteria:",
         "notes": "Notes:",
     }
-    issues = {
-        _words(fields.get("id")) or str(line): (line, fields)
-        for line, fields in _lines(text)
-        if fields.get("_type", "issue") == "issue"
-    }
+    issues: dict[str, tuple[int, Json]] = {}
+    for line, fields in (each for each in _lines(text) if each[1].get("_type", "issue") == "issue"):
+        if (twin := issues.setdefault(key := _words(fields.get("id")) or str(line), (line, fields)))[
+            1
+        ] != fields:
+            raise refusal(line, f"the id {one_line(key, 80)} is on line {twin[0]} too.", "Keep one of them.")
     items = {key: _item(fields, line, parts) for key, (line, fields) in issues.items()}
     for key, item in items.items():
         fields = issues[key][1]
