@@ -128,6 +128,9 @@ def test_a_backlog_folder_or_one_of_its_files(tmp_path):
         ("### 1️⃣ a\n- x\n### 🚀 Step 2: b\n- y\n", ["a", "b"]),
         ("## Add x\nUse these:\n- y\n## Fix z\nIt loops.\n", ["Add x", "Fix z"]),
         ("1. a\n2a. b\n2b. c\n3\\. d\n4、e\n", list("abcde")),
+        ('```json\n[{"id": 1.0, "title": "a", "issue_type": "task"}]\n```\n', ["a"]),
+        ("\x1b[1m## Task 1: a\x1b[0m\n## Task 2: b\n", ["a", "b"]),
+        ("- [x] 1.1 a\n- [x] 1.1 b\n- [ ] 1.2 c\n", ["c"]),
         ("```markdown\n# P\n1. a\n```\n", ["a"]),
         ("## Task 1: Show a ✅ there\nStatus: done means paid.\n", ["Show a ✅ there"]),
         (
@@ -302,6 +305,11 @@ TEST_FIRST = """\
             ["1.2", "2"],
         ),
         ("1. Write a failing test for it\n2. Add it\n3. Fix the footer\n", {"2": ("1", "2")}, ["2", "3"]),
+        (
+            "1. Write a failing test\n2. Import it\n3. Call it\n4. Run tests\n5. Docs\n",
+            {"2": tuple("1234")},
+            ["2", "5"],
+        ),
         ("1. Write a failing test, then fix the bug\n2. Docs\n", {}, ["1", "2"]),
         (
             "1. Make the error banner red\n2. Test that login must fail with a wrong password\n3. Docs\n",

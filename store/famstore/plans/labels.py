@@ -30,6 +30,8 @@ class Names:
             if not item.label:
                 unnamed.append((item, counts[item.parent]))
             elif (other := self._written[_key(item.label)].setdefault(item.scope, item)) is not item:
+                if item.state is State.DONE:  # nothing need tell it from the other
+                    continue
                 cause = f"the label {one_line(item.label)} is on line {other.line} too."
                 raise refusal(item.line, cause, "Give each item its own.")
         for item in (item for item in items if nest and item.parent is None and "." in item.label):

@@ -13,12 +13,14 @@ from famstore.plans.plan import TO_DRAFT, Plan, Reading
 from famstore.plans.test_first import Begun
 from famstore.programs import BROKERED
 from famstore.sandbox import inside
+from famstore.text import uncoloured
 
 _MOST_BYTES, _MOST_LINES = 4 * 2**20, 50_000
 _LONGEST_LINE = 100_000
 
 
 def _reading(text: str, agents: Sequence[str]) -> Reading:
+    text = re.sub(r"(?s)\A(\s*)```jsonl? *(\n.*\n)```\s*\Z", r"\1\2", uncoloured(text))
     if re.match(r'\s*(\{|\[\s*[{"\]](?! \S))', text):
         try:
             return trackers.read(text)

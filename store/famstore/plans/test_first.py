@@ -23,6 +23,7 @@ _A_TEST = re.compile(r"(?i:(?<![a-z])(test|spec)s?(?![a-z]))|[a-z]Tests?\b|\bTes
 _OF_ITS_SECTION = re.compile(
     r"\bFAIL\b|\bRED\b|(?i:\btests? first\b|must fail|they fail|^\W*tests for (user story|us\d))"
 )
+_PROVES = re.compile(r"(?i)\b(run (the |all )?tests|tests? (now )?pass(es)?)\b")
 _ENDS_THE_WORK = re.compile(r"(?i)\bpolish")
 
 
@@ -48,9 +49,13 @@ def _is_of_failing_tests(section: Section, outline: Outline) -> bool:
 
 
 def _making_them_pass(tests: Sequence[Item], later: Sequence[Item]) -> list[Item]:
-    """Those that name them; or the rest of their parent, their phase or the next section; or else the next one."""
+    """Those that name them; or the rest of their parent, their phase or the next section.
+
+    Or else all up to one that runs the tests, or only the next.
+    """
     last, labels = tests[-1], {each.label for each in tests}
     work = list(takewhile(lambda each: not _ENDS_THE_WORK.search(each.heading), later))
+    proofs = (n for n, each in enumerate(later[:_MOST_JOINED], 1) if _PROVES.search(each.title[:400]))
     return (
         [each for each in later if not (last.phase or labels.isdisjoint(each.after))]
         or [each for each in later if each.parent and each.parent is last.parent]
@@ -60,7 +65,7 @@ def _making_them_pass(tests: Sequence[Item], later: Sequence[Item]) -> list[Item
             if last.phase
             else [each for each in work if last.heading != each.heading == later[0].heading]
         )
-        or list(later[:1])
+        or list(later[: next(proofs, 1)])
     )
 
 

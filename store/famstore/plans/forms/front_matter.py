@@ -32,7 +32,7 @@ def _table(name: str, text: str) -> tuple[dict[str, Any], str]:
             f"the front matter of {name} is not YAML ({one_line(str(error))}).", remedy=TO_DRAFT
         ) from error
     return table if isinstance(table, dict) else {}, re.sub(
-        r"(?m)^<!-- [A-Z_:]+ -->\n?", "", text[found.end() :]
+        r"(?m)^<!-- [A-Z_:]+ --> *\n?|(?<! ) +$", "", text[found.end() :]
     ).strip()
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from famstore.disk import codec
@@ -29,6 +29,8 @@ def priority_of(word: object) -> int:
 
 
 def _words(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, list):
         return "\n".join(f"- {_words(each)}" for each in value)
     return "" if value is None else value.strip() if isinstance(value, str) else codec.encode(value).decode()
@@ -144,7 +146,7 @@ def _lines(text: str) -> Iterator[tuple[int, Json]]:
             raise refusal(number, f"{damage.cause}.") from damage
 
 
-def beads(text: str) -> Reading:
+def beads(records: Iterable[tuple[int, Json]]) -> Reading:
     parts = {
         "description": "",
         "design": "Design:",
@@ -152,7 +154,7 @@ def beads(text: str) -> Reading:
         "notes": "Notes:",
     }
     issues: dict[str, tuple[int, Json]] = {}
-    for line, fields in (each for each in _lines(text) if each[1].get("_type", "issue") == "issue"):
+    for line, fields in (each for each in records if each[1].get("_type", "issue") == "issue"):
         if (twin := issues.setdefault(key := _words(fields.get("id")) or str(line), (line, fields)))[
             1
         ] != fields:
@@ -181,8 +183,14 @@ def read(text: str) -> Reading:
         and re.search(r'"(title|_type)"', first)
         and not re.search(r'"(tasks|userStories)" *: *\[', first)
     ):
-        return beads(text)
+        return beads(_lines(text))
     document = codec.decode(text.encode(errors="surrogatepass"))
+    if isinstance(document, list) and all(
+        isinstance(each, dict) and "issue_type" in each for each in document
+    ):
+        return beads(
+            (line, fields) for fields, line in _with_lines(text, document)
+        )  # as `bd list --json` has them
     found = [
         each for form in (task_master, ralph) if isinstance(document, dict) and (each := form(text, document))
     ]
