@@ -103,7 +103,9 @@ class NightRunner(ExitStack):
                 self._say(line)
             self.enter_context(seats.pop_all())
         actors = tuple(each.agent.name for each in self.loops)
-        self._night = night.Night(self.fam.clock(), actors, terms.until, terms.max_spend)
+        self._night = night.Night(
+            self.fam.clock(), actors, terms.until, terms.max_spend, max_total=terms.max_total
+        )
         if self._is_alone() or night.read(self.fam) is None:
             night.write(self.fam, self._night)
         return self
@@ -154,6 +156,12 @@ class NightRunner(ExitStack):
             f"Waking {name} on mail only after `famtui resume {name}`: it is paused." for name in paused
         )
 
+    def _cause(self) -> str:
+        shift = self.shift
+        if shift.is_spent or shift.left == 0:
+            return night.CAP if shift.is_spent else night.WAKES
+        return night.TIME if shift.until and self.fam.clock() >= shift.until - 1 else night.STOPPED
+
     def _ending(self) -> str:
         shift = self.shift
         if shift.is_spent:
@@ -168,7 +176,7 @@ class NightRunner(ExitStack):
         (notifier := Notifier(self.fam)).start()
         self._threads.run()
         if night.read(self.fam) == self._night:
-            night.write(self.fam, replace(self._night, ended_at=self.fam.clock()))
+            night.write(self.fam, replace(self._night, ended_at=self.fam.clock(), ending=self._cause()))
         self.close()
         self._report(self._ending())
         notifier.finish(

@@ -6,45 +6,49 @@ import random
 import re
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from famstore.fam.handles import stand_in_operator
 from famtui.console.app import Console
-from famtui.demo.stage import staged
+from famtui.demo.stage import good_morning, troubled
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
 MORNING = 1781080920.0
 WIDE, SMALL = (120, 36), (80, 24)
-SHOTS: dict[str, tuple[tuple[int, int], str, Sequence[str]]] = {
-    "home": (WIDE, "dark", ""),
-    "home-light": (WIDE, "light", ""),
-    "home-80x24": (SMALL, "dark", ""),
-    "mail": (WIDE, "dark", "2"),
-    "reservations": (WIDE, "dark", "3"),
-    "leases": (WIDE, "dark", "4"),
-    "sessions": (WIDE, "dark", "5"),
-    "team": (WIDE, "dark", "6"),
-    "feed": (WIDE, "dark", "7"),
-    "proposals": (WIDE, "dark", "8j"),
-    "review": (WIDE, "dark", ["8", "/", *"checkout", "enter", "enter", ")"]),
-    "contracts": (WIDE, "dark", "9"),
-    "runs": (WIDE, "dark", "0j"),
-    "close": (WIDE, "dark", "5x"),
+GOOD, TROUBLED = "good", "troubled"
+SHOTS: dict[str, tuple[str, tuple[int, int], str, Sequence[str]]] = {
+    "home": (GOOD, (120, 32), "dark", "jjjj"),
+    "home-light": (GOOD, WIDE, "light", ""),
+    "home-80x24": (GOOD, SMALL, "dark", ""),
+    "release": (GOOD, SMALL, "dark", "j"),
+    "close": (GOOD, SMALL, "dark", "jjx"),
+    "land": (GOOD, SMALL, "dark", "x"),
+    "tasks": (GOOD, (120, 28), "dark", "4"),
+    "changes": (GOOD, WIDE, "dark", "7"),
+    "review": (GOOD, (120, 28), "dark", ["7", "enter", "J", "J", "]"]),
+    "mail": (TROUBLED, WIDE, "dark", "2"),
+    "reservations": (TROUBLED, WIDE, "dark", "3"),
+    "sessions": (TROUBLED, WIDE, "dark", "5"),
+    "agents": (TROUBLED, WIDE, "dark", "6"),
+    "runs": (TROUBLED, WIDE, "dark", "0j"),
 }
 
 
-async def shoot(size: tuple[int, int], theme: str, keys: Sequence[str]) -> str:
+async def shoot(name: str, size: tuple[int, int], theme: str, keys: Sequence[str]) -> str:
     digits = random.Random(1)
     dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{MORNING:.0f} +0000")
     with (
         patch("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex()),
         TemporaryDirectory() as home,
         patch.dict(os.environ, {"HOME": home, "PATH": os.environ["PATH"], "TZ": "UTC", **dates}, clear=True),
-        staged(Path(home), lambda: MORNING) as (fam, _),
+        ExitStack() as held,
     ):
         time.tzset()
+        given = Path(home), lambda: MORNING
+        fam = good_morning(*given) if name == GOOD else held.enter_context(troubled(*given))[0]
         console = Console(stand_in_operator(fam))
         console.theme = theme
         async with console.run_test(size=size) as pilot:

@@ -8,8 +8,11 @@ from famtui.cli.commands import Guard, command
 
 
 @command(Guard.TERMINAL, "demo", reports=False)
-def demo() -> None:
-    """Open the console on a throw-away fam, with scripted agents at work."""
+@click.option(
+    "--troubled", is_flag=True, help="Open a fam with every kind of trouble, and not a good morning."
+)
+def demo(troubled: bool) -> None:
+    """Try the console on a made-up morning. It needs no agent program."""
     from famtui.demo.stage import run
 
-    sys.exit(run(read_only=click.get_current_context().find_root().params["read_only"]))
+    sys.exit(run(is_troubled=troubled, read_only=click.get_current_context().find_root().params["read_only"]))

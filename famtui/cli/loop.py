@@ -110,7 +110,10 @@ def start(
     max_spend: float | None,
     train: bool,
 ) -> Reply:
-    """Start the night in the background: wake these agents, or all, whenever they have something to do."""
+    """Start the night in the background.
+
+    It wakes these agents, or all, whenever they have something to do.
+    """
     from famstore.execution.background import Start, detach
     from famstore.loops import night
     from famtui.night import NightRunner, Terms
@@ -147,6 +150,7 @@ def start(
     began = detach(night.log_path(fam), keep)
     if began.cause:
         raise Refused("\n".join([*began.lines, began.cause]), remedy=began.remedy)
+    night.remember(fam, night.Evening(actors, until or "", max_total, max_spend, train))
     data = {"actors": began.actors, "pid": began.pid, "keeps_awake": began.keeps_awake, "notes": began.lines}
     data |= {"until": terms.until, "max_total": max_total, "max_spend": max_spend, "train": train}
     return Reply(data, "\n".join([*began.lines, "It goes on in the background until `famtui stop`."]))

@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -147,25 +147,13 @@ def load(fam: Fam, file: Path, in_order: bool, any_order: bool, dry_run: bool, y
     writer = None if dry_run else identity.as_caller(fam)
     order = in_order if in_order or any_order else None
     draft = loading.read(fam, file, order, is_operators=_is_the_operator(fam))
-    if not (draft.plan.tasks or draft.known):
-        left = "".join(f"\nline {each.line}: {each.text}" for each in draft.plan.left_out[:20])
-        raise Refused(
-            f"{file}: every item is ticked or optional, so there is nothing to post.",
-            remedy=left and f"Not taken as tasks:{left}",
-        )
+    plan_preview.check_has_work(draft, file)
     draft = _settled(draft) if writer and not yes else draft
-    (new, changed), lines = plan_preview.changes(draft), [*_order(draft), *plan_preview.remarks(draft)]
-
-    def what(post: str, change: str) -> str:
-        parts = [f"{post} {count(new, 'task')}"] * bool(new) + [f"{change} {count(changed, 'task')}"] * bool(
-            changed
-        )
-        return " and ".join(parts)
-
+    lines, what = [*_order(draft), *plan_preview.remarks(draft)], partial(plan_preview.in_words, draft)
     data: Json = _as_json(draft) | {"dry_run": dry_run}
     if not writer:
         return Reply(data, "\n".join([*lines, f"It would {what('post', 'change') or 'post 0 tasks'}."]))
-    if (new or changed) and not yes:
+    if what("post", "change") and not yes:
         if _answer("\n".join([*lines, f"{what('post', 'change').capitalize()}? [y/N]"])) not in ("y", "yes"):
             raise Refused("Cancelled.")
         lines = []
@@ -285,7 +273,7 @@ def show(fam: Fam) -> Reply:
             (
                 one.name,
                 short(one.id),
-                f"{stage} on {listed(named(awaited.ids), 4)}" if awaited else stage,
+                f"{stage} on {listed(named(awaited.ids), 4)}" if awaited else str(stage),
                 owner,
                 spent.cost * bool(spent.cost_usd),
                 one_line(one.summary, 70) + f" (added by {one.added_by})" * bool(one.added_by),

@@ -28,19 +28,17 @@ from famtui.cli.commands import (
 )
 from famtui.cli.output import Reply, columns, quoted
 
-proposal = group(
-    "proposal", "Review of a commit. The gate is computed; the operator merges.", "proposal list"
-)
+proposal = group("proposal", "Changes that are up for review. Only the operator lands one.", "proposal list")
 _id = click.argument("reference", metavar="ID")
-_deadline = click.option("--deadline", "within", type=Duration(), help="The gate shuts after this long.")
+_deadline = click.option("--deadline", "within", type=Duration(), help="It can't land after this long.")
 
 
 def _gate_lines(change: Change) -> Iterator[str]:
     if change.state != "open":
-        yield f"The gate is shut: it is {change.state}."
+        yield f"It cannot land: it is {change.state}."
         yield from (f"  {each.mark} {one_line(each.text, 500)}" for each in change.evidence)
         return
-    yield f"The gate is {'open' if change.is_open else 'shut'}. Checks: {change.checks}."
+    yield f"It {'can' if change.is_open else 'cannot'} land. Checks: {change.checks}."
     yield from (f"  - {one_line(reason, 500)}" for reason in change.reasons)
     yield from (f"  {each.mark} {one_line(each.text, 500)}" for each in change.evidence if not each.holds)
     yield from (f"  ! {one_line(doubt, 500)}" for doubt in change.doubts)
@@ -82,7 +80,7 @@ def submit(writer: Writer, ref: str, title: str | None, **terms: Any) -> Reply:
     """Ask for a review of the commit that REF names now, or of HEAD."""
     title = reviewing.obvious_title(writer, ref) if title is None else title
     made = reviewing.submit(writer, ref, title, **terms)
-    return _after(writer.fam, made, f"Submitted proposal {short(made.id)} at commit {made.commit[:12]}.")
+    return _after(writer.fam, made, f"Submitted change {short(made.id)} at commit {made.commit[:12]}.")
 
 
 @command(Guard.WRITE, "proposal evaluate 7c1e40d2", under=proposal)
@@ -124,11 +122,11 @@ def _result_lines(results: Iterable[Result]) -> Iterator[str]:
 )
 @_id
 @click.argument("text")
-@click.option("--at", metavar="FILE:LINE", help="A line at the proposal's commit. An agent must give one.")
+@click.option("--at", metavar="FILE:LINE", help="A line at the change's commit. An agent must give one.")
 @click.option(
     "--severity", type=click.Choice(["blocking", "minor"]), help="An agent must give it. [default: minor]"
 )
-@click.option("--commit", default="", metavar="SHA", help="Refuse if the proposal has moved on from this.")
+@click.option("--commit", default="", metavar="SHA", help="Refuse if the change has moved on from this.")
 def critique(writer: Writer, reference: str, text: str, at: str | None, severity: Any, commit: str) -> Reply:
     """Raise a fault. A blocking one stands until you approve a later commit."""
     _require_of_an_agent(writer, at=at, severity=severity)
@@ -244,13 +242,13 @@ def list_(fam: Fam) -> Reply:
         for each in found
         for p in [each.proposal]
     )
-    return Reply(list(map(as_json, found)), lambda: columns(rows) or ["There are no proposals."])
+    return Reply(list(map(as_json, found)), lambda: columns(rows) or ["There are no changes."])
 
 
 @command(Guard.READ, "proposal gate 7c1e40d2", under=proposal)
 @_id
 def gate(fam: Fam, reference: str) -> Reply:
-    """Exit 0 if the gate is open, and 1, with each reason, if it is shut."""
+    """Exit 0 if the change can land, and otherwise 1, with each reason."""
     shown = logs.find(fam, reference)
     change = change_of(fam, shown)
     data = {"id": shown.id, "commit": shown.commit, **as_json(change)["gate"]}

@@ -7,48 +7,86 @@ import click
 from famtui import __version__
 from famtui.cli.output import fail
 
-# Help section, module, and the commands in it.
-SECTIONS = {
-    "Yours, each day": {
-        "init": ["init"],
-        "plan": ["plan"],
-        "loop": ["start", "stop"],
-        "status": ["status"],
-        "train": ["train"],
-        "doctor": ["doctor"],
-        "demo": ["demo"],
-    },
-    "Yours, now and then": {
-        "run": ["run"],
-        "permission": ["permission"],
-        "loop": ["pause", "resume", "open", "loop"],
-        "operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"],
-        "init": ["config", "completion"],
-        "repair": ["repair"],
-        "lifecycle": ["agent", "backup", "restore", "prune", "uninstall"],
-    },
-    "For you and the agents": {
-        "mail": ["send", "show"],
-        "mailbox": ["inbox", "thread", "sent", "group"],
-        "task": ["task"],
-        "proposal": ["proposal"],
-        "session": ["session"],
-        "check": ["check"],
-        "contract": ["contract"],
-        "drift": ["drift"],
-        "note": ["note", "recall"],
-        "team": ["search", "who-has"],
-    },
-    "For the agents and their programs": {
-        "mail": ["recv", "peek", "wait", "ack", "nack", "seen"],
-        "team": ["intent"],
-        "priming": ["prime", "guide", "context", "hook"],
-        "agent": ["whoami", "serve"],
-    },
+DAILY = "daily"
+# Each topic of the help: what it is about, and its commands by module.
+TOPICS = {
+    DAILY: (
+        "An evening and a morning",
+        {
+            "init": ["init"],
+            "doctor": ["doctor"],
+            "plan": ["plan"],
+            "loop": ["start", "stop"],
+            "status": ["status"],
+            "train": ["train"],
+            "demo": ["demo"],
+        },
+    ),
+    "recovery": (
+        "Stuck mail and tasks",
+        {"operator": ["release", "dismiss", "forward", "snooze", "caught-up", "unbind", "undo"]},
+    ),
+    "agents": (
+        "Steering them",
+        {
+            "run": ["run"],
+            "permission": ["permission"],
+            "loop": ["pause", "resume", "open", "loop"],
+            "drift": ["drift"],
+        },
+    ),
+    "work": (
+        "The queue and reviews",
+        {
+            "task": ["task"],
+            "proposal": ["proposal"],
+            "session": ["session"],
+            "check": ["check"],
+            "contract": ["contract"],
+            "team": ["who-has"],
+        },
+    ),
+    "mail": (
+        "Messages and notes",
+        {
+            "mail": ["send", "show"],
+            "team": ["search"],
+            "mailbox": ["inbox", "thread", "sent", "group"],
+            "note": ["note", "recall"],
+        },
+    ),
+    "upkeep": (
+        "Settings and backups",
+        {
+            "init": ["config", "completion"],
+            "repair": ["repair"],
+            "lifecycle": ["agent", "backup", "restore", "prune", "uninstall"],
+            "root": ["help"],
+        },
+    ),
+    "programs": (
+        "What agents run",
+        {
+            "mail": ["recv", "peek", "wait", "ack", "nack", "seen"],
+            "team": ["intent"],
+            "priming": ["prime", "guide", "context", "hook"],
+            "agent": ["whoami", "serve"],
+        },
+    ),
 }
 _MODULES = {
-    name: module for section in SECTIONS.values() for module, names in section.items() for name in names
+    name: module for _, modules in TOPICS.values() for module, names in modules.items() for name in names
 }
+
+
+def _names(topic: str) -> list[str]:
+    return [name for names in TOPICS[topic][1].values() for name in names]
+
+
+def _write_topic(ctx: click.Context, formatter: click.HelpFormatter, topic: str, most: int) -> None:
+    commands = (famtui.get_command(ctx, name) for name in _names(topic))
+    with formatter.section(TOPICS[topic][0]):
+        formatter.write_dl([(c.name or "", c.get_short_help_str(most)) for c in commands if c])
 
 
 class _Lazy(click.Group):
@@ -70,11 +108,17 @@ class _Lazy(click.Group):
             ctx.fail(f"No such command {args[0]!r}. {suggestion(args[0], _MODULES, '')}")
         return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, modules in SECTIONS.items():
-            commands = (self.get_command(ctx, name) for names in modules.values() for name in names)
-            with formatter.section(title):
-                formatter.write_dl([(c.name or "", c.get_short_help_str(80)) for c in commands if c])
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """It fits 24 lines."""
+        formatter.write("Usage: famtui [--root DIR] [--read-only] [--version] [COMMAND]\n")
+        formatter.write(f"{self.get_short_help_str(200)} Alone, it opens.\n")
+        _write_topic(ctx, formatter, DAILY, 68)
+        with formatter.section("More, with `famtui help TOPIC`"):
+            others = (topic for topic in TOPICS if topic != DAILY)
+            formatter.write_dl(
+                [(each, f"{TOPICS[each][0]}: {', '.join(_names(each)[:3])}…") for each in others]
+            )
+        formatter.write("\nExample: famtui demo\n")
 
 
 def _is_top(command: click.Command) -> bool:
@@ -86,21 +130,41 @@ def _is_top(command: click.Command) -> bool:
     invoke_without_command=True,
     subcommand_metavar="[COMMAND]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="\b\nExample:\n  famtui demo",
 )
 @click.option("--root", metavar="DIR", help="The fam to look at, if it is not this repo's.")
 @click.option("--read-only", is_flag=True, help="Open the console without its actions.")
 @click.version_option(__version__, "--version", message="famtui %(version)s")
 @click.pass_context
 def famtui(ctx: click.Context, root: str | None, read_only: bool) -> None:
-    """The console for a fam: coding agents that share one repo. With no command, it opens.
-
-    Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 nothing there.
-    """
+    """The console for several coding agents on one repo."""
     if root == "":
         raise click.BadParameter("it is empty.", param_hint="--root")
     if ctx.invoked_subcommand is None:
         ctx.exit(_console(root, read_only))
+
+
+@click.command("help", epilog="\b\nExample:\n  famtui help recovery")
+@click.argument(
+    "topic", required=False, shell_complete=lambda *given: [t for t in TOPICS if t.startswith(given[2])]
+)
+@click.pass_context
+def help_(ctx: click.Context, topic: str | None) -> None:
+    """List a topic's commands, or explain one command."""
+    top, formatter = ctx.find_root(), ctx.make_formatter()
+    if topic in TOPICS:
+        _write_topic(top, formatter, topic, 200)
+        formatter.write(
+            "\nEach has --help. Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 nothing there."
+        )
+    elif topic and (found := famtui.get_command(top, topic)):
+        found.format_help(click.Context(found, top, topic), formatter)
+    elif topic:
+        from famstore.fam.names import suggestion
+
+        ctx.fail(f"No topic or command {topic!r}. {suggestion(topic, [*TOPICS, *_MODULES], '')}")
+    else:
+        famtui.format_help(top, formatter)
+    click.echo(formatter.getvalue().strip())
 
 
 def _console(root: str | None, read_only: bool) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from famstore.fam.handles import Fam
+from famstore.oversight import story
 from famstore.oversight.findings.finding import MARKS, Finding
 from famstore.oversight.findings.items import id_of
 from famstore.oversight.findings.review import review
@@ -11,7 +12,7 @@ from famstore.oversight.reports.brief import Brief, Briefer
 from famstore.oversight.snapshot.observer import Observer
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.oversight.snapshot.surveying import survey
-from famstore.text import clock_time, count, one_line, short, span
+from famstore.text import clock_time, count, listed, one_line, short, span
 from famtui.cli.commands import Guard, command
 from famtui.cli.output import Reply, columns
 
@@ -37,7 +38,7 @@ def finding_lines(found: list[Finding], now: float) -> Iterator[str]:
     ]
     for finding, line in zip(found, columns(rows, "  "), strict=True):
         yield line
-        yield from columns([[text] for text in (finding.explanation, finding.advice) if text], "      ")
+        yield from columns([[text] for text in (finding.why, finding.advice) if text], "      ")
         if 1 < len(finding.targets) <= _MOST_SHOWN and len(finding.id) == 32:
             yield "      " + " ".join(short(id_of(target)) for target in finding.targets)
         elif len(finding.targets) > 1 or len(finding.id) != 32:
@@ -54,9 +55,8 @@ def brief_lines(brief: Brief, now: float) -> Iterator[str]:
             yield from columns([[one.summary]], "    ")
             yield from columns(([f"{each.mark} {each.text}"] for each in one.evidence), "      ")
     if account.undone:
-        yield f"  Undone: {account.undone_total:,}" + f", the first {_MOST_SHOWN}" * (
-            account.undone_total > _MOST_SHOWN
-        )
+        first = f", the first {_MOST_SHOWN}" * (account.undone_total > _MOST_SHOWN)
+        yield f"  Not done: {account.undone_total:,}{first}"
         yield from columns(
             ((one_line(one.summary, 50), one.why) for one in account.undone[:_MOST_SHOWN]), "    "
         )
@@ -100,10 +100,12 @@ def status(fam: Fam) -> Reply:
     observer, snapshot = look(fam)
     now, totals, brief = snapshot.taken_at, _totals(snapshot), Briefer(observer.history).brief(snapshot)
     found, snoozed = review(snapshot, now)
+    told = story.of(snapshot, found, brief.since)
     agents = {mailbox.actor: states.of(snapshot, mailbox, now) for mailbox in snapshot.agents}
 
     def text() -> Iterator[str]:
         yield f"{snapshot.name}  {fam.root}"
+        yield from filter(None, [told.sentence])
         tasks = f"{count(totals['open_tasks'], 'open task')}, {count(totals['leases'], 'lease')}"
         mail = f"{totals['unread']:,} unread, {totals['reserved']:,} reserved"
         yield f"{mail}, {tasks}, {count(totals['sessions'], 'open session')}"
@@ -112,6 +114,13 @@ def status(fam: Fam) -> Reply:
         if snapshot.read_only:
             yield snapshot.read_only
         yield ""
+        if told.causes:
+            yield told.why_not_done
+            rows = (
+                (each.subject, each.words, f"holds up {listed(each.holds_up)}" * bool(each.holds_up))
+                for each in told.causes
+            )
+            yield from (*columns(rows, "  "), "")
         yield from brief_lines(brief, now)
         if any(state.word != states.NOT_STARTED or state.detail for state in agents.values()):
             yield "\nAgents"
@@ -128,6 +137,16 @@ def status(fam: Fam) -> Reply:
         "name": snapshot.name,
         "read_only": snapshot.read_only or None,
         "totals": totals,
+        "sentence": told.sentence or None,
+        "causes": [
+            {
+                "task": each.standing.task.id,
+                "subject": each.subject,
+                "why": each.words,
+                "holds_up": each.holds_up,
+            }
+            for each in told.causes
+        ],
         "plan": snapshot.board.progress,
         "brief": brief,
         "loops": _loops(snapshot),

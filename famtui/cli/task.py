@@ -236,7 +236,7 @@ def list_(fam: Fam, everything: bool) -> Reply:
     rows = (
         (
             short(t.id),
-            f"after {names(awaited.ids)}" if awaited else stage if t.status == DONE else _state(t, now),
+            f"after {names(awaited.ids)}" if awaited else str(stage) if t.status == DONE else _state(t, now),
             t.owner or (t.suggested_owner and f"for {t.suggested_owner}"),
             t.summary + f" (added by {t.added_by})" * bool(t.added_by),
         )

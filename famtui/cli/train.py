@@ -32,7 +32,7 @@ def show(fam: Fam) -> Reply:
                     f"      {each.mark} {'Held: ' * each.holds}{one_line(each.text, 500)}" for each in said
                 )
             if not is_current(fam):
-                yield f"{state.trunk}, a proposal or the settings have changed since, so it will be built again."
+                yield f"{state.trunk}, a change or the settings have changed since, so it will be built again."
         else:
             yield "Nothing is on the train."
         if state.problem:

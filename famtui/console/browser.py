@@ -13,15 +13,15 @@ from textual import events
 from famstore.fam.handles import Fam
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.findings.items import ALL, is_target
+from famtui.console import extras
 from famtui.console.actions.table import DEFAULT_KEYS
 from famtui.console.attention import Attention
 from famtui.console.content import Selection, Table
 from famtui.console.keys import Keymap
-from famtui.console.layout import Layout
+from famtui.console.layout import ROOMY, Layout
 from famtui.console.threads.frames import Frame, Frames, Query
-from famtui.console.views.catalogue import HOME
+from famtui.console.views.catalogue import HOME, VIEWS
 from famtui.console.views.view import FIRST_DEPTH, Listing, Scene, View
-from famtui.console.widgets.bar import Piece
 from famtui.console.widgets.document import Document
 from famtui.console.widgets.rowlist import RowList
 
@@ -33,7 +33,7 @@ class Browser(Layout):
         self.frame: Frame | None = None
         self.keymap = Keymap(DEFAULT_KEYS, {})
         self._attention = Attention(self.app)
-        self._asked = Query(Listing(HOME))
+        self._asked = Query(Listing(HOME), is_roomy=self.app.size.width >= ROOMY)
         self._remembered: dict[str, tuple[Listing, str]] = {}
         self._outside = (self.listing, "")
         self._arrived = asyncio.Event()
@@ -63,8 +63,9 @@ class Browser(Layout):
 
     def on_resize(self) -> None:
         self.place_panes()
-        if self.narrow and self.active in self.panes:
-            self.focus_on(self.rows)
+        if (self.app.size.width >= ROOMY) != self._asked.is_roomy:
+            self._ask(self._asked)
+        self._draw_extras()
         self._draw_chrome()
 
     # Where the operator is.
@@ -88,10 +89,16 @@ class Browser(Layout):
         found = [item for item in items if isinstance(item, Finding)]
         stood_for = (getattr(item, "target", item) for item in items)
         targets = [t for finding in found for t in finding.targets] or [i for i in stood_for if is_target(i)]
-        return Selection(items, targets, frozenset(fix for f in found for fix in f.fixes) if found else None)
+        fixes = frozenset(fix for f in found for fix in f.fixes) if found else None
+        lands = self.scene if self.listing.view.name in ("home", "tasks", "changes") else None
+        if lands and lands.snapshot.train.cars:
+            state, told = lands.snapshot.train, lands.look.story
+            is_all = len(told.changes) == len(state.cars) and not any(told.shares[1:])
+            return Selection(items, targets, fixes, state, len(told.changes), is_all)
+        return Selection(items, targets, fixes)
 
     def _ask(self, query: Query) -> None:
-        self._asked = replace(query, serial=self._asked.serial + 1)
+        self._asked = replace(query, serial=self._asked.serial + 1, is_roomy=self.app.size.width >= ROOMY)
         self._frames.ask(self._asked)
 
     def go(self, view: View, place: str | None = None, key: str | None = None, depth: int = 0) -> None:
@@ -131,6 +138,8 @@ class Browser(Layout):
         self._ask(replace(self._asked, key=rows.key, index=rows.index, depth=depth))
 
     def focus_on(self, widget: RowList | Document) -> None:
+        if widget in self.panes:  # it can't take the focus while it is only a line
+            self._draw_extras(self.panes.index(widget))
         self.set_focus(widget)
         self.on_descendant_focus()
 
@@ -142,16 +151,21 @@ class Browser(Layout):
             if pane != self._asked.pane:
                 self._asked = replace(self._asked, pane=pane)
                 self._cursor_moved()
+                self._draw_extras()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if self.focused is self.filter and event.widget is not self.filter:
             self.focus_on(self.rows)  # or a click on a tab would type its key into the filter
 
     def cycle_focus(self, step: int, *, wrap: bool = True) -> None:
-        order: list[RowList | Document] = [self.rows, self.detail]
+        order: list[RowList | Document] = [
+            self.rows,
+            *[self.detail]
+            * (self.detail.display and not (self.narrow and self.listing.view.panes is not None)),
+        ]
         if self.listing.has_places:
             order.insert(0, self.places)
-        elif self.listing.view.panes and not self.narrow:
+        elif self.listing.view.panes:
             order += self.panes
         index = next((i for i, widget in enumerate(order) if widget is self.focused), 0) + step
         self.zoom(False)
@@ -237,11 +251,34 @@ class Browser(Layout):
             self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)
         for pane, table in zip(self.panes, frame.panes, strict=False):
             pane.show(table, now)
-        self.bars["summary"].show(*([Piece(cells)] for cells in frame.summary))
+        self._draw_extras()
         if frame.subject == self.active.key:
             self.detail.show(frame.detail, frame.subject)
         if frame.query is self._asked and frame.query.key != self.active.key:
             self._cursor_moved()
+
+    def _draw_extras(self, opened: int | None = None) -> None:
+        if self.frame:
+            extras.draw(self, self.frame, self._asked.pane if opened is None else opened)
+
+    def zoom(self, zoomed: bool) -> None:
+        if zoomed != self.zoomed:
+            super().zoom(zoomed)
+            self._draw_extras()
+
+    def step_place(self, step: int) -> None:
+        if self.listing.has_places:
+            self.places.step(step)
+        elif self.frame and (stops := self.frame.stops):
+            here = self.listing.view.name, self.listing.place
+            self.go_to_stop(
+                (next((n for n, each in enumerate(stops) if (each.view, each.key) == here), 0) + step)
+                % len(stops)
+            )
+
+    def go_to_stop(self, number: int) -> None:
+        for stop in self.frame.stops[number : number + 1] if self.frame else ():
+            self.go(VIEWS[stop.view], stop.key, "")
 
     def _draw_chrome(self) -> None:
         self.draw_bars(self._trouble or ("the fam is slow to read" if self._is_late() else ""))

@@ -1,61 +1,48 @@
 """The header, the tabs and the key hints."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 from famstore.fam.roots import BY_THE_DEMO
-from famstore.oversight.findings.finding import QUESTION, URGENT
-from famstore.runs.totals import money
-from famstore.text import clock_time, count, local, one_line
+from famstore.loops.night import dollars
+from famstore.oversight.findings.finding import URGENT
+from famstore.oversight.story import Story
+from famstore.text import clock_time, local, one_line
 from famtui.console.actions.ui import Ui
+from famtui.console.browser import Browser
 from famtui.console.content import Cell, Selection
 from famtui.console.keys import spelled
-from famtui.console.layout import Layout
 from famtui.console.tones import ACCENT, BAD, DIM, FAINT, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views import brief, home
-from famtui.console.views.catalogue import VIEWS
-from famtui.console.views.view import Scene, View
+from famtui.console.views.catalogue import TABS
+from famtui.console.views.view import Listing, Place, Scene
 from famtui.console.widgets.bar import Piece, hint
 
-_FOR_THE_BRIEF = 45  # with less, the right side leaves only a stub of it
-_LEAST_NEEDED = ("reservations", "contracts", "sessions", "feed", "team", "proposals", "mail")
+STOP = "stop "
+"""A click on a place presses this key, with the place's number."""
+_BAR = 12
+_TO_TRY = "x lands, r releases the stuck message, and S plays the next night."
 
 
-def draw(screen: Layout, ui: Ui, selection: Selection, stale_because: str) -> None:
+def draw(screen: Browser, ui: Ui, selection: Selection, stale_because: str) -> None:
     _header(screen, ui, stale_because)
     _tabs(screen, ui)
-    _brief(screen, ui)
+    _top(screen, ui)
     _footer(screen, ui, selection)
-
-
-def _is_started(scene: Scene) -> bool:
-    return scene.snapshot.board.is_tended or any(box.loop and box.loop.alive for box in scene.snapshot.agents)
-
-
-def _plan(scene: Scene, is_narrow: bool) -> list[Cell]:
-    """A finished plan is shown until the operator has caught up with it."""
-    progress, cars, shown = scene.snapshot.board.progress, scene.snapshot.train.cars, scene.brief
-    is_news = progress and (
-        progress.done < progress.total or cars or (shown and progress.moved_at > shown.since)
-    )
-    words = (
-        [f"Plan {progress.done}/{progress.total}" if is_narrow else progress.in_words()]
-        if progress and is_news
-        else []
-    )
-    words += [f"{count(len(cars), 'change')} on the train"] if cars and not is_narrow else []
-    return [cell for each in words for cell in ((" · ", DIM), (each, PLAIN))]
 
 
 def _spend(scene: Scene) -> list[Cell]:
     """With a cap, it is that night's own."""
-    night, shown = scene.snapshot.night, scene.brief
-    if night and night.max_spend and shown and shown.night_spend:
-        return [(" · night ", DIM), (shown.night_spend.cost, STRONG), (f" of {money(night.max_spend)}", DIM)]
+    last, shown = scene.snapshot.night, scene.brief
+    if last and last.max_spend and shown and shown.night_spend:
+        return [(f" {shown.night_spend.cost}", STRONG), (f" of {dollars(last.max_spend)} ", DIM)]
     if shown and shown.spend.cost_usd is not None:
-        return [(" · ", DIM), (shown.spend.cost, STRONG)]
-    return [(" · cost unknown", DIM)] if shown and shown.spend.unknown else []
+        return [(f" {shown.spend.cost} ", STRONG)]
+    return [(" cost unknown ", DIM)] if shown and shown.spend.unknown else []
 
 
 def _night(scene: Scene, ui: Ui) -> list[Cell]:
-    if not _is_started(scene):
+    if not scene.snapshot.is_night:
         return [] if ui.read_only else [(f" {spelled(ui.keymap.key('night'))}", KEY), (" Start ", DIM)]
     if all(box.loop.is_stopping for box in scene.snapshot.agents if box.loop and box.loop.alive):
         return [(" stopping ", WARN)]
@@ -66,75 +53,117 @@ def _night(scene: Scene, ui: Ui) -> list[Cell]:
     return [(f" night on{until} ", ACCENT)]
 
 
-def _header(screen: Layout, ui: Ui, stale_because: str) -> None:
+def _header(screen: Browser, ui: Ui, stale_because: str) -> None:
     left: list[Cell] = [("famtui", KEY)]
     right: list[Cell] = [(" read-only ", WARN)] if ui.read_only else []
     if scene := ui.scene:
         if not scene.snapshot.settings.sandbox.enabled and ui.operator.fam.found_by != BY_THE_DEMO:
             right.append((" no sandbox ", WARN))
-        number, pressing = len(scene.findings), any(f.severity in (QUESTION, URGENT) for f in scene.findings)
-        left.append((f"  {one_line(scene.snapshot.name, 30)}   ", STRONG))
-        if not stale_because:
-            is_known = number or scene.snapshot.survey.done
+        number, pressing = len(scene.findings), any(f.severity == URGENT for f in scene.findings)
+        left.append((f"  {one_line(scene.snapshot.name, 30)}", STRONG))
+        has_room = ui.listing.view.panes or not screen.narrow
+        if has_room and scene.look.story.shares and (title := scene.snapshot.board.plan_title):
+            left.append((f" · {one_line(title, 16 if screen.narrow else 40)}", PLAIN))
+        is_told = scene.look.story.sentence and ui.listing.view.panes
+        if not stale_because and (scene.look.story.others or not is_told):
+            tone = BAD if pressing and not is_told else WARN if number else GOOD
             left.append(
-                (home.needing(number), BAD if pressing else WARN if number else GOOD)
-                if is_known
-                else ("looking…", DIM)
+                (f"   {home.needing(number)}", tone)
+                if number or scene.snapshot.survey.done
+                else ("   looking…", DIM)
             )
-            left += _plan(scene, screen.narrow) + _spend(scene)
-            if scene.brief and not screen.narrow and screen.size.width - Piece(left).width > _FOR_THE_BRIEF:
-                said = brief.the_rest if ui.listing.view.panes else brief.in_a_line
-                left.append((f" · {said(scene.brief, scene.now)}", DIM))
-        right += _night(scene, ui)
-        state = (" stale since", BAD) if stale_because else (" live", GOOD)
-        right += [state, (f" {local(scene.now, '%H:%M')}", DIM)]
+        right += [*_spend(scene), *_night(scene, ui)]
+        right += [(" stale since" * bool(stale_because), BAD), (f" {local(scene.now, '%H:%M')}", DIM)]
     if stale_because:
         left.append((f" {one_line(stale_because)}", BAD))
     screen.bars["header"].show([Piece(left)], right=[Piece(right)])
 
 
-def _tabs(screen: Layout, ui: Ui) -> None:
-    """A name is shown whole or not at all. The views with nothing in them are the first to show only their keys."""
-    empty = [view for view in VIEWS.values() if ui.scene and view.is_empty(ui.scene)]
-    giving_way = sorted((VIEWS[name] for name in _LEAST_NEEDED), key=lambda view: view not in empty)
+def _tabs(screen: Browser, ui: Ui) -> None:
+    def piece(name: str, label: str, key: str) -> Piece:
+        if name == screen.shown_view.tab:
+            return Piece([(f"[{key} {label}]", KEY), " "], key)
+        return Piece([(f" {key}", STRONG), (f" {label} ", DIM)], key)
 
-    def tab(view: View, key: str, is_named: bool, gap: str) -> Piece:
-        if view is screen.shown_view:
-            return Piece([(f"[{key} {view.name}]", KEY), gap], key)
-        tone = FAINT if view in empty else DIM
-        return Piece(
-            [(key, FAINT if view in empty else STRONG), ((f" {view.name}" if is_named else "…") + gap, tone)],
-            key,
-        )
-
-    for unnamed, gap in (
-        (giving_way[:number], gap) for number in range(len(giving_way) + 1) for gap in ("  ", " ")
-    ):
-        pieces = [tab(view, ui.keymap.key(name), view not in unnamed, gap) for name, view in VIEWS.items()]
-        if sum(piece.width for piece in pieces) <= screen.size.width - 2 and (
-            gap == "  " or not set(unnamed) <= set(empty)
-        ):
-            break
-    screen.bars["tabs"].show(pieces)
+    screen.bars["tabs"].show([piece(name, tab.label, ui.keymap.key(name)) for name, tab in TABS.items()])
 
 
-def _brief(screen: Layout, ui: Ui) -> None:
-    bar, shown = screen.bars["brief"], ui.scene and ui.scene.brief
-    lines: list[list[Cell]] = []
-    if ui.scene and shown and (shown.counts() or shown.account.ready) and ui.listing.view.panes:
-        words = " · ".join([*shown.account.headline(), brief.in_a_line(shown, ui.scene.now)])
-        lines = [[(words, DIM)]] if screen.narrow else brief.lines(shown, screen.room_for_brief())
-    keys = [
-        hint(ui.keymap.key(name), label) for name, label in (("brief", "Brief"), ("caught_up", "Caught up"))
-    ]
-    bar.show(*([Piece(cells)] for cells in lines), right=keys[: 1 if ui.read_only else 2])
+def _stops(stops: Sequence[Place], listing: Listing, width: int) -> list[Piece]:
+    """From the first, or from a later one if that is needed to show where the operator is."""
+    pieces, here = [], 0
+    for number, stop in enumerate(stops):
+        is_here = (stop.view, stop.key) == (listing.view.name, listing.place)
+        cells = [
+            (f"‹{stop.label}›", ACCENT) if is_here else (stop.label, DIM),
+            (f" {stop.number:,}" if stop.number else "", stop.tone),
+        ]
+        pieces.append(Piece([*cells, "   "], f"{STOP}{number}"))
+        here = number if is_here else here
+    first = next(
+        (n for n in range(here + 1) if sum(each.width for each in pieces[n : here + 2]) <= width), here
+    )
+    return pieces[first:]
+
+
+def _sentence(told: Story) -> list[Cell]:
+    total, bar = sum(told.shares), list[Cell]()
+    edges = [round(_BAR * sum(told.shares[:number]) / total) for number in range(4)] if total else []
+    for (start, end), ink, tone in zip(pairwise(edges), "█▒░", (GOOD, WARN, FAINT), strict=False):
+        bar.append((ink * (end - start), tone))
+    head, stop, rest = told.sentence.partition(". ")
+    return [*bar, "  " * bool(bar), (head + stop, STRONG), rest]
+
+
+def _top(screen: Browser, ui: Ui) -> None:
+    """Under the tabs: Home's sentence and what else is new, or the places of a tab that has several."""
+    bar, scene, lines, keys = screen.bars["brief"], ui.scene, list[list[Piece]](), list[Piece]()
+    if screen.frame and screen.frame.stops:
+        keys = [hint(ui.keymap.key("next_place"), "Next")]
+        lines = [_stops(screen.frame.stops, screen.frame.query.listing, screen.size.width - 12)]
+    elif scene and screen.shown_view.panes:
+        told, shown = scene.look.story, scene.brief
+        said = [_sentence(told)] if told.sentence else []
+        if scene.fam.found_by == BY_THE_DEMO and told.shares and not scene.snapshot.is_night:
+            said.append(
+                [
+                    ("Try it: ", KEY),
+                    (_TO_TRY if told.changes else "S plays the next night, in about 20 seconds.", DIM),
+                ]
+            )
+        elif shown and shown.counts() and not (screen.narrow and said):
+            more = [] if screen.narrow or told.shares else brief.lines(shown, screen.room_for_brief())
+            said += [[(brief.in_a_line(shown, scene.now, bool(told.shares)), DIM)], *more]
+        lines = [[Piece(cells)] for cells in said]
+        keys = [hint(ui.keymap.key("brief"), "Brief"), hint(ui.keymap.key("caught_up"), "Caught up")]
+        keys = [] if screen.narrow and told.sentence else keys[: 1 if ui.read_only else 2]
+    bar.show(*lines, right=keys)
     bar.display, bar.styles.height = bool(lines), len(lines)
 
 
-def _footer(screen: Layout, ui: Ui, selection: Selection) -> None:
-    keymap = ui.keymap
-    offered = [a for a in ui.offered() if a.is_hinted(selection) and keymap.key(a.name)]
-    left = [hint(keymap.key(action.name), action.label_for(selection)) for action in offered]
+def _go_on(scene: Scene) -> str:
+    """The label of the key that starts the night, where tasks are left."""
+    last = scene.snapshot.night
+    return (
+        f"Go on ({dollars(last.max_spend)})"
+        if last and last.max_spend and scene.look.story.causes
+        else "Start"
+    )
+
+
+def _footer(screen: Browser, ui: Ui, selection: Selection) -> None:
+    keymap, scene = ui.keymap, ui.scene
+    is_for_plans = ui.listing.view.name == "tasks" or (ui.listing.view.panes and not selection.items)
+    is_for_tonight = (
+        scene and scene.snapshot.open_tasks and not scene.snapshot.is_night and ui.listing.view.panes
+    )
+    also = {"plan": is_for_plans, "night": is_for_tonight}
+    actions = ui.offered()
+    offered = {keymap.key(a.name): a for a in reversed(actions) if a.is_hinted(selection) or also.get(a.name)}
+    first = sorted(offered.values(), key=lambda action: (action.rank(selection), actions.index(action)))
+    labels = {"night": _go_on(scene)} if scene and not scene.snapshot.is_night else {}
+    left = [
+        hint(key, labels.get(a.name) or a.label_for(selection)) for a in first if (key := keymap.key(a.name))
+    ]
     screen.bars["footer"].show(
         left, right=[hint(keymap.key("help"), "Help"), hint(keymap.key("quit"), "Quit")]
     )

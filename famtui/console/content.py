@@ -12,6 +12,8 @@ from famtui.console.tones import DIM, PLAIN, STRONG
 
 Span = tuple[str, str]
 Cell = str | Span
+TICKED, UNTICKED = "[x]", "[ ]"
+"""The values of a form's field that is a tick."""
 
 
 def spanned(cell: Cell) -> Span:
@@ -31,6 +33,14 @@ class Row(NamedTuple):
     item: Any
     cells: Callable[[Any, float], Sequence[Cell]]
     """Called with the item and the time, and only for rows that are on screen."""
+    columns: Sequence[Column] | None = None
+    """Its own, if not its table's. With none at all it is a rule, whose one cell is its words."""
+    is_heading: bool = False
+    """The cursor passes over it."""
+
+
+def rule(words: str) -> Row:
+    return Row(f"rule {words}", None, lambda *_: (words,), (), is_heading=True)
 
 
 class Table(Struct, frozen=True, dict=True):
@@ -52,9 +62,14 @@ class Table(Struct, frozen=True, dict=True):
     def positions(self) -> dict[str, int]:
         return {row.key: index for index, row in enumerate(self.rows)}
 
-    def position(self, key: str, otherwise: int) -> int:
+    @cached_property
+    def headings(self) -> list[int]:
+        return [index for index, row in enumerate(self.rows) if row.is_heading]
+
+    def position(self, key: str, otherwise: int, step: int = 1) -> int:
         """The cursor follows its row. If that is gone, it stays where it was."""
-        return self.positions.get(key, max(min(otherwise, len(self.rows) - 1), 0))
+        index = self.positions.get(key, max(min(otherwise, len(self.rows) - 1), 0))
+        return index + (step if index else 1) if self.rows and self.rows[index].is_heading else index
 
 
 class Code(NamedTuple):
@@ -98,6 +113,12 @@ class Selection(Struct, frozen=True):
     targets: Sequence[Target] = ()
     fixes: frozenset[str] | None = None
     """For findings, the names of their fixes."""
+    train: Target | None = None
+    """Where it can be landed from any row."""
+    ready: int = 0
+    """How many of its changes would land."""
+    is_all: bool = False
+    """Nothing of the plan or the train would be left."""
 
     @property
     def ids(self) -> list[str]:

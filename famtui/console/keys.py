@@ -9,6 +9,7 @@ SCROLLING = (
 )
 IN_A_REVIEW = {
     "file": (("]", "["), "Go to the next file, or the previous one"),
+    "change": (("J", "K"), "Go to the train's next change, or the previous one"),
     "hunk": (("}", "{"), "Go to the next hunk, or the previous one"),
     "critique": ((")", "("), "Go to the next critique, or the previous one"),
     "search": (("/",), "Search the diff"),
@@ -35,7 +36,11 @@ class Keymap:
     def __init__(self, defaults: Mapping[str, tuple[str, ...]], chosen: Mapping[str, str]) -> None:
         free = {name: tuple(k for k in keys if k not in chosen.values()) for name, keys in defaults.items()}
         self.keys = free | {name: (key,) for name, key in chosen.items()}
-        self.actions = {key: name for name, keys in self.keys.items() for key in keys}
+        self._names = [(key, name) for name, keys in self.keys.items() for key in keys]
+
+    def names(self, key: str) -> list[str]:
+        """Where two actions share a key, it runs the first that applies."""
+        return [name for each, name in self._names if each == key]
 
     def key(self, name: str) -> str:
         return next(iter(self.keys[name]), "")

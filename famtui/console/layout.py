@@ -5,7 +5,7 @@ view, which takes longer than drawing the view does.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from textual import events
 from textual.app import ComposeResult
@@ -21,7 +21,7 @@ from famtui.console.widgets.document import Document
 from famtui.console.widgets.field import Field
 from famtui.console.widgets.rowlist import RowList
 
-NARROW, WIDE = 100, 170
+NARROW, WIDE, ROOMY = 100, 170, 200
 _NEEDS_YOU = 13
 _PLACES, _WIDEST_PLACES = 18, 28
 
@@ -45,6 +45,8 @@ class Layout(Screen[None]):
         self.zoomed, self.shown_view, self.notice_until = False, HOME, 0.0
         self.is_inside = self._stacked = False
         self._number_of_rows = 0
+        self._shown_panes: tuple[int, ...] = ()
+        self._has_aside = self._has_timeline = False
         self._list_height: int | str = "1fr"
         self.places = RowList("places", "pane", place_moved)
         self.rows = RowList("list", "pane", cursor_moved)
@@ -54,6 +56,8 @@ class Layout(Screen[None]):
         self.grid = _Holder(*self.panes, id="panes")
         self.filter = Field("filter", "Type to filter. Enter keeps it, Esc clears it.", filter_changed)
         self.bars = {name: Bar(name) for name in ("header", "tabs", "brief", "summary", "footer")}
+        self.aside = Bar("aside")
+        self.aside.add_class("pane")
         self.notice = Document("notice")
         self.notice.can_focus = False
         for pane in self.panes:
@@ -62,7 +66,7 @@ class Layout(Screen[None]):
     def compose(self) -> ComposeResult:
         bars = self.bars
         yield from (bars["header"], bars["tabs"], bars["brief"])
-        yield _Holder(self.places, self.pair, id="body")
+        yield _Holder(self.places, self.pair, self.aside, id="body")
         yield from (self.grid, bars["summary"], bars["footer"], self.filter, self.notice)
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
@@ -85,23 +89,56 @@ class Layout(Screen[None]):
         self.places.styles.width = _PLACES if self.narrow else min(max(wanted, _PLACES), _WIDEST_PLACES)
 
     def place_panes(self) -> None:
-        view = self.shown_view
+        view, width = self.shown_view, self.app.size.width
         home, narrow, zoomed = view.panes is not None, self.narrow, self.zoomed
-        self.places.display = not (home or zoomed or self.is_inside)
+        self.places.display = view.places is not None and not (zoomed or self.is_inside)
         self.rows.display = not zoomed
-        self.grid.display = home and not (narrow or zoomed)
-        self.bars["summary"].display = home and narrow and not zoomed
-        self._stacked = narrow or view.stacked or (self.app.size.width < WIDE and not home)
+        self.detail.display = zoomed or not (narrow and self._has_timeline)
+        self.grid.display = home and bool(self._shown_panes) and not zoomed
+        self.aside.display = self._has_aside and not zoomed
+        self._stacked = (
+            narrow or self._has_aside or (width < WIDE and (view.stacked or view.places is not None))
+        )
         self.pair.styles.layout = "vertical" if self._stacked else "horizontal"
-        widths = ("1fr", "1fr") if self._stacked else ("4fr", "5fr") if view.for_reading else ("11fr", "9fr")
+        widths = ("1fr", "1fr") if self._stacked or view.for_reading else ("3fr", "2fr")
+        widths = ("2fr", "1fr") if view.shows_the_night and not self._stacked else widths
         self.rows.styles.width, self.detail.styles.width = widths
         self.fit_rows(self._number_of_rows)
+
+    def fit_extras(
+        self, panes: Mapping[int, int], is_full: bool, *, has_aside: bool, has_timeline: bool
+    ) -> None:
+        """`panes` has the lines that each of Home's needs, by its number. `is_full` gives them all their share."""
+        height, needs = self.app.size.height, [min(max(each, 1), 8) + 2 for each in panes.values()]
+        lines = [max(needs[start : start + 2]) for start in range(0, len(needs), 2)]
+        wanted = min(height * 39 // 100, 24 if is_full else sum(lines))
+        if panes and (
+            self.grid.styles.height is None
+            or self.grid.styles.height.value != wanted
+            or tuple(panes) != self._shown_panes
+        ):
+            self.grid.styles.height = wanted
+            self.grid.set_styles(f"grid-rows: {' '.join(f'{1 if is_full else each}fr' for each in lines)};")
+        if (tuple(panes), has_aside, has_timeline) != (
+            self._shown_panes,
+            self._has_aside,
+            self._has_timeline,
+        ):
+            self._shown_panes, self._has_aside, self._has_timeline = tuple(panes), has_aside, has_timeline
+            for number, pane in enumerate(self.panes):
+                pane.display = number in panes
+                pane.styles.column_span = 2 if len(panes) % 2 and number == max(panes) else 1
+            self.place_panes()
 
     def fit_rows(self, number: int) -> None:
         """Above its detail, a list takes the lines that it needs, up to its share."""
         height, self._number_of_rows = self.app.size.height, number
-        if not self._stacked or self.shown_view.panes:
+        if not (self._stacked and self.detail.display) or (
+            self.shown_view.panes and self._shown_panes and self.narrow
+        ):
             wanted: int | str = "1fr"
+        elif self.shown_view.panes:
+            wanted = min(max(number + 2, 7), (height - 6) * (50 if self._shown_panes else 62) // 100)
         else:
             share = (height - 3) * (40 if self.shown_view.for_reading and not self.is_inside else 55) // 100
             wanted = min(max(number + 2, 6), share)

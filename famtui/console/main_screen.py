@@ -1,12 +1,14 @@
 """The main screen: a `Browser` whose keys run actions. It is the `Ui` that they talk to."""
 
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
+from textual import events
 
+from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.execution import UiCallbacks
 from famstore.fam.handles import Fam, Operator
@@ -25,6 +27,7 @@ from famtui.console.browser import Browser
 from famtui.console.content import Part, Selection, Span, Table
 from famtui.console.dialogs.dialog import EDIT, OTHER, Confirm, Reader
 from famtui.console.runner import Runner
+from famtui.console.tones import DIM
 from famtui.console.views.catalogue import HOME, address_of
 from famtui.console.views.view import Scene
 from famtui.console.widgets.document import Document
@@ -67,8 +70,13 @@ class MainScreen(Browser):
                 self.focus_on(self.rows)
             elif not (key in ("up", "down") and scroll(self.rows, key)):
                 await self.filter.press(key)
-        elif name := self.keymap.actions.get(key):
-            self._runner.start(self.perform(next(a for a in ACTIONS if a.name == name), self.selection()))
+        elif key.startswith(chrome.STOP):
+            self.go_to_stop(int(key.removeprefix(chrome.STOP)))
+        elif names := self.keymap.names(key):
+            selection, actions = self.selection(), [each for each in ACTIONS if each.name in names]
+            self._runner.start(
+                self.perform(next((a for a in actions if not a.why_not(selection)), actions[0]), selection)
+            )
         elif not (isinstance(self.focused, RowList | Document) and scroll(self.focused, key)):
             return False
         return True
@@ -81,7 +89,12 @@ class MainScreen(Browser):
             raise Refused((self.scene and self.scene.snapshot.read_only) or "The console is read-only.")
         if reason := action.why_not(selection):
             raise Refused(reason)
-        aimed = action.group == ACT and action.needs and not (self.active.marks or self._reviewer)
+        is_landing = action.narrowed(selection).targets == [
+            selection.train
+        ]  # it asks first, and needs no row
+        aimed = (
+            action.group == ACT and action.needs and not (self.active.marks or self._reviewer or is_landing)
+        )
         if aimed and time.monotonic() - self.active.displaced_at < _REACTION:
             self.active.displaced_at = 0
             raise Refused("What was selected went away just now, so nothing was done.")
@@ -98,16 +111,12 @@ class MainScreen(Browser):
             "previous_pane": partial(self.cycle_focus, -1),
             "left": partial(self.cycle_focus, -1, wrap=False),
             "right": partial(self.cycle_focus, 1, wrap=False),
-            "next_place": partial(self._step_place, 1),
-            "previous_place": partial(self._step_place, -1),
+            "next_place": partial(self.step_place, 1),
+            "previous_place": partial(self.step_place, -1),
             "theme": partial(theme.switch, self.app),
             "quit": self.app.exit,
         }
         return moves[name]()
-
-    def _step_place(self, step: int) -> None:
-        if self.listing.has_places:
-            self.places.step(step)
 
     async def _open_row(self) -> None:
         item, in_list = self.active.row and self.active.row.item, self.focused is self.active
@@ -130,14 +139,21 @@ class MainScreen(Browser):
             self.zoom(True)
             self.focus_on(self.detail)
 
-    async def _review(self, change: "Change", scene: Scene) -> None:
+    async def _review(self, change: "Change | Train", scene: Scene) -> None:
         from famstore.oversight.reading.reading import Reading
         from famtui.console.reviewer import Reviewer
         from famtui.console.views.review import Review
 
+        state, found = scene.snapshot.train, scene.snapshot.board.proposals
+        aboard = [found[car.proposal] for car in state.cars if car.proposal in found]
+        if isinstance(change, Train):
+            if not aboard:
+                raise Refused("The train has just changed.")
+            change = aboard[0]
+        is_aboard = any(one.id == getattr(change, "id", "") for one in aboard)
         reading = await self.run_in_thread(partial(Reading, self.operator.fam, change), aside=True)
         reading.note_the_look()
-        self._reviewer = reviewer = Reviewer(self, self._runner, Review(reading, scene))
+        self._reviewer = reviewer = Reviewer(self, self._runner, Review(reading, scene), aboard * is_aboard)
         try:
             await self._runner.ask(reviewer)
         finally:
@@ -150,6 +166,9 @@ class MainScreen(Browser):
         super().say(*cells)
         if self._reviewer:
             self._reviewer.say(*cells)
+
+    def tell(self, text: str) -> None:
+        self.post_message(events.Callback(partial(self.say, (text, DIM))))
 
     def copy(self, text: str) -> None:
         self.app.copy_to_clipboard(text)
@@ -203,13 +222,14 @@ class MainScreen(Browser):
         note: str,
         submit: Callable[..., Awaitable[object]],
         draft: str = "",
+        hints: Mapping[str, str] | None = None,
     ) -> bool:
         from famtui.console.dialogs.form import Form
 
         names = await self.run_in_thread(partial(composing.addresses, self.operator.fam))
         context, error = (draft,) if draft else (title, note, *values.values()), ""
         values = self._drafts.setdefault(context, values)
-        while await self._runner.ask(Form(title, verb, values, names, note, error)):
+        while await self._runner.ask(Form(title, verb, values, names, note, error, hints)):
             try:
                 await submit(*values.values())
             except Refused as refusal:

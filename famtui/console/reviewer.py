@@ -1,25 +1,25 @@
 """The review screen: the files beside the diff, and the keys that move through them and give a verdict."""
 
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.oversight.actions.verdicts import Spot
-from famstore.oversight.reading.reading import Reading
+from famstore.oversight.reading.reading import Change, Reading
 from famstore.proposals.fold import Proposal
 from famtui.console.actions import judging, looking
+from famtui.console.actions.table import ACTIONS
 from famtui.console.actions.ui import Ui
-from famtui.console.content import Detail, Span, line
+from famtui.console.content import Cell, Column, Detail, Row, Selection, Span, Table, line
 from famtui.console.dialogs.dialog import Dialog
 from famtui.console.keys import IN_A_REVIEW
 from famtui.console.runner import Runner
-from famtui.console.tones import DIM
+from famtui.console.tones import BAD, DIM, GOOD, KEY, WARN
 from famtui.console.views import review as reviews
 from famtui.console.views.review import OVERVIEW, Review
 from famtui.console.widgets.bar import Bar, Piece, hint
@@ -38,8 +38,10 @@ _NOTICE_LASTS = 10
 class Reviewer(Dialog):
     AUTO_FOCUS = "#diff"
 
-    def __init__(self, ui: Ui, runner: Runner, review: Review) -> None:
+    def __init__(self, ui: Ui, runner: Runner, review: Review, train: Sequence[Proposal]) -> None:
+        """`train` has the changes that were aboard as it opened, if this is one of them."""
         super().__init__("Review", ())
+        self._train, self._read, self._is_switching = train, {review.reading.key}, False
         self.review, self._ui, self._runner = review, ui, runner
         self._files, self._diff = RowList("files", "pane", self._chosen), Pages("diff", "pane", self._turn)
         self._bars = {name: Bar(name) for name in ("header", "banner", "footer")}
@@ -69,20 +71,55 @@ class Reviewer(Dialog):
     # Drawing.
 
     def _list_files(self) -> None:
-        longest = max((len(one.path) for one in self.review.files), default=0)
-        self._files.styles.width = width = min(max(longest + 18, 28), max(self.app.size.width * 3 // 10, 28))
-        self._files.show(self.review.table(width), 0)
+        longest = 40 if self._train else max((len(one.path) for one in self.review.files), default=0)
+        self._files.styles.width = width = min(max(longest + 18, 28), max(self.app.size.width * 3 // 10, 32))
+        table = self.review.table(width)
+        if self._train:
+            rows, columns = (
+                [],
+                (Column(1), Column(), Column(4 if all(map(self._is_aboard, self._train)) else 8, True)),
+            )
+            for one in self._train:
+                rows.append(Row(f"/{one.id}", one, self._change_cells, columns))
+                rows += table.rows[1:] if one.id == self.review.reading.key else ()
+            table = Table("Changes, in order", (Column(3, right=True), *table.columns[1:]), rows)
+        self._files.show(table, 0)
+
+    def _is_aboard(self, one: Proposal) -> bool:
+        return any(car.proposal == one.id for car in self.review.scene.snapshot.train.cars)
+
+    def _change_cells(self, one: Proposal, now: float) -> Sequence[Cell]:
+        if not self._is_aboard(one):
+            return ("✗", BAD), (one.numbered, DIM), ("left out", BAD)
+        if self.review.scene.snapshot.board.proposals.get(one.id, one).holds:
+            return ("!", WARN), one.numbered, ("held", WARN)
+        return ("✓", GOOD), one.numbered, ("read" * (one.id in self._read), DIM)
+
+    @property
+    def _place(self) -> int:
+        """Of this change, in the train and so in the list."""
+        return next((n for n, one in enumerate(self._train) if one.id == self.review.reading.key), 0)
 
     def _draw_bars(self) -> None:
         review, keymap = self.review, self._ui.keymap
         title, standing = review.header()
-        self._bars["header"].show([Piece(title)], right=[Piece(standing)])
-        self._bars["banner"].show([Piece(banner := review.banner())])
+        will_land = f" · {len(review.scene.look.story.changes)} of {len(self._train)} will land" * bool(
+            self._train
+        )
+        self._bars["header"].show([Piece(title)], right=[Piece([*standing, (will_land, DIM)])])
+        banner, ready = review.banner(), len(review.scene.look.story.changes)
+        if is_left_out := self._train and not self._is_aboard(self._train[self._place]):
+            banner = [("It is left out. ", BAD), (keymap.key("undo"), KEY), " puts it back."]
+        self._bars["banner"].show([Piece(banner)])
         self._bars["banner"].display = bool(banner)
         verdicts = [] if self._ui.read_only else judging.offered(review)
         hints = [hint("c", "Comment")] * bool(verdicts) + [
             hint(keymap.key(name), label) for name, label in verdicts
         ]
+        if self._train:
+            landing = [hint(keymap.key("close"), f"Land {ready}")] * bool(ready and not self._ui.read_only)
+            others = [each for each in hints if each.key != keymap.key("close") and not is_left_out]
+            hints = [*landing, hint("J", "Next"), *others]
         hints += [hint("]", "File"), hint("space", "Viewed"), hint("}", "Hunk")]
         hints += [hint(")", "Critique")] * any(one.critiques for one in review.proposals) + [
             hint("/", "Search")
@@ -116,13 +153,30 @@ class Reviewer(Dialog):
         self._cursors[self._number] = self._diff.cursor or 0
         self._number, part = number, self._cursors.get(number, 0) if part is None else part
         self._diff.open(self.review.detail(number), str(number), None if number == OVERVIEW else part)
-        if self._files.index != number:
-            self._files.move_to(number)
+        if self._files.index != self._place + number:
+            self._files.move_to(self._place + number)
         self._draw_bars()
 
     def _chosen(self) -> None:
-        if self._files.index != self._number:
-            self._go(self._files.index)
+        number, row = self._files.index - self._place, self._files.row
+        if 0 <= number <= len(self.review.files):
+            if number != self._number:
+                self._go(number)
+        elif row and not self._is_switching:
+            self._runner.start(self._switch_to(row.item))
+
+    async def _switch_to(self, one: Proposal) -> None:
+        self._is_switching = True
+        try:
+            await self._read_again(self.review.scene.snapshot.board.proposals.get(one.id, one))
+        finally:
+            self._is_switching = False
+
+    async def _next_change(self, step: int) -> None:
+        if 0 <= (number := self._place + step) < len(self._train):
+            await self._switch_to(self._train[number])
+        else:
+            self.say((f"There is no {'later' if step > 0 else 'earlier'} change.", DIM))
 
     def _turn(self, step: int) -> None:
         if 0 <= (number := self._number + step) <= len(self.review.files):
@@ -131,6 +185,8 @@ class Reviewer(Dialog):
     def _next_file(self, step: int) -> None:
         if 0 <= (number := self._number + step) <= len(self.review.files):
             self._go(number)
+        elif self._train:
+            self._runner.start(self._next_change(step))
         else:
             self.say((f"There is no {'later' if step > 0 else 'earlier'} file.", DIM))
 
@@ -180,20 +236,22 @@ class Reviewer(Dialog):
             await self._runner.work(partial(self.review.toggle_fold, number), aside=True)
             self._go(number, 0)
 
-    async def _read_again(self, *, since_last: bool) -> None:
+    async def _read_again(self, change: Change, *, since_last: bool = False) -> None:
         old = self.review
         reading = await self._runner.work(
-            partial(Reading, old.reading.fam, old.latest or old.change, since_last=since_last), aside=True
+            partial(Reading, old.reading.fam, change, since_last=since_last), aside=True
         )
         reading.note_the_look()
         self.review = Review(reading, self._ui.scene or old.scene)
+        self._read.add(reading.key)
         self._begin(int(since_last and bool(self.review.files)))
         old.reading.close()
 
     async def _toggle_since(self) -> None:
         if not (self.review.is_outdated or self.review.reading.earlier):
             raise Refused("You have read no earlier revision of it.")
-        await self._read_again(since_last=self.review.is_outdated or not self.review.reading.since_last)
+        since_last = self.review.is_outdated or not self.review.reading.since_last
+        await self._read_again(self.review.latest or self.review.change, since_last=since_last)
 
     # Acting.
 
@@ -205,18 +263,22 @@ class Reviewer(Dialog):
         return Spot(page.file.path, under if under and under.number else None)
 
     async def _act(self, name: str) -> None:
-        review = self.review
-        is_over = await judging.act(self._ui, review, name, self._spot())
+        state = self.review.scene.snapshot.train
+        if name == "undo" or (name == "close" and self._train):
+            action = next(each for each in ACTIONS if each.name == name)
+            await self._ui.perform(action, Selection(train=state if state.cars else None))
+            is_over = name == "close" and bool(self._ui.scene and not self._ui.scene.snapshot.train.cars)
+        else:
+            is_over = await judging.act(self._ui, self.review, name, self._spot()) and not self._train
         self.follow()
-        if is_over or review.has_ended:
+        if is_over or (self.review.has_ended and not self._train):
             self.close()
             await self._runner.take_down(self)
-        elif isinstance(review.change, Train | Proposal) and review.is_outdated and name == "dismiss":
-            await self._read_again(since_last=False)
 
     def _own_key(self, name: str, step: int) -> Coroutine[Any, Any, None] | None:
         ways: dict[str, Callable[[], Coroutine[Any, Any, None] | None]] = {
             "file": partial(self._next_file, step),
+            "change": partial(self._next_change, step),
             "hunk": partial(self._jump, self.review.next_hunk, step, name),
             "critique": partial(self._jump, self.review.next_critique, step, name),
             "match": partial(self._match, step),
@@ -238,7 +300,7 @@ class Reviewer(Dialog):
         self.set_focus(self._field if is_on else self._diff)
 
     async def press(self, key: str) -> bool:
-        self._notice.display, name = False, self._ui.keymap.actions.get(key, "")
+        self._notice.display, name = False, "".join(self._ui.keymap.names(key)[:1])
         if self._field.display and key in ("enter", "escape"):
             self.review.seek(self._field.value if key == "enter" else "")
             self._diff.show(self.review.detail(self._number), str(self._number))
@@ -258,7 +320,7 @@ class Reviewer(Dialog):
             self.set_focus(self._files if to_files else self._diff)
         elif name == "help":
             self._runner.start(looking.review_help(self._ui))
-        elif name in judging.NAMES:
+        elif name in (*judging.NAMES, "undo"):
             self._runner.start(self._act(name))
         else:
             scroll(self._files if self.focused is self._files else self._diff, key)

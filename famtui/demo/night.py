@@ -8,7 +8,7 @@ from famstore import mail, sessions
 from famstore.fam import repo
 from famstore.fam.handles import Agent, Fam, stand_in_agent, stand_in_operator
 from famstore.team import intent
-from famtui.demo.project import AGENTS, commit
+from famtui.demo.project import commit
 
 
 class Night:
@@ -17,8 +17,16 @@ class Night:
         self._step = 0.25
         self.fam = Fam(fam.root, clock=self._tick, checkout=fam.checkout)
         self.operator = stand_in_operator(self.fam)
-        self.agents = {name: stand_in_agent(self._seen_from(name), name) for name in AGENTS}
-        self.ada, self.bo, self.cy, self.dee, self.eli, self.fay = self.agents.values()
+        self.agents = {name: stand_in_agent(self._seen_from(name), name) for name in fam.agents()}
+        self.ada, self.bo, self.cy, self.dee, *_ = self.agents.values()
+
+    @property
+    def eli(self) -> Agent:
+        return self.agents["eli"]
+
+    @property
+    def fay(self) -> Agent:
+        return self.agents["fay"]
 
     def _seen_from(self, name: str) -> Fam:
         return Fam(self.fam.root, clock=self._tick, checkout=repo.checkout_at(self.worktree(name)))
@@ -63,7 +71,7 @@ class Night:
 
     def play(self) -> None:
         self._evening()
-        self._auth_rework()
+        self.auth_rework()
         self._release_planning()
         self._branches()
 
@@ -74,7 +82,7 @@ class Night:
         )
         self.exchange(self.dee, self.cy, "Which Python versions do the docs promise?", "3.11 to 3.13.")
 
-    def _auth_rework(self) -> None:
+    def auth_rework(self) -> None:
         ada, bo, cy, slug = self.ada, self.bo, self.cy, "auth-rework"
         self.at(10)
         sessions.start(

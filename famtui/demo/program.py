@@ -5,10 +5,11 @@
 
 import json
 import os
-import shlex
+import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -18,10 +19,12 @@ from famstore.disk.codec import Json
 from famstore.execution import Finished, Job, executor
 from famstore.fam.handles import Agent
 from famstore.mail import message
+from famstore.proposals import reviewing
 from famstore.text import short
+from famstore.train import evaluation
 
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5-codex", "gemini": "gemini-2.5-pro"}
-PAUSE = 1.2
+PAUSE = 0.3
 ASKS_FOR = "npm install @acme/rate-limiter"
 _FAMTUI = (sys.executable, "-P", "-m", "famtui")
 _IN, _OUT = 18_400, 520
@@ -131,28 +134,40 @@ def _commands() -> Iterator[tuple[str, str]]:
         yield command, _run(command.split()).out
 
 
-def _famtui(stream: Stream, *words: str) -> None:
-    item = stream.call(shlex.join(["famtui", *words]))
-    done = _run([*_FAMTUI, *words])
-    stream.result(item, done.out + done.err)
+def _step(stream: Stream, command: str, do: Callable[[], object]) -> None:
+    """Through the library, which is quicker than the command that it shows."""
+    item = stream.call(command)
+    do()
+    stream.result(item, "")
 
 
 def _finish(stream: Stream, me: Agent) -> None:
     for task in (one for one in tasks.leases(me.fam) if one.owner == me.name):
-        Path(file := f"src/task_{short(task.id)}.py").write_text(f"# {task.summary}\n")
-        git.run(Path.cwd(), "add", file)
-        git.run(Path.cwd(), "commit", "-qm", task.summary, file)
-        _famtui(stream, "proposal", "submit", "HEAD", "--title", task.summary)
-        _famtui(stream, "task", "complete", short(task.id))
+        name, folder = (
+            "_".join(re.findall(r"[a-z]+", task.summary.lower())[-2:]) or "work",
+            next(Path().glob("s[hr]*")),
+        )
+        (code := folder / f"{name}.py").write_text(
+            f'def {name}(order):\n    """{task.summary}."""\n    return order\n'
+        )
+        (test := Path(f"tests/test_{name}.sh")).write_text(f"grep -q 'def {name}' {code}\n")
+        git.run(Path.cwd(), "add", str(code), str(test))
+        git.run(Path.cwd(), "commit", "-qm", task.summary, str(code), str(test))
+        _step(stream, "famtui proposal submit HEAD", partial(reviewing.submit, me, "HEAD", task.summary))
+        tasks.complete(me, task.id)
 
 
 def _do_as_asked(stream: Stream, me: Agent) -> None:
     for ask in (one.payload for one in message.readable(me.fam, me.name, message.PROCESSING)):
         if "proposal approve" in (text := str(ask.get("text"))) and ask.get("asks"):
-            _famtui(stream, "proposal", "evaluate", short(ask["proposal_id"]))
-            _famtui(stream, "proposal", "approve", short(ask["proposal_id"]), "--commit", ask["commit"][:12])
+            if "proposal evaluate" in text:
+                evaluation.evaluate(me, ask["proposal_id"])
+            approve = partial(reviewing.approve, me, ask["proposal_id"], ask["commit"])
+            _step(stream, f"famtui proposal approve {short(ask['proposal_id'])}", approve)
         elif "task claim" in text and ask.get("asks"):
-            _famtui(stream, "task", "claim", short(ask["task_id"]))
+            _step(
+                stream, f"famtui task claim {short(ask['task_id'])}", partial(tasks.claim, me, ask["task_id"])
+            )
             _finish(stream, me)
 
 

@@ -1,6 +1,7 @@
 """The demo's git repo and its empty fam."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from famstore import git
@@ -35,6 +36,7 @@ _FILES = {
     "src/limits.py": "REQUESTS_PER_MINUTE = 600\n",
 }
 _REVIEW = '[profiles.default]\ncommands = ["sh tests/run.sh"]\n\n[review]\nsensitive = ["src/auth.py"]\n'
+_REVIEW += "hasty_within = 1\n"
 # Whatever the user's own git settings are, commits here need no key, hook or name of theirs.
 _CONFIG = {
     "user.name": "Demo operator",
@@ -53,27 +55,33 @@ def commit(top: Path, files: dict[str, str], message: str, when: float) -> None:
     git.run(top, "commit", "-qm", message, env=dates)
 
 
-def create(folder: Path, clock: Clock) -> Fam:
-    top, root = repo.real(folder) / NAME, repo.real(folder) / "fam-acme"
+def create(
+    folder: Path,
+    clock: Clock,
+    title: str = NAME,
+    start: dict[str, str] = _FILES,
+    agents: Sequence[str] = AGENTS,
+) -> Fam:
+    top, root = repo.real(folder) / title, repo.real(folder) / "fam-acme"
     top.mkdir()
     root.mkdir()
     git.run(top, "init", "-q", "--initial-branch=main", "--template=")
     for key, value in _CONFIG.items():
         git.run(top, "config", key, value)
-    commit(top, _FILES, "Start the API", clock() - 3 * 86400)
+    commit(top, start, "Start the API", clock() - 3 * 86400)
     fields = {
-        "name": NAME,
-        "roster": AGENTS,
+        "name": title,
+        "roster": agents,
         "repo_paths": [str(top)],
         "object_stores": [f"{top}/.git/objects"],
     }
     (root / "fam.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items()))
-    for name in AGENTS:
+    for name in agents:
         git.run(top, "worktree", "add", "-q", "-b", f"agent/{name}", f"../wt-{name}")
     (root / ".famtui").mkdir()
     tables = (
         f'[agents.{name}]\nprogram = "{program}"\nautonomy = "work"\nargs = ["--model", "{MODELS[program]}"]\n'
-        for name, program in zip(AGENTS, _PROGRAMS, strict=True)
+        for name, program in zip(agents, _PROGRAMS, strict=False)
     )
     (root / ".famtui" / "settings.toml").write_text(
         "\n".join([_REVIEW, "[sandbox]\nenabled = false  # its agents are scripts of ours\n", *tables])

@@ -8,13 +8,15 @@ from famstore.fam.handles import Agent
 from famstore.mail import Message
 from famstore.runs import record
 from famstore.runs.events import Called, Event, Finished, Returned, Said, Started, Used
-from famstore.runs.recording import Recorder
+from famstore.runs.recording import Charge, Recorder
 from famtui.demo.program import MODELS
 
 
-def begin(agent: Agent, woken_by: Message, *events: Event, top: Path | None = None) -> Recorder:
+def begin(
+    agent: Agent, woken_by: Message, *events: Event, top: Path | None = None, charge: Charge | None = None
+) -> Recorder:
     program = settings.load(agent.fam).agent(agent.name).program
-    recorder = Recorder(agent, [woken_by], program, "", top)
+    recorder = Recorder(agent, [woken_by], program, "", top, charge=charge)
     for event in (Started("demo", MODELS[program]), *events):
         recorder.take(event)
     return recorder

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,15 +19,20 @@ from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.oversight.actions import stopping
 from famstore.programs import NAMES
-from famtui.demo import plan, project, review, trouble
+from famtui.demo import plan, project, review, shop, trouble
 from famtui.demo.crew import LOOPED, Crew
 from famtui.demo.night import Night
 from famtui.programs.runner import runner_for
 
 
+def good_morning(folder: Path, clock: Clock = time.time) -> Fam:
+    shop.make(Night(fam := shop.create(folder, clock)))
+    return fam
+
+
 @contextmanager
-def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]:
-    """The fam as the operator finds it in the morning. Its crew has not started yet."""
+def troubled(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]:
+    """A fam with every kind of trouble. Its crew has not started yet."""
     fam = project.create(folder, clock)
     night = Night(fam)
     plan.make(night)
@@ -39,9 +44,8 @@ def staged(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew]]
 
 
 @contextmanager
-def _live_run(operator: Operator, folder: Path) -> Iterator[None]:
-    """fay is woken at once, and soon asks for something. Whatever the operator starts ends with the demo."""
-    fam = operator.fam
+def _stand_ins(operator: Operator, folder: Path) -> Iterator[None]:
+    """Whatever the operator starts runs these, and ends with the demo."""
     for name in NAMES:
         script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m famtui.demo.program {name} "$@"\n'
         files.create(folder / "bin" / name, script.encode()).chmod(0o755)
@@ -51,6 +55,16 @@ def _live_run(operator: Operator, folder: Path) -> Iterator[None]:
         "CODEX_HOME": str(folder),
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
     }
+    try:
+        yield
+    finally:
+        stopping.stop_night(operator, now=True)
+
+
+@contextmanager
+def _live_run(operator: Operator) -> Iterator[None]:
+    """fay is woken at once, and soon asks for something."""
+    fam = operator.fam
     mail.send(operator, LOOPED, {"text": "Put a token bucket in front of /orders."})
     fay = identity.on_behalf_of(operator, LOOPED)
     with Loop(fay, runner_for(fay, None), settings.load(fam).loop, Shift(), lambda line: None) as loop:
@@ -61,15 +75,19 @@ def _live_run(operator: Operator, folder: Path) -> Iterator[None]:
             loop.shift.interrupted = True
             loop.rung.set()
             thread.join()
-            stopping.stop_night(operator, now=True)
 
 
-def run(*, read_only: bool = False) -> int:
+def run(*, read_only: bool = False, is_troubled: bool = False) -> int:
     from famtui.console import app
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # until the console takes them over
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    with TemporaryDirectory(prefix="famtui-demo-") as folder, staged(Path(folder)) as (fam, crew):
-        crew.start()
-        with _live_run(gate.as_operator(fam), Path(folder)):
-            return app.run(gate.as_operator(fam), read_only=read_only)
+    print("Setting up the demo…", file=sys.stderr)
+    with ExitStack() as held:
+        folder = Path(held.enter_context(TemporaryDirectory(prefix="famtui-demo-")))
+        fam, crew = held.enter_context(troubled(folder)) if is_troubled else (good_morning(folder), None)
+        held.enter_context(_stand_ins(operator := gate.as_operator(fam), folder))
+        if crew:
+            crew.start()
+            held.enter_context(_live_run(operator))
+        return app.run(operator, read_only=read_only)

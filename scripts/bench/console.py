@@ -14,7 +14,7 @@ from bench.measuring import FAMTUI, Screen, against, cpu_seconds, medians, p95, 
 from bench.stores import AGENTS
 from famstore import mail
 from famstore.fam.handles import Fam, stand_in_agent
-from famtui.console.views.catalogue import VIEWS
+from famtui.console.views.catalogue import TABS
 
 _EMPTY_APP = """
 from textual.app import App
@@ -47,8 +47,8 @@ def first_frames(small: Fam, larges: dict[str, Fam]) -> None:
 
 
 def _visit(screen: Screen, number: int) -> float:
-    view = [*VIEWS.values()][number - 1]
-    return screen.press(view.key, f"[{view.key} {view.name}]")
+    tab = [*TABS.values()][number - 1]
+    return screen.press(tab.key, f"[{tab.key} {tab.label}]")
 
 
 def memory(small: Fam, larges: dict[str, Fam]) -> None:
@@ -57,7 +57,7 @@ def memory(small: Fam, larges: dict[str, Fam]) -> None:
         empty = peak_memory(screen.child.pid)
     for name, fam in larges.items():
         with _opened(fam) as screen:
-            for number in (*range(2, len(VIEWS) + 1), 1):
+            for number in (*range(2, len(TABS) + 1), 1):
                 screen.rest(0.5)
                 _visit(screen, number)
             against(
@@ -98,13 +98,13 @@ def keys(small: Fam, larges: dict[str, Fam]) -> None:
         moves, switches = [], []
         with _churning(fam), _opened(fam) as screen:
             screen.rest(3)
-            for _, number in itertools.product(range(8), (*range(2, len(VIEWS) + 1), 1)):
+            for _, number in itertools.product(range(8), (*range(2, len(TABS) + 1), 1)):
                 switches.append(_visit(screen, number))
                 screen.rest(0.1 + dice.random() / 10)
                 screen.press("g", "")
                 screen.rest(0.15)
                 # Marking moves the cursor too, and unlike a plain move it paints words that can be waited for.
-                for _ in range(3 if [*VIEWS.values()][number - 1].name in _WITH_ROWS_TO_MARK else 0):
+                for _ in range(3 if [*TABS][number - 1] in _WITH_ROWS_TO_MARK else 0):
                     moves.append(screen.press(" ", "1 marked"))
                     screen.rest(0.1)
                     screen.press("\x1b", "")

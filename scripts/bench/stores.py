@@ -15,7 +15,7 @@ from famstore.fam import records, repo, settings
 from famstore.fam.handles import Fam
 from famstore.text import utc
 from famtui.demo import project
-from famtui.demo.stage import staged
+from famtui.demo.stage import troubled
 
 AGENTS = (*project.AGENTS, *(f"agent{number}" for number in range(30 - len(project.AGENTS))))
 LONG_SESSION = "auth-rework"
@@ -27,7 +27,7 @@ _DAY = 86400
 
 
 def small(folder: Path) -> Fam:
-    with staged(folder) as (fam, _):
+    with troubled(folder) as (fam, _):
         return _pointed(fam)
 
 

@@ -285,6 +285,13 @@ def is_bare(top: Path) -> bool:
     return run(top, "rev-parse", "--is-bare-repository") == "true"
 
 
+def size_of(top: Path, base: str, commit: str) -> tuple[int, int]:
+    """The lines added and removed."""
+    counts = [line.split("\t")[:2] for line in diff(top, base, commit, "--numstat").splitlines()]
+    added, removed = (sum(int(row[column]) for row in counts if row[column].isdigit()) for column in (0, 1))
+    return added, removed
+
+
 def changed_paths(top: Path, base: str, commit: str) -> tuple[str, ...]:
     """Both names of a renamed file are among them."""
     return tuple(fields(top, *DIFF, "--name-only", "-z", "--no-renames", base, commit, "--"))

@@ -59,7 +59,9 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def listed(names: Iterable[str], most: int = 6) -> str:
     """`ada`, `ada and bo`, `ada, bo and 3 more`."""
-    items = list(dict.fromkeys(names))
+    items = [
+        each if each.isprintable() else sanitise(each).replace("\n", "␊") for each in dict.fromkeys(names)
+    ]
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -31,7 +31,7 @@ def test_status_prints_the_brief_until_the_operator_has_caught_up(ada):
 
 def test_a_findings_key_is_snoozed_forwarded_and_dismissed(fam, ada):
     sent = mail.send(ada, "bo", {"text": "Hello"})
-    assert "is not started. ada is waiting.\n      To start bo, run its program" in famtui("status").stdout
+    assert "is not running.\n      To start bo, run its program" in famtui("status").stdout
     assert succeeding("snooze", "unread_backlog:bo") == "Snoozed “Hello” until it changes."
     assert famtui("status").stdout.endswith("Nothing needs you.\n1 snoozed.\n")
     assert succeeding("forward", "unread_backlog:bo", "cy") == "Forwarded “Hello” to cy."

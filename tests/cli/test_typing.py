@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from famtui.cli import root
 from support.project import Project
 from support.stories import put, stored
 from support.terminal import at_terminal, famtui
@@ -44,8 +45,15 @@ def test_one_word_with_a_dash_is_an_option_and_the_error_says_how_to_send_it(pro
     assert project.run("ada", "send", "bo", "--", "-1").returncode == 0
 
 
-def test_the_help_leads_with_a_persons_commands_and_ends_with_the_agents():
-    sections = famtui("--help").stdout.split("\n\n")
-    first = next(each for each in sections if each.startswith("Yours"))
-    assert re.findall(r"^  (\w+)", first, re.M)[:4] == ["init", "plan", "start", "stop"]
-    assert (sections[-2].startswith("For the agents"), " recv " in sections[-2]) == (True, True)
+def test_the_help_fits_one_screen_and_its_topics_have_every_command():
+    said = famtui("--help").stdout
+    assert (len(said.splitlines()) < 24, max(map(len, said.splitlines())) <= 80) == (True, True)
+    daily, more = (re.findall(r"^  ([\w-]+)", each, re.M) for each in said.split("famtui help TOPIC"))
+    listed = [
+        name for topic in more for name in re.findall(r"^  ([\w-]+)", famtui("help", topic).stdout, re.M)
+    ]
+    assert sorted([*daily, *listed]) == sorted(root.famtui.list_commands(None))
+    assert (
+        "--train" in famtui("help", "start").stdout,
+        "Did you mean mail?" in famtui("help", "mial").stderr,
+    ) == (True, True)

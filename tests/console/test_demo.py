@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from famtui.demo.stage import staged
+from famtui.demo.stage import troubled
 from support.console import console, press, select, words
 from support.fams import git
 from support.terminal import Terminal
@@ -12,7 +12,7 @@ from support.terminal import Terminal
 
 @pytest.fixture
 def demo(tmp_path, clock):
-    with staged(tmp_path, clock) as (fam, crew):
+    with troubled(tmp_path, clock) as (fam, crew):
         yield fam, crew
 
 
@@ -52,7 +52,7 @@ async def test_closing_commits_in_the_demos_own_repo_and_the_crew_carries_on(dem
 def test_however_it_ends_the_terminal_is_restored_and_the_folder_removed(tmp_path, ending, code):
     (scratch := tmp_path / "scratch").mkdir()
     with Terminal("demo", env={"TMPDIR": scratch}) as terminal:
-        terminal.wait_for("Review the parser")
+        terminal.wait_for("8 of 8 ready")
         assert len(list(scratch.iterdir())) == 1
         if ending == "q":
             terminal.press(ending)
@@ -62,3 +62,20 @@ def test_however_it_ends_the_terminal_is_restored_and_the_folder_removed(tmp_pat
     assert list(scratch.iterdir()) == []
     for on, off in (("1049h", "1049l"), ("1000h", "1000l"), ("25l", "25h")):  # screen, mouse, cursor
         assert terminal.raw.rindex(f"\x1b[?{off}".encode()) > terminal.raw.rindex(f"\x1b[?{on}".encode())
+
+
+def test_the_good_morning_lands_with_one_key_and_plays_the_next_night(tmp_path):
+    with Terminal("demo", env={"TMPDIR": tmp_path}, size=(80, 24)) as terminal:
+        steps = {
+            "8 of 8 ready": "x",
+            "Land 8 changes": "\r",
+            "8 of 8 landed": "S",
+            "5 new tasks": "\r",
+            "post 5 tasks?": "\r",
+        }
+        for seen, key in steps.items():
+            terminal.wait_for(seen)
+            terminal.press(key)
+        terminal.wait_for("5 of 5 ready")
+        terminal.press("q")
+        assert terminal.finish() == 0

@@ -75,7 +75,7 @@ async def test_the_header_says_stale_for_as_long_as_the_fam_cannot_be_read(fam, 
             patch.setattr(Observer, "snapshot", broken)
             await until(pilot, lambda: "stale since 08:42" in words(pilot, "#header"))
             assert "the disk went away" in words(pilot, "#header")
-        await until(pilot, lambda: words(pilot, "#header").endswith("live 08:42"))
+        await until(pilot, lambda: words(pilot, "#header").endswith("Start 08:42"))
 
 
 async def test_a_damaged_file_is_a_finding_and_is_kept(fam, stuck):
@@ -122,7 +122,7 @@ async def test_a_quiet_console_looks_less_often_is_not_stale_and_still_notices(f
         mail.send(ada, "operator", {"text": "Ship it?"})
         await until(pilot, lambda: "Ship it?" in screen_text(pilot))
         assert pilot.app.main.scene.look.lasts == 1
-        await until(pilot, lambda: "live" in words(pilot, "#header"))
+        await until(pilot, lambda: "stale" not in words(pilot, "#header"))
 
 
 async def test_a_view_opens_where_it_was_left_however_deep_in_its_history(fam, ada, bo):

@@ -70,7 +70,7 @@ async def test_leases_lists_the_expired_then_the_live_the_open_and_the_done(fam,
         assert [line.replace("┄", "").replace("━", "").split() for line in lines(pilot)] == [
             [">", "ada", "Late", "expired", "1m"],
             ["bo", "Live", "13m", "left"],
-            ["Open", "ready"],
+            ["Open", "next", "up"],
             ["ada", "Done", "done", "2m", "ago"],
         ]
 
@@ -79,12 +79,12 @@ async def test_enter_goes_to_a_findings_row_then_reads_it_and_escape_steps_back(
     async with console(fam) as pilot:
         await select(pilot, "Lease expired")
         await press(pilot, "enter")
-        assert "[4 Leases]" in words(pilot, "#tabs")
+        assert "[4 Tasks]" in words(pilot, "#tabs")
         assert "Migrate the tables" in current_row(pilot)
         await press(pilot, "enter")
-        assert "In hand" not in screen_text(pilot)
+        assert "Tasks · 0 open" not in screen_text(pilot)
         await press(pilot, "escape")
-        assert "In hand" in screen_text(pilot)
+        assert "Tasks · 0 open" in screen_text(pilot)
         await press(pilot, "escape")
         assert "[1 Home]" in words(pilot, "#tabs")
 

@@ -11,7 +11,7 @@ from famstore.loops import status
 from famstore.oversight.findings.finding import Finding
 from famstore.proposals import logs
 from famstore.sessions.session import load
-from famtui.demo.stage import staged
+from famtui.demo.stage import troubled
 from support.console import console, press, screen_text, words
 from support.fams import git
 from support.review import last_landed
@@ -148,7 +148,9 @@ async def clear(pilot, fam):
     """Fix the top row until there is none. Gives the kinds that were met."""
     met = []
     while found := trouble(fam, git=True):
-        top = found[0]
+        top = min(
+            found, key=lambda each: each.kind != "ready_to_land"
+        )  # x lands from any row but a session's
         assert len(met) < 2 * len(FIXES), screen_text(pilot)
         await press(pilot, "g", *FIXES[top.kind].keys)
         assert top.key not in [finding.key for finding in trouble(fam, git=True)], screen_text(pilot)
@@ -158,12 +160,11 @@ async def clear(pilot, fam):
 
 
 async def test_the_demo_goes_from_its_opening_list_to_nothing_needs_you_and_stays_so(tmp_path, clock):
-    with staged(tmp_path, clock) as (fam, crew):
+    with troubled(tmp_path, clock) as (fam, crew):
         async with console(fam) as pilot:
             assert f"{len(FIXES) - 1} need you" in words(pilot, "#header")
             assert set(await clear(pilot, fam)) == set(FIXES)
-            assert words(pilot, "#list").startswith("✓ Nothing needs you.")
-            assert "nothing is stuck, overdue or damaged." in words(pilot, "#list")
+            assert "Nothing needs you · Under way" in screen_text(pilot)
         for _ in range(45):
             clock.advance(4)
             crew.beat()
@@ -171,7 +172,7 @@ async def test_the_demo_goes_from_its_opening_list_to_nothing_needs_you_and_stay
 
 
 async def test_agents_who_come_back_work_off_their_own_rows_and_answer_a_prod(tmp_path, clock):
-    with staged(tmp_path, clock) as (fam, crew):
+    with troubled(tmp_path, clock) as (fam, crew):
         async with console(fam) as pilot:
             for word, keys in (("Stuck", "r"), ("Lease", "r"), ("Silent", "r"), ("Idle", "m")):
                 await press(

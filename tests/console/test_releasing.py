@@ -29,7 +29,7 @@ async def test_a_stuck_message_says_why_and_is_released_then_put_back(fam, stuck
 async def test_an_expired_lease_goes_back_to_the_queue_and_into_the_log(fam, expired):
     async with console(fam) as pilot:
         await press(pilot, "4", "r")
-        assert current_row(pilot) == "> Migrate the tables ready"
+        assert current_row(pilot) == "> Migrate the tables next up"
         await press(pilot, "L")
         assert lines(pilot, "#text") == ["Jun 10 09:43:00 released Migrate the tables ada"]
     assert places(fam, expired) == ["tasks/open"]
@@ -137,7 +137,7 @@ async def test_a_row_of_one_of_homes_panes_can_be_marked_unmarked_and_released(f
 async def test_a_key_that_does_not_apply_says_what_it_needs(fam, stuck):
     async with console(fam) as pilot:
         await press(pilot, "3", "x")
-        assert words(pilot, "#notice") == "! Close needs an open session, a proposal or the train."
+        assert words(pilot, "#notice") == "! Nothing is ready to land, and this is no session to close."
         await press(pilot, "4", "r")
         assert words(pilot, "#notice") == "! Release needs a reserved message or a claimed task."
 

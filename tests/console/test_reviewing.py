@@ -9,7 +9,7 @@ from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.index.database import path_of
 from famstore.mail import addressing
 from famstore.team import intent
-from support.console import SMALL, console, current_row, lines, press, settled, until, words
+from support.console import SMALL, console, current_row, lines, press, screen_text, settled, until, words
 from support.fams import git_repo, write_manifest
 from support.stories import claimed_task, foreign_message, places, put, read_all, worktree
 from support.terminal import Terminal
@@ -29,28 +29,26 @@ async def test_the_brief_outlasts_quitting_and_ends_with_a_full_stop(fam, ada, c
     tasks.complete(ada, claimed_task(ada, text="Lint").id)
     clock.advance(60)
     async with console(fam) as pilot:
-        assert words(pilot, "#brief").endswith("Tasks done 1 Lint")
+        assert "Tasks done 1 Lint" in words(pilot, "#brief")
     async with console(fam) as pilot:
-        assert (
-            words(pilot, "#brief") == "ada 1 task b Brief . Caught up bo nothing cy nothing Tasks done 1 Lint"
-        )
-        assert (
-            words(pilot, "#header")
-            == "famtui acme all quiet · last 24h: 1 task posted no sandbox S Start live 08:43"
-        )
-        await press(pilot, "2")
-        assert "last 24h: 1 task done, 1 task posted" in words(pilot, "#header")
-        await press(pilot, "1", ".")
-        assert "since 08:43: nothing new" in words(pilot, "#header")
+        told = [
+            "last 24h: 1 task done, 1 task posted b Brief . Caught up",
+            "Tasks done 1 Lint",
+            "Agents 1 ada 1 task",
+        ]
+        assert lines(pilot, "#brief") == told
+        assert words(pilot, "#header") == "famtui acme all quiet no sandbox S Start 08:43"
+        await press(pilot, ".")
+        assert "Lint" not in screen_text(pilot)
         await press(pilot, "u")
-        assert words(pilot, "#brief").endswith("Tasks done 1 Lint")
+        assert lines(pilot, "#brief") == told
 
 
 async def test_a_small_terminal_shows_a_questions_words_without_scrolling(fam, ada):
     mail.send(ada, "operator", {"subject": "Ship?", "body": "A fix takes a day."})
     async with console(fam, SMALL) as pilot:
         assert lines(pilot, "#detail")[:3] == [
-            "ada wrote to you at 08:42, and you have not answered. ada is waiting.",
+            "ada wrote to you at 08:42, and you have not answered.",
             "Ship?",
             "A fix takes a day.",
         ]
@@ -126,7 +124,7 @@ async def test_team_shows_intent_work_held_branch_and_changed_files(fam, repo, a
     intent.declare(ada, "Moving the sessions to the new tables")
     async with console(fam) as pilot:
         await press(pilot, "6")
-        row = "> ada ○ not started ▁▁▁▁▁▁▁▆ Moving the sessions to the new tables holds 1 ↑0 ↓0"
+        row = "> ada ○ not started ▁▁▁▁▁▁▁▆ Moving the sessions to the new tables holds 1 agent/ada"
         assert current_row(pilot) == row
         assert "Holds Migrate the tables 1m left" in lines(pilot, "#detail")
         assert lines(pilot, "#detail")[-2:] == ["Changed 1 file", "src/new.py untracked"]
@@ -136,7 +134,7 @@ async def test_the_feed_follows_what_botfam_writes_and_enter_goes_to_the_item(fa
     sessions.start(ada, "auth", "ada")
     clock.advance(120)
     async with console(fam) as pilot:
-        await press(pilot, "7")
+        await press(pilot, "8")
         entry = f'{{"id":"{"ab" * 16}","actor":"cy","ts":{clock() - 60},"body":"From botfam"}}\n'
         put(fam.root / "sessions/auth/session.jsonl", entry)
         foreign_message(fam, ts=clock())
@@ -153,7 +151,7 @@ async def test_the_feed_spells_out_a_message_handed_back(fam, ada, bo, clock):
     clock.advance(60)
     mail.nack(bo, held.id)
     async with console(fam) as pilot:
-        await press(pilot, "7")
+        await press(pilot, "8")
         assert current_row(pilot) == "> 08:43 bo handed back Hello"
 
 

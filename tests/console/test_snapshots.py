@@ -1,19 +1,21 @@
-"""Each view of the demo's fam, on a fixed clock and with fixed ids. `make snapshots` updates the pictures."""
+"""Mornings and views, on a fixed clock and with fixed ids. `make snapshots` updates the pictures."""
 
 import os
 import random
+import re
 import time
 from contextlib import ExitStack
+from functools import cache
 from unittest.mock import patch
 
 import pytest
 
 from famstore.fam.handles import stand_in_operator
 from famtui.console.app import Console
-from famtui.console.views.catalogue import VIEWS
-from famtui.demo.stage import staged
+from famtui.demo.stage import good_morning, troubled
 from support.console import SMALL, WIDE, press
 from support.fams import Clock
+from support.mornings import bad_morning
 
 
 @pytest.fixture(scope="module")
@@ -28,49 +30,62 @@ def keep_report_folder(report_folder, clean_environment, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def stage(tmp_path_factory):
-    """Staged once, since looking changes nothing; in the home folder, so that its paths are shown from `~`."""
-    digits, clock, home = random.Random(1), Clock(), tmp_path_factory.mktemp("demo")
-    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{clock():.0f} +0000")
-    environment = {
-        "HOME": str(home),
-        "PATH": os.environ["PATH"],
-        "TZ": "UTC",
-        "GIT_CONFIG_NOSYSTEM": "1",
-        **dates,
-    }
+def stages(tmp_path_factory):
+    """Each is staged once, since looking changes nothing. Its paths start at `~`."""
     with ExitStack() as held:
-        with (
-            patch("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex()),
-            patch.dict(os.environ, environment, clear=True),
-        ):
-            time.tzset()
-            fam, _ = held.enter_context(staged(home, clock))
-        yield home, fam
+        makers = {
+            "good": good_morning,
+            "bad": bad_morning,
+            "troubled": lambda home, clock: held.enter_context(troubled(home, clock))[0],
+        }
+
+        @cache
+        def stage(name):
+            digits, clock, home = random.Random(1), Clock(), tmp_path_factory.mktemp("demo")
+            dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{clock():.0f} +0000")
+            environment = {
+                "HOME": str(home),
+                "PATH": os.environ["PATH"],
+                "TZ": "UTC",
+                "GIT_CONFIG_NOSYSTEM": "1",
+            }
+            with (
+                patch("famstore.fam.records.random_digits", lambda: digits.randbytes(5).hex()),
+                patch.dict(os.environ, environment | dates, clear=True),
+            ):
+                time.tzset()
+                return home, makers[name](home, clock)
+
+        yield stage
 
 
-@pytest.fixture
-def morning(stage, monkeypatch):
-    monkeypatch.setenv("HOME", str(stage[0]))
-    return Console(stand_in_operator(stage[1]))
+SHOTS = [
+    *(("good", keys, size) for keys in ("1", "7", "7 enter J ]") for size in (WIDE, SMALL)),
+    *(("bad", keys, size) for keys in ("1", "4") for size in (WIDE, SMALL)),
+    ("bad", "1", (200, 50)),
+    ("bad", "S", SMALL),
+    *(("troubled", keys, size) for keys in "1234567890" for size in (WIDE, SMALL)),
+]
 
 
-@pytest.mark.parametrize("size", [WIDE, SMALL], ids=["120x36", "80x24"])
-@pytest.mark.parametrize("view", VIEWS.values(), ids=lambda view: view.name.lower())
-def test_view(snap_compare, morning, view, size):
-    key = view.key
-    assert snap_compare(morning, terminal_size=size, run_before=lambda pilot: press(pilot, key))
+@pytest.mark.parametrize(
+    ("name", "keys", "size"),
+    SHOTS,
+    ids=[f"{name}-{'-'.join(re.findall(r'[A-Za-z0-9]+', keys))}-{size[0]}" for name, keys, size in SHOTS],
+)
+def test_view(snap_compare, stages, monkeypatch, name, keys, size):
+    home, fam = stages(name)
+    monkeypatch.setenv("HOME", str(home))
+
+    async def run_before(pilot):
+        for key in ("1", *keys.split()):
+            await press(pilot, key)
+
+    assert snap_compare(Console(stand_in_operator(fam)), terminal_size=size, run_before=run_before)
 
 
-@pytest.mark.parametrize("size", [WIDE, SMALL], ids=["120x36", "80x24"])
-def test_a_review(snap_compare, morning, size):
-    assert snap_compare(
-        morning, terminal_size=size, run_before=lambda pilot: press(pilot, "8", "enter", *"]]]]]")
-    )
-
-
-def test_home_in_the_light_theme(snap_compare, morning):
-    morning.theme = "light"
+def test_home_in_the_light_theme(snap_compare, stages):
+    (morning := Console(stand_in_operator(stages("good")[1]))).theme = "light"
     assert snap_compare(morning, terminal_size=WIDE, run_before=press)
 
 

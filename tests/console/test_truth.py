@@ -47,7 +47,7 @@ async def test_eight_faults_are_eight_rows_and_each_goes_in_three_keys(repo):
         "Asks you": ["m", "8", "enter"],
         "Stuck message": ["r"],
         "Lease expired": ["r"],
-        "Won't merge": ["r"],
+        "Conflicts": ["r"],
         "Not proposed": ["P", "enter"],
         "Worktree broken": ["r", "enter"],
         "Damaged": ["d"],
@@ -115,31 +115,48 @@ async def test_the_brief_says_what_is_ready_what_is_undone_and_why_and_who_did_w
     tasks.post(ada, {"text": "Document it"}, after=[first.id])
     reviewing.critique(bo, proposed(cy, worktree(repo, "cy"), {"b": "1\n"}).id, "No", "b:1", "blocking")
     async with console(fam) as pilot:
-        assert lines(pilot, "#brief")[0].startswith("Ready to land 1 Page the list")
-        assert lines(pilot, "#brief")[2:5] == ["ada 1 task", "bo nothing", "cy nothing"]
+        assert ("Ready to merge" in current_row(pilot), lines(pilot, "#brief")[-1]) == (
+            True,
+            "Agents 1 ada 1 task",
+        )
         await press(pilot, "b")
+        assert "ada 1 task bo nothing cy nothing" in words(pilot, "#box")
         assert "Page the list back with cy: bo has a blocking critique: No" in words(pilot, "#box")
-        assert f"Document it waits for {first.name} (can merge)" in words(pilot, "#box")
+        assert f"Document it waits for {first.name} (can land)" in words(pilot, "#box")
 
 
 async def test_the_feed_folds_routine_traffic_into_a_place_of_its_own(fam, ada, bo):
     mail.send(ada, "bo", {"text": "Hello"})
     mail.ack(bo, mail.receive(bo).id)
     async with console(fam) as pilot:
-        await press(pilot, "7")
+        await press(pilot, "8")
         assert ([row.split()[3] for row in lines(pilot)], "2 routine steps folded" in screen_text(pilot)) == (
             ["sent"],
             True,
         )
-        await press(pilot, "h", "G")
+        await press(pilot, *"[[[")
         assert sorted(row.split()[-2] for row in lines(pilot)) == ["acked", "reserved"]
 
 
-async def test_narrow_tabs_are_whole_words_and_an_empty_view_keeps_its_key(fam):
+async def test_the_seven_tabs_fit_and_each_older_name_in_the_settings_has_a_place(fam):
+    places = {
+        "leases": "Leases",
+        "contracts": "Contracts",
+        "team": "Team",
+        "runs": "Runs",
+        "feed": "Feed",
+        "proposals": "Open",
+    }
+    put(
+        fam.own / "settings.toml",
+        "[keys]\n" + "".join(f'{name} = "f{n}"\n' for n, name in enumerate(places, 1)),
+    )
     async with console(fam, SMALL) as pilot:
-        assert words(pilot, "#tabs") == "[1 Home] 2 Mail 3… 4 Leases 5… 6 Team 7 Feed 8 Proposals 9… 0 Runs"
-        await press(pilot, "9")
-        assert "[9 Contracts]" in words(pilot, "#tabs")
+        assert words(pilot, "#tabs") == "[1 Home] 2 Mail 3 Reservations 4 Tasks 5 Sessions 6 Agents 7 Changes"
+        for number, label in enumerate(places.values(), 1):
+            await press(pilot, f"f{number}")
+            assert f"‹{label}›" in words(pilot, "#brief")
+    assert trouble(fam) == []
 
 
 async def test_a_message_is_shown_in_words_with_its_subject_whole_and_its_code_coloured(fam, ada):

@@ -9,7 +9,7 @@ import pytest
 
 from famtui.console.actions.table import ACTIONS
 from famtui.demo import crew as crew_module
-from famtui.demo.stage import staged
+from famtui.demo.stage import troubled
 from support.console import console, press
 from support.scale import scaled
 from support.terminal import Terminal
@@ -42,7 +42,7 @@ def size(dice):
 async def test_no_keys_and_no_size_break_the_console(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(crew_module, "BEAT", 0.2)
     dice = random.Random(seed)
-    with staged(tmp_path) as (fam, crew):
+    with troubled(tmp_path) as (fam, crew):
         crew.start()
         async with console(fam) as pilot:
             for _ in range(scaled(12, 60)):

@@ -194,7 +194,7 @@ def test_the_preview_of_a_landing_has_only_what_would_land(fam, operator, repo, 
 async def test_in_the_console_d_drops_and_u_puts_back(fam, repo, board):
     made = [board({name: "1\n"}).id for name in "abc"]
     async with console(fam) as pilot:
-        await press(pilot, "8", "j", "j", "d")
+        await press(pilot, "7", "j", "j", "d")
         assert "Drop “Write b”?" in pilot.app.screen.query_one("#box").border_title + words(pilot, "#box")
         await press(pilot, "enter")
         assert "The train has 2 changes, and its checks pass. u undoes it." in words(pilot, "#notice")

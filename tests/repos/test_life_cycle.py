@@ -267,7 +267,7 @@ def test_a_blocked_proposal_of_a_removed_agent_is_the_operators_to_end(project):
     reviewing.critique(project.agent("bo"), made.id, "Unsafe", "a:1", "blocking")
     operate("agent", "remove", "ada", cwd=project.repo)
     [row] = trouble(project.fam, git=True)
-    assert row.explanation == "bo has a blocking critique: Unsafe. ada was removed, so nobody can revise it."
+    assert row.why == "bo has a blocking critique: Unsafe. ada was removed, so nobody can revise it."
     with pytest.raises(Refused, match="ada was removed"):
         verdicts.send_back(operator, made, "Again")
 

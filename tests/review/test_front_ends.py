@@ -30,9 +30,9 @@ def test_a_proposal_goes_from_a_red_check_to_a_merge_on_the_command_line(project
     shut = project.run("ada", "proposal", "gate", name)
     assert shut.returncode == 1
     assert shut.stdout.splitlines() == [
-        "The gate is shut. Checks: failing.",
+        "It cannot land. Checks: failing.",
         "  - A check is failing: `! grep -qs 50 src/paging.py` exited with status 1.",
-        f"  - The quorum (any) is not met: commit {first[:8]} has 0 approvals, and needs 1. It waits for bo.",
+        f"  - It needs 1 approval, and commit {first[:8]} has 0. It waits for bo.",
         f"  - bo's blocking critique {critique} of src/paging.py:1 stands.",
         "  ! No test came with it.",
     ]

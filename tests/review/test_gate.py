@@ -16,7 +16,7 @@ from support.stories import put, trouble
 
 def test_an_author_can_neither_approve_nor_be_the_only_reviewer(fam, ada, tree):
     made = proposed(ada, tree, reviewers="ada,bo")
-    with pytest.raises(Refused, match="An author can't approve their own proposal"):
+    with pytest.raises(Refused, match="An author can't approve their own change"):
         reviewing.approve(ada, made.id, made.commit)
     with pytest.raises(Refused, match="needs a reviewer other than its author"):
         reviewing.submit(ada, "HEAD", "Again", reviewers="ada")
@@ -63,7 +63,7 @@ def test_a_revision_voids_approvals_and_the_old_commit_can_no_longer_be_approved
     with pytest.raises(Refused, match=f"is at commit {second[:12]}, not {made.commit}"):
         reviewing.approve(bo, made.id, made.commit)
     assert gate_of(fam, made).reasons == (
-        f"The quorum (any) is not met: commit {second[:8]} has 0 approvals, and needs 1. It waits for bo.",
+        f"It needs 1 approval, and commit {second[:8]} has 0. It waits for bo.",
     )
     reviewing.revise(ada, made.id, made.commit)
     assert not gate_of(fam, made).is_open
@@ -92,7 +92,7 @@ def test_the_gate_opens_with_the_last_approval_that_the_quorum_needs(
 ):
     made = proposed(ada, tree, reviewers="bo,cy,operator", quorum=quorum)
     for reviewer in (bo, cy, operator)[:needed]:
-        with pytest.raises(Refused, match=rf"The quorum \({quorum}\) is not met"):
+        with pytest.raises(Refused, match=f"It needs {needed} approval"):
             merging.merge(operator, made.id)
         for _ in range(2):  # saying it twice is one approval
             reviewing.approve(reviewer, made.id, made.commit)
@@ -241,5 +241,5 @@ def test_the_others_hear_of_each_step_by_mail(fam, ada, bo, cy, operator, tree, 
         "operator merged it into main.",
     ]
     for actor in ("ada", "bo", "cy"):
-        others = [f"Proposal {made.id[:8]} (Page the list): {t}" for t in told if not t.startswith(actor)]
+        others = [f"Change {made.id[:8]} (Page the list): {t}" for t in told if not t.startswith(actor)]
         assert news(fam, actor) == others

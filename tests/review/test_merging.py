@@ -108,7 +108,7 @@ def test_a_branch_that_moves_while_the_checks_run_is_left_where_it_is(fam, ada, 
     commit(repo, {"a.py": "1\n"})
     configure(fam, f"test ! -e a.py || git -C {repo} commit -q --allow-empty -m Meanwhile")
     evaluation.evaluate(bo, made.id)
-    with pytest.raises(Refused, match="changed since the preview"):
+    with pytest.raises(Refused, match="since the preview"):
         merging.merge(operator, made.id).proceed()
     assert git(repo, "log", "-1", "--format=%s") == "Meanwhile"
 
@@ -155,7 +155,7 @@ def test_a_critique_or_a_revision_after_the_preview_stops_the_merge(fam, ada, bo
         preview.proceed()
     reviewing.revise(ada, made.id, second := commit(tree, {"extra.py": "1\n"}))
     reviewing.approve(bo, made.id, second)
-    with pytest.raises(Refused, match="changed since the preview"):
+    with pytest.raises(Refused, match="since the preview"):
         preview.proceed()
     assert (repo_state(repo), steps(fam, made)[-1]) == (before, "approved")
 
@@ -178,8 +178,6 @@ def test_a_commit_that_was_merged_by_hand_is_only_recorded(fam, ada, bo, operato
     made = approved(ada, bo, tree)
     git(repo, "merge", "-q", made.commit)
     preview = merging.merge(operator, made.id)
-    assert (
-        preview.warnings[-1] == "main already has this commit, so this only records the proposal as merged."
-    )
+    assert preview.warnings[-1] == "main already has this commit, so this only records the change as merged."
     preview.proceed()
     assert (git(repo, "rev-parse", "HEAD"), logs.find(fam, made.id).state) == (made.commit, "merged")

@@ -22,7 +22,7 @@ def test_their_approval_counts_though_they_were_not_named_but_lifts_nobody_elses
     verdicts.approve(operator, made)
     assert gate_of(fam, made).is_open
     reviewing.critique(bo, made.id, "No", "src/paging.py:1", "blocking")
-    assert "still shut. bo's blocking critique" in verdicts.approve(operator, made).summary
+    assert "still cannot land. bo's blocking critique" in verdicts.approve(operator, made).summary
 
 
 def test_they_can_change_their_mind_either_way(fam, ada, operator, tree):
@@ -88,7 +88,7 @@ def test_a_comment_hides_no_row_and_goes_back_with_a_later_revision(fam, ada, bo
     made = approved(ada, bo, tree, {"README.md": "ada's\n"})
     commit(repo, {"README.md": "mine\n"})
     verdicts.comment(operator, made, verdicts.Spot(), "Shorter")
-    assert [row.title for row in trouble(fam, git=True)] == ["Won't merge"]
+    assert [row.title for row in trouble(fam, git=True)] == ["Conflicts"]
     verdicts.send_back(operator, reviewing.revise(ada, made.id, commit(tree, {"b": "1"})))
     assert "the whole change: Shorter" in stored(fam, "ada/new")[-1]["payload"]["text"]
 

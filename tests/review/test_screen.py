@@ -28,7 +28,7 @@ async def test_a_proposal_is_read_sent_back_read_again_and_merged(fam, ada, bo, 
     made = reviewing.submit(ada, "HEAD", "Split it", reviewers="bo", task=task.id)
     reviewing.approve(bo, made.id, made.commit)
     async with console(fam) as pilot:
-        assert "Enter Review" in words(pilot, "#footer")
+        assert "Enter Read" in words(pilot, "#footer")
         await press(pilot, "enter")
         for said in ("Reviews bo ✓", "One part a file.", "Split it into parts"):
             assert said in words(pilot, "#diff")
@@ -65,7 +65,7 @@ async def test_keys_find_the_next_hunk_critique_and_match_across_files(fam, ada,
     reviewing.critique(bo, made.id, "Why", "b.py:1", "minor")
     reviewing.critique(bo, made.id, "And here", "a.py:150", "minor")
     async with console(fam, SMALL) as pilot:
-        await press(pilot, "8", "enter")
+        await press(pilot, "7", "enter")
         for keys, found in (
             ("}", "@@ -7,7"),
             ("}", "@@ -147,7"),
@@ -91,7 +91,7 @@ async def test_a_verdict_on_a_commit_that_was_revised_meanwhile_is_refused_and_i
 ):
     made = proposed(ada, tree)
     async with console(fam) as pilot:
-        await press(pilot, "8", "enter", "]", "j", "c", *"Too many")
+        await press(pilot, "7", "enter", "]", "j", "c", *"Too many")
         reviewing.revise(ada, made.id, commit(tree, {"src/paging.py": "SIZE = 500\n"}))
         await press(pilot, "enter")
         assert "so this was not applied" in words(pilot, "#box")
@@ -113,7 +113,7 @@ async def test_a_comment_on_a_removed_line_cites_that(fam, ada, repo, tree):
     git(tree, "merge", "-q", "main")
     made = proposed(ada, tree, {"a": "one\n2\n"})
     async with console(fam) as pilot:
-        await press(pilot, "8", "enter", "]", "j", "j", "c", *"Keep", "enter")
+        await press(pilot, "7", "enter", "]", "j", "j", "c", *"Keep", "enter")
         assert "2 -two ▲ you: Keep 2 +2" in words(pilot, "#diff")
     assert logs.find(fam, made.id).critiques[0].event.where == "a:2 (removed)"
 
@@ -133,7 +133,7 @@ async def test_a_comment_on_a_removed_line_cites_that(fam, ada, repo, tree):
 async def test_odd_text_is_shown_as_text(fam, ada, tree, data, shown):
     proposed(ada, tree, {"a\x1b.py": data})
     async with console(fam, (120, 80)) as pilot:
-        await press(pilot, "8", "enter", "]", "enter")
+        await press(pilot, "7", "enter", "]", "enter")
         assert (shown in words(pilot, "#diff"), "\x1b" in screen_text(pilot)) == (True, False)
 
 
@@ -142,7 +142,7 @@ async def test_a_submodule_and_a_rename_are_told_in_words(fam, ada, tree):
     git(tree, "mv", "README.md", "READ.md")
     proposed(ada, tree, {"z": ""})
     async with console(fam) as pilot:
-        await press(pilot, "8", "enter")
+        await press(pilot, "7", "enter")
         for said in (
             "Renamed from README.md, and not changed.",
             "A submodule is added, at commit aaaaaaaa.",
@@ -152,7 +152,7 @@ async def test_a_submodule_and_a_rename_are_told_in_words(fam, ada, tree):
             assert words(pilot, "#diff") == said
 
 
-async def test_a_comment_on_the_train_goes_to_the_change_that_has_that_line(
+async def test_a_comment_on_the_train_goes_to_the_change_that_is_being_read(
     fam, ada, bo, cy, operator, repo, tree
 ):
     rows = [f"{n}\n" for n in range(20)]
@@ -162,8 +162,8 @@ async def test_a_comment_on_the_train_goes_to_the_change_that_has_that_line(
     second = approved(cy, bo, worktree(repo, "cy"), {"a": "".join([*rows, "cy's\n"])})
     landing.run(operator)
     async with console(fam) as pilot:
-        await press(pilot, "enter", "]", "G")
-        assert line_at_cursor(pilot) == "> 23 +cy's"
+        await press(pilot, "enter", "J", "]", "G")
+        assert line_at_cursor(pilot) == "> 21 +cy's"
         await press(pilot, "c", *"No", "enter")
         assert "cy's ▲ you: No" in words(pilot, "#diff")
         await press(pilot, "R", "x", "enter", "enter")
@@ -201,6 +201,6 @@ async def test_a_read_only_console_reads_a_change_and_leaves_the_fam_alone(fam, 
     proposed(ada, tree)
     before = contents(fam.root)
     async with console(fam, read_only=True) as pilot:
-        await press(pilot, "8", "enter", "]", "space", "A")
+        await press(pilot, "7", "enter", "]", "space", "A")
         assert "read-only" in words(pilot, "#notice")
     assert contents(fam.root) == before

@@ -14,8 +14,8 @@ from famtui.console.actions.running import carry_out
 from famtui.console.actions.steering import deny
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Selection
+from famtui.console.views.changes import Judged
 from famtui.console.views.home import SNOOZED
-from famtui.console.views.proposals import Judged
 
 
 async def release(ui: Ui, selection: Selection) -> None:
@@ -49,7 +49,10 @@ async def dismiss(ui: Ui, selection: Selection) -> None:
 
 
 async def snooze(ui: Ui, selection: Selection) -> None:
-    if not (found := [item for item in selection.items if isinstance(item, Finding)]):
+    found = [item for item in selection.items if isinstance(item, Finding)]
+    if ui.scene and ui.listing.view.panes and any(isinstance(item, Judged) for item in selection.items):
+        found += filter(None, [ui.scene.look.story.landing])
+    if not found:
         raise Refused("Snooze needs a row of Needs you.")
     await carry_out(ui, snoozing.snooze, found, wake=ui.listing.place == SNOOZED)
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from famstore.checkouts.set_aside import Aside
-from famstore.checkouts.train import Train
 from famstore.errors import Refused
 from famstore.oversight.actions import composing
 from famstore.oversight.findings.items import (
@@ -26,7 +25,7 @@ from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
 from famtui.console.content import Column, Row, Selection, Table
 from famtui.console.tones import DIM
-from famtui.console.views.proposals import judged
+from famtui.console.views.changes import judged
 
 if TYPE_CHECKING:
     from famstore.oversight.actions.verdicts import Spot
@@ -37,7 +36,7 @@ NAMES = {
     SEND_BACK: "Send it back with your comments, which wakes its author",
     CLOSE: "Merge it, or land the train",
     EVALUATE: "Run its checks",
-    DISMISS: "Withdraw it, or drop a change from the train",
+    DISMISS: "Withdraw it, or leave it out of the train",
     PROPOSE: "Propose an agent's unproposed work",
     SHELL: "Open a shell in the worktree of unproposed work",
 }
@@ -125,20 +124,14 @@ async def _comment(ui: Ui, review: "Review", spot: "Spot") -> bool:
 
     if isinstance(change := review.change, Unproposed):
         return await _send_work_back(ui, change, f"About {spot}: " if spot.file else "")
-    owners = [(one, spot) for one in review.proposals]
-    is_own_line = isinstance(change, Proposal) and not (
-        review.reading.since_last and spot.cited().get("removed")
-    )
-    if spot.file and not is_own_line:
-        owners = await ui.run_in_thread(lambda: list(verdicts.whose(ui.operator.fam, review.proposals, spot)))
-    if chosen := await _one_of(ui, [one for one, _ in owners], "Comment"):
-        own = next(each for one, each in owners if one is chosen)
-        note = one_line(spot.line.text) if spot.line else f"“{chosen.summary}”"
+    if spot.file and review.reading.since_last and spot.cited().get("removed"):
+        spot = await ui.run_in_thread(partial(verdicts.in_own_diff, ui.operator.fam, change, spot))
+    note = one_line(spot.line.text) if spot.line else f"“{change.summary}”"
 
-        async def submit(text: str) -> None:
-            await carry_out(ui, verdicts.comment, chosen, own, text)
+    async def submit(text: str) -> None:
+        await carry_out(ui, verdicts.comment, change, spot, text)
 
-        await ui.fill_in(f"Comment on {own}", "Comment", {"Text": ""}, note, submit, draft=chosen.id)
+    await ui.fill_in(f"Comment on {spot}", "Comment", {"Text": ""}, note, submit, draft=change.id)
     return False
 
 
@@ -149,17 +142,19 @@ def offered(review: "Review") -> list[tuple[str, str]]:
         return []
     if isinstance(change, Unproposed):
         return [(PROPOSE, "Propose"), (SEND_BACK, "Send back")]
-    if isinstance(change, Train):
-        return [(CLOSE, "Land"), (SEND_BACK, "Send back"), (DISMISS, "Drop")]
     verdict = judged(change, review.scene).change
     closing = [(CLOSE, "Land" if verdict.is_aboard else "Merge")] if verdict.lacks_only(*HOLDS) else []
     checking = [(EVALUATE, "Run checks")] if verdict.awaits_only_checks else []
-    return [*(closing or checking or [(ALLOW, "Approve")]), (SEND_BACK, "Send back")]
+    return [
+        *(closing or checking or [(ALLOW, "Approve")]),
+        (SEND_BACK, "Send back"),
+        *[(DISMISS, "Leave out")] * verdict.is_aboard,
+    ]
 
 
 async def act(ui: Ui, review: "Review", name: str, spot: "Spot") -> bool:
     """Whether that is the end of the review."""
-    from famstore.oversight.actions import dropping, verdicts
+    from famstore.oversight.actions import verdicts
 
     change = review.change
     if ui.read_only:
@@ -173,14 +168,11 @@ async def act(ui: Ui, review: "Review", name: str, spot: "Spot") -> bool:
     if name in ("comment", "general"):
         return await _comment(ui, review, spot if name == "comment" else verdicts.Spot())
     if name == SEND_BACK:
-        return await _send_back(ui, change, review.proposals) and not isinstance(change, Train)
+        return await _send_back(ui, change, ())
     if name == PROPOSE and isinstance(change, Unproposed):
         return await _propose(ui, change, review.reading.tree)
     if name == ALLOW and isinstance(change, Proposal):
         await carry_out(ui, verdicts.approve, change)
-    elif name == DISMISS and isinstance(change, Train):
-        if chosen := await _one_of(ui, review.proposals, "Drop"):
-            await carry_out(ui, dropping.drop, chosen.id)
     else:
         item = judged(change, review.scene) if isinstance(change, Proposal) else change
         await ui.perform(

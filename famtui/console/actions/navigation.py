@@ -23,8 +23,8 @@ from famtui.console.views.home import SNOOZED, needing
 from famtui.console.views.view import View
 
 
-def go(view: View, ui: Ui, selection: Selection) -> None:
-    ui.go(view)
+def go(view: View, place: str | None, ui: Ui, selection: Selection) -> None:
+    ui.go(view, place)
 
 
 def snoozed(ui: Ui, selection: Selection) -> None:
@@ -56,7 +56,11 @@ def _fam_row(fam: Fam, counts: dict[Fam, int]) -> Row:
 async def palette(ui: Ui, selection: Selection) -> None:
     def cells(action: Action, now: float) -> Sequence[Cell]:
         tone = DIM if action.why_not(selection) else PLAIN
-        return (action.label, tone), (action.help, DIM), (spelled(ui.keymap.key(action.name)), KEY)
+        return (
+            (action.label_for(selection) if action.name == "close" else action.label, tone),
+            (action.help, DIM),
+            (spelled(ui.keymap.key(action.name)), KEY),
+        )
 
     counts: dict[Fam, int] = {}
     others = await asyncio.to_thread(

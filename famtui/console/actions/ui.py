@@ -1,9 +1,10 @@
 """An action, and all that it may ask of the console."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.checkouts.train import Train
 from famstore.execution import UiCallbacks
@@ -19,7 +20,7 @@ from famstore.proposals.fold import Proposal
 from famstore.tasks.task import CLAIMED, Task
 from famtui.console.content import Part, Selection, Span, Table
 from famtui.console.keys import Keymap
-from famtui.console.views.proposals import Judged
+from famtui.console.views.changes import Judged
 from famtui.console.views.view import Listing, Scene, View
 
 T = TypeVar("T")
@@ -42,6 +43,9 @@ class Ui(Protocol):
     async def perform(self, action: "Action", selection: Selection) -> None: ...
 
     def say(self, *cells: Span) -> None: ...
+    def tell(self, text: str) -> None:
+        """From any thread."""
+
     def copy(self, text: str) -> None: ...
     async def read(self, title: str, parts: Sequence[Part], closing_action: str) -> None: ...
     async def confirm(self, preview: Preview) -> Preview | None:
@@ -58,6 +62,7 @@ class Ui(Protocol):
         note: str,
         submit: Callable[..., Awaitable[object]],
         draft: str = "",
+        hints: Mapping[str, str] | None = None,
     ) -> bool:
         """Whether it was submitted. Until then its text is kept, for it or for any form of that `draft`."""
 
@@ -104,16 +109,46 @@ class Action(Struct, frozen=True):
     def narrowed(self, selection: Selection) -> Selection:
         takes_all = self.takes_any or not self.needs
         targets = [target for target in selection.targets if takes_all or self.name in actions_on(target)]
-        return Selection(selection.items, targets, selection.fixes)
+        is_to_land = (
+            self.name == "close" and selection.train and not (targets and self._is_its_own(selection))
+        )
+        return replace(selection, targets=[selection.train] if is_to_land else targets)
+
+    def _is_its_own(self, selection: Selection) -> bool:
+        """Whether the cursor is on a session, or on a change that merges by itself."""
+        if selection.fixes is not None:
+            return "close" in selection.fixes
+        return not any(isinstance(item, Judged) and item.change.is_aboard for item in selection.items)
+
+    def rank(self, selection: Selection) -> int:
+        """In the footer, what mends the row comes first, and then landing and starting."""
+        is_first = self.name in (selection.fixes or ["release"]) or (
+            self.name == "close" and selection.fixes is None
+        )
+        return (
+            0
+            if is_first
+            else 1
+            if self.name in ("close", "night", "open")
+            else 2
+            if self.needs or self.name == "plan"
+            else 3
+        )
 
     def why_not(self, selection: Selection) -> str | None:
         is_lacking = self.needs and not self.narrowed(selection).targets
+        if is_lacking and self.name == "close":
+            return "Nothing is ready to land, and this is no session to close."
         return f"{self.label} needs {self.needs}." if is_lacking else None
 
     def is_hinted(self, selection: Selection) -> bool:
         """On a finding, the footer offers its fixes and not all that is possible."""
         if self.name == "open":
             return change_in(selection) is not None
+        if self.name == "close" and selection.ready:
+            return self.narrowed(selection).targets == [selection.train] or "close" in (
+                selection.fixes or ["close"]
+            )
         if selection.fixes is not None and (self.needs or self.name in ("message", "new", "night")):
             return self.name in (*selection.fixes, "snooze", "mark")
         return self.hinted and self.why_not(selection) is None and not self._is_pointless(selection)
@@ -135,8 +170,18 @@ class Action(Struct, frozen=True):
 
     def label_for(self, selection: Selection) -> str:
         if self.name == "open":
-            return "Review"
+            return "Read"
+        if (
+            self.name == "close"
+            and (train := selection.train)
+            and self.narrowed(selection).targets == [train]
+        ):
+            return (
+                f"Land {'all ' * (selection.ready > 1 and selection.is_all)}{selection.ready or ''}".strip()
+            )
+        if self.name == "close" and not selection.targets:
+            return "Land or close"
         if selection.items and isinstance(first := selection.items[0], Judged) and first.change.is_aboard:
-            return {"close": "Land", "dismiss": "Drop"}.get(self.name, self.label)
+            return {"close": "Land", "dismiss": "Leave out"}.get(self.name, self.label)
         label = actions_on(selection.targets[0]).get(self.name) if selection.targets else None
         return label if isinstance(label, str) else self.label

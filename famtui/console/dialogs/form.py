@@ -1,7 +1,7 @@
 """Writing something: a few one-line fields above a text, with names completed as they are typed."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 from textual.app import SuspendNotSupported
@@ -10,7 +10,7 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 from famstore.text import one_line, sanitise
-from famtui.console.content import Detail, line
+from famtui.console.content import TICKED, UNTICKED, Detail, line
 from famtui.console.dialogs.dialog import Dialog
 from famtui.console.tones import BAD, DIM, KEY
 from famtui.console.widgets.bar import Bar, Piece
@@ -19,7 +19,7 @@ from famtui.console.widgets.field import Field
 from famtui.console.widgets.internals import run_binding
 
 TEXT = "Text"
-NAMING = ("To", "For", "With")
+NAMING = ("To", "For", "With", "Agents")
 """The fields that hold names."""
 
 
@@ -37,8 +37,14 @@ class Form(Dialog):
         names: Sequence[str],
         note: str = "",
         error: str = "",
+        hints: Mapping[str, str] | None = None,
     ) -> None:
         editing = [("ctrl+e", "Editor"), ("ctrl+n", "New line")] if TEXT in values else []
+        self._ticks, self._hints = (
+            {label for label in values if values[label] in (TICKED, UNTICKED)} - {TEXT},
+            hints or {},
+        )
+        editing += [("space", "Tick")] * bool(self._ticks)
         super().__init__(title, [("enter", verb), ("tab", "Next"), *editing, ("escape", "Cancel")])
         self.values = values
         self._names = names
@@ -60,7 +66,12 @@ class Form(Dialog):
     def body(self) -> Iterable[Widget]:
         yield self._note
         for label, field in self._fields.items():
-            yield Horizontal(Bar(f"{label}-label", [Piece([(label, DIM)])]), field, classes="row")
+            hint = (
+                [Bar(f"{label}-hint", [Piece([(self._hints[label], DIM)])]).add_class("hint")]
+                if label in self._hints
+                else []
+            )
+            yield Horizontal(Bar(f"{label}-label", [Piece([(label, DIM)])]), field, *hint, classes="row")
         yield from (*self._inputs[len(self._fields) :], self._choices)
 
     def on_mount(self) -> None:
@@ -70,7 +81,7 @@ class Form(Dialog):
             for label, f in self._fields.items()
             if not f.value and label not in ("For", "After", "Priority")
         )
-        self.set_focus(next(needed, self._inputs[-1]))
+        self.set_focus(self._inputs[0] if self._ticks else next(needed, self._inputs[-1]))
         self._offer()
 
     def _typed_name(self) -> str | None:
@@ -148,6 +159,8 @@ class Form(Dialog):
             self._step(-1 if key == "shift+tab" else 1)
         elif key == "ctrl+e" and TEXT in self.values:
             self._edit()
+        elif isinstance(field := self.focused, Field) and field.id in self._ticks:
+            field.value = (UNTICKED if field.value == TICKED else TICKED) if key == "space" else field.value
         elif isinstance(self.focused, Field):
             await self.focused.press(key)
         elif len(key) == 1 or key in ("space", "ctrl+n", "shift+enter"):

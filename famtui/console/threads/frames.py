@@ -9,15 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore.fam.handles import Fam
+from famstore.oversight.findings.items import ALL
 from famstore.oversight.findings.lookup import searchable
 from famstore.oversight.reports.activity import Recent
 from famstore.oversight.snapshot.history import History
-from famtui.console.content import Cell, Detail, Table, spanned
+from famtui.console.content import Detail, Table, spanned
 from famtui.console.threads.snapshots import PAINT, Snapshots
-from famtui.console.views import brief
-from famtui.console.views.catalogue import VIEWS
+from famtui.console.views import brief, home, tasks, timeline
+from famtui.console.views.catalogue import TABS, VIEWS
 from famtui.console.views.details import detail
-from famtui.console.views.view import FIRST_DEPTH, Listing, Look, Scene, View
+from famtui.console.views.timeline import Timeline
+from famtui.console.views.view import FIRST_DEPTH, Listing, Look, Place, Scene, View
 
 _LAG = 0.5  # how far behind the lists may fall while a key is held down
 _FILTER_DEPTH = 2000
@@ -35,6 +37,7 @@ class Query(Struct, frozen=True):
     serial: int = 0
     fresh: int = 0
     """Raised to ask for a new snapshot."""
+    is_roomy: bool = False
 
 
 class Frame(Struct, frozen=True):
@@ -43,7 +46,11 @@ class Frame(Struct, frozen=True):
     table: Table
     places: Table | None
     panes: Sequence[Table]
-    summary: Sequence[Sequence[Cell]]
+    tallies: Sequence[home.Tally]
+    stops: Sequence[Place]
+    night: Timeline | None
+    plan: Table | None
+    """For the right half of a very wide Home."""
     detail: Detail = _NO_DETAIL
     subject: str = ""
     is_partial: bool = False
@@ -53,7 +60,7 @@ class Frame(Struct, frozen=True):
 def _filtered(table: Table, text: str, now: float) -> Table:
     words = text.casefold().split()
     rows = []
-    for row in table.rows:
+    for row in (row for row in table.rows if not row.is_heading):
         shown = " ".join(spanned(cell)[0] for cell in row.cells(row.item, now))
         haystack = f"{shown} {searchable(row.item)}".casefold()
         if all(word in haystack for word in words):
@@ -74,13 +81,17 @@ def _lists(scene: Scene, query: Query, at_least: int = 0) -> Frame:
         table = view.inner.table(scene, listing.inside)
     else:
         table = view.table(scene, listing.place, max(_depth(query), at_least))
+    stops, has_aside = TABS[view.tab].stops, view.panes and query.is_roomy and scene.look.story.shares
     return Frame(
         query,
         scene,
         _filtered(table, listing.filter, scene.now) if listing.filter else table,
         view.places(scene) if view.places and listing.has_places else None,
         view.panes(scene) if view.panes else (),
-        view.summary(scene) if view.summary else (),
+        home.tallies(scene) if view.panes else (),
+        stops(scene) if stops and not listing.inside else (),
+        timeline.of(scene) if has_aside or (view.shows_the_night and listing.place == ALL) else None,
+        tasks.tree(scene) if has_aside else None,
     )
 
 
@@ -209,7 +220,9 @@ class Frames:
         if query.fresh != frame.query.fresh:
             return None
         if query.listing == frame.query.listing:
-            return frame if query.depth == frame.query.depth else None
+            return (
+                frame if (query.depth, query.is_roomy) == (frame.query.depth, frame.query.is_roomy) else None
+            )
         self._built_from = None
         if query.depth != FIRST_DEPTH or query.listing.filter:
             return None

@@ -6,7 +6,7 @@ from famstore.oversight.reports.account import Share
 from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
 from famtui.console.content import GAP, Block, Cell, Detail, Part, dotted, fact, heading, line
-from famtui.console.tones import DIM, GOOD, STRONG, WARN
+from famtui.console.tones import DIM, GOOD, STRONG
 from famtui.console.views.parts import evidence_blocks
 
 _MOST_LISTED = 200
@@ -16,15 +16,10 @@ def since(brief: Brief, now: float) -> str:
     return f"since {clock_time(brief.since, now)}" if brief.marked else "last 24h"
 
 
-def in_a_line(brief: Brief, now: float) -> str:
-    return f"{since(brief, now)}: {', '.join(brief.counts()) or 'nothing new'}"
-
-
-def the_rest(brief: Brief, now: float) -> str:
-    """What `lines` leaves out."""
-    if not (rest := brief.other_counts()):
-        return since(brief, now) if brief.counts() else in_a_line(brief, now)
-    return f"{since(brief, now)}: {', '.join(rest)}"
+def in_a_line(brief: Brief, now: float, is_of_a_plan: bool) -> str:
+    """Home's sentence has counted a plan's tasks."""
+    counts = brief.counts()[bool(is_of_a_plan and brief.tasks_done) :]
+    return f"{since(brief, now)}: {', '.join(counts) or 'nothing else'}"
 
 
 def _labelled(title: str, number: int | None, cells: list[Cell]) -> list[Cell]:
@@ -36,30 +31,15 @@ def _share(share: Share) -> str:
 
 
 def lines(brief: Brief, room: int) -> list[list[Cell]]:
-    """The account, then each section's newest items. The agents have a line each, if there is room."""
-    account, found, sections = brief.account, list[list[Cell]](), list[list[Cell]]()
-    if account.ready:
-        ready = (
-            cell
-            for one in account.said[:8]
-            for cell in ((" · ", DIM), one.summary, (f" ({one.doubts})" * bool(one.doubts), WARN))
-        )
-        found.append(_labelled("Ready to land", len(account.ready), list(ready)[1:]))
-    if account.undone:
-        each = (
-            cell for one in account.undone[:8] for cell in ((" · ", DIM), one.summary, (f" ({one.why})", DIM))
-        )
-        found.append(_labelled("Undone", account.undone_total, list(each)[1:]))
+    """Each section's newest items, for a Home that has no plan to tell of."""
+    found = []
     for title, items in brief.sections().items():
         texts = [item.id if title == "Sessions ended" else item.summary for item in reversed(items[-8:])]
-        is_told = title == "Tasks done" and account.plan and account.ready
-        sections += [_labelled(title, len(items), dotted(texts))] if items and not is_told else []
-    if len(found) + len(account.agents) + len(sections) <= room:
-        found += (_labelled(one.actor[:14], None, [_share(one)]) for one in account.agents)
-    elif busy := [one for one in account.agents if one.tasks or one.spend.runs]:
+        found += [_labelled(title, len(items), dotted(texts))] if items else []
+    if busy := [one for one in brief.account.agents if one.tasks or one.spend.runs]:
         each = (cell for one in busy for cell in ((" · ", DIM), (f"{one.actor} ", STRONG), _share(one)))
         found.append(_labelled("Agents", len(busy), list(each)[1:]))
-    return [*found, *sections][:room]
+    return found[:room]
 
 
 def _account(brief: Brief) -> Iterator[Part]:
@@ -71,7 +51,7 @@ def _account(brief: Brief) -> Iterator[Part]:
         for one in account.said[:_MOST_LISTED]:
             yield Block((one.summary,), ("✓ ", GOOD)), *evidence_blocks(one.evidence)
     if account.undone:
-        yield heading("Undone")
+        yield heading("Not done")
         yield from ((Block((one.summary, (f"  {one.why}", DIM)), ("- ", DIM)),) for one in account.undone)
         if more := account.undone_total - len(account.undone):
             yield (line((f"and {more:,} more", DIM)),)

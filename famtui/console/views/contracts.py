@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
-from famstore.oversight.findings.items import ALL, version_of
+from famstore.oversight.findings.items import version_of
 from famstore.text import from_home, local, span
 from famtui.console.content import (
     GAP,
@@ -21,9 +21,7 @@ from famtui.console.content import (
 )
 from famtui.console.tones import BAD, DIM, GOOD, PLAIN, STRONG, WARN
 from famtui.console.views.parts import reason_alone
-from famtui.console.views.view import Details, Place, Scene, View, places_table, rows_of
-
-CLOSED = "closed"
+from famtui.console.views.view import Details, Scene, View, rows_of
 
 
 def _countdown(contract: Contract, now: float) -> Span:
@@ -45,18 +43,9 @@ def _cells(item: Contract | Problem, now: float) -> Sequence[Cell]:
     return (f"{item.receiver or '?'} → {item.giver or '?'}", tone), (item.summary, tone), (bar, left[1]), left
 
 
-def places(scene: Scene) -> Table:
-    owed = scene.snapshot.contracts.contracts
-    late = BAD if any(contract.is_overdue(scene.now) for contract in owed) else DIM
-    return places_table(
-        "Contracts", [Place(ALL, "All"), Place(OUTSTANDING, "Owed", len(owed), late), Place(CLOSED, "Closed")]
-    )
-
-
 def table(scene: Scene, place: str, depth: int) -> Table:
-    live = scene.snapshot.contracts
-    closed = scene.history.closed_contracts(depth) if place != OUTSTANDING else []
-    items = [*(() if place == CLOSED else (*live.contracts, *live.problems)), *closed]
+    live, closed = scene.snapshot.contracts, scene.history.closed_contracts(depth)
+    items = [*live.contracts, *live.problems, *closed]
     return Table(
         "Contracts",
         (Column(12), Column(), Column(6, needs=70), Column(12, right=True)),
@@ -91,12 +80,9 @@ def problem_detail(problem: Problem, scene: Scene) -> Detail:
 
 _DETAILS: Details = {Contract: contract_detail, Problem: problem_detail}
 VIEW = View(
-    "Contracts",
-    "9",
+    "contracts",
+    "tasks",
     table,
     _DETAILS,
-    places,
-    {Problem: reason_alone},
-    stacked=True,
-    is_empty=lambda scene: not (scene.snapshot.contracts.contracts or scene.snapshot.contracts.problems),
+    explained={Problem: reason_alone},
 )

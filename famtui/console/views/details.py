@@ -34,7 +34,7 @@ def _event_detail(event: Event, scene: Scene) -> Detail:
 
 
 def _finding_detail(finding: Finding, scene: Scene) -> Detail:
-    why: Part = (line(finding.explanation), *([line((finding.advice, DIM))] if finding.advice else []))
+    why: Part = (line(finding.why), *([line((finding.advice, DIM))] if finding.advice else []))
     first = finding.targets[0]
     if len(finding.targets) > 1 and not isinstance(
         first, LoopView | Request | Train

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from famstore.fam.journal import Event
 from famstore.fam.names import OPERATOR
-from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports import activity
 from famstore.oversight.reports.timeline import past_tense
 from famstore.tasks.task import Task
@@ -12,18 +11,17 @@ from famstore.text import count, local
 from famtui.console.content import Cell, Column, Table
 from famtui.console.tones import ACCENT, DIM, GOOD, PLAIN, WARN
 from famtui.console.views import mail
-from famtui.console.views.view import Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Scene, View, rows_of
 
-_KINDS = {"message": "Mail", "task": "Tasks", "proposal": "Proposals", "session": "Sessions"}
 _TONES = {"complete": GOOD, "close": GOOD, "send": ACCENT, "append": ACCENT, "post": ACCENT}
 _TONES |= dict.fromkeys(("park", "expire", "sweep", "abandon", "rollback", "nack", "fault", "lack"), WARN)
 _VERBS = {"undo": "undid", "fault": "hit a fault"}  # the usual words are too long for the column
-_TRAFFIC = "routine"
-_ROUTINE = ("reserve", "ack", "heartbeat")
+ROUTINE = "routine"
+_QUIET = ("reserve", "ack", "heartbeat")
 
 
 def _is_routine(event: Event) -> bool:
-    return event.action in _ROUTINE or bool(event.detail.get("notice"))
+    return event.action in _QUIET or bool(event.detail.get("notice"))
 
 
 def _cells(event: Event, now: float) -> Sequence[Cell]:
@@ -38,22 +36,15 @@ def _cells(event: Event, now: float) -> Sequence[Cell]:
     )
 
 
-def places(scene: Scene) -> Table:
-    kinds = (Place(kind, label) for kind, label in _KINDS.items())
-    actors = (Place(f"@{name}", name) for name in (*(box.actor for box in scene.snapshot.agents), OPERATOR))
-    return places_table("Activity", [Place(ALL, "Notable"), *kinds, *actors, Place(_TRAFFIC, "Routine")])
-
-
 def table(scene: Scene, place: str, depth: int) -> Table:
-    snapshot, most = scene.snapshot, depth * (5 if place in (ALL, _TRAFFIC) else 10)
+    snapshot, most = scene.snapshot, depth * 5
     done = (one for one in scene.history.done_tasks(most)[0] if isinstance(one, Task))
     tasks = (*snapshot.open_tasks[-most:], *snapshot.leases, *done)
     events = activity.merged(
         scene.fam, scene.events(most), mail.latest(scene, most)[0], tasks, snapshot.sessions, most
     )
-    here = [event for event in events if place in (ALL, _TRAFFIC, event.kind, f"@{event.actor}")]
-    shown = [event for event in here if _is_routine(event) == (place == _TRAFFIC)]
-    folded = len(here) - len(shown) if place != _TRAFFIC else 0
+    shown = [event for event in events if _is_routine(event) == (place == ROUTINE)]
+    folded = len(events) - len(shown) if place != ROUTINE else 0
     return Table(
         "Feed" + f" · {count(folded, 'routine step')} folded" * bool(folded),
         (Column(5), Column(max(scene.name_column.width, len(OPERATOR))), Column(11), Column()),
@@ -63,4 +54,4 @@ def table(scene: Scene, place: str, depth: int) -> Table:
     )
 
 
-VIEW = View("Feed", "7", table, {}, places)
+VIEW = View("feed", "agents", table, {})

@@ -1,21 +1,26 @@
-"""Home: what needs the operator, above the state of everything else."""
+"""Home: why work is not done, what needs the operator and what can land, above the state of everything else."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from famstore.fam.names import OPERATOR
+from famstore.oversight import story
 from famstore.oversight.findings import finding as levels
 from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import states
 from famstore.oversight.snapshot.state import Damage, Mailbox, SecondRoot
+from famstore.oversight.story import Cause
+from famstore.pipeline import Stage, TaskStanding, turns
 from famstore.tasks.task import CLAIMED
-from famstore.text import count, from_home, listed
-from famtui.console.content import GAP, Cell, Column, Detail, Part, Span, Table, age, dotted, fact, line
+from famstore.text import count, from_home, listed, span
+from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Span, Table, age, fact, line
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN
-from famtui.console.views import leases, reservations, sessions
+from famtui.console.views import changes, reservations, sessions, tasks
 from famtui.console.views.parts import history_parts, listed_items, reason_alone
-from famtui.console.views.view import AGE, Details, Explained, Scene, View, rows_of
+from famtui.console.views.view import AGE, Details, Explained, Scene, View, rows_of, sectioned
 
 SNOOZED = "snoozed"
+_MOST_UNDER_WAY = 40
 SEVERITY_TONES = {levels.QUESTION: KEY, levels.URGENT: BAD, levels.READY: GOOD, levels.WARNING: WARN}
 _STATES = {
     states.WORKING: ("●", GOOD),
@@ -26,6 +31,7 @@ _STATES = {
     states.QUOTA: ("◔", WARN),
     states.SPENT: ("◔", WARN),
     states.FAILING: ("✗", BAD),
+    states.STOPPED: ("○", DIM),
     states.NOT_STARTED: ("○", DIM),
     states.UNKNOWN: ("·", DIM),
 }
@@ -47,9 +53,109 @@ def _finding_cells(finding: levels.Finding, now: float) -> Sequence[Cell]:
     )
 
 
+def _aligned(title: str, label: str) -> str:
+    return " " * (len(label) == 1 and title.startswith(f"{label} ")) + title
+
+
+def _causes(causes: Sequence[Cause]) -> list[Row]:
+    def held(cause: Cause) -> str:
+        names = cause.holds_up
+        return (
+            f"holds up {', '.join(names) if len(', '.join(names)) < 10 else count(len(names), 'task')}"
+            * bool(names)
+        )
+
+    def row(cause: Cause) -> Row:
+        sign, tone = tasks.sign_of(cause.standing)
+        if (found := cause.finding) and found.severity in (levels.QUESTION, levels.URGENT):
+            sign, tone = levels.MARKS[found.severity], SEVERITY_TONES[found.severity]
+        cells = (
+            (sign, tone),
+            _aligned(cause.subject, cause.standing.task.label),
+            (cause.words, tone),
+            (held(cause), DIM),
+        )
+        item = found or tasks.Card(*cause.standing)
+        return Row(found.key if found else cause.standing.task.id, item, lambda *_: cells, columns)
+
+    words, holds = (
+        max([1, *map(len, each)]) for each in ([one.words for one in causes], list(map(held, causes)))
+    )
+    columns = Column(2), Column(), Column(min(words, 30)), Column(holds, True)
+    return list(map(row, causes))
+
+
+def _ready_title(scene: Scene) -> str:
+    told, state = scene.look.story, scene.snapshot.train
+    is_as_tested = (
+        told.landing and len(told.changes) == len(state.cars) and "again" not in told.landing.summary
+    )
+    how = changes.train_in_words(scene) if is_as_tested else "to be checked again"
+    return f"Ready to land on {state.trunk} · {how}"
+
+
+def _ready(scene: Scene) -> list[Row]:
+    def cells(item: changes.Judged, now: float) -> Sequence[Cell]:
+        one, spent = item.target, [costs[each] for each in item.target.tasks if each in costs]
+        size = "+{:,} −{:,}".format(*one.revision.size) if one.revision.size else ""
+        who = f"{one.author} ✓{','.join(one.approvers)}"
+        return (
+            ("✓", GOOD),
+            _aligned(one.numbered, one.submitted.label),
+            (who, DIM),
+            (size, DIM),
+            ("".join(spent[:1]), DIM),
+            changes.remark(item.change),
+        )
+
+    items = [
+        changes.Judged(each.proposal, each, turns.of_change(each, scene.snapshot.crew))
+        for each in scene.look.story.changes
+    ]
+    places = (
+        {each.task.id: number for number, each in enumerate(scene.snapshot.board.planned)} if items else {}
+    )
+    items.sort(
+        key=lambda item: min(
+            (places.get(each, len(places)) for each in item.target.tasks), default=len(places)
+        )
+    )
+    costs = scene.costs(each.task for each in scene.snapshot.board.completed) if items else {}
+    names = max(
+        (len(each.target.author) + len(",".join(each.target.approvers)) + 2 for each in items), default=1
+    )
+    said = max([1, *(len(changes.remark(each.change)[0]) for each in items)])
+    columns = (
+        Column(2),
+        Column(),
+        Column(min(names, 16), needs=56),
+        Column(8, True, 76),
+        Column(6, True, 66),
+        Column(said, True),
+    )
+    return [Row(each.target.id, each, cells, columns) for each in items]
+
+
+def _under_way(scene: Scene) -> list[Row]:
+    def cells(card: tasks.Card, now: float) -> Sequence[Cell]:
+        sign, tone = tasks.sign_of(standing := TaskStanding(*card[:4]))
+        return (
+            (sign, tone),
+            _aligned(card.target.title, card.target.label),
+            (card.target.owner, DIM),
+            (story.state_in_words(scene.snapshot, standing), tone),
+        )
+
+    columns = Column(2), Column(), scene.name_column, Column(18)
+    return [
+        Row(each.task.id, tasks.Card(*each), cells, columns)
+        for each in scene.look.story.under_way[:_MOST_UNDER_WAY]
+    ]
+
+
 def table(scene: Scene, place: str, depth: int) -> Table:
     snapshot, snoozed = scene.snapshot, scene.look.snoozed
-    found = snoozed if place == SNOOZED else scene.findings
+    found = snoozed if place == SNOOZED else scene.look.story.others
     checked = (
         count(len(snapshot.mailboxes), "mailbox", "mailboxes"),
         count(len(snapshot.reservations), "reservation"),
@@ -71,10 +177,24 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         for one in box.envelopes
     ):
         quiet += f"\n\nThe night is not started, and has {count(waiting, 'message')} to deliver."
+    title, rows = "Snoozed", rows_of(found, lambda finding: finding.key, _finding_cells)
+    if place != SNOOZED:
+        told = scene.look.story
+        sections = {
+            told.why_not_done: _causes(told.causes),
+            "Needs you": rows,
+            _ready_title(scene): _ready(scene),
+        }
+        is_moving = snapshot.is_night or any(each.stage is not Stage.READY for each in told.under_way)
+        going = "Nothing needs you · " * (not scene.findings and not told.causes) + (
+            "Under way" if is_moving else "Next up"
+        )
+        title, rows = sectioned(sections | {going: _under_way(scene)})
+        title = (title or "Needs you") + f" · {len(snoozed)} snoozed" * bool(snoozed)
     return Table(
-        "Snoozed" if place == SNOOZED else "Needs you" + f" · {len(snoozed)} snoozed" * bool(snoozed),
+        title,
         (Column(2), Column(titles + 1), Column(min(max(names, 1), 12) + 1), Column(), AGE),
-        rows_of(found, lambda finding: finding.key, _finding_cells),
+        rows,
         "Nothing is snoozed. A snoozed row waits here until it changes." if place == SNOOZED else quiet,
     )
 
@@ -85,6 +205,8 @@ def state_of(mailbox: Mailbox, scene: Scene) -> tuple[Span, str]:
         return ("  you", DIM) if mailbox.in_roster else ("! orphan", WARN), ""
     state = states.of(scene.snapshot, mailbox, scene.now)
     sign, tone = _STATES[state.word]
+    if state.word == states.STOPPED and not mailbox.run:
+        return (f"{sign} {state.word} {state.detail}", tone), ""
     return (f"{sign} {state.word}", tone), state.in_words(scene.now)
 
 
@@ -96,7 +218,7 @@ def panes(scene: Scene) -> Sequence[Table]:
     def cells(mailbox: Mailbox, now: float) -> Sequence[Cell]:
         (state, doing), unread = state_of(mailbox, scene), mailbox.unread
         words = doing or (unread[-1].summary if unread else "")
-        return mailbox.actor, state, (f"{len(unread):,} new", ACCENT if unread else DIM), (f" {words}", DIM)
+        return mailbox.actor, state, (f"{len(unread):,} new" * bool(unread), ACCENT), (f" {words}", DIM)
 
     most = max((len(box.unread) for box in scene.snapshot.mailboxes), default=0)
     mailboxes = Table(
@@ -105,28 +227,66 @@ def panes(scene: Scene) -> Sequence[Table]:
         rows_of(scene.snapshot.mailboxes, lambda mailbox: mailbox.actor, cells),
         "No mailboxes yet. Each agent gets one, shown with its unread mail.",
     )
-    return mailboxes, leases.table(scene, CLAIMED), reservations.table(scene), sessions.table(scene)
+    return mailboxes, tasks.table(scene, CLAIMED), reservations.table(scene), sessions.table(scene)
 
 
-def summary(scene: Scene) -> list[list[Cell]]:
-    """The four panes as a line each, for a narrow terminal."""
+class Tally(NamedTuple):
+    """A pane in a few words."""
+
+    label: str
+    cells: Sequence[Span]
+    if_empty: str
+    holds_something: bool
+
+
+def tallies(scene: Scene) -> list[Tally]:
     snapshot, now = scene.snapshot, scene.now
 
-    def tally(label: str, *numbers: tuple[int, str, str]) -> list[Cell]:
-        spans = [(f"{number:,} {words}", tone) for number, words, tone in numbers if number]
-        return [(f"{label:<13}", DIM), *dotted(spans or [("none", DIM)])]
+    def tally(label: str, if_empty: str, holds: object, *numbers: tuple[int, str, str]) -> Tally:
+        return Tally(
+            label, [(f"{n:,} {words}", tone) for n, words, tone in numbers if n], if_empty, bool(holds)
+        )
 
-    expired = sum(lease.has_expired(now) for lease in snapshot.leases)
-    live, waiting = len(snapshot.leases) - expired, len(snapshot.open_tasks)
-    stuck = sum(reservation.is_stuck(now) for reservation in snapshot.reservations)
+    expired, kept = (
+        sum(one.has_expired(now) for one in snapshot.leases),
+        sum(bool(one.question) for one in snapshot.leases),
+    )
+    live, held = len(snapshot.leases) - expired - kept, snapshot.reservations
+    stuck = len(late := [each for each in held if each.is_stuck(now)])
+    oldest = "".join(
+        f"{each.message.mailbox}, {span(now - each.since)}"
+        for each in sorted(late, key=lambda r: r.since)[:1]
+    )
     ready = sum(session.closeout is not None for session in snapshot.sessions)
+    yours = len(own.unread) if (own := snapshot.mailbox(OPERATOR)) else 0
+    unread = sum(len(m.unread) for m in snapshot.mailboxes)
     words = [states.of(snapshot, mailbox, now).word for mailbox in snapshot.agents]
     doing = [(words.count(word), word, tone) for word, (_, tone) in _STATES.items()]
+    leases = (expired, "expired", BAD), (kept, "kept: it asks", KEY), (live, "live", PLAIN)
     return [
-        tally("Mailboxes", (sum(len(m.unread) for m in snapshot.mailboxes), "unread", ACCENT), *doing),
-        tally("Leases", (expired, "expired", BAD), (live, "live", PLAIN), (waiting, "open", PLAIN)),
-        tally("Reservations", (stuck, "stuck", BAD), (len(snapshot.reservations) - stuck, "in hand", PLAIN)),
-        tally("Sessions", (ready, "ready to close", GOOD), (len(snapshot.sessions) - ready, "active", PLAIN)),
+        tally(
+            "Mailboxes",
+            "Mailboxes ok",
+            unread,
+            (yours, "for you", KEY),
+            (unread - yours, "unread", ACCENT),
+            *doing * (not scene.look.story.shares),
+        ),
+        tally("Leases", "Leases 0", snapshot.leases, *leases, (len(snapshot.open_tasks), "open", DIM)),
+        tally(
+            "Reservations",
+            "Stuck reservations 0",
+            held,
+            (stuck, f"stuck: {oldest}", BAD),
+            (len(held) - stuck, "in hand", PLAIN),
+        ),
+        tally(
+            "Sessions",
+            "Sessions 0",
+            snapshot.sessions,
+            (ready, "ready to close", GOOD),
+            (len(snapshot.sessions) - ready, "active", PLAIN),
+        ),
     ]
 
 
@@ -149,4 +309,4 @@ def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
 
 _DETAILS: Details = {Damage: damage_detail, Mailbox: mailbox_detail}
 _EXPLAINED: Explained = {Damage: reason_alone, NotifierFault: reason_alone, SecondRoot: _second_root}
-VIEW = View("Home", "1", table, _DETAILS, explained=_EXPLAINED, panes=panes, summary=summary)
+VIEW = View("home", "home", table, _DETAILS, explained=_EXPLAINED, panes=panes)

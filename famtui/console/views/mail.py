@@ -150,4 +150,4 @@ _DETAILS: Details = {
     Thread: conversations.thread_detail,
     Sent: conversations.sent_detail,
 }
-VIEW = View("Mail", "2", table, _DETAILS, places, {Message: message_detail})
+VIEW = View("mail", "mail", table, _DETAILS, places, {Message: message_detail})

@@ -125,7 +125,7 @@ _STAGE_TONES = {
 
 
 def staged(stage: Stage) -> Span:
-    return stage.value, _STAGE_TONES.get(stage, DIM)
+    return str(stage), _STAGE_TONES.get(stage, DIM)
 
 
 def evidence_blocks(evidence: Iterable[Observation]) -> list[Block]:

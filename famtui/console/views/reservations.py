@@ -52,11 +52,10 @@ def detail(held: Reservation, scene: Scene) -> Detail:
 
 
 VIEW = View(
-    "Reservations",
-    "3",
+    "reservations",
+    "reservations",
     table,
     {Reservation: detail},
     places,
     {Reservation: mail.message_detail},
-    is_empty=lambda scene: not scene.snapshot.reservations,
 )

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from famstore.checkouts.train import BRANCH, Train
 from famstore.diffs.comparison import GENERATED, File
 from famstore.oversight.reading.reading import Change, Reading
 from famstore.oversight.snapshot.state import Unproposed
-from famstore.pipeline.changes import NO_CHECKS
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import count, short
 from famtui.console import syntax
@@ -26,9 +24,9 @@ from famtui.console.content import (
     text_parts,
 )
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
-from famtui.console.views import diffs, proposals
+from famtui.console.views import changes, diffs
 from famtui.console.views.diffs import Page
-from famtui.console.views.parts import evidence_blocks, payload_parts, staged
+from famtui.console.views.parts import payload_parts, staged
 from famtui.console.views.view import Scene
 
 OVERVIEW = 0
@@ -73,15 +71,13 @@ class Review:
     def latest(self) -> Change | None:
         """The change as it is now, unless it has ended."""
         snapshot, change = self.scene.snapshot, self.reading.change
-        if isinstance(change, Train):
-            return snapshot.train if snapshot.train.cars else None
         if isinstance(change, Proposal):
             return next((one for one in snapshot.proposals if one.id == change.id), None)
         return next((Unproposed(one) for one in snapshot.survey.work if one.actor == change.work.actor), None)
 
     @property
     def is_outdated(self) -> bool:
-        return isinstance(latest := self.latest, Proposal | Train) and latest.commit != self.reading.commit
+        return isinstance(latest := self.latest, Proposal) and latest.commit != self.reading.commit
 
     @property
     def is_open(self) -> bool:
@@ -133,19 +129,10 @@ class Review:
     def _overview(self) -> Iterator[Part]:
         reading, change = self.reading, self.change
         if isinstance(change, Proposal):
-            yield from (*text_parts(change.title, STRONG), (GAP,))
-            yield from proposals.evidence(proposals.judged(change, self.scene), self.scene)
-        elif isinstance(change, Train):
-            yield (line((f"{count(len(change.cars), 'change')} on top of {change.trunk}", STRONG)), GAP)
-            for one in self.proposals:
-                said_of_it = evidence_blocks(self.scene.snapshot.change(one, self.scene.now).evidence)
-                yield fact(one.author, one.summary, (f"  ✓ {', '.join(one.approvers)}", DIM)), *said_of_it
-            yield (
-                GAP,
-                *([fact("Passes", command) for command in change.commands] or [line((NO_CHECKS, WARN))]),
-            )
+            yield from (*text_parts(change.summary, STRONG), (GAP, *changes.words_on(change), GAP))
+            yield from changes.evidence(changes.judged(change, self.scene), self.scene)
         else:
-            yield (line((f"{change.work.actor} has {change.summary} that no proposal holds.", STRONG)),)
+            yield (line((f"{change.work.actor} has {change.summary} that nobody has proposed.", STRONG)),)
         if said := [(one, each.event) for one in self.proposals for each in one.critiques]:
             yield heading("Critiques and comments")
             yield from ((diffs.critique_block(*each, cite=True),) for each in said)
@@ -185,7 +172,7 @@ class Review:
         """What it is, and how it stands."""
         change, standing = self.change, list[Cell]()
         if isinstance(change, Proposal):
-            title = change.summary
+            title = change.numbered
             state = (
                 ("ended", DIM)
                 if self.has_ended
@@ -193,11 +180,7 @@ class Review:
             )
             standing = [change.author, state]
         else:
-            title = (
-                f"The train, {BRANCH}"
-                if isinstance(change, Train)
-                else f"{change.work.actor}'s unproposed work"
-            )
+            title = f"{change.work.actor}'s unproposed work"
         facts = [*dotted([*standing, ""]), *diffs.totals(self.files)]
         return [("Review  ", KEY), (title, STRONG)], ["  ", *facts]
 

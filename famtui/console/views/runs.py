@@ -8,7 +8,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from famstore.loops import status
-from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports.brief import UNMARKED
 from famstore.runs import record, totals, transcript
 from famstore.runs.record import DONE, FAILED, RUNNING, STOPPED, Record
@@ -31,7 +30,7 @@ from famtui.console.content import (
 )
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views import brief
-from famtui.console.views.view import Details, Inner, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Details, Inner, Scene, View, rows_of
 
 BY_AGENT, BY_TASK = "by agent", "by task"
 _STATES = {RUNNING: ("●", ACCENT), DONE: ("✓", GOOD), FAILED: ("✗", BAD), STOPPED: ("■", WARN)}
@@ -95,16 +94,6 @@ def _of_the_night(scene: Scene) -> list[Record]:
     return list(scene.history.runs.every(scene.brief.since if scene.brief else scene.now - UNMARKED))
 
 
-def places(scene: Scene) -> Table:
-    spent = scene.brief.spend_by_agent if scene.brief else {}
-    agents = (
-        Place(f"@{box.actor}", box.actor, spent.get(box.actor, Total()).runs) for box in scene.snapshot.agents
-    )
-    return places_table(
-        "Runs", [Place(ALL, "Everyone"), Place(BY_AGENT, "By agent"), Place(BY_TASK, "By task"), *agents]
-    )
-
-
 def _sums(scene: Scene, place: str, period: str) -> Table:
     runs = _of_the_night(scene)
     if place == BY_AGENT:
@@ -126,16 +115,15 @@ def _sums(scene: Scene, place: str, period: str) -> Table:
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
-    actor, shown = place.removeprefix("@") * (place != ALL), scene.brief
-    spent = shown and shown.spend_by_agent.get(actor, shown.spend if place[0] != "@" else Total())
+    shown = scene.brief
     period = (
-        f"{brief.since(shown, scene.now)}: {spent.cost_in_words}" if shown and spent and spent.runs else ""
+        f"{brief.since(shown, scene.now)}: {shown.spend.cost_in_words}" if shown and shown.spend.runs else ""
     )
     if place in (BY_AGENT, BY_TASK):
         return _sums(scene, place, period or "no runs")
-    runs = [_with_request(run, scene) for run in scene.history.runs.latest(depth, actor)]
+    runs = [_with_request(run, scene) for run in scene.history.runs.latest(depth, "")]
     return Table(
-        " · ".join(filter(None, [f"{actor}'s runs" if actor else "Runs", period])),
+        " · ".join(filter(None, ["Runs", period])),
         (
             Column(1),
             Column(5),
@@ -267,4 +255,4 @@ def _watched(scene: Scene) -> list[Path]:
 
 _DETAILS: Details = {Record: detail, Sum: _sum_detail, Opened: _opened_detail}
 _INNER = Inner(lambda item: item.id if isinstance(item, Record) else "", _steps)
-VIEW = View("Runs", "0", table, _DETAILS, places, for_reading=True, inner=_INNER, watched=_watched)
+VIEW = View("runs", "agents", table, _DETAILS, for_reading=True, inner=_INNER, watched=_watched)

@@ -68,12 +68,11 @@ def explained(session: Session, scene: Scene, why: Part) -> Detail:
 
 
 VIEW = View(
-    "Sessions",
-    "5",
+    "sessions",
+    "sessions",
     table,
     {Session: detail},
     places,
     {Session: explained},
     for_reading=True,
-    is_empty=lambda scene: not scene.snapshot.sessions,
 )

@@ -1,6 +1,5 @@
 """Team: who is up, what each says it is doing, what it holds, and what it has changed."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ from famstore.checkouts.set_aside import Aside
 from famstore.drift.alerts import Alert
 from famstore.loops import status
 from famstore.oversight.findings.items import ALL, record_of
-from famstore.oversight.reports import states
 from famstore.oversight.reports.activity import sparkline
 from famstore.oversight.snapshot.state import Mailbox, Overlap, Unproposed
 from famstore.permissions.requests import Request
@@ -24,6 +22,7 @@ from famtui.console.content import (
     Column,
     Detail,
     Part,
+    Row,
     Span,
     Table,
     fact,
@@ -32,18 +31,13 @@ from famtui.console.content import (
     text_parts,
 )
 from famtui.console.tones import ACCENT, DIM, STRONG, WARN
-from famtui.console.views import alerts, brief, home, leases, reservations, runs
+from famtui.console.views import alerts, brief, feed, home, reservations, runs, tasks
 from famtui.console.views.parts import reason_alone
-from famtui.console.views.view import Details, Explained, Place, Scene, View, places_table, rows_of
+from famtui.console.views.view import Details, Explained, Place, Scene, View, rows_of
 
 _EVENTS = 5000
 _MOST_FILES, _LAST_STEPS = 200, 8
-_GROUPS = {
-    "working": (states.WORKING, states.LIVE),
-    "held up": (states.WAITING, states.QUOTA, states.SPENT, states.FAILING, states.PAUSED),
-    "idle": (states.IDLE, states.UNKNOWN),
-    "not started": (states.NOT_STARTED,),
-}
+_HEADINGS = ("Agent", "State", "8 hours", "Doing", "Holds", "Cost", "Branch", "Commits")
 
 
 class Member(NamedTuple):
@@ -63,7 +57,7 @@ class Member(NamedTuple):
 
 
 def _divergence(work: Work | None) -> str:
-    return f"↑{work.ahead} ↓{work.behind}" if work and not work.problem else ""
+    return f"{work.ahead:,} ahead" if work and work.ahead and not work.problem else ""
 
 
 def _cells(member: Member, now: float) -> Sequence[Cell]:
@@ -84,17 +78,17 @@ def _cells(member: Member, now: float) -> Sequence[Cell]:
     )
 
 
-def _group(mailbox: Mailbox, scene: Scene) -> str:
-    word = states.of(scene.snapshot, mailbox, scene.now).word
-    return next(name for name, words in _GROUPS.items() if word in words)
-
-
-def places(scene: Scene) -> Table:
-    agents = scene.snapshot.agents
-    numbers = Counter(_group(agent, scene) for agent in agents)
-    groups = (Place(name, name.capitalize(), numbers[name]) for name in _GROUPS)
-    unacked = Place(alerts.PLACE, "Alerts", sum(one.outcome is None for one in scene.snapshot.alerts), WARN)
-    return places_table("Agents", [Place(ALL, "Everyone", len(agents)), *groups, unacked])
+def stops(scene: Scene) -> list[Place]:
+    unacked = sum(one.outcome is None for one in scene.snapshot.alerts)
+    return [
+        Place(ALL, "Team", len(scene.snapshot.agents), view="team"),
+        Place(ALL, "Runs", scene.brief.spend.runs if scene.brief else 0, view="runs"),
+        Place(ALL, "Feed", view="feed"),
+        Place(alerts.PLACE, "Alerts", unacked, WARN, "team"),
+        Place(runs.BY_AGENT, "Cost by agent", view="runs"),
+        Place(runs.BY_TASK, "By task", view="runs"),
+        Place(feed.ROUTINE, "Routine", view="feed"),
+    ]
 
 
 def table(scene: Scene, place: str, depth: int) -> Table:
@@ -114,25 +108,26 @@ def table(scene: Scene, place: str, depth: int) -> Table:
             last := snapshot.last_active(mailbox),
             sparkline(times.get(mailbox.actor, [last]), scene.now, hours=8),
             *home.state_of(mailbox, scene),
-            spent[mailbox.actor].cost.replace("unknown", "?") if mailbox.actor in spent else "",
+            spent[mailbox.actor].cost if mailbox.actor in spent else "",
         )
         for mailbox in snapshot.agents
-        if place in (ALL, _group(mailbox, scene))
     )
     widest = min(max((len(each.branch) for each in work.values()), default=0), 18)
-    git = Column(widest or 1, needs=110), Column(7, right=True, needs=70)
+    git = Column(max(widest, 6), needs=110), Column(9, right=True, needs=70)
+    rows = rows_of(members, lambda member: member.target.actor, _cells)
+    headings = Row("/", None, lambda *_: [(each, DIM) for each in _HEADINGS], is_heading=True)
     return Table(
         "Team",
         (
-            scene.name_column,
+            Column(max(scene.name_column.width, 5)),
             home.state_column(scene),
             Column(8, needs=90),
             Column(),
             Column(8, needs=80),
-            Column(7 if spent else 1, right=True),
+            Column(7, right=True),
             *git,
         ),
-        rows_of(members, lambda member: member.target.actor, _cells),
+        [headings, *rows] if rows else [],
         "Nobody here. Each agent on the roster is listed with its work and its branch.",
     )
 
@@ -182,7 +177,7 @@ def detail(member: Member, scene: Scene) -> Detail:
         facts.append(fact("Branch", (work.problem, WARN) if work else (missing, DIM)))
     facts.append(fact("Mail", f"{len(mailbox.unread):,} unread"))
     for lease in member.leases[:20]:
-        facts.append(fact("Holds", f"{lease.summary}  ", leases.state(lease, now)))
+        facts.append(fact("Holds", f"{lease.summary}  ", tasks.state(lease, now)))
     for held in mailbox.reservations[:20]:
         facts.append(fact("Holds", f"{held.message.summary}  ", reservations.state(held, now)))
     if (loop := mailbox.loop) and loop.status.reason:
@@ -231,4 +226,4 @@ _EXPLAINED: Explained = {
     Aside: _aside,
     Unproposed: lambda one, scene, why: Detail(parts=[why, *_changed_files(one.work)]),
 }
-VIEW = View("Team", "6", table, _DETAILS, places, _EXPLAINED, stacked=True, shows_git=True)
+VIEW = View("team", "agents", table, _DETAILS, explained=_EXPLAINED, stacked=True, shows_git=True)

@@ -9,21 +9,27 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from famstore.fam.journal import Event
+from famstore.oversight import story
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.findings.items import ALL
 from famstore.oversight.reports.brief import Brief
 from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.state import Snapshot
-from famtui.console.content import Cell, Column, Detail, Part, Row, Table
+from famstore.oversight.story import Story
+from famstore.runs import totals
+from famstore.runs.record import Record
+from famstore.tasks.task import Task
+from famtui.console.content import Cell, Column, Detail, Part, Row, Table, rule
 from famtui.console.tones import DIM, PLAIN
 
 FIRST_DEPTH = 100
+_RUNS_REACH = 14 * 86400
 AGE = Column(4, right=True)
 Details = Mapping[type, Callable[[Any, "Scene"], Detail]]
 Explained = Mapping[type, Callable[[Any, "Scene", Part], Detail]]
 
 
-class Look(Struct, frozen=True):
+class Look(Struct, frozen=True, dict=True):
     """One snapshot, with its findings and the brief."""
 
     snapshot: Snapshot
@@ -35,6 +41,12 @@ class Look(Struct, frozen=True):
     lasts: float = 1.0
     """The next one is due within so many seconds."""
 
+    @cached_property
+    def story(self) -> Story:
+        return story.of(
+            self.snapshot, self.findings, self.brief.since if self.brief else self.snapshot.taken_at
+        )
+
 
 class Scene:
     """What a view draws from: one look, and the means to read history on request."""
@@ -44,6 +56,15 @@ class Scene:
         self.fam, self.history, self.events, self.look = history.fam, history, events, look
         self.snapshot, self.findings, self.brief = look.snapshot, look.findings, look.brief
         self.now = look.snapshot.taken_at
+
+    def runs_since(self, ts: float) -> Iterable[Record]:
+        return self.history.runs.every(max(ts, self.now - _RUNS_REACH))
+
+    def costs(self, tasks: Iterable[Task]) -> dict[str, str]:
+        """By id, for these and any later ones."""
+        started = [one.created_at for one in tasks if one.claimed_at or one.swept_at or one.abandoned_at]
+        spent = totals.by_task(self.runs_since(min(started))) if started else {}
+        return {task: total.cost for task, (_, total) in spent.items() if total.cost_usd is not None}
 
     @cached_property
     def name_column(self) -> Column:
@@ -63,7 +84,8 @@ class Inner(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class View:
     name: str
-    key: str
+    tab: str
+    """The one that it is under."""
     table: Callable[[Scene, str, int], Table]
     """Takes the place, and how many rows of history to read."""
     details: Details
@@ -72,8 +94,8 @@ class View:
     explained: Explained | None = None
     """For items that look different under a finding's reason. Without a title, the finding's is used."""
     panes: Callable[[Scene], Sequence[Table]] | None = None
-    summary: Callable[[Scene], Sequence[Sequence[Cell]]] | None = None
-    """Stands for the panes in a narrow terminal."""
+    shows_the_night: bool = False
+    """Its timeline goes below the list."""
     for_reading: bool = False
     """The detail gets more room than the list."""
     stacked: bool = False
@@ -82,8 +104,6 @@ class View:
     inner: Inner | None = None
     watched: Callable[[Scene], list[Path]] | None = None
     """More folders to watch while it is on screen."""
-    is_empty: Callable[[Scene], bool] = lambda scene: False
-    """Whether it has nothing that is live, so that its tab steps back."""
 
 
 class Listing(Struct, frozen=True):
@@ -105,6 +125,8 @@ class Place(NamedTuple):
     number: int | None = None
     tone: str = DIM
     """Of the number, when it is not zero."""
+    view: str = ""
+    """For a tab that has several."""
 
 
 def _place_cells(place: Place, now: float) -> Sequence[Cell]:
@@ -125,3 +147,9 @@ def rows_of(
     for item in items:
         rows.setdefault(name := key(item), Row(name, item, cells))
     return list(rows.values())
+
+
+def sectioned(sections: Mapping[str, Sequence[Row]]) -> tuple[str, list[Row]]:
+    """Those that have rows, each under a rule. The first has none, so its name is given back for the title."""
+    found = [(name, rows) for name, rows in sections.items() if rows]
+    return found[0][0] if found else "", [row for name, rows in found for row in (rule(name), *rows)][1:]

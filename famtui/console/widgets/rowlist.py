@@ -2,8 +2,10 @@
 
 import textwrap
 import time
+from bisect import bisect
 from collections.abc import Callable, Sequence
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual import events
 from textual.cache import LRUCache
@@ -12,7 +14,7 @@ from textual.strip import Strip
 
 from famtui.console.content import Cell, Column, Row, Table, spanned
 from famtui.console.theme import BLURRED_CURSOR, CURSOR
-from famtui.console.tones import ACCENT, DIM, KEY
+from famtui.console.tones import ACCENT, DIM, FAINT, KEY, STRONG
 from famtui.console.widgets.toned import Toned, fitted
 
 
@@ -63,7 +65,7 @@ class RowList(Toned, can_focus=True):
         self.redraw()
 
     def move_to(self, index: int) -> None:
-        self.index, self.displaced_at = self.table.position("", index), 0
+        self.index, self.displaced_at = self.table.position("", index, -1 if index < self.index else 1), 0
         self.redraw()
         if self._on_move:
             self._on_move()
@@ -79,16 +81,17 @@ class RowList(Toned, can_focus=True):
     def redraw(self) -> None:
         """Repaint only if what is visible has changed, so that an idle console stays idle."""
         table, height = self.table, max(self.size.height, 1)
-        self._top = max(min(self._top, self.index, len(table.rows) - height), self.index - height + 1, 0)
+        first = self.index - bool(self.index and table.rows[self.index - 1].is_heading)
+        self._top = max(min(self._top, first, len(table.rows) - height), self.index - height + 1, 0)
         visible = table.rows[self._top : self._top + height]
         drawn: list[object] = [(row.cells(row.item, self._now), row.key in self.marks) for row in visible]
         drawn += [self.index - self._top, table.columns, table.empty]
         if drawn != self._drawn:
             self._drawn = drawn
             self.refresh(layout=self.styles.is_auto_height)
-        total = len(table.rows) + table.older
+        total, number = len(table.rows) + table.older, self.index + 1 - bisect(table.headings, self.index)
         notes = [f"{len(self.marks)} marked"] if self.marks else []
-        notes += [f"{self.index + 1:,} of {total:,}"] if total > height and table.rows else []
+        notes += [f"{number:,} of {total - len(table.headings):,}"] if total > height and table.rows else []
         self.label(table.title, " · ".join(notes))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -109,7 +112,14 @@ class RowList(Toned, can_focus=True):
         row, width, cursor = rows[index], self.columns, ""
         if index == self.index and (self.has_focus or not self.quiet):
             cursor = CURSOR if self.has_focus or not self.can_focus else BLURRED_CURSOR
-        cells = tuple(zip(self.table.columns, row.cells(row.item, self._now), strict=True))
+        if row.columns == ():
+            words = fitted(f"─ {row.cells(None, 0)[0]} ", width).rstrip() + " "
+            return self.strip(
+                self.segments(
+                    [(words[0], FAINT), (words[1:], STRONG), ("─" * (width - cell_len(words)), FAINT)]
+                )
+            )
+        cells = tuple(zip(row.columns or self.table.columns, row.cells(row.item, self._now), strict=True))
         key = (cells, width, cursor, row.key in self.marks, self.app.theme)
         if (strip := self._strips.get(key)) is None:
             strip = self._strips[key] = self._laid_out(*key[:-1])

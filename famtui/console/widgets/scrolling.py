@@ -12,7 +12,10 @@ _ENDS = {"g": 0, "home": 0, "G": 2**40, "end": 2**40}
 
 def name_of(event: events.Key) -> str:
     """A printable key goes by its character, so `/` and not `slash`."""
-    printable = event.is_printable and event.character != " " and "+" not in event.key.removeprefix("shift+")
+    is_text = (
+        event.is_printable or (event.character or "") > "\x9f"
+    )  # Python takes wide spaces and joiners for none
+    printable = is_text and event.character != " " and "+" not in event.key.removeprefix("shift+")
     return event.character if printable and event.character else event.key
 
 

@@ -27,7 +27,7 @@ LABELS = {
     "not_compared": "could not compare",
     "hasty": "a hasty approval",
     "pending": "still to be compared",
-    "fails_without": "tests show it",
+    "fails_without": "has tests",
     "new_tests": "new tests",
     "added": "an agent's task",
     "note": "",

@@ -5,24 +5,29 @@ import re
 from famstore.errors import Refused
 from famstore.fam.names import suggestion
 
-VIEWS = (
-    "home",
-    "mail",
-    "reservations",
-    "leases",
-    "sessions",
-    "team",
-    "feed",
-    "proposals",
-    "contracts",
-    "runs",
-)
-"""In the order of their tabs. Each is a module of `famtui.console.views`."""
+VIEWS = ("home", "mail", "reservations", "tasks", "sessions", "agents", "changes")
+"""In the order of their tabs."""
+PLACES = ("leases", "contracts", "team", "runs", "feed", "proposals")
+"""Parts of those that a key can go straight to."""
 ACTIONS = (
     *("release", "close", "compact", "promote", "archive", "message", "forward", "dismiss", "evaluate"),
     *("pause", "pause_all", "output", "new", "snooze", "caught_up", "unbind", "undo", "mark", "filter"),
     *("allow", "night", "stop_run", "take_over", "shell", "edit", "send_back", "propose"),
-    *("search", "brief", "snoozed", "raw", "copy", "log", "palette", "theme", "help", "quit", *VIEWS),
+    *(
+        "search",
+        "brief",
+        "snoozed",
+        "raw",
+        "copy",
+        "log",
+        "palette",
+        "theme",
+        "help",
+        "quit",
+        "plan",
+        *VIEWS,
+        *PLACES,
+    ),
     *("open", "back", "next_pane", "previous_pane", "left", "right", "next_place", "previous_place"),
 )
 THEMES = (

@@ -12,6 +12,7 @@ from famstore.mail import sending
 from famstore.mail.message import Message
 from famstore.proposals import logs
 from famstore.proposals.fold import OPEN, Proposal
+from famstore.runs.recording import Charge
 from famstore.tasks.task import CLAIMED, Task, find
 from famstore.text import short
 
@@ -22,6 +23,11 @@ class Assignment(NamedTuple):
     task: Task | None = None
     proposal: Proposal | None = None
     is_a_review: bool = False
+
+    @property
+    def charge(self) -> Charge | None:
+        one = self.proposal
+        return Charge(dict.fromkeys(one.tasks, one.summary), self.is_a_review) if one else None
 
 
 def is_an_answer(one: Message) -> bool:

@@ -122,7 +122,7 @@ def _for_a_task(fam: Fam, task: Task) -> list[str]:
         "Read the repo's own instructions and the code nearby. Do all of the task, and nothing else.",
         f"Add a test that fails without your change, where one can, and run the checks. {how_to_test(fam)}",
         "Commit, with a message that says what and why, and run `famtui proposal submit HEAD`. "
-        "Its gate stays shut until it is reviewed. See to what it marks with `!`, or says holds it.",
+        "It cannot land until it is reviewed. See to what it marks with `!`, or says holds it.",
         f'Run `famtui task complete {name} "…"`, with anything unfinished or doubtful, and stop. The reviewer and '
         "the operator read that.",
     ]

@@ -343,7 +343,8 @@ class Loop:
                 is_paused = not is_forced and files.exists(status.pause_path(self._fam, self.agent.name))
                 if is_paused or not self.shift.spend():
                     return False
-                run = Run(self.agent, launch, batch, place, cell)
+                work = assignments.of(self.agent, self._ask) if self._ask else None
+                run = Run(self.agent, launch, batch, place, cell, work.charge if work else None)
             outcome, counted = self._run(run, batch)
             self._unsettled = partial(self._hand_over, began, done=not outcome.cause, counted=counted)
             return True

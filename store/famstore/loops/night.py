@@ -1,4 +1,4 @@
-"""The night's terms, for the console's header; and what can be said of its cost before it starts."""
+"""The night's terms and its end; and what can be said of its cost before it starts."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +15,7 @@ from famstore.runs.totals import money
 from famstore.text import count, listed
 
 _LOOKS_BACK = 7 * 86400
+CAP, WAKES, TIME, STOPPED = "cap", "wakes", "time", "stopped"
 
 
 class Night(Struct, frozen=True):
@@ -23,6 +24,48 @@ class Night(Struct, frozen=True):
     until: Time | None = None
     max_spend: float | None = None
     ended_at: Time | None = None
+    ending: str = ""
+    """`CAP`, `WAKES`, `TIME` or `STOPPED`."""
+    max_total: int | None = None
+
+    @property
+    def why_it_ended(self) -> str:
+        whys = {
+            CAP: f"it hit the {dollars(self.max_spend)} cap",
+            WAKES: f"it had used its {count(self.max_total or 0, 'wake')}",
+            TIME: "its time was up",
+            STOPPED: "you stopped it",
+        }
+        return whys.get(self.ending, "" if self.ended_at else "it was killed")
+
+
+class Evening(Struct, frozen=True):
+    """The terms of the last `start`, to offer again."""
+
+    actors: tuple[str, ...] = ()
+    """Empty for all."""
+    until: str = ""
+    """As it was typed."""
+    max_total: int | None = None
+    max_spend: float | None = None
+    train: bool = True
+
+
+def dollars(cap: float | None) -> str:
+    return money(cap).removesuffix(".00")
+
+
+def _evening_path(fam: Fam) -> Path:
+    return files.inside(record.home(fam), "evening.json")
+
+
+def last_evening(fam: Fam) -> Evening | None:
+    return codec.load(_evening_path(fam), Evening)
+
+
+def remember(fam: Fam, evening: Evening) -> None:
+    with suppress(Refused):
+        fam.write(_evening_path(fam), codec.encode(evening), sync=False)
 
 
 def _path(fam: Fam) -> Path:

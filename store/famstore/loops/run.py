@@ -40,7 +40,7 @@ from famstore.permissions import autonomy, requests
 from famstore.programs import LOOP_RUN, ONLY_READS
 from famstore.runs import record
 from famstore.runs.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Used
-from famstore.runs.recording import Recorder
+from famstore.runs.recording import Charge, Recorder
 from famstore.team.workplace import Workplace
 from famstore.text import one_line, span, uncoloured
 
@@ -62,6 +62,7 @@ class Run:
         batch: Sequence[Message],
         place: Workplace,
         cell: "ConfinedRun | None" = None,
+        charge: Charge | None = None,
     ) -> None:
         self._cell = cell
         self.on_event: Callable[[Event], None] = lambda event: None
@@ -79,6 +80,7 @@ class Run:
             launch.resumes,
             place.top if place.own else None,
             cell.masks if cell else str,
+            charge,
         )
         self._agent, self.launch, self._batch, self._place = agent, launch, batch, place
         self._calls: dict[str, Called] = {}

@@ -18,7 +18,7 @@ from famstore.pipeline.context import GateContext
 from famstore.proposals.fold import OPEN, Event, Proposal
 from famstore.text import count, headline, listed, one_line, short, span
 
-_HOLDS = "It holds commits of proposal"
+_HOLDS = "It holds commits of change"
 _IN_A_CYCLE = "is among changes that need each other"
 
 
@@ -197,8 +197,8 @@ def _of_review(proposal: Proposal, settings: Settings) -> Iterator[Blocker]:
         yield Blocker(
             Reason.NEEDS_APPROVAL,
             Party.REVIEWERS,
-            f"The quorum ({proposal.submitted.quorum}) is not met: commit {short(proposal.commit)} has "
-            f"{count(len(proposal.approvers), 'approval')}, and needs {proposal.needed}. "
+            f"It needs {count(proposal.needed, 'approval')}, and commit {short(proposal.commit)} "
+            f"has {len(proposal.approvers)}. "
             f"It waits for {silent or 'a reviewer'}.",
         )
     for critique in proposal.standing:

@@ -14,7 +14,7 @@ from famstore.proposals import logs
 from famstore.proposals.fold import Proposal
 from famstore.tasks import queue
 
-CHANGED = "The proposal or the branch changed since the preview."
+CHANGED = "The change or the branch has moved since the preview."
 
 
 def complete_tasks(writer: Writer, accepted: Proposal) -> None:

@@ -24,7 +24,7 @@ class Need(NamedTuple):
 
 
 def _on(other: Proposal, context: GateContext) -> Iterator[Need]:
-    name = f"proposal {short(other.id)} ({other.summary})"
+    name = f"change {short(other.id)} ({other.summary})"
     if other.state not in (OPEN, MERGED):
         yield Need(other.id, name, lost=f"was {other.state}")
     elif other.state == OPEN and not context.git_says(other.commit).landed:
@@ -43,7 +43,7 @@ def _on_task(task_id: str, context: GateContext) -> Iterator[Need]:
 
 def _on_held(other_id: str, context: GateContext) -> Iterator[Need]:
     if (other := context.proposals.get(other_id)) is None:
-        yield Need(other_id, f"proposal {short(other_id)}", lost="can't be read")
+        yield Need(other_id, f"change {short(other_id)}", lost="can't be read")
     elif other.state not in (OPEN, MERGED) and other.tasks:
         yield from (need for task_id in other.tasks for need in _on_task(task_id, context))
     else:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Stage(StrEnum):
-    """Each value is the word that every screen shows."""
+    """Each value is the word in JSON. As text it is the word that every screen shows, which is mostly the same."""
 
     WAITING = "waiting"
     READY = "ready"
@@ -27,6 +27,14 @@ class Stage(StrEnum):
     WITHDRAWN = "withdrawn"
     CANCELLED = "cancelled"
     MISSING = "missing"
+
+    def __str__(self) -> str:
+        return {"ready": "next up", "on the train": "ready to land", "can merge": "can land"}.get(
+            self, self.value
+        )
+
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
 
 
 ABOARD = (Stage.ON_THE_TRAIN, Stage.HELD)

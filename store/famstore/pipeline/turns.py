@@ -194,7 +194,7 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
         return Turn(Action.RUN_CHECKS, running or (OPERATOR,), change.reasons[0], needs_no_mail=True)
     if change.blocked_by(Reason.OVERDUE):
         return _operators(
-            Action.DECIDE, "Its deadline has passed, so its gate is shut until it is revised with a new one."
+            Action.DECIDE, "Its deadline has passed, so it cannot land until it is revised with a new one."
         )
     if change.fault:
         return _of_fault(change, change.fault, crew)
@@ -242,7 +242,7 @@ def of_task(standing: TaskStanding, context: GateContext, crew: Crew) -> Turn | 
     """None once it has landed, been done with no change, or been cancelled."""
     task, stage, awaited, change = standing
     for lost in awaited.lost:
-        whose = "'s proposal" * (lost.stage in (Stage.DROPPED, Stage.WITHDRAWN))
+        whose = "'s change" * (lost.stage in (Stage.DROPPED, Stage.WITHDRAWN))
         what = f"Task {lost.name}{whose} {'is' if lost.stage is Stage.MISSING else 'was'} {lost.stage}"
         return _operators(Action.DECIDE, f"{what}, so what waits for it can't start.", lost.id)
     match stage:
@@ -258,5 +258,5 @@ def of_task(standing: TaskStanding, context: GateContext, crew: Crew) -> Turn | 
                 return Turn(Action.PROPOSE, (task.owner,), needs_no_mail=was_asked)
             return _operators(Action.DECIDE, f"{task.owner} never proposed task {task.name}.")
         case Stage.DROPPED | Stage.WITHDRAWN:
-            return _operators(Action.DECIDE, f"Task {task.name}'s proposal was {stage}, so it is not done.")
+            return _operators(Action.DECIDE, f"Task {task.name}'s change was {stage}, so it is not done.")
     return of_change(change, crew) if change else None

@@ -63,7 +63,11 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     hook: str = ""
     """The one that refused it."""
     paths: tuple[str, ...] = ()
+    size: tuple[int, ...] = ()
+    """The lines that it adds and removes."""
     tasks: tuple[str, ...] = ()
+    label: str = ""
+    """Its task's, in the plan."""
     author: str = ""
     """Whose work it is, if the operator submitted it for them."""
     own: tuple[str, ...] = ()
@@ -160,6 +164,11 @@ class Proposal(Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         return headline(self.title)
+
+    @property
+    def numbered(self) -> str:
+        """Its title, after its task's label."""
+        return f"{self.submitted.label} {self.summary}".strip()
 
     @property
     def observed(self) -> tuple[Observation, ...]:

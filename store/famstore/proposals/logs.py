@@ -136,7 +136,7 @@ class Reader:
 def find_open(fam: Fam, reference: str) -> Proposal:
     if (proposal := find(fam, reference)).state != OPEN:
         raise Ended(
-            f"Proposal {short(proposal.id)} is {proposal.state}.", remedy="Nothing more can be done with it."
+            f"Change {short(proposal.id)} is {proposal.state}.", remedy="Nothing more can be done with it."
         )
     return proposal
 
@@ -194,7 +194,7 @@ def take_back(operator: Operator, proposal_id: str, event_id: str) -> str:
 
 def notice(fam: Fam, proposal: Proposal, words: str, *, asks: bool) -> Json:
     """The payload of a message about it. One that asks for something names its task, whose cost that is."""
-    payload: Json = {"text": f"Proposal {short(proposal.id)} ({proposal.summary}): {words}"}
+    payload: Json = {"text": f"Change {short(proposal.id)} ({proposal.summary}): {words}"}
     payload |= {"proposal_id": proposal.id, "commit": proposal.commit}
     with suppress(Refused):
         if asks and proposal.tasks:

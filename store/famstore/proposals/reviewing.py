@@ -42,14 +42,14 @@ def _prerequisites(fam: Fam, own: Sequence[tasks.Task]) -> tuple[str, ...]:
 def _check_parts(fam: Fam, commit: str, parts: stacks.Parts, revises: Proposal | None) -> None:
     if twin := parts.twin:
         raise Refused(
-            f"Commit {short(commit)} is already proposal {short(twin.id)} ({twin.summary}), which is {twin.state}.",
+            f"Commit {short(commit)} is already change {short(twin.id)} ({twin.summary}), which is {twin.state}.",
             remedy="Commit your work first. If a commit failed, see why.",
         )
     for above in (logs.find(fam, each) for each in parts.holds if revises):
         if revises and (revises.id in above.revision.holds or set(revises.tasks) & set(above.revision.after)):
             raise Refused(
-                f"Commit {short(commit)} holds proposal {short(above.id)}, which is itself built on this one.",
-                remedy="Make the change on top of this proposal's own commit, or submit it as a new one.",
+                f"Commit {short(commit)} holds change {short(above.id)}, which is itself built on this one.",
+                remedy="Make it on top of this change's own commit, or submit it as a new one.",
             )
 
 
@@ -109,6 +109,8 @@ def _pinned(
         "base": parts.base,
         "own": parts.own,
         "holds": parts.holds,
+        "size": git.size_of(home, parts.base, commit),
+        "label": "" if revises else next((one.name for one in for_tasks if one.label), ""),
         "after": _prerequisites(fam, for_tasks),
         "observed": (
             *scanning.scan(home, parts.base, commit, settings.load(fam), title).observations,
@@ -190,7 +192,7 @@ def submit(
     if not others and reviewers == "@all" and name != names.OPERATOR:
         others = (names.OPERATOR,)
     if not others:
-        raise Refused("A proposal needs a reviewer other than its author.", remedy="Name another agent.")
+        raise Refused("A change needs a reviewer other than its author.", remedy="Name another agent.")
     if profile not in (known := ["default", *settings.load(fam).profiles]):
         remedy = names.suggestion(profile, known, f"The fam has {listed(known)}.")
         raise Refused(f"There is no profile {one_line(profile, 70)}.", remedy=remedy)
@@ -223,7 +225,7 @@ def submit(
 def _check_current(proposal: Proposal, commit: str) -> None:
     if not (re.fullmatch(r"[0-9a-fA-F]{7,64}", commit) and proposal.commit.startswith(commit.lower())):
         raise Refused(
-            f"Proposal {short(proposal.id)} is at commit {proposal.commit[:12]}, not {one_line(commit, 40)}.",
+            f"Change {short(proposal.id)} is at commit {proposal.commit[:12]}, not {one_line(commit, 40)}.",
             remedy="Review that commit, and name it by 7 digits or more.",
         )
 
@@ -267,7 +269,7 @@ def add_critique(
     with logs.changing(writer, reference) as (proposal, log):
         _check_current(proposal, commit or proposal.commit)
         if severity == "blocking" and writer.name == proposal.author:
-            raise Refused("An author can't block their own proposal.", remedy="Revise it, or withdraw it.")
+            raise Refused("An author can't block their own change.", remedy="Revise it, or withdraw it.")
         about = cite(proposal.commit)
         log.append(
             made := logs.event(
@@ -304,7 +306,7 @@ def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = Fal
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name == proposal.author:
             raise Refused(
-                "An author can't approve their own proposal.", remedy=f"Ask {listed(proposal.reviewers)}."
+                "An author can't approve their own change.", remedy=f"Ask {listed(proposal.reviewers)}."
             )
         critics = (critique.actor for critique in proposal.standing)
         if writer.name not in (*proposal.reviewers, *critics, names.OPERATOR):
@@ -334,7 +336,7 @@ def _critique_ids(proposal: Proposal, references: addressing.Names) -> tuple[str
         if len(matches) != 1:
             raise Refused(
                 f"{one_line(reference, 40)} is not the id of one of its critiques.",
-                remedy="Look at the proposal.",
+                remedy="Look at the change.",
             )
         found += matches
     return tuple(found)

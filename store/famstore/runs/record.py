@@ -41,6 +41,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The summary of the first of those messages."""
     tasks: dict[str, str] = {}
     """Each one's summary, by its id."""
+    reviews: bool = False
+    """It was for the review of those tasks' change."""
     commits: tuple[str, ...] = ()
     tokens_in: int | None = None
     tokens_out: int | None = None

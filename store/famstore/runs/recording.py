@@ -27,6 +27,13 @@ _EVERY_WHEN_QUIET = 10.0  # if its loop is killed, the last record is what says 
 _MOST_COMMITS, _MOST_MARKS = 100, 200
 
 
+class Charge(Struct, frozen=True):
+    """For a run about a change: that change's tasks, whatever else its agent holds."""
+
+    tasks: dict[str, str]
+    reviews: bool
+
+
 class _Marks(Struct):
     marks: list[metering.Mark] = []
 
@@ -61,11 +68,12 @@ class Recorder:
         resumes: str,
         top: Path | None,
         mask: Callable[[str], str] = str,
+        charge: Charge | None = None,
     ) -> None:
-        """`top` is the agent's own worktree."""
+        """`top` is the agent's own worktree. With no `charge`, the run is for the tasks that it holds."""
         fam, now = agent.fam, agent.fam.clock()
         self._fam, self._top, self.conversation = fam, top, resumes
-        self._mask = mask
+        self._mask, self._charge = mask, charge
         first = max(batch, key=lambda one: one.wakes)
         asks = (one.payload for one in batch if one.wakes and (sending.is_notice(one) or one.in_reply_to))
         named = {
@@ -79,7 +87,8 @@ class Recorder:
             program=program,
             woken_by=tuple(one.id for one in batch),
             about=first.summary,
-            tasks=named,
+            tasks=charge.tasks if charge else named,
+            reviews=bool(charge and charge.reviews),
         )
         self._before = _mark(fam, agent.name, resumes) if resumes else metering.Mark()
         self._final: list[Used] = []
@@ -130,7 +139,8 @@ class Recorder:
     def _measure(self, so_far: Sequence[Used], refused: int, summary: str) -> None:
         run, tasks = self.record, dict(self.record.tasks)
         with suppress(Refused):
-            tasks |= {one.id: one.summary for one in task.readable(self._fam, task.CLAIMED, run.actor)}
+            held = () if self._charge else task.readable(self._fam, task.CLAIMED, run.actor)
+            tasks |= {one.id: one.summary for one in held}
         used = metering.reading(so_far, self._final, self._before)
         models = (each.model for each in sorted((*self._final, *so_far), key=lambda each: -each.tokens_out))
         model = next(filter(None, models), self._model)

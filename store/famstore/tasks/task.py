@@ -44,8 +44,6 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     """The record as it is on disk, unknown fields included."""
     after: tuple[str, ...] = ()
     """The ids of the tasks that it waits for, and whose changes it needs."""
-    follows: tuple[str, ...] = ()
-    """Those that its plan's own order puts first. It starts after them, and does not need them."""
     priority: int = 0
     edited_at: Time = 0
     label: str = ""
@@ -59,6 +57,8 @@ class Task(Struct, frozen=True, kw_only=True, gc=False):
     question: str = ""
     """What its holder has asked the operator, or the answer if it `is_answered`. `questions` works these out."""
     is_answered: bool = False
+    follows: tuple[str, ...] = ()
+    """Those that its plan's own order puts first. It starts after them, and does not need them."""
 
     @property
     def summary(self) -> str:

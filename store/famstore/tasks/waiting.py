@@ -64,6 +64,27 @@ def chains(found: Collection[Task]) -> dict[str, int]:
     return {one.id: lengths[one.id] for one in known}
 
 
+def depths(found: Collection[Task]) -> dict[str, int]:
+    """For each, the most of these that it needs one after another. One in a cycle, or after one, is left out."""
+    ids, waiters, sets = (
+        {one.id for one in found},
+        defaultdict[Ids, list[Task]](list),
+        defaultdict[str, list[Ids]](list),
+    )
+    for one in found:
+        waiters[one.after].append(one)
+    left = {after: ids.intersection(after) for after in waiters}
+    for after, needed in left.items():
+        for task_id in needed:
+            sets[task_id].append(after)
+    known = [(one.id, 0) for after, group in waiters.items() if not left[after] for one in group]
+    for task_id, depth in known:
+        for after in sets[task_id]:
+            left[after].discard(task_id)
+            known += ((one.id, depth + 1) for one in waiters[after]) if not left[after] else ()
+    return dict(known)
+
+
 def rank(one: Task, lengths: Mapping[str, int]) -> Rank:
     return -one.priority, -lengths.get(one.id, 0), one.file_name
 

@@ -52,10 +52,7 @@ def sync_branch(fam: Fam) -> None:
 def store(fam: Fam, before: Train, after: Train) -> bool:
     """False if another has changed the train since `before` was read."""
     top = registry.operator_checkout(fam).top
-    counts = [
-        line.split("\t")[:2] for line in git.diff(top, after.base, after.commit, "--numstat").splitlines()
-    ]
-    added, removed = (sum(int(row[column]) for row in counts if row[column].isdigit()) for column in (0, 1))
+    added, removed = git.size_of(top, after.base, after.commit)
     with train.changing(fam):
         if ((now := train.read(fam)).base, now.cars) != (before.base, before.cars):
             return False

@@ -63,7 +63,9 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
         )
     if torn:
         lines += (f"Line {one.line} of {one.path}: {_line_of(fam, one)}" for one in torn)
-        warning = "The gate will pass over it. If it was a blocking critique or a revision, that is lost."
+        warning = (
+            "The review will go on without it. If it was a blocking critique or a revision, that is lost."
+        )
         return Preview("Set this line aside for good?", "Set aside", tuple(lines), proceed, (warning,))
     lines.append("Those concerned are told, and it can't be undone.")
     return Preview("End this for good?", "End it", tuple(lines), proceed) if final else proceed()

@@ -83,7 +83,7 @@ def drop(operator: Operator, reference: str) -> Preview:
     fam = operator.writable()
     if not (found := consequences(fam, seen := _named(fam, reference))):
         raise Refused(
-            f"Proposal {short(seen.id)} is not on the train.", remedy="`famtui proposal withdraw` ends it."
+            f"Change {short(seen.id)} is not on the train.", remedy="`famtui proposal withdraw` ends it."
         )
     lines = [f"Takes {seen.author}'s change off the train. Its commit stays in the repo.", *found.lines]
     ids = [each for one in (seen, *found.above) for each in one.tasks]

@@ -209,7 +209,7 @@ def _preview(
         lines.append("Without what is held, it is built and checked again first:")
     elif not is_tested:
         lines.append(
-            f"{tip.branch}, a proposal or the settings have changed, so it is built and checked again first:"
+            f"{tip.branch}, a change or the settings have changed, so it is built and checked again first:"
         )
     elif commands:
         lines.append(f"Together, as commit {short(state.commit)}, they pass:")

@@ -25,7 +25,7 @@ from famstore.train.line import Conflict, Line
 
 def _check_open(change: Change) -> None:
     if not change.is_open:
-        raise Refused(f"The gate of proposal {short(change.proposal.id)} is shut. {' '.join(change.reasons)}")
+        raise Refused(f"Change {short(change.proposal.id)} cannot land. {' '.join(change.reasons)}")
 
 
 def _report(seen: Proposal, merged: str, summary: str) -> Report:
@@ -45,7 +45,7 @@ def _only_record(operator: Operator, seen: Proposal, branch: str, holder: str) -
         returns.after_the_trunk_moved(operator)
         return _report(seen, holder, summary if is_pulled else f"{summary} Pull to get them.")
 
-    warning = f"{has}, so this only records the proposal as merged."
+    warning = f"{has}, so this only records the change as merged."
     return Preview(
         f"Merge “{seen.summary}”?", "Record", ("Nothing changes in your checkout.",), proceed, (warning,)
     )

@@ -28,7 +28,7 @@ def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
         raise Refused(f"{actor} is in a run.", remedy="Leave it to finish.")
     found = Unproposed(next(work for work in changes.survey(fam) if work.actor == actor))
     if found.work.problem or not found.summary:
-        raise Refused(found.work.problem or f"{actor} has no work that a proposal lacks.")
+        raise Refused(found.work.problem or f"{actor} has no work that is not proposed.")
     with closing(Reading(fam, found)) as reading:
         return found, reading
 

@@ -88,7 +88,7 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
                 return recovering.requeue(operator, one, batch)
             case SecondRoot():
                 return recovering.bring_home(operator, one)
-        raise Refused("Only a message, a task or a proposal can be released.")
+        raise Refused("Only a message, a task or a change can be released.")
 
     undoable = not any(
         isinstance(t, SecondRoot | Proposal) or (isinstance(t, Task) and t.status == OPEN) for t in targets

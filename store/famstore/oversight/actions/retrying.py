@@ -30,7 +30,7 @@ def retry_one(operator: Operator, seen: Task, text: str, batch: Batch) -> str:
         if change.state == OPEN:
             ending = f"train drop {name}" if change.is_aboard else f"proposal withdraw {name}"
             raise Refused(
-                f"Task {seen.name} has proposal {name}, which is {change.stage}.",
+                f"Task {seen.name} has change {name}, which is {change.stage}.",
                 remedy=f"End that first, with `famtui {ending}`.",
             )
     notes = unproposed.path(fam, seen.id), offers.path(fam, seen.id)

@@ -1,6 +1,5 @@
 """The operator as a reviewer. Each verdict is about the commit that they saw, and no other."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from famstore.checkouts import train
 from famstore.diffs.comparison import Comparison
-from famstore.diffs.patch import REMOVED, SAME, Line
+from famstore.diffs.patch import REMOVED, Line
 from famstore.disk.codec import Json
 from famstore.errors import Refused
 from famstore.fam import registry, settings
@@ -48,7 +47,7 @@ class Spot(NamedTuple):
         return f"{self.file}{number}" or "the whole change"
 
 
-def _in_own_diff(fam: Fam, proposal: Proposal, spot: Spot) -> Spot:
+def in_own_diff(fam: Fam, proposal: Proposal, spot: Spot) -> Spot:
     """The line as the proposal's own diff numbers it. If that lacks it, only its words are kept."""
     with closing(Comparison(registry.operator_checkout(fam))) as comparison:
         comparison.compare(proposal.revision.base, proposal.commit)
@@ -59,14 +58,6 @@ def _in_own_diff(fam: Fam, proposal: Proposal, spot: Spot) -> Spot:
                 if row is not None:
                     return Spot(spot.file, patch.line(row))
     return Spot(spot.file, spot.line and spot.line._replace(number=0))
-
-
-def whose(fam: Fam, proposals: Sequence[Proposal], spot: Spot) -> Iterator[tuple[Proposal, Spot]]:
-    """For a diff that is not a proposal's own: those that changed the line, or else the file, or else all."""
-    found = [(one, _in_own_diff(fam, one, spot)) for one in proposals if spot.file in one.revision.paths]
-    changed = [(one, own) for one, own in found if own.line and own.line.number and own.line.kind != SAME]
-    unnumbered = Spot(spot.file, spot.line and spot.line._replace(number=0))
-    yield from changed or found or ((one, unnumbered) for one in proposals)
 
 
 def _unrevised(fam: Fam, seen: Proposal) -> Proposal:
@@ -82,7 +73,7 @@ def commit_read(fam: Fam, proposal: Proposal) -> str:
     """The one that a verdict at the command line is about, if none is named."""
     if proposal.revision is not proposal.submitted and marks.load(fam, proposal.id).named != proposal.commit:
         raise Refused(
-            f"Proposal {short(proposal.id)} has been revised since you looked.",
+            f"Change {short(proposal.id)} has been revised since you looked.",
             remedy=f"Read it in the console, or with `famtui proposal show {short(proposal.id)}`.",
         )
     return proposal.commit
@@ -145,7 +136,7 @@ def _approve(operator: Operator, seen: Proposal, overrule: bool = False) -> Repo
     if change.may_board and not change.is_aboard and change.context.is_tended:
         then = "The train tests it next."
     else:
-        then = "Its gate is open." if change.is_open else f"Its gate is still shut. {change.reasons[0]}"
+        then = "It can land." if change.is_open else f"It still cannot land. {change.reasons[0]}"
     over = f", and overruled {listed(dict.fromkeys(each.actor for each in _objections(seen)))}"
     over = over * bool(overrule and _objections(seen)) + ", and let it through" * bool(
         overrule and seen.holds

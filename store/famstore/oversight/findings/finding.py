@@ -7,11 +7,9 @@ from msgspec import Struct
 
 from famstore.disk.codec import Json
 from famstore.disk.packed import Packed
-from famstore.fam.names import OPERATOR
 from famstore.oversight import dismissals
 from famstore.oversight.findings.items import MESSAGE, Target, id_of, version_of
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.text import listed
 
 T = TypeVar("T")
 
@@ -61,13 +59,6 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def id(self) -> str:
         return id_of(self.targets[0])
-
-    @property
-    def explanation(self) -> str:
-        """Why, and who is waiting."""
-        names = ["You"] * (OPERATOR in self.waiting) + [name for name in self.waiting if name != OPERATOR]
-        verb = "is" if len(names) == 1 and OPERATOR not in self.waiting else "are"
-        return f"{self.why} {listed(names)} {verb} waiting." if names else self.why
 
     @property
     def is_a_prod(self) -> bool:

@@ -135,7 +135,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
             EDIT: t.status not in (CLAIMED, DONE),
             DISMISS: t.status != DONE and "Cancel task",
         },
-        home=lambda t: ("leases", ALL, t.id),
+        home=lambda t: ("tasks", ALL, t.id),
         concerns=lambda t: [t.owner or t.suggested_owner],
         stored=lambda fam, t: (task.path_of(fam, t), t.stored),
         words=_words,
@@ -147,11 +147,11 @@ _TYPES: tuple[ItemType[Any], ...] = (
         id=lambda s: s.task.id,
         version=lambda s: s.change.proposal.id if s.change else "",
         actions=lambda s: {RELEASE: "Retry", DISMISS: True},
-        home=lambda s: ("leases", ALL, s.task.id),
+        home=lambda s: ("tasks", ALL, s.task.id),
         concerns=lambda s: [s.task.owner],
         stored=lambda fam, s: (task.path_of(fam, s.task), s.task.stored),
         opening=lambda s: (
-            f"No proposal holds “{s.task.summary}”. Please submit one with `--task {s.task.id[:8]}`."
+            f"Nothing is proposed for “{s.task.summary}”. Please submit it with `--task {s.task.id[:8]}`."
         ),
         record=lambda s: s.task,
         dismissed_in_place=True,
@@ -270,7 +270,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
             if p.state == OPEN
             else {}
         ),
-        home=lambda p: ("proposals", ALL, p.id),
+        home=lambda p: ("changes", ALL, p.id),
         concerns=lambda p: [p.author, *(name for name in p.reviewers if name not in p.approvals)],
         stored=lambda fam, p: (logs.ledger(fam, p.id).path, None),
         history=lambda fam, p: [(e.ts, f"{e.event} by {e.actor}") for e in p.history[-20:]],
@@ -284,7 +284,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
             SEND_BACK: bool(t.cars),
             RELEASE: bool(t.problem) and "Try again",
         },
-        home=lambda t: ("proposals", ALL, BRANCH),
+        home=lambda t: ("changes", ALL, BRANCH),
         stored=_record,
     ),
     ItemType[Unproposed](
@@ -295,7 +295,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         home=lambda u: ("team", ALL, u.work.actor),
         concerns=lambda u: [u.work.actor],
         opening=lambda u: (
-            f"You have {u.summary} that no proposal holds. Please commit and propose that, or take it out."
+            f"You have {u.summary} that nobody has proposed. Please commit and propose that, or take it out."
         ),
         dismissed_in_place=True,
     ),
@@ -312,7 +312,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         id=lambda c: c.id,
         version=lambda c: len(c.runs),
         actions=lambda c: {EVALUATE: "Check", DISMISS: c.state == FAILED},
-        home=lambda c: ("proposals", ALL, c.id),
+        home=lambda c: ("changes", ALL, c.id),
         concerns=lambda c: [c.author],
         history=lambda fam, c: timeline.of_claim(c),
         stored=_record,

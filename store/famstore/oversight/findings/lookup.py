@@ -7,6 +7,7 @@ from famstore.contracts import book
 from famstore.disk import codec, files
 from famstore.errors import Damaged, NotFound, Refused
 from famstore.fam.handles import Fam
+from famstore.fam.journal import Event
 from famstore.mail import message
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.findings.items import Target, is_target, type_of
@@ -56,4 +57,6 @@ def searchable(item: object) -> str:
     """What a filter matches besides the row itself: ids, types and bodies."""
     if isinstance(item, Finding):
         return f"{item.kind} {item.id} {item.why}"
+    if isinstance(item, Event):
+        return item.kind
     return type_of(item).words(item) if is_target(item) else ""

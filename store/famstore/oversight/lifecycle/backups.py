@@ -219,7 +219,7 @@ def back_up(operator: Operator, path: Path) -> Preview:
 
     lines = [f"Writes all of the fam to {from_home(path)}. Its agents can go on working."]
     lines += (
-        ["With it go the commits of its proposals, its train, its agents' branches and yours."] if top else []
+        ["With it go the commits of its changes, its train, its agents' branches and yours."] if top else []
     )
     dirty = [one.actor for one in work if one.uncommitted]
     warnings = [f"The uncommitted files of {listed(dirty)} are not in it."] if dirty else []

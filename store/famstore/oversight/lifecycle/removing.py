@@ -37,7 +37,7 @@ def _consequences(fam: Fam, actor: str) -> Iterator[str]:
         yield f"Keeps {count(len(mail), 'unread message')} in its mailbox. Home lists that, for you to forward."
     for one in logs.Reader(fam).open():
         if one.author == actor:
-            yield f"Its proposal “{one.summary}” stays open. It can be merged, but nobody can revise it."
+            yield f"Its change “{one.summary}” stays open. It can be merged, but nobody can revise it."
         if any(each.actor == actor for each in one.standing):
             yield f"Its blocking critique of “{one.summary}” becomes yours, until you approve that."
     if owed := [one for one in book.live(fam).contracts if one.receiver == actor]:
@@ -46,10 +46,10 @@ def _consequences(fam: Fam, actor: str) -> Iterator[str]:
         yield f"Its worktree and its branch stay as they are, in {from_home(own.top)}."
     for work in (one for one in changes.survey(fam) if one.actor == actor):
         if loose := Unproposed(work).summary:
-            yield f"They hold work that is in no proposal, and that Home will no longer list: {loose}."
+            yield f"They hold work that was never proposed, and that Home will no longer list: {loose}."
     if actor in settings.load(fam).agents:
         yield "Its settings become a comment in the settings file."
-    yield "Its mail, entries, runs and proposals stay under its name."
+    yield "Its mail, entries, runs and changes stay under its name."
 
 
 def _return_work(operator: Operator, actor: str) -> None:

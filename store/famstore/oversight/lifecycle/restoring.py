@@ -110,7 +110,7 @@ def _later_mail(old: Fam, new: Fam) -> list[message.Message]:
 
 def _of_the_old(old: Fam, new: Fam) -> Iterator[str]:
     yield f"The fam in {from_home(old.root)} is moved aside, not deleted."
-    yield "Its newer tasks, entries and proposals go with it."
+    yield "Its newer tasks, entries and changes go with it."
     if mail := _later_mail(old, new):
         yield f"Carries over {count(len(mail), 'unread message')} that came since."
     folders = [(box, state) for box in old.mailboxes() for state in (message.NEW, message.PROCESSING)]

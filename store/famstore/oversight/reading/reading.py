@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts import lineage, train
+from famstore.checkouts import lineage
 from famstore.diffs.comparison import Comparison, File
 from famstore.errors import Refused
 from famstore.fam import registry
@@ -13,11 +13,11 @@ from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout
 from famstore.oversight.reading import marks
 from famstore.oversight.snapshot.state import Unproposed
-from famstore.proposals import logs, stacks
+from famstore.proposals import stacks
 from famstore.proposals.fold import Event, Proposal
 from famstore.tasks import task, unproposed
 
-Change = Proposal | train.Train | Unproposed
+Change = Proposal | Unproposed
 _MOST_COMMITS = 200
 
 
@@ -30,7 +30,7 @@ class Commit(NamedTuple):
 def key_of(change: Change) -> str:
     if isinstance(change, Unproposed):
         return f"work of {change.work.actor}"
-    return train.BRANCH if isinstance(change, train.Train) else change.id
+    return change.id
 
 
 def worktree_of(fam: Fam, actor: str) -> Checkout:
@@ -59,13 +59,8 @@ class Reading:
             self.base = _loose_base(fam, self._checkout, actor, self.commit)
         else:
             self._checkout, self.commit = registry.operator_checkout(fam), change.commit
-            if isinstance(change, train.Train):
-                self.base, self.proposals = change.base, [logs.find(fam, car.proposal) for car in change.cars]
-            else:
-                self.base, self.proposals = change.revision.base, [change]
+            self.base, self.proposals = change.revision.base, [change]
         self.earlier = None if isinstance(change, Unproposed) else self.marks.look_before(self.commit)
-        if self.earlier and isinstance(change, train.Train) and self._has_landed(self.earlier[1]):
-            self.earlier = None
         self.since_last = since_last and self.earlier is not None
         self.comparison = Comparison(registry.operator_checkout(fam), self._checkout)
         try:
@@ -78,9 +73,6 @@ class Reading:
 
     def close(self) -> None:
         self.comparison.close()
-
-    def _has_landed(self, commit: str) -> bool:
-        return git.attempt(self._checkout.top, "merge-base", "--is-ancestor", commit, self.base).code != 1
 
     def _compare(self) -> str:
         comparison, base, tree = self.comparison, self.base, self.commit

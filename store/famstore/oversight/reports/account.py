@@ -80,7 +80,7 @@ class Account(Struct, frozen=True):
 
     def headline(self) -> list[str]:
         ready = [f"{count(len(self.ready), 'change')} ready to land{self.untested}"] if self.ready else []
-        return ready + ([f"{self.undone_total:,} undone"] if self.undone_total else [])
+        return ready + ([f"{self.undone_total:,} not done"] if self.undone_total else [])
 
 
 def _why_shut(snapshot: Snapshot, change: Change) -> str:
@@ -125,7 +125,7 @@ def _why_undone(snapshot: Snapshot, standing: TaskStanding) -> str:
         if change and stage not in LOST
         else "not taken yet"
         if stage is Stage.READY
-        else stage
+        else str(stage)
     )
 
 
@@ -153,7 +153,10 @@ def of(
     untasked = [each for each in judged if not each.is_open and tasks.keys().isdisjoint(each.proposal.tasks)]
     undone = chain(
         (Undone(each.proposal.id, each.proposal.summary, _why_shut(snapshot, each)) for each in untasked),
-        (Undone(key, each.task.title, _why_undone(snapshot, each)) for key, each in tasks.items()),
+        (
+            Undone(key, each.task.title if plan else each.task.summary, _why_undone(snapshot, each))
+            for key, each in tasks.items()
+        ),
     )
     done = Counter(each.task.owner for each in completed if each.stage in FINISHED)
     shares = tuple(

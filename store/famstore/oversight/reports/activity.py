@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 
+from msgspec.structs import replace
+
 from famstore.disk import files
 from famstore.drift import dangers
 from famstore.fam import journal, records
@@ -68,6 +70,12 @@ def _of_session(one: Session, most: int) -> Iterator[Event]:
         yield Event(entry.ts, entry.actor, "append", "session", one.slug, "", summary, {"entry": entry.kind})
 
 
+def _credited(event: Event) -> Event:
+    """A loop writes its offers under the name of the agent that gets them."""
+    is_an_offer = event.action == "send" and event.actor == event.whose and event.detail.get("notice")
+    return replace(event, actor="famtui") if is_an_offer else event
+
+
 def merged(
     fam: Fam,
     journaled: list[Event],
@@ -88,7 +96,7 @@ def merged(
     derived = [event for one in mail if not records.is_own_id(one.id) for event in _of_message(fam, one)]
     derived += [event for one in tasks for event in _of_task(one)]
     derived += [event for one in sessions for event in _of_session(one, most)]
-    events = [*journaled, *(event for event in derived if not is_known(event))]
+    events = [*map(_credited, journaled), *(event for event in derived if not is_known(event))]
     return heapq.nlargest(most, events, key=lambda event: event.ts)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from famstore.errors import Refused
 from famstore.pipeline.reloading import Draft, Earlier, Fate
 from famstore.plans.plan import Item
 from famstore.text import count, listed, one_line, short
@@ -93,3 +94,18 @@ def remarks(draft: Draft) -> list[str]:
 def changes(draft: Draft) -> tuple[int, int]:
     """How many tasks it would post, and how many it would change."""
     return len(draft.new), len({*draft.those(Fate.REWORDED, Fate.RETRIED), *draft.rearranged()})
+
+
+def in_words(draft: Draft, post: str, change: str) -> str:
+    """Empty if it would do neither."""
+    return " and ".join(
+        f"{verb} {count(n, 'task')}" for verb, n in zip((post, change), changes(draft), strict=True) if n
+    )
+
+
+def check_has_work(draft: Draft, file: object) -> None:
+    if not (draft.plan.tasks or draft.known):
+        left = "\n".join(
+            _rows("Not taken as tasks", (f"line {each.line}: {each.text}" for each in draft.plan.left_out))
+        )
+        raise Refused(f"{file}: every item is ticked or optional, so there is nothing to post.", remedy=left)

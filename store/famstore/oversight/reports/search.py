@@ -13,7 +13,7 @@ from famstore.index import query
 from famstore.index.database import Index
 from famstore.index.sources import Contents, Document, Source, of_folder, text_mark
 from famstore.index.updating import Progress
-from famstore.mail import message
+from famstore.mail import message, sending
 from famstore.mail.sending import NOTICES
 from famstore.sessions import session
 from famstore.tasks import task
@@ -37,7 +37,15 @@ def _message(fam: Fam, actor: str, state: str, name: str) -> Document | None:
         return None
     text = _words([one.payload, one.outcome])
     return Document(
-        "message", one.id, one.sender, actor, one.type, message.STATE_WORDS[state], one.ts, one.summary, text
+        "message",
+        one.id,
+        sending.origin(one),
+        actor,
+        one.type,
+        message.STATE_WORDS[state],
+        one.ts,
+        one.summary,
+        text,
     )
 
 

@@ -13,7 +13,7 @@ from famstore.text import clock_time, listed, span
 
 WORKING, WAITING, IDLE, UNKNOWN = by_hand.WORKING, by_hand.WAITING, by_hand.IDLE, by_hand.UNKNOWN
 PAUSED, QUOTA, FAILING, SPENT = "paused", "out of quota", "failing", "over budget"
-NOT_STARTED, LIVE = "not started", "live"
+NOT_STARTED, STOPPED, LIVE = "not started", "stopped", "live"
 
 
 class State(NamedTuple):
@@ -64,7 +64,12 @@ def of(snapshot: Snapshot, mailbox: Mailbox, now: float) -> State:
             else state
         )
     if mailbox.liveness == "gone":
-        return State(NOT_STARTED, "its loop was killed in mid-run" if run else "")
+        if not (run or (snapshot.night and mailbox.actor in snapshot.night.actors)):
+            return State(NOT_STARTED)
+        ended_at = loop.status.since if loop and snapshot.is_night else snapshot.last_night
+        return State(
+            STOPPED, "its loop was killed in mid-run" if run else f"at {clock_time(ended_at, now)}", ended_at
+        )
     return State(LIVE, "its server is up") if mailbox.liveness == "live" else State(UNKNOWN)
 
 

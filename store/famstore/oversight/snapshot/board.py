@@ -90,6 +90,8 @@ class Boards:
                 completed,
                 so_far,
                 frozenset(awaited),
+                tuple(planned),
+                *((plan.title, plan.loaded_at) if plan else ("", 0)),
             ),
         )
         return self._board

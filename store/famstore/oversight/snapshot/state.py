@@ -31,7 +31,7 @@ from famstore.runs.record import Record
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
 from famstore.team.changes import Work
-from famstore.text import count, listed
+from famstore.text import clock_time, count, listed
 
 
 class Damage(Struct, frozen=True):
@@ -117,6 +117,10 @@ class Board(Struct, frozen=True):
     progress: Progress | None = None
     awaited: frozenset[str] = frozenset()
     """The ids of the tasks that a queued one still waits for."""
+    planned: tuple[TaskStanding, ...] = ()
+    """The plan's tasks, in its file's order."""
+    plan_title: str = ""
+    planned_at: float = 0
 
 
 class Unproposed(Struct, frozen=True):
@@ -247,6 +251,18 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
             return (self.night and self.night.ended_at) or 0
         signs = (max(box.last_wrote, box.loop.status.since if box.loop else 0) for box in self.agents)
         return max(self.night.started_at, *signs, 0) + 1
+
+    @cached_property
+    def is_night(self) -> bool:
+        return self.board.is_tended or any(box.loop and box.loop.alive for box in self.agents)
+
+    @cached_property
+    def how_the_night_ended(self) -> str:
+        """Empty while one is on, and before the first."""
+        if not self.night or self.is_night:
+            return ""
+        why = self.night.why_it_ended
+        return f"The night stopped at {clock_time(self.last_night, self.taken_at)}{f': {why}' * bool(why)}."
 
     def waits_for_the_night(self, actor: str) -> bool:
         """A night would wake it, and none is on."""

@@ -15,7 +15,7 @@ from famstore.fam.names import OPERATOR
 from famstore.mail import answers
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
-from famstore.oversight.findings.rules.stalls import WONT_MERGE, why_no_agent_acts
+from famstore.oversight.findings.rules.stalls import why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.pipeline import Action, Change, Reason, Turn, judge, judge_open, turns
 from famstore.pipeline.blockers import HOLDS
@@ -23,6 +23,29 @@ from famstore.text import count, listed, short
 from famstore.train import planner
 
 _MOST_SAID = 5
+
+
+def what_is_wrong(change: Change) -> str:
+    """In a few words, for one that has gone back to its author."""
+    back, reason = change.proposal.returned, change.fault and change.fault.reason
+    if reason is Reason.CONFLICT or (reason is Reason.RETURNED and back and not (back.results or back.hook)):
+        return "Conflicts"
+    if reason is Reason.RETURNED and back and back.hook:
+        return "A hook refuses it"
+    return (
+        "Tests fail"
+        if reason in (Reason.RETURNED, Reason.FAILS_ON_TRUNK, Reason.CHECK_FAILS)
+        else "Sent back"
+    )
+
+
+def _needs_what_is_lost(change: Change) -> str:
+    blocker = change.blocked_by(Reason.STRANDED)
+    other = change.context.proposals.get(blocker.other) if blocker else None
+    if not other:
+        return "Needs a lost change"
+    how = "you dropped" if other.history[-1].event == "dropped" else "was withdrawn"
+    return f"Needs {other.submitted.label or short(other.id)}, which {how}"
 
 
 def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str, ...], str]:
@@ -60,14 +83,14 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
         )
         return (
             stalled,
-            "Won't merge" if change.fault.reason in WONT_MERGE else "Sent back",
+            what_is_wrong(change),
             WARNING,
             fixes,
             why,
         )
     if change.blocked_by(Reason.STRANDED):
         why += " It can go on without that, or wait until its task is retried."
-        return stalled, "Needs a lost change", WARNING, (RELEASE, DISMISS), why
+        return stalled, _needs_what_is_lost(change), WARNING, (RELEASE, DISMISS), why
     if turn.action is Action.REVIEW and turn.is_operators:
         return stalled, "Yours to review", READY, (ALLOW, SEND_BACK, DISMISS), why
     return stalled, "Not reviewed", WARNING, (ALLOW, RELEASE, DISMISS, MESSAGE), why
@@ -129,7 +152,7 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         else "apply together. No checks are set, so nothing has tested them"
     )
     again = (
-        f" {state.trunk}, a proposal or the settings have changed since, so landing builds and checks it again."
+        f" {state.trunk}, a change or the settings have changed since, so landing builds and checks it again."
         * is_stale
     )
     doubted = [(one, found) for one in aboard if (found := judge(one, context).concerns)]

@@ -152,7 +152,7 @@ def waiting_mail(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             waiting = [one for one in waiting if one.sender != OPERATOR or one.ts < last_night]
         old = [one for one in waiting if one.ts < too_old and snapshot.handled_at(one.id) < too_old]
         is_unknown = any(one.sender != OPERATOR and not snapshot.handled_at(one.id) for one in waiting)
-        nobody = f"Nobody is listening: {actor} is not started."
+        nobody = f"Nobody is listening: {actor} is not running."
         advice = _how_to_start(snapshot, actor) if gone else ""
         if mailbox.loop and mailbox.loop.alive:
             advice = f"Its loop is {mailbox.loop.in_words(now)}."

@@ -132,7 +132,8 @@ def _task_trouble(
     since = max(
         task.created_at, task.edited_at, task.swept_at, snapshot.handled_at(task.id, *task.waits[-16:])
     )
-    why = f"No loop is running that could hand out what is ready: {why}."
+    is_left = snapshot.last_night > since and snapshot.how_the_night_ended
+    why = f"{is_left} It was not begun." if is_left else f"No loop is running that could hand it out: {why}."
     return (
         ("+".join(takers) or "nobody", why, (START, EDIT, DISMISS))
         if _is_overdue(snapshot, takers, since, now)
@@ -183,7 +184,7 @@ def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         yield Finding(
             kind="task_stalled",
             cause=cause,
-            title="Task stalled",
+            title="Not begun" if START in fixes else "Task stalled",
             severity=WARNING,
             actor=stalled[0].suggested_owner if len({task.suggested_owner for task in stalled}) == 1 else "",
             summary=stalled[0].summary
@@ -278,7 +279,7 @@ def work_set_aside(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                     ": "
                 ),
                 since=group[0].at,
-                why=f"{actor} left {what} that no proposal holds, and that no task will take up again.",
+                why=f"{actor} left {what} that nobody has proposed, and that no task will take up again.",
                 fixes=(PROPOSE, DISMISS),
                 targets=tuple(group),
                 is_fault=False,
@@ -317,7 +318,7 @@ def unproposed_work(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             actor=work.actor,
             summary=f"{found.summary} on {work.branch}",
             since=snapshot.last_active(mailbox),
-            why=f"{work.actor} has stopped, with {found.summary} that no proposal holds."
+            why=f"{work.actor} has stopped, with {found.summary} that nobody has proposed."
             + (f" That holds up {listed(sorted(later), 8)}." if later else ""),
             fixes=(PROPOSE, SEND_BACK, SHELL, DISMISS, MESSAGE),
             targets=(found,),
