@@ -148,10 +148,9 @@ class NightRunner(ExitStack):
         fam, until = self.fam, self._terms.until
         paused = [name for name in self.startable if status.pause_path(fam, name).exists()]
         if awake := [name for name in self.startable if name not in paused]:
-            yield (
-                f"Waking {listed(awake, 30)} on "
-                f"mail{f' until {clock_time(until, fam.clock())}' if until else ''}."
-            )
+            when = f" until {clock_time(until, fam.clock())}" if until else ""
+            often = f", {count(most, 'time')} at most" if (most := self._terms.max_total) else ""
+            yield f"Waking {listed(awake, 30)} on mail{when}{often}."
         yield from (
             f"Waking {name} on mail only after `famtui resume {name}`: it is paused." for name in paused
         )

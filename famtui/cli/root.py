@@ -61,7 +61,7 @@ TOPICS = {
             "init": ["config", "completion"],
             "repair": ["repair"],
             "lifecycle": ["agent", "backup", "restore", "prune", "uninstall"],
-            "root": ["help"],
+            "topics": ["help"],
         },
     ),
     "programs": (
@@ -83,7 +83,7 @@ def _names(topic: str) -> list[str]:
     return [name for names in TOPICS[topic][1].values() for name in names]
 
 
-def _write_topic(ctx: click.Context, formatter: click.HelpFormatter, topic: str, most: int) -> None:
+def write_topic(ctx: click.Context, formatter: click.HelpFormatter, topic: str, most: int) -> None:
     commands = (famtui.get_command(ctx, name) for name in _names(topic))
     with formatter.section(TOPICS[topic][0]):
         formatter.write_dl([(c.name or "", c.get_short_help_str(most)) for c in commands if c])
@@ -112,7 +112,7 @@ class _Lazy(click.Group):
         """It fits 24 lines."""
         formatter.write("Usage: famtui [--root DIR] [--read-only] [--version] [COMMAND]\n")
         formatter.write(f"{self.get_short_help_str(200)} Alone, it opens.\n")
-        _write_topic(ctx, formatter, DAILY, 68)
+        write_topic(ctx, formatter, DAILY, 68)
         with formatter.section("More, with `famtui help TOPIC`"):
             others = (topic for topic in TOPICS if topic != DAILY)
             formatter.write_dl(
@@ -141,30 +141,6 @@ def famtui(ctx: click.Context, root: str | None, read_only: bool) -> None:
         raise click.BadParameter("it is empty.", param_hint="--root")
     if ctx.invoked_subcommand is None:
         ctx.exit(_console(root, read_only))
-
-
-@click.command("help", epilog="\b\nExample:\n  famtui help recovery")
-@click.argument(
-    "topic", required=False, shell_complete=lambda *given: [t for t in TOPICS if t.startswith(given[2])]
-)
-@click.pass_context
-def help_(ctx: click.Context, topic: str | None) -> None:
-    """List a topic's commands, or explain one command."""
-    top, formatter = ctx.find_root(), ctx.make_formatter()
-    if topic in TOPICS:
-        _write_topic(top, formatter, topic, 200)
-        formatter.write(
-            "\nEach has --help. Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 nothing there."
-        )
-    elif topic and (found := famtui.get_command(top, topic)):
-        found.format_help(click.Context(found, top, topic), formatter)
-    elif topic:
-        from famstore.fam.names import suggestion
-
-        ctx.fail(f"No topic or command {topic!r}. {suggestion(topic, [*TOPICS, *_MODULES], '')}")
-    else:
-        famtui.format_help(top, formatter)
-    click.echo(formatter.getvalue().strip())
 
 
 def _console(root: str | None, read_only: bool) -> int:

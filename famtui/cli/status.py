@@ -109,7 +109,7 @@ def status(fam: Fam) -> Reply:
         tasks = f"{count(totals['open_tasks'], 'open task')}, {count(totals['leases'], 'lease')}"
         mail = f"{totals['unread']:,} unread, {totals['reserved']:,} reserved"
         yield f"{mail}, {tasks}, {count(totals['sessions'], 'open session')}"
-        if progress := snapshot.board.progress:
+        if (progress := snapshot.board.progress) and (not told.shares or progress.added or progress.added_by):
             yield f"{progress.in_words()} ({progress.file})"
         if snapshot.read_only:
             yield snapshot.read_only

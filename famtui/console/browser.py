@@ -246,6 +246,10 @@ class Browser(Layout):
             self.place_panes()
         self.fit_rows(len(frame.table.rows))
         self.rows.show(frame.table, now, frame.query.key if relisted else None)
+        if before and before.scene.snapshot.board.planned_at != frame.scene.snapshot.board.planned_at:
+            self._remembered.pop("tasks", None)  # or the cursor would stay on the last plan, below this one
+            if listing.view.name == "tasks":
+                self.rows.move_to(0)
         if frame.places:
             self.fit_places(frame.places)
             self.places.show(frame.places, now, listing.place if self.places.key != listing.place else None)

@@ -21,6 +21,8 @@ from famtui.console.widgets.bar import Piece, hint
 STOP = "stop "
 """A click on a place presses this key, with the place's number."""
 _BAR = 12
+_PLACE_IN = {"tasks": "leases", "agents": "team", "changes": "proposals"}
+"""If the operator has given a tab's key away, the tab shows the key of this place in it."""
 _TO_TRY = "x lands, r releases the stuck message, and S plays the next night."
 
 
@@ -59,16 +61,17 @@ def _header(screen: Browser, ui: Ui, stale_because: str) -> None:
     if scene := ui.scene:
         if not scene.snapshot.settings.sandbox.enabled and ui.operator.fam.found_by != BY_THE_DEMO:
             right.append((" no sandbox ", WARN))
-        number, pressing = len(scene.findings), any(f.severity == URGENT for f in scene.findings)
+        told, pressing = scene.look.story, any(f.severity == URGENT for f in scene.findings)
+        number = len(scene.findings) - bool(told.landing)
         left.append((f"  {one_line(scene.snapshot.name, 30)}", STRONG))
         has_room = ui.listing.view.panes or not screen.narrow
         if has_room and scene.look.story.shares and (title := scene.snapshot.board.plan_title):
             left.append((f" · {one_line(title, 16 if screen.narrow else 40)}", PLAIN))
-        is_told = scene.look.story.sentence and ui.listing.view.panes
-        if not stale_because and (scene.look.story.others or not is_told):
+        is_told = told.sentence and ui.listing.view.panes
+        if not stale_because and (number or not is_told):
             tone = BAD if pressing and not is_told else WARN if number else GOOD
             left.append(
-                (f"   {home.needing(number)}", tone)
+                (f"   {'ready to land' if told.landing and not number else home.needing(number)}", tone)
                 if number or scene.snapshot.survey.done
                 else ("   looking…", DIM)
             )
@@ -85,7 +88,8 @@ def _tabs(screen: Browser, ui: Ui) -> None:
             return Piece([(f"[{key} {label}]", KEY), " "], key)
         return Piece([(f" {key}", STRONG), (f" {label} ", DIM)], key)
 
-    screen.bars["tabs"].show([piece(name, tab.label, ui.keymap.key(name)) for name, tab in TABS.items()])
+    keys = {name: ui.keymap.key(name) or ui.keymap.key(_PLACE_IN.get(name, name)) for name in TABS}
+    screen.bars["tabs"].show([piece(name, tab.label, keys[name]) for name, tab in TABS.items()])
 
 
 def _stops(stops: Sequence[Place], listing: Listing, width: int) -> list[Piece]:
@@ -105,13 +109,14 @@ def _stops(stops: Sequence[Place], listing: Listing, width: int) -> list[Piece]:
     return pieces[first:]
 
 
-def _sentence(told: Story) -> list[Cell]:
+def _sentence(told: Story, width: int) -> list[Cell]:
+    length = min(max(width - len(told.sentence) - 2, 0), _BAR)
     total, bar = sum(told.shares), list[Cell]()
-    edges = [round(_BAR * sum(told.shares[:number]) / total) for number in range(4)] if total else []
+    edges = [round(length * sum(told.shares[:number]) / total) for number in range(4)] if total else []
     for (start, end), ink, tone in zip(pairwise(edges), "█▒░", (GOOD, WARN, FAINT), strict=False):
         bar.append((ink * (end - start), tone))
     head, stop, rest = told.sentence.partition(". ")
-    return [*bar, "  " * bool(bar), (head + stop, STRONG), rest]
+    return [*bar, "  " * bool(bar and length), (head + stop, STRONG), rest]
 
 
 def _top(screen: Browser, ui: Ui) -> None:
@@ -122,7 +127,7 @@ def _top(screen: Browser, ui: Ui) -> None:
         lines = [_stops(screen.frame.stops, screen.frame.query.listing, screen.size.width - 12)]
     elif scene and screen.shown_view.panes:
         told, shown = scene.look.story, scene.brief
-        said = [_sentence(told)] if told.sentence else []
+        said = [_sentence(told, screen.size.width - 2)] if told.sentence else []
         if scene.fam.found_by == BY_THE_DEMO and told.shares and not scene.snapshot.is_night:
             said.append(
                 [
@@ -142,19 +147,18 @@ def _top(screen: Browser, ui: Ui) -> None:
 
 def _go_on(scene: Scene) -> str:
     """The label of the key that starts the night, where tasks are left."""
-    last = scene.snapshot.night
-    return (
-        f"Go on ({dollars(last.max_spend)})"
-        if last and last.max_spend and scene.look.story.causes
-        else "Start"
-    )
+    cap = scene.snapshot.evening.max_spend
+    return f"Go on ({dollars(cap)})" if cap and scene.look.story.causes else "Start"
 
 
 def _footer(screen: Browser, ui: Ui, selection: Selection) -> None:
     keymap, scene = ui.keymap, ui.scene
     is_for_plans = ui.listing.view.name == "tasks" or (ui.listing.view.panes and not selection.items)
     is_for_tonight = (
-        scene and scene.snapshot.open_tasks and not scene.snapshot.is_night and ui.listing.view.panes
+        scene
+        and (scene.snapshot.open_tasks or scene.look.story.causes)
+        and not scene.snapshot.is_night
+        and ui.listing.view.panes
     )
     also = {"plan": is_for_plans, "night": is_for_tonight}
     actions = ui.offered()

@@ -1,6 +1,7 @@
 """What goes below and beside a list: Home's panes or their tallies, the night's timeline, and the plan."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len
 
@@ -23,20 +24,28 @@ def _to_width(cells: Sequence[Cell], width: int) -> list[Cell]:
     return [*found, " " * width]
 
 
+def _tally(tally: Tally, label: int, room: int) -> list[Cell]:
+    """As many of its numbers as fit whole, and the first in any case."""
+    fit = sum(end - 3 + label <= room for end in accumulate(cell_len(text) + 3 for text, _ in tally.cells))
+    return [(f"{tally.label:<{label}}", DIM), *dotted(tally.cells[: max(fit, 1)] or [("none", DIM)])]
+
+
 def _tallies(tallies: Sequence[Tally], width: int, *, is_full: bool) -> Lines:
     if not is_full and not any(each.holds_something for each in tallies):
         lead: list[Cell] = [("✓ ", GOOD)] * (len(tallies) == 4)
         return [[*lead, *((f"{each.if_empty}   ", DIM) for each in tallies)]] if tallies else []
-    lines: Lines = [
-        [(f"{each.label:<13}", DIM), *dotted(each.cells[: None if is_full else 2] or [("none", DIM)])]
-        for each in tallies
-    ]
     if is_full:
-        return lines
-    return [
-        [*_to_width(lines[n], width * 9 // 20), " ", *(lines[n + 1] if lines[n + 1 :] else ())]
-        for n in range(0, len(lines), 2)
-    ]
+        return [_tally(each, 13, 10**6) for each in tallies]
+    left, lines = width * 9 // 20, Lines()
+    for number in range(0, len(tallies), 2):
+        first, *second = tallies[number : number + 2]
+        room, label = (
+            width - left - 13 + 12 * bool(number),
+            max(len(each.label) for each in tallies[1::2] or [first]),
+        )
+        right = [cell for each in second for cell in _tally(each, label + 1, room)]
+        lines.append([*_to_width(_tally(first, 13, left), left), " ", *right])
+    return lines
 
 
 def _rows(table: Table, now: float, width: int, most: int) -> Lines:

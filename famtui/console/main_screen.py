@@ -89,12 +89,7 @@ class MainScreen(Browser):
             raise Refused((self.scene and self.scene.snapshot.read_only) or "The console is read-only.")
         if reason := action.why_not(selection):
             raise Refused(reason)
-        is_landing = action.narrowed(selection).targets == [
-            selection.train
-        ]  # it asks first, and needs no row
-        aimed = (
-            action.group == ACT and action.needs and not (self.active.marks or self._reviewer or is_landing)
-        )
+        aimed = action.group == ACT and action.needs and not (self.active.marks or self._reviewer)
         if aimed and time.monotonic() - self.active.displaced_at < _REACTION:
             self.active.displaced_at = 0
             raise Refused("What was selected went away just now, so nothing was done.")

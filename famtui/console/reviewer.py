@@ -10,8 +10,10 @@ from textual.containers import Container
 
 from famstore.errors import Refused
 from famstore.oversight.actions.verdicts import Spot
+from famstore.oversight.findings.items import DISMISS
 from famstore.oversight.reading.reading import Change, Reading
-from famstore.proposals.fold import Proposal
+from famstore.pipeline import Stage
+from famstore.proposals.fold import OPEN, Proposal
 from famtui.console.actions import judging, looking
 from famtui.console.actions.table import ACTIONS
 from famtui.console.actions.ui import Ui
@@ -39,9 +41,11 @@ class Reviewer(Dialog):
     AUTO_FOCUS = "#diff"
 
     def __init__(self, ui: Ui, runner: Runner, review: Review, train: Sequence[Proposal]) -> None:
-        """`train` has the changes that were aboard as it opened, if this is one of them."""
+        """`train` has the changes that are aboard, if this is one of them. One that comes off stays listed."""
         super().__init__("Review", ())
-        self._train, self._read, self._is_switching = train, {review.reading.key}, False
+        self._train, self._is_switching = list(train), False
+        self._read = {review.reading.key: review.reading.commit}
+        self._dropped, self._outdated = list[str](), set[str]()
         self.review, self._ui, self._runner = review, ui, runner
         self._files, self._diff = RowList("files", "pane", self._chosen), Pages("diff", "pane", self._turn)
         self._bars = {name: Bar(name) for name in ("header", "banner", "footer")}
@@ -77,7 +81,7 @@ class Reviewer(Dialog):
         if self._train:
             rows, columns = (
                 [],
-                (Column(1), Column(), Column(4 if all(map(self._is_aboard, self._train)) else 8, True)),
+                (Column(1), Column(), Column(4 if all(map(self._is_aboard, self._train)) else 9, True)),
             )
             for one in self._train:
                 rows.append(Row(f"/{one.id}", one, self._change_cells, columns))
@@ -86,14 +90,38 @@ class Reviewer(Dialog):
         self._files.show(table, 0)
 
     def _is_aboard(self, one: Proposal) -> bool:
-        return any(car.proposal == one.id for car in self.review.scene.snapshot.train.cars)
+        snapshot = self.review.scene.snapshot
+        now = snapshot.board.proposals.get(one.id)
+        return bool(now and now.state == OPEN and snapshot.train.carries(now.id, now.commit))
+
+    def _stage_of(self, one: Proposal) -> str:
+        """Of one that has come off."""
+        scene = self.review.scene
+        if now := next((each for each in scene.snapshot.proposals if each.id == one.id), None):
+            return (
+                "waits"
+                if (stage := scene.snapshot.change(now, scene.now).stage) is Stage.APPROVED
+                else str(stage)
+            )
+        return "left out" if one.id in self._dropped else "ended"
+
+    def _revised(self) -> list[Proposal]:
+        """Those aboard that were read here at another commit."""
+        found = self.review.scene.snapshot.proposals
+        return [
+            one for one in found if self._read.get(one.id, one.commit) != one.commit and self._is_aboard(one)
+        ]
 
     def _change_cells(self, one: Proposal, now: float) -> Sequence[Cell]:
         if not self._is_aboard(one):
-            return ("✗", BAD), (one.numbered, DIM), ("left out", BAD)
+            return ("✗", BAD), (one.numbered, DIM), (self._stage_of(one), BAD)
         if self.review.scene.snapshot.board.proposals.get(one.id, one).holds:
             return ("!", WARN), one.numbered, ("held", WARN)
-        return ("✓", GOOD), one.numbered, ("read" * (one.id in self._read), DIM)
+        return (
+            ("✓", GOOD),
+            one.numbered,
+            ("read" * (one.id in self._read and one.id not in self._outdated), DIM),
+        )
 
     @property
     def _place(self) -> int:
@@ -108,8 +136,11 @@ class Reviewer(Dialog):
         )
         self._bars["header"].show([Piece(title)], right=[Piece([*standing, (will_land, DIM)])])
         banner, ready = review.banner(), len(review.scene.look.story.changes)
-        if is_left_out := self._train and not self._is_aboard(self._train[self._place]):
+        is_left_out = self._train and not self._is_aboard(self._train[self._place])
+        if is_left_out and self._dropped[-1:] == [review.reading.key]:
             banner = [("It is left out. ", BAD), (keymap.key("undo"), KEY), " puts it back."]
+        elif is_left_out and not review.is_outdated:
+            banner = [(f"It is off the train: {self._stage_of(self._train[self._place])}.", BAD)]
         self._bars["banner"].show([Piece(banner)])
         self._bars["banner"].display = bool(banner)
         verdicts = [] if self._ui.read_only else judging.offered(review)
@@ -137,6 +168,10 @@ class Reviewer(Dialog):
             for part in ("proposals", "board", "survey", "settings")
         ):
             self.review.follow(scene)
+            known, found = {one.id for one in self._train}, after.board.proposals
+            new = (found.get(car.proposal) for car in after.train.cars if known and car.proposal not in known)
+            self._train += filter(None, new)
+            self._outdated = {one.id for one in self._revised()}
             self._list_files()
             self._diff.show(self.review.detail(self._number), str(self._number))
             self._draw_bars()
@@ -173,10 +208,11 @@ class Reviewer(Dialog):
             self._is_switching = False
 
     async def _next_change(self, step: int) -> None:
-        if 0 <= (number := self._place + step) < len(self._train):
-            await self._switch_to(self._train[number])
+        """It goes round, since a review may begin anywhere in the train."""
+        if self._train[1:]:
+            await self._switch_to(self._train[(self._place + step) % len(self._train)])
         else:
-            self.say((f"There is no {'later' if step > 0 else 'earlier'} change.", DIM))
+            self.say(("There is no other change.", DIM))
 
     def _turn(self, step: int) -> None:
         if 0 <= (number := self._number + step) <= len(self.review.files):
@@ -185,7 +221,7 @@ class Reviewer(Dialog):
     def _next_file(self, step: int) -> None:
         if 0 <= (number := self._number + step) <= len(self.review.files):
             self._go(number)
-        elif self._train:
+        elif 0 <= self._place + step < len(self._train):
             self._runner.start(self._next_change(step))
         else:
             self.say((f"There is no {'later' if step > 0 else 'earlier'} file.", DIM))
@@ -243,7 +279,8 @@ class Reviewer(Dialog):
         )
         reading.note_the_look()
         self.review = Review(reading, self._ui.scene or old.scene)
-        self._read.add(reading.key)
+        self._read[reading.key] = reading.commit
+        self._outdated.discard(reading.key)
         self._begin(int(since_last and bool(self.review.files)))
         old.reading.close()
 
@@ -265,12 +302,25 @@ class Reviewer(Dialog):
     async def _act(self, name: str) -> None:
         state = self.review.scene.snapshot.train
         if name == "undo" or (name == "close" and self._train):
+            for one in self._revised() if name == "close" else ():
+                raise Refused(
+                    f"“{one.summary}” has been revised since you read it, so nothing was done.",
+                    remedy="i shows what changed." if one.id == self.review.reading.key else "Read it again.",
+                )
             action = next(each for each in ACTIONS if each.name == name)
             await self._ui.perform(action, Selection(train=state if state.cars else None))
             is_over = name == "close" and bool(self._ui.scene and not self._ui.scene.snapshot.train.cars)
         else:
+            self._dropped += [self.review.reading.key] * (name == DISMISS)
             is_over = await judging.act(self._ui, self.review, name, self._spot()) and not self._train
         self.follow()
+        self._dropped = [
+            one.id
+            for each in self._dropped
+            for one in self._train
+            if one.id == each and not self._is_aboard(one)
+        ]
+        self._draw_bars()
         if is_over or (self.review.has_ended and not self._train):
             self.close()
             await self._runner.take_down(self)
@@ -309,7 +359,7 @@ class Reviewer(Dialog):
                 self._runner.start(self._match(1))
         elif self._field.display:
             await self._field.press(key)
-        elif key in _OWN_KEYS:
+        elif key in _OWN_KEYS and not (name and _OWN_KEYS[key][0] == "change"):
             if running := self._own_key(*_OWN_KEYS[key]):
                 self._runner.start(running)
         elif name in ("back", "quit"):

@@ -23,7 +23,7 @@ class Empty(App):
     def compose(self): yield Static("need you")
 Empty().run()
 """
-_WITH_ROWS_TO_MARK = ("Home", "Mail", "Leases", "Sessions", "Team")
+_WITH_ROWS_TO_MARK = ("home", "mail", "tasks", "sessions", "agents")
 IDLE_SECONDS = 20
 
 

@@ -23,7 +23,7 @@ _WORK, _REVIEW, _CHECK = 20, 5, 1
 _CREW = Path(__file__).parents[2] / "tests/support/crew.py"
 
 
-def _load(fam: Fam, lines: list[str]) -> None:
+def load_plan(fam: Fam, lines: list[str]) -> None:
     (path := fam.root.parent / f"{fam.root.name}.md").write_text("\n".join(lines))
     loading.post(stand_in_operator(fam), loading.read(fam, path))
 
@@ -55,7 +55,7 @@ def _worked(fam: Fam, lines: list[str]) -> float:
 
 def _until_it_can_land(fam: Fam, lines: list[str]) -> tuple[float, float]:
     """Seconds from the start of the loops until the whole plan is aboard, and until it has all been compared."""
-    _load(fam, lines)
+    load_plan(fam, lines)
     began = time.monotonic()
     with Screen(FAMTUI, "--root", str(fam.root), "loop", "--all", "--train") as loop:
         while len(train.read(fam).cars) < len(lines):
@@ -138,7 +138,7 @@ def queue(small: Fam, larges: dict[str, Fam]) -> None:
         ada = stand_in_agent(_bare(small), "ada")
         return timed(lambda: [mail.send(ada, "bo", {"text": "Please review it"}) for _ in range(1000)])
 
-    loads, sends = medians(5, lambda: timed(partial(_load, _bare(small), chained(1000))), send)
+    loads, sends = medians(5, lambda: timed(partial(load_plan, _bare(small), chained(1000))), send)
     against("Loading a plan of 1,000 tasks", loads, sends, "1,000 library sends", 3)
 
     def claim(fam: Fam) -> float:
@@ -150,8 +150,8 @@ def queue(small: Fam, larges: dict[str, Fam]) -> None:
         return took
 
     few, many = _bare(small), _bare(small)
-    _load(few, chained(6))
-    _load(many, ["1. First", *(f"{n}. Task {n} (after {n // 2})" for n in range(2, 5002))])
+    load_plan(few, chained(6))
+    load_plan(many, ["1. First", *(f"{n}. Task {n} (after {n // 2})" for n in range(2, 5002))])
     with_many, with_few = medians(201, partial(claim, many), partial(claim, few))
     against("A warm claim among 5,000 waiting tasks", with_many, with_few, "among 5", 1.5)
 
@@ -169,7 +169,7 @@ def shapes(small: Fam, larges: dict[str, Fam]) -> None:
     }
 
     def load(lines: list[str]) -> float:
-        return timed(partial(_load, _bare(small), lines))
+        return timed(partial(load_plan, _bare(small), lines))
 
     def command(fam: Fam, *words: str) -> float:
         took = run("env", "COLLAB_ACTOR=ada", f"COLLAB_ROOT={fam.root}", FAMTUI, *words, cwd=fam.root)
@@ -177,9 +177,9 @@ def shapes(small: Fam, larges: dict[str, Fam]) -> None:
             tasks.abandon(stand_in_agent(fam, "ada"), held.id)
         return took
 
-    _load(chain := _bare(small), usual := plans.pop("a chain"))
+    load_plan(chain := _bare(small), usual := plans.pop("a chain"))
     for name, lines in plans.items():
-        _load(fam := _bare(small), lines)
+        load_plan(fam := _bare(small), lines)
         took, base = medians(3, partial(load, lines), partial(load, usual))
         against(f"Loading 2,000 tasks: {name}", took, base, "a chain", 2)
         for words in (("task", "claim"), ("status",)):

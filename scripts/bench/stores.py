@@ -7,12 +7,14 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from bench import evidence
+from bench import evidence, plans, trains
 from famstore import git
+from famstore.checkouts import train
 from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.fam import records, repo, settings
-from famstore.fam.handles import Fam
+from famstore.fam.handles import Fam, stand_in_operator
+from famstore.oversight.actions import landing
 from famstore.text import utc
 from famtui.demo import project
 from famtui.demo.stage import troubled
@@ -120,7 +122,10 @@ class Builder:
 
 
 def large(folder: Path, history: int = 1) -> Fam:
-    """30 agents, 10,000 unread, 200 live tasks and 10 open sessions; and a year of history, times `history`."""
+    """30 agents, 10,000 unread, 200 live tasks, 10 open sessions, a plan of 2,000 and a train of 100.
+
+    It also has a year of history, times `history`.
+    """
     fam = _pointed(project.create(folder, time.time))
     assert fam.checkout
     for name in AGENTS[len(project.AGENTS) :]:
@@ -145,6 +150,12 @@ def large(folder: Path, history: int = 1) -> Fam:
     build.session(LONG_SESSION, build.times(10_000, 30), archived=False)
     evidence.add(build, history)
     build.finish()
+    plans.load_plan(fam, [f"{n}. {build.text(5)}" + f" (after {n // 3})" * (n > 8) for n in range(1, 2001)])
+    for name, value in (("user.name", "b"), ("user.email", "b@b")):
+        git.run(fam.checkout.top, "config", name, value)
+    trains.approve(fam, [f"change{number}" for number in range(100)])
+    landing.run(stand_in_operator(fam))
+    assert len(train.read(fam).cars) == 100
     return fam
 
 

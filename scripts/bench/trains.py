@@ -15,7 +15,13 @@ from famstore.proposals import reviewing
 def _waiting(folder: Path, names: list[str]) -> tuple[Fam, Path]:
     """A fam with an approved change for each name, and a file that gains a line with each check."""
     fam = crewed(folder, 2, f"echo >> {folder}/checks; ! ls bad")
-    author, reviewer = (stand_in_agent(fam, name) for name in fam.agents())
+    approve(fam, names)
+    return fam, folder / "checks"
+
+
+def approve(fam: Fam, names: list[str]) -> None:
+    """A change for each name, which adds a file of that name."""
+    author, reviewer = (stand_in_agent(fam, name) for name in fam.agents()[:2])
     top = registry.agent_worktrees(fam)[author.name].top
     for name in names:
         (top / name).write_text(name)
@@ -24,7 +30,6 @@ def _waiting(folder: Path, names: list[str]) -> tuple[Fam, Path]:
         made = reviewing.submit(author, f"agent/{author.name}", name, reviewers=reviewer.name)
         reviewing.approve(reviewer, made.id, made.commit)
         run("git", "reset", "--hard", "HEAD~", cwd=top)
-    return fam, folder / "checks"
 
 
 def batches(small: Fam, larges: dict[str, Fam]) -> None:

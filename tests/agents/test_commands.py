@@ -51,7 +51,7 @@ def test_a_task_goes_through_the_queue_and_a_group_is_kept(project):
     assert project.json("ada", "task", "claim", id)["abandoned_reason"] == "Later"
     assert project.json("ada", "task", "sweep") == {"swept": []}
     assert project.json("ada", "task", "complete", id, "Built")["result"] == {"text": "Built"}
-    assert project.run("bo", "task", "list").stdout == f"{id}  done  ada  Build the wheels\n"
+    assert project.run("bo", "task", "list").stdout == f"{id}  done  ada  Build the wheels (added by ada)\n"
 
     assert project.run("ada", "group", "set", "leads", "bo,cy").stdout == "@leads is bo, cy.\n"
     assert project.json("bo", "group", "list") == {"leads": ["bo", "cy"]}

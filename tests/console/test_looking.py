@@ -82,9 +82,9 @@ async def test_enter_goes_to_a_findings_row_then_reads_it_and_escape_steps_back(
         assert "[4 Tasks]" in words(pilot, "#tabs")
         assert "Migrate the tables" in current_row(pilot)
         await press(pilot, "enter")
-        assert "Tasks · 0 open" not in screen_text(pilot)
+        assert "Tasks · 0 queued" not in screen_text(pilot)
         await press(pilot, "escape")
-        assert "Tasks · 0 open" in screen_text(pilot)
+        assert "Tasks · 0 queued" in screen_text(pilot)
         await press(pilot, "escape")
         assert "[1 Home]" in words(pilot, "#tabs")
 

@@ -162,7 +162,7 @@ async def clear(pilot, fam):
 async def test_the_demo_goes_from_its_opening_list_to_nothing_needs_you_and_stays_so(tmp_path, clock):
     with troubled(tmp_path, clock) as (fam, crew):
         async with console(fam) as pilot:
-            assert f"{len(FIXES) - 1} need you" in words(pilot, "#header")
+            assert f"{len(FIXES) - 2} need you" in words(pilot, "#header")
             assert set(await clear(pilot, fam)) == set(FIXES)
             assert "Nothing needs you · Under way" in screen_text(pilot)
         for _ in range(45):

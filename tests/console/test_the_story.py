@@ -5,11 +5,13 @@ import pytest
 from famstore import mail
 from famstore.checkouts import train
 from famstore.loops import night
-from famstore.oversight.actions import landing, proposing
+from famstore.oversight.actions import landing, planning, proposing
 from famstore.oversight.reports import graph
 from famstore.pipeline import Pipeline, loading
+from famstore.proposals import reviewing
 from famstore.runs.record import Book
-from support.console import SMALL, console, current_row, lines, press, screen_text, words
+from famtui.demo import stage
+from support.console import SMALL, console, current_row, lines, press, screen_text, select, words
 from support.drafts import PLAN, drafter, saying
 from support.fams import Clock, git
 from support.loops import wait_until
@@ -64,6 +66,46 @@ async def test_the_train_is_read_change_by_change_and_one_is_left_out_from_there
         await press(pilot, "d", "enter", "x", "enter")
         assert "[7 Changes]" in words(pilot, "#tabs")
     assert git(repo, "ls-files", "a.py", "z.py") == "z.py"
+
+
+async def test_what_was_revised_since_it_was_read_does_not_land(fam, operator, ada, bo, cy, repo):
+    first = approved(ada, bo, top := worktree(repo, "ada"), {"z.py": "first\n"})
+    landing.run(operator)
+    async with console(fam, SMALL) as pilot:
+        await press(pilot, "7", "enter")
+        approved(cy, bo, worktree(repo, "cy"), {"a.py": "second\n"})
+        put(top / "z.py", "other\n")
+        git(top, "commit", "-am", "Other")
+        reviewing.approve(bo, first.id, reviewing.revise(ada, first.id, "agent/ada").commit)
+        landing.run(operator)
+        await press(pilot)
+        assert "2 of 2 will land" in words(pilot, "#header")
+        await press(pilot, "J", "x")
+        assert "has been revised since you read it" in words(pilot, "#notice")
+        await press(pilot, "J", "x", "enter")
+    assert (repo / "z.py").read_text() == "other\n"
+
+
+async def test_leaving_a_change_out_is_one_cause_and_does_not_change_what_the_night_did(tmp_path):
+    fam = stage.good_morning(tmp_path, Clock())
+    async with console(fam, SMALL) as pilot:
+        told = words(pilot, "#brief").partition("8 of 8 ready. ")[2]
+        assert told.startswith("The night finished the plan at")
+        await select(pilot, "2 Add refresh tokens")
+        await press(pilot, "d", "enter")
+        assert words(pilot, "#brief").endswith(f"5 of 8 ready. {told}")
+        assert [line.lstrip("> ") for line in lines(pilot) if "✗" in line or "◐" in line] == [
+            "✗ 2 Add refresh tokens dropped holds up 6, 8"
+        ]
+        await press(pilot, "4")
+        assert [line.split("waits for ")[1][0] for line in lines(pilot) if "waits for" in line] == ["2", "6"]
+        await press(pilot, "u", "1")
+        assert words(pilot, "#brief").endswith(f"8 of 8 ready. {told}")
+
+
+@pytest.mark.parametrize("name", ["~plan.md", "~nobody-here/plan.md"])
+def test_a_plan_whose_name_begins_with_a_tilde_is_looked_for(fam, repo, name):
+    assert planning.path_of(fam, name) == repo / name
 
 
 def test_a_task_hangs_under_its_deepest_prerequisite_wherever_that_is_written(fam, operator, tmp_path):

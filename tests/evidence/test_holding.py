@@ -7,7 +7,7 @@ from famstore.errors import Refused
 from famstore.oversight.actions import dropping, landing, merging
 from famstore.proposals import logs, reviewing
 from famstore.train import evaluation
-from support.console import console, press, select, words
+from support.console import console, press, words
 from support.false_changes import SHELL
 from support.fams import git
 from support.in_process import document
@@ -115,7 +115,7 @@ def test_at_the_command_line_it_is_asked_about_by_name(riding, fam, repo):
 @pytest.mark.parametrize(("key", "number"), [("enter", 1), ("a", 2)])
 async def test_in_the_console_x_and_enter_never_land_it(riding, fam, repo, key, number):
     async with console(fam) as pilot:
-        await select(pilot, "Ready to land")
+        await press(pilot, "G")
         await press(pilot, "x")
         assert all(each in words(pilot, "#box") for each in (HELD, "The task drops the floor", "bo accepted"))
         await press(pilot, key, "escape")

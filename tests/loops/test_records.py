@@ -170,7 +170,7 @@ async def test_a_run_is_read_live_and_each_step_opens(fam, ada, bo, clock):
         await press(pilot, "k")
         assert words(pilot, "#detail") == "make test one two failed"
         end(recorder, 2)
-        await press(pilot, "escape", "]")
+        await press(pilot, "escape", "]", "]", "]")
         assert lines(pilot) == ["> bo 2 runs 220 $3.25"]
 
 

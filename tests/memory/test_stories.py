@@ -41,7 +41,7 @@ async def test_a_drifting_prompt_goes_from_alert_to_ack_to_a_changed_rate(fam, t
     ]
     alerts.watch(bo, DRIFTING, "answer")
     async with console(fam) as pilot:
-        await press(pilot, "6", *"]]]]]")
+        await press(pilot, "6", *"]]]")
         await until(pilot, lambda: "acted on 0% in 24h" in screen_text(pilot))
         assert answered(ada, f"I ran them after all. [drift-ack {alert.id} acted]") == ""
         await until(pilot, lambda: "acted on 50% in 24h" in screen_text(pilot))

@@ -46,9 +46,9 @@ async def test_a_plan_is_finished_with_no_human_step_and_lands_with_one_key(proj
         10 + revisions
     )  # each piece of work, and its one review
     async with console(project.fam) as pilot:
-        assert "Plan 10 of 10 done · 10 changes on the train" in words(pilot, "#header")
+        assert "10 of 10 ready." in words(pilot, "#brief")
         await press(pilot, "4")
-        assert sum("on the train" in line for line in lines(pilot)) == 10
+        assert sum("ready to land" in line for line in lines(pilot)) == 10
         await press(pilot, "1", "x", "enter")
         assert "Nothing needs you" in words(pilot, "#list")
     assert subprocess.run(["sh", "check.sh"], cwd=repo).returncode == 0

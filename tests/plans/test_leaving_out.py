@@ -114,7 +114,9 @@ def test_what_needs_a_dropped_change_boards_once_its_task_is_done_again(fam, ada
     above = board({"b": "1\n"}, after=unwanted.tasks)
     done(dropping.drop(operator, unwanted.id))
     fam.clock.advance(7200)
-    assert [(row.title, "was dropped" in row.why) for row in trouble(fam)] == [("Needs a lost change", True)]
+    assert [(row.title, "was dropped" in row.why) for row in trouble(fam)] == [
+        (f"Needs {unwanted.submitted.label or unwanted.id[:8]}, which you dropped", True)
+    ]
     retrying.retry(operator, unwanted.tasks[0], "Use 2.")
     dropped = logs.find(fam, unwanted.id).history[-1]
     assert logs.take_back(operator, unwanted.id, dropped.id) == "its task is being tried again"
@@ -194,7 +196,7 @@ def test_the_preview_of_a_landing_has_only_what_would_land(fam, operator, repo, 
 async def test_in_the_console_d_drops_and_u_puts_back(fam, repo, board):
     made = [board({name: "1\n"}).id for name in "abc"]
     async with console(fam) as pilot:
-        await press(pilot, "7", "j", "j", "d")
+        await press(pilot, "7", "j", "d")
         assert "Drop “Write b”?" in pilot.app.screen.query_one("#box").border_title + words(pilot, "#box")
         await press(pilot, "enter")
         assert "The train has 2 changes, and its checks pass. u undoes it." in words(pilot, "#notice")
@@ -208,7 +210,7 @@ async def test_in_the_console_d_drops_and_u_puts_back(fam, repo, board):
         await press(pilot, "4")
         await select(pilot, "Write a")
         await press(pilot, "r")
-        assert "is ready again" in words(pilot, "#notice")
+        assert "is next up again" in words(pilot, "#notice")
 
 
 def test_the_command_asks_first(fam, repo, board):
@@ -253,7 +255,7 @@ def test_a_task_is_retried_and_that_can_be_undone(fam, ada, operator, tree, boar
         assert (Pipeline(fam).task(tasks.find(fam, task.id))[:2], turn()) == (before[:2], [])
         again = document("--root", fam.root, "task", "retry", task.id, "Try harder", operator=True)
         assert (again["summary"], "Try harder" in str(again["payload"])) == (
-            "“Write a” is ready again.",
+            "“Write a” is next up again.",
             True,
         )
         assert turn() == ["ada"]

@@ -121,7 +121,7 @@ def test_what_was_edited_by_hand_stands_while_the_file_says_the_same(fam, operat
 
 def test_what_is_gone_is_named_and_stays_queued_and_is_not_posted_twice_on_its_return(fam, load, read):
     first = load("1. Add paging\n2. Write the manual\n")
-    assert "2 “Write the manual” (ready)" in said(read("1. Add paging\n"))
+    assert "2 “Write the manual” (next up)" in said(read("1. Add paging\n"))
     load("1. Add paging\n")
     assert (len(queued(fam)), load("1. Add paging\n2. Write the manual\n")) == (2, first)
 
@@ -148,7 +148,7 @@ def test_the_operator_is_asked_whether_a_likeness_is_new_work(repo, answer, text
     at_terminal("plan", "load", "PLAN.md", "--yes", cwd=repo)
     put(repo / "PLAN.md", "1. Add paging to the user list\n")
     with Terminal("plan", "load", "PLAN.md", cwd=repo) as terminal:
-        terminal.wait_for("resembles “Add paging to the order list” (ready).\nIs it new work?")
+        terminal.wait_for("resembles “Add paging to the order list” (next up).\nIs it new work?")
         terminal.press(f"{answer}\n")
         terminal.wait_for("1 task? [y/N]")
         terminal.press("y\n")

@@ -186,10 +186,12 @@ async def test_each_screen_gives_the_same_stage_all_the_way(repo):
             assert (plan["done"], status["plan"]["done"], len(brief["tasks_done"])) == (number,) * 3
             assert brief["account"]["undone_total"] == 1 - number
             assert (shown["gate"]["checks"] == "failing") == (stage == "sent back")
-            for key, title in (("4", "Page it"), ("8", "Add a")):
+            for key, title in (("4", "Page it"), ("7", "Add a")):
                 await press(pilot, key)
-                assert [stage in line for line in lines(pilot) if title in line] == [True]
-            assert f"Plan {number} of 1 done" in words(pilot, "#header")
+                said = "tests fail" if (key, stage) == ("4", "sent back") else str(Stage(stage))
+                assert [said in line for line in lines(pilot) if title in line] == [True]
+            await press(pilot, "1")
+            assert f"{number} of 1 " in words(pilot, "#brief")
 
 
 def test_a_task_is_counted_once_however_many_proposals_it_has(fam, ada, bo, operator, tree):
@@ -289,6 +291,6 @@ async def test_a_task_whose_proposal_its_agent_withdrew_is_a_row_that_can_be_dis
     tasks.complete(ada, task_id)
     reviewing.withdraw(ada, made.id)
     async with console(fam) as pilot:
-        assert "Task 1's proposal was withdrawn, so it is not done." in words(pilot, "#detail")
+        assert "Task 1's change was withdrawn, so it is not done." in words(pilot, "#detail")
     dismissing.dismiss(operator, trouble(fam, git=True)[0].targets)
     assert (trouble(fam, git=True), brief_of(fam).account.undone_total) == ([], 1)

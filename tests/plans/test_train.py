@@ -205,7 +205,7 @@ def test_a_proposal_on_top_of_another_is_shut_and_names_it(fam, ada, bo, operato
         reviewing.withdraw(ada, below.id)
     (reason,) = gate_of(fam, above).reasons
     assert (above.revision.paths, below.id[:8] in reason, trouble_with_it in reason) == (("b",), True, True)
-    with pytest.raises(Refused, match="is shut"):
+    with pytest.raises(Refused, match="cannot land"):
         merging.merge(operator, above.id)
     landing.run(operator)
     assert above.id not in aboard(fam)

@@ -109,7 +109,7 @@ def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, m
 
 
 def current_row(console):
-    return next(iter(re.findall(r"> (?:on )?the train +(.*?)(?: {5}|$)", console.text, re.M)), "")
+    return next(iter(re.findall(r"> ready to land +(.*?)(?: {5}|$)", console.text, re.M)), "")
 
 
 def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(repo, model, ending):
@@ -123,7 +123,7 @@ def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(r
 
     def drop():
         console.press("g")
-        console.wait_until(lambda: current_row(console).startswith("10 changes"))
+        console.wait_until(lambda: before.cars[0].title in current_row(console).split())
         while unwanted.title not in (row := current_row(console)).split():
             console.press("j")
             console.wait_until(lambda row=row: current_row(console) not in ("", row))
@@ -132,10 +132,11 @@ def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(r
 
     with Terminal(cwd=repo) as console:
         console.wait_for("Ready to land")
-        key("8", "[8 Proposals]")
+        key("7", "[7 Changes]")
         drop()
         key("u", "Undid the drop")
-        console.wait_for("10 changes on the train")
+        console.wait_until(lambda: len(train.read(project.fam).cars) == 10)
+        console.wait_for("The train has 10 changes")
         drop()
         key("1", "Ready to land")
         key("x", "Land 9 changes?")

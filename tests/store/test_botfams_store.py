@@ -71,5 +71,5 @@ def test_each_trouble_is_found_once_and_looking_changes_nothing(tmp_path, clock)
     ]
     whys = {finding.kind: finding.why for finding in found}
     assert whys["orphan_mailbox"].endswith("The sender may have meant claude.")
-    assert whys["unread_backlog"].endswith("Nobody is listening: codex is not started.")
+    assert whys["unread_backlog"].endswith("Nobody is listening: codex is not running.")
     assert contents(root) == before

@@ -69,7 +69,7 @@ def test_a_message_in_two_folders_is_damage(fam):
     why = f"bo/new/{path.name}: it is a duplicate of the one in bo/cur/. Nothing was deleted."
     assert [finding.why for finding in trouble(fam)] == [
         why,
-        "bo has 1 unread message. Nobody is listening: bo is not started.",
+        "bo has 1 unread message. Nobody is listening: bo is not running.",
     ]
 
 

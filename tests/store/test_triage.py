@@ -40,7 +40,7 @@ def listening(bo):
 def test_a_reply_goes_in_the_thread_and_acks_the_question(fam, bo, operator, listening):
     asked = mail.send(bo, "operator", {"text": "Ship it?"})
     finding = only(fam)
-    assert finding.why == "bo wrote to you at 08:42, and you have not answered. bo is waiting."
+    assert finding.why == "bo wrote to you at 08:42, and you have not answered."
     draft = composing.draft_for([finding], finding.targets)
     report = composing.send(operator, draft, draft.to, "Yes")
     [reply], [acked] = stored(fam, "bo/new"), stored(fam, "operator/cur")

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from itertools import dropwhile
 
 from textual import events
 
@@ -89,7 +90,9 @@ def current_row(pilot, selector="#list"):
 async def select(pilot, text):
     """Move the cursor, by keys, to the first row on screen that holds `text`."""
     await press(pilot, "g")
-    found = [index for index, line in enumerate(lines(pilot)) if text in line]
+    from_the_cursor = dropwhile(lambda line: not line.startswith(">"), lines(pilot))
+    rows = [line for line in from_the_cursor if not line.startswith("─")]  # it skips headings
+    found = [index for index, line in enumerate(rows) if text in line]
     assert found, f"No row holds {text!r}:\n{screen_text(pilot)}"
     if found[0]:
         await press(pilot, *"j" * found[0])

@@ -10,6 +10,7 @@ from famstore.disk import codec, files
 from famstore.errors import Refused
 from famstore.execution import Job, executor
 from famstore.fam.handles import Fam, Operator
+from famstore.fam.roots import BY_THE_DEMO
 from famstore.loops import night as nights
 from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.runs.totals import Total
@@ -22,6 +23,7 @@ _FLAGS = {"Until": "--until", "Spend": "--max-spend", "Wakes": "--max-total"}
 _ABOUT_TERMS = (
     "Agents are woken whenever they have something to do, and go on after you quit. A limit may be empty."
 )
+_ROUTINE = ("Waking", "The train applies", "No run starts once", "This machine is kept awake")
 _ABOUT_PLANS = "With a goal, an agent first drafts the file. Nothing is posted before you have seen it."
 
 
@@ -56,8 +58,8 @@ def _tonight(fam: Fam, used: str) -> tuple[dict[str, str], dict[str, str]]:
     """The form's values, and a word on each."""
     from famstore.oversight.actions import planning
 
-    last, file = nights.last_evening(fam), planning.last_file(fam)
-    terms, in_it = last or nights.Evening(), planning.in_brief(fam, file)
+    terms = nights.last_evening(fam, nights.read(fam))
+    in_it = planning.in_brief(fam, file := planning.last_file(fam))
     values = {
         "Plan": file if in_it and in_it != planning.DOES_NOT_LOAD else "",
         "Agents": " ".join([each for each in terms.actors if each in fam.agents()] or fam.agents()),
@@ -72,7 +74,7 @@ def _tonight(fam: Fam, used: str) -> tuple[dict[str, str], dict[str, str]]:
     hints["Plan"] = (
         in_it if values["Plan"] else f"{file}: {in_it}" if in_it else "a file to load first, if you like"
     )
-    return values, hints | {"Train": "apply and test approved work through the night"}
+    return values, hints | {"Train": "test approved work as it comes"}
 
 
 async def night(ui: Ui, selection: Selection) -> None:
@@ -86,8 +88,12 @@ async def night(ui: Ui, selection: Selection) -> None:
     notes: list[str] = []
 
     async def submit(file: str, *terms: str) -> None:
-        has_news = await asyncio.to_thread(planning.in_brief, ui.operator.fam, file) != planning.NOTHING_NEW
-        if file.strip() and has_news and not await carry_out(ui, planning.load, file):
+        hints["Plan"] = await asyncio.to_thread(planning.in_brief, ui.operator.fam, file)
+        if (
+            file.strip()
+            and hints["Plan"] != planning.NOTHING_NEW
+            and not await carry_out(ui, planning.load, file)
+        ):
             raise Refused(
                 "The plan was not loaded, so the night has not started.", remedy="Empty Plan to go without."
             )
@@ -96,7 +102,8 @@ async def night(ui: Ui, selection: Selection) -> None:
     await ui.fill_in("Tonight", "Start", values, _ABOUT_TERMS, submit, hints=hints)
     if notes:
         await ui.show_changes(unmark=False)
-        if any("can't work" in each or "Not waking" in each or "is ignored" in each for each in notes):
+        is_routine = all(each.startswith(_ROUTINE) for each in notes)
+        if not is_routine and ui.operator.fam.found_by != BY_THE_DEMO:
             await ui.read("The night has started", text_parts("\n\n".join(notes)), "night")
         else:
             ui.say((f"✓ {' '.join(notes)}", GOOD))

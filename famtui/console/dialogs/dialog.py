@@ -97,7 +97,7 @@ class Confirm(Reader):
 
     def _parts(self) -> list[Part]:
         preview = self._preview
-        parts: list[Part] = [(line(text),) for text in preview.lines]
+        parts: list[Part] = [(_hanging(text),) for text in preview.lines]
         if preview.subject:
             size = f"It is {len(preview.subject):,} characters long. Scroll to read all of it."
             is_long = len(preview.subject) > 600 or preview.subject.count("\n") > 8
@@ -133,3 +133,9 @@ class Confirm(Reader):
             return self.close(True) if key == "enter" else await super().press(key)
         self._document.show(Detail(self._preview.title, self._parts()))
         return True
+
+
+def _hanging(text: str) -> Block:
+    """An indented line keeps its indent where it wraps."""
+    indent = len(text) - len(rest := text.lstrip(" "))
+    return fact("", rest, width=indent) if indent else line(text)

@@ -30,7 +30,7 @@ def _cells(event: Event, now: float) -> Sequence[Cell]:
     verb = _VERBS.get(event.action) or past_tense(event.action)
     return (
         (local(event.ts, "%H:%M" if now - event.ts < 20 * 3600 else "%m-%d"), DIM),
-        (event.actor or "–", DIM if quiet else PLAIN),
+        ("train" if event.action == "board" else event.actor or "–", DIM if quiet else PLAIN),
         (verb, DIM if quiet else _TONES.get(event.action, PLAIN)),
         (where + (event.summary or event.id), DIM if quiet else PLAIN),
     )

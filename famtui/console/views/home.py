@@ -13,7 +13,7 @@ from famstore.oversight.story import Cause
 from famstore.pipeline import Stage, TaskStanding, turns
 from famstore.tasks.task import CLAIMED
 from famstore.text import count, from_home, listed, span
-from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Span, Table, age, fact, line
+from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Span, Table, age, fact, line, rule
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN
 from famtui.console.views import changes, reservations, sessions, tasks
 from famtui.console.views.parts import history_parts, listed_items, reason_alone
@@ -87,9 +87,7 @@ def _causes(causes: Sequence[Cause]) -> list[Row]:
 
 def _ready_title(scene: Scene) -> str:
     told, state = scene.look.story, scene.snapshot.train
-    is_as_tested = (
-        told.landing and len(told.changes) == len(state.cars) and "again" not in told.landing.summary
-    )
+    is_as_tested = not told.is_stale and len(told.changes) == len(state.cars)
     how = changes.train_in_words(scene) if is_as_tested else "to be checked again"
     return f"Ready to land on {state.trunk} · {how}"
 
@@ -133,7 +131,9 @@ def _ready(scene: Scene) -> list[Row]:
         Column(6, True, 66),
         Column(said, True),
     )
-    return [Row(each.target.id, each, cells, columns) for each in items]
+    rows = [Row(each.target.id, each, cells, columns) for each in items]
+    own = sum(not places.keys().isdisjoint(each.target.tasks) for each in items)
+    return [*rows[:own], *[rule("Not in the plan")] * (0 < own < len(rows)), *rows[own:]]
 
 
 def _under_way(scene: Scene) -> list[Row]:
@@ -217,8 +217,11 @@ def state_column(scene: Scene) -> Column:
 def panes(scene: Scene) -> Sequence[Table]:
     def cells(mailbox: Mailbox, now: float) -> Sequence[Cell]:
         (state, doing), unread = state_of(mailbox, scene), mailbox.unread
-        words = doing or (unread[-1].summary if unread else "")
-        return mailbox.actor, state, (f"{len(unread):,} new" * bool(unread), ACCENT), (f" {words}", DIM)
+        newest = next((one for one in reversed(mailbox.envelopes[-200:]) if one.wakes), None)
+        words = doing or (newest.open().summary if newest else unread[-1].summary if unread else "")
+        stuck = [one.message for one in mailbox.reservations if one.is_stuck(now)]
+        said = (f" stuck: {stuck[0].summary}", BAD) if stuck and not doing else (f" {words}", DIM)
+        return mailbox.actor, state, (f"{len(unread):,} new" * bool(unread), ACCENT), said
 
     most = max((len(box.unread) for box in scene.snapshot.mailboxes), default=0)
     mailboxes = Table(
@@ -247,10 +250,9 @@ def tallies(scene: Scene) -> list[Tally]:
             label, [(f"{n:,} {words}", tone) for n, words, tone in numbers if n], if_empty, bool(holds)
         )
 
-    expired, kept = (
-        sum(one.has_expired(now) for one in snapshot.leases),
-        sum(bool(one.question) for one in snapshot.leases),
-    )
+    expired = sum(one.has_expired(now) for one in snapshot.leases)
+    kept = len(asking := [one.owner for one in snapshot.leases if one.question and not one.is_answered])
+    queued = len(snapshot.open_tasks)
     live, held = len(snapshot.leases) - expired - kept, snapshot.reservations
     stuck = len(late := [each for each in held if each.is_stuck(now)])
     oldest = "".join(
@@ -262,7 +264,11 @@ def tallies(scene: Scene) -> list[Tally]:
     unread = sum(len(m.unread) for m in snapshot.mailboxes)
     words = [states.of(snapshot, mailbox, now).word for mailbox in snapshot.agents]
     doing = [(words.count(word), word, tone) for word, (_, tone) in _STATES.items()]
-    leases = (expired, "expired", BAD), (kept, "kept: it asks", KEY), (live, "live", PLAIN)
+    leases = (
+        (expired, "expired", BAD),
+        (kept, f"kept: {listed(asking, 2)} ask{'s' * (kept == 1)}", KEY),
+        (live, "live", PLAIN),
+    )
     return [
         tally(
             "Mailboxes",
@@ -272,7 +278,9 @@ def tallies(scene: Scene) -> list[Tally]:
             (unread - yours, "unread", ACCENT),
             *doing * (not scene.look.story.shares),
         ),
-        tally("Leases", "Leases 0", snapshot.leases, *leases, (len(snapshot.open_tasks), "open", DIM)),
+        tally(
+            "Leases", "Leases 0", snapshot.leases, *leases, (queued, f"task{'s' * (queued != 1)} queued", DIM)
+        ),
         tally(
             "Reservations",
             "Stuck reservations 0",

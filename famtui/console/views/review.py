@@ -130,7 +130,9 @@ class Review:
         reading, change = self.reading, self.change
         if isinstance(change, Proposal):
             yield from (*text_parts(change.summary, STRONG), (GAP, *changes.words_on(change), GAP))
-            yield from changes.evidence(changes.judged(change, self.scene), self.scene)
+            yield from (
+                () if self.has_ended else changes.evidence(changes.judged(change, self.scene), self.scene)
+            )
         else:
             yield (line((f"{change.work.actor} has {change.summary} that nobody has proposed.", STRONG)),)
         if said := [(one, each.event) for one in self.proposals for each in one.critiques]:

@@ -11,7 +11,7 @@ from famstore.oversight.snapshot.state import Board, Damage, Stranded
 from famstore.pipeline import ABOARD, FINISHED, Change, Pipeline, Stage, TaskStanding, Waits, turns
 from famstore.tasks import waiting
 from famstore.tasks.task import CLAIMED, DONE, OPEN, Task
-from famstore.text import listed, local, short, span
+from famstore.text import count, listed, local, short, span
 from famtui.console.content import Cell, Column, Detail, Part, Row, Span, Table, fact, gauge, rule
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views.parts import arranged, history_parts, outcome_parts, payload_parts, staged
@@ -147,7 +147,7 @@ def sign_of(standing: TaskStanding) -> Span:
 
 def tree(scene: Scene) -> Table:
     """Of the plan's tasks."""
-    snapshot, (done, stuck, left) = scene.snapshot, scene.look.story.shares
+    snapshot, (_, stuck, left) = scene.snapshot, scene.look.story.shares
     leases = {one.id: one for one in snapshot.leases}
     costs, branches = scene.costs(each.task for each in snapshot.board.planned), _branches(snapshot.board)
     indent = min(max((each.depth for each in branches), default=0), _DEEPEST) + 1
@@ -180,14 +180,13 @@ def tree(scene: Scene) -> Table:
         Column(),
         Column(min(max(len(each.standing.task.owner) or 1 for each in branches), 10), needs=60),
         Column(21),
-        Column(6, True, 66),
+        Column(7, True, 66),
     )
     rows = [
         Row(key := each.task.id, Card(leases.get(key, each.task), *each[1:], depth=depth), cells, columns)
         for each, depth in branches
     ]
-    landed = sum(each.stage in (Stage.LANDED, Stage.DONE) for each in snapshot.board.planned)
-    numbers = {"ready": done - landed, "landed": landed, "stuck": stuck, "to do": left}
+    numbers = story.numbers(snapshot.board.planned) | {"stuck": stuck, "to do": left}
     file = snapshot.board.progress.file if snapshot.board.progress else ""
     return Table(" · ".join([file, *(f"{n:,} {words}" for words, n in numbers.items() if n)]), columns, rows)
 
@@ -221,13 +220,15 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     costs = scene.costs(card.target for card in cards) if depth else {}
     has_a_plan = bool(scene.look.story.shares)
     cards = [card._replace(cost=costs.get(card.target.id, ""), is_beside_a_plan=has_a_plan) for card in cards]
+    queued = len(snapshot.open_tasks)
     rows = rows_of([*damage, *cards], _key, _cells)
     if plan.rows:  # a lease outside the plan is not to be buried under it
         first = len(damage) + sum(card.stage is Stage.IN_HAND for card in cards)
         rest = [rule("Not in the plan"), *rows[first:]] if rows[first:] else []
         rows = [*rows[:first], *[rule("The plan")] * bool(first), *plan.rows, *rest]
     return Table(
-        plan.title or f"{'Leases' if place == CLAIMED else 'Tasks'} · {len(snapshot.open_tasks):,} open",
+        plan.title
+        or (f"Leases · {count(queued, 'task')} queued" if place == CLAIMED else f"Tasks · {queued:,} queued"),
         (
             scene.name_column,
             Column(),

@@ -17,6 +17,7 @@ _INKS = {
     graph.SENT_BACK: ("✗", BAD),
     graph.ASKED: ("?", KEY),
 }
+_ENDINGS = {night.CAP: "cap", night.WAKES: "no wakes", night.TIME: "time up"}
 _TICKS = (5, 10, 30, 60, 300, 600, 1800, 3600, 7200, 21600, 86400)
 _LEAST_SPAN = 20.0
 
@@ -86,11 +87,6 @@ def of(scene: Scene) -> Timeline | None:
     if not (found := list(graph.stretches(snapshot, scene.runs_since(since)))):
         return None
     start, end = found[0].start, scene.now if snapshot.is_night else max(each.end for each in found)
-    is_cut = (
-        last
-        and scene.look.story.causes
-        and snapshot.how_the_night_ended
-        and last.ending in (night.CAP, night.WAKES, night.TIME)
-    )
-    ending = f"{last.ending} {local(snapshot.last_night, '%H:%M')}" if last and is_cut else ""
+    is_cut = last and scene.look.story.causes and snapshot.how_the_night_ended and last.ending in _ENDINGS
+    ending = f"{_ENDINGS[last.ending]} {local(snapshot.last_night, '%H:%M')}" if last and is_cut else ""
     return Timeline(found, start, max(end, start + _LEAST_SPAN), ending)

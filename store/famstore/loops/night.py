@@ -59,8 +59,10 @@ def _evening_path(fam: Fam) -> Path:
     return files.inside(record.home(fam), "evening.json")
 
 
-def last_evening(fam: Fam) -> Evening | None:
-    return codec.load(_evening_path(fam), Evening)
+def last_evening(fam: Fam, last: Night | None) -> Evening:
+    """A night that `loop` ran has left only its limits."""
+    known = codec.load(_evening_path(fam), Evening)
+    return known or (Evening(max_total=last.max_total, max_spend=last.max_spend) if last else Evening())
 
 
 def remember(fam: Fam, evening: Evening) -> None:

@@ -30,7 +30,7 @@ GIT = (
     *("add", "rm", "mv", "restore", "checkout --", "reset", "commit", "revert", "cherry-pick", "merge"),
 )
 FAMTUI = (
-    *("whoami", "status", "search", "who-has", "prime", "guide", "context", "intent", "--help"),
+    *("whoami", "status", "search", "who-has", "prime", "guide", "context", "intent", "help", "--help"),
     *("send", "recv", "peek", "wait", "ack", "nack", "seen", "show", "inbox", "thread", "sent", "group"),
     *(
         "task",

@@ -152,7 +152,7 @@ class Change(Struct, frozen=True):
         """What limits the gate itself, whatever the change."""
         one, chosen = self.proposal, self.context.settings
         problem, family = self.context.git_says(one.commit).problem, chosen.family_of(one.author)
-        kin = [name for name in one.reviewers if family and chosen.family_of(name) == family]
+        kin = [name for name in one.approvers or one.reviewers if family and chosen.family_of(name) == family]
         return [
             *[NO_CHECKS] * (self.checks == NONE_SET),
             *(f"A setting is ignored: {each}" for each in chosen.problems_in.get("review", ())),

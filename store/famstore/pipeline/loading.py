@@ -113,7 +113,9 @@ def _check_no_cycle(fam: Fam, draft: Draft, tasks: Collection[Task]) -> None:
     lost = (each.task for each in (*draft.known.values(), *draft.unmatched) if each.task and each.is_lost)
     every = {one.id: one for one in (*readable(fam, OPEN), *leases(fam), *lost, *tasks)}.values()
     free = waiting.chains(every)
-    for one in (one for one in tasks if one.id not in free and one in waiting.behind(every, [one.id])):
+    for one in (
+        one for one in tasks if one.id not in free and one in waiting.Waiters(every).behind([one.id])
+    ):
         raise Refused(
             f"{draft.file}: task {one.name} would wait for itself, through the order that the queue already has.",
             remedy="Load it with --in-order or --any-order, or change what waits with `famtui task edit`.",

@@ -157,7 +157,7 @@ def edit(
             changes |= order.NO_ORDER | {
                 "after": (ids := list(_earlier(fam, after))) or None,
             }
-            later = waiting.behind([*readable(fam, OPEN), *leases(fam)], [task.id])
+            later = waiting.Waiters([*readable(fam, OPEN), *leases(fam)]).behind([task.id])
             for one in (one for one in (task, *later) if one.id in ids):
                 raise Refused(
                     f"Task {task.name} would wait for itself, through {one.name}.",

@@ -89,17 +89,26 @@ def rank(one: Task, lengths: Mapping[str, int]) -> Rank:
     return -one.priority, -lengths.get(one.id, 0), one.file_name
 
 
-def behind(found: Collection[Task], ids: Collection[str], *, are_lost: bool = False) -> list[Task]:
-    """Those that wait on any of these, directly or not. A task that is lost holds up only those that need it."""
-    (waiters, sets), given = _by_waits(found), set(ids)
-    seen = {one.id: one for one in found if are_lost and not given.isdisjoint(one.after)}
-    for task_id in (reached := list(seen if are_lost else ids)):
-        for one in (
-            one for each in sets.get(task_id, ()) for one in waiters.pop(each, ()) if one.id not in seen
-        ):
-            seen[one.id] = one
-            reached.append(one.id)
-    return list(seen.values())
+class Waiters:
+    """Who waits for whom, for asking about many."""
+
+    def __init__(self, found: Iterable[Task]) -> None:
+        self._waiters, self._sets = _by_waits(found)
+
+    def behind(self, ids: Collection[str], *, are_lost: bool = False) -> list[Task]:
+        """Those that wait on any of these, directly or not. One that is lost holds up only those that need it."""
+        seen, visited, given = dict[str, Task](), set[Ids](), set(ids)
+        if are_lost:
+            sets = dict.fromkeys(each for task_id in ids for each in self._sets.get(task_id, ()))
+            seen = {
+                one.id: one for each in sets for one in self._waiters[each] if not given.isdisjoint(one.after)
+            }
+        for task_id in (reached := list(seen if are_lost else ids)):
+            for each in (each for each in self._sets.get(task_id, ()) if each not in visited):
+                visited.add(each)
+                reached += (one.id for one in self._waiters[each] if one.id not in seen)
+                seen.update((one.id, one) for one in self._waiters[each])
+        return list(seen.values())
 
 
 class Waiting:

@@ -54,3 +54,9 @@ def to_test(length: int, failed: Collection[int], running: Collection[int], slot
         low, high = max(pairwise(sorted({0, first, *wanted})), key=lambda gap: gap[1] - gap[0])
         wanted.add((low + high) // 2)
     return wanted
+
+
+def unheld(context: GateContext) -> list[Proposal]:
+    """What would land with no more said: all that stays, less what is held and what needs that."""
+    aboard = staying(context)
+    return without(aboard, [one for one in aboard if one.holds], context)

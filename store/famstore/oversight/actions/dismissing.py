@@ -57,7 +57,7 @@ def dismiss(operator: Operator, targets: Sequence[Target]) -> Outcome:
     proceed = partial(take_each, operator, targets, dismiss_one, "Dismiss", "Dismissed", undoable=undoable)
     lines = [f"{'Withdraws' if isinstance(t, Proposal) else 'Cancels'} “{t.summary}”." for t in final]
     ids = [each for t in targets if isinstance(t, Proposal) for each in t.tasks]
-    if later := waiting.behind(list(task.readable(fam, task.OPEN)), ids, are_lost=True) if ids else []:
+    if later := waiting.Waiters(task.readable(fam, task.OPEN)).behind(ids, are_lost=True) if ids else []:
         lines.append(
             f"That strands {listed((one.name for one in later), 8)}, until you edit or cancel what waits."
         )

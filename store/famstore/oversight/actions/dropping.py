@@ -87,7 +87,7 @@ def drop(operator: Operator, reference: str) -> Preview:
         )
     lines = [f"Takes {seen.author}'s change off the train. Its commit stays in the repo.", *found.lines]
     ids = [each for one in (seen, *found.above) for each in one.tasks]
-    if later := waiting.behind(list(task.readable(fam, task.OPEN)), ids, are_lost=True):
+    if later := waiting.Waiters(task.readable(fam, task.OPEN)).behind(ids, are_lost=True):
         lines.append(
             f"That holds up what waits for it in the queue: {listed((one.name for one in later), 8)}."
         )

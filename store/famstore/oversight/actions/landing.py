@@ -168,7 +168,7 @@ def _still_held(held: Sequence[Proposal]) -> list[str]:
 
 def _listing(judged: Sequence[Change]) -> Iterator[str]:
     for change in judged:
-        yield f"  {change.proposal.author}: {change.proposal.summary}"
+        yield f"  {change.proposal.author}: {change.proposal.numbered}"
         yield from (f"      {each.mark} {each.text}" for each in change.evidence if not each.is_a_concern)
 
 

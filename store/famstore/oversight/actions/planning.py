@@ -1,5 +1,6 @@
 """Loading a plan, as a preview and a report."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ _MOST_SHOWN = 200
 
 def path_of(fam: Fam, file: str) -> Path:
     """From the top of the operator's checkout."""
-    return registry.operator_checkout(fam).top / Path(file.strip()).expanduser()
+    return registry.operator_checkout(fam).top / os.path.expanduser(file.strip())
 
 
 def last_file(fam: Fam) -> str:

@@ -1,4 +1,4 @@
-"""Retry: a task that was dropped, was cancelled or has stalled is ready again."""
+"""Retry: a task that was dropped, was cancelled or has stalled is queued again."""
 
 from contextlib import suppress
 
@@ -37,7 +37,7 @@ def retry_one(operator: Operator, seen: Task, text: str, batch: Batch) -> str:
     change_task(operator, seen, queue.retrying(seen, text, fam.clock()), "retry", batch, *notes)
     handled.note(fam, seen.id)
     now = Pipeline(fam).task(task.find(fam, seen.id))
-    state = "is ready again" if now.stage is Stage.READY else f"waits for {listed(map(str, now.awaited))}"
+    state = "is next up again" if now.stage is Stage.READY else f"waits for {listed(map(str, now.awaited))}"
     return f"“{seen.summary}” {state}."
 
 

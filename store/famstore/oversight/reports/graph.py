@@ -47,7 +47,10 @@ def tree(planned: Sequence[TaskStanding]) -> list[Branch]:
 
 
 def stretches(snapshot: Snapshot, runs: Iterable[Record]) -> Iterator[Stretch]:
-    """Oldest first. A run that blocked a change, or that ended in a question, has a mark at its end."""
+    """The oldest is first. A run that blocked a change, or that ended in a question, has a mark at its end.
+
+    What the train sent back is marked for its author.
+    """
     names = {each.task.id: each.task.name for each in snapshot.board.planned}
     blocked = defaultdict[str, list[float]](list)
     for change in (each.change for each in snapshot.board.planned if each.change):
@@ -66,3 +69,6 @@ def stretches(snapshot: Snapshot, runs: Iterable[Record]) -> Iterator[Stretch]:
             yield Stretch(run.actor, SENT_BACK, end, end)
         elif any(last.get(each) is run for each in run.tasks):
             yield Stretch(run.actor, ASKED, end, end)
+    for one in (each.change.proposal for each in snapshot.board.planned if each.change and ordered):
+        times = (each.ts for each in one.history if each.event == "returned")
+        yield from (Stretch(one.author, SENT_BACK, ts, ts) for ts in times if ts > ordered[0].started_at)

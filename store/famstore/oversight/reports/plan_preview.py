@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from famstore.errors import Refused
+from famstore.pipeline import FINISHED
 from famstore.pipeline.reloading import Draft, Earlier, Fate
 from famstore.plans.plan import Item
 from famstore.text import count, listed, one_line, short
@@ -79,10 +80,10 @@ def _of_earlier_loads(draft: Draft) -> Iterator[str]:
         (
             f"{short(each.entry.id)} {_titled(each.entry.label, each.entry.title)} ({each.stage})"
             for each in (*draft.gone, *(each for each in ticked if each.is_queued))
-            if each.is_live
+            if each.is_live and each.stage not in FINISHED
         ),
     )
-    if over := sum(not each.is_live for each in draft.gone):
+    if over := sum(not each.is_live or each.stage in FINISHED for each in draft.gone):
         yield f"Gone from the file: {count(over, 'task')} that had ended."
     yield from _rows("Taken as new work", (resemblance(*each) for each in draft.unsure.items()))
 

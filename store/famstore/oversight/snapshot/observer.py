@@ -157,7 +157,8 @@ class Observer:
             alerts=alerts,
             requests=asked,
             awaited=frozenset(one.id for one in asked if requests.is_awaited(fam, one.id, table)),
-            night=night.read(fam),
+            night=(last_night := night.read(fam)),
+            evening=night.last_evening(fam, last_night),
             notifier_faults=faults,
             damage=tuple(dict.fromkeys(self._damage.found)),
         )

@@ -15,7 +15,7 @@ from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
 from famstore.loops import availability
 from famstore.loops.by_hand import ByHand
-from famstore.loops.night import Night
+from famstore.loops.night import Evening, Night
 from famstore.loops.status import LoopView
 from famstore.mail.envelope import Envelope, Envelopes
 from famstore.mail.holds import Reservation
@@ -30,6 +30,7 @@ from famstore.proposals.mergeability import Mergeability
 from famstore.runs.record import Record
 from famstore.sessions.session import Session
 from famstore.tasks.task import Task
+from famstore.tasks.waiting import Waiters
 from famstore.team.changes import Work
 from famstore.text import clock_time, count, listed
 
@@ -200,6 +201,7 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     awaited: frozenset[str]
     """The ids of those whose calls are being held."""
     night: Night | None
+    evening: Evening
     notifier_faults: tuple[NotifierFault, ...]
     dismissed: frozenset[str]
     """The digests of trouble that has no file to move, and that the operator has dismissed."""
@@ -251,6 +253,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
             return (self.night and self.night.ended_at) or 0
         signs = (max(box.last_wrote, box.loop.status.since if box.loop else 0) for box in self.agents)
         return max(self.night.started_at, *signs, 0) + 1
+
+    @cached_property
+    def waiters(self) -> Waiters:
+        return Waiters(self.open_tasks)
 
     @cached_property
     def is_night(self) -> bool:

@@ -22,6 +22,7 @@ from famstore.pipeline.blockers import HOLDS
 from famstore.text import count, listed, short
 from famstore.train import planner
 
+STALE = "to be checked again"
 _MOST_SAID = 5
 
 
@@ -139,13 +140,13 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
     held = [one for one in planner.staying(context) if one.holds]
-    if not (aboard := planner.without(planner.staying(context), held, context)):
+    if not (aboard := planner.unheld(context)):
         return
     size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))
     head, is_stale = context.git_says(aboard[0].commit).head or state.base, True
     with suppress(Refused):  # wrong settings have a row of their own
         is_stale = not planner.is_whole(context, state.trunk, head)
-    checks = "to be checked again" if is_stale else "checks pass" if state.commands else "no checks set"
+    checks = STALE if is_stale else "checks pass" if state.commands else "no checks set"
     how = (
         f"pass {listed(f'`{in_short(command)}`' for command in state.commands)} together"
         if state.commands

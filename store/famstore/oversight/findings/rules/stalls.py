@@ -36,7 +36,6 @@ from famstore.pipeline import (
 )
 from famstore.plans.offers import UNFINISHED
 from famstore.proposals.fold import OPEN
-from famstore.tasks import waiting
 from famstore.text import count, listed, one_line, short
 
 WONT_MERGE = (Reason.CONFLICT, Reason.RETURNED, Reason.FAILS_ON_TRUNK)
@@ -180,7 +179,7 @@ def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     )
     for cause, group in grouped(troubled, lambda each: each[1][0]).items():
         stalled, (_, why, fixes) = [task for task, _ in group], group[0][1]
-        later = [one.name for one in waiting.behind(snapshot.open_tasks, [task.id for task in stalled])]
+        later = [one.name for one in snapshot.waiters.behind([task.id for task in stalled])]
         yield Finding(
             kind="task_stalled",
             cause=cause,
