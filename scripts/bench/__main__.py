@@ -3,11 +3,14 @@
 import os
 import sys
 import traceback
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench import agents, console, growth, loops, plans, repos, reviews, runs, sandbox, stores, trains
 from famstore.fam import settings
+from famstore.fam.handles import Fam
 
 # Those that write most come last, so that the others see the stores as they were built.
 STEPS = {
@@ -60,7 +63,8 @@ def main() -> None:
     chosen = [word for word in sys.argv[1:] if word != "--quick"] or list(STEPS)
     if unknown := [name for name in chosen if name not in STEPS]:
         sys.exit(f"There is no step {unknown[0]}. There are: {', '.join(STEPS)}.")
-    sizes = {"large": 1} | ({} if "--quick" in sys.argv else {"10× history": 10})
+    sizes: dict[str, Callable[[Path], Fam]] = {"large": stores.large, "with a plan": stores.planned}
+    sizes |= {} if "--quick" in sys.argv else {"10× history": partial(stores.large, history=10)}
     sizes = {} if set(chosen) <= _WITH_THEIR_OWN_FAMS else sizes
     with TemporaryDirectory(prefix="famtui-bench-") as home:
         path = os.environ["PATH"]
@@ -72,7 +76,7 @@ def main() -> None:
         for folder in folders:
             folder.mkdir()
         small = stores.small(folders.pop())
-        larges = {name: stores.large(folders.pop(), history) for name, history in sizes.items()}
+        larges = {name: make(folders.pop()) for name, make in sizes.items()}
         print("| Figure | Measured | Baseline | Target | |\n| --- | --- | --- | --- | --- |")
         failed = []
         for name in chosen:

@@ -122,10 +122,7 @@ class Builder:
 
 
 def large(folder: Path, history: int = 1) -> Fam:
-    """30 agents, 10,000 unread, 200 live tasks, 10 open sessions, a plan of 2,000 and a train of 100.
-
-    It also has a year of history, times `history`.
-    """
+    """30 agents, 10,000 unread, 200 live tasks and 10 open sessions; and a year of history, times `history`."""
     fam = _pointed(project.create(folder, time.time))
     assert fam.checkout
     for name in AGENTS[len(project.AGENTS) :]:
@@ -150,6 +147,13 @@ def large(folder: Path, history: int = 1) -> Fam:
     build.session(LONG_SESSION, build.times(10_000, 30), archived=False)
     evidence.add(build, history)
     build.finish()
+    return fam
+
+
+def planned(folder: Path) -> Fam:
+    """Large, with a plan of 2,000 tasks and a train of 100 changes."""
+    build = Builder(fam := large(folder))
+    assert fam.checkout
     plans.load_plan(fam, [f"{n}. {build.text(5)}" + f" (after {n // 3})" * (n > 8) for n in range(1, 2001)])
     for name, value in (("user.name", "b"), ("user.email", "b@b")):
         git.run(fam.checkout.top, "config", name, value)

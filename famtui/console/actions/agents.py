@@ -5,7 +5,6 @@ import asyncio
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
 from famstore.loops import status
-from famstore.oversight.actions import agents
 from famstore.text import local, uncoloured
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
@@ -17,15 +16,21 @@ _OUTCOMES = {"acted": "It was right, and was acted on", "false-alarm": "Nothing 
 
 
 async def pause(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import agents
+
     await carry_out(ui, agents.toggle_pause, selection.ids)
 
 
 async def pause_all(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import agents
+
     actors = [agent.actor for agent in ui.scene.snapshot.agents] if ui.scene else []
     await carry_out(ui, agents.toggle_pause, actors)
 
 
 async def unbind(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import agents
+
     await carry_out(ui, agents.forget_conversations, selection.ids)
 
 
@@ -42,6 +47,8 @@ async def output(ui: Ui, selection: Selection) -> None:
 
 async def ack_alerts(ui: Ui, chosen: list[Alert], among: list[Alert]) -> None:
     """With none chosen, the operator picks one of an agent's."""
+    from famstore.oversight.actions import agents
+
     if not chosen and len(among) > 1:
         among = [await ui.pick(alert_view.table(among, ui.operator.fam.clock()), "Which alert?", "Choose")]
     if chosen := chosen or list(filter(None, among)):

@@ -2,8 +2,7 @@
 
 from famstore.drift.alerts import Alert
 from famstore.errors import Refused
-from famstore.oversight.actions import dismissing, releasing, retrying, snoozing
-from famstore.oversight.actions import undo as undoing
+from famstore.oversight.actions import snoozing
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.snapshot.state import Mailbox
 from famstore.permissions.requests import Request
@@ -19,6 +18,8 @@ from famtui.console.views.home import SNOOZED
 
 
 async def release(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import releasing, retrying
+
     if any(isinstance(target, Work) for target in selection.targets):
         from famtui.setup import repair
 
@@ -31,6 +32,8 @@ async def release(ui: Ui, selection: Selection) -> None:
 
 
 async def dismiss(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import dismissing
+
     chosen = [target for target in selection.targets if isinstance(target, Alert)]
     theirs = [alert for target in selection.targets if isinstance(target, Mailbox) for alert in target.alerts]
     if all(isinstance(target, Request) for target in selection.targets):
@@ -64,4 +67,6 @@ async def catch_up(ui: Ui, selection: Selection) -> None:
 
 
 async def undo(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import undo as undoing
+
     await carry_out(ui, undoing.undo_latest)

@@ -15,7 +15,7 @@ from famstore.text import count, listed, local, short, span
 from famtui.console.content import Cell, Column, Detail, Part, Row, Span, Table, fact, gauge, rule
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, STRONG, WARN
 from famtui.console.views.parts import arranged, history_parts, outcome_parts, payload_parts, staged
-from famtui.console.views.view import Details, Explained, Place, Scene, View, rows_of
+from famtui.console.views.view import FIRST_DEPTH, Details, Explained, Place, Scene, View, rows_of
 
 _DEEPEST = 5
 _SIGNS = {
@@ -26,7 +26,6 @@ _SIGNS = {
     Stage.CANCELLED: ("–", DIM),
     Stage.HELD: ("!", WARN),
 }
-_last: list[tuple[Board | None, list[graph.Branch]]] = [(None, [])]
 _UNDER_REVIEW = (Stage.SENT_BACK, Stage.IN_REVIEW, Stage.APPROVED, Stage.LEFT_OUT, Stage.CAN_MERGE)
 _EMPTY = {
     ALL: "No tasks yet. o loads or drafts a plan, and n posts one task.",
@@ -149,9 +148,8 @@ def tree(scene: Scene) -> Table:
     """Of the plan's tasks."""
     snapshot, (_, stuck, left) = scene.snapshot, scene.look.story.shares
     leases = {one.id: one for one in snapshot.leases}
-    costs, branches = scene.costs(each.task for each in snapshot.board.planned), _branches(snapshot.board)
-    indent = min(max((each.depth for each in branches), default=0), _DEEPEST) + 1
-    labels = min(max((len(each.standing.task.name) for each in branches), default=1), 8)
+    begun = [each.task for each in snapshot.board.planned if each.stage is not Stage.WAITING]
+    costs, (cards, names, indent) = scene.costs(begun), _laid_out(snapshot.board)
 
     def cells(card: Card, now: float) -> Sequence[Cell]:
         task, (sign, tone), depth = (
@@ -173,29 +171,30 @@ def tree(scene: Scene) -> Table:
             (costs.get(task.id, ""), DIM),
         )
 
-    names = {each.task.id: each.task.name for each in snapshot.board.planned}
     columns = (
         Column(indent),
-        Column(labels, True),
+        Column(min(max(map(len, names.values()), default=1), 8), True),
         Column(),
-        Column(min(max(len(each.standing.task.owner) or 1 for each in branches), 10), needs=60),
+        Column(min(max([1, *(len(each.owner) for each in begun)]), 10), needs=60),
         Column(21),
         Column(7, True, 66),
     )
     rows = [
-        Row(key := each.task.id, Card(leases.get(key, each.task), *each[1:], depth=depth), cells, columns)
-        for each, depth in branches
+        Row(key, card._replace(target=leases[key]) if key in leases else card, cells, columns)
+        for key, card in cards.items()
     ]
     numbers = story.numbers(snapshot.board.planned) | {"stuck": stuck, "to do": left}
     file = snapshot.board.progress.file if snapshot.board.progress else ""
     return Table(" · ".join([file, *(f"{n:,} {words}" for words, n in numbers.items() if n)]), columns, rows)
 
 
-def _branches(board: Board) -> list[graph.Branch]:
-    """A board lasts until something on it changes."""
-    if _last[0][0] is not board:
-        _last[0] = board, graph.tree(board.planned)
-    return _last[0][1]
+def _laid_out(board: Board) -> tuple[dict[str, Card], dict[str, str], int]:
+    """The tree's cards and their names, by id, and its indent. They last as long as the board does."""
+    if (known := vars(board).get("_tree")) is None:
+        cards = {each.task.id: Card(*each, depth=depth) for each, depth in graph.tree(board.planned)}
+        indent = min(max((each.depth for each in cards.values()), default=0), _DEEPEST) + 1
+        known = vars(board)["_tree"] = cards, {key: each.target.name for key, each in cards.items()}, indent
+    return known
 
 
 def table(scene: Scene, place: str, depth: int = 0) -> Table:
@@ -207,7 +206,9 @@ def table(scene: Scene, place: str, depth: int = 0) -> Table:
     if place not in (CLAIMED, DONE):
         found = (*_queued(scene, plan.positions), *_under_review(scene))
         cards += (card for card in found if place in (ALL, _place_of(card)))
-    if place in (ALL, DONE):
+    if place == DONE or (
+        place == ALL and not (plan.rows and depth < FIRST_DEPTH)
+    ):  # a hurried frame has enough
         done, older = scene.history.done_tasks(depth)
         pipeline, damage = _pipeline(scene), [one for one in done if isinstance(one, Damage)]
         each = (

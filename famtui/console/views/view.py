@@ -29,6 +29,9 @@ Details = Mapping[type, Callable[[Any, "Scene"], Detail]]
 Explained = Mapping[type, Callable[[Any, "Scene", Part], Detail]]
 
 
+_told: list[tuple[list[Finding], tuple[bool, bool], Story]] = []
+
+
 class Look(Struct, frozen=True, dict=True):
     """One snapshot, with its findings and the brief."""
 
@@ -43,9 +46,12 @@ class Look(Struct, frozen=True, dict=True):
 
     @cached_property
     def story(self) -> Story:
-        return story.of(
-            self.snapshot, self.findings, self.brief.since if self.brief else self.snapshot.taken_at
-        )
+        """Findings stand for a while if only the clock has moved, and so does their story."""
+        since = self.brief.since if self.brief else self.snapshot.taken_at
+        is_news = story.is_news(self.snapshot, since), self.snapshot.last_night > since
+        if not (known := _told[:1]) or known[0][0] is not self.findings or known[0][1] != is_news:
+            _told[:] = known = [(self.findings, is_news, story.of(self.snapshot, self.findings, since))]
+        return known[0][2]
 
 
 class Scene:

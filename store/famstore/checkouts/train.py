@@ -4,6 +4,7 @@ Its file is the truth, and is written only once its last commit has passed the c
 """
 
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -30,7 +31,7 @@ class Car(Struct, frozen=True):
     """A check that failed once, and then passed."""
 
 
-class Train(Struct, frozen=True, kw_only=True):
+class Train(Struct, frozen=True, kw_only=True, dict=True):
     trunk: str = ""
     base: str = ""
     cars: tuple[Car, ...] = ()
@@ -62,7 +63,12 @@ class Train(Struct, frozen=True, kw_only=True):
         return commit in (self.base, *(car.merged for car in self.cars))
 
     def carries(self, proposal_id: str, commit: str) -> bool:
-        return any((car.proposal, car.commit) == (proposal_id, commit) for car in self.cars)
+        return (proposal_id, commit) in self.by_change
+
+    @cached_property
+    def by_change(self) -> dict[tuple[str, str], Car]:
+        """By the change's id and commit."""
+        return {(car.proposal, car.commit): car for car in self.cars}
 
 
 def proposed_ref(proposal_id: str, commit: str) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from famstore.disk.packed import Packed
 from famstore.loops import night
 from famstore.loops.status import LoopView
 from famstore.mail.message import Message
@@ -94,7 +95,10 @@ def state_in_words(snapshot: Snapshot, standing: TaskStanding) -> str:
 
 
 def _tasks_of(snapshot: Snapshot, finding: Finding) -> Iterator[str]:
-    for item in map(record_of, (*finding.targets[:2000], *finding.stands_for)):
+    targets = finding.targets
+    if isinstance(targets, Packed):  # unread mail, of which little is about a task
+        targets = [one.open() for one in targets.packed if one.asks]
+    for item in map(record_of, (*targets[:2000], *finding.stands_for)):
         if isinstance(item, Task):
             yield item.id
         elif isinstance(item, Proposal):
@@ -135,8 +139,8 @@ def _cause(
     first, ids, built = group[0], [each.task.id for each in group], [each.task for each in above]
     later = (
         *built,
-        *snapshot.waiters.behind(ids, are_lost=first.stage in LOST),
-        *snapshot.waiters.behind([one.id for one in built]),
+        *snapshot.board.waiters.behind(ids, are_lost=first.stage in LOST),
+        *snapshot.board.waiters.behind([one.id for one in built]),
     )
     names = {one.id: one.name for one in sorted(later, key=lambda one: one.file_name) if one.id not in ids}
     several = f"{len(group):,} tasks: {listed((each.task.name for each in group), 4)}"

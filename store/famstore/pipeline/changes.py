@@ -1,5 +1,7 @@
 """Where a change stands: a pure function of its proposal and the gate's context. Nobody writes a verdict."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from famstore.disk.codec import Json
@@ -17,7 +19,7 @@ NO_CHECKS = "No check commands are set, so nothing has tested this."
 _CHECKS = {Reason.NOT_CHECKED: NOT_RUN, Reason.CANNOT_CHECK: NOT_RUN, Reason.WRONG_SETTINGS: UNKNOWN}
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, dict=True):
     """A proposal, as the gate judges it."""
 
     proposal: Proposal
@@ -26,7 +28,7 @@ class Change(Struct, frozen=True):
     """The proposal's; or merged, if its changes reached the trunk some other way."""
     blockers: tuple[Blocker, ...]
 
-    @property
+    @cached_property
     def stage(self) -> Stage:
         if self.state != OPEN:
             return Stage.LANDED if self.state == MERGED else Stage(self.state)
@@ -139,7 +141,7 @@ class Change(Struct, frozen=True):
             (each.results for each in self.blockers if each.results), passed * (self.checks == PASSED)
         )
 
-    @property
+    @cached_property
     def evidence(self) -> tuple[Observation, ...]:
         return evidence.of(self.proposal, self.context)
 
@@ -167,13 +169,19 @@ class Change(Struct, frozen=True):
 
 
 def judge(proposal: Proposal, context: GateContext) -> Change:
+    judged = None if 0 < proposal.deadline <= context.now else context.judged  # all else is timeless
+    if judged and (known := judged.get(proposal.id)) and known.proposal is proposal:
+        return known
     state = MERGED if proposal.state == OPEN and context.git_says(proposal.commit).landed else proposal.state
     found = (
         blockers.of(proposal, context)
         if state == OPEN
         else [Blocker(Reason.ENDED, Party.NOBODY, f"It is {state}.")]
     )
-    return Change(proposal, context, state, tuple(found))
+    change = Change(proposal, context, state, tuple(found))
+    if judged is not None:
+        judged[proposal.id] = change
+    return change
 
 
 def judge_open(context: GateContext) -> list[Change]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,6 +12,9 @@ from famstore.fam.settings import Settings
 from famstore.proposals.fold import Proposal
 from famstore.proposals.mergeability import Mergeability
 from famstore.tasks.task import Task
+
+if TYPE_CHECKING:
+    from famstore.pipeline.changes import Change
 
 
 class GateContext(Struct, frozen=True, dict=True):
@@ -25,6 +29,15 @@ class GateContext(Struct, frozen=True, dict=True):
     """A night runs the train."""
     mergeability: Mapping[str, Mergeability] = {}
     """By commit, where git has been asked."""
+
+    def remembering(self, judged: "dict[str, Change]") -> "GateContext":
+        """It keeps its judgements there. Contexts may share that if they differ only in their time."""
+        vars(self)["judged"] = judged
+        return self
+
+    @cached_property
+    def judged(self) -> "dict[str, Change] | None":
+        return None
 
     def git_says(self, commit: str) -> Mergeability:
         return self.mergeability.get(commit) or Mergeability()

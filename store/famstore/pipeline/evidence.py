@@ -57,11 +57,7 @@ def _of_its_author(proposal: Proposal) -> Iterator[Observation]:
 def _of_its_review(proposal: Proposal, context: GateContext) -> Iterator[Observation]:
     review = context.settings.review
     flaky = [run.flaky for run in proposal.evaluations[-1:] if run.commit == proposal.commit]
-    flaky += (
-        car.flaky
-        for car in context.train.cars
-        if (car.proposal, car.commit) == (proposal.id, proposal.commit)
-    )
+    flaky += [car.flaky] if (car := context.train.by_change.get((proposal.id, proposal.commit))) else []
     for command in filter(None, flaky):
         yield Observation(
             "flaky", f"`{one_line(command, 80)}` failed once, and then passed. It may be flaky."

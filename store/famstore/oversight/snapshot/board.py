@@ -60,10 +60,16 @@ class Boards:
         context = GateContext(chosen, now, others, lacking, train.read(fam), is_tended, survey.mergeability)
         pipeline = Pipeline(fam, self._reader, (*queue, *leases), context)
         plan = record.latest(fam)
-        queued, planned = tuple(map(pipeline.task, queue)), pipeline.tasks(plan.ids if plan else ())
-        needed = [each.task.id for each in planned if each.stage not in FINISHED]
+        queued, ids = tuple(map(pipeline.task, queue)), plan.ids if plan else ()
+        known = {each.task.id: each for each in queued}
+        others_in_it = pipeline.tasks(each for each in ids if each not in known)
+        every = known | {each.task.id: each for each in others_in_it}
+        planned = [every[each] for each in dict.fromkeys(ids) if each in every]
+        needed = [each.task.id for each in others_in_it if each.stage not in FINISHED]
         needed += (awaited := dict.fromkeys(chain(*{each.awaited.ids for each in queued})))
-        found = pipeline.tasks([*(each for one in proposals for each in one.tasks), *needed])
+        found = pipeline.tasks(
+            [*(each for one in proposals for each in one.tasks), *(n for n in needed if n not in known)]
+        )
         completed = tuple(
             each for each in found if each.task.status == task.DONE and each.stage is not Stage.CANCELLED
         )

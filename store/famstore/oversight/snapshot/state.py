@@ -104,7 +104,7 @@ class Progress(Struct, frozen=True):
         )
 
 
-class Board(Struct, frozen=True):
+class Board(Struct, frozen=True, dict=True):
     proposals: dict[str, Proposal] = {}
     """The open ones and those that they need, by id."""
     tasks: dict[str, Task] = {}
@@ -122,6 +122,15 @@ class Board(Struct, frozen=True):
     """The plan's tasks, in its file's order."""
     plan_title: str = ""
     planned_at: float = 0
+
+    @cached_property
+    def waiters(self) -> Waiters:
+        return Waiters(each.task for each in self.queued)
+
+    @cached_property
+    def judged(self) -> dict[str, Change]:
+        """A board is made anew when anything changes that the gate looks at, so these last as long as it does."""
+        return {}
 
 
 class Unproposed(Struct, frozen=True):
@@ -225,6 +234,7 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
             known = GateContext(
                 self.settings, now, board.proposals, board.tasks, board.train, board.is_tended, from_git
             )
+            known = known.remembering(board.judged) if board.proposals else known
             vars(self)["_context"] = known  # what it works out serves every change
         return known
 
@@ -253,10 +263,6 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
             return (self.night and self.night.ended_at) or 0
         signs = (max(box.last_wrote, box.loop.status.since if box.loop else 0) for box in self.agents)
         return max(self.night.started_at, *signs, 0) + 1
-
-    @cached_property
-    def waiters(self) -> Waiters:
-        return Waiters(self.open_tasks)
 
     @cached_property
     def is_night(self) -> bool:

@@ -17,7 +17,7 @@ from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding,
 from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
 from famstore.oversight.findings.rules.stalls import why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
-from famstore.pipeline import Action, Change, Reason, Turn, judge, judge_open, turns
+from famstore.pipeline import Action, Change, Reason, Stage, Turn, judge, judge_open, turns
 from famstore.pipeline.blockers import HOLDS
 from famstore.text import count, listed, short
 from famstore.train import planner
@@ -139,9 +139,9 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
-    held = [one for one in planner.staying(context) if one.holds]
     if not (aboard := planner.unheld(context)):
         return
+    held = [one for one in snapshot.proposals if one.holds and judge(one, context).stage is Stage.HELD]
     size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))
     head, is_stale = context.git_says(aboard[0].commit).head or state.base, True
     with suppress(Refused):  # wrong settings have a row of their own

@@ -110,12 +110,13 @@ def _abandoned(snapshot: Snapshot, now: float) -> dict[str, tuple[TaskStanding, 
 def _task_trouble(
     snapshot: Snapshot,
     standing: TaskStanding,
+    turn: Turn | None,
     now: float,
     why_none_acts: Callable[[tuple[str, ...]], str],
     abandoned: dict[str, tuple[TaskStanding, str]],
 ) -> tuple[str, str, tuple[str, ...]] | None:
     """For a queued task: the cause that it shares with others, why, and the fixes."""
-    task, turn = standing.task, turns.of_task(standing, snapshot.context(now), snapshot.crew)
+    task = standing.task
     assert turn
     if turn.action is Action.DECIDE:
         return (
@@ -172,14 +173,25 @@ def stalled_tasks(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         *abandoned,
         *(one.id for each in snapshot.board.queued for one in each.awaited.lost[:1]),
     }
+    by_owner = dict[str, Turn | None]()
+
+    def turn_of(each: TaskStanding) -> Turn | None:
+        """Tasks that are next up, and were never offered, differ only in their suggested owner."""
+        if each.awaited or each.task.id in snapshot.crew.offers:
+            return turns.of_task(each, snapshot.context(now), snapshot.crew)
+        if (owner := each.task.suggested_owner) not in by_owner:
+            by_owner[owner] = turns.of_task(each, snapshot.context(now), snapshot.crew)
+        return by_owner[owner]
+
     troubled = (
         (each.task, found)
         for each in snapshot.board.queued
-        if (found := _task_trouble(snapshot, each, now, why_none_acts, abandoned))
+        if (abandoned or not each.awaited or each.awaited.lost)
+        and (found := _task_trouble(snapshot, each, turn_of(each), now, why_none_acts, abandoned))
     )
     for cause, group in grouped(troubled, lambda each: each[1][0]).items():
         stalled, (_, why, fixes) = [task for task, _ in group], group[0][1]
-        later = [one.name for one in snapshot.waiters.behind([task.id for task in stalled])]
+        later = [one.name for one in snapshot.board.waiters.behind([task.id for task in stalled])]
         yield Finding(
             kind="task_stalled",
             cause=cause,
