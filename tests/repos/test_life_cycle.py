@@ -94,7 +94,7 @@ def test_a_removed_agents_work_goes_on_and_nothing_of_its_is_lost(project):
     assert [(each.actor, each.text) for each in logs.find(fam, blocked.id).standing] == [
         ("operator", "cy said: Unsafe")
     ]
-    assert "gate is open" in verdicts.approve(stand_in_operator(fam), blocked).summary
+    assert "It can land" in verdicts.approve(stand_in_operator(fam), blocked).summary
 
 
 def test_a_backup_is_restored_in_a_clone_on_another_machine_and_its_train_lands(project, tmp_path):
