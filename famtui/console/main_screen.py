@@ -14,7 +14,6 @@ from famstore.execution import UiCallbacks
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.journal import Event
 from famstore.index.sources import Document as Hit
-from famstore.oversight.actions import composing
 from famstore.oversight.actions.outcomes import Preview
 from famstore.oversight.findings.lookup import FINDERS
 from famstore.oversight.snapshot.state import Unproposed
@@ -219,6 +218,7 @@ class MainScreen(Browser):
         draft: str = "",
         hints: Mapping[str, str] | None = None,
     ) -> bool:
+        from famstore.oversight.actions import composing
         from famtui.console.dialogs.form import Form
 
         names = await self.run_in_thread(partial(composing.addresses, self.operator.fam))

@@ -1,6 +1,7 @@
 """An action, and all that it may ask of the console."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
@@ -93,18 +94,28 @@ def _is_on_its_way(target: object) -> bool:
     return isinstance(target, Proposal) or (isinstance(target, Message) and target.state == NEW)
 
 
+Run = Callable[[Ui, Selection], Awaitable[None] | None]
+
+
 class Action(Struct, frozen=True):
     name: str
     keys: tuple[str, ...]
     label: str
     help: str
     group: str
-    run: Callable[[Ui, Selection], Awaitable[None] | None] | None = None
-    """None for one that only moves about the screen, which is the screen's own business."""
+    does: Run | str | None = None
+    """A function, or its module here and its name, which spares the first frame its imports.
+
+    None for one that only moves about the screen, which is the screen's own business.
+    """
     needs: str = ""
     """The selection that it needs, in words. Each item's type says whether it takes that item."""
     hinted: bool = False
     takes_any: bool = False
+
+    @property
+    def run(self) -> Run | None:
+        return resolve_name(f"{__package__}.{self.does}") if isinstance(self.does, str) else self.does
 
     def narrowed(self, selection: Selection) -> Selection:
         takes_all = self.takes_any or not self.needs

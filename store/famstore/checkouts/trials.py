@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts import changelogs
 from famstore.disk import files
 from famstore.fam.repo import Checkout
 
@@ -23,6 +22,8 @@ class Applied(NamedTuple):
     @property
     def sure_conflicts(self) -> tuple[str, ...]:
         """For a trial: less changelogs, which the train can usually settle."""
+        from famstore.checkouts import changelogs
+
         return tuple(path for path in self.conflicts if not changelogs.is_one(path))
 
 

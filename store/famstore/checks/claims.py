@@ -13,7 +13,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.checks import commits, runner
+from famstore.checks import commits
 from famstore.disk import codec
 from famstore.disk.jsonl import Line
 from famstore.errors import Refused
@@ -169,6 +169,8 @@ def _prints(output: str, expected: str) -> bool:
 def run(writer: Writer, reference: str, carry_on: CarryOn = always) -> Claim:
     fam = writer.writable()
     claim = find(fam, reference)
+    from famstore.checks import runner
+
     outcome = runner.run_checks(writer, claim.commit, [claim.command], None, again=True, carry_on=carry_on)
     if outcome.cause:
         raise Refused(f"{outcome.cause}\n{outcome.output}")

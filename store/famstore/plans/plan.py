@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from famstore.errors import Refused
+from famstore.plans.record import Part
 
 TO_DRAFT = "`famtui plan draft FILE` has an agent turn any file into a plan."
 Labels = tuple[str, ...]
@@ -54,7 +55,7 @@ class Item:
     """Its first line, if its title runs on."""
     must_fail: bool = False
     """It only writes tests, which fail until a later item is done."""
-    parts: tuple["Part", ...] = ()
+    parts: tuple[Part, ...] = ()
     """The items that were joined to make it."""
     was: str = ""
     """The id of the task that they were joined in before, if that has been started."""
@@ -68,13 +69,6 @@ class Item:
         while item:
             yield item
             item = item.parent
-
-
-class Part(NamedTuple):
-    heading: str
-    title: str
-    words: str
-    """The digest of its text."""
 
 
 def gist(text: str) -> str:

@@ -2,15 +2,24 @@
 
 import re
 from hashlib import sha256
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from famstore.disk import codec, files
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
-from famstore.plans.plan import Part
 from famstore.tasks.batch import plans_folder
 from famstore.tasks.task import Task
+
+
+class Part(NamedTuple):
+    """One of the items that were joined to make a task."""
+
+    heading: str
+    title: str
+    words: str
+    """The digest of its text."""
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):

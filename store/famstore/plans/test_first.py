@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
 
 from famstore.plans.outline import Outline, Section, span
-from famstore.plans.plan import Item, Part, digest
+from famstore.plans.plan import Item, digest
+from famstore.plans.record import Part
 
 Begun = Mapping[tuple[str, str], str]
 """By an item's heading and title, the id of the joined task that it is in, if that has been started."""
