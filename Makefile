@@ -4,17 +4,20 @@ BIN := .venv/bin
 RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 PROGRAMS := .venv/programs
+FORGES := .venv/forges
 LOWEST := .venv/lowest
 # The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test programs test-programs test-lowest lint check soak bench snapshots screenshots docs constraints clean
+.PHONY: demo test forges programs test-programs test-lowest lint check soak bench snapshots screenshots docs constraints clean
 
 demo: $(RUNTIME)
 	@$(BIN)/famtui demo
 
 test: $(DEV)
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+forges: $(FORGES)/.installed
 
 programs: $(PROGRAMS)/.installed
 
@@ -84,4 +87,11 @@ $(PROGRAMS)/.installed: tests/programs/package.json | $(BIN)/python
 	cp $< $(PROGRAMS)/package.json
 	npm install --prefix $(PROGRAMS) --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error
 	node $(PROGRAMS)/node_modules/@anthropic-ai/claude-code/install.cjs
+	@touch $@
+
+# A real Gitea, and GitHub's description of its API. Without them, the tests in tests/forge are skipped.
+$(FORGES)/.installed: | $(BIN)/python
+	mkdir -p $(FORGES)
+	micromamba create -y -q -r $(abspath $(FORGES))/root -p $(abspath $(FORGES))/gitea -c conda-forge --override-channels gitea=1.25
+	cd $(FORGES) && tar -xzf $$(npm pack --silent @octokit/openapi@24.0.0) --strip-components 2 package/generated/api.github.com.json && rm *.tgz
 	@touch $@

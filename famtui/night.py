@@ -1,6 +1,7 @@
 """A night: the loops of one command, from their start to the notice of their end."""
 
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from famstore.loops import night, status
 from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.loops.threads import Threads
+from famstore.oversight import courier
 from famstore.oversight.actions import stopping
 from famstore.oversight.notices import Notifier
 from famstore.permissions.autonomy import shortfall
@@ -33,6 +35,7 @@ class Terms(NamedTuple):
     command: str | None = None
     tends: Operator | None = None
     """Whose consent the train runs with."""
+    pushes: bool = False
 
 
 class NightRunner(ExitStack):
@@ -65,6 +68,7 @@ class NightRunner(ExitStack):
             self._say(f"A setting is ignored: {problem}")
         if chosen.sandbox.enabled:
             probe.require(self.fam)
+        may_push, about_pushing = courier.consent(terms.tends) if terms.tends and terms.pushes else (None, [])
         usual = chosen.loop
         limits = replace(
             usual, max_wakes=terms.max_wakes or usual.max_wakes, timeout=terms.timeout or usual.timeout
@@ -88,6 +92,14 @@ class NightRunner(ExitStack):
                 chosen.has_checks,
             )
             self._threads = Threads(self.loops, terms.tends, self._report)
+            self._courier = terms.tends and courier.Courier(
+                terms.tends,
+                threading.Event(),
+                may_push,
+                self._threads.is_at_rest,
+                self._report,
+                self._threads.train_carries_on,
+            )
             if self._threads.conductor:
                 seats.enter_context(self._threads.conductor)
                 about_the_cap.insert(
@@ -99,7 +111,13 @@ class NightRunner(ExitStack):
             unconfined = (
                 [] if chosen.sandbox.enabled else ["The sandbox is off, so agents' code runs as you."]
             )
-            for line in (*self._who_can_work(), *self._who_is_woken(), *about_the_cap, *unconfined):
+            for line in (
+                *self._who_can_work(),
+                *self._who_is_woken(),
+                *about_the_cap,
+                *about_pushing,
+                *unconfined,
+            ):
                 self._say(line)
             self.enter_context(seats.pop_all())
         actors = tuple(each.agent.name for each in self.loops)
@@ -173,7 +191,11 @@ class NightRunner(ExitStack):
 
     def run(self) -> None:
         (notifier := Notifier(self.fam)).start()
+        if self._courier:
+            self._courier.start()
         self._threads.run()
+        if self._courier:
+            self._courier.finish()
         if night.read(self.fam) == self._night:
             night.write(self.fam, replace(self._night, ended_at=self.fam.clock(), ending=self._cause()))
         self.close()

@@ -84,7 +84,15 @@ _max_spend = click.option(
     "--max-spend", metavar="USD", callback=_dollars, help="Start no run once this much is spent."
 )
 _train = click.option("--train", is_flag=True, help="Apply and test approved work on fam/train.")
+_push = click.option(
+    "--push", is_flag=True, help="With --train: push it as a pull request, and have its feedback seen to."
+)
 _actors = click.argument("actors", metavar="[ACTOR]...", nargs=-1, shell_complete=completing.actors)
+
+
+def _check_push(train: bool, push: bool) -> None:
+    if push and not train:
+        raise click.UsageError("--push goes with --train.")
 
 
 def _see_to_the_sandbox(operator: Operator) -> None:
@@ -102,6 +110,7 @@ def _see_to_the_sandbox(operator: Operator) -> None:
 @_max_total
 @_max_spend
 @_train
+@_push
 def start(
     operator: Operator,
     actors: tuple[str, ...],
@@ -109,6 +118,7 @@ def start(
     max_total: int | None,
     max_spend: float | None,
     train: bool,
+    push: bool,
 ) -> Reply:
     """Start the night in the background.
 
@@ -118,11 +128,18 @@ def start(
     from famstore.loops import night
     from famtui.night import NightRunner, Terms
 
+    _check_push(train, push)
     fam = operator.writable()
     _see_to_the_sandbox(operator)
     agents, terms = (
         _on_behalf(operator, actors),
-        Terms(_end_time(until, fam.clock()), max_total, max_spend, tends=operator if train else None),
+        Terms(
+            _end_time(until, fam.clock()),
+            max_total,
+            max_spend,
+            tends=operator if train else None,
+            pushes=push,
+        ),
     )
 
     def keep(began: Start, report: Callable[[], None]) -> None:
@@ -150,9 +167,15 @@ def start(
     began = detach(night.log_path(fam), keep)
     if began.cause:
         raise Refused("\n".join([*began.lines, began.cause]), remedy=began.remedy)
-    night.remember(fam, night.Evening(actors, until or "", max_total, max_spend, train))
+    night.remember(fam, night.Evening(actors, until or "", max_total, max_spend, train, push))
     data = {"actors": began.actors, "pid": began.pid, "keeps_awake": began.keeps_awake, "notes": began.lines}
-    data |= {"until": terms.until, "max_total": max_total, "max_spend": max_spend, "train": train}
+    data |= {
+        "until": terms.until,
+        "max_total": max_total,
+        "max_spend": max_spend,
+        "train": train,
+        "push": push,
+    }
     return Reply(data, "\n".join([*began.lines, "It goes on in the background until `famtui stop`."]))
 
 
@@ -189,6 +212,7 @@ def open_(operator: Operator, actor: str, yes: bool) -> Reply:
 @_max_total
 @_max_spend
 @_train
+@_push
 @click.option(
     "--max-wakes", type=click.IntRange(1), metavar="N", help="Wakes an hour for each agent. [default: 30]"
 )
@@ -203,6 +227,7 @@ def loop(
     max_total: int | None,
     max_spend: float | None,
     train: bool,
+    push: bool,
     max_wakes: int | None,
     timeout: float | None,
     print_service: bool,
@@ -218,6 +243,7 @@ def loop(
     from famtui.setup import service
 
     check_writable()
+    _check_push(train, push)
     if timeout == 0:
         raise click.BadParameter("it must be longer than zero.", param_hint="--timeout")
     if run is not None and not run.strip():
@@ -245,6 +271,7 @@ def loop(
         timeout,
         run,
         gate.as_operator(fam) if train else None,
+        push,
     )
     with NightRunner(agents, terms, _say, several=everyone) as runner:
         _say(f"Ctrl+C stops it. {_SLEEP}")

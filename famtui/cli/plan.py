@@ -17,7 +17,7 @@ from famstore.fam import identity
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
 from famstore.text import count, listed, one_line, short
-from famtui.cli.commands import Guard, check_writable, command, ending_cleanly, group, yes_option
+from famtui.cli.commands import Guard, carried_out, check_writable, command, ending_cleanly, group, yes_option
 from famtui.cli.output import Reply, columns, warn
 
 if TYPE_CHECKING:
@@ -227,6 +227,22 @@ def draft(operator: Operator, goal: str, agent: str, out: Path) -> Reply:
         ending,
     ]
     return Reply(data | {"tasks": len(tasks)}, "\n".join(lines))
+
+
+@command(Guard.OPERATOR, "plan issues --label famtui", under=plan)
+@click.argument("numbers", metavar="[N]...", nargs=-1)
+@click.option("--label", default="", metavar="L", help="Take every open issue that has this label.")
+@yes_option
+def issues(operator: Operator, numbers: tuple[str, ...], label: str, yes: bool) -> Reply:
+    """Post issues from the repo's forge as tasks, each after those that block it.
+
+    You see exactly the text that agents will get. Doing it again posts only what is new.
+    """
+    from famstore.oversight.actions import taking_issues
+
+    if not (numbers or label.strip()):
+        raise click.UsageError("Give the issues' numbers, or --label.")
+    return carried_out(taking_issues.take(operator, list(map(taking_issues.number_of, numbers)), label), yes)
 
 
 @command(Guard.READ, "plan show", under=plan)

@@ -10,6 +10,7 @@ from famstore.execution import Result
 from famstore.fam.gate import at_terminal
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.pipeline import NONE_SET, PASSED, Change, Pipeline, Reason, as_json, change_of
+from famstore.pipeline.blockers import said_on_the_forge
 from famstore.proposals import logs, reviewing
 from famstore.proposals.fold import Proposal
 from famstore.text import listed, local, one_line, short
@@ -222,6 +223,8 @@ def show(fam: Fam, reference: str) -> Reply:
         due = f", by {local(shown.deadline)}" if shown.deadline else ""
         yield f"Reviewers: {listed(shown.reviewers, 99)} ({shown.submitted.quorum}{due})."
         yield f"Approved by: {listed(shown.approvals, 99) or 'nobody'}."
+        for each in (each for each in shown.history if each.event in ("commented", "failed")):
+            yield from (f"{said_on_the_forge(each)}:", quoted(each.text))
         for each in (critique.event for critique in shown.critiques):
             where, aside = one_line(each.where), ", overruled by the operator" * (each in shown.overruled)
             yield f"{short(each.id)}  {each.severity} by {each.actor} at {where} of {short(each.commit)}{aside}"

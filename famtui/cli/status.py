@@ -111,6 +111,8 @@ def status(fam: Fam) -> Reply:
         yield f"{mail}, {tasks}, {count(totals['sessions'], 'open session')}"
         if (progress := snapshot.board.progress) and (not told.shares or progress.added or progress.added_by):
             yield f"{progress.in_words()} ({progress.file})"
+        if snapshot.pull.is_open:
+            yield snapshot.pull.told(now)
         if snapshot.read_only:
             yield snapshot.read_only
         yield ""
@@ -148,6 +150,7 @@ def status(fam: Fam) -> Reply:
             for each in told.causes
         ],
         "plan": snapshot.board.progress,
+        "pull_request": snapshot.pull.as_json(),
         "brief": brief,
         "loops": _loops(snapshot),
         "agents": [

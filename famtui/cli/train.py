@@ -16,6 +16,7 @@ train = group("train", "Approved changes, applied and tested together on fam/tra
 @command(Guard.READ, "train show", under=train)
 def show(fam: Fam) -> Reply:
     """Show what is on the train, in order."""
+    from famstore.forge import record as pulls
     from famstore.oversight.actions.landing import as_json, is_current
 
     data = as_json(fam, state := stored.read(fam))
@@ -35,6 +36,7 @@ def show(fam: Fam) -> Reply:
                 yield f"{state.trunk}, a change or the settings have changed since, so it will be built again."
         else:
             yield "Nothing is on the train."
+        yield from filter(None, [pulls.read(fam).told(fam.clock())])
         if state.problem:
             yield from filter(
                 None, [f"It was held up at its last try. {state.problem}", quoted(state.output)]
@@ -61,6 +63,15 @@ def drop(operator: Operator, reference: str, yes: bool) -> Reply:
     from famstore.oversight.actions import dropping
 
     return carried_out(dropping.drop(operator, reference), yes)
+
+
+@command(Guard.OPERATOR, "train push", under=train)
+@yes_option
+def push(operator: Operator, yes: bool) -> Reply:
+    """Push the tested train as one pull request, or bring that up to date. It first takes in what the forge has."""
+    from famstore.oversight.actions import pushing
+
+    return carried_out(pushing.push(operator, callbacks()), yes)
 
 
 @command(Guard.OPERATOR, "train land", under=train)

@@ -94,7 +94,9 @@ class Browser(Layout):
         if lands and lands.snapshot.train.cars:
             state, told = lands.snapshot.train, lands.look.story
             is_all = len(told.changes) == len(state.cars) and not any(told.shares[1:])
-            return Selection(items, targets, fixes, state, len(told.changes), is_all)
+            may_push = bool(told.changes) and lands.snapshot.survey.has_a_remote
+            is_pushed = not told.landing if lands.snapshot.pull.is_open else None
+            return Selection(items, targets, fixes, state, len(told.changes), is_all, may_push, is_pushed)
         return Selection(items, targets, fixes)
 
     def _ask(self, query: Query) -> None:

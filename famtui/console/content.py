@@ -119,6 +119,9 @@ class Selection(Struct, frozen=True):
     """How many of its changes would land."""
     is_all: bool = False
     """Nothing of the plan or the train would be left."""
+    may_push: bool = False
+    is_pushed: bool | None = None
+    """Whether the open pull request has the train. None if none is open."""
 
     @property
     def ids(self) -> list[str]:

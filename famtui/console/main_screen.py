@@ -1,5 +1,6 @@
 """The main screen: a `Browser` whose keys run actions. It is the `Ui` that they talk to."""
 
+import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from functools import partial
@@ -56,6 +57,29 @@ class MainScreen(Browser):
         self._runner, self._open_fam, self._read_only = runner, open_fam, read_only
         self._drafts: dict[tuple[str, ...], dict[str, str]] = {}
         self._reviewer: Reviewer | None = None
+        self._courier: threading.Thread | None = None
+        self._has_closed = threading.Event()
+
+    def _tick(self) -> None:
+        """The forge is followed only once the operator has pushed."""
+        super()._tick()
+        if (
+            not self._courier
+            and (scene := self.scene)
+            and scene.snapshot.pull.is_followed(scene.now)
+            and not self.read_only
+        ):
+            self._courier = threading.Thread(target=self._follow_the_forge, name="forge", daemon=True)
+            self._courier.start()
+
+    def _follow_the_forge(self) -> None:
+        from famstore.oversight.courier import Courier
+
+        Courier(self.operator, self._has_closed).run()
+
+    def stop_reading(self) -> None:
+        self._has_closed.set()
+        super().stop_reading()
 
     @property
     def read_only(self) -> bool:

@@ -4,14 +4,15 @@ import os
 import shlex
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from famstore import mail
+from famstore.checkouts import scratch
 from famstore.disk import files
 from famstore.fam import gate, identity, settings
 from famstore.fam.handles import Clock, Fam, Operator
@@ -84,7 +85,9 @@ def run(*, read_only: bool = False, is_troubled: bool = False) -> int:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     print("Setting up the demo…", file=sys.stderr)
     with ExitStack() as held:
-        folder = Path(held.enter_context(TemporaryDirectory(prefix="famtui-demo-")))
+        held.callback(scratch.remove, folder := Path(tempfile.mkdtemp(prefix="famtui-demo-")))
+        (folder / "tmp").mkdir()  # so that a check which is cut short leaves nothing behind either
+        tempfile.tempdir = os.environ["TMPDIR"] = str(folder / "tmp")
         fam, crew = held.enter_context(troubled(folder)) if is_troubled else (good_morning(folder), None)
         held.enter_context(_stand_ins(operator := gate.as_operator(fam), folder))
         if crew:

@@ -20,6 +20,9 @@ CONVERSATION_IDS = {
 }
 """The variables that hold a conversation's id, each with its own program's marker."""
 
+FORGE_TOKENS = {"github": ("GH_TOKEN", "GITHUB_TOKEN"), "gitea": ("GITEA_TOKEN",)}
+"""No child inherits these, so no agent gets one."""
+
 LOOP_RUN = "FAMTUI_LOOP_RUN"
 """Set for a program that a loop has woken, and so for its hooks and its server."""
 BROKERED = "FAMTUI_BROKERED"

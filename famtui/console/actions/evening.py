@@ -1,6 +1,7 @@
 """The evening: loading or drafting a plan, and starting the night on last night's terms."""
 
 import asyncio
+import re
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from famstore.errors import Refused
 from famstore.execution import Job, executor
 from famstore.fam.handles import Fam, Operator
 from famstore.fam.roots import BY_THE_DEMO
+from famstore.forge import record as pulls
 from famstore.loops import night as nights
 from famstore.oversight.actions.outcomes import Preview, Report
+from famstore.plans import record as plans
 from famstore.runs.totals import Total
 from famtui.console.actions.running import carry_out
 from famtui.console.actions.ui import Ui
@@ -23,7 +26,13 @@ _FLAGS = {"Until": "--until", "Spend": "--max-spend", "Wakes": "--max-total"}
 _ABOUT_TERMS = (
     "Agents are woken whenever they have something to do, and go on after you quit. A limit may be empty."
 )
-_ROUTINE = ("Waking", "The train applies", "No run starts once", "This machine is kept awake")
+_ROUTINE = (
+    "Waking",
+    "The train applies",
+    "The train is pushed",
+    "No run starts once",
+    "This machine is kept awake",
+)
 _ABOUT_PLANS = "With a goal, an agent first drafts the file. Nothing is posted before you have seen it."
 
 
@@ -38,13 +47,19 @@ def _start(operator: Operator, agents: str, *values: str) -> list[str]:
     ]
     names = agents.replace(",", " ").split()
     given += [
-        *["--train"] * (values[-1] == TICKED),
+        *(
+            flag
+            for flag, value in zip(("--train", "--push"), values[len(_FLAGS) :], strict=False)
+            if value == TICKED
+        ),
         "--",
         *(names if names != list(operator.fam.agents()) else ()),
     ]
     command = [*own_command(), "--root", str(operator.fam.root), "start", "--json", *given]
     checkout = operator.fam.checkout
-    finished = executor.run(Job(command, checkout.top if checkout else operator.fam.root, 120, feed=None))
+    finished = executor.run(
+        Job(command, checkout.top if checkout else operator.fam.root, 120, executor.forge_tokens(), None)
+    )
     answer = codec.decode_object(finished.out.encode()) if finished.out.strip() else {}
     if finished.code:
         cause = answer.get("error") or finished.reason.rpartition("Error: ")[2]
@@ -68,13 +83,18 @@ def _tonight(fam: Fam, used: str) -> tuple[dict[str, str], dict[str, str]]:
         "Wakes": str(terms.max_total or ""),
         "Train": TICKED if terms.train else UNTICKED,
     }
+    if terms.push or pulls.read(fam).number or ((last := plans.latest(fam)) and last.is_of_issues):
+        values["Push"] = TICKED if terms.push else UNTICKED
     usual = {"Until": "a time such as 7am, or 8h", "Spend": "in dollars", "Wakes": "the most runs in all"}
     hints = {label: "as last night" if values[label] else words for label, words in usual.items()}
     hints["Spend"] += f", which used {used}" * bool(values["Spend"] and used)
     hints["Plan"] = (
         in_it if values["Plan"] else f"{file}: {in_it}" if in_it else "a file to load first, if you like"
     )
-    return values, hints | {"Train": "test approved work as it comes"}
+    return values, hints | {
+        "Train": "test approved work as it comes",
+        "Push": "as a pull request, and see to its feedback",
+    }
 
 
 async def night(ui: Ui, selection: Selection) -> None:
@@ -144,13 +164,27 @@ def _draft(ui: Ui, operator: Operator, goal: str, out: Path) -> Preview:
     return Preview(f"Draft {out.name}?", "Draft", lines, proceed, warnings, is_slow=True)
 
 
+async def _take_issues(ui: Ui, text: str, goal: str) -> None:
+    from famstore.oversight.actions import taking_issues
+
+    if goal.strip():
+        raise Refused("Give a goal or issues, not both.")
+    numbers = re.findall(r"\d+", text) if re.fullmatch(r"[#\d,\s]+", text, re.A) else []
+    await carry_out(
+        ui, taking_issues.take, list(map(taking_issues.number_of, numbers)), "" if numbers else text
+    )
+
+
 async def plan(ui: Ui, selection: Selection) -> None:
     from famstore.oversight.actions import planning
 
     fam = ui.operator.fam
     in_it = await asyncio.to_thread(planning.in_brief, fam, file := planning.last_file(fam))
 
-    async def submit(file: str, goal: str) -> None:
+    async def submit(file: str, goal: str, issues: str) -> None:
+        if issues.strip():
+            await _take_issues(ui, issues, goal)
+            return
         if not file.strip():
             raise Refused("File is empty.", remedy=f"Name one, such as {planning.USUAL_FILE}.")
         if goal.strip():
@@ -158,7 +192,12 @@ async def plan(ui: Ui, selection: Selection) -> None:
         else:
             await carry_out(ui, planning.load, file)
 
-    hints = {"File": in_it or "there is none yet"}
+    hints = {"File": in_it or "there is none yet", "Issues": "numbers or a label, in place of a file"}
     await ui.fill_in(
-        "Load a plan, or draft one", "Go on", {"File": file, "Goal": ""}, _ABOUT_PLANS, submit, hints=hints
+        "Load a plan, or draft one",
+        "Go on",
+        {"File": file, "Goal": "", "Issues": ""},
+        _ABOUT_PLANS,
+        submit,
+        hints=hints,
     )

@@ -54,3 +54,9 @@ async def evaluate(ui: Ui, selection: Selection) -> None:
     for target in selection.targets:
         run = checking.spot_check if isinstance(target, Claim) else checking.evaluate
         await carry_out(ui, run, id_of(target), ui.callbacks.carry_on)
+
+
+async def push(ui: Ui, selection: Selection) -> None:
+    from famstore.oversight.actions import pushing
+
+    await carry_out(ui, pushing.push, ui.callbacks)

@@ -18,6 +18,7 @@ from famstore.oversight.snapshot.state import Unproposed
 from famstore.pipeline import LOST, Stage
 from famstore.pipeline.blockers import HOLDS
 from famstore.proposals.fold import Proposal
+from famstore.sessions.session import Session
 from famstore.tasks.task import CLAIMED, Task
 from famtui.console.content import Part, Selection, Span, Table
 from famtui.console.keys import Keymap
@@ -123,7 +124,12 @@ class Action(Struct, frozen=True):
         is_to_land = (
             self.name == "close" and selection.train and not (targets and self._is_its_own(selection))
         )
-        return replace(selection, targets=[selection.train] if is_to_land else targets)
+        is_to_push = (
+            self.name == "push"
+            and selection.train
+            and not any(isinstance(each, Session) for each in selection.targets)
+        )
+        return replace(selection, targets=[selection.train] if is_to_land or is_to_push else targets)
 
     def _is_its_own(self, selection: Selection) -> bool:
         """Whether the cursor is on a session, or on a change that merges by itself."""
@@ -133,6 +139,8 @@ class Action(Struct, frozen=True):
 
     def rank(self, selection: Selection) -> int:
         """In the footer, what mends the row comes first, and then landing and starting."""
+        if self.name == "push" and selection.is_pushed is False:
+            return 0
         is_first = self.name in (selection.fixes or ["release"]) or (
             self.name == "close" and selection.fixes is None
         )
@@ -140,7 +148,7 @@ class Action(Struct, frozen=True):
             0
             if is_first
             else 1
-            if self.name in ("close", "night", "open")
+            if self.name in ("close", "push", "night", "open")
             else 2
             if self.needs or self.name == "plan"
             else 3
@@ -156,6 +164,10 @@ class Action(Struct, frozen=True):
         """On a finding, the footer offers its fixes and not all that is possible."""
         if self.name == "open":
             return change_in(selection) is not None
+        if self.name == "push" and "push" not in (selection.fixes or ()):
+            return bool(selection.may_push and not selection.is_pushed and self.why_not(selection) is None)
+        if self.name == "close" and selection.ready and selection.is_pushed is not None:
+            return self._is_its_own(selection) and self.narrowed(selection).targets != [selection.train]
         if self.name == "close" and selection.ready:
             return self.narrowed(selection).targets == [selection.train] or "close" in (
                 selection.fixes or ["close"]

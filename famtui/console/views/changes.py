@@ -11,6 +11,7 @@ from famstore.execution.job import in_short
 from famstore.fam.names import OPERATOR
 from famstore.oversight.findings.items import ALL, id_of
 from famstore.pipeline import Change, Turn, changes, turns
+from famstore.pipeline.blockers import said_on_the_forge
 from famstore.proposals.fold import OPEN, Proposal
 from famstore.text import listed, short, uncoloured
 from famtui.console.content import (
@@ -58,7 +59,7 @@ def _cells(item: Judged | Claim | Train, now: float) -> Sequence[Cell]:
         state = item.state, _CLAIM_TONES[item.state]
         return state, item.author, f"claim: {item.summary}", "", age(now - item.ts)
     one, said = item.target, remark(item.change) if item.turn else ""
-    return staged(item.change.stage), one.author, one.numbered, said, age(now - one.revision.ts)
+    return staged(item.change.stage), one.guest or one.author, one.numbered, said, age(now - one.revision.ts)
 
 
 def stops(scene: Scene) -> list[Place]:
@@ -91,6 +92,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         each = {proposal.id: judged(proposal, scene) for proposal in scene.snapshot.proposals}
         aboard = [each.pop(car.proposal) for car in state.cars if car.proposal in each]
         title = f"The train, in order · {train_in_words(scene)}" if aboard else "The train"
+        title += f" · {scene.snapshot.pull.name}" * scene.snapshot.pull.is_open
         sections[title] = [*[state] * bool(state.problem), *aboard]
         sections["Not on the train" if aboard else "Open"] = sorted(
             each.values(), key=lambda one: len(one.change.blockers)
@@ -153,7 +155,7 @@ def evidence(item: Judged, scene: Scene) -> list[Part]:
             each for each in change.evidence if each.kind != "note" and not (each.holds and item.turn)
         ),
         *(Block(((doubt, WARN),), ("  ! ", WARN)) for doubt in change.doubts),
-        fact("Commit", short(proposal.commit), (f"  by {proposal.author}", DIM)),
+        fact("Commit", short(proposal.commit), (f"  by {proposal.guest or proposal.author}", DIM)),
         fact("Reviews", listed(reviews, 12), (f"  needs {proposal.needed}", DIM)),
         fact(
             "Checks",
@@ -169,6 +171,8 @@ def words_on(proposal: Proposal) -> Part:
     """What its author and its approvers said."""
     said = [(proposal.author, each) for each in (proposal.title.partition("\n")[2], *proposal.notes[-5:])]
     said += ((name, f"Approved. {each.text}") for name, each in proposal.approvals.items())
+    heard = (each for each in proposal.history if each.event in ("commented", "failed"))
+    said += ((said_on_the_forge(each), each.text[-2000:]) for each in heard)
     return tuple(line((f"{name}: ", STRONG), text.strip()[:8000]) for name, text in said if text.strip())
 
 

@@ -8,12 +8,26 @@ from famstore.oversight import story
 from famstore.oversight.findings import finding as levels
 from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import states
-from famstore.oversight.snapshot.state import Damage, Mailbox, SecondRoot
+from famstore.oversight.snapshot.state import Damage, ForgeMatter, Mailbox, SecondRoot
 from famstore.oversight.story import Cause
 from famstore.pipeline import Stage, TaskStanding, turns
 from famstore.tasks.task import CLAIMED
 from famstore.text import count, from_home, listed, span
-from famtui.console.content import GAP, Cell, Column, Detail, Part, Row, Span, Table, age, fact, line, rule
+from famtui.console.content import (
+    GAP,
+    Cell,
+    Column,
+    Detail,
+    Part,
+    Row,
+    Span,
+    Table,
+    age,
+    fact,
+    line,
+    rule,
+    text_parts,
+)
 from famtui.console.tones import ACCENT, BAD, DIM, GOOD, KEY, PLAIN, WARN
 from famtui.console.views import changes, reservations, sessions, tasks
 from famtui.console.views.parts import history_parts, listed_items, reason_alone
@@ -87,6 +101,8 @@ def _causes(causes: Sequence[Cause]) -> list[Row]:
 
 def _ready_title(scene: Scene) -> str:
     told, state = scene.look.story, scene.snapshot.train
+    if (pull := scene.snapshot.pull).is_open:
+        return f"Ready to push to {pull.name}" if told.landing else f"In {pull.name} · {pull.url}"
     is_as_tested = not told.is_stale and len(told.changes) == len(state.cars)
     how = changes.train_in_words(scene) if is_as_tested else "to be checked again"
     return f"Ready to land on {state.trunk} · {how}"
@@ -96,7 +112,7 @@ def _ready(scene: Scene) -> list[Row]:
     def cells(item: changes.Judged, now: float) -> Sequence[Cell]:
         one, spent = item.target, [costs[each] for each in item.target.tasks if each in costs]
         size = "+{:,} −{:,}".format(*one.revision.size) if one.revision.size else ""
-        who = f"{one.author} ✓{','.join(one.approvers)}"
+        who = one.guest or f"{one.author} ✓{','.join(one.approvers)}"
         return (
             ("✓", GOOD),
             _aligned(one.numbered, one.submitted.label),
@@ -120,7 +136,11 @@ def _ready(scene: Scene) -> list[Row]:
     )
     costs = scene.costs(each.task for each in scene.snapshot.board.completed) if items else {}
     names = max(
-        (len(each.target.author) + len(",".join(each.target.approvers)) + 2 for each in items), default=1
+        (
+            len(each.target.guest or each.target.author) + len(",".join(each.target.approvers)) + 2
+            for each in items
+        ),
+        default=1,
     )
     said = max([1, *(len(changes.remark(each.change)[0]) for each in items)])
     columns = (
@@ -308,6 +328,10 @@ def _second_root(other: SecondRoot, scene: Scene, why: Part) -> Detail:
     return Detail(parts=[(*why, GAP, where), *listed_items(other.stranded), *history_parts(other, scene)])
 
 
+def _forge_matter(matter: ForgeMatter, scene: Scene, why: Part) -> Detail:
+    return Detail(parts=[(*why, GAP), *text_parts(matter.text)])
+
+
 def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
     mail = f"{len(mailbox.unread):,} unread, {len(mailbox.reservations):,} reserved"
     state, doing = state_of(mailbox, scene)
@@ -316,5 +340,10 @@ def mailbox_detail(mailbox: Mailbox, scene: Scene) -> Detail:
 
 
 _DETAILS: Details = {Damage: damage_detail, Mailbox: mailbox_detail}
-_EXPLAINED: Explained = {Damage: reason_alone, NotifierFault: reason_alone, SecondRoot: _second_root}
+_EXPLAINED: Explained = {
+    ForgeMatter: _forge_matter,
+    Damage: reason_alone,
+    NotifierFault: reason_alone,
+    SecondRoot: _second_root,
+}
 VIEW = View("home", "home", table, _DETAILS, explained=_EXPLAINED, panes=panes)

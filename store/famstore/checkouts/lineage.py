@@ -6,6 +6,7 @@ from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import placement, train
+from famstore.checkouts import trunk as trunks
 from famstore.fam import registry, repo
 from famstore.fam.handles import Fam
 
@@ -57,7 +58,7 @@ def loose_commits(fam: Fam, own: repo.Checkout, commit: str = "HEAD", trunk_head
     proposed = [f"--glob={train.PROPOSED}"]
     if own.common_dir != registry.operator_checkout(fam).common_dir:
         proposed = git.run(home, "for-each-ref", "--format=%(objectname)", train.PROPOSED).split()
-    parents = history(own.top, commit, trunk_head or git.head(home), *proposed, *placed.kept)
+    parents = history(own.top, commit, trunk_head or trunks.of(home)[1], *proposed, *placed.kept)
     found = above(parents, starting_points(fam, own, placed.trunk)) if parents else []
     showing = ("diff-tree", "--cc", "--no-commit-id", "--no-ext-diff", "--no-textconv")
     return [each for each in found if len(parents[each]) < 2 or "\n@@@" in git.run(own.top, *showing, each)]

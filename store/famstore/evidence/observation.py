@@ -30,6 +30,7 @@ LABELS = {
     "fails_without": "has tests",
     "new_tests": "new tests",
     "added": "an agent's task",
+    "guest": "from the forge",
     "note": "",
 }
 """Each kind, in the order in which they are told, with its words for a row."""
@@ -46,7 +47,7 @@ class Observation(Struct, frozen=True):
 
     @property
     def is_a_concern(self) -> bool:
-        return self.kind not in (*GOOD_NEWS, "added", "note")
+        return self.kind not in (*GOOD_NEWS, "added", "guest", "note")
 
     @property
     def mark(self) -> str:

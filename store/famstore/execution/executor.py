@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from famstore.errors import Interrupted, Refused
 from famstore.execution.job import CarryOn, Finished, Job, always
-from famstore.programs import AGENT_MARKERS, BROKERED, CONVERSATION_IDS, LOOP_RUN, ONLY_READS
+from famstore.programs import AGENT_MARKERS, BROKERED, CONVERSATION_IDS, FORGE_TOKENS, LOOP_RUN, ONLY_READS
 from famstore.text import sanitise, uncoloured
 
 if TYPE_CHECKING:
@@ -33,7 +33,13 @@ _IDENTITY = (
     *CONVERSATION_IDS,
 )
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-_NOT_INHERITED = frozenset((*_IDENTITY, *_GIT_LOCATION))
+_TOKENS = [name for names in FORGE_TOKENS.values() for name in names]
+_NOT_INHERITED = frozenset((*_IDENTITY, *_GIT_LOCATION, *_TOKENS))
+
+
+def forge_tokens() -> dict[str, str]:
+    """For a job that is the operator's own, and runs nothing of an agent's."""
+    return {name: os.environ[name] for name in _TOKENS if name in os.environ}
 
 
 def search_paths(*, anchored: bool) -> dict[str, str]:

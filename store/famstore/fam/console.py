@@ -12,7 +12,7 @@ PLACES = ("leases", "contracts", "team", "runs", "feed", "proposals")
 ACTIONS = (
     *("release", "close", "compact", "promote", "archive", "message", "forward", "dismiss", "evaluate"),
     *("pause", "pause_all", "output", "new", "snooze", "caught_up", "unbind", "undo", "mark", "filter"),
-    *("allow", "night", "stop_run", "take_over", "shell", "edit", "send_back", "propose"),
+    *("allow", "night", "stop_run", "take_over", "shell", "edit", "send_back", "propose", "push"),
     *(
         "search",
         "brief",

@@ -154,6 +154,22 @@ class NotifySettings(Struct, frozen=True):
     urls: tuple[str, ...] = ()
 
 
+def _web_address(url: str) -> str:
+    if url and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", url):
+        raise Refused(
+            "It must be the forge's web address, with no login.",
+            remedy='Give one such as "https://git.example.org".',
+        )
+    return url.rstrip("/")
+
+
+class ForgeSettings(Struct, frozen=True):
+    remote: str = "origin"
+    kind: Literal["", "github", "gitea", "forgejo"] = ""
+    url: Annotated[str, _web_address] = ""
+    token_command: str = ""
+
+
 class Settings(Struct, frozen=True):
     thresholds: Thresholds = Thresholds()
     console: ConsoleSettings = ConsoleSettings()
@@ -164,6 +180,7 @@ class Settings(Struct, frozen=True):
     contracts: ContractSettings = ContractSettings()
     notify: NotifySettings = NotifySettings()
     sandbox: SandboxSettings = SandboxSettings()
+    forge: ForgeSettings = ForgeSettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
     problems_in: dict[str, list[str]] = {}

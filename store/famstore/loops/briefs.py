@@ -15,8 +15,9 @@ from famstore.loops.assignments import Assignment
 from famstore.loops.launch import Brief
 from famstore.mail import answers
 from famstore.pipeline import Change, Pipeline, change_of
+from famstore.pipeline.blockers import said_on_the_forge
 from famstore.plans import record
-from famstore.proposals.fold import Proposal
+from famstore.proposals.fold import Event, Proposal
 from famstore.tasks import questions, queue
 from famstore.tasks.task import DONE, OPEN, Task, find
 from famstore.text import listed, one_line, quote, short
@@ -146,6 +147,12 @@ def _critiques(proposal: Proposal) -> str:
     )
 
 
+def _from_the_forge(proposal: Proposal, said: Sequence[Event]) -> list[str]:
+    texts = (f"{said_on_the_forge(e)}{f' (`{e.cited}`)' * bool(e.cited)}:\n{e.text}" for e in said[-20:])
+    rest = f"`famtui proposal show {short(proposal.id)}` has all of it."
+    return _part("What was said on the pull request", "\n\n".join(texts), _MOST, rest)
+
+
 def _evidence(change: Change) -> list[str]:
     own = (each for each in change.evidence if each.kind not in ("note", "caveat", "reason"))
     said = (f"{'Holds it: ' * each.holds}{each.text}" for each in own)
@@ -156,7 +163,12 @@ def _for_a_revision(fam: Fam, change: Change) -> list[str]:
     one, name = change.proposal, short(change.proposal.id)
     lines = _part("Why it is back", change.fault.words if change.fault else "", _MOST)
     lines += _part("Critiques", _critiques(one), _MOST, f"`famtui proposal show {name}` has them all.")
-    lines += [*_evidence(change), "", "## How to do it"]
+    lines += [*_from_the_forge(one, one.feedback), *_evidence(change), "", "## How to do it"]
+    if one.feedback:
+        lines += [
+            f'If that calls for no change, answer it and stop: `famtui proposal explain {name} "…"`. Your answer '
+            "goes in the pull request's description."
+        ]
     lines += [f"Mend the cause, and run the checks. {how_to_test(fam, one.submitted.profile)}"]
     lines += [f"Commit, run `famtui proposal revise {name} HEAD`, and stop. {_NO_CORNERS}"]
     if one.holds and not one.reason:
@@ -183,6 +195,7 @@ def _for_a_review(fam: Fam, change: Change, reviewer: str) -> list[str]:
     one, name, commit = change.proposal, short(change.proposal.id), change.proposal.commit[:12]
     lines = [*authors_words(fam, one), *_evidence(change)]
     lines += _part("Critiques so far", _critiques(one), _MOST, f"`famtui proposal show {name}` has them all.")
+    lines += _from_the_forge(one, [e for e in one.history if e.guest and e is not one.submitted])
     checks = (
         f"The train runs them. Before your verdict, `famtui proposal show {name}` may have more evidence."
         if change.context.is_tended

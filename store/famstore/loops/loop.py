@@ -175,6 +175,13 @@ class Loop:
             return False
         return not self._outside_view.has_waking() and not self._is_left_alone()
 
+    def is_busy(self) -> bool:
+        """For another thread: it is in a run, or has mail that it is free to wake its agent for."""
+        if self._has_left or self.status.state == RUNNING:
+            return not self._has_left
+        is_free = not (self.status.held or self.status.next_try > self._fam.clock() or self._is_left_alone())
+        return is_free and not self.is_idle()
+
     def _is_left_alone(self) -> bool:
         fam, name = self._fam, self.agent.name
         if files.exists(status.pause_path(fam, name)):

@@ -49,6 +49,7 @@ class Evening(Struct, frozen=True):
     max_total: int | None = None
     max_spend: float | None = None
     train: bool = True
+    push: bool = False
 
 
 def dollars(cap: float | None) -> str:

@@ -31,16 +31,20 @@ class Threads:
         self._loops, self._fam, self._say = loops, loops[0].agent.fam, say
         self._for_dispatcher, self._is_over = threading.Event(), threading.Event()
         driver = tends and TrainDriver(
-            tends, UiCallbacks(self._train_carries_on), self._train_moved, self._is_being_revised
+            tends, UiCallbacks(self.train_carries_on), self._train_moved, self._is_being_revised
         )
         self._for_train = driver.wake if driver else threading.Event()
         self.conductor = Conductor(driver) if driver else None
 
-    def _train_carries_on(self, pid: int) -> bool:
+    def train_carries_on(self, pid: int) -> bool:
         """Until a signal, or `stop --now` for each of these agents, whether or not their loops have ended."""
         present = (loop.agent.name for loop in self._loops if loop.agent.name in self._fam.agents())
         asked = (repo.read_line(status.stop_path(self._fam, name)) for name in present)
         return not self._loops[0].shift.interrupted and not all(each == status.NOW for each in asked)
+
+    def is_at_rest(self) -> bool:
+        """No agent is at work, or about to be."""
+        return not any(loop.is_busy() for loop in self._loops)
 
     def _train_moved(self, news: str) -> None:
         self._say(news)
@@ -70,7 +74,7 @@ class Threads:
     def _conduct(self) -> None:
         """It takes one more turn after the loops have ended, so what the last runs approved still boards."""
         was_over = False
-        while self.conductor and self._train_carries_on(0) and not was_over:
+        while self.conductor and self.train_carries_on(0) and not was_over:
             was_over = self._is_over.is_set()
             with journal.guarded(self._fam, "train"):
                 self.conductor.turn(is_last=was_over)

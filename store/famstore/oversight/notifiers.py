@@ -41,7 +41,9 @@ class NotifierFault(Struct, frozen=True):
 
 def _by_command(command: str, folder: Path, notice: Notice) -> None:
     feed = codec.encode(notice) + b"\n"
-    if (finished := executor.run(Job(in_shell(command), folder, _TIMEOUT, feed=feed))).code:
+    if (
+        finished := executor.run(Job(in_shell(command), folder, _TIMEOUT, executor.forge_tokens(), feed))
+    ).code:
         said = one_line(finished.err.strip()[-300:], 300)
         raise Refused(f"It exited with status {finished.code}{f': {said}' if said else '.'}")
 

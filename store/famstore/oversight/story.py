@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from famstore.disk.packed import Packed
+from famstore.forge.facts import MERGED
 from famstore.loops import night
 from famstore.loops.status import LoopView
 from famstore.mail.message import Message
@@ -170,6 +171,10 @@ def _sentence(snapshot: Snapshot, planned: Sequence[TaskStanding], others: int, 
         *[f"{count(others, 'other change')} can land"] * bool(others),
     ]
     head = f"{number:,} of {total:,} {word}{f', and {listed(more)}' * bool(more)}."
+    if (pull := snapshot.pull).is_open and (sum(found.values()) == total or not snapshot.how_the_night_ended):
+        return f"{head} Pull request #{pull.number} is open: {pull.in_words()}."
+    if pull.state == MERGED and found["landed"] == total and pull.changed_at > snapshot.board.planned_at:
+        return f"{head} Pull request #{pull.number} was merged."
     has_run = snapshot.is_night or snapshot.last_night > snapshot.board.planned_at
     if sum(found.values()) + left_out == total:
         at = _finished_at(planned)
@@ -194,11 +199,17 @@ def of(snapshot: Snapshot, findings: Sequence[Finding], since: float) -> Story:
         snapshot.context(snapshot.taken_at),
         next((f for f in findings if f.kind == "ready_to_land"), None),
     )
-    changes = [judge(one, context) for one in planner.unheld(context)] if landing else []
+    pull = snapshot.pull
+    changes = [judge(one, context) for one in planner.unheld(context)] if landing or pull.is_open else []
     rest = [each for each in findings if each is not landing]
     if not is_news(snapshot, since):
         ready = f"{count(len(changes), 'change')} ready to land." * bool(changes)
         ending = snapshot.how_the_night_ended * (snapshot.last_night > since)
+        ready = (
+            f"Pull request #{pull.number} is open: {pull.in_words()}."
+            if pull.is_open and not landing
+            else ready
+        )
         return Story(f"{ready} {ending}".strip(), others=rest, landing=landing, changes=changes)
 
     leases = {one.id: one for one in snapshot.leases}

@@ -28,6 +28,8 @@ class Reason(Enum):
     """The train tried it, and it conflicts, breaks the checks or is refused by a hook there."""
     FAILS_ON_TRUNK = auto()
     CRITIQUE = auto()
+    FEEDBACK = auto()
+    """A comment on the pull request, or a failed CI run there, has had no answer."""
     CHECK_FAILS = auto()
     HELD = auto()
     """Its evidence holds it, and its author has given no reason."""
@@ -35,6 +37,7 @@ class Reason(Enum):
     """It may ride on the train, and only the operator can let it land."""
     LEFT_OUT = auto()
     """The operator has landed the train without it."""
+    WITHHELD = auto()
     NOT_CHECKED = auto()
     CANNOT_CHECK = auto()
     """The checks could not run, or its base fails them too."""
@@ -223,11 +226,29 @@ def _of_evidence(proposal: Proposal) -> Iterator[Blocker]:
         yield Blocker(reason, Party.OPERATOR, f"{words} Only the operator can let it land.", words)
 
 
+def said_on_the_forge(event: Event) -> str:
+    if event.event == "failed":
+        return f"The check {one_line(event.guest, 80)} failed on pull request {event.ref}"
+    return f"{one_line(event.guest, 80)} commented on {one_line(event.where)} in pull request {event.ref}"
+
+
+def _of_the_forge(proposal: Proposal) -> Iterator[Blocker]:
+    for each in proposal.feedback:
+        words = f"{said_on_the_forge(each)}{f': {headline(each.text)}' * bool(each.text.strip())}"
+        yield Blocker(Reason.FEEDBACK, Party.AUTHOR, f"{words.rstrip('.')}.")
+    if proposal.is_withheld:
+        words = (
+            "It changes CI, which would run with the repo's secrets, so it is pushed only if you approve it."
+        )
+        yield Blocker(Reason.WITHHELD, Party.OPERATOR, words)
+
+
 def _own(proposal: Proposal, context: GateContext) -> Iterator[Blocker]:
     """One that is aboard has been applied and tested, and has met its deadline."""
     is_aboard = context.train.carries(proposal.id, proposal.commit)
     yield from () if is_aboard else _of_merging(proposal, context)
     yield from _of_evidence(proposal)
+    yield from _of_the_forge(proposal)
     yield from _of_review(proposal, context.settings)
     if not is_aboard and 0 < proposal.deadline <= context.now:
         yield Blocker(

@@ -219,6 +219,12 @@ def as_json(change: Change) -> Json:
         "on_train": change.is_aboard,
         "approvals": list(proposal.approvals),
         "critiques": critiques,
+        "feedback": [
+            {"from": e.guest, "pull_request": e.ref, "standing": e in proposal.feedback}
+            | {name: getattr(e, name) for name in ("ts", "commit", "file", "line", "text")}
+            for e in proposal.history
+            if e.event in ("commented", "failed")
+        ],
         "results": proposal.results,
         "evidence": change.evidence,
         "gate": {

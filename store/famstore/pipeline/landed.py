@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from famstore import git
+from famstore.checkouts import trunk
 from famstore.errors import Refused
 from famstore.fam import registry
 from famstore.fam.handles import Operator, Writer
@@ -49,7 +50,7 @@ def _is_there_to_stay(top: Path, change: Change, holder: str, for_the_train: boo
     if for_the_train and train.carries(
         one.id, one.commit
     ):  # the train builds on the local trunk, whatever its upstream has
-        return git.is_ancestor(top, holder, f"refs/heads/{train.trunk}")
+        return git.is_ancestor(top, holder, trunk.of(top, train.trunk)[1])
     is_approved = for_the_train and one.has_its_quorum and not one.standing
     return is_approved or (bool(one.revision.trunk) and not git.is_ancestor(top, one.commit, holder))
 

@@ -113,7 +113,9 @@ class Draft(NamedTuple):
         """The fields of each task's order that the file has changed. Until it does, an edit by hand stands."""
         ids = {item.label: item.label for item in self.plan.tasks}
         ids |= {item.label: earlier.entry.id for item, earlier in self.known.items() if item.label in ids}
-        in_file, digest_of = set(ids.values()), order_digests(ids)
+        in_file = set(ids.values())
+        ids = {item.label: earlier.entry.id for item, earlier in self.known.items()} | ids
+        digest_of = order_digests(ids)
         differs = cache(lambda labels, was: {ids[each] for each in labels} != in_file.intersection(was))
         found = {}
         for item in (item for item in self.plan.tasks if item in self.known):

@@ -160,6 +160,8 @@ def _of_fault(change: Change, fault: Blocker, crew: Crew) -> Turn:
     one, author = change.proposal, crew.agent(change.proposal.author)
     if change.context.settings.has_left(one.author):
         why = f"{one.author} was removed, so nobody can revise it."
+    elif one.guest:
+        why = f"{one_line(one.guest, 80)} put it on the pull request, so no agent can revise it."
     elif one.waits_for_the_operator:
         why = f"It has gone back to {one.author} {MOST_RETURNS} times already."
     elif author.has_a_loop and not (change.is_untold or author.is_asked(one.id) or author.is_running):
@@ -202,7 +204,7 @@ def of_change(change: Change, crew: Crew) -> Turn | None:
         return _operators(Action.DECIDE, blocker.words, blocker.other)
     if change.stage is Stage.IN_REVIEW:
         return _of_review(change, crew)
-    if blocker := change.blocked_by(Reason.LEFT_OUT):
+    if blocker := change.blocked_by(Reason.WITHHELD, Reason.LEFT_OUT):
         return _operators(Action.DECIDE, blocker.summary)
     if blocker := change.blocked_by(Reason.DAMAGED, Reason.WRONG_SETTINGS):
         return _operators(Action.MEND, blocker.words)

@@ -12,6 +12,9 @@ from famstore.fam.records import Time
 from famstore.tasks.batch import plans_folder
 from famstore.tasks.task import Task
 
+ISSUES = "the issues of "
+"""A plan of a forge's issues has this, and the repo's address, in place of a file."""
+
 
 class Part(NamedTuple):
     """One of the items that were joined to make a task."""
@@ -48,6 +51,10 @@ class Loaded(Struct, frozen=True):
     """The plan's goal and rules, as they were at its last load."""
     added_by: str = ""
     """The agent that loaded it, if the operator did not."""
+
+    @property
+    def is_of_issues(self) -> bool:
+        return self.file.startswith(ISSUES)
 
     @property
     def ids(self) -> list[str]:

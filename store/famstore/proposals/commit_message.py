@@ -1,14 +1,18 @@
 """The message and the author of a change's one commit."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from famstore import git
 from famstore.checkouts import messages
 from famstore.checks import commits
+from famstore.errors import Refused
 from famstore.fam.handles import Fam
+from famstore.fam.names import OPERATOR
 from famstore.proposals.fold import Event, Proposal
+from famstore.tasks import task
 from famstore.text import sanitise
 
 REVIEWED = "Reviewed-commit"
@@ -17,6 +21,10 @@ _OURS = re.compile(
 )
 _TRAILERS = re.compile(r"\n\n([\w-]+: .*(\n|$))+\Z")
 _LONGEST = 20_000
+_CLOSES = (
+    r"(?i)\b(?P<verb>(?:close|resolve)[sd]?|fix(?:e[sd])?|reopen(?:s|ed)?)(?P<gap>\s*:?\s*)"
+    r"(?P<issue>(?:[\w.-]+/[\w.-]+)?[#!]\d+|GH-\d+|https?://\S+/(?:issues|pulls?)/\d+)"
+)
 
 
 class _Commit(NamedTuple):
@@ -45,6 +53,8 @@ def authors_text(fam: Fam, proposal: Proposal) -> str:
     top = commits.home(fam)
     revision = next(each for each in reversed(proposal.revisions) if each.text or not each.resolves)
     own = _commits(top, revision)
+    if proposal.guest and own:
+        return own[0].message
     is_a_title = (
         len(own) != 1 or not own[0].message.strip() or (revision.event == "revised" and revision.text)
     )
@@ -54,7 +64,21 @@ def authors_text(fam: Fam, proposal: Proposal) -> str:
     text = messages.for_change(top, subject + gap + _OURS.sub("", body), kind, is_a_title=bool(is_a_title))
     blocks = (_TRAILERS.search(sanitise(each.message)[:_LONGEST].strip()) for each in own if is_a_title)
     theirs = _OURS.sub("", messages.without_local_paths(fam, "".join(block[0] for block in blocks if block)))
-    return _ending_in(text, [line for line in dict.fromkeys(theirs.split("\n")) if line not in text])
+    whole = _ending_in(text, [line for line in dict.fromkeys(theirs.split("\n")) if line not in text])
+    return whole if proposal.author == OPERATOR else _closing_only_its_own(fam, whole, proposal)
+
+
+def _closing_only_its_own(fam: Fam, text: str, proposal: Proposal) -> str:
+    """A forge closes the issue that a commit says it fixes. That stands if the operator named it, as the task."""
+    named = set[str]()
+    for task_id in proposal.tasks if re.search(_CLOSES, text) else ():
+        with suppress(Refused):
+            if not (one := task.find(fam, task_id)).added_by:
+                is_an_issue = one.label.startswith("#")
+                named.update(re.findall(r"#\d+", one.label if is_an_issue else str(one.payload.get("text"))))
+    return re.sub(
+        _CLOSES, lambda m: m[0] if m["issue"] in named else f"{m['verb']}{m['gap']}issue {m['issue']}", text
+    )
 
 
 def _ending_in(text: str, trailers: list[str]) -> str:
@@ -64,7 +88,7 @@ def _ending_in(text: str, trailers: list[str]) -> str:
 
 def with_trailers(text: str, proposal: Proposal) -> str:
     trailers = [
-        f"Agent: {proposal.author}",
+        *[f"Agent: {proposal.author}"] * (not proposal.guest),
         *(f"Reviewed-by: {name}" for name in proposal.approvers),
         *(f"Task: {each}" for each in proposal.tasks),
         f"{REVIEWED}: {proposal.commit[:40]}",  # a longer one would pass some hooks' limit for a line

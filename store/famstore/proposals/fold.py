@@ -44,6 +44,9 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
         "explained",
         "let through",
         "left out",
+        "commented",
+        "failed",
+        "withheld",
     ]
     id: str
     actor: str
@@ -70,6 +73,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Its task's, in the plan."""
     author: str = ""
     """Whose work it is, if the operator submitted it for them."""
+    guest: str = ""
+    """The person on the forge whose commit or comment this is, or the CI check that failed there."""
     own: tuple[str, ...] = ()
     """The commits that are this revision's, and no other proposal's."""
     holds: dict[str, tuple[str, ...]] = {}
@@ -201,6 +206,29 @@ class Proposal(Struct, frozen=True, kw_only=True):
         return any((e.event, e.commit) == ("left out", self.commit) for e in self.history)
 
     @property
+    def guest(self) -> str:
+        """Who put it on the pull request, if anyone. They can write to the repo, so it needs no review."""
+        return self.submitted.guest * (self.submitted.actor == OPERATOR)
+
+    @property
+    def feedback(self) -> list[Event]:
+        """What the forge has said of this commit since its author, or the operator, last answered."""
+        found: list[Event] = []
+        for e in self.history:
+            if e.event in ("commented", "failed"):
+                found += [e] * (e.commit == self.commit)
+            elif e.event == "explained" or (e.event, e.actor) == ("approved", OPERATOR):
+                found.clear()
+        return found
+
+    @property
+    def is_withheld(self) -> bool:
+        """A night would have pushed it, but it changes CI's configuration."""
+        return OPERATOR not in self.approvals and any(
+            (e.event, e.commit) == ("withheld", self.commit) for e in self.history
+        )
+
+    @property
     def planned_for(self) -> str:
         return self.revision.trunk if self.revision.planned else ""
 
@@ -230,6 +258,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def needed(self) -> int:
+        if self.guest:
+            return 0
         overruled = {each.actor for each in self.overruled} if self.critiques else ()
         number = sum(name not in overruled or name in self.approvals for name in self.reviewers)
         return max({"any": 1, "majority": number // 2 + 1, "all": number}[self.submitted.quorum], 1)
@@ -284,10 +314,11 @@ class Proposal(Struct, frozen=True, kw_only=True):
         commits, conflicted = set[str](), dict[str, str]()
         for e in self.history:
             is_a_say = (e.event == "released" and not e.ref) or (e.event == "set aside" and e.commit)
-            if e.actor == OPERATOR and (e.severity == "blocking" or is_a_say):
+            if e.actor == OPERATOR and (e.severity == "blocking" or is_a_say or e.event == "commented"):
                 commits.clear()
             elif (
                 e.hook
+                or e.event == "failed"
                 or e.severity == "blocking"
                 or any(not r.passed for r in e.results)
                 or (e.event == "returned" and conflicted.setdefault(e.base, e.commit) != e.commit)
@@ -354,13 +385,15 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
             return {"notes": (*proposal.notes, event.text), "history": proposal.history}
         case "explained" if own and current:
             return _for_review_again(proposal) if proposal.holds else {}
-        case "let through" | "left out" if current and event.actor == OPERATOR:
+        case "let through" | "left out" | "commented" | "failed" | "withheld" if (
+            current and event.actor == OPERATOR
+        ):
             return {}
         case "critiqued" if not (own and event.severity == "blocking"):
             takes_back = current and event.actor == OPERATOR and event.severity == "blocking"
             approvals = {n: e for n, e in proposal.approvals.items() if not (takes_back and n == OPERATOR)}
             return {"critiques": (*proposal.critiques, Critique(event)), "approvals": approvals}
-        case "approved" if current and not own:
+        case "approved" if current and (proposal.guest or not own):
             critiques = tuple(_after_approval(each, event) for each in proposal.critiques)
             return {"approvals": {event.actor: event} | proposal.approvals, "critiques": critiques}
         case "evaluated":

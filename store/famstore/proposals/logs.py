@@ -206,13 +206,15 @@ def how_to_revise(proposal: Proposal) -> str:
     name = short(proposal.id)
     return f"Mend it, commit, and run `famtui proposal revise {name} HEAD`." + (
         f' If it is right as it is, say why: `famtui proposal explain {name} "…"`.'
-        * bool(proposal.holds and not proposal.reason)
+        * bool(proposal.feedback or (proposal.holds and not proposal.reason))
     )
 
 
 def speaker(writer: Writer, action: str) -> str:
     """Who a notice says has acted. An author's own loop may be what noticed a fault."""
-    is_famtuis = action in ("test", "hold") or (action == "reject" and writer.name != OPERATOR)
+    is_famtuis = action in ("test", "hold", "relay", "withhold") or (
+        action == "reject" and writer.name != OPERATOR
+    )
     return "the train" if action == "return" else "famtui" if is_famtuis else writer.name
 
 
@@ -258,7 +260,9 @@ def announce(
     people.pop(OPERATOR, None)
     if sends_back and writer.name != proposal.author:
         ask_author(writer, proposal, words, output)
-    if (sends_back or action in ("return", "reject", "hold")) and not proposal.waits_for_the_operator:
+    if (
+        sends_back or action in ("return", "reject", "hold", "relay")
+    ) and not proposal.waits_for_the_operator:
         people.pop(proposal.author, None)
     sending.notify(writer, list(people), "proposal", notice(fam, proposal, words, asks=False), quiet=NEWS)
     return proposal

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from famstore import git
-from famstore.checkouts import train, trials
+from famstore.checkouts import train, trials, trunk
 from famstore.errors import Refused
 from famstore.fam import registry
 from famstore.fam.handles import Fam
@@ -119,10 +119,13 @@ def of(fam: Fam, proposals: Sequence[Proposal]) -> dict[str, Mergeability]:
     @cache
     def tips(planned: str) -> tuple[str | None, str, str | None]:
         """The trunk's name and commit, and its upstream's commit."""
-        head = git.branch_head(top, planned)
-        branch, head = (planned, head) if head else (git.branch(top), git.head(top))
+        branch, head = trunk.of(top, planned)
         tracked = branch and git.run(top, "for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}")
-        return branch, head, git.commit_at(top, tracked) if tracked and "/agent/" not in tracked else None
+        return (
+            branch or None,
+            head,
+            git.commit_at(top, tracked) if tracked and "/agent/" not in tracked else None,
+        )
 
     together = cache(lambda head: _landed_together(checkout, head, state, proposals))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from famstore import git
 from famstore.checkouts import placement, train
+from famstore.checkouts import trunk as trunks
 from famstore.checkouts.set_aside import Aside
 from famstore.checks import commits
 from famstore.disk import codec
@@ -79,7 +80,7 @@ def _pinned(
     home, for_tasks = commits.home(fam), [tasks.find(fam, each) for each in task_ids]
     commits.share(writer, commit)
     planned = next((one.trunk for one in for_tasks if git.branch_head(home, one.trunk)), "")
-    trunk, head = planned or git.branch(home) or "", f"refs/heads/{planned}" if planned else "HEAD"
+    trunk, head = trunks.of(home, planned)
     is_on_trunk = own.top != home and trunk and git.is_ancestor(home, commit, head)
     fork = commit if is_on_trunk else commits.fork_point(home, commit, head)
     made_in = registry.agent_worktrees(fam).get(author, own) if author != writer.name else own
@@ -304,7 +305,7 @@ def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = Fal
     if overrule and writer.name != names.OPERATOR:
         raise Refused("Only the operator can overrule a critique.", remedy="Leave it to its author.")
     with logs.changing(writer, reference) as (proposal, log):
-        if writer.name == proposal.author:
+        if writer.name == proposal.author and not proposal.guest:
             raise Refused(
                 "An author can't approve their own change.", remedy=f"Ask {listed(proposal.reviewers)}."
             )
@@ -318,7 +319,9 @@ def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = Fal
         aside = [each for each in proposal.standing if overrule and each.actor != writer.name]
         if overrule and proposal.holds:
             log.append(logs.event(writer, "let through", commit=proposal.commit, observed=proposal.holds))
-        elif writer.name in proposal.approvals and not aside:
+        elif writer.name in proposal.approvals and not (
+            aside or (proposal.feedback and writer.name == names.OPERATOR)
+        ):
             return proposal
         log.append(logs.event(writer, "approved", commit=proposal.commit))
         if aside:
@@ -397,7 +400,8 @@ def explain(writer: Writer, reference: str, text: str) -> Proposal:
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name != proposal.author:
             raise Refused(f"Only its author, {proposal.author}, can explain it.", remedy="Write a critique.")
-        if proposal.reason and (proposal.reason.commit, proposal.reason.text) == (proposal.commit, text):
+        was = proposal.reason
+        if was and (was.commit, was.text) == (proposal.commit, text) and not proposal.feedback:
             return proposal
         kinds = tuple(each.kind for each in proposal.holds)
         log.append(logs.event(writer, "explained", commit=proposal.commit, text=text, addresses=kinds))

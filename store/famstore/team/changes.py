@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from famstore import git
 from famstore.checkouts import lineage, placement, train
+from famstore.checkouts import trunk as trunks
 from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam import registry, repo, roots, settings
@@ -129,7 +130,7 @@ def survey(fam: Fam, checkouts: Sequence[repo.Checkout] = ()) -> tuple[Work, ...
     try:
         main = registry.operator_checkout(fam).top
         heads = _heads(main)
-        trunk = heads[main][0] if main in heads else git.head(main)
+        trunk = trunks.of(main)[1]
     except Refused as refusal:
         return tuple(_failed(actor, own.top, refusal) for actor, own in worktrees.items())
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from famstore import git
 from famstore.checkouts import applying, sideclone, train
+from famstore.checkouts import trunk as trunks
 from famstore.checkouts.fastforward import Tip
 from famstore.checkouts.sideclone import CannotCommit, SideClone
 from famstore.checks.runner import Base
@@ -29,10 +30,7 @@ class Conflict(Refused):
 def trunk_of(fam: Fam, planned: str = "") -> Tip:
     """A plan's branch; or the train's, while anything is aboard; or else the one that the operator is on."""
     home, state = registry.operator_checkout(fam), train.read(fam)
-    for name in (planned, state.trunk * bool(state.cars)):
-        if head := git.branch_head(home.top, name):
-            return Tip(home, name, head)
-    return Tip(home, git.branch(home.top) or "", git.head(home.top))
+    return Tip(home, *trunks.of(home.top, planned, state.trunk * bool(state.cars)))
 
 
 class Line(ExitStack):

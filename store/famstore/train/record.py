@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import train
+from famstore.checkouts import train, trunk
 from famstore.checkouts.train import BRANCH, Train
 from famstore.errors import Refused
 from famstore.fam import registry, settings
@@ -19,7 +19,7 @@ _MOST_PAST = 1000
 def _is_ours(top: Path, at: str, state: Train) -> bool:
     """The record may be older than the branch, as after a restore."""
     last_move = git.run(top, "log", "--walk-reflogs", "--max-count=1", "--format=%H %gs", _REF, "--")
-    return last_move == f"{at} {_MOVED_BY_US}" or git.is_ancestor(top, at, f"refs/heads/{state.trunk}")
+    return last_move == f"{at} {_MOVED_BY_US}" or git.is_ancestor(top, at, trunk.of(top, state.trunk)[1])
 
 
 def check_branch(fam: Fam, state: Train) -> None:

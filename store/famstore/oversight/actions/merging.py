@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from famstore import git
-from famstore.checkouts import fastforward, messages
+from famstore.checkouts import fastforward, messages, trunk
 from famstore.checkouts.sideclone import HookRefusal
 from famstore.errors import MessageRefused, Refused
 from famstore.evidence.observation import in_words
@@ -136,6 +136,8 @@ def merge(
         )
     if git.is_ancestor(top, seen.commit, tip.commit):
         return _only_record(operator, seen, tip.branch, tip.commit)
+    if trunk.head_of(top, tip.branch) != tip.commit:
+        raise Refused(f"{tip.branch} lacks what has been merged on the forge.", remedy="Pull first.")
     chain, text = needs.in_order([seen], change.context), "" if message is None else messages.checked(message)
     paths = {path for one in chain for path in one.revision.paths}
     fastforward.check_room(tip.checkout, paths.intersection(git.changed_paths(top, tip.commit, seen.commit)))

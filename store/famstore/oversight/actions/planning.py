@@ -26,7 +26,8 @@ def path_of(fam: Fam, file: str) -> Path:
 
 
 def last_file(fam: Fam) -> str:
-    return loaded.file if (loaded := record.latest(fam)) and not loaded.added_by else USUAL_FILE
+    loaded = record.latest(fam)
+    return loaded.file if loaded and not (loaded.added_by or loaded.is_of_issues) else USUAL_FILE
 
 
 def in_brief(fam: Fam, file: str) -> str:

@@ -20,7 +20,7 @@ from famstore.oversight.actions.outcomes import Outcome, Preview
 from famstore.oversight.actions.taking import change_task, subject_of, take_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.oversight.findings.items import Target, id_of
-from famstore.oversight.snapshot.state import SecondRoot, Stranded
+from famstore.oversight.snapshot.state import ForgeMatter, SecondRoot, Stranded
 from famstore.pipeline import Pipeline, Reason, TaskStanding, change_of
 from famstore.plans import offers
 from famstore.proposals import logs
@@ -43,6 +43,10 @@ def release(operator: Operator, targets: Sequence[Target]) -> Outcome:
         from famstore.oversight.actions import landing
 
         return landing.preview_of_run(operator)
+    if any(isinstance(one, ForgeMatter) for one in targets):
+        from famstore.oversight.actions import pushing
+
+        return pushing.ask_again(operator)
     undone = {one.task.id for one in targets if isinstance(one, TaskStanding)}
     targets = [one.task if isinstance(one, TaskStanding) else one for one in targets]
     if orphan := _orphan_mailbox(fam, targets):

@@ -20,7 +20,15 @@ from famstore.mail.holds import Reservation
 from famstore.mail.message import CUR, EXPIRED, PARKED, PROCESSING, Message
 from famstore.oversight.notifiers import NotifierFault
 from famstore.oversight.reports import timeline
-from famstore.oversight.snapshot.state import Damage, Mailbox, Overlap, SecondRoot, Stranded, Unproposed
+from famstore.oversight.snapshot.state import (
+    Damage,
+    ForgeMatter,
+    Mailbox,
+    Overlap,
+    SecondRoot,
+    Stranded,
+    Unproposed,
+)
 from famstore.permissions.requests import Request
 from famstore.pipeline import TaskStanding
 from famstore.proposals import logs
@@ -39,7 +47,7 @@ Target = object
 RELEASE, CLOSE, SHOW, FORWARD, DISMISS, MESSAGE = "release", "close", "raw", "forward", "dismiss", "message"
 PAUSE, OUTPUT, EVALUATE = "pause", "output", "evaluate"
 ALLOW, STOP_RUN, START = "allow", "stop_run", "night"
-EDIT, SHELL, SEND_BACK, PROPOSE = "edit", "shell", "send_back", "propose"
+EDIT, SHELL, SEND_BACK, PROPOSE, PUSH = "edit", "shell", "send_back", "propose", "push"
 ALL = "*"
 _ON_AN_AGENT: dict[str, str | bool] = {"take_over": True, SHELL: True}
 _GONE_QUIET = "Session {} has gone quiet. Please go on with it, or write a closeout."
@@ -281,11 +289,19 @@ _TYPES: tuple[ItemType[Any], ...] = (
         version=lambda t: (t.commit, t.problem),
         actions=lambda t: {
             CLOSE: bool(t.cars) and "Land",
+            PUSH: bool(t.cars),
             SEND_BACK: bool(t.cars),
             RELEASE: bool(t.problem) and "Try again",
         },
         home=lambda t: ("changes", ALL, BRANCH),
         stored=_record,
+    ),
+    ItemType[ForgeMatter](
+        ForgeMatter,
+        id=lambda s: s.kind,
+        version=lambda s: s.version,
+        actions=lambda s: {PUSH: "Push again", RELEASE: "Ask again", DISMISS: True},
+        dismissed_in_place=True,
     ),
     ItemType[Unproposed](
         Unproposed,

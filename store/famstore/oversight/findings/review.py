@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator
 
 from famstore.oversight import dismissals
 from famstore.oversight.findings.finding import SEVERITIES, Finding
-from famstore.oversight.findings.rules import conduct, evidence, loops, mail, refusals, stalls, store, work
+from famstore.oversight.findings.rules import (
+    conduct,
+    evidence,
+    forge,
+    loops,
+    mail,
+    refusals,
+    stalls,
+    store,
+    work,
+)
 from famstore.oversight.snapshot.state import Snapshot
 
 RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
@@ -29,6 +39,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     evidence.proposals,
     evidence.ready_to_land,
     evidence.failed_checks,
+    forge.pull_request,
     conduct.overdue_contracts,
     conduct.unreadable_contracts,
     conduct.dangerous_commands,

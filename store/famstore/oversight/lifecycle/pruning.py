@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from famstore import git
-from famstore.checkouts import scratch
+from famstore.checkouts import scratch, trunk
 from famstore.checks import claims, commits, runner
 from famstore.disk import files
 from famstore.fam import cache, journal, registry
@@ -30,7 +30,7 @@ def _needless_refs(fam: Fam) -> tuple[set[str], int]:
     trunks = {
         f"refs/heads/{one.revision.trunk}" for one in every if one.state == MERGED and one.revision.trunk
     }
-    merged = [f"--merged={trunk}" for trunk in trunks if git.commit_at(top, trunk)]
+    merged = [f"--merged={each}" for each in trunks if git.commit_at(top, each)]
     present, on_trunk = pins.listed(top), pins.listed(top, *merged) if merged else {}
     # After a squash, an agent's branch still has the commits. Without their refs they would look unproposed.
     on_a_branch = {
@@ -45,6 +45,7 @@ def _needless_refs(fam: Fam) -> tuple[set[str], int]:
         if one.state == OPEN or ref not in on_trunk
     }
     needed |= {ref for claim in claims.every(fam) if (ref := commits.pin_of(claim.commit)) not in on_trunk}
+    needed |= {ref for ref in present if ref.startswith(trunk.FETCHED)}
     going = ((superseded | on_trunk.keys()) & present.keys()) - needed
     return going, sum(
         one.state not in (OPEN, MERGED) and bool(pins.of(one) & needed & present.keys()) for one in every

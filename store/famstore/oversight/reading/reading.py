@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts import lineage
+from famstore.checkouts import lineage, trunk
 from famstore.diffs.comparison import Comparison, File
 from famstore.errors import Refused
 from famstore.fam import registry
@@ -42,7 +42,7 @@ def worktree_of(fam: Fam, actor: str) -> Checkout:
 def _loose_base(fam: Fam, own: Checkout, actor: str, head: str) -> str:
     if not lineage.loose_commits(fam, own):
         return head
-    fork = git.run(own.top, "merge-base", git.head(registry.operator_checkout(fam).top), head)
+    fork = git.run(own.top, "merge-base", trunk.of(registry.operator_checkout(fam).top)[1], head)
     return stacks.split(fam, own.top, fork, head, stacks.Work(own, actor)).base
 
 

@@ -58,7 +58,7 @@ def _of_the_file(draft: Draft) -> Iterator[str]:
         yield "Its [P] marks count only with --in-order. Without it, items wait only for what they name."
 
 
-def _of_earlier_loads(draft: Draft) -> Iterator[str]:
+def of_earlier_tasks(draft: Draft) -> Iterator[str]:
     def with_stages(items: Iterable[Item]) -> Iterator[str]:
         return (f"{_titled(item.label, item.title)} ({draft.known[item].stage})" for item in items)
 
@@ -74,6 +74,9 @@ def _of_earlier_loads(draft: Draft) -> Iterator[str]:
         "Loaded before, and not done again until `famtui task retry ID`",
         (f"{short(draft.known[item].entry.id)} {next(with_stages([item]))}" for item in lost),
     )
+
+
+def _of_what_has_gone(draft: Draft) -> Iterator[str]:
     ticked = (draft.known[item] for item in draft.plan.ticked if item in draft.known)
     yield from _rows(
         "Gone from the file or ticked, and still to be done unless you `famtui dismiss ID`",
@@ -89,7 +92,7 @@ def _of_earlier_loads(draft: Draft) -> Iterator[str]:
 
 
 def remarks(draft: Draft) -> list[str]:
-    return [*_of_the_file(draft), *_of_earlier_loads(draft)]
+    return [*_of_the_file(draft), *of_earlier_tasks(draft), *_of_what_has_gone(draft)]
 
 
 def changes(draft: Draft) -> tuple[int, int]:

@@ -44,6 +44,9 @@ _IRREGULAR = {
     "stop": "stopped",
     "shelve": "set aside work on",
     "retry": "retried",
+    "relay": "passed on feedback for",
+    "withhold": "kept back",
+    "learn": "heard from the forge of the",
 }
 
 

@@ -24,6 +24,7 @@ from famstore.fam import presence, settings
 from famstore.fam.handles import Fam
 from famstore.fam.names import OPERATOR
 from famstore.fam.records import is_file_name
+from famstore.forge import record as pulls
 from famstore.loops import by_hand, night
 from famstore.loops import status as loops
 from famstore.mail import holds
@@ -143,6 +144,7 @@ class Observer:
             dismissed=dismissed,
             handled=seen_to,
             asides=asides,
+            pull=pulls.read(fam),
             proposals=proposals,
             board=self._damage.guarded(
                 fam.own,

@@ -13,6 +13,7 @@ from famstore.contracts.scanning import Scan
 from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
+from famstore.forge.record import Pull
 from famstore.loops import availability
 from famstore.loops.by_hand import ByHand
 from famstore.loops.night import Evening, Night
@@ -71,6 +72,17 @@ class Overlap(Struct, frozen=True):
     paths: tuple[str, ...]
 
 
+class ForgeMatter(Struct, frozen=True):
+    """Something about the pull request that only the operator can move on."""
+
+    kind: str
+    version: str
+    """Changes when a dismissal should end."""
+    summary: str
+    text: str = ""
+    """Someone's own words, or a check's."""
+
+
 class Survey(Struct, frozen=True):
     """What takes git, or a look outside the fam, and so is refreshed less often."""
 
@@ -80,6 +92,7 @@ class Survey(Struct, frozen=True):
     mergeability: dict[str, Mergeability] = {}
     """Of the open proposals, by commit."""
     done: bool = False
+    has_a_remote: bool = False
 
 
 class Progress(Struct, frozen=True):
@@ -217,6 +230,7 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     snoozed: frozenset[str]
     """The fingerprints of snoozed findings."""
     handled: dict[str, float] = {}
+    pull: Pull = Pull()
     asides: tuple[Aside, ...] = ()
     """Work that was set aside, and has not been taken up again."""
 

@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 
+from famstore import git
+from famstore.checkouts import train
 from famstore.errors import Refused
-from famstore.fam import registry
+from famstore.fam import registry, settings
 from famstore.fam.handles import Fam
 from famstore.oversight.snapshot import strays
 from famstore.oversight.snapshot.state import Survey
@@ -19,5 +21,11 @@ def survey(fam: Fam) -> Survey:
         worktrees = {actor: own.top for actor, own in registry.agent_worktrees(fam, checkouts).items()}
         work = (*changes.survey(fam, checkouts), *changes.unusable(fam, checkouts))
         standing = ask_git(fam, logs.every(fam, ended=False), unproposed.ids(fam))
-        return Survey(work, worktrees, strays.second_roots(fam, checkouts), standing, done=True)
+        is_asked = checkouts and train.read(fam).cars
+        has_a_remote = (
+            is_asked and settings.load(fam).forge.remote in git.run(checkouts[0].top, "remote").split()
+        )
+        return Survey(
+            work, worktrees, strays.second_roots(fam, checkouts), standing, True, bool(has_a_remote)
+        )
     return Survey(done=True)

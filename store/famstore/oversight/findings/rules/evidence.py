@@ -1,6 +1,6 @@
 """Changes that wait for the operator, and claims that did not hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -12,13 +12,24 @@ from famstore.evidence import caveats
 from famstore.evidence.observation import LABELS, in_words
 from famstore.execution.job import in_short
 from famstore.fam.names import OPERATOR
+from famstore.forge.record import Pull
 from famstore.mail import answers
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
-from famstore.oversight.findings.items import ALLOW, CLOSE, DISMISS, EVALUATE, MESSAGE, RELEASE, SEND_BACK
+from famstore.oversight.findings.items import (
+    ALLOW,
+    CLOSE,
+    DISMISS,
+    EVALUATE,
+    MESSAGE,
+    PUSH,
+    RELEASE,
+    SEND_BACK,
+)
 from famstore.oversight.findings.rules.stalls import why_no_agent_acts
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.pipeline import Action, Change, Reason, Stage, Turn, judge, judge_open, turns
 from famstore.pipeline.blockers import HOLDS
+from famstore.proposals.fold import Proposal
 from famstore.text import count, listed, short
 from famstore.train import planner
 
@@ -31,6 +42,8 @@ def what_is_wrong(change: Change) -> str:
     back, reason = change.proposal.returned, change.fault and change.fault.reason
     if reason is Reason.CONFLICT or (reason is Reason.RETURNED and back and not (back.results or back.hook)):
         return "Conflicts"
+    if reason is Reason.FEEDBACK:
+        return "Has a comment" if change.proposal.feedback[0].event == "commented" else "CI fails"
     if reason is Reason.RETURNED and back and back.hook:
         return "A hook refuses it"
     return (
@@ -79,7 +92,9 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
     if change.fault:
         fixes = (
             (ALLOW, DISMISS)
-            if change.context.settings.has_left(one.author)
+            if change.context.settings.has_left(one.author) or (one.guest and one.feedback)
+            else (ALLOW, RELEASE, DISMISS)
+            if one.feedback
             else (RELEASE, SEND_BACK, DISMISS, MESSAGE)
         )
         return (
@@ -89,6 +104,8 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
             fixes,
             why,
         )
+    if change.blocked_by(Reason.WITHHELD) and turn.action is Action.DECIDE:
+        return "ci_change", "Changes CI", WARNING, (ALLOW, SEND_BACK, DISMISS), why
     if change.blocked_by(Reason.STRANDED):
         why += " It can go on without that, or wait until its task is retried."
         return stalled, _needs_what_is_lost(change), WARNING, (RELEASE, DISMISS), why
@@ -137,9 +154,20 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             )
 
 
+def is_pushed(aboard: Sequence[Proposal], pull: Pull) -> bool:
+    """An open pull request has all of these, so they wait for its reviewers and not for the operator."""
+    return pull.is_open and pull.changes.issuperset((one.id, one.commit) for one in aboard)
+
+
+def has_lost_a_change(snapshot: Snapshot) -> bool:
+    """The pull request has one that has since been dropped or withdrawn."""
+    return not {each for each, _ in snapshot.pull.changes} <= {one.id for one in snapshot.proposals}
+
+
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
-    if not (aboard := planner.unheld(context)):
+    aboard, pull = planner.unheld(context), snapshot.pull
+    if not aboard or (is_pushed(aboard, pull) and not has_lost_a_change(snapshot)):
         return
     held = [one for one in snapshot.proposals if one.holds and judge(one, context).stage is Stage.HELD]
     size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))
@@ -166,13 +194,13 @@ def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     yield Finding(
         kind="ready_to_land",
         cause=state.trunk,
-        title="Ready to land",
+        title="Ready to push" if pull.is_open else "Ready to land",
         severity=READY,
         actor="",
         summary=f"{count(len(aboard), 'change')}{notes}, {size}{checks}",
         since=state.cars[-1].boarded_at,
         why=f"On top of {state.trunk}, the approved changes on {BRANCH} {how}.{again}{said}",
-        fixes=(CLOSE,),
+        fixes=(PUSH, CLOSE) if pull.is_open else (CLOSE, *[PUSH] * snapshot.survey.has_a_remote),
         targets=(replace(state, output=""),),  # that is of a change which is not aboard
         is_fault=False,
     )

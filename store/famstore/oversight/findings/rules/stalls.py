@@ -38,7 +38,7 @@ from famstore.plans.offers import UNFINISHED
 from famstore.proposals.fold import OPEN
 from famstore.text import count, listed, one_line, short
 
-WONT_MERGE = (Reason.CONFLICT, Reason.RETURNED, Reason.FAILS_ON_TRUNK)
+WONT_MERGE = (Reason.CONFLICT, Reason.RETURNED, Reason.FAILS_ON_TRUNK, Reason.FEEDBACK)
 
 
 def _have_a_loop(snapshot: Snapshot, actors: Iterable[str]) -> bool:

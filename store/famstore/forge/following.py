@@ -1,0 +1,111 @@
+"""Asks the forge what has become of the pull request, and brings the fam up to date with that."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from famstore import git
+from famstore.checkouts import train, trunk
+from famstore.errors import Refused
+from famstore.fam import journal
+from famstore.fam.handles import Operator
+from famstore.forge import facts, feedback, guests, record
+from famstore.forge.client import Unreachable
+from famstore.forge.facts import PullRequest
+from famstore.forge.record import Head, Pull, Trouble
+from famstore.forge.remote import Remote
+from famstore.pipeline import landed, returns
+from famstore.proposals import logs, pins
+from famstore.proposals.fold import DROPPED, MERGED, OPEN
+from famstore.text import short
+from famstore.train import record as trains
+
+_NOTED_EVERY = 300.0
+
+
+def at(pull: Pull, commit: str) -> Pull:
+    """With that head on the forge. What CI said of another no longer counts."""
+    return (
+        pull
+        if pull.head == commit
+        else replace(pull, head=commit, checks=facts.NO_CHECKS, failing=(), blamed=())
+    )
+
+
+def with_its_branch(operator: Operator, remote: Remote, pull: Pull, commit: str) -> Pull:
+    """For a branch that the forge says is at this commit."""
+    if not pull.head_at(commit):
+        commit = remote.fetch(f"refs/heads/{pull.branch}", record.REFS)
+    if not pull.head_at(commit):
+        head = guests.head_of(operator, remote.top, pull, commit, remote.fetch_trunk(pull.trunk), adopts=True)
+        pull = replace(pull, heads=(*pull.heads, head))
+    return record.write(operator.fam, at(pull, commit))
+
+
+def _last_head(operator: Operator, remote: Remote, pull: Pull, now: PullRequest) -> Head:
+    """Gitea's `head` goes on following the branch after a merge, and the pull request's own ref does not."""
+    commit = remote.head_of(ref := f"refs/pull/{now.number}/head") or now.head
+    if known := pull.head_at(commit):
+        return known
+    return guests.head_of(operator, remote.top, pull, remote.fetch(ref, record.REFS), "", adopts=False)
+
+
+def _land(operator: Operator, remote: Remote, pull: Pull, now: PullRequest) -> Pull:
+    """A change that was revised after its last push stays open, for what the revision adds."""
+    fam, top, fetched = operator.fam, remote.top, remote.fetch_trunk(now.trunk)
+    merge = now.merge_commit or fetched
+    if not (git.commit_at(top, merge) and git.is_ancestor(top, merge, fetched)):
+        raise Unreachable(
+            f"The forge says that it was merged as {short(merge)}, which its {now.trunk} does not have."
+        )
+    head = _last_head(operator, remote, pull, now)
+    for part in head.parts:
+        with suppress(Refused):  # another process may have recorded it just now
+            if (one := logs.find(fam, part.proposal)).state == DROPPED and one.commit == part.revision:
+                logs.take_back(operator, one.id, one.history[-1].id)
+            if (one := logs.find(fam, part.proposal)).state == OPEN and one.commit == part.revision:
+                trunk.follow(
+                    top, now.trunk, fetched
+                )  # first, or a task that waits for it could start without it
+                own = part.commit if git.is_ancestor(top, part.commit, fetched) else merge
+                with landed.record_landed(operator, [(one, own)], now.trunk):
+                    pass
+    trunk.follow(top, now.trunk, fetched)
+    left = (logs.find(fam, part.proposal) for part in head.parts)
+    if any(one.state == OPEN and (one.id, one.commit) in head.changes for one in left):
+        raise Unreachable("It has been merged, and famtui could not yet record all of its changes as landed.")
+    state = train.read(fam)
+    if state.trunk == now.trunk and all(logs.find(fam, car.proposal).state == MERGED for car in state.cars):
+        with suppress(Refused):  # the train's next run sees to that
+            trains.store(fam, state, train.Train(trunk=state.trunk, base=trunk.of(top, state.trunk)[1]))
+    returns.after_the_trunk_moved(operator)
+    pins.delete(top, [ref for ref in pins.listed(top) if ref.startswith(f"{record.REFS}/")])
+    return replace(pull, heads=(head,), head=head.commit, refusal=None)
+
+
+def look(operator: Operator, remote: Remote, pull: Pull) -> Pull:
+    """The caller is `changing` the record. Each step can be taken again after a kill."""
+    fam, forge, before = operator.fam, remote.forge, pull
+    if not (now := forge.pull(pull.number) if pull.number else forge.pull_from(pull.branch)):
+        return pull
+    pull = replace(pull, number=now.number, url=now.url)
+    if now.state == facts.MERGED:
+        pull = _land(operator, remote, pull, now)
+    elif now.state == facts.OPEN:
+        pull = replace(pull, state=now.state)
+        # Just after a push, the API may still name the head before.
+        if now.head != pull.head and (commit := remote.head_of(f"refs/heads/{pull.branch}")):
+            pull = with_its_branch(operator, remote, pull, commit)
+        pull = record.write(fam, feedback.of_people(operator, remote, pull, now.author))
+        pull = feedback.of_checks(operator, remote, pull)
+    pull, time = replace(pull, state=now.state, trouble=None), fam.clock()
+    if before.state not in ("", pull.state):
+        journal.record(operator, "learn", "train", "", "", f"Pull request #{pull.number} is {pull.state}")
+    if pull != replace(before, trouble=None):
+        pull = replace(pull, changed_at=time, asked_at=time)
+    return record.write(fam, replace(pull, asked_at=time) if time - pull.asked_at > _NOTED_EVERY else pull)
+
+
+def troubled(earlier: Trouble | None, refusal: Refused, now: float) -> Trouble:
+    since, tries = (earlier.since, earlier.tries + 1) if earlier else (now, 1)
+    return Trouble(str(refusal), since, tries, isinstance(refusal, Unreachable), getattr(refusal, "until", 0))
