@@ -64,7 +64,7 @@ def _header(screen: Browser, ui: Ui, stale_because: str) -> None:
         told, pressing = scene.look.story, any(f.severity == URGENT for f in scene.findings)
         number = len(scene.findings) - bool(told.landing)
         left.append((f"  {one_line(scene.snapshot.name, 30)}", STRONG))
-        has_room = ui.listing.view.panes or not screen.narrow
+        has_room = (ui.listing.view.panes and not right) or not screen.narrow
         if has_room and scene.look.story.shares and (title := scene.snapshot.board.plan_title):
             left.append((f" · {one_line(title, 16 if screen.narrow else 40)}", PLAIN))
         is_told = told.sentence and ui.listing.view.panes
