@@ -1,15 +1,22 @@
 import threading
+from contextlib import closing
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from famstore.forge import record
+from famstore.forge.client import Client
+from famstore.forge.gitea import Gitea
 from famstore.loops import briefs
 from famstore.loops.assignments import Assignment
 from famstore.oversight.actions import dismissing, landing
 from famstore.proposals import reviewing
 from support.fams import git
+from support.loops import wait_until
 from support.review import done, gate_of
+from support.terminal import EXECUTABLE, Terminal
 
 LINES = [f"line {number}\n" for number in range(1, 31)]
 
@@ -173,3 +180,73 @@ def test_an_actions_log_on_another_host_is_read_without_the_token(on_github):
     assert (logins, heard(team, first)) == ([None], []) and heard(team, second)[0][2].endswith(
         "\nFAILED search.py::test_it"
     )
+
+
+def test_a_comment_that_comes_while_its_author_is_at_work_gets_a_run_of_its_own(on_github):
+    team = on_github
+    one = team.board("ada", "Page the list", {"paging": "1\n"})
+    team.forge.review(team.push().number, ("paging", 1, "First"))
+    team.ask()
+    home = Path.home()
+    script = f"""cat >> {home}/heard; touch {home}/began; until [ -e {home}/go ]; do sleep 0.1; done
+        echo more >> paging; git commit -qam Mend; {EXECUTABLE} proposal revise {one.id} HEAD"""
+    with Terminal("loop", "ada", "--max-total", "2", "--exec", script, cwd=team.repo) as loop:
+        wait_until((home / "began").exists)
+        team.forge.review(1, ("paging", 1, "Second"))
+        team.ask()
+        (home / "go").touch()
+        assert loop.finish() == 0
+    first, second = (line for line in (home / "heard").read_text().splitlines() if '"brief"' in line)
+    assert ("Second" in first, "Second" in second, len(team.now(one).revisions), heard(team, one)) == (
+        False,
+        True,
+        3,
+        [],
+    )
+
+
+def test_a_check_that_passes_when_it_is_run_again_is_held_against_nobody_and_no_page_of_checks_is_missed(
+    on_gitea,
+):
+    team = on_gitea
+    one, head = team.board("ada", "Page the list", {"paging": "1\n"}), team.push().head
+    for name in ("flaky", "a", "b", "c", "d"):
+        team.forge.status(head, "failure" if name == "flaky" else "success", name=name)
+    assert (team.ask().checks, len(heard(team, one))) == ("failing", 1)
+    team.forge.status(head, "success", name="flaky")
+    assert (team.ask().checks, heard(team, one), team.kinds()) == ("passed", [], [])
+
+
+def test_a_review_that_came_with_the_closing_is_heard(on_github):
+    team = on_github
+    one = team.board("ada", "Page the list", {"paging": "1\n"})
+    team.forge.review(team.push().number, ("paging", 1, "Not like this."))
+    team.forge.edit(1, state="closed")
+    team.ask()
+    assert heard(team, one) == [(1, "1", "Not like this.")]
+
+
+def test_a_member_of_a_team_that_only_reads_is_not_taken_for_a_writer(gitea_server):
+    call, name = partial(gitea_server.call, "boss"), f"org{next(gitea_server.numbers)}"
+    call("POST", "orgs", username=name)
+    call("POST", f"orgs/{name}/repos", name="shop", auto_init=True)
+    for level, members in {"read": ["sam"], "write": ["olga", "pat"]}.items():
+        units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls"), level)
+        made = call(
+            "POST",
+            f"orgs/{name}/teams",
+            name=level,
+            permission=level,
+            includes_all_repositories=True,
+            units_map=units,
+        )
+        for each in members:
+            call("PUT", f"teams/{made['id']}/members/{each}")
+    token = gitea_server.token("write:repository", "read:organization")
+    with closing(Client(f"{gitea_server.url}/api/v1", token)) as client:
+        assert list(map(Gitea(client, f"{name}/shop").can_write, ("olga", "pat", "sam", "nobody"))) == [
+            True,
+            True,
+            None,
+            False,
+        ]

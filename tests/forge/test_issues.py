@@ -68,7 +68,7 @@ def test_the_preview_has_exactly_what_the_agent_gets_though_the_issue_changes_me
     got = tasks.claim(team.project.agent("ada")).payload["text"]
     assert got == "Paging\n\nAdd it.\nSoon.\n" + ("Long. " * 300).strip()
     assert [line.removeprefix("  >").strip() for line in preview.lines[2:]] == got.split("\n")
-    assert preview.warnings == ("#1 was filed by sam, who can't write to the repo. Read it with care.",)
+    assert preview.warnings == ("#1 was filed by sam, who is not known to write to the repo.",)
 
 
 def test_issues_that_block_each_other_are_refused(on_github):
@@ -83,6 +83,7 @@ def test_issues_that_block_each_other_are_refused(on_github):
     [
         ("a<!-- b\n\nc -->d", "ad"),
         ("a\n<!-- never closed\nb", "a"),
+        ("The sign <!-- opens one", "The sign <!-- opens one"),
         ("Use `<!-- x -->` here<!-- y -->", "Use `<!-- x -->` here"),
         ("```html\n<!-- x -->\n```\n<!-- y -->", "```html\n<!-- x -->\n```"),
         ("<!--\n```\nhidden\n```\n-->seen", "seen"),

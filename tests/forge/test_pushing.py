@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import pytest
 
@@ -216,3 +217,77 @@ def test_the_preview_names_the_operators_own_commits_and_a_held_change_is_not_pu
     )
     assert "Held, and left out" in preview.proceed().summary
     assert "merge.py" not in git(team.forge.bare, "log", "--all", "--name-only")
+
+
+@pytest.mark.parametrize("has_a_conflict", [False, True])
+def test_what_a_person_writes_in_a_merge_commit_is_kept(on_github, has_a_conflict):
+    team = on_github
+    one, branch = team.board("ada", "Page", {"paging": "1\n", "other": "1\n"}), team.push().branch
+    team.commit_there("boss", "main", {"paging" if has_a_conflict else "theirs": "2\n"})
+    subprocess.run(["git", "merge", "--no-commit", "origin/main"], cwd=(top := team.clone("pat", branch)))
+    commit(top, {"other": "Pat's\n"} | ({"paging": "1 and 2\n"} if has_a_conflict else {}), "Merge main")
+    git(top, "push", "-q", "origin", branch)
+    team.ask()
+    (guest,) = (each for each in logs.every(team.fam) if each.guest)
+    assert (guest.guest, guest.revision.paths) == ("Pat", ("other",))
+    assert ["+1 and 2" in each.text for each in team.now(one).feedback] == [True] * has_a_conflict
+    if not has_a_conflict:
+        assert team.file_there(team.push().branch, "other") == "Pat's\n"
+
+
+def test_a_change_that_a_person_took_off_the_branch_stays_off_until_it_is_approved(on_github):
+    team = on_github
+    first, second = (
+        team.board("ada", "Page", {"paging": "1\n"}),
+        team.board("bo", "Search", {"search": "1\n"}),
+    )
+    branch = team.push().branch
+    git(team.clone("pat", branch), "push", "-qf", "origin", f"HEAD^:{branch}")
+    assert team.push().changes == {(first.id, first.commit)}
+    assert [row.title for row in team.rows()] == ["Taken off"]
+    team.command("proposal", "approve", second.id)
+    landing.run(team.operator)
+    assert (len(team.push().changes), team.kinds()) == (2, [])
+
+
+def test_a_revision_that_only_takes_something_out_is_still_to_land_after_the_older_one_is_merged(on_github):
+    team = on_github
+    one, tree = team.board("ada", "Page", {"paging": "1\n", "debug": "1\n"}), team.project.worktrees["ada"]
+    team.push()
+    git(tree, "rm", "-q", "debug")
+    git(tree, "commit", "-qm", "No debugging")
+    reviewing.approve(
+        team.project.agent("bo"), one.id, reviewing.revise(team.project.agent("ada"), one.id, "HEAD").commit
+    )
+    team.forge.merge(1)
+    team.ask()
+    landing.run(team.operator)
+    assert git(team.repo, "diff", "--name-status", "origin/main", "fam/train") == "D\tdebug"
+
+
+def test_a_withdrawn_change_that_the_pull_request_still_has_is_a_row_and_a_merge_lands_it(on_github):
+    team = on_github
+    one = team.board("ada", "Page", {"paging": "1\n"})
+    team.forge.say(team.push().number, "Old question")
+    reviewing.withdraw(team.operator, one.id)
+    team.ask()
+    assert team.kinds() == ["pull_comment", "pull_outdated"]
+    team.forge.merge(1)
+    team.ask()
+    team.board("bo", "Search", {"search": "1\n"})
+    assert (team.push().number, team.now(one).state, team.kinds()) == (2, "merged", [])
+
+
+def test_a_description_that_could_not_be_updated_is_a_row_and_what_was_landed_by_hand_stays_in_it(on_github):
+    team = on_github
+    team.board("ada", "Page the list", {"paging": "1\n"})
+    team.push()
+    done(landing.land(team.operator))
+    team.board("bo", "Search the list", {"search": "1\n"})
+    team.forge.instead = lambda method, path: (502, {}, {}) if method == "PATCH" else None
+    with pytest.raises(Refused, match="edit pull request"):
+        team.push()
+    assert team.kinds() == ["push_refused", "ready_to_land"]
+    team.forge.instead = lambda method, path: None
+    assert team.push().carries(train.read(team.fam)) and team.kinds() == []
+    assert re.search("Page the list.*Search the list", team.forge.pulls()[0]["body"], re.S)

@@ -87,7 +87,7 @@ def test_a_night_keeps_back_a_change_to_ci_until_the_operator_approves_it(on_git
     try:
         operate(project, "start", "--train", "--push")
         wait_until(lambda: team.pull.is_open)
-        assert (team.pull.changes, team.kinds()) == ({(plain.id, plain.commit)}, ["ci_change"])
+        assert (team.pull.changes, team.kinds()) == ({(plain.id, plain.commit)}, ["proposal_withheld"])
         assert ".github" not in git(team.forge.bare, "log", "--all", "--name-only")
         team.command("proposal", "approve", workflow.id)
         wait_until(lambda: len(team.pull.changes) == 2)

@@ -23,7 +23,7 @@ from famstore.text import one_line, uncoloured
 _LONGEST, _MOST_REMARKS = 8000, 50
 
 
-def _tell(operator: Operator, proposal_id: str, said: Sequence[dict[str, Any]]) -> bool:
+def tell(operator: Operator, proposal_id: str, said: Sequence[dict[str, Any]]) -> bool:
     """One notice for all that is new. False if no agent can be told."""
     with suppress(logs.Ended):
         with logs.changing(operator, proposal_id) as (one, log):
@@ -44,6 +44,7 @@ def _tell(operator: Operator, proposal_id: str, said: Sequence[dict[str, Any]]) 
                 replace(one, history=(*one.history, *new)),
                 news,
                 "\n\n".join(e.text for e in new)[:_LONGEST],
+                new,
             )
             for each in new:
                 log.append(each)
@@ -72,7 +73,9 @@ def of_people(operator: Operator, remote: Remote, pull: Pull, own_login: str) ->
     """Only those who can write are heeded. An approval's words, and the operator's own chat, ask nothing."""
     comments, can_write = remote.forge.comments(pull.number), cache(remote.forge.can_write)
     verdicts = {each.author: each.verdict for each in comments if each.verdict}
-    verdicts = {name: each for name, each in verdicts.items() if name in pull.verdicts or can_write(name)}
+    verdicts = {
+        name: each for name, each in verdicts.items() if name in pull.verdicts or can_write(name) is not False
+    }
     seen = set(pull.seen)
     new = [each._replace(text=as_shown(each.text)[:_LONGEST]) for each in comments if each.key not in seen]
     asking = [
@@ -83,6 +86,7 @@ def of_people(operator: Operator, remote: Remote, pull: Pull, own_login: str) ->
         and (each.review or each.path or each.author != own_login)
     ]
     heeded = [each for each in asking if can_write(each.author)]
+    unsure = [each for each in asking if can_write(each.author) is None]
     subjects = {each: _subject(remote, pull, each) for each in heeded}
     by_change: dict[str, list[Comment]] = {}
     for each in heeded:  # what a review says as a whole goes along with its comments on lines
@@ -104,7 +108,7 @@ def of_people(operator: Operator, remote: Remote, pull: Pull, own_login: str) ->
     told = {
         each
         for key, group in by_change.items()
-        if _tell(operator, key, list(map(fields, group)))
+        if tell(operator, key, list(map(fields, group)))
         for each in group
     }
     remarks = (
@@ -114,8 +118,10 @@ def of_people(operator: Operator, remote: Remote, pull: Pull, own_login: str) ->
             each.text,
             operator.fam.clock(),
             each.path + f":{each.line}" * bool(each.line),
+            pull.url,
+            each in unsure,
         )
-        for each in heeded
+        for each in (*heeded, *unsure)
         if each not in told
     )
     return replace(
@@ -123,7 +129,6 @@ def of_people(operator: Operator, remote: Remote, pull: Pull, own_login: str) ->
         verdicts=verdicts,
         seen=(*pull.seen, *(each.key for each in new)),
         remarks=(*pull.remarks, *remarks)[-_MOST_REMARKS:],
-        unheeded=pull.unheeded + len(asking) - len(heeded),
     )
 
 
@@ -145,9 +150,24 @@ def _blame(operator: Operator, remote: Remote, pull: Pull, head: Head, check: Ch
         return True
     said = {"guest": one_line(check.name), "text": dangers.masked(output[-_LONGEST:]).strip()}
     key = f"#{pull.number} {head.commit} {check.name}"
-    return _tell(
-        operator, one.id, [{"kind": "failed", "ref": f"#{pull.number}", "addresses": (key,), **said}]
-    )
+    return tell(operator, one.id, [{"kind": "failed", "ref": f"#{pull.number}", "addresses": (key,), **said}])
+
+
+def _recover(operator: Operator, head: Head, check: str) -> None:
+    """The check was run again, and has passed."""
+    for part in head.parts:
+        with suppress(logs.Ended), logs.changing(operator, part.proposal) as (one, log):
+            if any((each.event, each.guest) == ("failed", check) for each in one.feedback):
+                log.append(logs.event(operator, "recovered", commit=one.commit, guest=check))
+
+
+def withhold(operator: Operator, proposal_id: str, commit: str, why: str) -> None:
+    with suppress(logs.Ended):
+        with logs.changing(operator, proposal_id) as (one, log):
+            if one.commit != commit or one.withheld:
+                return
+            log.append(logs.event(operator, "withheld", commit=commit, text=why))
+        logs.announce(operator, proposal_id, "withhold", f"keeps it back for the operator. {why}")
 
 
 def of_checks(operator: Operator, remote: Remote, pull: Pull) -> Pull:
@@ -168,7 +188,8 @@ def of_checks(operator: Operator, remote: Remote, pull: Pull) -> Pull:
         and _blame(operator, remote, pull, head, whole)
     ]
     passed = tuple(sorted({each.name for each in checks if each.state == facts.PASSED}))
+    for name in (name for name in pull.blamed if name in passed):
+        _recover(operator, head, one_line(name))
+    blamed = [name for name in (*pull.blamed, *blamed) if name not in passed]
     heads = tuple(replace(each, passed=passed) if each is head else each for each in pull.heads)
-    return replace(
-        pull, heads=heads, checks=_overall(checks), failing=tuple(shown), blamed=(*pull.blamed, *blamed)
-    )
+    return replace(pull, heads=heads, checks=_overall(checks), failing=tuple(shown), blamed=tuple(blamed))

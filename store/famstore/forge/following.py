@@ -1,14 +1,17 @@
 """Asks the forge what has become of the pull request, and brings the fam up to date with that."""
 
 from contextlib import suppress
+from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
 from famstore import git
-from famstore.checkouts import train, trunk
+from famstore.checkouts import train, trials, trunk
+from famstore.checks import commits
 from famstore.errors import Refused
 from famstore.fam import journal
-from famstore.fam.handles import Operator
+from famstore.fam.handles import Fam, Operator
 from famstore.forge import facts, feedback, guests, record
 from famstore.forge.client import Unreachable
 from famstore.forge.facts import PullRequest
@@ -16,7 +19,7 @@ from famstore.forge.record import Head, Pull, Trouble
 from famstore.forge.remote import Remote
 from famstore.pipeline import landed, returns
 from famstore.proposals import logs, pins
-from famstore.proposals.fold import DROPPED, MERGED, OPEN
+from famstore.proposals.fold import DROPPED, MERGED, OPEN, WITHDRAWN, Proposal
 from famstore.text import short
 from famstore.train import record as trains
 
@@ -38,6 +41,10 @@ def with_its_branch(operator: Operator, remote: Remote, pull: Pull, commit: str)
         commit = remote.fetch(f"refs/heads/{pull.branch}", record.REFS)
     if not pull.head_at(commit):
         head = guests.head_of(operator, remote.top, pull, commit, remote.fetch_trunk(pull.trunk), adopts=True)
+        for proposal_id, revision in pull.changes - head.changes:
+            feedback.withhold(operator, proposal_id, revision, f"Someone took it off {pull.name}.")
+        if git.is_ancestor(remote.top, trunk.of(remote.top, pull.trunk)[1], head.base):
+            trunk.follow(remote.top, pull.trunk, head.base)
         pull = replace(pull, heads=(*pull.heads, head))
     return record.write(operator.fam, at(pull, commit))
 
@@ -48,6 +55,22 @@ def _last_head(operator: Operator, remote: Remote, pull: Pull, now: PullRequest)
     if known := pull.head_at(commit):
         return known
     return guests.head_of(operator, remote.top, pull, remote.fetch(ref, record.REFS), "", adopts=False)
+
+
+def _keep_the_rest(operator: Operator, top: Path, one: Proposal, pushed: str) -> None:
+    """An earlier revision has landed, so this one becomes only what it adds to that, or takes out of it."""
+    was = next(each for each in one.revisions if each.commit == pushed)
+    is_done = any((each.event, each.commit) == ("rebased", one.commit) for each in one.history)
+    if is_done or not (both := trials.apply(top, was.base, pushed, one.revision.base)) or both.conflicts:
+        return
+    commits.pin(operator, base := git.scaffold(top, both.tree, one.revision.base))
+    diff = {
+        "base": base,
+        "paths": git.changed_paths(top, base, one.commit),
+        "size": git.size_of(top, base, one.commit),
+    }
+    with logs.changing(operator, one.id) as (_, log):
+        log.append(logs.event(operator, "rebased", commit=one.commit, **diff))
 
 
 def _land(operator: Operator, remote: Remote, pull: Pull, now: PullRequest) -> Pull:
@@ -61,12 +84,15 @@ def _land(operator: Operator, remote: Remote, pull: Pull, now: PullRequest) -> P
     head = _last_head(operator, remote, pull, now)
     for part in head.parts:
         with suppress(Refused):  # another process may have recorded it just now
-            if (one := logs.find(fam, part.proposal)).state == DROPPED and one.commit == part.revision:
+            if (one := logs.find(fam, part.proposal)).state in (
+                DROPPED,
+                WITHDRAWN,
+            ) and one.commit == part.revision:
                 logs.take_back(operator, one.id, one.history[-1].id)
-            if (one := logs.find(fam, part.proposal)).state == OPEN and one.commit == part.revision:
-                trunk.follow(
-                    top, now.trunk, fetched
-                )  # first, or a task that waits for it could start without it
+            if (one := logs.find(fam, part.proposal)).state == OPEN and one.commit != part.revision:
+                _keep_the_rest(operator, top, one, part.revision)
+            elif one.state == OPEN:
+                trunk.follow(top, now.trunk, fetched)  # first, or what waits for it could start without it
                 own = part.commit if git.is_ancestor(top, part.commit, fetched) else merge
                 with landed.record_landed(operator, [(one, own)], now.trunk):
                     pass
@@ -80,14 +106,14 @@ def _land(operator: Operator, remote: Remote, pull: Pull, now: PullRequest) -> P
             trains.store(fam, state, train.Train(trunk=state.trunk, base=trunk.of(top, state.trunk)[1]))
     returns.after_the_trunk_moved(operator)
     pins.delete(top, [ref for ref in pins.listed(top) if ref.startswith(f"{record.REFS}/")])
-    return replace(pull, heads=(head,), head=head.commit, refusal=None)
+    return replace(pull, heads=(head,), head=head.commit, refusal=None, remarks=())
 
 
 def look(operator: Operator, remote: Remote, pull: Pull) -> Pull:
     """The caller is `changing` the record. Each step can be taken again after a kill."""
     fam, forge, before = operator.fam, remote.forge, pull
     if not (now := forge.pull(pull.number) if pull.number else forge.pull_from(pull.branch)):
-        return pull
+        return record.write(fam, replace(pull, trouble=None))
     pull = replace(pull, number=now.number, url=now.url)
     if now.state == facts.MERGED:
         pull = _land(operator, remote, pull, now)
@@ -98,6 +124,8 @@ def look(operator: Operator, remote: Remote, pull: Pull) -> Pull:
             pull = with_its_branch(operator, remote, pull, commit)
         pull = record.write(fam, feedback.of_people(operator, remote, pull, now.author))
         pull = feedback.of_checks(operator, remote, pull)
+    elif before.state != now.state:  # it may say why it was closed
+        pull = feedback.of_people(operator, remote, pull, now.author)
     pull, time = replace(pull, state=now.state, trouble=None), fam.clock()
     if before.state not in ("", pull.state):
         journal.record(operator, "learn", "train", "", "", f"Pull request #{pull.number} is {pull.state}")
@@ -106,6 +134,16 @@ def look(operator: Operator, remote: Remote, pull: Pull) -> Pull:
     return record.write(fam, replace(pull, asked_at=time) if time - pull.asked_at > _NOTED_EVERY else pull)
 
 
-def troubled(earlier: Trouble | None, refusal: Refused, now: float) -> Trouble:
+def note(fam: Fam, field: Literal["trouble", "refusal"], refusal: Refused) -> Trouble:
+    with record.changing(fam) as pull:
+        record.write(
+            fam, replace(pull, **{field: (found := _troubled(getattr(pull, field), refusal, fam.clock()))})
+        )
+    return found
+
+
+def _troubled(earlier: Trouble | None, refusal: Refused, now: float) -> Trouble:
     since, tries = (earlier.since, earlier.tries + 1) if earlier else (now, 1)
-    return Trouble(str(refusal), since, tries, isinstance(refusal, Unreachable), getattr(refusal, "until", 0))
+    return Trouble(
+        str(refusal), since, tries, isinstance(refusal, Unreachable), getattr(refusal, "until", 0), now
+    )

@@ -1,10 +1,15 @@
 """Gitea, and Forgejo, which has the same API."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from msgspec import Struct
+
+from famstore.errors import NotFound
 from famstore.forge import facts
+from famstore.forge.client import Forbidden, Rejected
 from famstore.forge.facts import Comment
-from famstore.forge.interface import Authored, Forge, User
+from famstore.forge.interface import WRITING, Authored, Forge, User
 
 _VERDICTS = {"APPROVED": facts.APPROVED, "REQUEST_CHANGES": facts.OBJECTED, "COMMENT": ""}
 
@@ -27,8 +32,15 @@ class _LineComment(Authored):
     resolver: User | None = None
 
 
+class _Team(Struct):
+    id: int
+    permission: str
+    units_map: dict[str, str] | None = None
+
+
 class Gitea(Forge):
     PAGE, BLOCKERS = ("limit", 50), "dependencies"
+    WITHOUT_LINKS = ("/status", "/dependencies")
 
     def _reviews(self, number: int) -> Iterator[Comment]:
         """A line comment's own `commit_id` is the commit that wrote the line, so its review's is taken."""
@@ -45,7 +57,27 @@ class Gitea(Forge):
                         f"line {each.id}", each.author, each.body or "", "", one.id, one.commit_id, *place
                     )
 
-    def can_write(self, login: str) -> bool:
-        """Only an admin may ask for another's permission. Those who can be assigned are those who can write."""
-        writers = self._all("assignees", list[User], f"ask who can write to {self.repo}")
-        return any(each.login == login for each in writers)
+    def can_write(self, login: str) -> bool | None:
+        """Only an admin may ask for another's permission, and that may leave out what a team gives.
+
+        Those who can be assigned can write, but for the members of an organisation's team that only reads.
+        """
+        with suppress(Forbidden):
+            if super().can_write(login):
+                return True
+        what = f"ask who can write to {self.repo}"
+        if not any(each.login == login for each in self._all("assignees", list[User], what)):
+            return False
+        try:
+            teams = list(self._all("teams", list[_Team], what))
+        except Rejected:  # its owner is no organisation
+            return True
+        except (Forbidden, NotFound):
+            return None
+        writing = [
+            each for each in teams if (each.units_map or {}).get("repo.code", each.permission) in WRITING
+        ]
+        for team in writing if writing != teams else ():
+            with suppress(Forbidden, NotFound):
+                return bool(self.client.get(f"teams/{team.id}/members/{login}", User, what))
+        return writing == teams or None

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -66,10 +65,6 @@ class _Note(Struct):
     message: str | None = None
 
 
-class _Permission(Struct):
-    permission: str
-
-
 class GitHub(Forge):
     PAGE, BLOCKERS = ("per_page", 100), "dependencies/blocked_by"
 
@@ -108,12 +103,3 @@ class GitHub(Forge):
             log = re.sub(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", "", log)
             said.append(log.rpartition("##[error]")[0] or log)  # what follows is the runner's cleaning up
         return "\n".join(filter(None, said))
-
-    def can_write(self, login: str) -> bool:
-        path = f"{self._at}/collaborators/{quote(login, safe='')}/permission"
-        try:
-            return bool(login) and self.client.get(
-                path, _Permission, f"ask who can write to {self.repo}"
-            ).permission in ("admin", "write")
-        except NotFound:  # a bot, or an account that has gone
-            return False

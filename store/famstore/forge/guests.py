@@ -1,34 +1,81 @@
 """Others' commits on the pull request's branch. Each joins the train as a change, so no push loses it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from famstore import git
-from famstore.checkouts import trials
+from famstore.checkouts import scratch, trials
 from famstore.checks import commits
 from famstore.disk import codec
 from famstore.errors import Refused
 from famstore.evidence.observation import Observation
 from famstore.fam import journal
 from famstore.fam.handles import Operator
+from famstore.forge import feedback
 from famstore.forge.record import Head, Part, Pull
 from famstore.proposals import logs, stacks
 from famstore.proposals.commit_message import REVIEWED
-from famstore.text import one_line
+from famstore.text import one_line, sanitise
 
 _MOST = 100
 
 
-def _amendment(top: Path, ours: Part, theirs: str) -> tuple[str, str] | None:
-    """For a copy of our commit, as a rebase makes: the base and commit of whatever else was changed in it."""
-    expected = trials.apply(top, f"{ours.commit}^", ours.commit, f"{theirs}^")
-    if not expected or expected.conflicts or expected.tree == git.tree_of(top, theirs):
-        return None
-    name, email, date, subject = git.run(
-        top, "log", "-1", "--date=raw", "--format=%cn%n%ce%n%cd%n%s", theirs
-    ).split("\n")
+def _as_a_change(top: Path, expected: str, theirs: str) -> tuple[str, str]:
+    """The base and commit of a person's edit: how their commit differs from what git alone would have made."""
+    about = git.run(top, "log", "-1", "--date=raw", "--format=%cn%n%ce%n%cd%n%s", theirs)
+    name, email, date, subject = about.split("\n", 3)
     author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
-    base = git.scaffold(top, expected.tree, f"{theirs}^")
+    base = git.scaffold(top, expected, f"{theirs}^")
     return base, git.scaffold(top, theirs, base, message=f"Amend “{subject}”", env=author)
+
+
+def _taking(top: Path, tree: str, paths: Sequence[str], source: str) -> str:
+    """The tree, with these paths as `source` has them."""
+    with scratch.folder() as folder:
+        env = {"GIT_INDEX_FILE": str(folder / "index")}
+        git.run(top, "read-tree", tree, env=env)
+        git.run(top, "reset", "--quiet", source, *git.literal(*paths), env=env)
+        return git.run(top, "write-tree", env=env)
+
+
+def _pass_on(
+    operator: Operator, top: Path, pull: Pull, theirs: str, paths: Sequence[str], below: Sequence[Part]
+) -> None:
+    """The train meets the same conflict, so the author is shown how the person settled it."""
+    for part in below:
+        if own := [each for each in git.changed_paths(top, f"{part.commit}^", part.commit) if each in paths]:
+            name = git.run(top, "log", "-1", "--format=%cn", theirs)
+            diff = git.run(top, *git.DIFF, "-p", part.commit, theirs, *git.literal(*own))[:7000]
+            text = f"Its conflict with {pull.trunk} was settled by hand, in commit {theirs}. Keep to that:\n{diff}"
+            said = {
+                "guest": one_line(name, 80),
+                "text": sanitise(text),
+                "file": own[0],
+                "addresses": (theirs,),
+            }
+            feedback.tell(operator, part.proposal, [{"kind": "commented", "ref": f"#{pull.number}", **said}])
+
+
+def _edit_in(
+    operator: Operator, top: Path, pull: Pull, theirs: str, copy_of: Part | None, below: Sequence[Part]
+) -> tuple[str, str] | None:
+    """What a person has written in a commit, which may be a merge, or a copy of ours as a rebase makes."""
+    parents = git.run(top, "rev-parse", f"{theirs}^@").split()
+    if not (copy_of or parents[1:]):
+        return (parents[0], theirs) if parents else None
+    expected = (
+        trials.apply(top, f"{copy_of.commit}^", copy_of.commit, parents[0])
+        if copy_of
+        else trials.merge(top, parents[0], parents[1])
+    )
+    if not expected:
+        raise Refused(f"Someone has rewritten {pull.branch}, and git 2.38 is needed to keep their work.")
+    if not expected.conflicts:
+        return _as_a_change(top, expected.tree, theirs)
+    _pass_on(operator, top, pull, theirs, expected.conflicts, [copy_of] if copy_of else below)
+    return _as_a_change(top, _taking(top, expected.tree, expected.conflicts, theirs), theirs)
 
 
 def _propose(operator: Operator, top: Path, pull: Pull, base: str, commit: str, below: list[Part]) -> str:
@@ -70,15 +117,15 @@ def _propose(operator: Operator, top: Path, pull: Pull, base: str, commit: str, 
 
 def head_of(operator: Operator, top: Path, pull: Pull, commit: str, trunk: str, *, adopts: bool) -> Head:
     """What a head that famtui did not push is made of. `trunk` is the forge's, before any merge of this."""
-    known = {each.commit: each for head in pull.heads for each in head.parts}
-    by_revision = {each.revision[:40]: each for each in known.values()}
+    every = list(dict.fromkeys(each for head in pull.heads for each in head.parts))
+    known = {each.commit for each in every} | {head.commit for head in pull.heads}
+    by_revision = {each.revision[:40]: each for each in every}
     bases = {trunk, *(head.base for head in pull.heads)}
     listing = (
         "log",
         "-z",
         "--reverse",
         "--topo-order",
-        "--no-merges",
         "--ignore-missing",
         f"--format=%H %(trailers:key={REVIEWED},valueonly)",
     )
@@ -90,11 +137,13 @@ def head_of(operator: Operator, top: Path, pull: Pull, commit: str, trunk: str, 
         )
     parts: list[Part] = []
     for own, *reviewed in found:
-        ours = known.get(own) or next((by_revision[each] for each in reviewed if each in by_revision), None)
-        parts += [Part(ours.proposal, ours.revision, own)] if ours else []
-        if adopts and own not in known and git.commit_at(top, f"{own}^"):
-            theirs = _amendment(top, ours, own) if ours else (git.run(top, "rev-parse", f"{own}^"), own)
-            if theirs and git.changed_paths(top, *theirs):
-                parts.append(Part(_propose(operator, top, pull, *theirs, parts), theirs[1], own))
+        ours = next((by_revision[each] for each in reviewed if each in by_revision), None)
+        if own in known:
+            parts += (each for each in every if each.commit == own)
+            continue
+        parts += [replace(ours, commit=own)] if ours else []
+        edit = _edit_in(operator, top, pull, own, ours, parts) if adopts else None
+        if edit and git.changed_paths(top, *edit):
+            parts.append(Part(_propose(operator, top, pull, *edit, parts), edit[1], own))
     base = git.ask(top, "merge-base", commit, *filter(None, bases)) or pull.heads[-1].base
     return Head(commit, base, tuple(parts))

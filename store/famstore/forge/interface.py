@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, takewhile
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -14,7 +16,8 @@ from famstore.forge.facts import Check, Comment, Issue, PullRequest
 from famstore.text import listed, one_line
 
 T = TypeVar("T")
-_MOST_PULLS_SEARCHED = 300
+WRITING = ("write", "admin", "owner")
+_MOST_PULLS_SEARCHED, _MOST_UNLINKED_PAGES = 300, 40
 
 
 class User(Struct):
@@ -103,15 +106,25 @@ class _Statuses(Struct):
     statuses: list[Status] | None = None
 
 
+class _Permission(Struct):
+    permission: str
+
+
 class Forge(ABC):
     PAGE: tuple[str, int]
     BLOCKERS: str
+    WITHOUT_LINKS: tuple[str, ...] = ()
+    """The ends of the paths whose answers don't say that they have another page."""
 
     def __init__(self, client: Client, repo: str) -> None:
         self.client, self.repo, self._at = client, repo, f"repos/{repo}"
 
     def _pages(self, path: str, kind: type[T], what: str, **query: Any) -> Iterator[T]:
-        return self.client.pages(f"{self._at}/{path}", kind, what, **query, **dict([self.PAGE]))
+        pages = partial(self.client.pages, f"{self._at}/{path}", kind, what, **query, **dict([self.PAGE]))
+        if not path.endswith(self.WITHOUT_LINKS):
+            return pages()
+        numbered = (next(pages(page=number)) for number in range(1, _MOST_UNLINKED_PAGES))
+        return takewhile(lambda page: bool(getattr(page, "statuses", page)), numbered)
 
     def _all(self, path: str, kind: type[list[T]], what: str, **query: Any) -> Iterator[T]:
         return chain.from_iterable(self._pages(path, kind, what, **query))
@@ -194,5 +207,13 @@ class Forge(ABC):
     def _reviews(self, number: int) -> Iterator[Comment]:
         """Each, and its comments. Those that are still drafts are left out."""
 
-    @abstractmethod
-    def can_write(self, login: str) -> bool: ...
+    def can_write(self, login: str) -> bool | None:
+        """None if the forge won't say."""
+        path, what = (
+            f"{self._at}/collaborators/{quote(login, safe='')}/permission",
+            f"ask who can write to {self.repo}",
+        )
+        try:
+            return bool(login) and self.client.get(path, _Permission, what).permission in WRITING
+        except NotFound:  # a bot, or an account that has gone
+            return False

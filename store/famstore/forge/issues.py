@@ -109,5 +109,5 @@ def read(fam: Fam, remote: Remote, numbers: Sequence[int], label: str) -> Chosen
     title = f"Issues of {remote.forge.repo}"
     plan = Plan("issues", title, _CONTEXT, tasks, list(others), [], [], {}, [])
     can_write = cache(remote.forge.can_write)
-    strangers = {name: issues[name].author for name in items if not can_write(issues[name].author)}
+    strangers = {name: issues[name].author for name in items if can_write(issues[name].author) is not True}
     return Chosen(Draft(file, plan, True, records, known | others, {}, [], True), left_out, strangers)

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from famstore.text import sanitise
 
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)"
-_IN_CODE_OR_HIDDEN = r"(?s)((?<![\\`])(`++)(?:(?!\n\n).){1,2000}?(?<!`)\2(?!`))|<!--.*?(?:-->|\Z)"
+_IN_CODE_OR_HIDDEN = r"(?s)((?<![\\`])(`++)(?:(?!\n\n).){1,2000}?(?<!`)\2(?!`))|<!--.*?-->|(?m:^ {0,3})<!--.*"
 _UNUSED_LINK = r"(?m)^ {0,3}\[[^\]\n]*\]: *(?:#|<>)(?: .*)?$"
 _JOINERS = "\u200c\u200d"
 

@@ -40,7 +40,7 @@ def catch_up(operator: Operator, remote: Remote) -> Pull:
         return following.look(operator, remote, pull) if is_followed else pull
 
 
-def build_on_the_latest(remote: Remote, branch: str) -> str:
+def build_on_the_latest(remote: Remote, branch: str, *, only_fetches: bool = False) -> str:
     """If the trunk is only behind the forge's, the train is built on that. Gives the forge's commit."""
     if not remote.head_of(f"refs/heads/{branch}"):
         raise Refused(
@@ -52,7 +52,7 @@ def build_on_the_latest(remote: Remote, branch: str) -> str:
         raise Refused(
             f"{branch} shares no history with {remote.name}'s.", remedy="Set forge.remote to its own."
         )
-    if own != fetched and git.is_ancestor(remote.top, own, fetched):
+    if own != fetched and not only_fetches and git.is_ancestor(remote.top, own, fetched):
         trunk.follow(remote.top, branch, fetched)
     return fetched
 
@@ -91,7 +91,9 @@ def _head(remote: Remote, pull: Pull, state: Train, fam: Fam) -> Head:
     """
     last, top = pull.head_at(pull.head), remote.top
     landed = (each for each in (last.parts if last else ()) if logs.find(fam, each.proposal).state == MERGED)
-    beneath = [each for each in landed if git.is_ancestor(top, each.commit, state.base)]
+    beneath = [
+        replace(each, has_landed=True) for each in landed if git.is_ancestor(top, each.commit, state.base)
+    ]
     parts = (*beneath, *(Part(car.proposal, car.commit, car.merged) for car in state.cars))
     head = Head(state.commit, last.base if last and beneath else state.base, parts)
     is_same = (
@@ -148,9 +150,7 @@ def publish(operator: Operator, remote: Remote, context: GateContext) -> tuple[P
         is_the_same = (pull.address.lower(), pull.trunk) == (remote.address.lower(), state.trunk)
         if not (pull.branch and is_the_same and pull.state in ("", facts.OPEN)):
             branch = f"{train.BRANCH}-{os.urandom(4).hex()}"
-            pull = Pull(
-                address=remote.address, branch=branch, trunk=state.trunk, remarks=pull.remarks * is_the_same
-            )
+            pull = Pull(address=remote.address, branch=branch, trunk=state.trunk, remarks=pull.remarks)
         there = remote.head_of(f"refs/heads/{pull.branch}") if pull.heads else ""
         pull = following.with_its_branch(operator, remote, pull, there) if there else pull
         check_keeps_guests(fam, pull, [context.proposals[car.proposal] for car in state.cars])
@@ -164,7 +164,15 @@ def publish(operator: Operator, remote: Remote, context: GateContext) -> tuple[P
             pull = record.write(fam, replace(following.at(pull, head.commit), changed_at=fam.clock()))
         was_open, pull = pull.number, _describe(remote, pull, title, body)
         pull = record.write(
-            fam, replace(pull, refusal=None, trouble=None, asked_at=fam.clock(), described_at=context.now)
+            fam,
+            replace(
+                pull,
+                refusal=None,
+                trouble=None,
+                asked_at=fam.clock(),
+                described=head.commit,
+                described_at=context.now,
+            ),
         )
     if is_new := head.commit != there or not was_open:
         journal.record(

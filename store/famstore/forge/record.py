@@ -16,6 +16,7 @@ from famstore.text import listed, one_line, span
 
 REFS = f"{train.PINS}/pull"
 """Under it, each head that the pull request has had."""
+CHANGES_CI = "It changes CI's configuration, which would run with the repo's secrets."
 _WATCHED_AFTER_CLOSING, _STALE_AFTER = 7 * 86400, 600
 
 
@@ -25,6 +26,8 @@ class Part(Struct, frozen=True):
     proposal: str
     revision: str
     commit: str
+    has_landed: bool = False
+    """By hand, so that it is beneath the train."""
 
 
 class Head(Struct, frozen=True):
@@ -36,7 +39,7 @@ class Head(Struct, frozen=True):
 
     @property
     def changes(self) -> set[tuple[str, str]]:
-        return {(each.proposal, each.revision) for each in self.parts}
+        return {(each.proposal, each.revision) for each in self.parts if not each.has_landed}
 
 
 class Remark(Struct, frozen=True):
@@ -47,6 +50,9 @@ class Remark(Struct, frozen=True):
     text: str
     ts: Time
     where: str = ""
+    url: str = ""
+    is_unsure: bool = False
+    """The forge would not say whether its author can write."""
 
     @property
     def summary(self) -> str:
@@ -60,6 +66,7 @@ class Trouble(Struct, frozen=True):
     may_pass: bool = False
     not_before: Time = 0
     """When the forge's rate limit ends."""
+    at: Time = 0
 
 
 class Pull(Struct, frozen=True, kw_only=True):
@@ -83,10 +90,10 @@ class Pull(Struct, frozen=True, kw_only=True):
     seen: tuple[str, ...] = ()
     """The keys of the comments that have been dealt with."""
     remarks: tuple[Remark, ...] = ()
-    unheeded: int = 0
-    """How many comments came from people who can't write to the repo."""
     changed_at: Time = 0
     asked_at: Time = 0
+    described: str = ""
+    """The head that its description is of."""
     described_at: Time = 0
     trouble: Trouble | None = None
     """In asking the forge."""
@@ -115,7 +122,7 @@ class Pull(Struct, frozen=True, kw_only=True):
         return found.changes if (found := self.head_at(self.head)) else set()
 
     def carries(self, state: train.Train) -> bool:
-        return self.is_open and bool(state.cars) and self.changes == state.by_change.keys()
+        return self.is_open and self.described == self.head and self.changes == state.by_change.keys()
 
     def who(self, verdict: str) -> list[str]:
         return [name for name, each in self.verdicts.items() if each == verdict]

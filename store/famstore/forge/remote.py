@@ -145,7 +145,10 @@ class Remote:
         origin, env = _origin(_parts(self._web)), dict[str, str]()
         login = b64encode(f"x-access-token:{self._token}".encode()).decode()
         number = int(given) if (given := os.environ.get("GIT_CONFIG_COUNT", "")).isdigit() else 0
-        for key, value in (
+        is_http = _parts(
+            git.run(self.top, "remote", "get-url", *["--push"] * (command == "push"), "--", self.name)
+        ).scheme.startswith("http")
+        for key, value in is_http * (
             ("extraHeader", ""),
             ("extraHeader", f"Authorization: Basic {login}"),
             ("followRedirects", "false"),

@@ -39,6 +39,8 @@ def _is_moot(agent: Agent, one: Message) -> bool:
             has_verdict = agent.name in proposal.approvals or (
                 proposal.has_its_quorum and not proposal.standing
             )
+            if proposal.author == agent.name and (named := one.payload.get("feedback")):
+                return proposal.state != OPEN or not any(each.id in named for each in proposal.feedback)
             if proposal.author == agent.name:
                 change = change_of(agent.fam, proposal)
                 was_undone = any(each.event == "undone" and each.ts >= one.ts for each in proposal.history)

@@ -6,9 +6,7 @@ It asks often just after something has happened, and once a minute when all is q
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
-
-from msgspec.structs import replace
+from typing import Literal, NamedTuple
 
 from famstore.checkouts import train
 from famstore.disk import locks
@@ -16,8 +14,8 @@ from famstore.errors import Interrupted, Refused
 from famstore.execution import CarryOn, UiCallbacks, always
 from famstore.fam import journal
 from famstore.fam.handles import Operator
-from famstore.forge import facts, following, publishing, record
-from famstore.forge.record import Pull
+from famstore.forge import facts, feedback, following, publishing, record
+from famstore.forge.record import CHANGES_CI, Pull, Trouble
 from famstore.forge.remote import Remote
 from famstore.oversight.actions import holding
 from famstore.pipeline import GateContext, evidence, judge_open, read_context, steps
@@ -75,6 +73,7 @@ class Courier(threading.Thread):
         self._remote: Remote | None = None
         self._lock: int | None = None
         self._is_over = is_over
+        self._built_for: set[tuple[str, str]] = set()
         self._asked_at = self._busy_at = self._push_due = 0.0
 
     def run(self) -> None:
@@ -113,15 +112,13 @@ class Courier(threading.Thread):
         is_allowed = not trouble or now >= trouble.not_before
         return pull.is_followed(now) and is_allowed and time.monotonic() - self._asked_at >= gap
 
-    def _note(self, field: str, refusal: Refused) -> None:
+    def _note(self, field: Literal["trouble", "refusal"], refusal: Refused) -> Trouble:
         """After a refusal that will not pass by itself, the settings and the token are read again."""
-        with record.changing(self._fam) as pull:
-            trouble = following.troubled(earlier := getattr(pull, field), refusal, self._fam.clock())
-            record.write(self._fam, replace(pull, **{field: trouble}))
-        if not earlier:
+        if (trouble := following.note(self._fam, field, refusal)).tries == 1:
             self._say(one_line(trouble.problem, 600))
         if not trouble.may_pass:
             self._disconnect()
+        return trouble
 
     def ask(self) -> None:
         before = record.read(self._fam)
@@ -164,7 +161,7 @@ class Courier(threading.Thread):
         )
         is_there = pull.carries(context.train) and not (answered or pull.refusal)
         return not is_there and all(
-            one.is_withheld or one.is_left_out for one in publishing.off_the_train(self._fam, pull, aboard)
+            one.withheld or one.is_left_out for one in publishing.off_the_train(self._fam, pull, aboard)
         )
 
     def _keep_back(self, context: GateContext, pull: Pull) -> bool:
@@ -176,14 +173,7 @@ class Courier(threading.Thread):
             one for one in publishing.changing_ci(aboard, pull) if self._operator.name not in one.approvals
         ]
         for one in unseen:
-            with logs.changing(self._operator, one.id) as (_, log):
-                log.append(logs.event(self._operator, "withheld", commit=one.commit))
-            logs.announce(
-                self._operator,
-                one.id,
-                "withhold",
-                "pushes it only once the operator approves it, since it changes CI.",
-            )
+            feedback.withhold(self._operator, one.id, one.commit, CHANGES_CI)
         return bool(held or unseen)
 
     def _ready(self, driver: TrainDriver | None) -> GateContext | None:
@@ -208,7 +198,13 @@ class Courier(threading.Thread):
             if (remote := self._connected()).address != self._consent.address:
                 raise Refused(f"The remote is no longer {self._consent.address}, so nothing is pushed.")
             pull = publishing.catch_up(self._operator, remote)
-            fetched = publishing.build_on_the_latest(remote, train.read(self._fam).trunk)
+            # Only once for the same changes, or a busy trunk would have it tested again without end.
+            state, built_for = train.read(self._fam), self._built_for
+            self._built_for = set(state.by_change)
+            fetched = publishing.build_on_the_latest(
+                remote, state.trunk, only_fetches=built_for == self._built_for
+            )
+            self._push_due = time.monotonic() + _SOONEST
             if not (context := self._ready(driver)):
                 return
             if own := publishing.unpublished(
@@ -224,9 +220,7 @@ class Courier(threading.Thread):
         except (Interrupted, logs.Ended):
             return
         except Refused as refusal:
-            self._note("refusal", refusal)
-            trouble = record.read(self._fam).refusal
-            assert trouble
+            trouble = self._note("refusal", refusal)
             wait = min(_SOONEST * 2 ** min(trouble.tries, 9), _LATEST * (1 if trouble.may_pass else 10))
             self._push_due = time.monotonic() + max(wait, trouble.not_before - self._fam.clock())
 

@@ -236,10 +236,8 @@ def _of_the_forge(proposal: Proposal) -> Iterator[Blocker]:
     for each in proposal.feedback:
         words = f"{said_on_the_forge(each)}{f': {headline(each.text)}' * bool(each.text.strip())}"
         yield Blocker(Reason.FEEDBACK, Party.AUTHOR, f"{words.rstrip('.')}.")
-    if proposal.is_withheld:
-        words = (
-            "It changes CI, which would run with the repo's secrets, so it is pushed only if you approve it."
-        )
+    if proposal.withheld:
+        words = f"{proposal.withheld.text} It is pushed only if you approve it."
         yield Blocker(Reason.WITHHELD, Party.OPERATOR, words)
 
 

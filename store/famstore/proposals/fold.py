@@ -47,6 +47,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
         "commented",
         "failed",
         "withheld",
+        "recovered",
+        "rebased",
     ]
     id: str
     actor: str
@@ -75,6 +77,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Whose work it is, if the operator submitted it for them."""
     guest: str = ""
     """The person on the forge whose commit or comment this is, or the CI check that failed there."""
+    unheard: tuple[str, ...] = ()
+    """The ids of the feedback that came while its author was at work, and that this does not answer."""
     own: tuple[str, ...] = ()
     """The commits that are this revision's, and no other proposal's."""
     holds: dict[str, tuple[str, ...]] = {}
@@ -212,21 +216,23 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     @property
     def feedback(self) -> list[Event]:
-        """What the forge has said of this commit since its author, or the operator, last answered."""
+        """What the forge has said of it since its author, or the operator, last answered."""
         found: list[Event] = []
         for e in self.history:
             if e.event in ("commented", "failed"):
-                found += [e] * (e.commit == self.commit)
-            elif e.event == "explained" or (e.event, e.actor) == ("approved", OPERATOR):
-                found.clear()
+                found.append(e)
+            elif e.event == "recovered":
+                found = [each for each in found if (each.event, each.guest) != ("failed", e.guest)]
+            elif e.event in ("revised", "explained") or (e.event, e.actor) == ("approved", OPERATOR):
+                found = [each for each in found if each.id in e.unheard]
         return found
 
     @property
-    def is_withheld(self) -> bool:
-        """A night would have pushed it, but it changes CI's configuration."""
-        return OPERATOR not in self.approvals and any(
-            (e.event, e.commit) == ("withheld", self.commit) for e in self.history
-        )
+    def withheld(self) -> Event | None:
+        """Why this commit is not to be pushed, until the operator approves it."""
+        theirs = (e for e in reversed(self.history) if (e.actor, e.commit) == (OPERATOR, self.commit))
+        last = next((e for e in theirs if e.event in ("withheld", "approved")), None)
+        return last if last and last.event == "withheld" else None
 
     @property
     def planned_for(self) -> str:
@@ -379,13 +385,16 @@ def _changes(proposal: Proposal, event: Event) -> dict[str, object] | None:
             }
             kept = {"notes": proposal.notes} if event.resolves else {}
             return {"revision": event, "deadline": event.deadline or proposal.deadline, **afresh, **kept}
+        case "rebased" if current and event.actor == OPERATOR:
+            revision = replace(proposal.revision, base=event.base, paths=event.paths, size=event.size)
+            return {"revision": revision, "message": "", "comparison": None}
         case "compared" if current:
             return _after_comparison(proposal, event)
         case "noted" if own:
             return {"notes": (*proposal.notes, event.text), "history": proposal.history}
         case "explained" if own and current:
             return _for_review_again(proposal) if proposal.holds else {}
-        case "let through" | "left out" | "commented" | "failed" | "withheld" if (
+        case "let through" | "left out" | "commented" | "failed" | "withheld" | "recovered" if (
             current and event.actor == OPERATOR
         ):
             return {}
@@ -422,7 +431,9 @@ def fold(events: Sequence[Event]) -> Proposal | None:
     """None if nothing was submitted. Once it has ended, only the operator's undoing of that changes it."""
     proposal = None
     undone = {each for e in events if (e.event, e.actor) == ("undone", OPERATOR) for each in e.addresses}
-    for event in (e for e in events if e.id not in undone or e.event not in ("dropped", "critiqued")):
+    for event in (
+        e for e in events if e.id not in undone or e.event not in ("dropped", "withdrawn", "critiqued")
+    ):
         if proposal is None and event.event == "submitted":
             proposal = Proposal(submitted=event, revision=event, deadline=event.deadline, history=(event,))
         elif proposal and proposal.state == OPEN and (changes := _changes(proposal, event)) is not None:

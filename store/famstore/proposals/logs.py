@@ -20,11 +20,12 @@ from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import sending
 from famstore.mail.message import NEWS
 from famstore.proposals import pins
-from famstore.proposals.fold import DROPPED, MERGED, OPEN, Event, Proposal, fold
+from famstore.proposals.fold import DROPPED, MERGED, OPEN, WITHDRAWN, Event, Proposal, fold
 from famstore.tasks import task
 from famstore.text import short
 
 _ENDED = ".ended"  # beside a finished log, so that looking at the live ones needn't read it
+_UNDONE = {DROPPED: "drop", WITHDRAWN: "withdrawal"}
 
 
 class Ended(Refused):
@@ -178,15 +179,15 @@ def take_back(operator: Operator, proposal_id: str, event_id: str) -> str:
         made = next((each for each in now.history if each.id == event_id), None)
         if (
             not made
-            or made.commit != now.commit
-            or now.state != (DROPPED if made.event == "dropped" else OPEN)
+            or made.commit not in ("", now.commit)
+            or now.state != (made.event if made.event in (DROPPED, WITHDRAWN) else OPEN)
         ):
             return f"{now.author} has revised it since" if now.state == OPEN else f"it is {now.state}"
         if any(task.find(fam, each).retried_at > made.ts for each in now.tasks):
             return "its task is being tried again"
         files.remove(folder(fam) / f"{proposal_id}{_ENDED}")  # first, or a kill would hide an open proposal
         log.append(event(operator, "undone", commit=now.commit, addresses=(event_id,)))
-    words = f"operator has undone the {'drop' if made.event == 'dropped' else 'send-back'}."
+    words = f"operator has undone the {_UNDONE.get(made.event, 'send-back')}."
     if now.author != OPERATOR:
         sending.notify(operator, now.author, "proposal", notice(fam, now, words, asks=False), quiet=NEWS)
     return ""
@@ -218,12 +219,15 @@ def speaker(writer: Writer, action: str) -> str:
     return "the train" if action == "return" else "famtui" if is_famtuis else writer.name
 
 
-def ask_author(writer: Writer, proposal: Proposal, words: str, output: str = "") -> None:
+def ask_author(
+    writer: Writer, proposal: Proposal, words: str, output: str = "", feedback: Sequence[Event] = ()
+) -> None:
     """The one notice that wakes. A change that has come back too often waits for the operator instead."""
     if proposal.author != OPERATOR and not proposal.waits_for_the_operator:
         gap = "\n" if "\n" in words else " "
         ask = notice(writer.fam, proposal, words + gap + how_to_revise(proposal), asks=True)
         ask |= {"output": output} if output else {}
+        ask |= {"feedback": [each.id for each in feedback]} if feedback else {}
         sending.notify(writer, proposal.author, "proposal", ask, even_to_itself=True)
 
 

@@ -19,9 +19,10 @@ from famstore.evidence import scanning
 from famstore.evidence.observation import Observation
 from famstore.fam import names, registry, settings
 from famstore.fam.handles import Fam, Writer
-from famstore.mail import addressing
+from famstore.mail import addressing, message
 from famstore.proposals import logs, stacks
 from famstore.proposals.fold import Event, Proposal, Quorum, Severity
+from famstore.runs import record as runs
 from famstore.tasks import task as tasks
 from famstore.tasks import unproposed
 from famstore.text import LONGEST_WAIT, UNSAFE, count, headline, listed, one_line, short
@@ -317,11 +318,10 @@ def approve(writer: Writer, reference: str, commit: str, *, overrule: bool = Fal
             )
         _check_current(proposal, commit)
         aside = [each for each in proposal.standing if overrule and each.actor != writer.name]
+        lifts = writer.name == names.OPERATOR and (proposal.feedback or proposal.withheld)
         if overrule and proposal.holds:
             log.append(logs.event(writer, "let through", commit=proposal.commit, observed=proposal.holds))
-        elif writer.name in proposal.approvals and not (
-            aside or (proposal.feedback and writer.name == names.OPERATOR)
-        ):
+        elif writer.name in proposal.approvals and not (aside or lifts):
             return proposal
         log.append(logs.event(writer, "approved", commit=proposal.commit))
         if aside:
@@ -356,6 +356,17 @@ def _revised_commit(writer: Writer, proposal: Proposal, ref: str, title: str) ->
     return commit
 
 
+def _unheard(fam: Fam, proposal: Proposal) -> tuple[str, ...]:
+    """The feedback whose notice its author's run was not given."""
+    if not (proposal.feedback and runs.live(fam, proposal.author)):
+        return ()
+    unread = message.readable(fam, proposal.author, message.NEW)
+    named = {
+        each for one in unread if one.sender == names.OPERATOR for each in one.payload.get("feedback", ())
+    }
+    return tuple(each.id for each in proposal.feedback if each.id in named)
+
+
 def revise(
     writer: Writer,
     reference: str,
@@ -379,7 +390,9 @@ def revise(
         pinned = _pinned(
             writer, writer.name, ref, commit, proposal.tasks, proposal, title=title or proposal.title
         )
-        revision = logs.event(writer, "revised", text=title, **terms, **pinned)
+        revision = logs.event(
+            writer, "revised", text=title, unheard=_unheard(writer.fam, proposal), **terms, **pinned
+        )
         stacks.pin(commits.home(writer.fam), proposal.id, revision)
         log.append(revision)
     for task_id in proposal.tasks:
@@ -404,7 +417,16 @@ def explain(writer: Writer, reference: str, text: str) -> Proposal:
         if was and (was.commit, was.text) == (proposal.commit, text) and not proposal.feedback:
             return proposal
         kinds = tuple(each.kind for each in proposal.holds)
-        log.append(logs.event(writer, "explained", commit=proposal.commit, text=text, addresses=kinds))
+        log.append(
+            logs.event(
+                writer,
+                "explained",
+                commit=proposal.commit,
+                text=text,
+                addresses=kinds,
+                unheard=_unheard(writer.fam, proposal),
+            )
+        )
     return logs.announce(writer, proposal.id, "explain", f"gave a reason: {headline(text).rstrip('.')}.")
 
 

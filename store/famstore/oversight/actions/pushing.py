@@ -9,7 +9,7 @@ from famstore.checkouts import train
 from famstore.errors import Refused
 from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam.handles import Operator
-from famstore.forge import facts, issues, publishing, record
+from famstore.forge import facts, following, issues, publishing, record
 from famstore.forge.record import Pull
 from famstore.forge.remote import Remote
 from famstore.oversight.actions import departing, landing
@@ -38,7 +38,11 @@ def _push(operator: Operator, shown: Departure, base: str, callbacks: UiCallback
         return push(operator, callbacks, f"{news} since the preview, and nothing has been pushed yet.", *said)
     with closing(publishing.connect(fam)) as remote:
         had_one = record.read(fam).is_open
-        pull, is_new = publishing.publish(operator, remote, context)
+        try:
+            pull, is_new = publishing.publish(operator, remote, context)
+        except Refused as refusal:
+            following.note(fam, "refusal", refusal)
+            raise
     size = count(len(shown.staying), "change")
     how = f"Pushed {size} to {pull.name}" if had_one else f"Opened {pull.name} with {size}"
     how = how if is_new else f"Pull request #{pull.number} has the train already"
@@ -69,9 +73,10 @@ def _preview(operator: Operator, callbacks: UiCallbacks, news: Sequence[str], an
         ):
             TrainDriver(operator, callbacks).tend([each for each, _ in pull.changes])
         if pull.state == facts.MERGED != before.state and not planner.staying(read_context(fam)):
+            size = count(len(pull.heads[-1].parts), "change")
             return _report(
                 operator,
-                f"Pull request #{pull.number} has been merged, so its {count(len(pull.changes), 'change')} landed.",
+                f"Pull request #{pull.number} has been merged, so its {size} landed.",
             )
         departing.of(fam, answers, news)
         fetched = publishing.build_on_the_latest(remote, train.read(fam).trunk)

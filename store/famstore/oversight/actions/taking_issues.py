@@ -52,7 +52,7 @@ def take(operator: Operator, numbers: Sequence[int], label: str) -> Outcome:
     if not (what := plan_preview.in_words(draft, "post", "change")):
         return _post(operator, chosen, [*remarks, *chosen.left_out])
     unknown = (
-        f"{name} was filed by {one_line(author, 60) or 'someone'}, who can't write to the repo. Read it with care."
+        f"{name} was filed by {one_line(author, 60) or 'someone'}, who is not known to write to the repo."
         for name, author in chosen.strangers.items()
     )
     return Preview(

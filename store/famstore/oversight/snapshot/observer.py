@@ -38,7 +38,7 @@ from famstore.oversight.snapshot.history import History
 from famstore.oversight.snapshot.ledgers import Ledgers
 from famstore.oversight.snapshot.state import Board, Mailbox, Snapshot, Survey
 from famstore.permissions import requests
-from famstore.proposals.fold import Proposal
+from famstore.proposals.fold import DROPPED, WITHDRAWN, Proposal
 from famstore.runs import record
 from famstore.sessions import session
 from famstore.tasks import questions
@@ -144,7 +144,8 @@ class Observer:
             dismissed=dismissed,
             handled=seen_to,
             asides=asides,
-            pull=pulls.read(fam),
+            pull=(pull := pulls.read(fam)),
+            lost_in_pull=self._lost_in(pull),
             proposals=proposals,
             board=self._damage.guarded(
                 fam.own,
@@ -164,6 +165,10 @@ class Observer:
             notifier_faults=faults,
             damage=tuple(dict.fromkeys(self._damage.found)),
         )
+
+    def _lost_in(self, pull: pulls.Pull) -> tuple[Proposal, ...]:
+        found = (self._ledgers.reader.get(each) for each, _ in sorted(pull.changes) if pull.is_open)
+        return tuple(one for one in found if one and one.state in (DROPPED, WITHDRAWN))
 
     def _live(self, records: Records[T], actor: str = "") -> tuple[T, ...]:
         self._watching.append(records.listing.folder)

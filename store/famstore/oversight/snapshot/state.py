@@ -231,6 +231,8 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     """The fingerprints of snoozed findings."""
     handled: dict[str, float] = {}
     pull: Pull = Pull()
+    lost_in_pull: tuple[Proposal, ...] = ()
+    """The changes that the open pull request has, though they have been dropped or withdrawn."""
     asides: tuple[Aside, ...] = ()
     """Work that was set aside, and has not been taken up again."""
 

@@ -12,7 +12,7 @@ from famstore.evidence import caveats
 from famstore.evidence.observation import LABELS, in_words
 from famstore.execution.job import in_short
 from famstore.fam.names import OPERATOR
-from famstore.forge.record import Pull
+from famstore.forge.record import CHANGES_CI, Pull
 from famstore.mail import answers
 from famstore.oversight.findings.finding import READY, URGENT, WARNING, Finding, is_dismissed
 from famstore.oversight.findings.items import (
@@ -105,7 +105,8 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
             why,
         )
     if change.blocked_by(Reason.WITHHELD) and turn.action is Action.DECIDE:
-        return "ci_change", "Changes CI", WARNING, (ALLOW, SEND_BACK, DISMISS), why
+        title = "Changes CI" if one.withheld and one.withheld.text == CHANGES_CI else "Taken off"
+        return "proposal_withheld", title, WARNING, (ALLOW, SEND_BACK, DISMISS), why
     if change.blocked_by(Reason.STRANDED):
         why += " It can go on without that, or wait until its task is retried."
         return stalled, _needs_what_is_lost(change), WARNING, (RELEASE, DISMISS), why
@@ -156,18 +157,17 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
 
 def is_pushed(aboard: Sequence[Proposal], pull: Pull) -> bool:
     """An open pull request has all of these, so they wait for its reviewers and not for the operator."""
-    return pull.is_open and pull.changes.issuperset((one.id, one.commit) for one in aboard)
-
-
-def has_lost_a_change(snapshot: Snapshot) -> bool:
-    """The pull request has one that has since been dropped or withdrawn."""
-    return not {each for each, _ in snapshot.pull.changes} <= {one.id for one in snapshot.proposals}
+    return (
+        pull.is_open
+        and pull.described == pull.head
+        and pull.changes.issuperset((one.id, one.commit) for one in aboard)
+    )
 
 
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
     aboard, pull = planner.unheld(context), snapshot.pull
-    if not aboard or (is_pushed(aboard, pull) and not has_lost_a_change(snapshot)):
+    if not aboard or is_pushed(aboard, pull):
         return
     held = [one for one in snapshot.proposals if one.holds and judge(one, context).stage is Stage.HELD]
     size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))

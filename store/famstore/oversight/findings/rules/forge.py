@@ -31,6 +31,7 @@ def _row(
 
 def _troubles(snapshot: Snapshot, pull: Pull, now: float) -> Iterator[Finding]:
     """One failed request is no outage, and a short wait for the rate limit is none."""
+    is_still_there = pull.refusal and any(car.boarded_at <= pull.refusal.at for car in snapshot.train.cars)
     for trouble, kind, title, fix, then in (
         (
             pull.is_followed(now) and pull.trouble,
@@ -40,7 +41,7 @@ def _troubles(snapshot: Snapshot, pull: Pull, now: float) -> Iterator[Finding]:
             f"Until that is mended, famtui hears nothing of {pull.name}.",
         ),
         (
-            snapshot.train.cars and pull.refusal,
+            is_still_there and pull.refusal,
             "push_refused",
             "Not pushed",
             PUSH,
@@ -86,13 +87,24 @@ def _all(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     pull = snapshot.pull
     yield from _troubles(snapshot, pull, now)
     yield from _failing_checks(snapshot, pull, now)
-    for each in pull.remarks if pull.state != facts.MERGED else ():
+    for each in pull.remarks:
         who, where = one_line(each.author, 60), f" on {one_line(each.where)}" * bool(each.where)
-        matter = ForgeMatter("pull_comment", f"{pull.number} {each.key}", f"{who}: {each.summary}", each.text)
-        why = (
-            f"{who} commented{where} in {pull.url}. It is about no one agent's change, so no agent was told."
+        matter = ForgeMatter("pull_comment", f"{each.url} {each.key}", f"{who}: {each.summary}", each.text)
+        cause = (
+            "The forge won't say whether they can write"
+            if each.is_unsure
+            else "It is about no one agent's change"
         )
+        why = f"{who} commented{where} in {each.url}. {cause}, so no agent was told."
         yield _row(matter, "Comment", QUESTION, each.ts, why, cause=each.key.replace(" ", "-"))
+    if snapshot.lost_in_pull:
+        names = listed(f"“{one.summary}”" for one in snapshot.lost_in_pull)
+        matter = ForgeMatter("pull_outdated", f"{pull.head} {names}", f"#{pull.number} still has {names}")
+        has_others = bool(planner.unheld(snapshot.context(now)))
+        advice = "Push again." if has_others else "Close it there."
+        why = f"Merging {pull.url} would land what you have left out. {advice}"
+        since = snapshot.lost_in_pull[0].history[-1].ts
+        yield _row(matter, "Out of date", WARNING, since, why, *[PUSH] * has_others)
     unlanded = [one for one in snapshot.proposals if (one.id, one.commit) in pull.changes]
     if pull.state == facts.CLOSED and unlanded:
         size = count(len(unlanded), "change")
