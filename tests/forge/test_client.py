@@ -189,7 +189,9 @@ def test_a_token_with_too_few_scopes_is_told_which_it_lacks(on_gitea, monkeypatc
     monkeypatch.setenv("GITEA_TOKEN", on_gitea.forge.server.token("read:repository"))
     assert "read:issue" in on_gitea.command("plan", "issues", "1", code=1)["error"]
     on_gitea.board("ada", "Page the list", {"paging": "1\n"})
-    assert "could not push" in on_gitea.command("train", "push", "--yes", code=1)["error"]
+    assert "write:repository" in on_gitea.command("train", "push", "--yes", code=1)["error"]
+    with pytest.raises(Refused, match="write:repository"):
+        consent(on_gitea.operator)
 
 
 def finishing(team):

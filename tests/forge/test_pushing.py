@@ -291,3 +291,17 @@ def test_a_description_that_could_not_be_updated_is_a_row_and_what_was_landed_by
     team.forge.instead = lambda method, path: None
     assert team.push().carries(train.read(team.fam)) and team.kinds() == []
     assert re.search("Page the list.*Search the list", team.forge.pulls()[0]["body"], re.S)
+
+
+def test_a_conflict_with_the_forges_trunk_is_noticed_and_goes_to_its_author(on_gitea):
+    team = on_gitea
+    one = team.board("ada", "Page", {"paging": "1\n"})
+    team.commit_there("pat", team.push().branch, {"oops": "1\n"})
+    team.ask()
+    git(team.clone("pat", team.pull.branch), "push", "-qf", "origin", f"HEAD^:{team.pull.branch}")
+    team.commit_there("boss", "main", {"paging": "2\n"})
+    wait_until(lambda: team.ask().conflicts == ("paging",))
+    assert [row.title for row in team.rows()] == ["Ready to push"]
+    landing.run(team.operator)
+    assert "conflicts with main in paging" in team.now(one).returned.text
+    assert [each.state for each in logs.every(team.fam) if each.guest] == ["withdrawn"]

@@ -9,6 +9,7 @@ from famstore.evidence.observation import LABELS
 from famstore.execution import Result
 from famstore.execution.job import in_short
 from famstore.fam.names import OPERATOR
+from famstore.forge.record import Pull
 from famstore.oversight.findings.items import ALL, id_of
 from famstore.pipeline import Change, Turn, changes, turns
 from famstore.pipeline.blockers import said_on_the_forge
@@ -132,13 +133,15 @@ def _result(result: Result) -> list[Part]:
     return [(command,), *text_parts(output, DIM)]
 
 
-def _standing(item: Judged) -> list[Block]:
+def _standing(item: Judged, pull: Pull) -> list[Block]:
     proposal, change, turn = item
     if turn is None:
         merge = proposal.history[-1].merge_commit or change.context.git_says(proposal.commit).landed
         return [fact("Stage", change.stage, (f"  as {short(merge)}" if merge else "", DIM))]
     reasons = (Block((reason,), ("  - ", DIM)) for reason in change.reasons)
-    return [fact("Stage", staged(change.stage), (f"  next: {turn.in_words()}", DIM)), *reasons]
+    is_pushed = pull.is_open and change.is_open and (proposal.id, proposal.commit) in pull.changes
+    then = f"  in {pull.name}" if is_pushed else f"  next: {turn.in_words()}"
+    return [fact("Stage", staged(change.stage), (then, DIM)), *reasons]
 
 
 def evidence(item: Judged, scene: Scene) -> list[Part]:
@@ -150,7 +153,7 @@ def evidence(item: Judged, scene: Scene) -> list[Part]:
     )
     profile = proposal.submitted.profile
     facts = [
-        *_standing(item),
+        *_standing(item, scene.snapshot.pull),
         *evidence_blocks(
             each for each in change.evidence if each.kind != "note" and not (each.holds and item.turn)
         ),

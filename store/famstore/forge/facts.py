@@ -32,6 +32,7 @@ class PullRequest(NamedTuple):
     head: str
     trunk: str
     merge_commit: str
+    may_conflict: bool
 
 
 class Comment(NamedTuple):

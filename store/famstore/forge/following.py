@@ -18,7 +18,7 @@ from famstore.forge.facts import PullRequest
 from famstore.forge.record import Head, Pull, Trouble
 from famstore.forge.remote import Remote
 from famstore.pipeline import landed, returns
-from famstore.proposals import logs, pins
+from famstore.proposals import logs, pins, reviewing
 from famstore.proposals.fold import DROPPED, MERGED, OPEN, WITHDRAWN, Proposal
 from famstore.text import short
 from famstore.train import record as trains
@@ -31,7 +31,7 @@ def at(pull: Pull, commit: str) -> Pull:
     return (
         pull
         if pull.head == commit
-        else replace(pull, head=commit, checks=facts.NO_CHECKS, failing=(), blamed=())
+        else replace(pull, head=commit, checks=facts.NO_CHECKS, failing=(), blamed=(), conflicts=())
     )
 
 
@@ -39,13 +39,16 @@ def with_its_branch(operator: Operator, remote: Remote, pull: Pull, commit: str)
     """For a branch that the forge says is at this commit."""
     if not pull.head_at(commit):
         commit = remote.fetch(f"refs/heads/{pull.branch}", record.REFS)
-    if not pull.head_at(commit):
+    if not (head := pull.head_at(commit)):
         head = guests.head_of(operator, remote.top, pull, commit, remote.fetch_trunk(pull.trunk), adopts=True)
-        for proposal_id, revision in pull.changes - head.changes:
-            feedback.withhold(operator, proposal_id, revision, f"Someone took it off {pull.name}.")
         if git.is_ancestor(remote.top, trunk.of(remote.top, pull.trunk)[1], head.base):
             trunk.follow(remote.top, pull.trunk, head.base)
-        pull = replace(pull, heads=(*pull.heads, head))
+    if commit != pull.head and head != pull.heads[-1]:  # famtui's own push is noted last, before it is made
+        for proposal_id, revision in pull.changes - head.changes:
+            if (one := logs.find(operator.fam, proposal_id)).guest and one.state == OPEN:
+                reviewing.withdraw(operator, proposal_id)
+            feedback.withhold(operator, proposal_id, revision, f"Someone took it off {pull.name}.")
+        pull = replace(pull, heads=(*(each for each in pull.heads if each != head), head))
     return record.write(operator.fam, at(pull, commit))
 
 
@@ -109,6 +112,16 @@ def _land(operator: Operator, remote: Remote, pull: Pull, now: PullRequest) -> P
     return replace(pull, heads=(head,), head=head.commit, refusal=None, remarks=())
 
 
+def _conflicts(remote: Remote, pull: Pull) -> tuple[str, ...]:
+    """The forge's word can be wrong, so git is asked. If there are any, the train is built on what it fetched."""
+    top, fetched = remote.top, remote.fetch_trunk(pull.trunk)
+    if not (tried := trials.merge(top, fetched, pull.head)) or not tried.conflicts:
+        return ()
+    if git.is_ancestor(top, trunk.of(top, pull.trunk)[1], fetched):
+        trunk.follow(top, pull.trunk, fetched)
+    return tried.conflicts
+
+
 def look(operator: Operator, remote: Remote, pull: Pull) -> Pull:
     """The caller is `changing` the record. Each step can be taken again after a kill."""
     fam, forge, before = operator.fam, remote.forge, pull
@@ -124,6 +137,7 @@ def look(operator: Operator, remote: Remote, pull: Pull) -> Pull:
             pull = with_its_branch(operator, remote, pull, commit)
         pull = record.write(fam, feedback.of_people(operator, remote, pull, now.author))
         pull = feedback.of_checks(operator, remote, pull)
+        pull = replace(pull, conflicts=_conflicts(remote, pull) if now.may_conflict else ())
     elif before.state != now.state:  # it may say why it was closed
         pull = feedback.of_people(operator, remote, pull, now.author)
     pull, time = replace(pull, state=now.state, trouble=None), fam.clock()

@@ -67,6 +67,7 @@ class _Pull(Authored):
     base: _End
     merged_at: str | None = None
     merge_commit_sha: str | None = None
+    mergeable: bool | None = None
 
     def read(self) -> PullRequest:
         """Once a branch is deleted, Gitea has its name only in the label."""
@@ -82,6 +83,7 @@ class _Pull(Authored):
             self.head.sha,
             self.base.ref,
             self.merge_commit_sha or "",
+            self.mergeable is False,
         )
 
 

@@ -86,6 +86,8 @@ class Pull(Struct, frozen=True, kw_only=True):
     failing: tuple[Check, ...] = ()
     blamed: tuple[str, ...] = ()
     """The names of those that have gone to a change's author."""
+    conflicts: tuple[str, ...] = ()
+    """The files in which it conflicts with its trunk."""
     verdicts: dict[str, str] = {}
     seen: tuple[str, ...] = ()
     """The keys of the comments that have been dealt with."""
@@ -122,7 +124,8 @@ class Pull(Struct, frozen=True, kw_only=True):
         return found.changes if (found := self.head_at(self.head)) else set()
 
     def carries(self, state: train.Train) -> bool:
-        return self.is_open and self.described == self.head and self.changes == state.by_change.keys()
+        is_current = self.described == self.head and (not self.conflicts or state.commit == self.head)
+        return self.is_open and is_current and self.changes == state.by_change.keys()
 
     def who(self, verdict: str) -> list[str]:
         return [name for name, each in self.verdicts.items() if each == verdict]
@@ -140,7 +143,8 @@ class Pull(Struct, frozen=True, kw_only=True):
             if approving
             else "no review yet"
         )
-        return f"{ci.get(self.checks, 'no CI result')}, {review}"
+        state = f"it conflicts with {self.trunk}" if self.conflicts else ci.get(self.checks, "no CI result")
+        return f"{state}, {review}"
 
     def told(self, now: float) -> str:
         """A sentence, or nothing if none has been opened."""

@@ -130,6 +130,7 @@ class Remote:
             )
         kind = _kind(web, chosen.forge)
         self._token, self._web = _token(self.top, kind, chosen), web
+        self._scope = "the scope " + ("repo" if kind == "github" else "write:repository")
         if kind == "github":
             is_public = _parts(web).hostname in _GITHUB
             api = "https://api.github.com" if is_public else f"{web.removesuffix('/api/v3')}/api/v3"
@@ -174,6 +175,10 @@ class Remote:
             said = re.sub(r"(?<=://)[^/@\s]+@|(?m:^remote: *)", "", f"{done.err}\n{done.out}")
             said = said.replace(self._token, MASK).replace(login, MASK)
             refusal = git.failure(f"Git could not {what}", Finished(done.code, "", said))
+            if re.search(r"error: 40[13]|could not read Username|Authentication failed", said) and is_http:
+                raise Forbidden(
+                    refusal.cause, remedy=f"Give the token {self._scope}, and its owner the right to push."
+                )
             raise Unreachable(refusal.cause) if re.search(_PASSING, said, re.I) else refusal
         return done
 
@@ -204,6 +209,10 @@ class Remote:
         with suppress(Refused):
             git.run(self.top, "update-ref", "-d", passing)
         return commit
+
+    def check_may_push(self, commit: str, branch: str) -> None:
+        trying = ("--dry-run", "--no-verify", "--force", "--", self.name, f"{commit}:refs/heads/{branch}")
+        self._git("push", "push", *trying)
 
     def push(self, commit: str, branch: str, replacing: str) -> None:
         """Only if the branch is still at `replacing`, or is not there if that is empty."""

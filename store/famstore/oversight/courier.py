@@ -44,6 +44,7 @@ def consent(operator: Operator) -> tuple[Consent, list[str]]:
         publishing.catch_up(operator, remote)
         remote.forge.check_access()
         fetched = publishing.build_on_the_latest(remote, branch := trunk_of(operator.fam).branch)
+        remote.check_may_push(fetched, f"{train.BRANCH}-trial")
         own = publishing.unpublished(remote, commit := trunk_of(operator.fam).commit, fetched)
     finally:
         remote.close()
@@ -107,7 +108,7 @@ class Courier(threading.Thread):
 
     def _is_time_to_ask(self, pull: Pull) -> bool:
         now, trouble = self._fam.clock(), pull.trouble
-        quiet = (now - pull.changed_at) / 10 if pull.is_open else _LATEST
+        quiet = (now - pull.changed_at) / 10
         gap = min(max(_SOONEST * 2 ** min(trouble.tries - 1, 9) if trouble else quiet, _SOONEST), _LATEST)
         is_allowed = not trouble or now >= trouble.not_before
         return pull.is_followed(now) and is_allowed and time.monotonic() - self._asked_at >= gap
@@ -125,8 +126,11 @@ class Courier(threading.Thread):
         try:
             if self._remote and self._remote.address != before.address:
                 self._disconnect()
-            if (pull := publishing.catch_up(self._operator, self._connected())).state != before.state:
-                self._say(f"Pull request #{pull.number} is {pull.state}.")
+            pull = publishing.catch_up(self._operator, self._connected())
+            if (pull.state, pull.in_words()) != (before.state, before.in_words()):
+                self._say(pull.told(self._fam.clock()))
+            if new := len(pull.seen) - len(before.seen):
+                self._say(f"Pull request #{pull.number} has {count(new, 'new comment')}.")
         except Refused as refusal:
             self._note("trouble", refusal)
         finally:

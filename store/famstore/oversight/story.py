@@ -171,8 +171,9 @@ def _sentence(snapshot: Snapshot, planned: Sequence[TaskStanding], others: int, 
         *[f"{count(others, 'other change')} can land"] * bool(others),
     ]
     head = f"{number:,} of {total:,} {word}{f', and {listed(more)}' * bool(more)}."
-    if (pull := snapshot.pull).is_open and (sum(found.values()) == total or not snapshot.how_the_night_ended):
-        return f"{head} Pull request #{pull.number} is open: {pull.in_words()}."
+    is_the_news = sum(found.values()) == total or not snapshot.how_the_night_ended
+    if (pull := snapshot.pull).is_open and found["ready"] and is_the_news:
+        return f"{number:,} of {total:,} {word}. Pull request #{pull.number} is open: {pull.in_words()}."
     if pull.state == MERGED and found["landed"] == total and pull.changed_at > snapshot.board.planned_at:
         return f"{head} Pull request #{pull.number} was merged."
     has_run = snapshot.is_night or snapshot.last_night > snapshot.board.planned_at

@@ -161,7 +161,8 @@ def _of_fault(change: Change, fault: Blocker, crew: Crew) -> Turn:
     if change.context.settings.has_left(one.author):
         why = f"{one.author} was removed, so nobody can revise it."
     elif one.guest:
-        why = f"{one_line(one.guest, 80)} put it on the pull request, so no agent can revise it."
+        why = f"{one_line(one.guest, 80)} put it on the pull request, so no agent can revise it. "
+        why += "Nothing is pushed until you withdraw it. They can then put it on the new branch."
     elif one.waits_for_the_operator:
         why = f"It has gone back to {one.author} {MOST_RETURNS} times already."
     elif author.has_a_loop and not (change.is_untold or author.is_asked(one.id) or author.is_running):

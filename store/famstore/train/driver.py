@@ -249,7 +249,7 @@ class TrainDriver:
         for link in links:
             one = link.change.proposal
             car = former.get((one.id, one.commit)) or Car(
-                one.id, one.commit, "", one.author, one.summary, self.fam.clock()
+                one.id, one.commit, "", one.guest or one.author, one.summary, self.fam.clock()
             )
             cars.append(
                 replace(car, merged=link.commit, flaky=outcome.flaky * (link is links[-1]) or car.flaky)
@@ -299,7 +299,9 @@ class TrainDriver:
         if train.read(self.fam).commit == onto:  # if the train has moved meanwhile, it deserves another try
             with suppress(logs.Ended):
                 returns.send_back(self.operator, one, why, output=output, quietly=is_known, **about)
-            self._say(f"“{one.summary}” {'stays with' if is_known else 'goes back to'} {one.author}. {why}")
+            self._say(
+                f"“{one.summary}” {'stays with' if is_known else 'goes back to'} {one.guest or one.author}. {why}"
+            )
 
     def _say_what_is_held(self) -> None:
         last = next(reversed(self._boarding.held.values()), None)

@@ -95,6 +95,8 @@ def _row(change: Change, turn: Turn, why: str) -> tuple[str, str, str, tuple[str
             if change.context.settings.has_left(one.author) or (one.guest and one.feedback)
             else (ALLOW, RELEASE, DISMISS)
             if one.feedback
+            else (DISMISS, RELEASE)
+            if one.guest
             else (RELEASE, SEND_BACK, DISMISS, MESSAGE)
         )
         return (
@@ -144,13 +146,15 @@ def proposals(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 cause=one.id,
                 title=title,
                 severity=severity,
-                actor=one.author,
+                actor=one.guest or one.author,
                 summary=one.summary,
                 since=one.deadline if kind == "review_overdue" else one.history[-1].ts,
                 why=why,
                 fixes=fixes,
                 targets=(one,),
-                waiting=() if one.holds or snapshot.settings.has_left(one.author) else (one.author,),
+                waiting=()
+                if one.holds or one.guest or snapshot.settings.has_left(one.author)
+                else (one.author,),
                 is_fault=False,
             )
 
@@ -159,7 +163,7 @@ def is_pushed(aboard: Sequence[Proposal], pull: Pull) -> bool:
     """An open pull request has all of these, so they wait for its reviewers and not for the operator."""
     return (
         pull.is_open
-        and pull.described == pull.head
+        and (pull.described, pull.conflicts) == (pull.head, ())
         and pull.changes.issuperset((one.id, one.commit) for one in aboard)
     )
 
@@ -167,7 +171,8 @@ def is_pushed(aboard: Sequence[Proposal], pull: Pull) -> bool:
 def ready_to_land(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     state, context = snapshot.train, snapshot.context(now)
     aboard, pull = planner.unheld(context), snapshot.pull
-    if not aboard or is_pushed(aboard, pull):
+    guests = (judge(one, context) for one in snapshot.proposals if one.guest and pull.is_open)
+    if not aboard or is_pushed(aboard, pull) or any(each.fault for each in guests):
         return
     held = [one for one in snapshot.proposals if one.holds and judge(one, context).stage is Stage.HELD]
     size = "+{:,} −{:,}, ".format(*state.size) * (len(aboard) == len(state.cars))

@@ -58,7 +58,7 @@ def _troubles(snapshot: Snapshot, pull: Pull, now: float) -> Iterator[Finding]:
                 title,
                 WARNING if trouble.may_pass else URGENT,
                 trouble.since,
-                f"{trouble.problem} {then}",
+                f"{trouble.problem.strip()} {then}",
                 fix,
             )
 
@@ -79,7 +79,11 @@ def _failing_checks(snapshot: Snapshot, pull: Pull, now: float) -> Iterator[Find
         matter = ForgeMatter("ci_failing", f"{pull.head} {names}", f"{names}, on {pull.name}", said)
         advice = "Run it again on the forge, or send a change back or leave it out, from Changes."
         yield _row(
-            matter, "CI fails", WARNING, pull.changed_at, f"{names} failed on {pull.url}. {why} {advice}"
+            matter,
+            "CI fails",
+            WARNING,
+            pull.changed_at,
+            f"CI failed on {pull.url}: {one_line(said, 400).rstrip('.')}. {why} {advice}",
         )
 
 
