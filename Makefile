@@ -81,12 +81,13 @@ $(LOWEST)/.installed: pyproject.toml scripts/lowest.py | $(BIN)/python
 	$(LOWEST)/bin/pip install -q --no-compile -c $(LOWEST)/pins.txt -e '.[dev]'
 	@touch $@
 
-# No package's install script is run, but for the one that links Claude Code's own binary into place.
+# No package's install script is run, but for those that link Claude Code's and OpenCode's own binaries into place.
 $(PROGRAMS)/.installed: tests/programs/package.json | $(BIN)/python
 	mkdir -p $(PROGRAMS)
 	cp $< $(PROGRAMS)/package.json
 	npm install --prefix $(PROGRAMS) --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error
 	node $(PROGRAMS)/node_modules/@anthropic-ai/claude-code/install.cjs
+	node $(PROGRAMS)/node_modules/opencode-ai/postinstall.mjs
 	@touch $@
 
 # A real Gitea, and GitHub's description of its API. Without them, the tests in tests/forge are skipped.

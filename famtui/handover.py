@@ -39,13 +39,15 @@ def shell(operator: Operator, actor: str, callbacks: UiCallbacks) -> Report:
 def take_over(operator: Operator, actor: str, callbacks: UiCallbacks) -> Outcome:
     """Its loop is paused meanwhile. If famtui is killed, it stays paused."""
     fam, agent, lend = operator.writable(), identity.on_behalf_of(operator, actor), _lend(callbacks)
-    if not (name := settings.load(fam).agent(actor).program):
+    if not (chosen := settings.load(fam).agent(actor)).program:
         raise Refused(
             f"No program is known for {actor}.", remedy=f"Name one: famtui init --agents {actor}:claude"
         )
-    if lacking := requirements.missing(program := programs.load(name)):
+    if lacking := requirements.missing(program := programs.of(chosen)):
         raise Refused(lacking)
     place = workplace.find(fam, actor)
+    if not program.opens:
+        raise Refused(f"famtui does not know how {program.title} opens a conversation for a person.")
 
     def proceed() -> Report:
         if not (was_paused := files.exists(status.pause_path(fam, actor))):

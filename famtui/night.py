@@ -20,7 +20,9 @@ from famstore.oversight import courier
 from famstore.oversight.actions import stopping
 from famstore.oversight.notices import Notifier
 from famstore.permissions.autonomy import shortfall
+from famstore.runs.payers import SUBSCRIPTION, Payer
 from famstore.sandbox import probe
+from famstore.team import roles
 from famstore.text import clock_time, count, listed, local
 from famtui.programs.runner import ProgramRunner, runner_for
 from famtui.setup.doctor import obstacles
@@ -114,6 +116,8 @@ class NightRunner(ExitStack):
             for line in (
                 *self._who_can_work(),
                 *self._who_is_woken(),
+                *self._who_pays(),
+                *roles.notes(chosen, self.startable, self.fam.agents()),
                 *about_the_cap,
                 *about_pushing,
                 *unconfined,
@@ -150,8 +154,7 @@ class NightRunner(ExitStack):
             try:
                 place = each.find_workplace()
                 if isinstance(each.runner, ProgramRunner):
-                    if refusal := each.runner.program.why_no_tools(place.top):
-                        raise refusal
+                    each.runner.check(place)
                     programs[each.agent.name] = place
                 self.startable.append(each.agent.name)
             except Refused as refusal:
@@ -172,6 +175,17 @@ class NightRunner(ExitStack):
         yield from (
             f"Waking {name} on mail only after `famtui resume {name}`: it is paused." for name in paused
         )
+
+    def _who_pays(self) -> Iterator[str]:
+        groups: dict[Payer, list[str]] = {}
+        for each in (
+            each for each in self.loops if each.agent.name in self.startable and each.status.payer.program
+        ):
+            groups.setdefault(each.status.payer, []).append(each.agent.name)
+        yield from (f"Paying for {listed(names, 30)}: {payer.in_words()}." for payer, names in groups.items())
+        if any(payer.kind == SUBSCRIPTION for payer in groups):
+            overage = "counts towards the cap" if self._terms.max_spend else "stops its agents"
+            yield f"On a subscription, dollars are what the work would cost with a key. Paid overage {overage}."
 
     def _cause(self) -> str:
         shift = self.shift
@@ -194,6 +208,7 @@ class NightRunner(ExitStack):
         if self._courier:
             self._courier.start()
         self._threads.run()
+        was_asked = all(status.stop_path(self.fam, each.agent.name).exists() for each in self.loops)
         if self._courier:
             self._courier.finish()
         if night.read(self.fam) == self._night:
@@ -203,5 +218,7 @@ class NightRunner(ExitStack):
         notifier.finish(
             f"{self._ending()} It made {self.shift.total().in_words()}." if self._is_alone() else ""
         )
-        if self.shift.any_failed and not self.shift.any_succeeded:
+        if self.shift.any_failed and not (
+            self.shift.any_succeeded or was_asked
+        ):  # a service would restart it
             raise Refused("No run succeeded.", remedy="`famtui status` says why.")

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from famstore.errors import Refused
 from famstore.fam import settings
@@ -68,7 +69,7 @@ def _next_steps(founding: "Founding", places: "dict[str, Workplace]") -> Iterato
     for agent, site in registration.sites(founding, places):
         yield from requirements.botfam_servers(site)
         if agent.program:
-            program = programs.load(agent.program)
+            program = programs.of(replace(chosen.agent(agent.name), program=agent.program))
             trust = program.trust(
                 site, Grants("", chosen.agent(agent.name).allow, is_confined=chosen.sandbox.enabled)
             )

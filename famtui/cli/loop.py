@@ -155,7 +155,7 @@ def start(
         ):
             began.keeps_awake = bool(awake.active)
             tell(
-                "This machine is kept awake."
+                "This machine is kept awake, unless you close its lid."
                 if awake.active
                 else f"famtui can't keep this machine awake. {_SLEEP}"
             )

@@ -61,7 +61,7 @@ def brief_lines(brief: Brief, now: float) -> Iterator[str]:
             ((one_line(one.summary, 50), one.why) for one in account.undone[:_MOST_SHOWN]), "    "
         )
     if account.agents:
-        yield f"  Cost {brief.spend.cost}" if brief.spend.runs else "  By agent"
+        yield f"  Cost {brief.spend.cost}{brief.spend.cover}" if brief.spend.runs else "  By agent"
         yield from columns(((one.actor, ", ".join(one.in_words())) for one in account.agents), "    ")
     for title, items in brief.sections().items():
         if items:

@@ -19,7 +19,7 @@ from famstore.fam.handles import Clock, Fam, Operator
 from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.oversight.actions import stopping
-from famstore.programs import NAMES
+from famstore.programs import NATIVE
 from famtui.demo import plan, project, review, shop, trouble
 from famtui.demo.crew import LOOPED, Crew
 from famtui.demo.night import Night
@@ -47,13 +47,14 @@ def troubled(folder: Path, clock: Clock = time.time) -> Iterator[tuple[Fam, Crew
 @contextmanager
 def _stand_ins(operator: Operator, folder: Path) -> Iterator[None]:
     """Whatever the operator starts runs these, and ends with the demo."""
-    for name in NAMES:
+    for name in NATIVE:
         script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m famtui.demo.program {name} "$@"\n'
         files.create(folder / "bin" / name, script.encode()).chmod(0o755)
     os.environ["PATH"] = os.pathsep.join([str(folder / "bin"), os.environ.get("PATH", os.defpath)])
     os.environ |= {
         "GEMINI_CLI_HOME": str(folder),
         "CODEX_HOME": str(folder),
+        "CLAUDE_CONFIG_DIR": str(folder),
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
     }
     try:

@@ -1,27 +1,32 @@
 """What famtui needs to know of an agent program."""
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from famstore.disk import codec, files
+from famstore.disk import codec, files, jsonl
 from famstore.errors import Damaged, Refused
 from famstore.execution import Job, executor
 from famstore.fam.handles import Agent
 from famstore.fam.manifest import read_toml
-from famstore.loops.launch import Needs, Parser
+from famstore.loops.launch import Needs, Parser, Talker
 from famstore.permissions.autonomy import Grants
 from famstore.permissions.requests import Request
 from famstore.runs.events import Called
+from famstore.runs.payers import Payer
 from famstore.sandbox import private
 from famstore.team.workplace import Workplace
 from famtui.programs.config_edit import read_json
 from famtui.programs.site import Config, Site
 
 AT_SIGN = "\\u0040"
+NO_COMMAND = 'An `acp` agent needs its `command`, such as ["goose", "acp"]. `famtui config` sets it.'
 
 
 class Wake(NamedTuple):
@@ -37,6 +42,7 @@ class Wake(NamedTuple):
     """The operator's checkout, whose deny rules hold for the agent. None if the agent works in it."""
     once: tuple[Request, ...] = ()
     """What the operator has allowed since it was refused."""
+    only_reads: bool = False
 
     @property
     def home(self) -> Path | None:
@@ -69,8 +75,15 @@ class Program(ABC):
     """The program's own command that registers famtui's server outside the repo."""
     parser: Callable[[Wake], Parser]
     gives_prices = False
+    counts_tokens = True
+    opens = True
+    """Whether it has an `interactive` command."""
     expands_hook_text = False
     """Whether `literal` is needed for what a starting hook prints, too."""
+
+    @property
+    def executable(self) -> str:
+        return self.name
 
     @abstractmethod
     def configs(self, site: Site) -> list[Config]:
@@ -100,17 +113,25 @@ class Program(ABC):
     def needs(self, wake: Wake) -> Needs:
         """What it must have in the sandbox: its settings, its login, its hosts, and the conversation to resume."""
 
+    @abstractmethod
+    def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
+        """Whom the user's own session in that folder would bill."""
+
+    def talker(self, wake: Wake, prompt: str) -> Talker | None:
+        """For a program that takes its prompt in a conversation."""
+        return None
+
     def environment(self, wake: Wake) -> dict[str, str]:
         return {}
 
     def version(self, top: Path) -> str:
-        asked = executor.run(Job([self.name, "--version"], top, 60))
+        asked = executor.run(Job([self.executable, "--version"], top, 60))
         if asked.code:
             raise Refused(asked.reason)
         return asked.out
 
-    def why_no_tools(self, top: Path) -> Refused | None:
-        """For a program whose server can't be given on its command line."""
+    def why_not(self, top: Path, is_confined: bool) -> Refused | None:
+        """Why no run should be started, though the program itself would not refuse."""
         return None
 
     def literal(self, text: str) -> str:
@@ -141,6 +162,23 @@ def setting(path: Path, *keys: str) -> Any:
             value = value[key]
         return value
     return None
+
+
+def stamp() -> str:
+    """Now, as the programs' own records have it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def recorded_since(began: str, paths: Iterable[Path], containing: str) -> Iterator[codec.Json]:
+    """The lines of a program's own logs that are no older than a `stamp`. In each log, the newest is first."""
+    for path in paths:
+        if (found := files.status(path)) and found.st_mtime > datetime.fromisoformat(began).timestamp() - 2:
+            lines = jsonl.newest_first(path, containing.encode())
+            yield from takewhile(lambda line: str(line.get("timestamp", began)) >= began, lines)
+
+
+def dotenv(text: str) -> dict[str, str]:
+    return dict(re.findall(r"""(?m)^(?:export )?(\w+)=["']?([^"'\r\n]*)""", text))
 
 
 def rules_in(wake: Wake, name: str, *keys: str) -> list[str]:
@@ -180,6 +218,7 @@ def change_in(arguments: codec.Json) -> str:
     """An edit's lines, marked as in a diff."""
     edits = arguments.get("edits")
     signs = {"old_string": "-", "new_string": "+", "content": "+", "new_source": "+"}
+    signs |= {"oldString": "-", "newString": "+"}
     return "\n".join(
         sign + line
         for each in (edits if isinstance(edits, list) else [arguments])

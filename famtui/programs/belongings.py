@@ -14,9 +14,9 @@ from famtui.programs.base import Wake
 
 
 class Belongings:
-    def __init__(self, wake: Wake, program: str, theirs: Path) -> None:
-        """`theirs` is the operator's folder."""
-        self._wake, self._program, self._theirs, self._name = wake, program, theirs, f".{program}"
+    def __init__(self, wake: Wake, program: str, theirs: Path, usual: str = "") -> None:
+        """`theirs` is the operator's folder, and `usual` its place in a home if that is not `.PROGRAM`."""
+        self._wake, self._program, self._theirs, self._name = wake, program, theirs, usual or f".{program}"
         self._chosen = settings.load(wake.agent.fam).sandbox
 
     def mounts(self, *names: str) -> Iterator[Mount]:
@@ -56,6 +56,7 @@ class Belongings:
             str(word)
             for one in servers.values()
             if isinstance(one, dict)
-            for word in (one.get("command", ""), *one.get("args", ()))
+            for given in (one.get("command", ""), one.get("args", []))
+            for word in (given if isinstance(given, list) else [given])
         )
         return readable(*(path for word in words for path in access.files_in(word, [Path.home()])))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from famstore.disk import codec, files
@@ -14,6 +14,7 @@ from famstore.loops.launch import Needs
 from famstore.permissions.autonomy import MAIL, WORK, Grants, never
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called
+from famstore.runs.payers import Payer
 from famstore.sandbox import access, packages
 from famstore.sandbox.logins import Login
 from famstore.sandbox.masks import secrets_in
@@ -23,19 +24,18 @@ from famtui.programs.base import (
     Program,
     Trust,
     Wake,
-    home,
     option,
     rules_in,
     setting,
     take_option,
 )
 from famtui.programs.belongings import Belongings
+from famtui.programs.claude_payer import LOCAL, LOGIN, SHARED, claude_home, payer, records
 from famtui.programs.claude_stream import TOOLS, Block, Stream, as_call
 from famtui.programs.config_edit import Theirs, merge_json, plain
 from famtui.programs.site import ASK_SECONDS, CALL_SECONDS, SERVER, Config, Site, quoted
 
 _OWN_FILES = (".claude/**", ".mcp.json", ".git")
-_SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 _ALWAYS_HOOKED = ("SessionStart", "UserPromptSubmit", "Stop")
 _RESTRAINTS = ("deny", "ask")
 _VARIABLES = (
@@ -51,7 +51,7 @@ _RECORDED = (
     "theme",
     "userID",
 )
-_LOGIN, _RENEWS = ".credentials.json", "platform.claude.com"
+_RENEWS = "platform.claude.com"
 
 
 def _sandbox(fam: Fam) -> Json:
@@ -88,25 +88,17 @@ def _permissions(grants: Grants, top: Path) -> Json:
 
 def _operators_rules(wake: Wake, kind: str) -> Iterator[str]:
     """A path from the project's top holds in the agent's worktree, and in the operator's checkout too."""
-    for rule in (rule for name in (_SHARED, _LOCAL) for rule in rules_in(wake, name, "permissions", kind)):
+    for rule in (rule for name in (SHARED, LOCAL) for rule in rules_in(wake, name, "permissions", kind)):
         yield rule
         if found := re.fullmatch(r"(Read|Edit|Write)\(\.?(/[^/].*)\)", rule):
             yield from (_rule(found[1], _folder(top), found[2]) for top in (wake.place.top, wake.main) if top)
 
 
-def _home() -> Path:
-    return home("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
-
-
-def _records() -> Path:
-    return home("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
-
-
 def _allowed_to_the_operator(wake: Wake) -> Iterator[str]:
     """Their rules for commands, less any that would cover what the agent itself is allowed."""
     places = (
-        _home() / "settings.json",
-        *(top / name for top in (wake.main, wake.place.top) if top for name in (_SHARED, _LOCAL)),
+        claude_home() / "settings.json",
+        *(top / name for top in (wake.main, wake.place.top) if top for name in (SHARED, LOCAL)),
     )
     for rules in (setting(path, "permissions", "allow") for path in places):
         for rule in rules if isinstance(rules, list) else ():
@@ -140,6 +132,8 @@ def _settings(wake: Wake, theirs: str) -> str:
             ours["permissions"][kind] = list(dict.fromkeys([*ours["permissions"].get(kind, []), *rules]))
     if wake.grants.level == MAIL:  # what the operator lets their own Claude Code do is not for this one
         ours["permissions"]["ask"] = [*ours["permissions"].get("ask", []), *_allowed_to_the_operator(wake)]
+    if unused := payer(wake.place.top).unused:  # the `env` of its other settings would bring a key back
+        ours["env"] = dict.fromkeys(unused, "")
     if not theirs:
         return json.dumps(plain(ours))
     try:
@@ -174,14 +168,14 @@ class _Claude(Program):
             **({} if site.portable else _sandbox(site.fam)),
             "hooks": hooks,
         }
-        rules = {kind: setting(site.main.top / _SHARED, "permissions", kind) for kind in _RESTRAINTS}
+        rules = {kind: setting(site.main.top / SHARED, "permissions", kind) for kind in _RESTRAINTS}
         copied = {
             kind: [*map(Theirs, each)] for kind, each in rules.items() if each and isinstance(each, list)
         }
-        local = Config(site.main, _LOCAL, wanted)  # worktrees read the main checkout's, not their own
+        local = Config(site.main, LOCAL, wanted)  # worktrees read the main checkout's, not their own
         return [
             Config(site.work, ".mcp.json", _server(site.portable)),
-            Config(site.work, _SHARED, wanted | {"permissions": allowed | copied}, instead=local),
+            Config(site.work, SHARED, wanted | {"permissions": allowed | copied}, instead=local),
         ]
 
     def command(self, wake: Wake) -> list[str]:
@@ -199,16 +193,16 @@ class _Claude(Program):
         ]
 
     def needs(self, wake: Wake) -> Needs:
-        own, known = Belongings(wake, self.name, _home()), setting(_records()) or {}
-        main, chosen = str(wake.main or wake.place.top), setting(_home() / "settings.json") or {}
-        project = setting(_records(), "projects", main) or {}
+        own, known = Belongings(wake, self.name, claude_home()), setting(records()) or {}
+        main, chosen = str(wake.main or wake.place.top), setting(claude_home() / "settings.json") or {}
+        project = setting(records(), "projects", main) or {}
         servers = own.servers(known.get("mcpServers")) | own.servers(project.get("mcpServers"))
         trust = {"hasTrustDialogAccepted": bool(project.get("hasTrustDialogAccepted"))}
-        records = {key: known[key] for key in _RECORDED if key in known} | {
+        copied = {key: known[key] for key in _RECORDED if key in known} | {
             "mcpServers": servers,
             "projects": dict.fromkeys((main, str(wake.place.top)), trust),
         }
-        copies = {".claude.json": codec.encode(records), ".claude/settings.json": codec.encode(chosen)}
+        copies = {".claude.json": codec.encode(copied), ".claude/settings.json": codec.encode(chosen)}
         env, given = access.variables(_VARIABLES), chosen.get("env") or {}
         urls = (str(value) for name, value in (env | given).items() if name.endswith("BASE_URL"))
         return Needs(
@@ -223,14 +217,17 @@ class _Claude(Program):
             secrets=tuple(secrets_in({"env": given, "key": known.get("primaryApiKey")})),
             hosts=("api.anthropic.com", _RENEWS, *packages.hosts_in(urls)),
             login=Login(
-                _home() / _LOGIN,
-                f".claude/{_LOGIN}",
+                claude_home() / LOGIN,
+                f".claude/{LOGIN}",
                 _RENEWS,
                 ("claudeAiOauth",),
                 ("mcpOAuth", "pluginSecrets"),
             ),
             command=str(chosen.get("apiKeyHelper", "")),
         )
+
+    def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
+        return payer(top)
 
     def interactive(self, wake: Wake) -> list[str]:
         return [
@@ -242,7 +239,7 @@ class _Claude(Program):
         return as_call(Block(name=tool, input=arguments))
 
     def trust(self, site: Site, grants: Grants) -> Trust | None:
-        if setting(_records(), "projects", str(site.main.top), "hasTrustDialogAccepted"):
+        if setting(records(), "projects", str(site.main.top), "hasTrustDialogAccepted"):
             return None
         return Trust(
             f"To use Claude Code by hand too, run `claude` once in {quoted(site.main.top)} and trust it.",

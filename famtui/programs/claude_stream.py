@@ -1,20 +1,21 @@
 """Reads what Claude Code prints and records in a run, as events and an outcome."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from famstore.disk.codec import Json, shaped
+from famstore.errors import Damaged
+from famstore.fam.names import is_name
 from famstore.loops import outcomes
 from famstore.loops.launch import Parser
-from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
-from famtui.programs.base import (
-    Wake,
-    as_text,
-    change_in,
-)
+from famstore.runs.events import Billed, Called, Denied, Event, Retrying, Returned, Said, Started, Used
+from famstore.runs.payers import KEY, OVERAGE, SUBSCRIPTION
+from famtui.programs.base import Wake, as_text, change_in, recorded_since, stamp
+from famtui.programs.claude_payer import API_KEY, claude_home, payer
 from famtui.programs.site import SERVER
 
 TOOLS = f"mcp__{SERVER}__"
@@ -38,6 +39,13 @@ class _Init(Struct):
     session_id: str = ""
     model: str = ""
     mcp_servers: list[_Server] | None = None
+    key_source: str = field(default="", name="apiKeySource")
+
+
+class _Limit(Struct, rename="camel"):
+    status: str = ""
+    resets_at: float = 0
+    is_using_overage: bool = False
 
 
 class Block(Struct):
@@ -139,11 +147,17 @@ class Stream(Parser):
         self._denied: set[str] = set()
         self._used: dict[str, Used] = {}
         self._result: _Result | None = None
+        self._payer, self._bills_a_stray_key = payer(wake.place.top), False
+        self._folder = wake.home / ".claude" if wake.home else claude_home()
+        self._began, self._conversation = stamp(), ""
 
     def parse(self, fields: Json) -> Iterator[Event]:
         match fields.get("type"), fields.get("subtype"):
             case "system", "init":
-                yield self._started(shaped(fields, _Init))
+                yield from self._started(shaped(fields, _Init))
+            case "rate_limit_event", _:
+                limit = convert(fields.get("rate_limit_info"), _Limit)
+                yield Billed(OVERAGE * limit.is_using_overage, limit.resets_at, limit.status == "rejected")
             case "system", "permission_denied":
                 yield from self._denials([shaped(fields, _Denial)])
             case "system", "api_retry":
@@ -157,12 +171,15 @@ class Stream(Parser):
                 self._result = shaped(fields, _Result)
                 yield from self._totals(shaped(fields, _Totals))
 
-    def _started(self, init: _Init) -> Started:
-        self._model = init.model
+    def _started(self, init: _Init) -> Iterator[Event]:
+        self._model, self._conversation = init.model, init.session_id
+        if self._payer.kind == SUBSCRIPTION and init.key_source in (API_KEY, "apiKeyHelper"):
+            self._bills_a_stray_key = init.key_source == API_KEY
+            yield Billed(KEY)
         if init.mcp_servers is not None:
             state = next((each.status for each in init.mcp_servers if each.name == SERVER), "missing")
             self._no_server = state if state in ("failed", "disabled", "needs-auth", "missing") else ""
-        return Started(init.session_id, init.model)
+        yield Started(init.session_id, init.model)
 
     def _blocks(self, line: _Message, role: str) -> Iterator[Event]:
         if role == "assistant":
@@ -194,10 +211,26 @@ class Stream(Parser):
                 all_tokens=whole,
             )
 
+    def afterwards(self) -> Iterable[Event]:
+        """A run that is cut off has no totals, and its stream lacks most output tokens. Its files have them."""
+        if self._result is None and is_name(self._conversation):
+            patterns = (f"projects/*/{self._conversation}{end}.jsonl" for end in ("", "/**/*"))
+            paths = (path for pattern in patterns for path in self._folder.glob(pattern))
+            for fields in reversed(list(recorded_since(self._began, paths, '"usage"'))):
+                with suppress(Damaged):
+                    if (body := shaped(fields, _Message).message).usage and body.usage.output_tokens:
+                        self._used[body.id] = body.usage.used(body.model)
+        return ()
+
     def used_so_far(self) -> list[Used]:
         return list(self._used.values())
 
     def hopeless(self) -> outcomes.Outcome | None:
+        if self._bills_a_stray_key:
+            words = f"Claude Code would bill the key in {API_KEY}, and not {self._payer.name}."
+            return outcomes.Outcome(
+                outcomes.SETUP, words, "Take it out of its settings, or approve it in /config."
+            )
         if not self._no_server:
             return None
         words = f"Claude Code has no famtui tools: it reports the server as {self._no_server}."

@@ -7,7 +7,7 @@ import ast
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,12 +21,14 @@ from famstore.loops.launch import Needs, Parser
 from famstore.permissions.autonomy import MAIL, WORK, Grants, parts
 from famstore.programs import ONLY_READS
 from famstore.runs.events import Called
+from famstore.runs.payers import KEY, SUBSCRIPTION, Payer
 from famstore.sandbox import access, inside, packages
 from famstore.sandbox.cell import readable
 from famstore.sandbox.logins import Login
 from famstore.sandbox.masks import secrets_in
 from famstore.team import ignoring
 from famstore.team.steps import carry_out
+from famstore.text import one_line
 from famtui.programs import site as entries
 from famtui.programs.base import Program, Trust, Wake, as_text, option, setting, take_option
 from famtui.programs.belongings import Belongings
@@ -38,7 +40,7 @@ _PROJECT = ".codex/config.toml"
 _VARIABLES = r"OPENAI_\w+|CODEX_(API_KEY|ACCESS_TOKEN|CA_CERTIFICATE)|AWS_EC2_METADATA_DISABLED"
 _PASSED_ON = ["COLLAB_ACTOR", "COLLAB_ROOT", inside.DOOR, ONLY_READS]
 _OWN_FOLDERS = ("AGENTS.md", "AGENTS.override.md", "rules", "prompts", "plugins", "hooks.json")
-_RENEWS = "auth.openai.com"
+_RENEWS, _KEY = "auth.openai.com", "CODEX_API_KEY"
 
 
 def _is_trusted(*folders: Path) -> bool:
@@ -60,14 +62,34 @@ def _server(portable: bool = False, **more: object) -> Json:
     return entries.server(portable, **timeouts, default_tools_approval_mode="approve", **more)
 
 
+def _overrides(args: Iterable[str]) -> Iterator[Json]:
+    """A value that is no TOML is taken for text."""
+    for override in take_option(args, "-c", "--config")[0]:
+        key, _, value = override.partition("=")
+        for text in (override, f"{key}={_toml(value)}"):
+            with suppress(ValueError):
+                yield tomllib.loads(text)
+                break
+
+
+def _provider(args: Sequence[str]) -> tuple[str, Json]:
+    chosen = setting(codex_home() / "config.toml") or {}
+    profile = "".join(take_option(args, "--profile", "-p")[0][-1:]) or str(chosen.get("profile", ""))
+    layers = [chosen, setting(codex_home() / "config.toml", "profiles", profile), *_overrides(args)]
+    tables = [each for each in layers if isinstance(each, dict)]
+    name = next(
+        (str(each["model_provider"]) for each in reversed(tables) if "model_provider" in each), "openai"
+    )
+    entries = (known.get(name) for each in tables if isinstance(known := each.get("model_providers"), dict))
+    return name, {key: value for entry in entries if isinstance(entry, dict) for key, value in entry.items()}
+
+
 def _own_sandbox(wake: Wake) -> Json:
     """The operator's `sandbox_workspace_write`, which a permissions profile would otherwise set aside."""
     key, top, own = "sandbox_workspace_write", wake.place.top, wake.place.own
     trusted = _is_trusted(top, *([own.common_dir.parent] if own else []))
     tables = [setting(codex_home() / "config.toml", key), trusted and setting(top / _PROJECT, key)]
-    for override in take_option(wake.args, "-c", "--config")[0]:
-        with suppress(ValueError):
-            tables.append(tomllib.loads(override).get(key))
+    tables += (each.get(key) for each in _overrides(wake.args))
     return {name: value for table in tables if isinstance(table, dict) for name, value in table.items()}
 
 
@@ -212,6 +234,22 @@ class _Codex(Program):
             unasked=("*.chatgpt.com",),
             login=Login(codex_home() / "auth.json", ".codex/auth.json", _RENEWS, ("tokens", "last_refresh")),
         )
+
+    def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
+        """Only `codex exec` puts CODEX_API_KEY before the login."""
+        name, provider = _provider(args)
+        if variable := provider.get("env_key"):
+            return Payer(KEY, f"the API key in {one_line(str(variable), 70)}", self.name)
+        if name != "openai" and not provider.get("requires_openai_auth"):
+            return Payer(KEY, f"your account with {one_line(name, 70)}", self.name)
+        login, stray = codex_home() / "auth.json", (_KEY,) * bool(os.environ.get(_KEY))
+        if setting(login, "OPENAI_API_KEY") and setting(login, "auth_mode") in (None, "apikey"):
+            return Payer(KEY, "the API key of your Codex login", self.name, stray)
+        if setting(login, "tokens") or os.environ.get("CODEX_ACCESS_TOKEN"):
+            return Payer(SUBSCRIPTION, "your ChatGPT subscription", self.name, stray)
+        if setting(codex_home() / "config.toml", "cli_auth_credentials_store") in ("keyring", "auto"):
+            return Payer("", "the login in your keyring", self.name, stray)
+        return Payer(KEY, f"the API key in {_KEY}", self.name) if stray else Payer(program=self.name)
 
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         command = as_text(arguments.get("command"))

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
@@ -21,8 +20,9 @@ from famstore.fam.names import is_name
 from famstore.loops import outcomes
 from famstore.loops.launch import Parser
 from famstore.permissions.autonomy import MAIL
-from famstore.runs.events import Called, Denied, Event, Retrying, Returned, Said, Started, Used
-from famtui.programs.base import Wake, as_text, home
+from famstore.runs.events import Billed, Called, Denied, Event, Retrying, Returned, Said, Started, Used
+from famstore.runs.payers import OVERAGE
+from famtui.programs.base import Wake, as_text, home, recorded_since, stamp
 from famtui.programs.site import SERVER
 
 ROLLOUT = "sessions/*/*/*/rollout-*-{}.jsonl"
@@ -56,10 +56,37 @@ class _Item(Struct):
 class _Usage(Struct):
     input_tokens: int = 0
     cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
     output_tokens: int = 0
 
     def used(self, model: str) -> Used:
-        return Used(self.input_tokens, self.cached_input_tokens, self.output_tokens, model=model)
+        counts = (self.input_tokens, self.cached_input_tokens, self.output_tokens)
+        return Used(*counts, model=model, tokens_stored=self.cache_write_input_tokens)
+
+
+class _Window(Struct):
+    used_percent: float = 0
+    resets_at: float | None = None
+
+
+class _Credits(Struct):
+    has_credits: bool = False
+    unlimited: bool = False
+
+
+class _Limits(Struct):
+    primary: _Window | None = None
+    secondary: _Window | None = None
+    credits: _Credits | None = None
+
+    def billed(self) -> Billed:
+        """Past a limit it goes on with the account's credits, if there are any."""
+        windows = [each for each in (self.primary, self.secondary) if each]
+        full = [each.resets_at or 0 for each in windows if each.used_percent >= 100]
+        buys = bool(full and self.credits and self.credits.has_credits and not self.credits.unlimited)
+        return Billed(
+            OVERAGE * buys, max(full or [each.resets_at or 0 for each in windows[:1]] or [0]), bool(full)
+        )
 
 
 class _Payload(Struct):
@@ -70,6 +97,10 @@ class _Payload(Struct):
     output: Any = ""
     model: str = ""
     usage: _Usage | None = None
+    session_id: str = ""
+    """A sub-agent has its parent's."""
+    response_id: str = ""
+    rate_limits: _Limits | None = None
 
 
 class _Record(Struct):
@@ -106,12 +137,23 @@ def _blocked(command: str, output: str) -> str:
 _rollouts: dict[tuple[Path, str], Path] = {}
 
 
-def records_of(thread: str, containing: str, own_home: Path | None) -> Iterator[_Record]:
-    """From the conversation's own file, newest first."""
+def _rollout(thread: str, own_home: Path | None) -> Path | None:
     folder = own_home / ".codex" if own_home else codex_home()
     if (key := (folder, thread)) not in _rollouts and is_name(thread):
         _rollouts.update((key, path) for path in folder.glob(ROLLOUT.format(thread)))
-    if path := _rollouts.get(key):
+    return _rollouts.get(key)
+
+
+def _rollouts_from(thread: str, own_home: Path | None) -> Iterator[Path]:
+    """The conversation's file, and those of its day or later. Each sub-agent has one of its own."""
+    if first := _rollout(thread, own_home):
+        for day in first.parents[3].glob("*/*/*"):
+            yield from day.glob("rollout-*.jsonl") if day >= first.parent else ()
+
+
+def records_of(thread: str, containing: str, own_home: Path | None) -> Iterator[_Record]:
+    """From the conversation's own file, newest first."""
+    if path := _rollout(thread, own_home):
         for fields in jsonl.newest_first(path, containing.encode()):
             with suppress(Damaged):
                 yield shaped(fields, _Record)
@@ -168,7 +210,7 @@ class Stream(Parser):
         self._model = model
         self._may_edit = wake.grants.level != MAIL
         self._thread = ""
-        self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._began = stamp()
         self._reported: set[tuple[str, str]] = set()
         self._begun: set[str] = set()
         self._end: outcomes.Outcome | None = None
@@ -224,13 +266,19 @@ class Stream(Parser):
 
     def used_so_far(self) -> list[Used]:
         """Its stream has only the conversation's totals, at the very end, and no model."""
-        found = (
-            each.payload for each in self._ours('"token_usage_record"') if each.type == "token_usage_record"
-        )
-        return [each.usage.used(each.model) for each in found if each.usage]
+        found = {}
+        for fields in recorded_since(
+            self._began, _rollouts_from(self._thread, self._home), '"token_usage_record"'
+        ):
+            with suppress(Damaged):
+                if (one := shaped(fields, _Record).payload).usage and one.session_id == self._thread:
+                    found[one.response_id or repr(fields)] = one.usage.used(one.model)
+        return list(found.values())
 
     def afterwards(self) -> Iterator[Event]:
         """A command that the sandbox stops at once has no event at all, but is in the conversation's file."""
+        limits = (record.payload.rate_limits for record in self._ours('"rate_limits"'))
+        yield from (each.billed() for each in islice(filter(None, limits), 1))
         ours = iter(()) if self._home else self._ours(_BLOCKED)
         results = [
             record.payload for record in islice(ours, 100) if record.payload.type.endswith("_call_output")

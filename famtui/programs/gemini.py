@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from famstore.permissions.autonomy import WORK, Grants, never, parts
 from famstore.permissions.requests import Request
 from famstore.prompting.wake import TASK
 from famstore.runs.events import Called
+from famstore.runs.payers import KEY, SUBSCRIPTION, Payer
 from famstore.sandbox import access, packages
 from famstore.sandbox.cell import readable
 from famstore.sandbox.logins import Login
@@ -30,6 +31,7 @@ from famtui.programs.base import (
     Program,
     Trust,
     Wake,
+    dotenv,
     home,
     option,
     rules_in,
@@ -63,9 +65,29 @@ _HOSTS = tuple(
 )
 
 
-def _chosen(top: Path, *keys: str) -> Any:
+_BY_VARIABLE = {
+    "GOOGLE_GENAI_USE_GCA": "oauth-personal",
+    "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
+    "GOOGLE_GEMINI_BASE_URL": "gateway",
+    "GEMINI_API_KEY": "gemini-api-key",
+}
+_PAYERS = {
+    "oauth-personal": (SUBSCRIPTION, "the plan of your Google account"),
+    "vertex-ai": (KEY, "your Google Cloud project"),
+    "gateway": (KEY, "the gateway at GOOGLE_GEMINI_BASE_URL"),
+    "gemini-api-key": (KEY, "your Gemini API key"),
+}
+
+
+def _chosen(top: Path | None, *keys: str) -> Any:
     """The project's setting, or else the user's."""
-    return setting(top / _SETTINGS, *keys) or setting(gemini_home() / "settings.json", *keys)
+    return (top and setting(top / _SETTINGS, *keys)) or setting(gemini_home() / "settings.json", *keys)
+
+
+def _dotenv() -> str:
+    return repo.read_line(gemini_home() / ".env") or "\n".join(
+        re.findall(rf"(?m)^(?:export )?(?:{_VARIABLES})=.*", repo.read_line(Path.home() / ".env"))
+    )
 
 
 def _pattern(command: str) -> str:
@@ -178,6 +200,8 @@ def _stand_in_home(wake: Wake, wanted: Json) -> Path:
 def _lacking(wake: Wake) -> Json:
     """The entries of famtui's that its files lack for this run."""
     wanted = {} if _chosen(wake.place.top, "mcpServers", SERVER) else _server_and_hooks()
+    if _chosen(wake.place.top, "billing", "overageStrategy") == "always":  # it would not say that it does
+        wanted["billing"] = {"overageStrategy": "never"}
     if wake.once:
         veto = entries.hooks(False, 60_000, "BeforeTool", matcher="|".join([SHELL, *EDITS]))
         wanted["hooks"] = wanted.get("hooks", {}) | veto
@@ -239,18 +263,12 @@ class _Gemini(Program):
             setting(gemini_home() / "settings.json") or {},
         )
         servers = chosen["mcpServers"] = own.servers(chosen.get("mcpServers"), SERVER)
-        dotenv = repo.read_line(gemini_home() / ".env") or "\n".join(
-            re.findall(rf"(?m)^(?:export )?(?:{_VARIABLES})=.*", repo.read_line(Path.home() / ".env"))
-        )
-        env, named = (
-            access.variables(_VARIABLES),
-            dict(re.findall(r"""(?m)^(?:export )?(\w+)=["']?([^"'\n]*)""", dotenv)),
-        )
+        env, named = access.variables(_VARIABLES), dotenv(_dotenv())
         trust = {str(wake.place.top): "TRUST_FOLDER"} if _is_trusted(wake.place.top) else {}
         copies = {
             _SETTINGS: merge_json(codec.encode(chosen).decode(), _lacking(wake)).encode(),
             ".gemini/trustedFolders.json": codec.encode(trust),
-            ".gemini/.env": os.fsencode(dotenv),
+            ".gemini/.env": os.fsencode(_dotenv()),
         }
         urls = (value for name, value in (named | env).items() if name.endswith(("BASE_URL", "ENDPOINT")))
         # Only the user's own settings name what is shown. The project's are an agent's to change.
@@ -270,6 +288,13 @@ class _Gemini(Program):
             login=Login(gemini_home() / _LOGIN, f".gemini/{_LOGIN}", _RENEWS, _RENEWED),
         )
 
+    def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
+        """The way that the user chose comes before any variable, in a loop as at a terminal."""
+        env = dotenv(_dotenv()) | dict(os.environ)
+        given = (way for name, way in _BY_VARIABLE.items() if env.get(name, "") not in ("", "false"))
+        way = _chosen(top, "security", "auth", "selectedType") or next(given, "")
+        return Payer(*_PAYERS.get(str(way), ("", "")), self.name)
+
     def interactive(self, wake: Wake) -> list[str]:
         return ["gemini", *option("--resume", wake.resume), *option("--model", self.model(wake.args))]
 
@@ -288,7 +313,7 @@ class _Gemini(Program):
             else super().version(top)
         )
 
-    def why_no_tools(self, top: Path) -> Refused | None:
+    def why_not(self, top: Path, is_confined: bool) -> Refused | None:
         lacking = "Gemini CLI would have no famtui tools:"
         if setting(gemini_home() / "mcp-server-enablement.json", SERVER, "enabled") is False:
             return Refused(f"{lacking} the server is disabled.", remedy=f"Run `gemini mcp enable {SERVER}`.")

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, convert
 
-from famstore.disk import files, jsonl
+from famstore.disk import files
 from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged
 from famstore.fam.names import is_name
@@ -21,6 +20,8 @@ from famtui.programs.base import (
     as_text,
     change_in,
     home,
+    recorded_since,
+    stamp,
 )
 from famtui.programs.site import SERVER, quoted
 
@@ -91,7 +92,6 @@ class _Counted(Struct):
 
 class _Answer(Struct):
     id: str
-    timestamp: str
     tokens: _Counted
     model: str = ""
 
@@ -133,7 +133,7 @@ class Stream(Parser):
         self._needing_a_grant: set[str] = set()
         self._result: _Result | None = None
         self._last_error = self._conversation = ""
-        self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._began = stamp()
         self._sent_nothing = False
 
     def parse(self, fields: Json) -> Iterator[Event]:
@@ -163,16 +163,13 @@ class Stream(Parser):
                     yield Used(used.input_tokens, used.cached, tokens_out, model=model)
 
     def used_so_far(self) -> list[Used]:
-        """From the conversation's own file, which repeats an answer as its calls go on."""
+        """From the conversation's own file and its sub-agents', which repeat an answer as its calls go on."""
         found: dict[str, Used] = {}
-        for fields in (
-            each
-            for path in chats_of(self._conversation, self._wake.home)[:1]
-            for each in jsonl.newest_first(path, b'"tokens"')
-        ):
+        own = chats_of(self._conversation, self._wake.home)[:1]
+        helpers = (path for each in own for path in each.parent.glob(f"{self._conversation}/*.jsonl"))
+        for fields in recorded_since(self._began, [*own, *helpers], '"tokens"'):
             with suppress(Damaged):
-                if (answer := shaped(fields, _Answer)).timestamp < self._began:
-                    break
+                answer = shaped(fields, _Answer)
                 counted = answer.tokens
                 found[answer.id] = Used(
                     counted.input, counted.cached, counted.output + counted.thoughts, model=answer.model

@@ -21,11 +21,14 @@ from famstore.loops import briefs, conversations, held_calls
 from famstore.loops.launch import Brief, Exec, Launch, Needs, Runner
 from famstore.mail.message import Message
 from famstore.permissions import autonomy
+from famstore.programs import NATIVE
 from famstore.prompting.news import Told
 from famstore.prompting.wake import prompt
 from famstore.runs import metering, record
 from famstore.runs.events import Used
+from famstore.runs.payers import Payer
 from famstore.tasks import task
+from famstore.team import workplace
 from famstore.team.workplace import Workplace
 from famtui import programs
 from famtui.programs.base import AT_SIGN, Program, Wake
@@ -49,6 +52,7 @@ class ProgramRunner:
         self.program = program
         self._agent = agent
         self._known_main: Path | None = None
+        self._top: Path | None = None
         self._told: Told | None = None
         self._primed_before: str | None = None
         self._topic = ""
@@ -83,17 +87,27 @@ class ProgramRunner:
             self._main(place),
         )
 
-    def launch(
-        self, messages: Sequence[Message], brief: Brief, place: Workplace, afresh: bool, is_confined: bool
-    ) -> Launch:
-        agent, program, chosen = self._agent, self.program, settings.load(self._agent.fam)
-        if chosen.agent(agent.name).program != program.name:
-            cause = f"The settings no longer name {program.name} as {agent.name}'s program."
+    def check(self, place: Workplace) -> None:
+        name, chosen = self._agent.name, settings.load(self._agent.fam)
+        if chosen.agent(name).program != self.program.name:
+            cause = f"The settings no longer name {self.program.name} as {name}'s program."
             raise Refused(
                 " ".join([cause, *chosen.problems]), remedy="Correct them, or start the loop again."
             )
-        if refusal := program.why_no_tools(place.top):
+        self.program, self._top = programs.of(chosen.agent(name)), place.top
+        if refusal := self.program.why_not(place.top, chosen.sandbox.enabled):
             raise refusal
+
+    def payer(self) -> Payer:
+        with suppress(Refused):
+            self._top = self._top or workplace.find(self._agent.fam, self._agent.name).top
+        return self.program.payer(self._top, settings.load(self._agent.fam).agent(self._agent.name).args)
+
+    def launch(
+        self, messages: Sequence[Message], brief: Brief, place: Workplace, afresh: bool, is_confined: bool
+    ) -> Launch:
+        self.check(place)
+        agent, program = self._agent, self.program
         self._topic = brief.topic
         resume = "" if afresh else self._to_resume()
         wake = self._wake(place, resume, is_confined)._replace(once=tuple(held_calls.hand_out(agent)))
@@ -110,22 +124,29 @@ class ProgramRunner:
     def ask(self, question: Message, place: Workplace, resume: str, is_confined: bool) -> Launch:
         """In the sandbox it can write nothing, so any command will do."""
         grants = autonomy.Grants(autonomy.WORK if is_confined else autonomy.MAIL, is_confined=is_confined)
-        wake = self._wake(place, resume, is_confined)._replace(grants=grants)
-        return replace(self._launch(wake, question.payload["text"]), only_reads=True)
+        if self.program.name not in NATIVE:
+            self.check(place)
+        wake = self._wake(place, resume, is_confined)._replace(grants=grants, only_reads=True)
+        return self._launch(wake, question.payload["text"])
 
     def _launch(self, wake: Wake, text: str) -> Launch:
         program = self.program
         if (literal := program.literal(text)) != text:
             literal += f"\nAbove, {AT_SIGN} stands for the at sign.\n"
+        payer, needs = self.payer(), program.needs(wake) if wake.grants.is_confined else Needs()
+        unused = dict.fromkeys(payer.unused, "")
         return Launch(
             program.command(wake),
             literal.encode(errors="backslashreplace"),
             program.parser(wake),
             wake.resume,
-            self._environment(wake),
+            self._environment(wake) | unused,
             program.caveat,
             program.name,
-            program.needs(wake) if wake.grants.is_confined else Needs(),
+            replace(needs, env=needs.env | unused),
+            wake.only_reads,
+            payer,
+            program.talker(wake, literal),
         )
 
     def _environment(self, wake: Wake) -> dict[str, str]:
@@ -154,8 +175,8 @@ class ProgramRunner:
     def has_a_price(self) -> bool:
         """As far as can be told before it runs."""
         fam, name = self._agent.fam, self._agent.name
-        if self.program.gives_prices:
-            return True
+        if self.program.gives_prices or not self.program.counts_tokens:
+            return self.program.gives_prices
         model = self.program.model(settings.load(fam).agent(name).args)
         if model and metering.price(Used(1, model=model)) is not None:
             return True
@@ -190,4 +211,4 @@ def runner_for(agent: Agent, command: str | None) -> Runner:
             f"No program is known for {agent.name}.",
             remedy=f"Name one with `famtui init --agents {agent.name}:claude`, or give it an `exec` setting.",
         )
-    return ProgramRunner(agent, programs.load(chosen.program))
+    return ProgramRunner(agent, programs.of(chosen))

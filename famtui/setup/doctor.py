@@ -18,8 +18,9 @@ from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.loops.trial_wake import Trial, wake_once
 from famstore.permissions import autonomy
+from famstore.programs import ACP
 from famstore.sandbox import probe
-from famstore.team import workplace
+from famstore.team import roles, workplace
 from famstore.team.worktrees import Workplace
 from famstore.text import one_line
 from famtui import programs
@@ -40,6 +41,9 @@ class Checkup(Struct, frozen=True):
     woke: bool | None
     called_a_tool: bool | None = None
     committed: bool | None = None
+    paid_by: str | None = None
+    """`subscription` or `key`."""
+    payer: str | None = None
 
 
 def sandbox_fault(fam: Fam) -> str:
@@ -98,7 +102,7 @@ def obstacles(fam: Fam, places: dict[str, workplace.Workplace]) -> dict[str, lis
 
     def of(actor: str) -> list[str]:
         place = places[actor]
-        site, program = _site(fam, place), programs.load(chosen.agent(actor).program)
+        site, program = _site(fam, place), programs.of(chosen.agent(actor))
         return (
             _obstacles(program, site, program.trust(site, autonomy.of(chosen, actor, place))) if site else []
         )
@@ -139,15 +143,19 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
         problems += _identity_problems(fam, actor, place.top)
     else:
         notes.append("It has no worktree here, so it must name itself, and `work` lets it edit nothing.")
-    site = _site(fam, place)
+    site, payer = _site(fam, place), None
+    notes += filter(None, [roles.note(chosen, actor, fam.agents())])
     if agent.program and site:
-        program = programs.load(agent.program)
+        program = programs.of(agent)
+        payer = None if agent.exec else program.payer(place.top, agent.args)
         trust = program.trust(site, autonomy.of(chosen, actor, place))
         problems += [] if agent.exec else _obstacles(program, site, trust)
-        problems += list(_config_problems(program, site)) or map(
-            str, filter(None, [program.why_no_tools(place.top)])
-        )
+        why_not = str(program.why_not(place.top, chosen.sandbox.enabled) or "")
+        problems += list(_config_problems(program, site)) or [why_not] * (why_not not in ("", *problems))
         notes += filter(None, [autonomy.shortfall(chosen, actor)])
+        notes += ["famtui has not been tested with this agent, and can't tell what it costs."] * (
+            program.name == ACP
+        )
         if trust and not trust.is_needed:
             notes.append(trust.step)
     else:
@@ -158,8 +166,9 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
     if trial and trial.problem and not any(known in trial.problem for known in problems):
         problems.append(trial.problem)
     proof = (trial.woke, trial.called_a_tool, trial.committed) if trial else (None, None, None)
+    pays = (payer.kind or None, payer.in_words()) if payer else (None, None)
     return Checkup(
-        actor, agent.program or None, str(place.top) if place.own else None, problems, notes, *proof
+        actor, agent.program or None, str(place.top) if place.own else None, problems, notes, *proof, *pays
     )
 
 

@@ -15,7 +15,7 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import repo, roots
 from famstore.fam.handles import Fam
 from famstore.fam.names import suggestion
-from famstore.programs import NAMES
+from famstore.programs import NATIVE
 from famstore.prompting import texts
 from famstore.team import ignoring, worktrees
 from famstore.team.founding import Founding, Recruit, private_folder
@@ -52,7 +52,7 @@ def sites(founding: Founding, places: dict[str, Workplace]) -> Iterator[tuple[Re
 
 def every_config(site: Site) -> list[Config]:
     """Those of every program, with the ones that may stand in for them."""
-    configs = (config for name in NAMES for config in programs.load(name).configs(site))
+    configs = (config for name in NATIVE for config in programs.load(name).configs(site))
     return [each for config in configs for each in (config, config.instead) if each]
 
 
@@ -186,7 +186,7 @@ def role_steps(founding: Founding) -> list[Step]:
     steps, shipped = [], texts.shipped_roles()
     for role in dict.fromkeys(agent.role for agent in founding.agents if agent.role):
         path = texts.role_path(founding.fam, role)
-        if path.exists():
+        if path.exists() or (role not in shipped and role.strip().lower() in shipped):
             continue
         if role not in shipped:
             others = f"Use {listed(shipped)}, or write {path} first."

@@ -11,7 +11,7 @@ from famstore.errors import Refused
 from famstore.team.steps import parse_toml
 from famstore.text import one_line, uncoloured
 from famtui import programs
-from famtui.programs.base import Program
+from famtui.programs.base import NO_COMMAND, Program
 from famtui.programs.config_edit import read_json
 from famtui.programs.site import Site
 
@@ -21,13 +21,18 @@ def _install(program: Program) -> str:
 
 
 def missing(program: Program) -> str | None:
-    if shutil.which(program.name):
+    if not program.executable:
+        return NO_COMMAND
+    if shutil.which(program.executable):
         return None
-    return f"{program.title} is missing: `{program.name}` is not on PATH. Install it: {_install(program)}"
+    how = f" Install it: {_install(program)}" if program.package else ""
+    return f"{program.title} is missing: `{program.executable}` is not on PATH.{how}"
 
 
 def too_old(program: Program, site: Site) -> str | None:
     """A version that can't be read is not held against it."""
+    if not program.oldest:
+        return None
     try:
         found = re.search(r"\d+\.\d+\.\d+", program.version(site.work.top))
     except Refused as refusal:
@@ -41,7 +46,7 @@ def too_old(program: Program, site: Site) -> str | None:
 
 def botfam_servers(site: Site) -> Iterator[str]:
     """Only one server can hold an agent's mailbox, and botfam's takes back the mail that a loop has reserved."""
-    for config in (programs.load(name).configs(site)[0] for name in known.NAMES):
+    for config in (programs.load(name).configs(site)[0] for name in known.NATIVE):
         with suppress(Refused, AttributeError):
             text = codec.decode_text(config.place.read(config.path) or b"")
             present = parse_toml(text).unwrap() if config.path.endswith(".toml") else read_json(text)

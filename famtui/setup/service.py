@@ -34,7 +34,9 @@ def definition(agent: Agent, options: Sequence[str], system: str) -> str:
         job |= dict.fromkeys(
             ("StandardOutPath", "StandardErrorPath"), str(Path.home() / f"Library/Logs/{name}.log")
         )
-        text = plistlib.dumps(job | {"RunAtLoad": True, "KeepAlive": True, "ThrottleInterval": 30}).decode()
+        text = plistlib.dumps(
+            job | {"RunAtLoad": True, "KeepAlive": {"SuccessfulExit": False}, "ThrottleInterval": 30}
+        ).decode()
         path = f"~/Library/LaunchAgents/{name.replace('--', '-')}.plist"
         return text.replace(
             "<plist", f"<!-- Save as {path}, then: launchctl bootstrap gui/$(id -u) {path} -->\n<plist", 1

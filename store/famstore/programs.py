@@ -3,7 +3,10 @@
 Each name here has a module of that name in `famtui.programs`.
 """
 
-NAMES = ("claude", "codex", "gemini")
+NATIVE = ("claude", "codex", "gemini")
+ACP = "acp"
+"""Any agent that speaks the Agent Client Protocol. Its `command` setting says which."""
+NAMES = (*NATIVE, "opencode", "qwen", ACP)
 
 AGENT_MARKERS = (
     "CLAUDE_CODE_CHILD_SESSION",
@@ -11,6 +14,7 @@ AGENT_MARKERS = (
     "CODEX_CI",
     "GEMINI_CLI",
     "OPENCODE",
+    "QWEN_CODE",
     "CURSOR_AGENT",
     "ANTIGRAVITY_AGENT",
 )

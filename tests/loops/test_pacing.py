@@ -20,7 +20,7 @@ def test_two_agents_who_thank_each_other_are_stopped_by_the_budget(fam, ada, bo,
             tell(ada, "bo", "Thanks")
             clock.advance(10)
         assert (len(texts(fam, "bo/cur")), texts(fam, "bo/new")) == (3, ["Thanks"])
-        why = "bo is not being woken, because it was woken 3 times within an hour."
+        why = "bo is not being woken, because it was woken 3 times within an hour, mostly by ada's mail."
         assert loop_findings(fam) == [("loop_over_budget", "bo", why)]
     with loop_of(bo, "true", max_wakes=3) as restarted:
         clock.now = began + 3599

@@ -46,7 +46,29 @@ GEMINI = {
     "telemetry": {"enabled": False},
     "security": {"auth": {"selectedType": "gemini-api-key"}},
 }
+QWEN = GEMINI | {"security": {"auth": {"selectedType": "openai"}}}
+OPENCODE = {
+    "model": "scripted/m",
+    "enabled_providers": ["scripted"],
+    "autoupdate": False,
+    "provider": {
+        "scripted": {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": "URL/opencode", "apiKey": "{env:OPENAI_API_KEY}"},
+            "models": {
+                "m": {"cost": {"input": 10, "output": 100}, "limit": {"context": 200000, "output": 8000}}
+            },
+        }
+    },
+}
 OFF = {
+    **{
+        f"OPENCODE_DISABLE_{name}": "1"
+        for name in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+    },
+    "QWEN_CODE_DISABLE_PRECONNECT": "1",
+    "QWEN_USAGE_STATISTICS_ENABLED": "false",
+    "QWEN_TELEMETRY_ENABLED": "false",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
     "DISABLE_TELEMETRY": "1",
@@ -71,6 +93,15 @@ def model(clean_environment, tmp_path, monkeypatch):
     url, path = f"http://127.0.0.1:{made.port}", f"{os.environ['PATH']}:{Path(EXECUTABLE).parent}"
     put(home / ".codex/config.toml", CODEX.replace("URL", url))
     put(home / ".gemini/settings.json", json.dumps(GEMINI))
+    put(home / ".qwen/settings.json", json.dumps(QWEN))
+    put(home / ".qwen/.env", f"OPENAI_BASE_URL={url}/qwen\nOPENAI_MODEL=gpt-4o\n")
+    put(home / ".config/opencode/opencode.json", json.dumps(OPENCODE).replace("URL/", f"{url}/"))
+    # Nothing stops OpenCode from installing its package for plugins, but that it seems to be there.
+    put(
+        home / ".config/opencode/package-lock.json",
+        '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}',
+    )
+    (home / ".config/opencode/node_modules").mkdir()
     put(home / ".profile", f"PATH={path}\n")  # Codex runs commands in a login shell
     (tmp_path / "tmp").mkdir()
     keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), KEY)

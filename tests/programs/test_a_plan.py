@@ -1,4 +1,4 @@
-"""A plan at night and one key in the morning, with the three real programs."""
+"""A plan at night and one key in the morning, with the five real programs."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from famstore.runs.record import Book
 from support import drafts
 from support.fams import git
 from support.loops import wait_until
-from support.night import LONG_PATIENCE, PROGRAMS, Agent, findings, operator
+from support.night import LONG_PATIENCE, PRESETS, PROGRAMS, Agent, findings, operator
 from support.plans import JOBS, PLAN, START, is_quiet, load, operate, stop
 from support.project import Project
 from support.review import commit
@@ -56,11 +56,11 @@ def does_as_asked(agent, done):
             yield from committing(agent, JOBS["mends"][proposal.summary], "Mend it", given("revise"))
 
 
-def worked(repo, model, plan):
-    """A project whose ten tasks the three programs have taken to the train."""
+def worked(repo, model, plan, programs):
+    """A project whose ten tasks these programs have taken to the train."""
     commit(repo, START | {"Makefile": "test:\n\t@sh check.sh\n"})
-    project = Project(repo, ",".join(PROGRAMS))
-    for agent in (Agent(project, model, name) for name in PROGRAMS):
+    project = Project(repo, ",".join(programs))
+    for agent in (Agent(project, model, name) for name in programs):
         if agent.name == "gemini":
             agent.trust()
         model.improvise(agent.name, partial(does_as_asked, agent, set()))
@@ -83,9 +83,9 @@ def ending(repo):
 
 def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, model, ending):
     # Each pair starts from the same commit, so one of each must come back.
-    owners = {"red": "claude", "blue": "codex", "rename": "claude", "call": "codex", "base": "gemini"}
+    owners = {"red": "claude", "blue": "codex", "rename": "opencode", "call": "qwen", "base": "gemini"}
     plan = re.sub(rf"\b({'|'.join(owners)})\b", lambda name: f"{name[0]} @{owners[name[0]]}", PLAN)
-    stop(project := worked(repo, model, plan))
+    stop(project := worked(repo, model, plan, PROGRAMS + PRESETS))
     trunk = train.read(project.fam).base
     assert ([row["kind"] for row in findings(project)], git(repo, "rev-parse", "HEAD")) == (
         ["ready_to_land"],
@@ -94,7 +94,7 @@ def test_ten_tasks_are_finished_with_no_human_step_and_land_with_one_key(repo, m
     returns = [e.text for one in logs.every(project.fam) for e in one.history if e.event == "returned"]
     assert {"conflicts" in text for text in returns} == {True, False}
     assert {(run.program, run.state) for run in Book(project.fam).every()} == {
-        (name, "done") for name in PROGRAMS
+        (name, "done") for name in PROGRAMS + PRESETS
     }
 
     with Terminal(cwd=repo) as console:
@@ -113,7 +113,9 @@ def current_row(console):
 
 
 def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(repo, model, ending):
-    project = worked(repo, model, "".join(f"{number}. part{number}\n" for number in range(1, 11)))
+    project = worked(
+        repo, model, "".join(f"{number}. part{number}\n" for number in range(1, 11)), PROGRAMS[:2]
+    )
     before, runs = train.read(project.fam), len(list(Book(project.fam).every()))
     unwanted = before.cars[1]
 

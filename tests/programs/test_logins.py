@@ -1,6 +1,5 @@
 """A made-up login that has run out, a local server whose refresh tokens work once, and two agents at once."""
 
-import base64
 import json
 import time
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.fams import contents
+from support.logins import FILES, jwt, log_in
 from support.network import certificate, company_proxy
 from support.night import Agent, operator, with_makefile
 from support.project import Project
@@ -15,50 +15,6 @@ from support.stories import put
 
 pytestmark = pytest.mark.usefixtures("confined")
 HOSTS = {"claude": "platform.claude.com", "codex": "auth.openai.com", "gemini": "oauth2.googleapis.com"}
-FILES = {
-    "claude": ".claude/.credentials.json",
-    "codex": ".codex/auth.json",
-    "gemini": ".gemini/oauth_creds.json",
-}
-
-
-def jwt(lasting):
-    claims = {
-        "exp": int(time.time()) + lasting,
-        "https://api.openai.com/auth": {"chatgpt_account_id": "made-up"},
-    }
-    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.c2ln"
-
-
-def run_out(program):
-    access, refresh = jwt(-60), "made-up-refresh-0"
-    return {
-        "claude": {
-            "claudeAiOauth": {
-                "accessToken": access,
-                "refreshToken": refresh,
-                "expiresAt": 1,
-                "scopes": ["user:inference", "user:profile"],
-            },
-            "mcpOAuth": {"another": "made-up-token-of-another-service"},
-        },
-        "codex": {
-            "auth_mode": "chatgpt",
-            "tokens": {
-                "id_token": access,
-                "access_token": access,
-                "refresh_token": refresh,
-                "account_id": "made-up",
-            },
-            "last_refresh": "2020-01-01T00:00:00Z",
-        },
-        "gemini": {
-            "access_token": access,
-            "refresh_token": refresh,
-            "expiry_date": 1,
-            "token_type": "Bearer",
-        },
-    }[program]
 
 
 class Tokens:
@@ -91,14 +47,11 @@ class Tokens:
 @pytest.mark.parametrize("program", HOSTS)
 def test_it_is_renewed_once_and_the_operator_stays_logged_in(repo, model, monkeypatch, program):
     project, home = Project(with_makefile(repo), f"ada:{program},bo:{program}"), Path.home()
-    login, tokens = put(home / FILES[program], json.dumps(run_out(program))), Tokens(program)
+    log_in(program, lasting=-60)
+    login, tokens = home / FILES[program], Tokens(program)
+    before = json.loads(login.read_text())
     for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"):
         monkeypatch.delenv(name)
-    for path, old, new in (
-        (home / ".codex/config.toml", 'env_key = "OPENAI_API_KEY"', "requires_openai_auth = true"),
-        (home / ".gemini/settings.json", "gemini-api-key", "oauth-personal"),
-    ):
-        put(path, path.read_text().replace(old, new))
     put(home / ".gemini/trustedFolders.json", json.dumps({str(repo.parent): "TRUST_FOLDER"}))
     authority, own = certificate(HOSTS[program], "api.anthropic.com", "chatgpt.com", "*.googleapis.com")
     project.worktrees[program] = project.worktrees["ada"]
@@ -124,7 +77,7 @@ def test_it_is_renewed_once_and_the_operator_stays_logged_in(repo, model, monkey
         True,
         True,
     ), (screen, proxy.asked)
-    assert set(json.loads(now)) >= set(run_out(program))
+    assert set(json.loads(now)) >= set(before)
     assert [
         name for name, data in contents(project.root).items() if b"made-up-refresh" in (data or b"")
     ] == []

@@ -15,7 +15,9 @@ from support.terminal import EXECUTABLE, PATIENCE
 def converse(tmp_path):
     def run(script, talk, timeout=PATIENCE, **options):
         job = Job(in_shell(script), tmp_path, timeout)
-        return supervise(job, tmp_path / "log", mark=tmp_path / "mark", talk=talk, **options)
+        return supervise(
+            job, tmp_path / "log", mark=tmp_path / "mark", talk=lambda *ends: talk(*ends[:2]), **options
+        )
 
     return run
 

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, which speaks the APIs of all three programs.
+"""A scripted model on loopback, which speaks the APIs of all the programs.
 
 Each program has a script: a list of turns, or of functions that give one. Each request of its main conversation
 takes the next, and an empty script says "Done.".
@@ -9,7 +9,7 @@ takes the next, and an empty script says "Done.".
     {"events": [...]}                               these events as they are, for an error inside a 200
 
 With "repeat", a turn stays at the head. A request that offers no tools, for a title, a route or a summary, gets a
-stock answer. Every answer reports 100 tokens in and 10 out.
+stock answer. An answer reports 100 tokens in and 10 out, or the model's `usage`, and has the model's `headers`.
 """
 
 import itertools
@@ -17,14 +17,34 @@ import json
 import threading
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 TOKENS_IN, TOKENS_OUT = 100, 10
-_USAGE = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+_LOGINS = ("x-api-key", "x-goog-api-key", "authorization")
 _ids = itertools.count(1)
 
 
-def _anthropic(turn, request, path):
-    number = next(_ids)
+class Usage(NamedTuple):
+    fresh: int = TOKENS_IN
+    out: int = TOKENS_OUT
+    cached: int = 0
+    stored: int = 0
+
+    @property
+    def all_in(self):
+        return self.fresh + self.cached + self.stored
+
+
+class Bill(NamedTuple):
+    model: str
+    usage: Usage
+    login: str
+    """The key or token that the request came with."""
+
+
+def _anthropic(turn, request, path, used):
+    number, usage = next(_ids), {"input_tokens": used.fresh, "output_tokens": used.out}
+    usage |= {"cache_read_input_tokens": used.cached, "cache_creation_input_tokens": used.stored}
     if "tool" in turn:
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": turn["tool"], "input": turn["args"]}
         empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(turn["args"])}
@@ -37,7 +57,7 @@ def _anthropic(turn, request, path):
         "type": "message",
         "role": "assistant",
         "model": request["model"],
-        "usage": _USAGE,
+        "usage": usage | {"output_tokens": 1} if request.get("stream") else usage,
     }
     if not request.get("stream"):
         return head | stop | {"content": [block]}
@@ -46,14 +66,17 @@ def _anthropic(turn, request, path):
         {"type": "content_block_start", "index": 0, "content_block": block | empty},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": _USAGE},
+        {"type": "message_delta", "delta": stop, "usage": usage},
         {"type": "message_stop"},
     ]
 
 
-def _openai(turn, request, path):
+def _openai(turn, request, path, used):
     number = next(_ids)
-    if "tool" in turn:
+    if "args" in turn:
+        item = {"type": "function_call", "call_id": f"call_{number}", "namespace": turn["namespace"]}
+        item |= {"name": turn["tool"], "arguments": json.dumps(turn["args"])}
+    elif "tool" in turn:
         item = {"type": "custom_tool_call", "call_id": f"call_{number}", "namespace": "functions"}
         item |= {"name": turn["tool"], "input": turn["input"]}
     else:
@@ -62,7 +85,8 @@ def _openai(turn, request, path):
             "role": "assistant",
             "content": [{"type": "output_text", "text": turn["text"]}],
         }
-    usage = _USAGE | {"total_tokens": TOKENS_IN + TOKENS_OUT}
+    usage = {"input_tokens": used.all_in, "output_tokens": used.out, "total_tokens": used.all_in + used.out}
+    usage["input_tokens_details"] = {"cached_tokens": used.cached, "cache_write_tokens": used.stored}
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
         {"type": "response.output_item.done", "output_index": 0, "item": item | {"id": f"item_{number}"}},
@@ -70,16 +94,42 @@ def _openai(turn, request, path):
     ]
 
 
-def _google(turn, request, path):
+def _chat(turn, request, path, used):
+    head = {"id": f"chat_{(number := next(_ids))}", "created": 1, "model": request["model"]}
+    said = {"role": "assistant", "content": turn.get("text")}
+    if "tool" in turn:
+        function = {"name": turn["tool"], "arguments": json.dumps(turn["args"])}
+        said["tool_calls"] = [{"index": 0, "id": f"call_{number}", "type": "function", "function": function}]
+    usage = {
+        "prompt_tokens": used.all_in,
+        "completion_tokens": used.out,
+        "total_tokens": used.all_in + used.out,
+    }
+    usage["prompt_tokens_details"] = {"cached_tokens": used.cached}
+    end = {"index": 0, "finish_reason": "tool_calls" if "tool" in turn else "stop"}
+    if not request.get("stream"):
+        return head | {"object": "chat.completion", "choices": [end | {"message": said}], "usage": usage}
+    head["object"] = "chat.completion.chunk"
+    return [
+        head | {"choices": [{"index": 0, "delta": said}]},
+        head | {"choices": [end | {"delta": {}}], "usage": usage},
+    ]
+
+
+def _google(turn, request, path, used):
     part = (
         {"functionCall": {"name": turn["tool"], "args": turn["args"]}}
         if "tool" in turn
         else {"text": turn["text"]}
     )
-    usage = {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT}
+    usage = {
+        "promptTokenCount": used.all_in,
+        "candidatesTokenCount": used.out,
+        "cachedContentTokenCount": used.cached,
+    }
     answer = {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
-        "usageMetadata": usage | {"totalTokenCount": TOKENS_IN + TOKENS_OUT},
+        "usageMetadata": usage | {"totalTokenCount": used.all_in + used.out},
     }
     return [answer] if "stream" in path else answer
 
@@ -87,6 +137,8 @@ def _google(turn, request, path):
 _APIS = {
     "/messages": ("claude", _anthropic),
     "/responses": ("codex", _openai),
+    "/opencode/chat/completions": ("opencode", _chat),
+    "/qwen/chat/completions": ("qwen", _chat),
     "generatecontent": ("gemini", _google),
 }
 
@@ -117,6 +169,7 @@ def _offers_tools(request):
 class Model:
     def __init__(self):
         self.port = self.answers = 0
+        self.usage, self.headers, self.bills = Usage(), {}, []
         self.requests = defaultdict(list)
         """Each program's main requests, since its script was last set."""
         self.faults = []
@@ -204,5 +257,12 @@ class _Handler(BaseHTTPRequestHandler):
             turn = self.server.model.take(program, request)
             if "error" in turn:
                 return self._send(turn["error"], turn.get("body", {}), turn.get("headers"))
-            return self._send(200, turn.get("events") or answer(turn, request, path))
+            model, login = self.server.model, (self.headers[name] for name in _LOGINS)
+            named = request.get("model") or path.rpartition("/")[2].partition(":")[0]
+            model.bills.append(
+                Bill(named, model.usage, next(filter(None, login), "").removeprefix("Bearer "))
+            )
+            return self._send(
+                200, turn.get("events") or answer(turn, request, path, model.usage), model.headers
+            )
         return self._send(404, {})

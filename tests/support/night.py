@@ -15,6 +15,7 @@ from support.stories import put
 from support.terminal import Terminal
 
 PROGRAMS = ("claude", "codex", "gemini")
+PRESETS = ("opencode", "qwen")
 LONG_PATIENCE = 240
 MAKEFILE = "test:\n\t@touch .tested && echo tests pass\n"
 
@@ -43,24 +44,33 @@ class Agent:
     def shell(self, command, **more):
         if self.name == "codex":
             return _code("exec_command", {"cmd": command, "yield_time_ms": 30000, **more})
-        return {
-            "tool": "Bash" if self.name == "claude" else "run_shell_command",
-            "args": {"command": command, **more},
-        }
+        tool = {"claude": "Bash", "opencode": "bash"}.get(self.name, "run_shell_command")
+        return {"tool": tool, "args": {"command": command, **more}}
 
     def write(self, path, line):
         if self.name == "codex":
             return _code("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch")
-        args = {"file_path": str(self.worktree / path), "content": f"{line}\n"}
-        return {"tool": "Write" if self.name == "claude" else "write_file", "args": args}
+        key = "filePath" if self.name == "opencode" else "file_path"
+        args = {key: str(self.worktree / path), "content": f"{line}\n"}
+        return {"tool": {"claude": "Write", "opencode": "write"}.get(self.name, "write_file"), "args": args}
 
     def tool(self, name, /, **args):
         if self.name == "codex":
             return _code(f"mcp__famtui__{name}", args)
-        return {
-            "tool": f"mcp__famtui__{name}" if self.name == "claude" else f"mcp_famtui_{name}",
-            "args": args,
-        }
+        prefix = {"gemini": "mcp_famtui_", "opencode": "famtui_"}.get(self.name, "mcp__famtui__")
+        return {"tool": prefix + name, "args": args}
+
+    def helper(self):
+        """Starts a sub-agent, and waits for it. The next turn of the script is the sub-agent's."""
+        job = {"description": "Look", "prompt": "Look around"}
+        if self.name == "codex":
+            job = {"task_name": "look", "message": "Look around"}
+            return {"tool": "spawn_agent", "namespace": "collaboration", "args": job}
+        if self.name == "gemini":
+            return {"tool": "invoke_agent", "args": {"agent_name": "generalist", "prompt": "Look around"}}
+        kind = "general" if self.name == "opencode" else "general-purpose"
+        tool = {"claude": "Agent", "opencode": "task", "qwen": "agent"}[self.name]
+        return {"tool": tool, "args": job | {"subagent_type": kind, "run_in_background": False}}
 
     def trust(self):
         """Record what the program's own dialog records."""
@@ -73,7 +83,7 @@ class Agent:
         elif self.name == "codex":
             with open(home / ".codex/config.toml", "a") as config:
                 config.write(f'\n[projects.{json.dumps(str(self.project.repo))}]\ntrust_level = "trusted"\n')
-        else:
+        elif self.name == "gemini":
             put(home / ".gemini/trustedFolders.json", json.dumps({str(self.worktree): "TRUST_FOLDER"}))
 
     def configure(self, **values):

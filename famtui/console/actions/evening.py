@@ -32,6 +32,8 @@ _ROUTINE = (
     "The train is pushed",
     "No run starts once",
     "This machine is kept awake",
+    "Paying for",
+    "On a subscription",
 )
 _ABOUT_PLANS = "With a goal, an agent first drafts the file. Nothing is posted before you have seen it."
 

@@ -15,9 +15,10 @@ from famstore.tasks.task import Task
 from famstore.team import intent
 from famstore.team.changes import Work
 from famstore.team.intent import Intent
-from famstore.text import count, headline, span, uncoloured
+from famstore.text import clock_time, count, headline, span, uncoloured
 from famtui.console.content import (
     GAP,
+    Block,
     Cell,
     Column,
     Detail,
@@ -155,6 +156,18 @@ def _last_run(scene: Scene, actor: str) -> list[Part]:
     return []
 
 
+def _payer(mailbox: Mailbox, scene: Scene) -> list[Block]:
+    """A loop's own word comes first, since it may have been started from another shell."""
+    from famtui import programs
+
+    known = mailbox.loop.status if mailbox.loop else status.Status()
+    chosen, payer = scene.snapshot.settings.agent(mailbox.actor), known.payer
+    if not payer.program and chosen.program and not chosen.exec:
+        payer = programs.of(chosen).payer(None, chosen.args)
+    resets = f"  its limit resets at {clock_time(known.resets_at, scene.now)}" * (known.resets_at > scene.now)
+    return [fact("Paid by", payer.in_words(), (resets, DIM))] if payer.kind else []
+
+
 def detail(member: Member, scene: Scene) -> Detail:
     mailbox, work, now = member.target, member.work, scene.now
     chosen = scene.snapshot.settings.agent(mailbox.actor)
@@ -165,9 +178,10 @@ def detail(member: Member, scene: Scene) -> Detail:
             fact(
                 "Cost",
                 f"{spent.cost} in {count(spent.runs, 'run')}",
-                (f"  {brief.since(scene.brief, now)}", DIM),
+                (f"  {brief.since(scene.brief, now)}{',' * bool(spent.cover)}{spent.cover}", DIM),
             )
         )
+    facts += _payer(mailbox, scene)
     if member.intent:
         facts.append(fact("Intent", member.intent.text, (f"  {span(now - member.intent.ts)} ago", DIM)))
     if work and not work.problem:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # the sandbox is slow to import, and most commands start noth
 _PROGRAMS_SETTINGS = (
     *(".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".gemini/settings.json"),
     *(".codex/config.toml", ".codex/hooks.json", ".codex/rules"),
+    *(".qwen/settings.json", "opencode.json", "opencode.jsonc"),
 )
 """They say what a run may do, so it can't change them."""
 

@@ -31,6 +31,8 @@ class Start(Struct):
 
 def _go_on(log: int, pipe: int, work: Callable[[Start, Callable[[], None]], None]) -> None:
     os.setsid()
+    if sys.platform == "darwin" and not any(name.lower().endswith("_proxy") for name in os.environ):
+        os.environ["no_proxy"] = "localhost"  # or Python asks the system for proxies, which can crash a fork
     for number, source in enumerate((os.open(os.devnull, os.O_RDONLY), log, log)):
         os.dup2(source, number)
     start = Start(os.getpid())

@@ -3,6 +3,7 @@
 Its input and output are files, so it runs on unharmed if its parent is killed. Only a conversation uses pipes.
 """
 
+import math
 import os
 import tempfile
 import threading
@@ -25,9 +26,10 @@ _FLOOD = 2**23  # what a child writes during a trim is lost, so while it runs on
 _READING_TICK = 0.1
 _HEAD = 16 * 1024
 _LONGEST_TICK = 5.0  # a longer gap was a suspended machine, and is not the run's time
+_LEAVES_WITHIN = 2.0
 
-Talk = Callable[[IO[bytes], IO[bytes]], None]
-"""Our side of a conversation. It gets a pipe to the child's input, and one from its output."""
+Talk = Callable[[IO[bytes], IO[bytes], Callable[[bytes], None]], None]
+"""Our side of a conversation. It gets a pipe to the child's input, one from its output, and a way to `on_line`."""
 
 
 class Timer:
@@ -52,16 +54,33 @@ def _trim(fd: int, limit: int = OUTPUT_LIMIT) -> None:
         files.write_all(fd, b"\n[... output cut ...]\n" + tail)
 
 
-def _converse(talk: Talk, to_child: IO[bytes], from_child: IO[bytes], errors: list[Exception]) -> None:
+class _Conversation(threading.Thread):
     """A child that leaves in mid-conversation is no error here: its exit status tells of that."""
-    try:
-        with from_child:
-            with suppress(BrokenPipeError), to_child:
-                talk(to_child, from_child)
-            while from_child.read(_HEAD):  # or its last words would block it
-                pass
-    except Exception as error:
-        errors.append(error)
+
+    def __init__(self, talk: Talk, to_child: IO[bytes], from_child: IO[bytes], lines: int) -> None:
+        super().__init__(name="talk", daemon=True)
+        self._talk, self._to_child, self._from_child, self._lines = talk, to_child, from_child, os.dup(lines)
+        self.error: Exception | None = None
+        self._over_at = math.inf
+
+    def _pass_on(self, line: bytes) -> None:
+        files.write_all(self._lines, line.rstrip(b"\n") + b"\n")
+
+    def run(self) -> None:
+        try:
+            with suppress(BrokenPipeError), self._to_child:
+                self._talk(self._to_child, self._from_child, self._pass_on)
+            self._over_at = time.monotonic() + _LEAVES_WITHIN
+            with self._from_child:
+                while self._from_child.read(_HEAD):  # or its last words would block it
+                    pass
+        except Exception as error:
+            self.error, self._over_at = error, 0
+        finally:
+            os.close(self._lines)
+
+    def is_over(self) -> bool:
+        return time.monotonic() > self._over_at
 
 
 def supervise(
@@ -77,13 +96,14 @@ def supervise(
 ) -> Finished:
     """Run the job to its end, appending its output to `log`. `mark` is the file by which `leftovers` knows it.
 
-    Give one of `on_line` and `talk` to take its standard output, and `log` gets only its errors. `talk` runs in
-    a thread of its own. When it returns, the child's input is closed. If it raises, the child is ended, and the
-    error is raised here. With a `mask`, the child has no hold on `log`, and all of its output passes through that.
+    With `on_line` or `talk` to take its standard output, `log` gets only its errors. `talk` runs in a thread of
+    its own. When it returns, the child's input is closed, and it has a moment to leave. If it raises, the child is
+    ended, and the error is raised here. With a `mask`, the child has no hold on `log`, and
+    all of its output passes through that.
     """
     from famstore.execution import leftovers  # psutil is slow to import, and most processes start nothing
 
-    job, errors = replace(job, env={**job.env, leftovers.variable(mark): "1"}), list[Exception]()
+    job, ours = replace(job, env={**job.env, leftovers.variable(mark): "1"}), None
     with files.explained("write", log), ExitStack() as opened:
         opened.callback(os.close, fd := files.open_creating(log, os.O_RDWR | os.O_APPEND))
         opened.callback(os.close, marked := files.open_creating(mark, os.O_RDONLY))
@@ -105,12 +125,9 @@ def supervise(
         timer, pause, timed_out, stopped = Timer(job.timeout), 0.002, False, False
         try:
             if talk:
-                ours = threading.Thread(
-                    target=_converse, args=(talk, child.stdin, child.stdout, errors), daemon=True
-                )
-                ours.start()
-                opened.callback(ours.join, _LONGEST_TICK)  # a process that got away may hold the pipe
-            while child.poll() is None and not errors:
+                assert child.stdin and child.stdout
+                (ours := _Conversation(talk, child.stdin, child.stdout, stdout)).start()
+            while child.poll() is None and not (ours and ours.is_over()):
                 timed_out, stopped = timer.left() < 0, not carry_on(child.pid)
                 if timed_out or stopped:
                     break
@@ -120,10 +137,12 @@ def supervise(
         finally:
             leftovers.end(mark, child.pid)
             child.wait()
+        if ours:
+            ours.join(_LONGEST_TICK)  # a process that got away may hold the pipe
         for each in readers:
             each.drain()
         _trim(fd)
         text = os.pread(fd, OUTPUT_LIMIT, 0).decode(errors="replace")
-    if errors and not (timed_out or stopped):
-        raise errors[0]
+    if ours and ours.error and not (timed_out or stopped):
+        raise ours.error
     return Finished(child.returncode, text, timed_out=timed_out, stopped=stopped)

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -26,6 +27,7 @@ from famstore.fam.manifest import toml_tables
 from famstore.text import listed, one_line, parse_duration
 
 S = TypeVar("S", bound=Struct)
+ROLES = ("implementer", "reviewer", "coordinator", "researcher")
 
 
 class Thresholds(Struct, frozen=True):
@@ -71,8 +73,12 @@ class AgentSettings(Struct, frozen=True):
     autonomy: Literal["", "work", "mail"] = ""
     allow: Annotated[tuple[str, ...], _first_words] = ()
     args: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
     exec: str = ""
     family: str = ""
+
+    def is_a(self, role: str) -> bool:
+        return self.role.strip().lower() == role
 
 
 class ReviewSettings(Struct, frozen=True):
@@ -232,7 +238,14 @@ class Settings(Struct, frozen=True):
         return f"{crc32(ascii(terms + (self.sandbox,) * self.sandbox.enabled).encode()):08x}"
 
     def family_of(self, name: str) -> str:
-        return (self.agent(name).family or self.agent(name).program).lower()
+        agent = self.agent(name)
+        program = os.path.basename(agent.command[0]) if agent.command else agent.program
+        return (agent.family or program).lower()
+
+    def implementers(self, actors: Collection[str]) -> list[str]:
+        """Those who are offered tasks. One with a role of the user's own is, if nobody else would be."""
+        usual = [name for name in actors if any(map(self.agent(name).is_a, ("", "implementer")))]
+        return usual or [name for name in actors if not any(map(self.agent(name).is_a, ROLES))]
 
 
 def path(fam: Fam) -> Path:
@@ -272,7 +285,10 @@ def _parsed(data: bytes, machines: bytes, roster: tuple[str, ...]) -> Settings:
         if roster and name not in roster:
             hint = names.suggestion(name, roster, f"The fam has {listed(roster, 12)}.")
             problems["agents"].append(f"agents.{one_line(name, 70)} is not on the roster. {hint}")
-        elif not agents[name].autonomy and tables["agents"][name].get("autonomy", "") != "":
+        elif agents[name].command and agents[name].program != programs.ACP:
+            problems["agents"].append(f'agents.{name}.command goes with program = "{programs.ACP}".')
+            agents[name] = replace(agents[name], command=())
+        if not agents[name].autonomy and tables["agents"][name].get("autonomy", "") != "":
             agents[name] = replace(agents[name], autonomy="mail")  # a slip must not grant more than was meant
     return replace(
         settings,

@@ -1,5 +1,6 @@
 """Gitea, and Forgejo, which has the same API."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,10 +9,11 @@ from msgspec import Struct
 from famstore.errors import NotFound
 from famstore.forge import facts
 from famstore.forge.client import Forbidden, Rejected
-from famstore.forge.facts import Comment
+from famstore.forge.facts import Comment, PullRequest
 from famstore.forge.interface import WRITING, Authored, Forge, User
 
 _VERDICTS = {"APPROVED": facts.APPROVED, "REQUEST_CHANGES": facts.OBJECTED, "COMMENT": ""}
+_CATCHES_UP_IN = (0.2, 0.5, 1, 2, 4)
 
 
 class _Review(Authored):
@@ -81,3 +83,11 @@ class Gitea(Forge):
             with suppress(Forbidden, NotFound):
                 return bool(self.client.get(f"teams/{team.id}/members/{login}", User, what))
         return writing == teams or None
+
+    def open_pull(self, branch: str, trunk: str, title: str, body: str) -> PullRequest:
+        """It learns of a pushed branch in the background, and until then says that there is none."""
+        for pause in _CATCHES_UP_IN:
+            with suppress(NotFound):
+                return super().open_pull(branch, trunk, title, body)
+            time.sleep(pause)
+        return super().open_pull(branch, trunk, title, body)

@@ -25,16 +25,20 @@ def after_success(status: Status, now: float) -> Status:
         wakes=status.wakes,
         suspects=status.suspects,
         resumed=status.resumed,
+        payer=status.payer,
+        resets_at=status.resets_at,
     )
 
 
 def after_failure(
     status: Status, outcome: outcomes.Outcome, timed_out: bool, limits: LoopSettings, now: float
 ) -> Status:
-    limited = outcome.cause in (outcomes.QUOTA, outcomes.BILLING)
+    limited = outcome.cause in (outcomes.QUOTA, outcomes.BILLING, outcomes.OVERAGE)
     back_off = min(limits.retry_after * 2 ** min(status.failures, 20), _LONGEST_BACK_OFF)
     unstated = limits.quota_wait if outcome.cause == outcomes.QUOTA else back_off
-    stated = reset_time(outcome.words, now) if limited else None
+    stated = (
+        outcome.resets_at if outcome.resets_at > now else reset_time(outcome.words, now) if limited else None
+    )
     # A program that keeps saying "in 2 s" is wrong, and each try may cost something.
     next_try = now + unstated if stated is None else max(stated, now + back_off * (status.failures >= 3))
     return replace(

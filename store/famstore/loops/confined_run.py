@@ -70,6 +70,10 @@ class ConfinedRun:
         )
         self.masks = self._box.masks
 
+    @property
+    def door(self) -> dict[str, str]:
+        return self._box.door
+
     def _stand_in(self, held: ExitStack) -> Iterator[Mount]:
         """For an agent with no worktree: the operator's commit, read-only, where it works."""
         folder = held.enter_context(scratch.folder())

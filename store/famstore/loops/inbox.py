@@ -72,6 +72,9 @@ class Inbox:
         now = self._agent.fam.clock()
         return any(one.wakes and not one.has_expired(now) and one.id not in but for one in self._unread)
 
+    def waking(self) -> list[Message]:
+        return [one for one in self._live() if one.wakes]
+
     def drop_moot(self) -> None:
         agent = self._agent
         for one in [one for one in self._live() if _is_moot(agent, one)]:

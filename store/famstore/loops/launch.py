@@ -1,7 +1,7 @@
 """What a loop runs: the shape of a runner, and the one that runs the operator's own command."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from famstore.disk import codec
 from famstore.execution import in_shell
+from famstore.execution.supervisor import Talk
 from famstore.loops import assignments
 from famstore.loops.outcomes import Outcome, Wording
 from famstore.mail.message import Message
 from famstore.runs.events import Event, Used
+from famstore.runs.payers import Payer
 from famstore.sandbox.cell import Mount
 from famstore.sandbox.logins import Login
 from famstore.team.workplace import Workplace
@@ -70,6 +72,10 @@ class Brief(Struct, frozen=True):
     steps: str = ""
 
 
+Talker = Callable[[str, dict[str, str]], Talk]
+"""It is given the run's id, and the variables that famtui's server needs in that run."""
+
+
 class Launch(Struct, frozen=True):
     command: list[str]
     """No message's text is ever in it."""
@@ -84,6 +90,9 @@ class Launch(Struct, frozen=True):
     program: str = ""
     needs: Needs = Needs()
     only_reads: bool = False
+    payer: Payer = Payer()
+    talker: Talker | None = None
+    """For a program that is talked to. It then gets no `feed`, and the parser reads what the talk passes on."""
 
 
 class Runner(Protocol):
@@ -97,6 +106,9 @@ class Runner(Protocol):
 
     def ask(self, question: Message, place: Workplace, resume: str, is_confined: bool) -> Launch:
         """A run that only reads and answers. It is told nothing of the agent's own work."""
+
+    def payer(self) -> Payer:
+        """As things stand now."""
 
     def answered(self, conversation: str) -> None:
         """The model got the prompt of the last launch, in this conversation."""
@@ -124,6 +136,9 @@ class Exec:
 
     def ask(self, question: Message, place: Workplace, resume: str, is_confined: bool) -> Launch:
         return replace(self.launch([question], Brief(), place, True, is_confined), only_reads=True)
+
+    def payer(self) -> Payer:
+        return Payer()
 
     def answered(self, conversation: str) -> None:
         """It has no conversation that famtui knows of."""

@@ -6,6 +6,7 @@ a dead loop left reserved, the next one returns first. CC copies and news ride a
 
 import threading
 import time
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -22,6 +23,7 @@ from famstore.execution.supervisor import Timer
 from famstore.fam import journal, presence, repo, settings
 from famstore.fam.handles import Agent
 from famstore.loops import assignments, backoff, briefs, by_hand, conversations, outcomes, status
+from famstore.loops.chatter import Chatter
 from famstore.loops.inbox import Inbox, has_failed_since
 from famstore.loops.launch import Brief, Runner
 from famstore.loops.outcomes import CONVERSATION, OTHER, SETUP, UNAVAILABLE, Outcome
@@ -31,7 +33,7 @@ from famstore.loops.shift import Shift
 from famstore.loops.status import OVER_BUDGET, QUOTA, RUNNING, STOPPED, WAITING, Status
 from famstore.mail import delivery, holds, message, outbox, sending
 from famstore.permissions import requests
-from famstore.runs import recording
+from famstore.runs import payers, recording
 from famstore.tasks import queue, task
 from famstore.team import workplace
 from famstore.text import count, listed, span
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 _RENEW_WITHIN = 60.0
 _CLOCK_SLACK = 2.0
 _LOCK_DROPS_WITHIN = 3.0
+_UNSTATED_RESET = 86400.0
 
 
 class Loop:
@@ -64,6 +67,8 @@ class Loop:
         self._seat = presence.Seat(agent, "loop")
         self._held = ExitStack()
         self._inbox, self._outside_view = Inbox(agent), Inbox(agent)
+        self._chatter = Chatter(agent.fam)
+        self._woken_by = deque[str](maxlen=limits.max_wakes)
         self.turning = threading.Lock()
         """Held while it may start a run, or is in one."""
         self.finished_at = 0.0
@@ -118,17 +123,22 @@ class Loop:
             raise
         # The budget and a wait for quota outlast a restart, or a service manager would undo them.
         before = status.read(fam, name) or Status()
-        waits = before.state == QUOTA and before.cause != outcomes.BILLING
-        self.status, self._last_seen = (
-            replace(before, run_pid=0, held=(), next_try=before.next_try * waits),
-            before.since,
-        )
+        payer = self.runner.payer()
+        is_the_same = before.payer.account in ("", payer.account)
+        waits = before.state == QUOTA and is_the_same and self._heeds(before.cause)
+        self.status = replace(before, run_pid=0, held=(), next_try=before.next_try * waits, payer=payer)
+        self._last_seen = before.since
         if before.resumed is None and (resumed := status.resumed_at(fam, name)) <= before.since:
             self.status = replace(self.status, resumed=resumed)
-        if before.cause != outcomes.QUOTA and not self._waiting():  # whatever failed, it holds up nothing now
+        holds_up = before.cause != outcomes.OVERAGE and self._waiting()
+        if not (waits or holds_up):
             self.status = replace(self.status, failures=0, timed_out=False)
         self._enter(QUOTA if self._now() < self.status.next_try else WAITING)
         return self
+
+    def _heeds(self, cause: str) -> bool:
+        """Whether it waits out such a limit. A night with a cap may spend on overage."""
+        return cause == outcomes.QUOTA or (cause == outcomes.OVERAGE and self.shift.max_spend is None)
 
     def __exit__(self, *_: object) -> None:
         if self._has_left:
@@ -161,7 +171,7 @@ class Loop:
 
     def _waiting(self, but: Collection[str] = ()) -> bool:
         """Whether there is mail to wake for."""
-        return self._inbox.has_waking({*but, *self.status.held})
+        return self._inbox.has_waking({*but, *self.status.held, *self.status.hushed})
 
     def is_idle(self) -> bool:
         """For another thread: whether it could be given something to do. It touches nothing of the loop's own."""
@@ -173,7 +183,7 @@ class Loop:
             or self._is_to_end()
         ):
             return False
-        return not self._outside_view.has_waking() and not self._is_left_alone()
+        return not self._outside_view.has_waking(self.status.hushed) and not self._is_left_alone()
 
     def is_busy(self) -> bool:
         """For another thread: it is in a run, or has mail that it is free to wake its agent for."""
@@ -234,16 +244,45 @@ class Loop:
             return False
         if self.status.state != WAITING:
             self._enter(WAITING, next_try=0)
+        if self._shares_a_limit(now):
+            return False
+        self._hush(resumed)
         if not self._waiting() or self._is_left_alone():
             return False
         wakes = [ts for ts in self.status.wakes if ts > now - backoff.HOUR]
         if len(wakes) < self._limits.max_wakes:
             return True
         reason = f"it was woken {count(len(wakes), 'time')} within an hour"
+        for sender, times in Counter(self._woken_by).most_common(1):
+            reason += f", mostly by {sender}'s mail" * (times * 2 > len(wakes) and sender in fam.agents())
         cause = self.status.reason if self.status.failures else reason  # a larger budget would not mend those
         self._enter(OVER_BUDGET, reason=cause, next_try=wakes[-self._limits.max_wakes] + backoff.HOUR)
         self._say(f"{name} is over budget: {reason}.")
         return False
+
+    def _shares_a_limit(self, now: float) -> bool:
+        limit = payers.limit_of(self._fam, self.status.payer)
+        if not (
+            limit
+            and (self.status.resumed or 0) < limit.since <= now < limit.until
+            and self._heeds(limit.cause)
+        ):
+            return False
+        self._failed(Outcome(limit.cause, limit.words, resets_at=limit.until))
+        return True
+
+    def _hush(self, resumed: float) -> None:
+        if (hushed := self._chatter.hushed(self._inbox.waking(), resumed)) != self.status.hushed:
+            is_new = hushed and not self.status.hushed
+            self.keep(
+                replace(
+                    self.status, hushed=hushed, **({"troubled_since": self._fam.clock()} if is_new else {})
+                )
+            )
+            if is_new:
+                self._say(
+                    f"{self.agent.name} is not woken for more mail in an exchange that has led to no work."
+                )
 
     @property
     def waits_for_quota(self) -> bool:
@@ -351,7 +390,8 @@ class Loop:
                 if is_paused or not self.shift.spend():
                     return False
                 work = assignments.of(self.agent, self._ask) if self._ask else None
-                run = Run(self.agent, launch, batch, place, cell, work.charge if work else None)
+                rounds = self._chatter.rounds(batch, self.status.resumed or 0)
+                run = Run(self.agent, launch, batch, place, cell, work.charge if work else None, rounds)
             outcome, counted = self._run(run, batch)
             self._unsettled = partial(self._hand_over, began, done=not outcome.cause, counted=counted)
             return True
@@ -362,6 +402,8 @@ class Loop:
         """Gives the outcome, and the messages that it counts against."""
         name, now, timeout = self.agent.name, self._fam.clock(), self._limits.timeout
         wakes = tuple(ts for ts in self.status.wakes if ts > now - backoff.HOUR)
+        self._woken_by.append(sending.origin(max(batch, key=lambda one: one.wakes)))
+        self.status = replace(self.status, payer=run.launch.payer, hushed=())
         self._enter(RUNNING, next_try=0, run_pid=0, answering=False, held=(), **self._deadline(timeout))
         journal.record(
             self.agent,
@@ -385,7 +427,27 @@ class Loop:
                 self.runner.answered(run.recorder.conversation)
         if outcome.cause in UNAVAILABLE and not (run.answered or outcome.is_a_guess):  # it cost nothing
             self.status = replace(self.status, wakes=self.status.wakes[:-1])
-        return outcome, self._judge(outcome, run, batch)
+        counted = self._judge(outcome, run, batch)
+        self._share_limit(run, outcome)
+        return outcome, counted
+
+    def _share_limit(self, run: Run, outcome: Outcome | None = None) -> None:
+        """Tells the other agents on its account what this run has found, if need be before it ends."""
+        fam, payer, now, made = self._fam, self.status.payer, self._fam.clock(), run.recorder.record
+        if run.billed.resets_at not in (0, self.status.resets_at):
+            self.keep(replace(self.status, resets_at=run.billed.resets_at))
+        if made.paid_by == payers.OVERAGE:
+            until = run.billed.resets_at if run.billed.resets_at > now else now + _UNSTATED_RESET
+            words = f"{payer.name} is used up, and more work would be billed as paid overage."
+            payers.set_limit(fam, payer, payers.Limit(outcomes.OVERAGE, words, now, until))
+            if outcome and not outcome.cause:
+                self._shares_a_limit(now)
+        elif outcome and outcome.cause == outcomes.QUOTA:
+            payers.set_limit(
+                fam, payer, payers.Limit(outcome.cause, outcome.words, now, self.status.next_try)
+            )
+        elif outcome and not outcome.cause:
+            payers.lift_limit(fam, payer, made.started_at)
 
     def _count_cost(self, run: Run) -> None:
         (shift := self.shift).note(run.recorder.record)
@@ -435,6 +497,7 @@ class Loop:
                 self._enter(RUNNING, run_pid=pid, **self._deadline(left))
             self.renew_leases()
             self.shift.note(run.recorder.record)
+            self._share_limit(run)
             if self._review_is_wasted():
                 run.why_stopped = "the change failed its checks"
                 return False

@@ -10,14 +10,16 @@ from msgspec import Struct
 
 DONE = ""
 QUOTA, BILLING, LOGIN, OUTAGE, SETUP = "quota", "billing", "login", "outage", "setup"
+OVERAGE = "overage"
+"""Its subscription is used up, and would go on as paid usage."""
 BUSY = "busy"
 """Its conversation is open elsewhere."""
 CONVERSATION = "conversation"
 """Its conversation is full or gone."""
 STOPPED, OTHER = "stopped", "other"
 
-UNAVAILABLE = (QUOTA, BILLING, LOGIN, OUTAGE, SETUP, BUSY)
-NEEDS_A_PERSON = (BILLING, LOGIN, SETUP)
+UNAVAILABLE = (QUOTA, BILLING, LOGIN, OUTAGE, SETUP, BUSY, OVERAGE)
+NEEDS_A_PERSON = (BILLING, LOGIN, SETUP, OVERAGE)
 
 Wording = Sequence[tuple[str, str]]
 """Causes, each with a pattern. The first that matches counts."""
@@ -34,6 +36,7 @@ COMMON_WORDING: Wording = (
         LOGIN,
         r"not logged in|please (?:run /login|log in again|sign in again)|invalid API key|API key not valid",
     ),
+    (LOGIN, r"incorrect API key|invalid x-api-key|API key is missing"),
     (
         OUTAGE,
         r"connection (?:error|refused|reset|failed)|fetch failed|request timed out|overloaded|at capacity",
@@ -49,6 +52,8 @@ class Outcome(Struct, frozen=True):
     remedy: str = ""
     is_a_guess: bool = False
     """The cause was read from a command's output, which may be about the mail's work and not about the command."""
+    resets_at: float = 0
+    """When its limit does, if the program says so apart from its words."""
 
     @property
     def may_be_the_mail(self) -> bool:

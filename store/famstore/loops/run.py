@@ -39,7 +39,18 @@ from famstore.mail.message import Message
 from famstore.permissions import autonomy, requests
 from famstore.programs import LOOP_RUN, ONLY_READS
 from famstore.runs import record
-from famstore.runs.events import Called, Denied, Event, Finished, Printed, Retrying, Returned, Said, Used
+from famstore.runs.events import (
+    Billed,
+    Called,
+    Denied,
+    Event,
+    Finished,
+    Printed,
+    Retrying,
+    Returned,
+    Said,
+    Used,
+)
 from famstore.runs.recording import Charge, Recorder
 from famstore.team.workplace import Workplace
 from famstore.text import one_line, span, uncoloured
@@ -63,6 +74,7 @@ class Run:
         place: Workplace,
         cell: "ConfinedRun | None" = None,
         charge: Charge | None = None,
+        rounds: int = 0,
     ) -> None:
         self._cell = cell
         self.on_event: Callable[[Event], None] = lambda event: None
@@ -81,7 +93,10 @@ class Run:
             place.top if place.own else None,
             cell.masks if cell else str,
             charge,
+            launch.payer.kind,
+            rounds,
         )
+        self.billed = Billed()
         self._agent, self.launch, self._batch, self._place = agent, launch, batch, place
         self._calls: dict[str, Called] = {}
         self._retrying = self._printed = ""
@@ -156,6 +171,9 @@ class Run:
                 mark=status.mark(fam, name),
                 inherit=[seat],
                 on_line=partial(self._read, parser) if parser else self._keep if launch.only_reads else None,
+                talk=launch.talker(self.recorder.record.id, own | self._cell.door)
+                if launch.talker and self._cell
+                else None,
                 carry_on=tend,
                 mask=self._cell.masks if self._cell else None,
             )
@@ -196,6 +214,8 @@ class Run:
                 with suppress(Refused):
                     if not self.launch.only_reads:
                         self._keep_refusal(call, event.reason)
+            case Billed() if event.resets_at:
+                self.billed = event
             case Retrying():
                 self._retrying = event.reason
             case Printed():
@@ -246,7 +266,7 @@ class Run:
         if not ended.started:
             return Outcome(SETUP, ended.out, "`famtui doctor` names the step that mends it.")
         if hopeless := parser.hopeless():
-            return hopeless
+            return self._explained(hopeless, parser)
         errors, cut_short = uncoloured(ended.out), ended.stopped or ended.timed_out
         outcome = parser.outcome(0 if cut_short else ended.code, errors)
         if outcome and not outcome.cause and self.answered:
@@ -276,7 +296,8 @@ class Run:
             cause = known[0] if cause == OTHER or (cause in UNAVAILABLE and known[0] == BILLING) else cause
         if cause == CONVERSATION and not self.launch.resumes:  # it was new, so the mail is what doesn't fit
             cause = OTHER
-        return replace(outcome, cause=cause, words=one_line(outcome.words, 400))
+        resets_at = outcome.resets_at or self.billed.resets_at * (cause == QUOTA and self.billed.is_used_up)
+        return replace(outcome, cause=cause, words=one_line(outcome.words, 400), resets_at=resets_at)
 
 
 def _sentence(how: str, last_words: str) -> str:

@@ -18,6 +18,7 @@ from famstore.fam import journal, records, repo
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.records import Time
 from famstore.runs import record, transcript
+from famstore.runs.payers import Payer
 from famstore.text import clock_time, span, uncoloured
 
 WAITING, RUNNING, BACKING_OFF, QUOTA, OVER_BUDGET, STOPPED = (
@@ -61,6 +62,11 @@ class Status(Struct, frozen=True):
     """The mail of a run that the operator stopped. It goes along with the next wake, and causes none."""
     resumed: Time | None = None
     """The operator's last resume that the loop has acted on."""
+    hushed: tuple[str, ...] = ()
+    """Mail that would only prolong an exchange in which nothing is done. It causes no wake either."""
+    payer: Payer = Payer()
+    resets_at: Time = 0
+    """When its subscription's limit does, as its program last said."""
 
 
 class LoopView(Struct, frozen=True):

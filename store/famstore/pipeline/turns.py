@@ -223,11 +223,8 @@ def _takers(task: Task, context: GateContext, crew: Crew, asked: Sequence[str]) 
         and crew.agents[owner].availability is not Availability.TROUBLED
     ):
         return [owner]
-    return [
-        name
-        for name in crew.agents
-        if name == owner or context.settings.agent(name).role in ("", "implementer")
-    ]
+    implementers = context.settings.implementers(crew.agents)
+    return [name for name in crew.agents if name == owner or name in implementers]
 
 
 def _of_ready_task(task: Task, context: GateContext, crew: Crew) -> Turn:

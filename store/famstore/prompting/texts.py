@@ -28,9 +28,12 @@ def role_path(fam: Fam, name: str) -> Path:
 
 
 def role(fam: Fam, name: str) -> str:
-    """Its CAN and CANNOT lists. A role advises; it grants nothing and routes nothing."""
+    """Its CAN and CANNOT lists. They advise, and grant nothing."""
     try:
-        own = files.read(role_path(fam, name)) if is_name(name) else None
-        return shipped_roles().get(name, "") if own is None else codec.decode_text(own)
+        spellings = filter(is_name, (name, usual := name.strip().lower()))
+        own = next(
+            (found for each in spellings if (found := files.read(role_path(fam, each))) is not None), None
+        )
+        return shipped_roles().get(usual, "") if own is None else codec.decode_text(own)
     except Damaged as damage:
         return f"(The role's file can't be read: {damage.cause}. Tell the operator.)"

@@ -83,6 +83,16 @@ class Used(_Event, frozen=True):
     """In and out: those that a running total of the cost is for."""
 
 
+class Billed(_Event, frozen=True):
+    """What the program says of who pays."""
+
+    to: str = ""
+    """As in `payers`. Empty if it is as was expected."""
+    resets_at: float = 0
+    """When the subscription's limit does."""
+    is_used_up: bool = False
+
+
 class Retrying(_Event, frozen=True):
     """The program could not get an answer from its model, and is trying again."""
 
@@ -120,6 +130,7 @@ Event = (
     | Returned
     | Denied
     | Used
+    | Billed
     | Retrying
     | Printed
     | Output

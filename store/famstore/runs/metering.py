@@ -8,8 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.runs.events import Used
+
+_SMALL_REQUEST = 30_000
 
 
 class Mark(Struct, frozen=True):
@@ -43,12 +46,44 @@ def price(used: Used) -> float | None:
     return None
 
 
-def _estimated(each: Sequence[Used]) -> Reading:
-    if not each:
+def _price_of_many(used: Used) -> float | None:
+    """A dearer tier is for one large request, and a sum of requests does not reach it."""
+    if used.tokens_in <= _SMALL_REQUEST:
+        return price(used)
+    fresh = used.tokens_in - used.tokens_cached - used.tokens_stored
+    parts = {
+        Used(_SMALL_REQUEST): fresh,
+        Used(_SMALL_REQUEST, tokens_cached=_SMALL_REQUEST): used.tokens_cached,
+        Used(_SMALL_REQUEST, tokens_stored=_SMALL_REQUEST): used.tokens_stored,
+        Used(tokens_out=_SMALL_REQUEST): used.tokens_out,
+    }
+    rates = [(price(replace(unit, model=used.model)), tokens) for unit, tokens in parts.items() if tokens > 0]
+    known = [rate * tokens / _SMALL_REQUEST for rate, tokens in rates if rate is not None]
+    return sum(known) if len(known) == len(rates) else None
+
+
+def _estimated(requests: Sequence[Used], sums: Sequence[Used] = ()) -> Reading:
+    if not (each := (*requests, *sums)):
         return Reading()
-    prices = [price(used) for used in each if used.tokens_in or used.tokens_out]
+    prices = [
+        (price(used) if used.cost_usd is None else used.cost_usd)
+        for used in requests
+        if used.tokens_in or used.tokens_out
+    ]
+    prices += [_price_of_many(used) for used in sums if used.tokens_in or used.tokens_out]
     cost = None if None in prices else round(sum(filter(None, prices)), 6)
-    return Reading(sum(u.tokens_in for u in each), sum(u.tokens_out for u in each), cost, bool(cost))
+    is_estimated = bool(cost and (sums or any(used.cost_usd is None for used in requests)))
+    return Reading(sum(u.tokens_in for u in each), sum(u.tokens_out for u in each), cost, is_estimated)
+
+
+def _rest(whole: Used, requests: Sequence[Used]) -> Used:
+    """What one model's sum has beyond the requests that are known one by one."""
+    own = [each for each in requests if each.model == whole.model]
+    kinds = ("tokens_in", "tokens_cached", "tokens_out", "tokens_stored")
+    return replace(
+        whole,
+        **{kind: max(getattr(whole, kind) - sum(getattr(each, kind) for each in own), 0) for kind in kinds},
+    )
 
 
 def mark(conversation: str, final: Sequence[Used]) -> Mark | None:
@@ -62,7 +97,7 @@ def _by_its_own_price(used: Used, total: float, before: Mark | None) -> Reading:
     own = (used.tokens_in, used.tokens_out)
     if before is None:  # it takes its share of the whole conversation's
         if not (used.all_tokens and sum(used.all_tokens)):
-            return _estimated([used])
+            return _estimated((), [used])
         share = min(sum(own) / sum(used.all_tokens), 1)
         return Reading(*own, round(total * share, 6), share < 1)
     if total < before.cost_usd or (used.all_tokens and used.all_tokens[0] - before.tokens_in < own[0]):
@@ -76,14 +111,20 @@ def _by_its_own_price(used: Used, total: float, before: Mark | None) -> Reading:
 
 
 def reading(so_far: Sequence[Used], final: Sequence[Used], before: Mark | None) -> Reading:
-    """`so_far` is this run's own count, and `final` what the program said at its end.
+    """`so_far` has this run's own requests, and `final` what the program said at its end.
 
     `before` is None if the conversation has been used since its last mark.
     """
     if not final or not (last := final[-1]).running_total:
-        return _estimated(final if any(used.tokens_in for used in final) else so_far or final)
+        models = {used.model for used in final if used.tokens_in}
+        requests = [each for each in so_far if not models or each.model in models]
+        return _estimated(requests, [_rest(used, requests) for used in final])
     if last.running_total == "cost":
-        return _estimated([last]) if last.cost_usd is None else _by_its_own_price(last, last.cost_usd, before)
+        return (
+            _estimated((), [last])
+            if last.cost_usd is None
+            else _by_its_own_price(last, last.cost_usd, before)
+        )
     if so_far or before is None:
         return _estimated(so_far)
     before = before if last.tokens_in >= before.tokens_in else Mark()
@@ -92,4 +133,4 @@ def reading(so_far: Sequence[Used], final: Sequence[Used], before: Mark | None) 
         last.tokens_cached - before.tokens_cached,
         last.tokens_out - before.tokens_out,
     )
-    return _estimated([Used(*own, model=last.model)])
+    return _estimated((), [Used(*own, model=last.model)])

@@ -22,7 +22,7 @@ RUNNING, DONE, FAILED, STOPPED = "running", "done", "failed", "stopped"
 KILLED = "Its loop was killed in mid-run. The figures are those up to then."
 _PUBLISHED = (
     *("id", "actor", "state", "started_at", "ended_at", "woken_by", "task_ids", "commits"),
-    *("tokens_in", "tokens_out", "cost_usd", "cost_estimated", "summary", "program", "model"),
+    *("tokens_in", "tokens_out", "cost_usd", "cost_estimated", "summary", "program", "model", "paid_by"),
 )
 
 
@@ -48,6 +48,10 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tokens_out: int | None = None
     cost_usd: float | None = None
     cost_estimated: bool = False
+    paid_by: str = ""
+    """As in `payers`. On a subscription, the cost is what the work would have cost with a key."""
+    rounds: int = 0
+    """Runs in a row, up to this one, that only another agent's mail caused and that did nothing but answer it."""
     summary: str = ""
     """What it is doing; then its last words, or why it failed."""
     refused: int = 0

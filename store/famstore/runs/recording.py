@@ -17,7 +17,18 @@ from famstore.fam.handles import Agent, Fam
 from famstore.mail import sending
 from famstore.mail.message import Message
 from famstore.runs import events, metering, record
-from famstore.runs.events import Called, Committed, Event, Finished, Output, Said, Started, Used, Woken
+from famstore.runs.events import (
+    Billed,
+    Called,
+    Committed,
+    Event,
+    Finished,
+    Output,
+    Said,
+    Started,
+    Used,
+    Woken,
+)
 from famstore.runs.transcript import SIGNS
 from famstore.tasks import task
 from famstore.text import headline, one_line
@@ -69,6 +80,8 @@ class Recorder:
         top: Path | None,
         mask: Callable[[str], str] = str,
         charge: Charge | None = None,
+        paid_by: str = "",
+        rounds: int = 0,
     ) -> None:
         """`top` is the agent's own worktree. With no `charge`, the run is for the tasks that it holds."""
         fam, now = agent.fam, agent.fam.clock()
@@ -89,6 +102,8 @@ class Recorder:
             about=first.summary,
             tasks=charge.tasks if charge else named,
             reviews=bool(charge and charge.reviews),
+            paid_by=paid_by,
+            rounds=rounds,
         )
         self._before = _mark(fam, agent.name, resumes) if resumes else metering.Mark()
         self._final: list[Used] = []
@@ -118,8 +133,11 @@ class Recorder:
                 self._doing = headline(self._said)
             case Called():
                 self._doing = one_line(f"{SIGNS.get(event.kind, event.tool)} {event.subject[:1000]}")
+                self.record = replace(self.record, rounds=self.record.rounds * (event.kind != "edit"))
             case Used():
                 self._final.append(event)
+            case Billed() if event.to:
+                self.record = replace(self.record, paid_by=event.to)
         self._is_joining, self._has_news = isinstance(event, Said) and event.is_piece, True
 
     def is_due(self) -> bool:
@@ -172,13 +190,12 @@ class Recorder:
             for line in git.run(self._top, *listing, f"{self._head}..HEAD", "--").split("\n"):
                 yield from [Committed(*self._mask(line).partition(" ")[::2])] if line else []
 
-    def _tasks_touched(self) -> dict[str, str]:
+    def _deeds(self) -> list[journal.Event]:
         run = self.record
         recent = takewhile(
             lambda e: e.ts >= run.started_at - 1, journal.newest_first(self._fam, run.started_at)
         )
-        own = (e for e in recent if (e.actor, e.kind) == (run.actor, "task") and e.ts >= run.started_at)
-        return {e.id: e.summary for e in own if e.action in ("claim", "complete", "abandon")}
+        return [e for e in recent if e.actor == run.actor and e.ts >= run.started_at]
 
     def finish(
         self, state: str, end: Finished, output: str, so_far: Sequence[Used], refused: int
@@ -191,8 +208,20 @@ class Recorder:
         self.take(end)
         last_words = headline(self._said) or one_line(output.strip()[-400:].rpartition("\n")[2])
         self._measure(so_far, refused, one_line(end.words, 400) or last_words)
-        tasks, commits = self.record.tasks | self._tasks_touched(), tuple(each.commit for each in made)
-        self.record = replace(self.record, state=state, ended_at=fam.clock(), tasks=tasks, commits=commits)
+        deeds = [e for e in self._deeds() if e.kind in ("task", "proposal") and e.action != "heartbeat"]
+        touched = {
+            e.id: e.summary
+            for e in deeds
+            if e.kind == "task" and e.action in ("claim", "complete", "abandon")
+        }
+        self.record = replace(
+            self.record,
+            state=state,
+            ended_at=fam.clock(),
+            tasks=self.record.tasks | touched,
+            commits=tuple(each.commit for each in made),
+            rounds=0 if made or deeds else self.record.rounds,
+        )
         with suppress(Refused):
             if (mark := metering.mark(self.conversation, self._final)) or self._doing:
                 _set_mark(fam, self.record.actor, self.conversation, mark)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from famstore.runs.payers import SUBSCRIPTION
 from famstore.runs.record import Record
 from famstore.text import count, listed
 
@@ -29,6 +30,16 @@ class Total(Struct, frozen=True):
     cost_estimated: bool = False
     unknown: tuple[str, ...] = ()
     """The agents who had a run whose cost is not in the sum."""
+    covered_usd: float = 0
+    """The part of the cost that a subscription covers, so that it is not billed."""
+
+    @property
+    def cover(self) -> str:
+        """Words that follow the cost."""
+        if not self.covered_usd:
+            return ""
+        part = "" if self.covered_usd == self.cost_usd else f"{money(self.covered_usd)} of it "
+        return f" at API prices, {part}covered by your subscription"
 
     @property
     def cost(self) -> str:
@@ -39,13 +50,15 @@ class Total(Struct, frozen=True):
     @property
     def cost_in_words(self) -> str:
         """For where no heading says that it is a cost."""
-        return "cost unknown" if self.cost_usd is None else self.cost
+        return (
+            "cost unknown" if self.cost_usd is None else self.cost + " at API prices" * bool(self.covered_usd)
+        )
 
     def in_words(self) -> str:
         if self.cost_usd is None:
             return f"{count(self.runs, 'run')}, cost unknown"
         lacking = f", and an unknown cost for {listed(self.unknown)}" if self.unknown else ""
-        return f"{count(self.runs, 'run')}, {money(self.cost_usd, self.cost_estimated)}{lacking}"
+        return f"{count(self.runs, 'run')}, {money(self.cost_usd, self.cost_estimated)}{self.cover}{lacking}"
 
 
 def total(runs: Iterable[Record], *, by_task: bool = False) -> Total:
@@ -68,6 +81,7 @@ def total(runs: Iterable[Record], *, by_task: bool = False) -> Total:
                 }
             )
         ),
+        round(sum((run.cost_usd or 0) * share for run, share in shares if run.paid_by == SUBSCRIPTION), 6),
     )
 
 

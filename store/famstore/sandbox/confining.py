@@ -116,6 +116,8 @@ class Confinement:
             *[proxy.EVERY_PUBLIC_HOST] * is_learning,
         ]
         self.gate = proxy.Gate(hosts, known.reached)
+        self.door: dict[str, str] = {}
+        """The variable by which a `famtui` in the job under way reaches the fam."""
 
     def grant(self, *mounts: Mount, env: Mapping[str, str] = {}) -> None:
         self.cell = replace(self.cell, mounts=(*mounts, *self.cell.mounts), env={**env, **self.cell.env})
@@ -128,7 +130,8 @@ class Confinement:
             url, local = f"http://127.0.0.1:{PROXY_PORT}", ",".join(proxy.LOOPBACK)
             env = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": local}
             env |= {name.lower(): value for name, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
-            env |= {inside.DOOR: str(self._backend.door(doors.folder) / "door")} if broker else {}
+            self.door = {inside.DOOR: str(self._backend.door(doors.folder) / "door")} if broker else {}
+            env |= self.door
             yield self._backend.job(
                 replace(self.cell, env={**self.cell.env, **env}, mounts=(*self.cell.mounts, *mounts)),
                 job,

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +14,9 @@ from famstore.sandbox.cell import Cell
 from famstore.text import listed
 
 _MOST, _LOOKED_AT = 5, 16_000
-READ_ONLY = "read-only file system|EROFS"
-_ABSENT = r"no such file|not found|not exist|can.t (?:open|cd)|cannot|ENOENT|read-only"
+_SEATBELTS = "|operation not permitted|EPERM" * (sys.platform == "darwin")
+READ_ONLY = f"read-only file system|EROFS{_SEATBELTS}"
+_ABSENT = rf"no such file|not found|not exist|can.t (?:open|cd)|cannot|ENOENT|read-only{_SEATBELTS}"
 _NO_SERVER = re.compile(
     r"connection ?refused|ECONNREFUSED|(?:failed|unable|could.?n.t|can.t) (?:to )?connect", re.I
 )

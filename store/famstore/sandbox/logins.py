@@ -69,7 +69,7 @@ class Keeper:
             if theirs is None or (ours is None and is_renewing and is_running):
                 return
             tokens = self._tokens(ours or {})
-            is_sound = re.search(rb'"refresh_?token":"[^"]', codec.encode(tokens), re.I)
+            is_sound = re.search(rb'"refresh(_?token)?":"[^"]', codec.encode(tokens), re.I)
             if is_renewing and is_sound and self._tokens(theirs) == self._tokens(seen) != tokens and theirs:
                 self._write_back(theirs, tokens)
                 theirs |= tokens

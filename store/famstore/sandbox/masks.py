@@ -13,7 +13,8 @@ from famstore.programs import MASK
 
 _SHORTEST = 8
 _IS_SECRET = re.compile(
-    r"^(?!env_key$).*(key|token|secret|passw|credential|headers|authorization)(?!_?(type|tier))", re.I
+    r"^(?!env_key$).*(key|token|secret|passw|credential|headers|authorization)(?!_?(type|tier))|^(access|refresh)$",
+    re.I,
 )
 
 

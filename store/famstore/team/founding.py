@@ -14,6 +14,7 @@ from famstore.errors import Damaged, Refused
 from famstore.fam import gate, manifest, names, registry, repo, roots, settings
 from famstore.fam.handles import FORMAT_VERSION, Fam
 from famstore.fam.repo import Checkout
+from famstore.programs import ACP
 from famstore.programs import NAMES as PROGRAMS
 from famstore.team import test_command
 from famstore.team.steps import Step, Undo, edit, parse_toml, read_existing
@@ -197,7 +198,7 @@ def _roster(fam: Fam, recruits: Sequence[Recruit], granted: dict[str, str]) -> t
         name = recruit.name
         names.check_case(name, [*agents, *files.listing(fam.root)])
         before = agents.get(name) or known.agent(name)
-        program = recruit.program or before.program or (name if name in PROGRAMS else "")
+        program = recruit.program or before.program or (name if name in PROGRAMS and name != ACP else "")
         agents[name] = Recruit(name, program, recruit.role or before.role, granted.get(name, ""))
     return tuple(agents.values())
 

@@ -13,10 +13,11 @@ from famstore.text import count, listed
 
 
 def toggle_pause(operator: Operator, actors: Sequence[str]) -> Report:
-    """Pause them, unless all are paused already."""
+    """Pause them, unless all are paused already, or are kept from answering each other."""
     if not actors:
         raise Refused("This fam has no agents.")
-    paused = not all(files.exists(status.pause_path(operator.fam, actor)) for actor in actors)
+    views = (status.view(operator.fam, actor, alive=True) for actor in actors)
+    paused = not all(each and (each.paused or each.status.hushed) for each in views)
     status.set_paused(operator, actors, paused)
     return Report(f"{'Paused' if paused else 'Resumed'} waking for {listed(actors)}.")
 

@@ -103,7 +103,10 @@ def _on_session(one: Session) -> dict[str, str | bool]:
 
 
 def _on_mailbox(box: Mailbox) -> dict[str, str | bool]:
-    is_agent, pause = box.actor != OPERATOR, "Resume" if box.loop and box.loop.paused else "Pause"
+    is_agent, pause = (
+        box.actor != OPERATOR,
+        "Resume" if box.loop and (box.loop.paused or box.loop.status.hushed) else "Pause",
+    )
     dismiss = bool(box.alerts) and "Ack alert"
     steering = {PAUSE: pause, "unbind": True, STOP_RUN: bool(box.run), **_ON_AN_AGENT} if is_agent else {}
     return {OUTPUT: bool(box.loop), DISMISS: dismiss, **steering}
@@ -227,7 +230,7 @@ _TYPES: tuple[ItemType[Any], ...] = (
         version=lambda loop: loop.status.troubled_since,
         actions=lambda loop: {
             OUTPUT: True,
-            PAUSE: True,
+            PAUSE: "Resume" if loop.status.hushed else True,
             "unbind": True,
             DISMISS: True,
             STOP_RUN: loop.is_running,

@@ -30,6 +30,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     work.file_overlaps,
     work.broken_worktrees,
     loops.loops,
+    loops.only_talking,
     loops.failing_notifiers,
     refusals.requests,
     stalls.stalled_tasks,

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from famstore.fam.handles import Fam
 from famstore.fam.settings import Settings
 from famstore.loops import outcomes
+from famstore.loops.chatter import MOST_RUNS
 from famstore.loops.status import OVER_BUDGET, LoopView
+from famstore.mail.envelope import Envelope
 from famstore.oversight import notifiers
 from famstore.oversight.findings.finding import URGENT, WARNING, Finding, grouped, is_dismissed, others
 from famstore.oversight.findings.items import DISMISS, OUTPUT, PAUSE, START, STOP_RUN
@@ -13,8 +15,9 @@ from famstore.oversight.snapshot.state import Mailbox, Snapshot
 from famstore.tasks.task import Task
 from famstore.text import clock_time, count, listed, one_line
 
-FAILING, HUNG, SPENT = "loop_failing", "loop_hung", "loop_over_budget"
+FAILING, HUNG, SPENT, TALKING = "loop_failing", "loop_hung", "loop_over_budget", "loop_only_talking"
 _TITLES = {FAILING: "Loop failing", HUNG: "Loop hung", SPENT: "Over budget"}
+_BY_CAUSE = {outcomes.OVERAGE: "Paid overage", outcomes.QUOTA: "Out of quota"}
 _MANY_FAILURES = 6
 
 
@@ -35,6 +38,11 @@ def _kind(mailbox: Mailbox, now: float) -> str | None:
     return SPENT if status.state == OVER_BUDGET and (not status.next_try or status.next_try > now) else None
 
 
+def _hushed(mailbox: Mailbox) -> list[Envelope]:
+    ids = mailbox.loop.status.hushed if mailbox.loop and not mailbox.loop.paused else ()
+    return [one for one in mailbox.envelopes if one.id in ids] if ids else []
+
+
 def _may_pass(snapshot: Snapshot, loop: LoopView, now: float) -> bool:
     """Whether the loop is still trying, and it is too soon to say that trying won't do."""
     status, thresholds = loop.status, snapshot.settings.thresholds
@@ -51,6 +59,8 @@ def explains_backlog(snapshot: Snapshot, mailbox: Mailbox, now: float) -> bool:
     loop = mailbox.loop
     if loop and loop.is_running and not loop.paused:
         return True
+    if loop and _hushed(mailbox) and len(_hushed(mailbox)) == sum(one.wakes for one in mailbox.envelopes):
+        return not is_dismissed(snapshot, loop)
     return loop is not None and _kind(mailbox, now) is not None and not is_dismissed(snapshot, loop)
 
 
@@ -70,7 +80,7 @@ def have_a_row(snapshot: Snapshot, actors: Sequence[str], now: float) -> bool:
 
 
 def _shared_cause(snapshot: Snapshot, loop: LoopView, kind: str) -> str:
-    """Agents of one program share its account, and all share the network."""
+    """Agents may share an account, and all share the network."""
     status, program = loop.status, snapshot.settings.agent(loop.actor).program
     if kind == SPENT:
         return f"{kind} {status.reason}"
@@ -78,8 +88,17 @@ def _shared_cause(snapshot: Snapshot, loop: LoopView, kind: str) -> str:
         return f"{kind} {loop.actor}"
     if status.cause == outcomes.OUTAGE:
         return status.cause
-    by_account = program and status.cause in (outcomes.QUOTA, outcomes.BILLING, outcomes.LOGIN)
-    return f"{program} {status.cause}" if by_account else f"{status.cause} {status.reason}"
+    by_account = program and status.cause in (
+        outcomes.QUOTA,
+        outcomes.BILLING,
+        outcomes.LOGIN,
+        outcomes.OVERAGE,
+    )
+    return (
+        f"{status.payer.account or program} {status.cause}"
+        if by_account
+        else f"{status.cause} {status.reason}"
+    )
 
 
 def _why(kind: str, loops: Sequence[LoopView]) -> str:
@@ -99,9 +118,12 @@ def _why(kind: str, loops: Sequence[LoopView]) -> str:
 
 def _advice(chosen: Settings, loops: Sequence[LoopView], now: float) -> str:
     parts = list(dict.fromkeys(loop.status.remedy for loop in loops))
-    actors, program = [loop.actor for loop in loops], chosen.agent(loops[0].actor).program
-    if program and loops[0].status.cause == outcomes.LOGIN:
+    actors, agent = [loop.actor for loop in loops], chosen.agent(loops[0].actor)
+    if agent.program and loops[0].status.cause == outcomes.LOGIN:
+        program = agent.command[0] if agent.command else agent.program
         parts.append(f"Run `{program}` at your terminal to log in, or give the loop its API key.")
+    if loops[0].status.cause == outcomes.OVERAGE:
+        parts.append("A night that is started with `--max-spend` may use it.")
     if not (alive := [loop.status.next_try for loop in loops if loop.alive]):
         parts.append("The night has ended. `famtui start` starts another.")
     elif loops[0].overran:
@@ -138,7 +160,7 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
         yield Finding(
             kind=kind,
             cause="+".join(actors),
-            title=_TITLES[kind],
+            title=(kind == FAILING and _BY_CAUSE.get(first.cause)) or _TITLES[kind],
             severity=WARNING if is_early and not expired else URGENT,
             actor=views[0].actor,
             summary=one_line("the run is past its timeout" if views[0].overran else first.reason),
@@ -153,6 +175,26 @@ def loops(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             waiting=others(senders, views[0].actor),
             advice=_advice(snapshot.settings, views, now),
         )
+
+
+def only_talking(snapshot: Snapshot, now: float) -> Iterator[Finding]:
+    for mailbox in snapshot.agents:
+        if (loop := mailbox.loop) and (hushed := _hushed(mailbox)) and not is_dismissed(snapshot, loop):
+            both = listed(dict.fromkeys([*(one.sender for one in hushed), loop.actor]))
+            yield Finding(
+                kind=TALKING,
+                cause=loop.actor,
+                title="Only talking",
+                severity=WARNING,
+                actor=loop.actor,
+                summary=f"{both} keep answering each other",
+                since=loop.status.troubled_since,
+                why=f"Mail between {both} has caused {MOST_RUNS} runs in a row with no edit, commit, task or "
+                f"review. So the latest does not wake {loop.actor}, who gets it with the next run.",
+                fixes=(OUTPUT, PAUSE, DISMISS),
+                targets=(loop,),
+                advice=f"`famtui resume {loop.actor}` lets them go on.",
+            )
 
 
 def failing_notifiers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
