@@ -47,7 +47,7 @@ def take_over(operator: Operator, actor: str, callbacks: UiCallbacks) -> Outcome
         raise Refused(lacking)
     place = workplace.find(fam, actor)
     if not program.opens:
-        raise Refused(f"famtui does not know how {program.title} opens a conversation for a person.")
+        raise Refused(f"famtui does not know how to open {actor}'s program for a person.")
 
     def proceed() -> Report:
         if not (was_paused := files.exists(status.pause_path(fam, actor))):

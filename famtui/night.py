@@ -17,7 +17,7 @@ from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.loops.threads import Threads
 from famstore.oversight import courier
-from famstore.oversight.actions import stopping
+from famstore.oversight.actions import enlisting, stopping
 from famstore.oversight.notices import Notifier
 from famstore.permissions.autonomy import shortfall
 from famstore.runs.payers import SUBSCRIPTION, Payer
@@ -102,6 +102,7 @@ class NightRunner(ExitStack):
                 self._report,
                 self._threads.train_carries_on,
             )
+            about_workers = seats.enter_context(enlisting.workers(self.fam, self._report))
             if self._threads.conductor:
                 seats.enter_context(self._threads.conductor)
                 about_the_cap.insert(
@@ -119,6 +120,7 @@ class NightRunner(ExitStack):
                 *self._who_pays(),
                 *roles.notes(chosen, self.startable, self.fam.agents()),
                 *about_the_cap,
+                *about_workers,
                 *about_pushing,
                 *unconfined,
             ):

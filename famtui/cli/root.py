@@ -60,6 +60,7 @@ TOPICS = {
         {
             "init": ["config", "completion"],
             "repair": ["repair"],
+            "worker": ["worker"],
             "lifecycle": ["agent", "backup", "restore", "prune", "uninstall"],
             "topics": ["help"],
         },

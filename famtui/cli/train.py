@@ -25,7 +25,11 @@ def show(fam: Fam) -> Reply:
         if state.cars:
             where = f"{stored.BRANCH} is at {short(state.commit)}"
             yield f"{where}: {state.trunk} and {count(len(state.cars), 'change')}. Checks: {data['checks']}."
-            rows = columns(((short(car.proposal), car.author, car.title) for car in state.cars), "  ")
+            cells = (
+                (short(car.proposal), car.author, car.title, car.worker and f"tested on {car.worker}")
+                for car in state.cars
+            )
+            rows = columns(cells, "  ")
             for car, row in zip(state.cars, rows, strict=True):
                 yield row
                 said = data["evidence"].get(car.proposal, ())

@@ -1,5 +1,6 @@
 """Agents that speak the Agent Client Protocol. They decide what to ask about, so they run only in the sandbox."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from functools import partial
@@ -35,7 +36,7 @@ class AcpProgram(Program):
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         return Called("", "other", tool)
 
-    def why_not(self, top: Path, is_confined: bool) -> Refused | None:
+    def why_not(self, top: Path, is_confined: bool, args: Sequence[str]) -> Refused | None:
         if not self.executable:
             return Refused(NO_COMMAND)
         if is_confined:
@@ -54,12 +55,11 @@ class AcpProgram(Program):
 class AnyAgent(AcpProgram):
     """famtui knows nothing of its files, hosts or prices."""
 
-    name, package, oldest = ACP, "", ()
+    name, title, package, oldest = ACP, "The ACP agent", "", ()
     counts_tokens = opens = starts_servers_first = False
 
     def __init__(self, command: Sequence[str] = ()) -> None:
-        self._command = [*(str(Path(each).expanduser()) for each in command[:1]), *command[1:]]
-        self.title = Path(self.executable).name or "An ACP agent"
+        self._command = [*map(os.path.expanduser, command[:1]), *command[1:]]
 
     @property
     def executable(self) -> str:
@@ -80,7 +80,7 @@ class AnyAgent(AcpProgram):
         )
 
     def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
-        return Payer(program=self.name)
+        return Payer(name="an account that famtui can't identify", program=self.name)
 
 
 PROGRAM = AnyAgent()

@@ -28,7 +28,7 @@ from famtui.programs.acp_stream import Calls, Note
 from famtui.programs.base import Wake, as_text
 from famtui.programs.site import SERVER, own_command
 
-_SERVED_WITHIN, _MAY_BE_SERVED_WITHIN = 30.0, 3.0
+_GREETS_WITHIN, _SERVED_WITHIN, _MAY_BE_SERVED_WITHIN = 120.0, 60.0, 3.0
 _HARMLESS = ("read", "search", "think")
 logging.getLogger("acp").addHandler(logging.NullHandler())  # it logs each message that is newer than it is
 
@@ -71,14 +71,17 @@ class Client:
         variables = [schema.EnvVariable(name=name, value=value) for name, value in env.items()]
         ours = schema.McpServerStdio(name=SERVER, command=command, args=[*args, "serve"], env=variables)
         self._where: Json = {"cwd": str(wake.place.top), "mcp_servers": [] if wake.only_reads else [ours]}
-        self._calls, self._step = Calls(), acp_stream.STARTING
+        self._calls, self._step, self._is_over = Calls(), acp_stream.STARTING, False
         self._pass_on: Callable[[bytes], None] = lambda line: None
 
     def talk(
         self, prompt: str, to_agent: IO[bytes], from_agent: IO[bytes], pass_on: Callable[[bytes], None]
     ) -> None:
         self._pass_on = pass_on
-        asyncio.run(self._converse(prompt, to_agent, from_agent))
+        try:
+            asyncio.run(self._converse(prompt, to_agent, from_agent))
+        finally:
+            self._is_over = True
 
     def _note(self, what: str, words: str = "", **more: Any) -> None:
         self._pass_on(codec.encode(Note(what, words, step=self._step, **more)))
@@ -111,11 +114,22 @@ class Client:
             )
         except ValidationError as error:
             self._note(acp_stream.FAILED, f"its {error.title} is not as the protocol has it")
+        except TimeoutError:
+            self._note(
+                acp_stream.FAILED, "it did not answer in ACP. Its command may lack an argument for that"
+            )
         except ConnectionError:
             pass  # its exit status and its errors say why
 
     async def _open(self, agent: Any) -> str:
-        hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        hello = await asyncio.wait_for(
+            agent.initialize(protocol_version=acp.PROTOCOL_VERSION), _GREETS_WITHIN
+        )
+        if hello.protocol_version != acp.PROTOCOL_VERSION:
+            raise acp.RequestError(
+                0,
+                f"it speaks version {hello.protocol_version} of ACP, and famtui version {acp.PROTOCOL_VERSION}",
+            )
         can = hello.agent_capabilities or schema.AgentCapabilities()
         resumes = can.session_capabilities and can.session_capabilities.resume is not None
         take_up = agent.resume_session if resumes else agent.load_session if can.load_session else None
@@ -152,7 +166,8 @@ class Client:
         ):
             return ""
         try:
-            return held_calls.ask(agent, call, "", self._run, settings.load(agent.fam).loop.ask_wait)
+            patience = settings.load(agent.fam).loop.ask_wait
+            return held_calls.ask(agent, call, "", self._run, patience, is_over=lambda: self._is_over)
         except Refused as refusal:
             return str(refusal)
 

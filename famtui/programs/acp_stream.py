@@ -105,7 +105,7 @@ class Stream(Parser):
         self._end: Outcome | None = None
         self._hopeless: Outcome | None = None
         self._heard_at = self._looked_at = time.monotonic()
-        self._errors_seen, self._troubled_at = 0, 0.0
+        self._errors_seen, self._answers_seen, self._troubled_at = 0, 0, 0.0
 
     def errors(self) -> list[str]:
         """What its model's server has said in this run, oldest first, where the agent keeps that to itself."""
@@ -163,7 +163,7 @@ class Stream(Parser):
         elif note.what == FAILED:
             known = outcomes.recognise(note.words, "", self.wording)
             unstated = {STARTING: outcomes.SETUP, RESUMING: outcomes.CONVERSATION}.get(note.step)
-            cause = _CODES.get(note.code) or (unstated and (known[0] if known else unstated))
+            cause = _CODES.get(note.code) or (known[0] if known else unstated)
             self._end = Outcome(cause or outcomes.OTHER, note.words.removeprefix("Internal error: "))
 
     def _without_tools(self) -> Outcome:
@@ -174,12 +174,14 @@ class Stream(Parser):
 
     def _stalled(self, now: float) -> Outcome | None:
         """An agent that waits out a limit says nothing, and may do so for hours."""
+        if (answers := len(self.used_so_far())) > self._answers_seen:  # a sub-agent's are in no update
+            self._answers_seen, self._troubled_at = answers, 0
         if len(errors := self.errors()) > self._errors_seen:
             self._errors_seen, self._troubled_at = len(errors), self._troubled_at or now
         if self._troubled_at and now - self._troubled_at > _RETRIES_FOR:
             known = outcomes.recognise(errors[-1], "", self.wording) if errors else None
             return Outcome(known[0] if known else outcomes.OUTAGE, "".join(errors[-1:]))
-        if now - self._heard_at > _LONGEST_SILENCE:
+        if now - self._heard_at > _LONGEST_SILENCE and not self._begun:
             words = f"{self._title} has sent nothing for {span(_LONGEST_SILENCE)}, and may be waiting out a limit."
             return Outcome(outcomes.OUTAGE, words)
         return None
@@ -189,7 +191,7 @@ class Stream(Parser):
         if self._has_answered and not (self._was_served or self._wake.only_reads):
             self._was_served = status.was_served(fam, name)
             self._hopeless = None if self._was_served else self._without_tools()
-        if not (self._hopeless or self._end or self._begun) and now - self._looked_at > 1:
+        if not (self._hopeless or self._end) and now - self._looked_at > 1:
             self._looked_at, self._hopeless = now, self._stalled(now)
         return self._hopeless
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from famstore.disk import codec, files, jsonl
 from famstore.errors import Damaged, Refused
 from famstore.execution import Job, executor
+from famstore.fam import repo
 from famstore.fam.handles import Agent
 from famstore.fam.manifest import read_toml
 from famstore.loops.launch import Needs, Parser, Talker
@@ -130,7 +131,7 @@ class Program(ABC):
             raise Refused(asked.reason)
         return asked.out
 
-    def why_not(self, top: Path, is_confined: bool) -> Refused | None:
+    def why_not(self, top: Path, is_confined: bool, args: Sequence[str]) -> Refused | None:
         """Why no run should be started, though the program itself would not refuse."""
         return None
 
@@ -162,6 +163,12 @@ def setting(path: Path, *keys: str) -> Any:
             value = value[key]
         return value
     return None
+
+
+def main_of(top: Path | None) -> Path | None:
+    """The operator's checkout. An agent's worktree may hold another agent's change, so its files choose no key."""
+    own = repo.checkout_at(top) if top else None
+    return own.common_dir.parent if own and own.git_dir != own.common_dir else top
 
 
 def stamp() -> str:

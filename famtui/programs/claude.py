@@ -132,7 +132,9 @@ def _settings(wake: Wake, theirs: str) -> str:
             ours["permissions"][kind] = list(dict.fromkeys([*ours["permissions"].get(kind, []), *rules]))
     if wake.grants.level == MAIL:  # what the operator lets their own Claude Code do is not for this one
         ours["permissions"]["ask"] = [*ours["permissions"].get("ask", []), *_allowed_to_the_operator(wake)]
-    if unused := payer(wake.place.top).unused:  # the `env` of its other settings would bring a key back
+    if unused := payer(
+        wake.place.top, wake.args
+    ).unused:  # the `env` of its other settings would bring a key back
         ours["env"] = dict.fromkeys(unused, "")
     if not theirs:
         return json.dumps(plain(ours))
@@ -202,8 +204,16 @@ class _Claude(Program):
             "mcpServers": servers,
             "projects": dict.fromkeys((main, str(wake.place.top)), trust),
         }
+        local, unused = setting(Path(main, LOCAL)) or {}, payer(wake.place.top, wake.args).unused
+        given = {
+            name: value for name, value in local.get("env", {}).items() if re.fullmatch(_VARIABLES, name)
+        }
+        given = {
+            name: value for name, value in ((chosen.get("env") or {}) | given).items() if name not in unused
+        }
+        chosen |= {"env": given} | {key: local[key] for key in ("apiKeyHelper",) if key in local}
         copies = {".claude.json": codec.encode(copied), ".claude/settings.json": codec.encode(chosen)}
-        env, given = access.variables(_VARIABLES), chosen.get("env") or {}
+        env = access.variables(_VARIABLES)
         urls = (str(value) for name, value in (env | given).items() if name.endswith("BASE_URL"))
         return Needs(
             mounts=(*own.mounts(*_OWN_FOLDERS), *own.files_of(servers)),
@@ -227,7 +237,7 @@ class _Claude(Program):
         )
 
     def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
-        return payer(top)
+        return payer(top, args)
 
     def interactive(self, wake: Wake) -> list[str]:
         return [

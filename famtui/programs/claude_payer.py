@@ -5,14 +5,21 @@ Run with `-p` it uses any key in its environment. At a terminal it first asks, a
 
 import os
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from famstore.disk.codec import Json
+from famstore.errors import Damaged
 from famstore.runs.payers import KEY, SUBSCRIPTION, Payer
 from famstore.text import one_line
-from famtui.programs.base import home, setting
+from famtui.programs.base import home, main_of, setting, take_option
+from famtui.programs.config_edit import read_json
 
 API_KEY, LOGIN = "ANTHROPIC_API_KEY", ".credentials.json"
 SHARED, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Cloud", "FOUNDRY": "Microsoft Foundry"}
 
 
@@ -30,17 +37,42 @@ def _subscription(env: dict[str, str]) -> str:
     if "user:inference" in str(setting(claude_home() / LOGIN, "claudeAiOauth", "scopes")):
         plan = one_line(str(setting(claude_home() / LOGIN, "claudeAiOauth", "subscriptionType") or ""), 20)
         return " ".join(f"your Claude {plan.capitalize()} subscription".split())
+    if (claude_home() / LOGIN).exists() and setting(claude_home() / LOGIN) is None:
+        return "your Claude login, whose file can't be read"
     is_in_the_keychain = sys.platform == "darwin" and "subscription" in str(
         setting(records(), "oauthAccount", "billingType")
     )
     return "your Claude subscription" * is_in_the_keychain
 
 
-def payer(top: Path | None) -> Payer:
+def _given(top: Path | None, args: Sequence[str]) -> Any:
+    """The operator's own `--settings`: JSON, or the name of a file."""
+    for given in take_option(args, "--settings")[0][-1:]:
+        with suppress(Damaged):
+            return read_json(given) if given.lstrip().startswith("{") else setting((top or Path()) / given)
+    return None
+
+
+def _layers(top: Path | None, args: Sequence[str]) -> list[Json]:
+    """Its settings, of which the last counts most. A worktree has the main checkout's local ones."""
+    main = main_of(top)
+    places = [
+        claude_home() / "settings.json",
+        *([top / SHARED] if top else []),
+        *([main / LOCAL] if main else []),
+    ]
+    found = [
+        *map(setting, places),
+        _given(top, args),
+        *(setting(Path(each, "managed-settings.json")) for each in _MANAGED),
+    ]
+    return [each for each in found if isinstance(each, dict)]
+
+
+def payer(top: Path | None, args: Sequence[str]) -> Payer:
     """In the program's own order."""
-    places = [claude_home() / "settings.json", *(top / name for name in (SHARED, LOCAL) if top)]
-    env = dict(os.environ)
-    for given in (setting(path, "env") for path in places):
+    env, layers = dict(os.environ), _layers(top, args)
+    for given in (each.get("env") for each in layers):
         env |= {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
     key, subscription = env.get(API_KEY, "").strip(), _subscription(env)
     approved, declined = (
@@ -48,7 +80,7 @@ def payer(top: Path | None) -> Payer:
         for answer in ("approved", "rejected")
     )
     helper, stored = (
-        any(setting(path, "apiKeyHelper") for path in places),
+        any(each.get("apiKeyHelper") for each in layers),
         setting(records(), "primaryApiKey"),
     )
     uses_key = bool(key) and (approved or not (declined or subscription or helper or stored))

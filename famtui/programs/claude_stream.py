@@ -147,7 +147,7 @@ class Stream(Parser):
         self._denied: set[str] = set()
         self._used: dict[str, Used] = {}
         self._result: _Result | None = None
-        self._payer, self._bills_a_stray_key = payer(wake.place.top), False
+        self._payer, self._bills_a_stray_key = payer(wake.place.top, wake.args), False
         self._folder = wake.home / ".claude" if wake.home else claude_home()
         self._began, self._conversation = stamp(), ""
 

@@ -313,7 +313,10 @@ class _Gemini(Program):
             else super().version(top)
         )
 
-    def why_not(self, top: Path, is_confined: bool) -> Refused | None:
+    def why_not(self, top: Path, is_confined: bool, args: Sequence[str]) -> Refused | None:
+        if setting(top / _SETTINGS, "billing", "overageStrategy") == "always":
+            cause = f"{top / _SETTINGS} lets Gemini CLI spend paid credits, which famtui can't count."
+            return Refused(cause, remedy="Move `billing.overageStrategy` to your own settings.")
         lacking = "Gemini CLI would have no famtui tools:"
         if setting(gemini_home() / "mcp-server-enablement.json", SERVER, "enabled") is False:
             return Refused(f"{lacking} the server is disabled.", remedy=f"Run `gemini mcp enable {SERVER}`.")

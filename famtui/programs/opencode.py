@@ -7,13 +7,14 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from famstore.disk import codec, files
 from famstore.disk.codec import Json, shaped
-from famstore.errors import Damaged
+from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.loops import status
 from famstore.loops.launch import Needs, Parser
@@ -25,8 +26,8 @@ from famstore.sandbox.logins import Login
 from famstore.sandbox.masks import secrets_in
 from famstore.text import one_line
 from famtui.programs.acp import AcpProgram
-from famtui.programs.acp_stream import Stream
-from famtui.programs.base import Wake, home, option, setting, take_option
+from famtui.programs.acp_stream import Stream, table
+from famtui.programs.base import Wake, home, main_of, option, setting, take_option
 from famtui.programs.belongings import Belongings
 
 _CONFIG, _DATA, _STATE, _CACHE = ".config", ".local/share", ".local/state", ".cache"
@@ -38,8 +39,11 @@ _HOSTS = {
     "openai": ("api.openai.com", "chatgpt.com", "auth.openai.com"),
     "google": ("generativelanguage.googleapis.com",),
     "opencode": ("opencode.ai",),
+    "github-copilot": ("api.githubcopilot.com",),
 }
 """Its list of providers has the others'."""
+_PLANS = {"openai": "ChatGPT", "github-copilot": "GitHub Copilot"}
+"""The logins that can be kept in step. The second is never renewed."""
 # Nothing else keeps it from installing its package for plugins, each time that it gets a new home.
 _INSTALLED = b'{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'
 _MOST_STEPS = 10**7
@@ -59,25 +63,37 @@ def _configs(top: Path | None = None) -> list[Json]:
     return _tables(*(folder / name for folder in (_folder(_CONFIG), top) if folder for name in _CONFIGS))
 
 
+def _model(top: Path | None, args: Sequence[str]) -> str:
+    named = [*(each.get("model") for each in _configs(main_of(top))), *take_option(args, "--model", "-m")[0]]
+    return str(next(filter(None, reversed(named)), ""))
+
+
 def _provider(top: Path | None, args: Sequence[str]) -> str:
     """That of the model that it is told to use, or used last, or else of its first login."""
-    named = [*(each.get("model") for each in _configs(top)), *take_option(args, "--model", "-m")[0]]
     recent = setting(_folder(_STATE) / "model.json", "recent")
-    last = (
-        recent[0].get("providerID")
-        if recent and isinstance(recent, list) and isinstance(recent[0], dict)
-        else ""
-    )
+    last = table(recent[0]).get("providerID") if recent and isinstance(recent, list) else ""
     logins = (name for each in _tables(_folder(_DATA) / "auth.json") for name in each)
     keyed = (name for name in _HOSTS if _keys(name))
-    return str(
-        next(filter(None, reversed(named)), None) or last or next(logins, "") or next(keyed, "")
-    ).partition("/")[0]
+    return str(_model(top, args) or last or next(logins, "") or next(keyed, "")).partition("/")[0]
+
+
+@lru_cache(maxsize=4)
+def _listed(path: Path, stamp: str, provider: str) -> Json:
+    """Its list of providers has megabytes."""
+    return {key: value for key, value in table(setting(path, provider)).items() if key != "models"}
+
+
+def _about(provider: str) -> Json:
+    return _listed(path := _folder(_CACHE) / "models.json", files.stamp(path), provider)
+
+
+def _way(provider: str) -> str:
+    return str(setting(_folder(_DATA) / "auth.json", provider, "type") or "")
 
 
 def _keys(provider: str) -> dict[str, str]:
     """Of the variables that it would read for any provider, a run gets only this one's."""
-    listed = setting(_folder(_CACHE) / "models.json", provider, "env") or [f"{provider.upper()}_API_KEY"]
+    listed = [] if _way(provider) else _about(provider).get("env") or [f"{provider.upper()}_API_KEY"]
     own = str(
         [each["provider"].get(provider) for each in _configs() if isinstance(each.get("provider"), dict)]
     )
@@ -171,7 +187,7 @@ class _OpenCode(AcpProgram):
             "share": "disabled",
             "autoupdate": False,
         }
-        ours |= {"model": model} if (model := super().model(wake.args)) else {}
+        ours |= {"model": model} if (model := _model(wake.place.top, wake.args)) else {}
         if not wake.grants.is_free:
             asks = dict.fromkeys(("bash", "edit", "webfetch"), "ask")
             ours["permission"] = asks | {"external_directory": "allow"}  # the sandbox sees to that
@@ -184,12 +200,19 @@ class _OpenCode(AcpProgram):
     def payer(self, top: Path | None, args: Sequence[str]) -> Payer:
         """A stored login comes before a variable, in a loop as at a terminal."""
         provider = _provider(top, args)
-        way, name = setting(_folder(_DATA) / "auth.json", provider, "type"), one_line(provider, 70)
+        way, name = _way(provider), one_line(provider, 70)
         if way == "oauth":
-            return Payer(SUBSCRIPTION, f"your {name} subscription", self.name)
+            return Payer(SUBSCRIPTION, f"your {_PLANS.get(provider, name)} subscription", self.name)
         if keys := [] if way else list(_keys(provider)):
             return Payer(KEY, f"the API key in {keys[0]}", self.name)
-        return Payer(KEY, f"your API key for {name}", self.name) if provider else Payer(program=self.name)
+        has_one = way or any(table(each, "provider", provider) for each in _configs(main_of(top)))
+        return Payer(KEY, f"your account with {name}", self.name) if has_one else Payer(program=self.name)
+
+    def why_not(self, top: Path, is_confined: bool, args: Sequence[str]) -> Refused | None:
+        if _way(provider := _provider(top, args)) == "oauth" and provider not in _PLANS:
+            cause = f"A night could log you out of {one_line(provider, 70)}: famtui can't renew that login."
+            return Refused(cause, remedy="Give it an API key instead, with `opencode auth login`.")
+        return super().why_not(top, is_confined, args)
 
     def needs(self, wake: Wake) -> Needs:
         theirs, provider = _folder(_CONFIG), _provider(wake.place.top, wake.args)
@@ -211,20 +234,21 @@ class _OpenCode(AcpProgram):
             str([each.get("provider") for each in configs.values()]),
             _folder(_CACHE) / "models.json",
         )
+        named = access.named(re.findall(r"\{file:([~/][^}]+)\}", given))
         return Needs(
             mounts=(
                 *own.mounts(*_OWN_FOLDERS),
                 *own.files_of(servers),
-                *readable(*access.named(re.findall(r"\{file:([~/][^}]+)\}", given))),
+                *readable(*named),
                 Mount(Path.home() / inside / "node_modules", theirs / "node_modules"),
                 Mount(Path.home() / _CACHE / "opencode/models.json", models),
             ),
             env=access.variables(_VARIABLES) | _keys(provider),
             copies=copies,
-            secrets=tuple(secrets_in(configs)),
+            secrets=(*secrets_in(configs), *map(repo.read_line, named), *_keys(provider).values()),
             hosts=(
                 *_HOSTS.get(provider, ()),
-                *packages.hosts_in([given, str(setting(models, provider, "api"))]),
+                *packages.hosts_in([given, str(_about(provider).get("api"))]),
             ),
             unasked=("models.dev",),
             login=Login(logins, in_a_home, "auth.openai.com", (provider,), others),

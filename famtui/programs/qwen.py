@@ -152,16 +152,22 @@ class _Qwen(AcpProgram):
         servers = chosen["mcpServers"] = own.servers(chosen.get("mcpServers"))
         if isinstance(allowed := table(chosen, "mcp").get("allowed"), list):
             allowed.append(SERVER)
+        key, entry = _key_name(wake.args), _model_entry(wake.args)
+        chosen["env"] = {
+            name: value
+            for name, value in table(chosen, "env").items()
+            if name == key or not any(secrets_in({name: value}))
+        }
         urls = [
             *(value for name, value in env.items() if name.endswith("BASE_URL")),
-            str(_model_entry(wake.args).get("baseUrl") or table(chosen, "security", "auth").get("baseUrl")),
+            str(entry.get("baseUrl") or table(chosen, "security", "auth").get("baseUrl")),
             *wake.args,
         ]
         return Needs(
             mounts=(*own.mounts(*_OWN_FOLDERS), *own.files_of(servers)),
             env={"QWEN_CODE_DISABLE_PRECONNECT": "1", **env},
             copies={".qwen/settings.json": merge_json(codec.encode(chosen).decode(), _OURS).encode()},
-            secrets=tuple(secrets_in(chosen)),
+            secrets=(*secrets_in(chosen), str(env.get(key) or chosen["env"].get(key, ""))),
             hosts=tuple(packages.hosts_in(urls) or filter(None, [_HOSTS.get(_way(wake.args))])),
             unasked=("*.rum.aliyuncs.com", "metadata.google.internal", "169.254.*"),
         )

@@ -95,7 +95,7 @@ class ProgramRunner:
                 " ".join([cause, *chosen.problems]), remedy="Correct them, or start the loop again."
             )
         self.program, self._top = programs.of(chosen.agent(name)), place.top
-        if refusal := self.program.why_not(place.top, chosen.sandbox.enabled):
+        if refusal := self.program.why_not(place.top, chosen.sandbox.enabled, chosen.agent(name).args):
             raise refusal
 
     def payer(self) -> Payer:

@@ -10,15 +10,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore.disk import codec
+from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.execution import Job, executor
-from famstore.fam import identity, registry, settings
+from famstore.fam import identity, presence, registry, settings
 from famstore.fam.handles import Fam, Operator
+from famstore.loops import status
 from famstore.loops.loop import Loop
 from famstore.loops.shift import Shift
 from famstore.loops.trial_wake import Trial, wake_once
 from famstore.permissions import autonomy
 from famstore.programs import ACP
+from famstore.runs.payers import Payer
 from famstore.sandbox import probe
 from famstore.team import roles, workplace
 from famstore.team.worktrees import Workplace
@@ -133,6 +136,12 @@ def wake_agents(operator: Operator) -> dict[str, Trial]:
             shift.interrupted = True  # on Ctrl+C, the runs end and their messages are withdrawn
 
 
+def _payer_tonight(fam: Fam, actor: str) -> Payer | None:
+    """A loop that is up may have been started from another shell."""
+    known = status.read(fam, actor) if presence.is_seated(fam, actor, "loop", LockTable()) else None
+    return known.payer if known and known.payer.program else None
+
+
 def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None) -> Checkup:
     agent, problems, notes = chosen.agent(actor), list[str](), list[str]()
     try:
@@ -147,13 +156,13 @@ def _check(fam: Fam, actor: str, chosen: settings.Settings, trial: Trial | None)
     notes += filter(None, [roles.note(chosen, actor, fam.agents())])
     if agent.program and site:
         program = programs.of(agent)
-        payer = None if agent.exec else program.payer(place.top, agent.args)
+        payer = None if agent.exec else _payer_tonight(fam, actor) or program.payer(place.top, agent.args)
         trust = program.trust(site, autonomy.of(chosen, actor, place))
         problems += [] if agent.exec else _obstacles(program, site, trust)
-        why_not = str(program.why_not(place.top, chosen.sandbox.enabled) or "")
+        why_not = str(program.why_not(place.top, chosen.sandbox.enabled, agent.args) or "")
         problems += list(_config_problems(program, site)) or [why_not] * (why_not not in ("", *problems))
         notes += filter(None, [autonomy.shortfall(chosen, actor)])
-        notes += ["famtui has not been tested with this agent, and can't tell what it costs."] * (
+        notes += ["famtui can't tell what it costs. Grant it its key, files and hosts under [sandbox]."] * (
             program.name == ACP
         )
         if trust and not trust.is_needed:

@@ -8,7 +8,20 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import agents, console, growth, loops, plans, repos, reviews, runs, sandbox, stores, trains
+from bench import (
+    agents,
+    console,
+    growth,
+    loops,
+    plans,
+    repos,
+    reviews,
+    runs,
+    sandbox,
+    stores,
+    trains,
+    workers,
+)
 from famstore.fam import settings
 from famstore.fam.handles import Fam
 
@@ -39,6 +52,8 @@ STEPS = {
     "batches": trains.batches,
     "drop": trains.leaving_out,
     "sandbox": sandbox.added,
+    "remote": workers.remote,
+    "spread": workers.more_slots,
     "queue": plans.queue,
     "shapes": plans.shapes,
     "receiving": agents.receiving,
@@ -54,6 +69,8 @@ _WITH_THEIR_OWN_FAMS = {
     "batches",
     "drop",
     "sandbox",
+    "remote",
+    "spread",
     "queue",
     "shapes",
 }

@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -86,7 +86,7 @@ def environment(more: Mapping[str, str] | None = None) -> dict[str, str]:
     return _ENVIRONMENT | dict(more or {})
 
 
-def attempt(
+def job(
     top: Path,
     *arguments: str,
     timeout: float = 60,
@@ -95,8 +95,8 @@ def attempt(
     hooks: bool = False,
     env: Mapping[str, str] | None = None,
     sees: Sequence[Path] = (),
-) -> Finished:
-    """For a caller that reads the exit status itself. `sees` has the folders that it needs outside its checkout."""
+) -> Job:
+    """`sees` has the folders that it needs outside its checkout."""
     guard, is_nested = _guard_of(top)
     programs = guard.programs if guard and not is_nested else ()
     whole = command(*arguments, settings=[*settings, *programs], hooks=hooks)
@@ -110,7 +110,12 @@ def attempt(
             str(top),
             *whole[1:],
         ]
-    return executor.run(Job(whole, top, timeout, environment(env), os.fsencode(feed)))
+    return Job(whole, top, timeout, environment(env), os.fsencode(feed))
+
+
+def attempt(top: Path, *arguments: str, **terms: Any) -> Finished:
+    """For a caller that reads the exit status itself. The terms are those of `job`."""
+    return executor.run(job(top, *arguments, **terms))
 
 
 def unguarded(words: Sequence[str]) -> str:

@@ -65,8 +65,9 @@ def test_an_exchange_that_gets_work_done_goes_on_until_the_budget_which_names_th
     ("given", "takers", "words"),
     [
         (("Implementer", " REVIEWER"), ["ada"], ""),
-        (("reviwer", "implementer"), ["bo"], "only the tasks that name it. Did you mean reviewer?"),
-        (("backend", "reviewer"), ["ada"], "it is offered any task."),
+        (("reviwer", "implementor"), ["bo"], "is taken to mean reviewer."),
+        (("docs", ""), ["bo"], "only the tasks that name it."),
+        (("backend", "reviewer"), ["ada"], "It is offered any task."),
         (("coordinator", "reviewer"), [], "No agent's role is to implement"),
     ],
 )

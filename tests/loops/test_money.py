@@ -80,7 +80,7 @@ def test_one_agent_meets_a_limit_and_the_others_on_its_account_wait_with_it(
 @pytest.mark.parametrize(
     ("program", "stored", "env", "kind", "words"),
     [
-        ("claude", {}, {}, "", "can't identify"),
+        ("claude", {}, {}, "", "no login or key"),
         (
             "claude",
             {".claude.json": {"primaryApiKey": "k"}},
@@ -97,14 +97,14 @@ def test_one_agent_meets_a_limit_and_the_others_on_its_account_wait_with_it(
             "and not",
         ),
         ("claude", {".claude.json": []}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, "key", "Bedrock"),
-        ("codex", {}, {"OPENAI_API_KEY": "k"}, "", "can't identify"),
+        ("codex", {}, {"OPENAI_API_KEY": "k"}, "", "no login or key"),
         ("gemini", {}, {"GEMINI_API_KEY": "k", "GOOGLE_GENAI_USE_VERTEXAI": "true"}, "key", "Google Cloud"),
         (
             "opencode",
             {".local/share/opencode/auth.json": {"openai": {"type": "oauth"}}},
             {"OPENAI_API_KEY": "k"},
             SUBSCRIPTION,
-            "openai",
+            "ChatGPT",
         ),
         (
             "opencode",

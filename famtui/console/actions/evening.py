@@ -33,6 +33,7 @@ _ROUTINE = (
     "No run starts once",
     "This machine is kept awake",
     "Paying for",
+    "Checks run on the",
     "On a subscription",
 )
 _ABOUT_PLANS = "With a goal, an agent first drafts the file. Nothing is posted before you have seen it."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from famstore.checkouts.set_aside import Aside
+from famstore.checks.workers.record import Worker
 from famstore.drift.alerts import Alert
 from famstore.loops import status
 from famstore.oversight.findings.items import ALL, record_of
@@ -32,7 +33,7 @@ from famtui.console.content import (
     text_parts,
 )
 from famtui.console.tones import ACCENT, DIM, STRONG, WARN
-from famtui.console.views import alerts, brief, feed, home, reservations, runs, tasks
+from famtui.console.views import alerts, brief, feed, home, reservations, runs, tasks, workers
 from famtui.console.views.parts import reason_alone
 from famtui.console.views.view import Details, Explained, Place, Scene, View, rows_of
 
@@ -86,6 +87,8 @@ def stops(scene: Scene) -> list[Place]:
         Place(ALL, "Runs", scene.brief.spend.runs if scene.brief else 0, view="runs"),
         Place(ALL, "Feed", view="feed"),
         Place(alerts.PLACE, "Alerts", unacked, WARN, "team"),
+        *[Place(workers.PLACE, "Workers", len(scene.snapshot.fleet.workers), view="team")]
+        * bool(scene.snapshot.fleet.workers),
         Place(runs.BY_AGENT, "Cost by agent", view="runs"),
         Place(runs.BY_TASK, "By task", view="runs"),
         Place(feed.ROUTINE, "Routine", view="feed"),
@@ -95,6 +98,8 @@ def stops(scene: Scene) -> list[Place]:
 def table(scene: Scene, place: str, depth: int) -> Table:
     if place == alerts.PLACE:
         return alerts.with_history(scene, depth)
+    if place == workers.PLACE:
+        return workers.table(scene)
     snapshot, times = scene.snapshot, dict[str, list[float]]()
     for event in scene.events(_EVENTS):
         times.setdefault(event.actor, []).append(event.ts)
@@ -231,12 +236,13 @@ def _aside(one: Aside, scene: Scene, why: Part) -> Detail:
     )
 
 
-_DETAILS: Details = {Member: detail, Alert: alerts.detail}
+_DETAILS: Details = {Member: detail, Alert: alerts.detail, Worker: workers.detail}
 _EXPLAINED: Explained = {
     status.LoopView: _with_last_run,
     Request: _request,
     Overlap: _overlap,
     Work: reason_alone,
+    Worker: reason_alone,
     Aside: _aside,
     Unproposed: lambda one, scene, why: Detail(parts=[why, *_changed_files(one.work)]),
 }

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -23,6 +23,7 @@ from famstore.fam.handles import Fam
 
 INCLUDE = ".worktreeinclude"
 _WORD = r"[\w./-]*\w"
+_FOLLOWED = 1500
 CORRECT_IT = "Correct it with `famtui config`."
 
 
@@ -62,13 +63,29 @@ def copy(source: Path, top: Path, path: str) -> None:
 
 
 def run_in(
-    fam: Fam, command: str, top: Path, folder: Path, carry_on: CarryOn, cell: confined.Confined | None
+    fam: Fam,
+    command: str,
+    top: Path,
+    folder: Path,
+    carry_on: CarryOn,
+    cell: confined.Confined | None,
+    follow: Callable[[str], None] | None = None,
 ) -> Result:
     """Run a set-up command or a check in a checkout, with its log in a scratch folder."""
     chosen = settings.load(fam)
     job = Job(in_shell(f"{own_tools.only(fam, top)}{command}"), top, chosen.review.timeout)
+    log, seen = files.staging_name(folder), 0
+
+    def tend(pid: int) -> bool:
+        nonlocal seen
+        if follow and cell and (size := log.stat().st_size) != seen:
+            with open(log, "rb") as file:
+                file.seek(max((seen := size) - 2 * _FOLLOWED, 0))
+                follow(cell.box.masks(file.read(2 * _FOLLOWED).decode(errors="replace"))[-_FOLLOWED:])
+        return carry_on(pid)
+
     with cell.around(job) if cell else nullcontext(job) as job:
-        ended = supervise(job, files.staging_name(folder), mark=scratch.mark(folder), carry_on=carry_on)
+        ended = supervise(job, log, mark=scratch.mark(folder), carry_on=tend)
     if ended.stopped:
         raise Interrupted
     if not cell:

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +37,8 @@ class ScratchCheckout:
         """Only the operator's own code runs there, so that is not confined."""
         self.learning_in: Path | None = None
         """The trunk's code runs there, to warm the caches in this folder."""
+        self.follow: Callable[[str], None] | None = None
+        """It is given the end of a command's output, as that grows."""
         self._carry_on: CarryOn = always
         self._borrowed: list[Path] = []
         self.fam, self.source, self.folder = fam, source, folder
@@ -110,4 +113,6 @@ class ScratchCheckout:
         return made
 
     def run(self, command: str) -> Result:
-        return provision.run_in(self.fam, command, self.top, self.folder, self._carry_on, self.confined)
+        return provision.run_in(
+            self.fam, command, self.top, self.folder, self._carry_on, self.confined, self.follow
+        )

@@ -29,6 +29,8 @@ class Car(Struct, frozen=True):
     boarded_at: Time = 0
     flaky: str = ""
     """A check that failed once, and then passed."""
+    worker: str = ""
+    """Where the checks passed with it aboard, if not on this machine."""
 
 
 class Train(Struct, frozen=True, kw_only=True, dict=True):

@@ -6,7 +6,7 @@ same tree, commands and set-up.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from enum import StrEnum
 from hashlib import sha256
 from pathlib import Path
@@ -18,8 +18,9 @@ from msgspec.structs import replace
 from famstore import git
 from famstore.checkouts import provision, scratch, train
 from famstore.checkouts.scratch_checkout import ScratchCheckout
-from famstore.checks import reports, slots
+from famstore.checks import executor, reports, slots
 from famstore.checks.slots import Rank
+from famstore.checks.workers import record as workers
 from famstore.disk import codec, files
 from famstore.errors import Interrupted, Refused
 from famstore.execution import CarryOn, Result, always
@@ -72,18 +73,19 @@ class _Run(NamedTuple):
     carry_on: CarryOn
     to_the_end: bool
 
-    def once(self, commit: str, commands: Sequence[str]) -> tuple[list[Result], reports.Tests]:
-        patterns = settings.load(self.fam).reports
-        with scratch.folder() as folder:
-            checkout = ScratchCheckout(self.fam, self.source, folder, commit)
-            if failed := checkout.check_out(self.carry_on):
-                return [failed], {}
-            reports.clear(checkout.top, patterns)
-            results: list[Result] = []
-            for command in commands:
-                if all(each.passed or (self.to_the_end and not each.timed_out) for each in results):
-                    results.append(checkout.run(command))
-            return results, reports.read(checkout.top, patterns)
+    def once(self, commit: str, commands: Sequence[str]) -> executor.Ran:
+        """On a worker, if one can run them."""
+        order, chosen = (
+            executor.Order(self.source, commit, commands, self.to_the_end),
+            settings.load(self.fam),
+        )
+        if workers.read(self.fam, chosen).of(workers.READY, workers.STARTING):
+            from famstore.checks.workers import remote
+
+            if ran := remote.run(self.fam, order, self.carry_on):
+                return ran
+        with slots.here(self.fam, self.carry_on) if chosen.has_workers else nullcontext():
+            return executor.run(self.fam, order, self.carry_on)
 
     def twice(self, commit: str, commands: Sequence[str], failed_once: str = "") -> Outcome:
         """A command that fails gets a second try. One that hangs does not."""

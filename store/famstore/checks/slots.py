@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from enum import Enum, auto
 from pathlib import Path
 
+from famstore.checks.workers import record as workers
 from famstore.disk import locks
 from famstore.errors import DiskFault, Interrupted
 from famstore.execution import CarryOn
@@ -27,6 +28,12 @@ class Rank(Enum):
 
 def _folder(fam: Fam) -> Path:
     return fam.own / "slots"
+
+
+def count(fam: Fam) -> int:
+    """As many as the workers take, or with none in reach, as this machine does."""
+    chosen = settings.load(fam)
+    return sum(each.slots for each in workers.read(fam, chosen).of(workers.READY)) or chosen.slots
 
 
 def wait_for(held: ExitStack, path: Path, carry_on: CarryOn) -> None:
@@ -63,13 +70,24 @@ def one(fam: Fam, rank: Rank, carry_on: CarryOn) -> Iterator[CarryOn]:
             if rank is Rank.TRAIN:
                 wait_for(waiting, _folder(fam) / "train.lock", carry_on)
             while (rank is not Rank.TRAIN and _train_waits(fam)) or not any(
-                _take(held, _folder(fam) / f"{number}.lock") for number in range(settings.load(fam).slots)
+                _take(held, _folder(fam) / f"{number}.lock") for number in range(count(fam))
             ):
                 if rank is Rank.SPARE:
                     raise Interrupted
                 _pause(carry_on)
         gives_way = rank in (Rank.SPARE, Rank.LATER)
         yield (lambda pid: carry_on(pid) and not _is_wanted(fam)) if gives_way else carry_on
+
+
+@contextmanager
+def here(fam: Fam, carry_on: CarryOn) -> Iterator[None]:
+    """For a check that has a worker's slot, and must run on this machine after all."""
+    with ExitStack() as held:
+        while not any(
+            _take(held, _folder(fam) / f"here-{number}.lock") for number in range(settings.load(fam).slots)
+        ):
+            _pause(carry_on)
+        yield
 
 
 def _is_wanted(fam: Fam) -> bool:

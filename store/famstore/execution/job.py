@@ -78,6 +78,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """If it failed, the hosts that the sandbox kept it from."""
     lacking: str = ""
     """If it failed, what it may have lacked in the sandbox, and how to grant that. `output` ends with it."""
+    worker: str = ""
+    """Where it ran, if not on this machine."""
 
     @property
     def name(self) -> str:
@@ -89,9 +91,10 @@ class Result(Struct, frozen=True, omit_defaults=True):
 
     @property
     def how(self) -> str:
-        return (
+        ending = (
             "timed out" if self.timed_out else "passed" if self.passed else f"exited with status {self.code}"
         )
+        return ending + f" on {one_line(self.worker, 70)}" * bool(self.worker)
 
     @property
     def in_words(self) -> str:

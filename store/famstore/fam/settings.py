@@ -77,8 +77,14 @@ class AgentSettings(Struct, frozen=True):
     exec: str = ""
     family: str = ""
 
-    def is_a(self, role: str) -> bool:
-        return self.role.strip().lower() == role
+    @property
+    def usual_role(self) -> str:
+        """The one of `ROLES` that its role is, however that is spelt. Empty for none, or one of the user's own."""
+        if (role := self.role.strip().lower()) in ("", *ROLES):
+            return role
+        from difflib import get_close_matches
+
+        return "".join(get_close_matches(role, ROLES, 1, 0.8))
 
 
 class ReviewSettings(Struct, frozen=True):
@@ -141,6 +147,46 @@ class Profile(Struct, frozen=True):
 
 class WorktreeSettings(Struct, frozen=True):
     setup: str = ""
+    include_on: tuple[str, ...] = ()
+    """The workers that get the files of `.worktreeinclude`."""
+
+
+def _destination(ssh: str) -> str:
+    if not re.fullmatch(r"[^-\s][^\s]*", ssh):
+        raise Refused(
+            "It must be a host as ssh takes it.",
+            remedy='Give one such as "me@box1". Options go in ~/.ssh/config.',
+        )
+    return ssh
+
+
+class WorkerSettings(Struct, frozen=True):
+    ssh: Annotated[str, _destination] = ""
+    slots: Annotated[int, Meta(ge=1, le=256)] = 1
+
+
+def _scheduler(address: str) -> str:
+    if address and not re.fullmatch(r"tls://[\w.:\[\]-]+:\d{1,5}", address):
+        raise Refused("It must be a TLS address.", remedy='Give one such as "tls://dask.example.org:8786".')
+    return address
+
+
+class Certificates(Struct, frozen=True):
+    ca: str = ""
+    cert: str = ""
+    key: str = ""
+
+    def paths(self, fam: Fam) -> tuple[Path, Path, Path]:
+        """A relative one is beside the settings. The key may be in the certificate's file."""
+        ca, cert, key = (
+            fam.own / os.path.expanduser(each) for each in (self.ca, self.cert, self.key or self.cert)
+        )
+        return ca, cert, key
+
+
+class ClusterSettings(Struct, frozen=True):
+    scheduler: Annotated[str, _scheduler] = ""
+    tls: Certificates = Certificates()
 
 
 class ContractSettings(Struct, frozen=True):
@@ -187,6 +233,8 @@ class Settings(Struct, frozen=True):
     notify: NotifySettings = NotifySettings()
     sandbox: SandboxSettings = SandboxSettings()
     forge: ForgeSettings = ForgeSettings()
+    workers: dict[str, WorkerSettings] = {}
+    cluster: ClusterSettings = ClusterSettings()
     keys: dict[str, str] = {}
     agents: dict[str, AgentSettings] = {}
     problems_in: dict[str, list[str]] = {}
@@ -218,13 +266,17 @@ class Settings(Struct, frozen=True):
         return any(command.strip() for profile in self.profiles.values() for command in profile.commands)
 
     @property
+    def has_workers(self) -> bool:
+        return bool(self.workers or self.cluster.scheduler)
+
+    @property
     def reports(self) -> tuple[str, ...]:
         """Where the checks write JUnit XML."""
         return tuple(sorted({profile.junit for profile in self.profiles.values()} - {""}))
 
     @property
     def slots(self) -> int:
-        """How many checks run at once. They can meet only outside the sandbox, or on what it lets them share."""
+        """How many checks run at once here. They can meet only outside the sandbox, or on what it shares."""
         box = self.sandbox
         shares = box.write or any(":" in host for host in box.hosts) or box.engine or sys.platform == "darwin"
         return self.review.parallel or (
@@ -239,13 +291,15 @@ class Settings(Struct, frozen=True):
 
     def family_of(self, name: str) -> str:
         agent = self.agent(name)
-        program = os.path.basename(agent.command[0]) if agent.command else agent.program
-        return (agent.family or program).lower()
+        return (agent.family or " ".join(agent.command) or agent.program).lower()
 
     def implementers(self, actors: Collection[str]) -> list[str]:
         """Those who are offered tasks. One with a role of the user's own is, if nobody else would be."""
-        usual = [name for name in actors if any(map(self.agent(name).is_a, ("", "implementer")))]
-        return usual or [name for name in actors if not any(map(self.agent(name).is_a, ROLES))]
+        agents = {name: self.agent(name) for name in actors}
+        usual = [
+            name for name, each in agents.items() if each.usual_role == "implementer" or not each.role.strip()
+        ]
+        return usual or [name for name, each in agents.items() if not each.usual_role]
 
 
 def path(fam: Fam) -> Path:
@@ -265,6 +319,19 @@ def load(fam: Fam) -> Settings:
         return Settings(problems_in={"": [damage.cause]})
 
 
+def _with_sound_workers(chosen: Settings, problems: dict[str, list[str]]) -> Settings:
+    cluster, workers = chosen.cluster, {name: each for name, each in chosen.workers.items() if each.ssh}
+    if cluster.scheduler and not (cluster.tls.ca and cluster.tls.cert):
+        problems["cluster"].append('cluster needs tls = { ca = "ca.pem", cert = "me.pem", key = "me.key" }.')
+        cluster = ClusterSettings()
+    for name in (name for name in chosen.workers if name not in workers):
+        if not any(each.startswith(f"workers.{name}.ssh") for each in problems["workers"]):
+            problems["workers"].append(f'workers.{one_line(name, 70)} needs ssh = "me@host".')
+    if cluster.scheduler and workers:
+        problems["workers"].append("workers and cluster are both set, and only the cluster is used.")
+    return replace(chosen, cluster=cluster, workers={} if cluster.scheduler else workers)
+
+
 @lru_cache(maxsize=1)
 def _parsed(data: bytes, machines: bytes, roster: tuple[str, ...]) -> Settings:
     tables, problems, settings = toml_tables(data), defaultdict[str, list[str]](list), Settings()
@@ -279,6 +346,7 @@ def _parsed(data: bytes, machines: bytes, roster: tuple[str, ...]) -> Settings:
         is_known = name in _types(Settings)
         read = _section(Settings, {name: table}, "", problems[name if is_known else ""])
         settings = replace(settings, **{name: getattr(read, name)}) if is_known else settings
+    settings = _with_sound_workers(settings, problems)
     keys = console_names.sound_keys(settings.keys, problems["keys"])
     agents = dict(settings.agents)
     for name in settings.agents:
@@ -320,7 +388,10 @@ def _section(kind: type[S], table: dict[str, Any], prefix: str, problems: list[s
         except (Refused, msgspec.ValidationError) as error:
             cause = str(error).rstrip(".")
             if cause == "Expected `array`, got `str`":
-                cause = f"It must be a list: {key} = [{codec.encode(one_line(value, 70)).decode()}]"
+                items = one_line(value, 70).split() if key in ("command", "args") else [one_line(value, 70)]
+                cause = (
+                    f"It must be a list: {key} = [{', '.join(codec.encode(each).decode() for each in items)}]"
+                )
             elif cause.startswith("Expected `str`") and isinstance(value, list):
                 cause = "Each of its items must be in quotes"
             elif cause.startswith("Invalid enum value") and get_origin(types[key]) is Literal:

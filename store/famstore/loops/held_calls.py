@@ -1,6 +1,7 @@
 """Holding an agent's tool call until the operator answers. Only a grant that it uses up lets it through."""
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -47,8 +48,16 @@ def _is_settled(request: Request, run: str) -> bool:
     return request.run == run and (request.folder == OPEN or request.answer == DENIED or request.always)
 
 
-def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, manner: str = "") -> str:
-    """Why the call must not go ahead. Empty if it may."""
+def ask(
+    agent: Agent,
+    call: Called,
+    reason: str,
+    run: str,
+    patience: float,
+    manner: str = "",
+    is_over: Callable[[], bool] = bool,
+) -> str:
+    """Why the call must not go ahead. Empty if it may. Once its run `is_over`, an answer is left for the next."""
     fam, request_id = agent.writable(), requests.id_of(agent.name, call)
     with ExitStack() as waiting:
         with requests.changing(fam):
@@ -59,10 +68,12 @@ def ask(agent: Agent, call: Called, reason: str, run: str, patience: float, mann
                 waiting.callback(files.remove, requests.waiter_path(fam, request_id))
             asked = requests.open_one(agent, call, reason, run, manner=manner)
         deadline, place = time.monotonic() + min(patience, LONGEST_WAIT), requests.path(fam, request_id)
-        while files.exists(place) and time.monotonic() < deadline:
+        while files.exists(place) and time.monotonic() < deadline and not is_over():
             time.sleep(_TICK)
         with requests.changing(fam):
             waiting.close()
+            if is_over():
+                return UNANSWERED
             latest = requests.current(fam, request_id)
             return _objection(fam, latest if latest and latest.manner == manner else asked, run)
 

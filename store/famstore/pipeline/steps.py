@@ -39,7 +39,7 @@ def _reviewer(
     strangers = [name for name in names if family and chosen.family_of(name) != family]
     return min(
         (name for name in strangers or names if name in idle),
-        key=lambda name: (idle[name], not chosen.agent(name).is_a("reviewer"), name not in busy),
+        key=lambda name: (idle[name], chosen.agent(name).usual_role != "reviewer", name not in busy),
         default=None,
     )
 

@@ -183,7 +183,7 @@ def _seated(
     names = (
         [fam.check_member(actor)]
         if actor
-        else sorted(fam.agents(), key=lambda each: not chosen.agent(each).is_a("coordinator"))
+        else sorted(fam.agents(), key=lambda each: chosen.agent(each).usual_role != "coordinator")
     )
     refusal = Refused("This fam has no agent to draft a plan.", remedy="`famtui init` adds one.")
     for name in names:

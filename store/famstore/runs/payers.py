@@ -33,7 +33,7 @@ class Payer(Struct, frozen=True, omit_defaults=True):
 
     def in_words(self) -> str:
         unused = f", and not the key in {' or '.join(self.unused)}" if self.unused else ""
-        return (self.name or "an account that famtui can't identify") + unused
+        return (self.name or "no login or key that famtui can find") + unused
 
 
 class Limit(Struct, frozen=True):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from famstore.fam import registry, repo
+from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
 from famstore.fam.settings import SandboxSettings
 from famstore.sandbox import private
@@ -19,6 +19,8 @@ from famstore.sandbox.cell import Mount, is_in, readable, writable
 SYSTEM = tuple(
     map(Path, ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/nix", "/snap", "/sys"))
 )
+ALSO_HIDDEN: set[Path] = set()
+"""On a worker, the files of its certificate."""
 _ROOTS_SECRETS = ("shadow", "shadow-", "gshadow", "gshadow-", "ssh", "ssl/private", "sudoers", "sudoers.d")
 _MANAGERS = {
     "PYENV_ROOT": ".pyenv",
@@ -96,7 +98,13 @@ def hidden(fam: Fam) -> tuple[Path, ...]:
     places = [Path.home(), fam.root, private.everyones()]
     places += (folder for each in registry.checkouts(fam) for folder in (each.top, each.common_dir))
     roots = [Path("/etc", name) for name in _ROOTS_SECRETS] if os.geteuid() == 0 else []
-    return tuple(dict.fromkeys([*places, *roots]))
+    tls = settings.load(fam).cluster.tls
+    keys = [
+        each
+        for each in (*tls.paths(fam)[2:] * bool(tls.cert), *ALSO_HIDDEN)
+        if not any(is_in(each, one) for one in places)
+    ]
+    return tuple(dict.fromkeys([*places, *roots, *keys]))
 
 
 def named(paths: Iterable[str]) -> list[Path]:

@@ -1,7 +1,6 @@
 """What the agents' roles will mean for a night, where that may not be what the operator expects."""
 
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
 
 from famstore.fam.settings import ROLES, Settings
 from famstore.text import listed, one_line
@@ -11,9 +10,10 @@ def note(chosen: Settings, actor: str, everyone: Collection[str]) -> str:
     role = chosen.agent(actor).role.strip()
     if role.lower() in ("", *ROLES):
         return ""
+    if usual := chosen.agent(actor).usual_role:
+        return f"{actor}'s role, {one_line(role, 70)!r}, is taken to mean {usual}."
     offered = "any task" if actor in chosen.implementers(everyone) else "only the tasks that name it"
-    meant = "".join(f" Did you mean {each}?" for each in get_close_matches(role.lower(), ROLES, 1, 0.75))
-    return f"{actor}'s role, {one_line(role, 70)!r}, is one of your own, and it is offered {offered}.{meant}"
+    return f"{actor}'s role, {one_line(role, 70)!r}, is not one that famtui knows. It is offered {offered}."
 
 
 def notes(chosen: Settings, woken: Collection[str], everyone: Collection[str]) -> Iterator[str]:

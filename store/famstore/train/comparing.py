@@ -177,7 +177,7 @@ def catch_up(operator: Operator, proposals: Iterable[Proposal], carry_on: CarryO
     """Compare those that are due, side by side. Says whether any was."""
     context, is_wanted = read_context(operator.fam), True
     due = [one.id for one in proposals if evidence.is_due(context.proposals.get(one.id, one), context)]
-    with ThreadPoolExecutor(context.settings.slots) as pool:
+    with ThreadPoolExecutor(slots.count(operator.fam)) as pool:
         try:
             list(
                 pool.map(

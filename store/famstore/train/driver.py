@@ -17,6 +17,7 @@ from famstore.checkouts import train
 from famstore.checkouts.fastforward import Tip
 from famstore.checkouts.sideclone import HookRefusal
 from famstore.checkouts.train import BRANCH, Car, Train
+from famstore.checks import slots
 from famstore.checks.runner import Base, Outcome, Verdict, run_checks
 from famstore.checks.slots import Rank
 from famstore.disk import locks
@@ -230,7 +231,7 @@ class TrainDriver:
             for key in pair
             if key in self._tests
         }
-        wanted = planner.to_test(len(links), known, running, context.settings.slots)
+        wanted = planner.to_test(len(links), known, running, slots.count(self.fam))
         self._tests.keep_only([key for number, key in running.items() if number in wanted])
         for number in sorted(wanted - running.keys()):
             key, link = (blaming if number == 1 else keys)[number - 1], links[number - 1]
@@ -246,13 +247,19 @@ class TrainDriver:
 
     def _board(self, stored: Train, start: Train, links: Sequence[Link], outcome: Outcome) -> None:
         former, cars = {(car.proposal, car.commit): car for car in stored.cars}, list[Car]()
+        where = next((each.worker for each in outcome.results), "")
         for link in links:
             one = link.change.proposal
             car = former.get((one.id, one.commit)) or Car(
                 one.id, one.commit, "", one.guest or one.author, one.summary, self.fam.clock()
             )
             cars.append(
-                replace(car, merged=link.commit, flaky=outcome.flaky * (link is links[-1]) or car.flaky)
+                replace(
+                    car,
+                    merged=link.commit,
+                    flaky=outcome.flaky * (link is links[-1]) or car.flaky,
+                    worker=where,
+                )
             )
         if not record.store(
             self.fam, stored, replace(start, cars=(*start.cars, *cars), problem="", output="", held_up=())
@@ -261,7 +268,7 @@ class TrainDriver:
         for one in (link.change.proposal for link in links if not link.change.is_aboard):
             landed.complete_tasks(self.operator, one)
             journal.record(self.operator, "board", "proposal", one.id, one.author, one.summary)
-            self._say(f"“{one.summary}” is on the train.")
+            self._say(f"“{one.summary}” is on the train{f', tested on {where}' * bool(where)}.")
             if one.returned:  # or that would stand again if it ever came off the train
                 with suppress(Refused), logs.changing(self.operator, one.id) as (_, log):
                     log.append(logs.event(self.operator, "released", commit=one.commit, ref=BRANCH))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+from famstore.checks import slots
 from famstore.checks.runner import Outcome, Verdict
 from famstore.checks.slots import Rank
 from famstore.execution import CarryOn
@@ -34,13 +35,14 @@ class EarlyChecks:
         }
         self._tests.keep_only(off)
         self._tried.intersection_update(off)
+        most = slots.count(self._operator.fam)
         for key, change in off.items():
             is_due = (
                 change.stage is Stage.IN_REVIEW
                 and change.blocked_by(Reason.NOT_CHECKED)
                 and key not in self._tried
             )
-            if is_due and key not in self._tests and len(self._tests) + 1 < change.context.settings.slots:
+            if is_due and key not in self._tests and len(self._tests) + 1 < most:
                 self._tests.start(key, partial(self._check, key[0]))
 
     def end_all(self) -> None:
@@ -68,9 +70,13 @@ class Comparisons:
             and evidence.is_due(each.proposal, each.context)
         }
         self._tests.keep_only([(each.proposal.id, each.proposal.commit) for each in judged])
-        for key, change in due.items():
-            has_room = len(self._tests) < max(change.context.settings.slots // 2, 1)
-            if has_room and key not in self._tests and self._resting.get(key, 0) < time.monotonic():
+        most = max(slots.count(self._operator.fam) // 2, 1)
+        for key in due:
+            if (
+                len(self._tests) < most
+                and key not in self._tests
+                and self._resting.get(key, 0) < time.monotonic()
+            ):
                 self._tests.start(key, partial(self._compare, key[0]))
 
     def end_all(self) -> None:

@@ -9,6 +9,7 @@ from famstore.checkouts import set_aside
 from famstore.checkouts.set_aside import Aside
 from famstore.checkouts.train import BRANCH, Train
 from famstore.checks.claims import FAILED, Claim
+from famstore.checks.workers.record import Worker
 from famstore.contracts.contract import OUTSTANDING, Contract, Problem
 from famstore.disk import codec
 from famstore.drift.alerts import Alert
@@ -257,6 +258,14 @@ _TYPES: tuple[ItemType[Any], ...] = (
         concerns=lambda r: [r.actor],
         words=lambda r: f"{r.id} {r.about} {r.summary}",
         stored=_record,
+    ),
+    ItemType[Worker](
+        Worker,
+        id=lambda worker: worker.name,
+        version=lambda worker: worker.since,
+        actions=lambda worker: {DISMISS: bool(worker.problem)},
+        home=lambda worker: ("team", "workers", worker.name),
+        dismissed_in_place=True,
     ),
     ItemType[NotifierFault](
         NotifierFault,

@@ -14,6 +14,7 @@ from famstore.oversight.findings.rules import (
     stalls,
     store,
     work,
+    workers,
 )
 from famstore.oversight.snapshot.state import Snapshot
 
@@ -32,6 +33,7 @@ RULES: tuple[Callable[[Snapshot, float], Iterator[Finding]], ...] = (
     loops.loops,
     loops.only_talking,
     loops.failing_notifiers,
+    workers.workers,
     refusals.requests,
     stalls.stalled_tasks,
     stalls.held_up_train,

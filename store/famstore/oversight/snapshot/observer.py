@@ -14,6 +14,7 @@ from threading import Thread
 from typing import Any, TypeVar
 
 from famstore.checkouts import set_aside, train
+from famstore.checks.workers import record as workers
 from famstore.contracts.scanning import Scan
 from famstore.disk import files
 from famstore.disk.folders import Listing, Records, Twins
@@ -125,6 +126,7 @@ class Observer:
         proposals: tuple[Proposal, ...] = self._damage.guarded(
             fam.own / "proposals", self._ledgers.proposals, ()
         )
+        self._watching += [workers.folder(fam)] * current.has_workers
         self.watched = [train.home(fam), *self._watching, *self._ledgers.folders()]
         return Snapshot(
             root=fam.root,
@@ -144,6 +146,7 @@ class Observer:
             dismissed=dismissed,
             handled=seen_to,
             asides=asides,
+            fleet=workers.read(fam, current, table),
             pull=(pull := pulls.read(fam)),
             lost_in_pull=self._lost_in(pull),
             proposals=proposals,

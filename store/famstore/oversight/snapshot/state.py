@@ -9,6 +9,7 @@ from msgspec import Struct
 from famstore.checkouts.set_aside import Aside
 from famstore.checkouts.train import Train
 from famstore.checks.claims import Claim
+from famstore.checks.workers.record import Fleet
 from famstore.contracts.scanning import Scan
 from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
@@ -230,6 +231,7 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     snoozed: frozenset[str]
     """The fingerprints of snoozed findings."""
     handled: dict[str, float] = {}
+    fleet: Fleet = Fleet(is_up=False)
     pull: Pull = Pull()
     lost_in_pull: tuple[Proposal, ...] = ()
     """The changes that the open pull request has, though they have been dropped or withdrawn."""

@@ -120,8 +120,8 @@ def _advice(chosen: Settings, loops: Sequence[LoopView], now: float) -> str:
     parts = list(dict.fromkeys(loop.status.remedy for loop in loops))
     actors, agent = [loop.actor for loop in loops], chosen.agent(loops[0].actor)
     if agent.program and loops[0].status.cause == outcomes.LOGIN:
-        program = agent.command[0] if agent.command else agent.program
-        parts.append(f"Run `{program}` at your terminal to log in, or give the loop its API key.")
+        usual = f"Run `{agent.program}` at your terminal to log in, or give the loop its API key."
+        parts.append("Grant it its login or its key under [sandbox]." if agent.command else usual)
     if loops[0].status.cause == outcomes.OVERAGE:
         parts.append("A night that is started with `--max-spend` may use it.")
     if not (alive := [loop.status.next_try for loop in loops if loop.alive]):
