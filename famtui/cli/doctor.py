@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import click
 
+from famstore.checks.workers.record import NO_DASK
 from famstore.disk import files
 from famstore.fam import gate, journal, settings
 from famstore.fam.handles import Fam
 from famstore.oversight.findings.review import review
 from famstore.oversight.reports import brief
-from famstore.text import clock_time, count, from_home, one_line
+from famstore.text import clock_time, count, from_home, listed, one_line
 from famtui.cli.commands import Guard, check_writable, command
 from famtui.cli.output import Reply, quoted
 from famtui.cli.status import finding_lines, look
@@ -20,6 +21,7 @@ from famtui.cli.status import finding_lines, look
 def doctor(fam: Fam, wake: bool) -> Reply:
     """Check the fam and each agent's set-up. Exits 1 if it finds a fault."""
     from famstore.evidence import proof
+    from famstore.oversight.actions.enlisting import has_dask
     from famstore.sandbox import lacking
     from famtui.setup.doctor import check_agents, sandbox_fault, wake_agents
 
@@ -48,6 +50,9 @@ def doctor(fam: Fam, wake: bool) -> Reply:
         else:
             yield f"!      {why_not}" if why_not else "✓      The sandbox holds."
             yield from (f"·      {line}" for line in lacking.doubts(sandbox))
+        if workers := snapshot.fleet.workers:
+            trying = "`famtui worker setup NAME` tries a box." if has_dask() else NO_DASK
+            yield f"·      At night, checks go to {listed((each.name for each in workers), 12)}. {trying}"
         if checks.problem:
             yield f"!      {'In the sandbox: ' * bool(failing)}{one_line(checks.problem, 2000)}"
             yield from filter(None, [quoted(checks.output)])

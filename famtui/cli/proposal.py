@@ -39,7 +39,8 @@ def _gate_lines(change: Change) -> Iterator[str]:
         yield f"It cannot land: it is {change.state}."
         yield from (f"  {each.mark} {one_line(each.text, 500)}" for each in change.evidence)
         return
-    yield f"It {'can' if change.is_open else 'cannot'} land. Checks: {change.checks}."
+    where = f" on {one_line(change.worker, 70)}" * bool(change.worker)
+    yield f"It {'can' if change.is_open else 'cannot'} land. Checks: {change.checks}{where}."
     yield from (f"  - {one_line(reason, 500)}" for reason in change.reasons)
     yield from (f"  {each.mark} {one_line(each.text, 500)}" for each in change.evidence if not each.holds)
     yield from (f"  ! {one_line(doubt, 500)}" for doubt in change.doubts)

@@ -28,12 +28,13 @@ def list_(fam: Fam) -> Reply:
     """List the workers, and what each is doing."""
     from famstore.oversight.actions.enlisting import has_dask
 
-    found = record.read(fam, settings.load(fam)).shown
+    found = record.read(fam, chosen := settings.load(fam)).shown
     rows = ((each.name, each.state, f"{len(each.running)} of {each.slots}", each.summary) for each in found)
     lines = (
-        columns([("Name", "State", "Slots", ""), *rows])
+        columns([("Name", "State", "Slots", "Doing"), *rows])
         if found
         else ["No worker is set. `famtui config` adds one."]
     )
+    lines += (f"A setting is ignored: {each}" for each in chosen.problems)
     lines += [record.NO_DASK] * bool(found and not has_dask())
     return Reply([each.as_json() for each in found], "\n".join(lines))

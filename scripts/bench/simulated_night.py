@@ -29,7 +29,7 @@ _Test = tuple[str, ...]
 
 
 class Night:
-    def __init__(self, agents: int, slots: int) -> None:
+    def __init__(self, agents: int, slots: int, failing: float = 0.1) -> None:
         dice, names = random.Random(1), tuple(f"agent{number}" for number in range(agents))
         self._slots, self._now, self._numbers = slots, 0.0, itertools.count()
         self._settings = Settings(roster=names, profiles={"default": Profile(_COMMANDS)})
@@ -39,7 +39,7 @@ class Night:
             self._tasks[name] = Task(
                 id=name, payload={}, status=OPEN, created_at=0, file_name=name, stored={}, after=after
             )
-        self._bad = {f"{name}-1" for name in self._tasks if dice.random() < 0.1}
+        self._bad = {f"{name}-1" for name in self._tasks if dice.random() < failing}
         self._logs, self._proposals = dict[str, list[Event]](), dict[str, Proposal]()
         self._offers, self._busy = dict[str, Offers](), dict[str, str]()
         self._train = Train(trunk="main", base="trunk", commands=_COMMANDS, is_linear=True)

@@ -56,9 +56,9 @@ def remote(small: Fam, larges: dict[str, Fam]) -> None:
         here, there = medians(
             15,
             lambda: timed(
-                partial(executor.run, fam, executor.Order(home, _new_commit(fam), ["sleep 1"]), always)
+                partial(executor.run, fam, executor.Order(home, _new_commit(fam), ["sleep 0.05"]), always)
             ),
-            lambda: timed(partial(_check, fam, "sleep 1", _new_commit(fam))),
+            lambda: timed(partial(_check, fam, "sleep 0.05", _new_commit(fam))),
         )
         within("What a worker adds to a check of a new commit", there - here, 500)
         commits = [_new_commit(fam) for _ in range(48)]
@@ -75,3 +75,4 @@ def more_slots(small: Fam, larges: dict[str, Fam]) -> None:
                 Night(agents, slots).hours(),
                 "h",
             )
+    noted("The last of those, if no change fails", Night(32, 128, failing=0).hours(), "h")

@@ -13,9 +13,11 @@ import pytest
 
 from famstore.checkouts import train
 from famstore.checks import slots
+from famstore.checks.runner import Base, run_checks
 from famstore.checks.workers import record
 from famstore.errors import Interrupted
 from famstore.fam import settings
+from famstore.fam.handles import stand_in_operator
 from famstore.proposals import logs
 from support.fams import git, git_repo
 from support.in_process import document
@@ -97,19 +99,15 @@ def test_a_box_gets_submodules_large_files_and_tags_but_included_files_only_if_n
             "grep -rl made-up-secret /root /tmp; grep -rl 'PRIVATE KEY' /root/.local/share/famtui/worker/*/fam /tmp"
         )
 
+        assert check(project, reading).output == first.output  # its cache has stayed warm
+        assert check(project, "cat .env").worker == ""
         commit(repo / "lib", {"part": "newer\n"})
         git(repo, "add", "lib")
         commit(repo, {"big.bin": "larger\n"})
         path = settings.path(project.fam)
         put(path, path.read_text().replace(setup, f'{setup}\ninclude_on = ["box1"]'))
         wait_until(lambda: (found := check(project, reading)).worker and found, PATIENCE)
-        assert check(project, reading).output.split() == [
-            "newer",
-            "larger",
-            "v1",
-            "made-up-secret",
-            first.output.split()[-1],
-        ]
+        assert check(project, reading).output.split()[:-1] == ["newer", "larger", "v1", "made-up-secret"]
 
 
 def test_a_job_is_confined_and_all_listens_on_loopback_under_tls_and_a_stop_ends_its_tree(repo, boxes):
@@ -199,6 +197,16 @@ def test_a_box_that_is_full_or_cut_off_or_lacks_a_tool_blames_nobody(repo, boxes
 
         box.reconnect()
         await_states(project.fam, box1="ready")
+        box.run("mount --bind /bin/false /usr/bin/tr")  # it breaks after it has been proved
+        commit(repo, {"a": "1"})
+        head, base = git(repo, "rev-parse", "HEAD", "HEAD~").split()
+        outcome = run_checks(stand_in_operator(project.fam), head, ["tr a b < /dev/null"], Base(base, "main"))
+        assert (outcome.verdict, outcome.results[0].worker) == ("passed", "")
+        await_states(project.fam, box1="unfit")
+        box.run("umount /usr/bin/tr")
+        commit(repo, {"a": "2"})
+        await_states(project.fam, box1="ready")
+
         box.run("mount -o remount,size=50m /tmp")
         assert (
             check(project, "true").worker,

@@ -18,7 +18,9 @@ from support.workers import check
     [
         ("[workers.box]\nslots = 2", 'needs ssh = "me@host"'),
         ('[workers.box]\nssh = "-oProxyCommand=x"', "a host as ssh takes it"),
-        ('[workers.box]\nssh = "-p 22 box"', "Options go in"),
+        ('[workers.box]\nssh = "-p 22 box"', "options go in"),
+        ('[workers.box]\nssh = "me@box:22"', "A port"),
+        ('worktrees.include_on = ["box"]', "which is no worker"),
         ('[cluster]\nscheduler = "tcp://box:8786"', "must be a TLS address"),
         ('[cluster]\nscheduler = "tls://box:8786"', "cluster needs tls"),
     ],

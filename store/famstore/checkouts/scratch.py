@@ -18,6 +18,9 @@ _UNLOCKED_FOR = (
 )
 
 
+_in_use: set[Path] = set()
+
+
 def mark(folder: Path) -> Path:
     """The file by which `leftovers` knows the commands that run there."""
     return folder / "mark"
@@ -51,6 +54,12 @@ def _clear_abandoned() -> None:
                 remove(folder)
 
 
+def clear_own() -> None:
+    """For a process that is about to leave while its threads still use theirs."""
+    for each in list(_in_use):
+        remove(each)
+
+
 @contextmanager
 def folder() -> Iterator[Path]:
     with files.explained("make a folder in", "the temporary folder"):
@@ -58,5 +67,7 @@ def folder() -> Iterator[Path]:
         made = Path(os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX)))
     with locks.holding(made / "lock.new"), ExitStack() as leaving:
         leaving.callback(remove, made)
+        _in_use.add(made)
+        leaving.callback(_in_use.discard, made)
         files.move(made / "lock.new", made / "lock", sync=False)  # named only once it is held
         yield made

@@ -171,7 +171,9 @@ def run(writer: Writer, reference: str, carry_on: CarryOn = always) -> Claim:
     claim = find(fam, reference)
     from famstore.checks import runner
 
-    outcome = runner.run_checks(writer, claim.commit, [claim.command], None, again=True, carry_on=carry_on)
+    outcome = runner.run_checks(
+        writer, claim.commit, [claim.command], None, again=True, on=runner.HERE, carry_on=carry_on
+    )
     if outcome.cause:
         raise Refused(f"{outcome.cause}\n{outcome.output}")
     (result,) = outcome.results

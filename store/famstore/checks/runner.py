@@ -28,6 +28,7 @@ from famstore.fam import registry, settings
 from famstore.fam.handles import Fam, Operator, Writer
 from famstore.fam.repo import Checkout
 
+HERE = ""
 _NOT_FOUND = (126, 127)
 
 
@@ -72,6 +73,9 @@ class _Run(NamedTuple):
     """A repo that has the commits."""
     carry_on: CarryOn
     to_the_end: bool
+    rank: Rank
+    on: str | None = None
+    """The only worker that will do. It is `HERE` for none."""
 
     def once(self, commit: str, commands: Sequence[str]) -> executor.Ran:
         """On a worker, if one can run them."""
@@ -79,13 +83,14 @@ class _Run(NamedTuple):
             executor.Order(self.source, commit, commands, self.to_the_end),
             settings.load(self.fam),
         )
-        if workers.read(self.fam, chosen).of(workers.READY, workers.STARTING):
+        if self.on != HERE and workers.read(self.fam, chosen).of(workers.READY, workers.STARTING):
             from famstore.checks.workers import remote
 
-            if ran := remote.run(self.fam, order, self.carry_on):
+            if ran := remote.run(self.fam, order, self.carry_on, self.on):
                 return ran
-        with slots.here(self.fam, self.carry_on) if chosen.has_workers else nullcontext():
-            return executor.run(self.fam, order, self.carry_on)
+        own = slots.one(self.fam, self.rank, self.carry_on, is_here=True)
+        with own if chosen.has_workers else nullcontext(self.carry_on) as carry_on:
+            return executor.run(self.fam, order, carry_on)
 
     def twice(self, commit: str, commands: Sequence[str], failed_once: str = "") -> Outcome:
         """A command that fails gets a second try. One that hangs does not."""
@@ -124,10 +129,17 @@ def _judge(run: _Run, commit: str, commands: Sequence[str], base: Base | None, f
         return outcome
     if outcome.results[-1].refused:  # only the operator can say whether it may go there
         return blaming_nobody(outcome.results[-1], commands, base.name)
-    # The base must get as far as the change did. It is run now, since it may fail for a reason outside the repo.
+    # The base must get as far as the change did, on the same machine. It may fail for a reason outside the repo.
     reached, known = [each.command for each in outcome.results if each.command in commands], base.failure
     if not known or known.command in set(commands).difference(reached):
-        known = next((each for each in run.twice(base.commit, reached).results if not each.passed), None)
+        where = outcome.results[-1].worker
+        of_base = run._replace(on=where).twice(base.commit, reached).results
+        known = next((each for each in of_base if not each.passed), None)
+        if where and (
+            known or any(each.worker != where for each in of_base)
+        ):  # the fault may be the worker's
+            workers.doubt(run.fam, where)
+            return _judge(run._replace(on=HERE), commit, commands, base, "")
     return blaming_nobody(known, commands, base.name) if known else outcome
 
 
@@ -180,12 +192,13 @@ def run_checks(
     source: Checkout | None = None,
     failed_once: str = "",
     to_the_end: bool = False,
+    on: str | None = None,
 ) -> Outcome:
     """With no `base` they run once, and a failure blames nobody in particular. `to_the_end` goes on past one.
 
     `again` takes nothing from the cache. `source` has the commit, if the operator's repo does not. `failed_once`
     is a command that the caller has seen fail here, so this is its second try. Raises `Interrupted` if `carry_on`
-    ends them.
+    ends them. With `on` as `HERE`, they go to no worker.
     """
     if not commands:
         return Outcome(Verdict.PASSED)
@@ -199,7 +212,12 @@ def run_checks(
                 files.remove(cache.lock)
                 return known
             run = _Run(
-                writer.fam, source, held.enter_context(slots.one(writer.fam, rank, carry_on)), to_the_end
+                writer.fam,
+                source,
+                held.enter_context(slots.one(writer.fam, rank, carry_on)),
+                to_the_end,
+                rank,
+                on,
             )
             cache.put(outcome := _judge(run, commit, commands, base, failed_once), is_judged=bool(base))
         return outcome

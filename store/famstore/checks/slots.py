@@ -57,42 +57,37 @@ def _take(held: ExitStack, path: Path) -> bool:
     return True
 
 
-def _train_waits(fam: Fam) -> bool:
+def _train_waits(lock: Path) -> bool:
     with ExitStack() as held:
-        return not _take(held, _folder(fam) / "train.lock")
+        return not _take(held, lock)
 
 
 @contextmanager
-def one(fam: Fam, rank: Rank, carry_on: CarryOn) -> Iterator[CarryOn]:
-    """Hold a slot. Gives what the check should ask whether to go on. Raises `Interrupted` if it got none."""
+def one(fam: Fam, rank: Rank, carry_on: CarryOn, *, is_here: bool = False) -> Iterator[CarryOn]:
+    """Hold a slot. Gives what the check should ask whether to go on. Raises `Interrupted` if it got none.
+
+    A check that has a worker's slot, and must run on this machine after all, also takes one that `is_here`.
+    """
+    folder = _folder(fam) / "here" if is_here else _folder(fam)
+    lock = folder / "train.lock"
     with ExitStack() as held:
         with ExitStack() as waiting:
             if rank is Rank.TRAIN:
-                wait_for(waiting, _folder(fam) / "train.lock", carry_on)
-            while (rank is not Rank.TRAIN and _train_waits(fam)) or not any(
-                _take(held, _folder(fam) / f"{number}.lock") for number in range(count(fam))
+                wait_for(waiting, lock, carry_on)
+            while (rank is not Rank.TRAIN and _train_waits(lock)) or not any(
+                _take(held, folder / f"{number}.lock")
+                for number in range(settings.load(fam).slots if is_here else count(fam))
             ):
                 if rank is Rank.SPARE:
                     raise Interrupted
                 _pause(carry_on)
         gives_way = rank in (Rank.SPARE, Rank.LATER)
-        yield (lambda pid: carry_on(pid) and not _is_wanted(fam)) if gives_way else carry_on
+        yield (lambda pid: carry_on(pid) and not _is_wanted(lock)) if gives_way else carry_on
 
 
-@contextmanager
-def here(fam: Fam, carry_on: CarryOn) -> Iterator[None]:
-    """For a check that has a worker's slot, and must run on this machine after all."""
-    with ExitStack() as held:
-        while not any(
-            _take(held, _folder(fam) / f"here-{number}.lock") for number in range(settings.load(fam).slots)
-        ):
-            _pause(carry_on)
-        yield
-
-
-def _is_wanted(fam: Fam) -> bool:
+def _is_wanted(lock: Path) -> bool:
     """The train holds its lock for a moment even when a slot is free, so this looks twice."""
-    if not _train_waits(fam):
+    if not _train_waits(lock):
         return False
     time.sleep(2 * _PAUSE)
-    return _train_waits(fam)
+    return _train_waits(lock)

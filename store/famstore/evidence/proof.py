@@ -67,7 +67,9 @@ def of_trunk(operator: Operator) -> Proof:
         return Proof(
             note="No check commands are set, so nothing would test a change. `famtui config` sets them."
         )
-    if (good := runner.run_checks(operator, head, commands, None, again=True)).verdict is not Verdict.PASSED:
+    if (
+        good := runner.run_checks(operator, head, commands, None, again=True, on=runner.HERE)
+    ).verdict is not Verdict.PASSED:
         cause = good.cause or runner.blaming_nobody(good.results[-1], commands, "Your branch").cause
         return Proof(can_pass=False, problem=cause, output=good.output)
     note = f"They wrote no report at {named(chosen.reports)}, so famtui can't name tests." * bool(
@@ -78,7 +80,9 @@ def of_trunk(operator: Operator) -> Proof:
             return Proof(
                 True, note=f"famtui knows no source file here to break, so they may be unable to fail. {note}"
             )
-        bad = runner.run_checks(operator, broken, commands, None, source=bench.checkout, to_the_end=True)
+        bad = runner.run_checks(
+            operator, broken, commands, None, source=bench.checkout, to_the_end=True, on=runner.HERE
+        )
     if why := judging.trouble(bad, "with the code broken"):
         return Proof(True, note=f"It is not known whether they can fail: {why}. {note}")
     if bad.verdict is Verdict.PASSED or (good.tests and bad.tests == good.tests):

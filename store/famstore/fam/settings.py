@@ -152,10 +152,10 @@ class WorktreeSettings(Struct, frozen=True):
 
 
 def _destination(ssh: str) -> str:
-    if not re.fullmatch(r"[^-\s][^\s]*", ssh):
+    if not re.fullmatch(r"[^-\s]\S*", ssh) or re.fullmatch(r"[^:]+:\d+", ssh):
         raise Refused(
             "It must be a host as ssh takes it.",
-            remedy='Give one such as "me@box1". Options go in ~/.ssh/config.',
+            remedy='Give one such as "me@box1". A port and other options go in ~/.ssh/config.',
         )
     return ssh
 
@@ -327,6 +327,10 @@ def _with_sound_workers(chosen: Settings, problems: dict[str, list[str]]) -> Set
     for name in (name for name in chosen.workers if name not in workers):
         if not any(each.startswith(f"workers.{name}.ssh") for each in problems["workers"]):
             problems["workers"].append(f'workers.{one_line(name, 70)} needs ssh = "me@host".')
+    for name in (
+        name for name in chosen.worktrees.include_on if name not in chosen.workers and not cluster.scheduler
+    ):
+        problems["workers"].append(f"worktrees.include_on has {one_line(name, 70)}, which is no worker.")
     if cluster.scheduler and workers:
         problems["workers"].append("workers and cluster are both set, and only the cluster is used.")
     return replace(chosen, cluster=cluster, workers={} if cluster.scheduler else workers)

@@ -134,6 +134,12 @@ class Change(Struct, frozen=True, dict=True):
         return PASSED if self.context.settings.checks(self.proposal.submitted.profile) else NONE_SET
 
     @property
+    def worker(self) -> str:
+        """Where those checks ran, if not on this machine."""
+        car = self.context.train.by_change.get((self.proposal.id, self.proposal.commit))
+        return car.worker if car else next((each.worker for each in self.results), "")
+
+    @property
     def results(self) -> tuple[Result, ...]:
         """The run that `checks` stands on. The train keeps no output of a pass."""
         passed = self.proposal.results if all(each.passed for each in self.proposal.results) else ()

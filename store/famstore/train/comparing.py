@@ -35,11 +35,12 @@ class _Runs:
     """Each tree is run once, and a run that gave way to the train starts again."""
 
     def __init__(
-        self, writer: Writer, one: Proposal, source: Checkout, carry_on: CarryOn, rank: Rank
+        self, writer: Writer, one: Proposal, source: Checkout, carry_on: CarryOn, rank: Rank, on: str | None
     ) -> None:
         self._writer, self._source, self._carry_on, self._rank = writer, source, carry_on, rank
         self._commands = planner.commands_for(settings.load(writer.fam), [one])
         self._known: dict[str, list[Outcome]] = {}
+        self._on = on
 
     def _run(self, commit: str) -> Outcome:
         while True:
@@ -53,6 +54,8 @@ class _Runs:
                     rank=self._rank,
                     source=self._source,
                     to_the_end=True,
+                    again=self._on is not None,
+                    on=self._on,
                 )
             except Interrupted:
                 if not self._carry_on(0):
@@ -70,18 +73,24 @@ class _Runs:
 
 
 def _observe(
-    writer: Writer, one: Proposal, base: str, commit: str, carry_on: CarryOn, rank: Rank
+    writer: Writer,
+    one: Proposal,
+    base: str,
+    commit: str,
+    carry_on: CarryOn,
+    rank: Rank,
+    on: str | None = None,
 ) -> Iterator[Observation]:
     chosen = settings.load(writer.fam)
     with runner.workbench(writer.fam, commit) as bench:
         scan = scanning.scan(bench.top, base, commit, chosen)
-        yield from scan.observations if one.revision.observed is None else ()
+        yield from scan.observations if one.revision.observed is None and on is None else ()
         with_old_tests, with_old_code = trees.crossed(bench.top, base, commit, chosen)
         roles = set(paths.roles(one.revision.paths, chosen).values())
         is_the_same = git.tree_of(bench.top, with_old_tests) == git.tree_of(bench.top, commit)
         if not evidence.can_differ(one, chosen) or (is_the_same and not chosen.reports):
             return
-        runs, found = _Runs(writer, one, bench.checkout, carry_on, rank), list[Outcome]()
+        runs, found = _Runs(writer, one, bench.checkout, carry_on, rank, on), list[Outcome]()
         places = ("on its base", "on the change", "with the base's tests on its code")
         for tree, where in zip((base, commit, with_old_tests), places, strict=True):
             found.append(outcome := runs.of(tree))
@@ -95,9 +104,15 @@ def _observe(
             with_old_code = trees.with_old_dependencies(bench.top, base, commit, chosen)
         old_code = runs.of(with_old_code, tries=1 + bool(failing(found[2])))
     has_code, has_tests = paths.Role.CODE in roles or is_an_upgrade, paths.Role.TEST in roles
-    yield from judging.observations(
-        judging.Runs(found[0], found[1], found[2], old_code, has_code, has_tests, scan.loosened)
+    seen = list(
+        judging.observations(
+            judging.Runs(found[0], found[1], found[2], old_code, has_code, has_tests, scan.loosened)
+        )
     )
+    machines = {each.worker for outcome in (*found, old_code) for each in outcome.results}
+    if len(machines) > 1 and any(each.holds for each in seen):  # a test may be skipped on only one of them
+        seen = list(_observe(writer, one, base, commit, carry_on, rank, runner.HERE))
+    yield from seen
 
 
 def _is_unsure(observed: Iterable[Observation]) -> bool:

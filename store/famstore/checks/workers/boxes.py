@@ -48,11 +48,9 @@ def job(box: WorkerSettings, script: str, forwards: Sequence[str] = (), feed: by
 
 def why_it_failed(box: WorkerSettings, errors: str) -> str:
     said = one_line(uncoloured(errors).strip().rpartition("\n")[2], 200).rstrip(".")
-    needs_a_login = re.search("Host key|Permission denied", errors)
-    return (
-        f"{said or 'The connection was lost'}."
-        + f" `ssh {box.ssh}` must work without asking anything." * bool(needs_a_login)
-    )
+    if not re.search(r"Host key|Permission denied|ssh: |kex_exchange|UNKNOWN", errors):
+        return f"{said or 'The connection was lost'}."
+    return f"`ssh {box.ssh}` must work without asking anything, and it says: {said}."
 
 
 def launcher() -> str:
@@ -95,7 +93,7 @@ class Link(threading.Thread):
                 child.wait()
             said = os.fsdecode(os.pread(errors.fileno(), 4000, max(errors.seek(0, 2) - 4000, 0)))
         self.needs_a_person = child.returncode == _NOT_SET_UP
-        lacking = f"It does not have this version of famtui. Run `famtui worker setup {self.name}`."
+        lacking = f"It has not been set up for this version of famtui. Run `famtui worker setup {self.name}`."
         self.problem = lacking if self.needs_a_person else why_it_failed(self.box, said)
 
     def run(self) -> None:

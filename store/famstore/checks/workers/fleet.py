@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+import psutil
 from distributed import LocalCluster, Security
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -90,12 +91,14 @@ class Keeper(ExitStack):
         self.fleet, self.present = Fleet(started_at=fam.clock()), dict[str, Any]()
         self.proofs: dict[str, Proof] = {}
         self._links: dict[str, boxes.Link] = {}
-        self._news: dict[str, Doing] = {}
+        self._news: dict[tuple[str, str], Doing] = {}
+        """By the worker's address and the job's key."""
         self._proved: set[tuple[str, str]] = set()
         self._is_over, self._client = threading.Event(), None
         self._terms, self._terms_due, self._trouble = ("", ""), 0.0, ""
         self._lock: int | None = None
         self._written = Fleet()
+        self._link_terms: tuple[int, str, str] | None = None
 
     def __enter__(self) -> "Keeper":
         if self._only or self._lead():
@@ -136,10 +139,18 @@ class Keeper(ExitStack):
             for link in self._links.values():
                 link.join(5)
 
-    def _start(self, held: ExitStack, chosen: settings.Settings) -> None:
+    def _start(self, held: ExitStack) -> None:
         """The certificate is made for this night, and is kept where no sandbox and no backup has it."""
         remote.quieten()
         made = Security.temporary()
+        private.make_everyones()
+        files.make_folder(folder := private.of_fam(self.fam))
+        for left in folder.glob("workers-*.pem"):
+            if not psutil.pid_exists(int(left.stem.partition("-")[2])):
+                files.remove(left)
+        name, secrets = f"workers-{os.getpid()}.pem", (made.tls_client_cert, made.tls_client_key)
+        private.write(folder, name, "".join(secrets).encode())
+        held.callback(files.remove, path := folder / name)
         cluster: Any = LocalCluster(
             n_workers=0,
             protocol="tls://",
@@ -153,16 +164,21 @@ class Keeper(ExitStack):
         held.callback(cluster.close, timeout=5)
         held.callback(remote.hang_up)
         cluster.loop.add_callback(cluster.scheduler.http_server.stop)  # it has no pages, and no TLS either
-        private.make_everyones()
-        files.make_folder(folder := private.of_fam(self.fam))
-        name, secrets = f"workers-{os.getpid()}.pem", (made.tls_client_cert, made.tls_client_key)
-        private.write(folder, name, "".join(secrets).encode())
-        held.callback(files.remove, path := folder / name)
         self.fleet = replace(self.fleet, scheduler=cluster.scheduler_address, tls=(str(path),) * 3)
-        for name, box in chosen.workers.items():
-            if not self._only or name in self._only:
-                self._links[name] = boxes.Link(name, box, cluster.scheduler.port, *secrets)
-                self._links[name].start()
+        self._link_terms = (cluster.scheduler.port, *secrets)
+
+    def _follow_settings(self, chosen: settings.Settings) -> None:
+        wanted = {name: box for name, box in chosen.workers.items() if not self._only or name in self._only}
+        for name in [
+            name
+            for name, link in self._links.items()
+            if link.box != wanted.get(name) or (link.problem and record.take_doubt(self.fam, name))
+        ]:
+            self._links.pop(name).is_over.set()
+        for name in wanted.keys() - self._links.keys() if self._link_terms else ():
+            assert self._link_terms
+            self._links[name] = boxes.Link(name, wanted[name], *self._link_terms)
+            self._links[name].start()
 
     def client(self) -> Any:
         if (client := remote.client_of(self.fleet)) is not self._client:
@@ -174,8 +190,8 @@ class Keeper(ExitStack):
         news = msgpack.decode(event[1], type=News)
         if news.unfit and (proof := self.proofs.get(news.address)):
             proof.fail(news.unfit)
-        known = self._news.get(news.key, Doing("", self.fam.clock()))
-        self._news[news.key] = replace(known, output=news.output)
+        known = self._news.get((news.address, news.key), Doing("", self.fam.clock()))
+        self._news[news.address, news.key] = replace(known, output=news.output)
 
     def _turn(self, held: ExitStack) -> None:
         chosen, now = settings.load(self.fam), time.monotonic()
@@ -185,7 +201,8 @@ class Keeper(ExitStack):
                 raise Refused(f"There is no file {path}, which [cluster] tls names.")
             self.fleet = replace(self.fleet, scheduler=chosen.cluster.scheduler, tls=tuple(map(str, paths)))
         elif not self.fleet.scheduler:
-            self._start(held, chosen)
+            self._start(held)
+        self._follow_settings(chosen)
         client = self.client()
         every, busy = (
             client.sync(ask, callback_timeout=10)
@@ -213,6 +230,9 @@ class Keeper(ExitStack):
         if link := self._links.get(name):
             link.has_served, link.problem = True, ""
         last = self.proofs.get(address)
+        if last and not last.is_alive() and record.take_doubt(self.fam, name):
+            self._proved.discard((name, last.terms[0]))
+            last = None
         if last and not last.is_alive():
             (self._proved.discard if last.problem else self._proved.add)((name, last.terms[0]))
         if last and (last.is_alive() or (last.terms == self._terms and time.monotonic() < last.retry_at)):
@@ -226,15 +246,17 @@ class Keeper(ExitStack):
         return proof
 
     def _workers(self) -> list[Worker]:
-        chosen, found, going = settings.load(self.fam), dict[str, Worker](), set[str]()
+        chosen, found, going = settings.load(self.fam), dict[str, Worker](), set[tuple[str, str]]()
         for address, about in self.present.items():
             if proof := self.proofs.get(address):
                 keys = [
                     key for key in about["keys"] if isinstance(key, tuple | list) and key[0] == remote.KIND
                 ]
-                going.update(key[1] for key in keys)
+                going.update((address, key[1]) for key in keys)
                 running = tuple(
-                    replace(self._news[key[1]], about=key[2]) for key in keys if key[1] in self._news
+                    replace(self._news[address, key[1]], about=key[2])
+                    for key in keys
+                    if (address, key[1]) in self._news
                 )
                 problem = proof.earlier if proof.is_alive() else proof.problem
                 state = UNFIT if problem else STARTING if proof.is_alive() and not proof.is_routine else READY

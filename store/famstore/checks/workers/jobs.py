@@ -4,8 +4,6 @@ import asyncio
 import re
 import shutil
 import tempfile
-import threading
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from msgspec.structs import replace
 
 from famstore.checks import executor
 from famstore.checks.workers import messages
-from famstore.checks.workers.messages import Job, News, Place, Reply
+from famstore.checks.workers.messages import Ending, Job, News, Place, Reply
 from famstore.checks.workers.mirror import Mirror
 from famstore.disk import files
 from famstore.errors import DiskFault, Interrupted, Refused
@@ -23,7 +21,6 @@ from famstore.sandbox import access, probe
 
 _LEAST_FREE = 100 * 2**20
 _FULL = re.compile(r"No space left on device|Disk quota exceeded|ENOSPC", re.I)
-_changing: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def version() -> str:
@@ -52,10 +49,10 @@ def _run(job: Job, worker: Any, key: Any) -> Reply:
     def follow(output: str) -> None:
         worker.log_event(messages.topic(job.place.fam), msgpack.encode(News(key[1], worker.address, output)))
 
-    mirror = Mirror(job.place)
+    mirror = Mirror(job.place_on(str(worker.name)))
     _check_room()
     _hide_certificate(worker)
-    with _changing[job.place.fam]:
+    with mirror.changing():
         if wanted := mirror.take(job, str(worker.name)):
             return Reply(wanted=tuple(wanted))
     follow("")
@@ -85,15 +82,15 @@ def run(encoded: bytes) -> bytes:
     return msgpack.encode(replace(reply, address=worker.address))
 
 
-def _store(place: Place, transfer: str, piece: bytes, ending: tuple[str, str, int] | None) -> None:
+def _store(place: Place, transfer: str, piece: bytes, ending: Ending | None) -> None:
     mirror = Mirror(place)
     staged = mirror.folder / f"{files.STAGING_PREFIX}{transfer}"
     try:
         with files.explained("write", staged), open(staged, "ab") as file:
             file.write(piece)
         if ending:
-            with _changing[place.fam]:
-                mirror.receive(place.path, *ending[:2], staged, ending[2])
+            with mirror.changing():
+                mirror.receive(place.path, staged, ending)
     except BaseException:
         files.remove(staged)
         raise
@@ -101,8 +98,8 @@ def _store(place: Place, transfer: str, piece: bytes, ending: tuple[str, str, in
         files.remove(staged)
 
 
-async def receive(place: bytes, transfer: str, piece: bytes, ending: tuple[str, str, int] | None) -> str:
-    """One piece of something that it wanted. The last has its kind, name and mode. Gives what went wrong."""
+async def receive(place: bytes, transfer: str, piece: bytes, ending: Ending | None) -> str:
+    """One piece of something that it wanted. Gives what went wrong."""
     try:
         await asyncio.to_thread(_store, msgpack.decode(place, type=Place), transfer, piece, ending)
     except (Refused, OSError) as error:

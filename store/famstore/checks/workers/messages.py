@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from famstore.checks import reports
 from famstore.execution import Result
@@ -21,6 +22,12 @@ class Place(Struct, frozen=True):
     fam: str
     name: str
     path: str = ""
+    has_included: bool = False
+    """Workers may share a home, so those that get the files of `.worktreeinclude` have a copy apart."""
+
+
+Ending = tuple[str, str, int, int]
+"""With the last piece of what is sent: its kind, its name, and a file's mode and time."""
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -31,7 +38,7 @@ class Job(Struct, frozen=True, kw_only=True):
     settings: str
     """As TOML: those that say how checks run."""
     included: dict[str, str] = {}
-    """The digests of the files of `.worktreeinclude`, by their paths."""
+    """The size and time of each file of `.worktreeinclude`, by their paths."""
     included_on: tuple[str, ...] = ()
     base: str = ""
     pack: bytes = b""
@@ -39,6 +46,9 @@ class Job(Struct, frozen=True, kw_only=True):
     refs: dict[str, str] = {}
     """For a job that brings the trunk: its branch first, and then its tags."""
     shallow: str = ""
+
+    def place_on(self, worker: str) -> Place:
+        return replace(self.place, has_included=worker in self.included_on)
 
 
 class Wanted(Struct, frozen=True):

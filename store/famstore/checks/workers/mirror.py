@@ -3,14 +3,17 @@
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
-from hashlib import file_digest
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
+from msgspec.structs import replace
+
 from famstore import git
-from famstore.checkouts import provision
-from famstore.checks.workers.messages import HOME, Job, Place, Wanted
-from famstore.disk import codec, files
+from famstore.checkouts import provision, scratch
+from famstore.checks.workers.messages import HOME, Ending, Job, Place, Wanted
+from famstore.disk import codec, files, locks
 from famstore.errors import Refused
 from famstore.execution import executor
 from famstore.fam import manifest, repo, settings
@@ -27,9 +30,9 @@ def large_file(git_dir: Path, oid: str) -> Path:
     return git_dir / "lfs/objects" / oid[:2] / oid[2:4] / oid
 
 
-def digest(path: Path) -> str:
-    with files.explained("read", path), open(path, "rb") as file:
-        return file_digest(file, "sha256").hexdigest()
+def stamp(path: Path) -> str:
+    """It goes to every worker, so it says nothing of what is in the file."""
+    return f"{found.st_size} {int(found.st_mtime)}" if (found := files.status(path)) else ""
 
 
 def inside(top: Path, path: str) -> Path:
@@ -42,17 +45,20 @@ def inside(top: Path, path: str) -> Path:
 
 class Mirror:
     def __init__(self, place: Place) -> None:
-        self.folder = repo.real(Path.home() / HOME / place.fam)
+        self.folder = repo.real(Path.home() / HOME / f"{place.fam}{'-included' * place.has_included}")
         self.top, self.fam = self.folder / "repo" / place.name, Fam(self.folder / "fam")
 
     @property
     def checkout(self) -> repo.Checkout:
         return repo.Checkout(self.top, self.top / ".git", self.top / ".git")
 
+    def changing(self) -> AbstractContextManager[None]:
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        return locks.locked(self.folder)
+
     def _repo(self, path: str, commit: str) -> Path:
         if not files.exists((top := inside(self.top, path)) / ".git/HEAD"):
             private.make_everyones()
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
             files.make_folder(top)
             git.run(
                 top,
@@ -88,6 +94,8 @@ class Mirror:
         if job.refs:
             self._follow_trunk(job)
         included = job.included if worker in job.included_on else {}
+        if job.refs and not job.included_on:  # it may have been named before
+            scratch.remove(Mirror(replace(job.place, has_included=True)).folder)
         return [*self._lacking("", job.commit), *self._lacking_files(included)]
 
     def _tips(self, top: Path) -> tuple[str, ...]:
@@ -96,17 +104,17 @@ class Mirror:
         )
 
     def _follow_trunk(self, job: Job) -> None:
-        gone = (
-            set(git.run(self.top, "for-each-ref", "--format=%(refname)", "refs/tags").split())
-            - job.refs.keys()
+        known = set(
+            git.run(self.top, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags").split()
         )
-        moves = [
-            *(f"delete {ref}\n" for ref in gone),
-            *(f"update {ref} {at}\n" for ref, at in job.refs.items()),
-        ]
         if job.shallow:
             self._keep(self.top / ".git/shallow", f"{job.shallow}\n")
-        git.run(self.top, "update-ref", "--stdin", feed="".join(moves))
+        gone, moves = known - job.refs.keys(), (f"update {ref} {at}\n" for ref, at in job.refs.items())
+        for lines in ((f"delete {ref}\n" for ref in gone), moves):  # apart, since `a` may make way for `a/b`
+            git.run(self.top, "update-ref", "--no-deref", "--stdin", feed="".join(lines))
+        for left in self.folder.glob(f"{files.STAGING_PREFIX}*"):
+            if (found := files.status(left)) and found.st_mtime < time.time() - 3600:
+                files.remove(left)
         git.run(self.top, "symbolic-ref", "HEAD", next(iter(job.refs)))
         git.attempt(
             self.top,
@@ -147,16 +155,12 @@ class Mirror:
         )
         self._keep(self.top / provision.INCLUDE, patterns)
         self._keep(self.top / ".git/info/exclude", patterns)
-        stale = (
-            path
-            for path, known in included.items()
-            if not files.exists(at := inside(self.top, path)) or digest(at) != known
-        )
+        stale = (path for path, known in included.items() if stamp(inside(self.top, path)) != known)
         yield from [Wanted(included=absent)] if (absent := tuple(stale)) else []
 
-    def receive(self, path: str, kind: str, name: str, staged: Path, mode: int) -> None:
+    def receive(self, path: str, staged: Path, ending: Ending) -> None:
         """For a pack, `name` is a commit that it completes."""
-        top = inside(self.top, path)
+        top, (kind, name, mode, changed_at) = inside(self.top, path), ending
         if kind == PACK:
             indexing = git.job(top, "index-pack", "--stdin")
             with (
@@ -171,4 +175,5 @@ class Mirror:
             target = large_file(top / ".git", name) if kind == LARGE_FILE else inside(top, name)
             files.make_folder(target.parent)
             staged.chmod(mode)
+            os.utime(staged, (changed_at, changed_at))
             files.move(staged, target, sync=False)

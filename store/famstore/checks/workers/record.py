@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -89,4 +90,29 @@ def read(fam: Fam, chosen: Settings, table: LockTable | None = None) -> Fleet:
         replace(last.get(name, Worker(name, STOPPED)), slots=each.slots)
         for name, each in chosen.workers.items()
     )
-    return replace(known, is_up=False, workers=tuple(named) or known.workers or (Worker(CLUSTER, STOPPED),))
+    joined = known.workers if known.scheduler == chosen.cluster.scheduler else ()
+    return replace(known, is_up=False, workers=tuple(named) or joined or (Worker(CLUSTER, STOPPED),))
+
+
+def note_set_up(fam: Fam, chosen: Settings, name: str) -> None:
+    """Its last problem no longer stands. A night that is on tries it at once."""
+    if (known := read(fam, chosen)).is_up:
+        doubt(fam, name)
+    else:
+        write(fam, replace(known, workers=tuple(each for each in known.workers if each.name != name)))
+
+
+def _doubt_path(fam: Fam, name: str) -> Path:
+    return folder(fam) / f"doubt-{crc32(name.encode(errors='replace')):08x}"
+
+
+def doubt(fam: Fam, name: str) -> None:
+    """Asks the night to prove this worker again."""
+    with suppress(Refused):
+        fam.write(_doubt_path(fam, name), b"", sync=False)
+
+
+def take_doubt(fam: Fam, name: str) -> bool:
+    if is_doubted := files.exists(path := _doubt_path(fam, name)):
+        files.remove(path)
+    return is_doubted

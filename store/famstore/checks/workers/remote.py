@@ -129,18 +129,24 @@ def carry_out(
     ) as error:  # Dask has many ways to say that something has gone, and not all are `Exception`s
         if isinstance(error, KeyboardInterrupt | SystemExit):
             raise
-        raise Lost(f"{one_line(str(error), 200) or type(error).__name__}") from error
+        if "deserialization of the task graph" in str(error):
+            raise Refused("Its scheduler needs this version of famtui[workers] too.") from error
+        raise Lost(one_line(str(error), 200) or type(error).__name__) from error
     raise Refused("It still lacks some of the commit.")
 
 
-def run(fam: Fam, order: Order, carry_on: CarryOn) -> Ran | None:
-    """None if no worker could run them. The night's record says why."""
+def run(fam: Fam, order: Order, carry_on: CarryOn, on: str | None = None) -> Ran | None:
+    """None if no worker could run them, or the one named `on` could not."""
 
     def fleet() -> Fleet:
         return record.read(fam, settings.load(fam))
 
     def workers() -> dict[str, str]:
-        return {each.address: each.name for each in fleet().of(READY) if each.address not in failed}
+        return {
+            each.address: each.name
+            for each in fleet().of(READY)
+            if each.address not in failed and on in (None, each.name)
+        }
 
     while (
         not (now := fleet()).of(READY)
@@ -150,7 +156,7 @@ def run(fam: Fam, order: Order, carry_on: CarryOn) -> Ran | None:
         if not carry_on(0):
             raise Interrupted
         time.sleep(_LOOK_EVERY / 2)
-    failed: set[str] = set()
+    failed, has_included = set[str](), bool(shipping.included(fam))
     subject = git.run(order.source.top, "log", "-1", "--format=%s", order.commit, "--")
     about = "a comparison of tests" if subject == "famtui" else one_line(subject, 100)
     for _ in range(_MOST_WORKERS):
@@ -165,7 +171,10 @@ def run(fam: Fam, order: Order, carry_on: CarryOn) -> Ran | None:
             continue
         except Refused:
             break
-        if reply.results:
+        lacks_files = reply.results and has_included and reply.results[0].worker not in job.included_on
+        if lacks_files and not all(each.passed for each in reply.results):  # that may be why
+            failed.update(address for address, name in workers().items() if name not in job.included_on)
+        elif reply.results:
             return Ran(list(reply.results), reply.tests)
         failed.add(reply.address)
     return None

@@ -14,6 +14,7 @@ import msgspec
 from distributed import Worker
 from msgspec import Struct
 
+from famstore.checkouts import scratch
 from famstore.checks.workers import remote
 from famstore.checks.workers.messages import RESOURCE
 
@@ -35,6 +36,7 @@ class Terms(Struct, frozen=True):
 def _leave_when_alone() -> None:
     while select.select([0], [], [], QUIET_FOR)[0] and os.read(0, 4096):
         pass
+    scratch.clear_own()
     os._exit(0)
 
 

@@ -18,14 +18,14 @@ from famstore import git
 from famstore.checkouts import provision, submodules
 from famstore.checks.executor import Order
 from famstore.checks.workers import jobs, mirror
-from famstore.checks.workers.messages import Job, Place, Wanted
+from famstore.checks.workers.messages import Ending, Job, Place, Wanted
 from famstore.disk import files
 from famstore.errors import Interrupted, Refused
 from famstore.execution import CarryOn, executor
 from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
 
-_PIECE = 8 * 2**20
+_PIECE, _PIECE_WITHIN = 8 * 2**20, 300
 
 
 def place_of(fam: Fam) -> Place:
@@ -67,6 +67,12 @@ def _pack(top: Path, commits: Iterable[str], has: Iterable[str]) -> Generator[by
         raise Refused(f"git pack-objects failed: {os.fsdecode(errors).strip()}")
 
 
+def included(fam: Fam) -> list[str]:
+    """A link is left out: what it leads to is on this machine."""
+    home = registry.operator_checkout(fam).top
+    return [path for path in provision.included(home) if not (home / path).is_symlink()]
+
+
 def job_for(fam: Fam, order: Order, trunk: str = "") -> Job:
     """`trunk` is a commit that the workers have."""
     chosen, home, pack = settings.load(fam), registry.operator_checkout(fam).top, b""
@@ -74,14 +80,14 @@ def job_for(fam: Fam, order: Order, trunk: str = "") -> Job:
         with closing(_pack(order.source.top, [order.commit], [trunk])) as pieces:
             pack = next(pieces)
             pack = b"" if next(pieces, None) else pack
-    paths = provision.included(home) if chosen.worktrees.include_on else ()
+    paths = included(fam) if chosen.worktrees.include_on else ()
     return Job(
         place=place_of(fam),
         commit=order.commit,
         commands=tuple(order.commands),
         to_the_end=order.to_the_end,
         settings=_settings(chosen),
-        included={path: mirror.digest(home / path) for path in paths},
+        included={path: mirror.stamp(home / path) for path in paths},
         included_on=chosen.worktrees.include_on,
         base=trunk,
         pack=pack,
@@ -109,15 +115,19 @@ class Shipment:
             job,
             carry_on,
         )
-        self._may_have_included = name in job.included_on
+        self._place = job.place_on(name)
 
-    def _send(self, path: str, pieces: Iterable[bytes], kind: str, name: str, mode: int = 0o644) -> None:
-        place, transfer = msgpack.encode(replace(self._job.place, path=path)), uuid.uuid4().hex
+    def _send(
+        self, path: str, pieces: Iterable[bytes], kind: str, name: str, about: tuple[int, int] = (0, 0)
+    ) -> None:
+        client = self._client
+        place, transfer = msgpack.encode(replace(self._place, path=path)), uuid.uuid4().hex
 
-        def send(piece: bytes, ending: tuple[str, str, int] | None) -> None:
+        def send(piece: bytes, ending: Ending | None) -> None:
             if not self._carry_on(0):
                 raise Interrupted
-            answers = self._client.run(jobs.receive, place, transfer, piece, ending, workers=[self._address])
+            terms = (jobs.receive, place, transfer, piece, ending)
+            answers = client.sync(client.run, *terms, workers=[self._address], callback_timeout=_PIECE_WITHIN)
             if problem := answers[self._address]:
                 raise Refused(problem)
 
@@ -126,11 +136,12 @@ class Shipment:
             if last:
                 send(last, None)
             last = piece
-        send(last, (kind, name, mode))
+        send(last, (kind, name, *about))
 
     def _send_file(self, path: str, file: Path, kind: str, name: str) -> None:
         with files.explained("read", file), open(file, "rb") as opened:
-            self._send(path, _pieces(opened), kind, name, os.fstat(opened.fileno()).st_mode & 0o777)
+            found = os.fstat(opened.fileno())
+            self._send(path, _pieces(opened), kind, name, (found.st_mode & 0o777, int(found.st_mtime)))
 
     def send(self, wanted: Wanted, source: repo.Checkout) -> None:
         home = registry.operator_checkout(self._fam)
@@ -153,6 +164,6 @@ class Shipment:
                 raise Refused("A large file of that commit has not been fetched here.")
             self._send_file(wanted.path, file, mirror.LARGE_FILE, oid)
         for path in (
-            path for path in wanted.included if self._may_have_included and path in self._job.included
+            path for path in wanted.included if self._place.has_included and path in self._job.included
         ):
             self._send_file("", home.top / path, mirror.INCLUDED, path)

@@ -45,11 +45,13 @@ def workers(fam: Fam, say: Callable[[str], None]) -> Iterator[list[str]]:
 def set_up(operator: Operator, name: str, show: Callable[[str], None]) -> Report:
     fam, chosen = operator.writable(), settings.load(operator.fam)
     if not (box := chosen.workers.get(name)):
+        if problems := chosen.problems_in.get("workers"):
+            raise Refused(" ".join(problems), remedy="`famtui config` corrects that.")
         usual = f'Add `[workers.{one_line(name, 70)}]` with `ssh = "me@host"`, using `famtui config`.'
-        cause = " ".join(
-            [f"The settings name no worker {one_line(name, 70)}.", *chosen.problems_in.get("workers", ())]
+        raise Refused(
+            f"The settings name no worker {one_line(name, 70)}.",
+            remedy=names.suggestion(name, chosen.workers, usual),
         )
-        raise Refused(cause, remedy=names.suggestion(name, chosen.workers, usual))
     if not has_dask():
         raise Refused(NO_DASK)
     from famstore.checks.workers import installing
@@ -66,13 +68,15 @@ def set_up(operator: Operator, name: str, show: Callable[[str], None]) -> Report
                 raise Refused(f"famtui is installed on {name}, but its worker did not connect.")
             show("Trying the sandbox and the trunk's checks" if worker.address else "Starting its worker")
             time.sleep(0.1)
-        output = "".join(f"\n{each.output}\n" for each in keeper.proofs.values() if each.output)
+        output = "".join(each.output for each in keeper.proofs.values())
     if worker.state != READY:
+        whole = f"\n{output}\n" * ("\n" in output)
         raise Refused(
-            f"famtui is installed on {name}, but checks can't run there. {worker.problem}{output}",
+            f"famtui is installed on {name}, but checks can't run there. {worker.problem}{whole}",
             remedy="It may lack a tool, a variable, or a file that `[worktrees] include_on` would send it."
             * bool(output),
         )
+    record.note_set_up(fam, chosen, name)
     proved = "the trunk's checks pass there" if chosen.has_checks else "no checks are set"
     return Report(
         f"{name} is ready, with {count(box.slots, 'slot')}. Its sandbox holds, and {proved}.",

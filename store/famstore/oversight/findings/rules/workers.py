@@ -31,7 +31,7 @@ def workers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             summary=one_line(
                 f"checks {verb} here: {out[0].problem}" if are_all_out else f"{out[0].name}: {out[0].problem}"
             ),
-            since=min(each.since for each in out),
+            since=max(each.since for each in out),
             why=" ".join([where, *(f"{listed(names)}: {problem}" for problem, names in by_problem.items())]),
             fixes=(DISMISS,),
             targets=tuple(out),
