@@ -6,6 +6,7 @@ DEV := .venv/.dev
 PROGRAMS := .venv/programs
 FORGES := .venv/forges
 LOWEST := .venv/lowest
+OLD_GIT := .venv/old-git
 # The tests start famtui hundreds of times; without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -37,9 +38,9 @@ soak: $(DEV)
 	FAMTUI_SOAK=1 $(BIN)/pytest -q -rP -n auto --dist loadfile tests/faults tests/repos tests/plans tests/console/test_input.py \
 		tests/loops/test_streams.py tests/evidence/test_false_changes.py
 
-# The tests, with the lowest version of each dependency that pyproject.toml allows.
-test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest -q -n auto --dist worksteal --ignore tests/console/test_snapshots.py $(ARGS)
+# The tests, with the lowest version of each dependency that pyproject.toml allows, and the oldest git.
+test-lowest: $(LOWEST)/.installed $(OLD_GIT)/.installed
+	PATH="$(abspath $(OLD_GIT))/path:$$PATH" $(LOWEST)/bin/pytest -q -n auto --dist worksteal --ignore tests/console/test_snapshots.py $(ARGS)
 
 # Steps can be named, and --quick leaves out ten times the history: make bench ARGS='--quick start keys'
 bench: $(RUNTIME)
@@ -79,6 +80,12 @@ $(LOWEST)/.installed: pyproject.toml scripts/lowest.py | $(BIN)/python
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(BIN)/python scripts/lowest.py > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/pip install -q --no-compile -c $(LOWEST)/pins.txt -e '.[dev]'
+	@touch $@
+
+$(OLD_GIT)/.installed: | $(BIN)/python
+	mkdir -p $(OLD_GIT)/path
+	micromamba create -y -q -r $(abspath $(OLD_GIT))/root -p $(abspath $(OLD_GIT))/env -c conda-forge --override-channels git=2.30
+	ln -sf ../env/bin/git $(OLD_GIT)/path/git
 	@touch $@
 
 # No package's install script is run, but for those that link Claude Code's and OpenCode's own binaries into place.

@@ -1,5 +1,7 @@
 """An agent's own commands: who it is, and its MCP server."""
 
+import os
+import sys
 from collections.abc import Iterator
 
 import click
@@ -7,7 +9,7 @@ import click
 from famstore.errors import Refused
 from famstore.fam import identity
 from famstore.fam.handles import Fam
-from famtui.cli.commands import Guard, check_writable, command
+from famtui.cli.commands import Guard, check_writable, command, open_fam
 from famtui.cli.output import Reply
 
 
@@ -36,6 +38,12 @@ def serve() -> None:
     check_writable()
     if click.get_current_context().find_root().params["root"]:
         raise Refused("A server works only in the fam of its own worktree.", remedy="Start it from there.")
+    if (asked := os.environ.get("SSH_ORIGINAL_COMMAND", "")).startswith("git-"):
+        from famstore.execution import executor
+        from famstore.team import remote
+
+        if job := remote.git_service(identity.as_agent(open_fam(), serving=True), asked):
+            sys.exit(executor.hand_over(job).code)
     binding = Binding()  # before the slow import, so that the agent shows as live at once
     from famtui.server.stdio import run
 

@@ -13,8 +13,8 @@ import click
 
 from famstore.disk import codec
 from famstore.errors import Damaged, MessageRefused, Refused
-from famstore.fam import gate, identity, names, roots
-from famstore.fam.handles import Fam
+from famstore.fam import gate, identity, names, presence, roots
+from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import check_payload
 from famstore.text import headline, one_line, parse_duration
 from famtui.cli.output import Reply, fail, warn
@@ -157,7 +157,11 @@ class Command(click.Command):
         as_json = ctx.meta["json"] = ctx.params.pop("json", False)
         assert self.callback
         try:
-            reply = self.callback(*_handle(self.guard, "-" in ctx.params.values()), **ctx.params)
+            handle = _handle(self.guard, "-" in ctx.params.values())
+            reply = self.callback(*handle, **ctx.params)
+            for agent in (each for each in handle if isinstance(each, Agent) and each.has_written):
+                with presence.at_the_cli(agent.fam, agent.name):
+                    pass
             if reply is not None:
                 reply.print(as_json)
         except Refused as refusal:

@@ -71,11 +71,14 @@ def restore(file: Path, yes: bool) -> Reply:
 @click.option(
     "--older-than", type=Duration(), default="30d", show_default=True, help="For runs and requests."
 )
+@click.option("--forget", metavar="ID", help="Instead, let go of a withdrawn or dropped change's commits.")
 @yes_option
-def prune(operator: Operator, older_than: float, yes: bool) -> Reply:
+def prune(operator: Operator, older_than: float, forget: str | None, yes: bool) -> Reply:
     """Delete caches, old runs' transcripts, and the git refs of merged work."""
-    from famstore.oversight.lifecycle import pruning
+    from famstore.oversight.lifecycle import forgetting, pruning
 
+    if forget is not None:
+        return carried_out(forgetting.forget(operator, forget), yes)
     return carried_out(pruning.prune(operator, older_than), yes)
 
 

@@ -1,12 +1,13 @@
 """Sending and receiving mail."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import click
 
 from famstore.disk import codec
-from famstore.fam import identity
+from famstore.fam import identity, presence
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.records import SUMMARY_KEYS
 from famstore.mail import delivery, message, sending, unread
@@ -64,10 +65,17 @@ def match_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _waited(fam: Fam, sender: str, timeout: float, look: Callable[[float], Message | None]) -> Message | None:
+def _waited(
+    fam: Fam, actor: str, sender: str, timeout: float, look: Callable[[float], Message | None]
+) -> Message | None:
     """Nobody is kept waiting for mail from a misspelt name."""
     refusal = misspelling(fam, sender)
-    found = look(0 if refusal else timeout)
+    with (
+        presence.at_the_cli(fam, actor)
+        if timeout and not refusal and actor in fam.agents()
+        else nullcontext()
+    ):
+        found = look(0 if refusal else timeout)
     if refusal and found is None:
         raise refusal
     return found
@@ -75,7 +83,9 @@ def _waited(fam: Fam, sender: str, timeout: float, look: Callable[[float], Messa
 
 def _peeked(fam: Fam, match: Match, timeout: float) -> Reply:
     name = identity.identify(fam).require_name()
-    return _shown(_waited(fam, match.sender, timeout, lambda t: unread.peek(fam, name, match, timeout=t)))
+    return _shown(
+        _waited(fam, name, match.sender, timeout, lambda t: unread.peek(fam, name, match, timeout=t))
+    )
 
 
 def _timeout(default: int) -> Callable[[Any], Any]:
@@ -122,7 +132,9 @@ def send(
 def recv(writer: Writer, timeout: float, **match: str) -> Reply | None:
     """Take your oldest unread message. It stays reserved until you ack it."""
     wanted = Match(**match)
-    taken = _waited(writer.fam, wanted.sender, timeout, lambda t: delivery.receive(writer, wanted, timeout=t))
+    taken = _waited(
+        writer.fam, writer.name, wanted.sender, timeout, lambda t: delivery.receive(writer, wanted, timeout=t)
+    )
     if taken is None:
         return _shown(None)
     try:

@@ -72,7 +72,9 @@ def post(
     similar = recall.similar_work(writer.fam, posted)
     lines = [f"Posted task {short(posted.id)}{f' for {owner}' if owner else ''}."]
     lines += ["Check that it is not the same as:", *hit_lines(similar, "  ")] if similar else []
-    return Reply(posted.stored | {"similar": similar}, "\n".join(lines))
+    notes = recall.notes_on(writer.fam, posted)
+    lines += ["These notes bear on it:", *hit_lines(notes, "  ")] if notes else []
+    return Reply(posted.stored | {"similar": similar, "notes": notes}, "\n".join(lines))
 
 
 @command(Guard.WRITE, "task edit 93020ba0 --after 5b0e91aa --priority 2", under=task)

@@ -71,6 +71,7 @@ def check(
     text: str = "",
     run: str = "",
     expect: str = "",
+    ref: str = "",
 ) -> object:
     """Bind a claim (text) to your commit and to a command (run) that must pass and print expect. Cite its id in
     entries. Test one with `famtui check run ID`."""
@@ -81,6 +82,6 @@ def check(
         ]
     if action == "add":
         needs(action, text=text, run=run)
-        return claims.add(agent, text, run, expect).as_json()
+        return claims.add(agent, text, run, expect, ref).as_json()
     needs(action, id=id)
     return claims.find(agent.fam, id).as_json()

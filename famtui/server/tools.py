@@ -115,7 +115,10 @@ def sent(agent: Agent, id: str = "", unread: bool = False) -> Json | list[Json]:
 def post(agent: Agent, payload: Json, type: str = "task", after: str = "", priority: int = 0) -> Json:
     """Queue a task. payload.suggested_owner is told. after: ids it waits for. Higher priority goes first."""
     posted = queue.post(agent, payload, type=type, after=after, priority=priority)
-    return posted.stored | {"similar": recall.similar_work(agent.fam, posted)}
+    return posted.stored | {
+        "similar": recall.similar_work(agent.fam, posted),
+        "notes": recall.notes_on(agent.fam, posted),
+    }
 
 
 @tool

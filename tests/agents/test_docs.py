@@ -5,6 +5,7 @@ import pwd
 import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +14,9 @@ from pathlib import Path
 import pytest
 
 from famstore import mail
+from support.fams import git
 from support.mcp_client import eventually, server
+from support.review import commit
 from support.terminal import EXECUTABLE
 
 CHECKOUT = Path(__file__).parents[2]
@@ -79,14 +82,57 @@ def sshd(tmp_path):
             daemon.terminate()
 
 
-@pytest.mark.skipif(not (SSHD and shutil.which("ssh")), reason="OpenSSH's server is not installed")
-async def test_a_key_tied_to_one_actor_gets_that_actors_server_and_nothing_else(project, sshd, tmp_path):
+@pytest.fixture
+def command(project, tmp_path, request):
+    """What starts cy's server from another machine."""
+    if not (SSHD and shutil.which("ssh")):
+        pytest.skip("OpenSSH's server is not installed")
     places = {"/path/to/famtui": EXECUTABLE, "/path/to/fam": project.root}
     key = {"ssh-ed25519 AAAA...": new_key(tmp_path / "cy_key")}
     (tmp_path / "authorized_keys").write_text(recipe("restrict,", places | key) + "\n")
     login = f"{pwd.getpwuid(os.getuid()).pw_name}@127.0.0.1"
-    client = {"~/.ssh": tmp_path, "you@fam-host": login, "ssh -T": f"ssh -F {sshd} -T"}
-    command = [*shlex.split(recipe("ssh -T", client)), "echo", "this is never run"]
+    client = {
+        "~/.ssh": tmp_path,
+        "you@fam-host": login,
+        "ssh -T": f"ssh -F {request.getfixturevalue('sshd')} -T",
+    }
+    return [*shlex.split(recipe("ssh -T", client)), "echo", "this is never run"]
+
+
+async def test_the_same_key_pushes_only_its_own_branch_and_a_claim_is_about_that_commit(
+    project, command, tmp_path
+):
+    git(project.repo, "branch", "private")
+    reaching, url = f"core.sshCommand={shlex.join(command[:-3])}", f"{command[-3]}:fam"
+    git(tmp_path, "clone", "-q", "-c", reaching, url, there := tmp_path / "there")
+    made = commit(there, {"remote.txt": "1\n"})
+    assert "private" not in git(there, "branch", "-r")
+    async with server(tmp_path, command=command) as cy:
+        for ref in ("", "HEAD", made):
+            assert "Push it" in await cy.refusal("check", action="add", text="It works", run="true", ref=ref)
+        for other in ("main", "agent/ada", "new", "refs/tags/v1", "refs/famtui/x"):
+            assert subprocess.run(["git", "push", "-qf", "origin", f"HEAD:{other}"], cwd=there).returncode
+        git(there, "push", "-q", "origin", "HEAD:agent/cy")
+        assert (await cy.call("check", action="add", text="It works", run="true", ref=made))["commit"] == made
+        assert (await cy.call("proposal", action="submit", ref="agent/cy", title="From afar"))[
+            "commit"
+        ] == made
+    assert git(project.worktrees["cy"], "status", "--porcelain") == ""
+
+
+async def test_a_new_connection_takes_the_mailbox_over_from_one_that_hangs(project, command, tmp_path):
+    sent = mail.send(project.agent("ada"), "cy", {"text": "Hello over there"})
+    async with server(tmp_path, command=command) as cut_off:
+        assert (await cut_off.call("recv", timeout_s=1))["id"] == sent.id
+        os.kill(cut_off.pid, signal.SIGSTOP)
+        try:
+            async with server(tmp_path, command=command) as again:
+                assert (await again.call("recv", timeout_s=1))["id"] == sent.id
+        finally:
+            cut_off.kill()
+
+
+async def test_a_key_tied_to_one_actor_gets_that_actors_server_and_nothing_else(project, command, tmp_path):
     async with server(tmp_path, command=command) as cy:
         assert (await cy.call("send", to="ada", work_dir="/on/the/other/machine"))["from"] == "cy"
         assert "Identity conflict" in await cy.refusal("send", to="bo", actor="ada")

@@ -147,12 +147,14 @@ def test_work_goes_on_in_a_format_1_store(kept):
     assert tasks.complete(bo, tasks.claim(bo).id).summary == "Abandoned"
 
 
-def test_the_first_write_to_format_1_raises_its_version_and_rewrites_no_record(kept):
+@pytest.mark.parametrize("earlier", ["kept", "kept_2"])
+def test_the_first_write_raises_its_version_and_rewrites_no_record(request, earlier):
+    kept = request.getfixturevalue(earlier)
     before = contents(kept.root)
     tasks.post(stand_in_agent(kept, "bo"), {"text": "New"})
     after = contents(kept.root)
     changed = {name for name, data in before.items() if not (after[name] or b"").startswith(data or b"")}
-    assert (changed, (kept.own / "version").read_text().strip()) == ({".famtui/version"}, "2")
+    assert (changed, (kept.own / "version").read_text().strip()) == ({".famtui/version"}, "3")
 
 
 @pytest.fixture

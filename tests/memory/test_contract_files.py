@@ -142,3 +142,26 @@ def test_a_scanner_that_is_kept_sees_an_edit(folder):
 def test_a_requests_addressee_is_found_wherever_it_is_written(folder, name, text, receiver):
     put(folder / name, text)
     assert [(r.receiver, r.deliverable) for r in scan(folder).requests] == [(receiver, "Please review")]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("Fix issue #42 and add a test", "Fix issue #42 and add a test"),
+        ("#42, with a test  # soon", "#42, with a test"),
+        ("A benchmark # if there is time", "A benchmark"),
+        ("'Quoted' #7", "Quoted"),
+    ],
+)
+def test_a_number_sign_in_a_deliverable_is_no_comment(folder, written, read):
+    put(folder / "a.md", CLEAN.replace("A café benchmark", written))
+    assert [each.deliverable for each in scan(folder).contracts] == [read]
+
+
+@pytest.mark.parametrize("name", ["outbound_x.md", "feedback_x.md", "Inbound-a.md", "_inbound_a.md"])
+@pytest.mark.parametrize("head", ["to: bo\n", "**To:** bo\n**From:** ada\n\n---\n\n", "---\nto: bo\n---\n"])
+def test_a_handoff_has_its_real_text(folder, name, head):
+    put(folder / name, f"{head}# Today: measure the retries\n")
+    assert [(each.receiver, each.deliverable) for each in scan(folder).requests] == [
+        ("bo", "Today: measure the retries")
+    ]

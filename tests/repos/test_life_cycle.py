@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import re
 import shutil
+import subprocess
 import tarfile
 
 import pytest
@@ -13,7 +14,7 @@ from famstore.fam import presence
 from famstore.fam.handles import Fam, stand_in_agent, stand_in_operator
 from famstore.mail import addressing, message
 from famstore.oversight.actions import landing, merging, verdicts
-from famstore.oversight.lifecycle import backups, restoring
+from famstore.oversight.lifecycle import backups, forgetting, restoring
 from famstore.oversight.snapshot.observer import Observer
 from famstore.proposals import logs, reviewing
 from famstore.runs.record import Book
@@ -314,3 +315,31 @@ def test_a_fam_that_was_restored_is_backed_up_and_restored_again(project, tmp_pa
         put(project.root / "bo/new/torn.json", "{")
         assert "1 damaged file" in previewed("restore", tmp_path / name, cwd=project.repo)
     assert all(git(project.repo, "for-each-ref", "--contains", each) for each in made)
+
+
+def test_a_fam_of_a_shallow_clone_is_restored_in_a_full_one(repo, tmp_path):
+    commit(repo, {"second": "1\n"})
+    git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), shallow := tmp_path / "shallow")
+    project = Project(shallow, "ada,bo")
+    made = commit(project.worktrees["ada"], {"work": "1\n"})
+    operate("backup", tmp_path / "fam.tgz", cwd=shallow)
+    operate("restore", tmp_path / "fam.tgz", cwd=repo)
+    assert git(repo, "rev-parse", "agent/ada") == made
+
+
+def test_a_withdrawn_change_is_forgotten_so_that_git_collects_its_key(project):
+    tree, ada = project.worktrees["ada"], project.agent("ada")
+    leaked = commit(tree, {"key": "made-up\n"})
+    one = reviewing.submit(ada, "HEAD", "Leaks")
+    commit(tree, {"more": "1\n"})
+    reviewing.revise(ada, one.id, "HEAD")
+    assert "Withdraw it first" in at_terminal("prune", "--forget", one.id, "--yes", cwd=project.repo)[1]
+    reviewing.withdraw(ada, one.id)
+    assert "agent/ada still holds them" in previewed("prune", "--forget", one.id[:8], cwd=project.repo)
+    git(tree, "reset", "-q", "--hard", "main")
+    subprocess.run(forgetting.COLLECT, shell=True, cwd=project.repo, check=True)
+    assert leaked not in git(project.repo, "cat-file", "--batch-all-objects", "--batch-check")
+    assert (
+        document("proposal", "show", one.id, cwd=project.repo)["state"],
+        trouble(project.fam, git=True),
+    ) == ("withdrawn", [])

@@ -39,6 +39,7 @@ SEVERITY_TONES = {levels.QUESTION: KEY, levels.URGENT: BAD, levels.READY: GOOD, 
 _STATES = {
     states.WORKING: ("●", GOOD),
     states.LIVE: ("●", GOOD),
+    states.ACTIVE: ("●", GOOD),
     states.WAITING: ("?", KEY),
     states.IDLE: ("◐", ACCENT),
     states.PAUSED: ("‖", WARN),

@@ -101,7 +101,7 @@ def _group_table(scene: Scene, place: str, depth: int) -> Table:
     except Refused as refusal:
         return Table(place, empty=str(refusal))
     messages, older = latest(scene, depth * 5)
-    to_all = [m for m in messages if set(members) <= {m.sender, *m.recipients, *m.cc}]
+    to_all = [m for m in messages if place[1:] in m.groups]
     return conversations.sent_table(f"To {place}: {', '.join(members)}", to_all, older)
 
 

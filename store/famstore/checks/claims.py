@@ -140,8 +140,8 @@ def doubtful(fam: Fam) -> tuple[Claim, ...]:
     return readable(doubts(fam), Doubts()).claims
 
 
-def add(writer: Writer, text: str, command: str, expect: str = "") -> Claim:
-    """Bind a claim to the commit that the writer's checkout is on."""
+def add(writer: Writer, text: str, command: str, expect: str = "", ref: str = "") -> Claim:
+    """Bind a claim to a commit: unless `ref` names one, to that which the writer's checkout is on."""
     fam = writer.writable()
     codec.check_value([text, command, expect], "claim")
     if not text.strip() or not command.strip():
@@ -150,7 +150,7 @@ def add(writer: Writer, text: str, command: str, expect: str = "") -> Claim:
         raise Refused(
             "The command is over 2,000 characters, or holds control characters.", remedy="Commit a script."
         )
-    commit, now = commits.resolve(writer, "HEAD"), fam.clock()
+    commit, now = commits.resolve(writer, ref or "HEAD"), fam.clock()
     commits.share(writer, commit)
     commits.pin(writer, commit)
     event = Event("added", records.new_id(now), writer.name, now, text, commit, command, expect)

@@ -1,5 +1,6 @@
 """Pinning a commit, so that evidence is about one exact tree and that tree can't be collected."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from famstore import git
 from famstore.checkouts import confined
 from famstore.checkouts.train import PINS
 from famstore.errors import Refused
-from famstore.fam import registry
+from famstore.fam import presence, registry, repo
 from famstore.fam.handles import Fam, Writer
 from famstore.fam.repo import Checkout
 from famstore.text import UNSAFE, one_line, short
@@ -45,10 +46,23 @@ def checkout_of(writer: Writer) -> Checkout:
     return registry.agent_worktrees(fam).get(writer.name) or registry.operator_checkout(fam)
 
 
+def _pushed(writer: Writer, top: Path, ref: str) -> str:
+    """For an agent on another machine, whose HEAD is not known here."""
+    branch = repo.branch_of(writer.name)
+    if (ref == branch or re.fullmatch(r"[0-9a-f]{7,64}", ref)) and (known := git.commit_at(top, ref)):
+        return known
+    raise Refused(
+        f"You work on another machine, and {one_line(ref, 80)!r} names no commit that the fam has.",
+        remedy=f"Push it to the fam's host as {branch}, with the key that starts this server. Then give its id.",
+    )
+
+
 def resolve(writer: Writer, ref: str) -> str:
     """The commit that `ref` names now, in the writer's own checkout."""
     top = (own := checkout_of(writer)).top
     git.head(top)  # if git can't use the checkout, that is the cause to name
+    if presence.is_remote(writer):
+        return _pushed(writer, top, ref)
     if ref.strip() and not UNSAFE.search(ref):
         if (inside := confined.catch_up(writer.fam, own)) and (found := inside.resolve(ref)):
             return found

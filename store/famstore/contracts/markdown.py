@@ -20,7 +20,12 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)(?:^(?:---|\.\.\.)[ \t]*$|(\Z))"
 REQUIRED = ("id", "giver", "receiver", "deadline", "deliverable", "status")
 _OPTIONAL = ("issued_at", "consumed_at", "consumed_by")
 _LONGEST_FRONT_MATTER = 256 * 1024
-_HANDOFFS = ("inbound_", "_inbound_", "_outbound_")
+_HANDOFFS = re.compile(r"_?(inbound|outbound|feedback)[_-]", re.IGNORECASE)
+_NO_COMMENT = re.compile(r"([ \t]+#[^\s#].*?)(?:[ \t]+#[ \t].*)?$", re.MULTILINE)
+_HEADERS = re.compile(
+    r"(?:\s*[^\w\n]{0,9}(?:to|from|giver|receiver|status|date|cc)[^\w\n]{0,9}:.*\n?|\s*-{3,}\n)*",
+    re.IGNORECASE,
+)
 Fields = dict[str, Any]
 
 
@@ -45,6 +50,12 @@ def _mapping(value: object) -> Fields:
     return {str(key).strip().lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
+def _prose(node: Any) -> str:
+    """To YAML, the `#42` of "Fix issue #42" starts a comment. One that a person means as such has a space next."""
+    rest = _NO_COMMENT.match(node.end_mark.buffer, node.end_mark.pointer) if not node.style else None
+    return str(node.value + (rest[1] if rest else ""))
+
+
 def _plain(node: Any, made: dict[int, object]) -> object:
     """A YAML loader keeps only the last of a repeated key. Here each is kept, so that none is lost unseen."""
     if node is None or isinstance(node.value, str):
@@ -56,8 +67,9 @@ def _plain(node: Any, made: dict[int, object]) -> object:
         else:
             values: dict[str, list[object]] = {}
             for key, value in node.value:
-                values.setdefault(key.value.strip().lower() if isinstance(key.value, str) else "", []).append(
-                    _plain(value, made)
+                name = key.value.strip().lower() if isinstance(key.value, str) else ""
+                values.setdefault(name, []).append(
+                    _prose(value) if name == "deliverable" and value.id == "scalar" else _plain(value, made)
                 )
             made[id(node)] = {
                 key: each[0] if len(each) == 1 else _Repeated(each) for key, each in values.items()
@@ -69,7 +81,7 @@ def _front_matter(text: str) -> tuple[Fields, str]:
     """Front matter that never mentions a contract is none of our business, even if it is broken."""
     if not (match := _FRONT_MATTER.match(text := text.replace("\xa0", " "))):  # as pasted from a web page
         return {}, text
-    ours = re.search(r"^\W*contracts?\W*:", match[1], re.IGNORECASE | re.MULTILINE)
+    ours = re.search(r"^[^\w\n]*contracts?\W*:", match[1], re.IGNORECASE | re.MULTILINE)
     if not ours and not re.search(r"\b(contracts?|to|receiver|status)\W*:", match[1], re.IGNORECASE):
         return {}, text[match.end() :]
     import yaml
@@ -143,7 +155,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
             if isinstance(value := holder.get(key), str)
         )
         line = re.search(
-            rf"^\W*(?:{'|'.join(keys)})\W*:\W*([\w-]+)", body[:2000], re.IGNORECASE | re.MULTILINE
+            rf"^[^\w\n]*(?:{'|'.join(keys)})\W*:\W*([\w-]+)", body[:2000], re.IGNORECASE | re.MULTILINE
         )
         return _member(next(given, line[1] if line else ""), roster)
 
@@ -159,6 +171,8 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
         )
 
     giver = said("from", "giver") or in_name("from[_-]") or outsider("_(?:in|out)bound_from_")
+    is_outbound = path.name.lower().startswith("outbound")
+    giver = giver or path.parent.name * (is_outbound and path.parent.name in roster)
     named = (
         said("to", "receiver"),
         in_name("^_outbound_from_.+?_to_") or outsider("_outbound_from_.+?_to_"),
@@ -175,7 +189,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
         id=f"{path.absolute().parent.name}/{path.stem}",  # two inboxes may hold files of one name
         giver=giver,
         receiver="" if is_for_all else receiver,
-        deliverable=headline(body) or path.name,
+        deliverable=headline(_HEADERS.sub("", body[:4000], count=1)) or path.name,
         status=status if status in STATUSES else OUTSTANDING,
         issued_at=modified,
         file=str(path),
@@ -185,7 +199,7 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
 def read(path: Path, roster: Sequence[str]) -> File:
     found = files.status(path)
     said = File(str(path), found.st_mtime if found else 0)
-    inbound, data = path.name.lower().startswith(_HANDOFFS), b""
+    inbound, data = bool(_HANDOFFS.match(path.name)), b""
     try:
         front, body = _front_matter(codec.decode_text(data := files.read(path) or b""))
     except Damaged as damage:

@@ -16,7 +16,7 @@ from famstore.index.query import words_of
 DEFAULT_ANCHORS = Path(__file__).with_name("anchors.json")
 FALSE_ALARMS = 0.05
 _K1, _B, _NEAREST = 1.5, 0.75, 3
-_LONGEST = 50_000
+_LONGEST, _MOST_LEFT_OUT = 50_000, 100
 
 
 class Score(Struct, frozen=True):
@@ -65,11 +65,11 @@ class Scorer:
     def bad_scores(self) -> list[float]:
         return self._left_out(range(len(self.good), len(self._anchors)))
 
-    @property
+    @cached_property
     def threshold(self) -> float:
-        """A new good text falls below the kth lowest of n with probability k / (n + 1)."""
-        rank = max(int(FALSE_ALARMS * (len(self.good) + 1)), 1)
-        return min(self.good_scores[rank - 1], 0)
+        """A new good text falls below the kth lowest of n with probability k / (n + 1). Of many, some will do."""
+        scores = sorted(self._left_out(range(0, len(self.good), math.ceil(len(self.good) / _MOST_LEFT_OUT))))
+        return min(scores[max(int(FALSE_ALARMS * (len(scores) + 1)), 1) - 1], 0)
 
     @property
     def auc(self) -> float:

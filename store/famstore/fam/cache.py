@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 _LARGE_FOLDER = 16 * 1024
 _worked_out: dict[tuple[str, Path], tuple[str, Any]] = {}
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise it when a summarised type, or the way that it is worked out, changes."""
 
 

@@ -17,8 +17,8 @@ from famstore.fam.manifest import Manifest
 from famstore.programs import ONLY_READS
 from famstore.text import listed
 
-FORMAT_VERSION = 2
-_EARLIER = ("", "1")
+FORMAT_VERSION = 3
+_EARLIER = ("", "1", "2")
 """They are read as they are. Their releases would misread this format, so the first write shuts those out."""
 Clock = Callable[[], float]
 
@@ -156,7 +156,7 @@ class Writer:
         self._fam = fam
         self._name = name
         self._first_write = first_write
-        self._has_written = False
+        self.has_written = False
         self._last_wrote = fam.last_wrote(name)
 
     @property
@@ -180,13 +180,13 @@ class Writer:
             if not files.exists(self._last_wrote):
                 os.close(files.open_creating(self._last_wrote, os.O_WRONLY))
             os.utime(self._last_wrote, (now, now))
-        if self._has_written:
+        if self.has_written:
             return
         if repo.read_line(version := self._fam.own / "version").strip() in _EARLIER:
             self._fam.write(version, b"%d\n" % FORMAT_VERSION)
         if self._first_write:
             self._first_write()
-        self._has_written = True
+        self.has_written = True
 
 
 class Agent(Writer):

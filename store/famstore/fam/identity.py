@@ -124,8 +124,11 @@ def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Ag
 
 
 def as_own_loop(fam: Fam, actor: str | None) -> Agent:
-    """Away from the operator's terminal, naming an actor is no proof of being it."""
-    agent = as_agent(fam)
+    """Away from the operator's terminal, naming an actor is no proof of being it.
+
+    A loop outlives conversations, and the shell that starts it may hold the id of one that is long over.
+    """
+    agent = as_agent(fam, serving=not gate.in_agent_program())
     if actor not in (None, agent.name):
         raise Refused(
             f"You are {agent.name}, and can run only your own loop.", remedy="Leave it to the operator."

@@ -83,7 +83,7 @@ def _is_named_for(fam: Fam, checkout: Checkout) -> bool:
     if fam.found_by not in (roots.BY_FLAG, roots.BY_VARIABLE):
         return False
     known = fam.readable_manifest.root_set or [c for own in checkouts(fam)[:1] for c in own.root_commits()]
-    return not known or not set(known).isdisjoint(checkout.root_commits())
+    return not known or checkout.has_any(known)
 
 
 def operator_checkout(fam: Fam) -> Checkout:

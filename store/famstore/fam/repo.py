@@ -5,6 +5,7 @@ Anything else, such as a branch or a commit, is asked of git.
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -108,6 +109,10 @@ class Checkout(Struct, frozen=True):
             return registered
         named = (self.top.name.removeprefix(p) for p in _WORKTREE_PREFIXES if self.top.name.startswith(p))
         return next((name for name in named if name in roster and not self._host(roster)), None)
+
+    def has_any(self, commits: Iterable[str]) -> bool:
+        """A shallow clone's first commit is no root in a deeper one, but is there."""
+        return any(git.commit_at(self.top, commit) for commit in commits)
 
     def root_commits(self) -> list[str]:
         """Empty in a repo with no commit yet."""

@@ -14,6 +14,7 @@ from famstore.fam.records import SUMMARY_KEYS
 from famstore.loops.assignments import Assignment
 from famstore.loops.launch import Brief
 from famstore.mail import answers
+from famstore.notes import recall
 from famstore.pipeline import Change, Pipeline, change_of
 from famstore.pipeline.blockers import said_on_the_forge
 from famstore.plans import record
@@ -74,6 +75,8 @@ def of_task(fam: Fam, task: Task, most: int = _MOST) -> list[str]:
     lines += _part(
         "Its plan, whose goal and rules hold for every task", plan.context if plan else "", most, rest
     )
+    noted = (f"{hit.actor}: {one_line(hit.text, 1000)}" for hit in recall.notes_on(fam, task))
+    lines += _part("The fam's notes that bear on it", "\n".join(noted), most, rest)
     lines += _part("What it builds on", "\n".join(_earlier(fam, task)), most, rest)
     if task.abandoned_by and task.status != DONE:
         lines += _part(

@@ -14,7 +14,7 @@ from famstore.permissions.autonomy import FAMTUI
 from famstore.programs import BROKERED
 from famstore.sandbox.inside import API, CALLERS_FOLDER, LENT_FILE, needs_no_fam
 
-_ALSO = ("serve", "hook", "check", "train", "run", "permission", "-h", "--version")
+_ALSO = ("serve", "hook", "check", "train", "run", "permission", "worker", "-h", "--version")
 
 
 def _is_allowed(words: list[str]) -> bool:

@@ -20,7 +20,7 @@ from famstore.disk.watch import RECONCILE
 from famstore.errors import DiskFault, Interrupted, Refused
 from famstore.execution import leftovers
 from famstore.execution.supervisor import Timer
-from famstore.fam import journal, presence, repo, settings
+from famstore.fam import journal, presence, registry, repo, settings
 from famstore.fam.handles import Agent
 from famstore.loops import assignments, backoff, briefs, by_hand, conversations, outcomes, status
 from famstore.loops.chatter import Chatter
@@ -96,6 +96,10 @@ class Loop:
         fam, name = self.agent.writable(), self.agent.name
         if not self._held.enter_context(locks.holding(status.folder(fam, name) / "lock")):
             return False
+        with suppress(DiskFault):  # the same, where swapping the fam's folder for a copy can't undo it
+            outside = registry.data_home() / "loops" / f"{repo.fam_id([ascii(str(fam.root))])}-{name}.lock"
+            if not self._held.enter_context(locks.holding(outside)):
+                return False
         self._held.callback(self._seat.leave)
         left = status.view(fam, name, alive=True)
         if left and left.status.state == RUNNING:
@@ -233,6 +237,7 @@ class Loop:
 
     def _is_due(self) -> bool:
         fam, name, now = self._fam, self.agent.name, self._now()
+        self._seat.keep()
         if (resumed := status.resumed_at(fam, name)) != self.status.resumed:
             self._enter(WAITING, next_try=0, wakes=(), held=(), resumed=resumed)
         if self._unsettled and now >= self.status.next_try:

@@ -93,6 +93,11 @@ def expand(fam: Fam, given: Names, *, sender: str = "") -> list[str]:
     return found
 
 
+def groups_in(fam: Fam, given: Iterable[str]) -> list[str]:
+    named = dict.fromkeys(name[1:] for name in given if name.startswith("@"))
+    return [name for name in named if name in group_names(fam)]
+
+
 def mentions(fam: Fam, payload: codec.Json) -> list[str]:
     """Those named as `@name` in the text, outside code. An e-mail address is no mention."""
     texts = [

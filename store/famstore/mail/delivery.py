@@ -192,7 +192,7 @@ class Receiver:
     def take(self, wanted: Callable[[Message], bool]) -> Message | None:
         """Reserve the oldest message that is wanted. Several threads may ask at once."""
         with self._starting:
-            if not self.seat.take():
+            if not self.seat.take_over():
                 raise Refused(
                     f"Another server is already receiving {self.agent.name}'s mail.",
                     remedy="Leave the mail to it. You can receive once it has stopped.",

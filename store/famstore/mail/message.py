@@ -37,6 +37,8 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     outcome: Any = None
     recipients: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    """Those that its sender named."""
     forwarded_from: str = ""
     mailbox: str
     state: str

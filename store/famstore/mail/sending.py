@@ -1,15 +1,16 @@
 """Sending. The store stamps the author and the time, and a refused send writes nothing."""
 
 import math
+from pathlib import Path
 
 from famstore.disk import codec, files
 from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import journal, presence, records
-from famstore.fam.handles import Writer
+from famstore.fam.handles import Fam, Writer
 from famstore.fam.names import OPERATOR
 from famstore.mail import addressing, answers, outbox
-from famstore.mail.message import CALL, NEW, Message, show
+from famstore.mail.message import CALL, NEW, Message, readable, show
 
 NOTICE = "notice"
 NOTICES = tuple(
@@ -30,6 +31,7 @@ def send(
     """Deliver a copy to each recipient, and return the first."""
     fam = writer.writable()
     records.check_payload(payload)
+    to, cc = addressing.split(to), addressing.split(cc)
     recipients, copied = addressing.resolve(fam, writer.name, to, cc, addressing.mentions(fam, payload))
     if expires_at is not None and not (math.isfinite(expires_at) and 0 <= expires_at < 1e15):
         raise Refused(f"{expires_at} is not an expiry time.", remedy="Give unix seconds.")
@@ -39,7 +41,8 @@ def send(
         in_reply_to = records.check_reference(in_reply_to, "message")
     if asked := answers.question(fam, in_reply_to) if in_reply_to and writer.name == OPERATOR else None:
         payload = {key: asked.payload.get(key) for key in ("task_id", "task")} | payload
-    extra = {"in_reply_to": in_reply_to or None, "expires_at": expires_at or None}
+    extra: codec.Json = {"in_reply_to": in_reply_to or None, "expires_at": expires_at or None}
+    extra["groups"] = addressing.groups_in(fam, [*to, *cc]) or None
     sent = dispatch(writer, recipients, copied, records.check_type(type), payload, extra)
     if asked:
         answers.keep(fam, asked, sent)
@@ -74,6 +77,16 @@ def origin(message: Message) -> str:
     return "famtui" if is_notice(message) and message.sender == message.mailbox else message.sender
 
 
+def _last_notice(fam: Fam, actor: str, topic: str, subject: str) -> Path:
+    return fam.own / "notices" / topic / f"{subject}.{actor}"
+
+
+def unread_notice(fam: Fam, actor: str, topic: str, subject: str) -> Message | None:
+    """The one that was sent `once_per` that subject."""
+    name = (files.read(_last_notice(fam, actor, topic, subject)) or b"").decode(errors="replace")
+    return next(readable(fam, actor, NEW, [name]), None) if records.is_file_name(name) else None
+
+
 def notify(
     writer: Writer,
     to: addressing.Names,
@@ -94,9 +107,8 @@ def notify(
         try:
             if actor == writer.name and not even_to_itself:
                 continue
-            last = fam.own / "notices" / topic / f"{once_per}.{fam.check_member(actor)}"
-            unread = once_per and (files.read(last) or b"").decode(errors="replace")
-            if unread and records.is_file_name(unread) and files.exists(fam.root / actor / NEW / unread):
+            last = _last_notice(fam, fam.check_member(actor), topic, once_per)
+            if once_per and unread_notice(fam, actor, topic, once_per):
                 continue
             message = dispatch(writer, [actor], [], f"{topic}:{NOTICE}", payload, {"quiet": quiet or None})
             if once_per:

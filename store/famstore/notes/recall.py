@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
+from famstore.fam.records import SUMMARY_KEYS
 from famstore.index.database import Index
 from famstore.index.query import CJK, Phrase, words_of
 from famstore.index.sources import Document
@@ -116,6 +117,16 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
         fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(terms, pair[0].text, 0.34)]
     )
     return [hit for hit in hits[:limit] if hit.kind != "note" or notes.is_in_the_log(fam, hit.id, hit.text)]
+
+
+def notes_on(fam: Fam, about: task.Task) -> list[Hit]:
+    """Those that bear on a task, the locked ones first."""
+    with suppress(Refused):
+        text = " ".join(each for key in SUMMARY_KEYS if isinstance(each := about.payload.get(key), str))
+        found = [hit for hit in well_matched(fam, text, _CANDIDATES) if hit.kind == "note"]
+        locked = {hit.id for hit in found[:10] if notes.find(fam, hit.id).locked}
+        return sorted(found, key=lambda hit: hit.id not in locked)[:3]
+    return []
 
 
 def similar_work(fam: Fam, posted: task.Task, limit: int = 3) -> list[Hit]:

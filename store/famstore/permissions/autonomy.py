@@ -48,6 +48,7 @@ FAMTUI = (
         "run list",
         "run show",
         "permission list",
+        "worker list",
     ),
 )
 _PART = re.compile(r"""(?:[^'"\\;&|\n]|\\.|'[^']*'|"(?:[^"\\]|\\.)*"|(?<=[<>])&)+""")

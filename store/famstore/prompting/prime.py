@@ -58,7 +58,7 @@ def _team(fam: Fam, actor: str) -> Piece:
         {
             "actor": name,
             "role": chosen.agent(name).role,
-            "liveness": presence.liveness(*presence.seats(fam, name, table)),
+            "liveness": presence.liveness(fam, name, table),
             "intent": said.text if (said := intent.of(fam, name)) else "",
         }
         for name in fam.agents()

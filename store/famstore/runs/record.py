@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from famstore.disk import codec, files, jsonl
 from famstore.disk.locks import LockTable
-from famstore.fam import records
+from famstore.fam import presence, records
 from famstore.fam.handles import Fam
 from famstore.fam.ledger import Ledger
 from famstore.text import utc
@@ -82,10 +82,6 @@ def live_path(fam: Fam, actor: str) -> Path:
     return files.inside(home(fam), "live", f"{actor}.json")
 
 
-def lock_path(fam: Fam, actor: str) -> Path:
-    return files.inside(home(fam), "live", f"{actor}.lock")
-
-
 def marks_path(fam: Fam, actor: str) -> Path:
     """The running totals of its recent conversations, as their last runs left them."""
     return home(fam) / "marks" / f"{actor}.json"
@@ -109,9 +105,9 @@ def _stored(fam: Fam, actor: str) -> Record | None:
 
 def live(fam: Fam, actor: str, table: LockTable | None = None) -> Record | None:
     """The agent's run that has not been put with the ended ones. If its loop was killed, it says so."""
-    if (run := _stored(fam, actor)) is None or (table and table.is_held(lock_path(fam, actor))):
+    if (run := _stored(fam, actor)) is None or (table and table.is_held(presence.run_lock(fam, actor))):
         return run
-    if LockTable().is_held(lock_path(fam, actor)) is not False:
+    if LockTable().is_held(presence.run_lock(fam, actor)) is not False:
         return run
     last = _stored(fam, actor)  # it may have ended just now
     return replace(run, state=FAILED, summary=KILLED) if last == run else last

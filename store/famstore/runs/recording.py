@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from famstore import git
 from famstore.disk import codec, locks
 from famstore.errors import Refused
-from famstore.fam import journal, records
+from famstore.fam import journal, presence, records
 from famstore.fam.handles import Agent, Fam
 from famstore.mail import sending
 from famstore.mail.message import Message
@@ -114,7 +114,7 @@ class Recorder:
             self._head = git.head(top) if top else ""
         put_away_killed(fam, agent.name)
         self.log = events.Log(record.events_path(fam, self.record))
-        self._lock = locks.take(record.lock_path(fam, agent.name))
+        self._lock = locks.take(presence.run_lock(fam, agent.name))
         for one in batch:
             self.take(Woken(one.id, sending.origin(one), one.summary))
         self._save()

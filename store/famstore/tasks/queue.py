@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from famstore.disk import codec, files, locks
 from famstore.disk.codec import Json
 from famstore.errors import Refused
-from famstore.fam import journal, records
+from famstore.fam import journal, presence, records
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.names import OPERATOR, is_name
 from famstore.mail import addressing, answers, message, outbox, sending
@@ -199,7 +199,7 @@ def claim(
     with changing(agent):
         if task_id:
             named = find(fam, task_id)
-            if named.status != OPEN and not questions.as_kept(fam, named).has_expired(fam.clock()):
+            if named.status != OPEN and not _has_run_out(fam, named):
                 if (named.status, named.owner) == (CLAIMED, agent.name):
                     if named.id in offered_ids(agent):
                         return named  # the run that had this offer failed, and is tried again
@@ -389,12 +389,14 @@ def sweep(writer: Writer) -> list[Task]:
         return list(_sweep(writer))
 
 
+def _has_run_out(fam: Fam, lease: Task) -> bool:
+    """A run under way renews its leases, but can't while the machine sleeps."""
+    is_late = lease.has_expired(now := fam.clock()) and questions.as_kept(fam, lease).has_expired(now)
+    return is_late and not presence.is_in_a_run(fam, lease.owner)
+
+
 def _sweep(writer: Writer) -> Iterator[Task]:
-    for task in leases(writer.fam):
-        if task.has_expired(now := writer.fam.clock()) and questions.as_kept(writer.fam, task).has_expired(
-            now
-        ):
-            yield _reopen(writer, task)
+    yield from (_reopen(writer, task) for task in leases(writer.fam) if _has_run_out(writer.fam, task))
 
 
 def _reopen(writer: Writer, task: Task) -> Task:

@@ -187,6 +187,13 @@ def _in_repo(fam: Fam, path: str, cwd: Path | None) -> str:
     return str(whole.relative_to(max(tops, key=lambda top: len(top.parts))))
 
 
+def _nested(fam: Fam) -> Iterator[Work]:
+    """The worktrees that agents' programs have made inside their own."""
+    for own in registry.checkouts(fam):
+        if (actor := own.actor(fam.roster)) and not own.owner(fam.roster):
+            yield _work(fam, actor, own, trunks.of(registry.operator_checkout(fam).top)[1], None)
+
+
 def who_has(fam: Fam, path: str, cwd: Path | None = None) -> WhoHas:
     """Who has changed this file, under either name if it was renamed, or anything in this folder."""
     wanted = unicodedata.normalize("NFC", _in_repo(fam, path, cwd))
@@ -195,7 +202,7 @@ def who_has(fam: Fam, path: str, cwd: Path | None = None) -> WhoHas:
         return wanted == "." or f"{unicodedata.normalize('NFC', name)}/".startswith(f"{wanted}/")
 
     holders, everyone = [], survey(fam)
-    for work in everyone:
+    for work in (*everyone, *_nested(fam)):
         renamed = {
             name for change in work.changes if any(map(matches, change.names)) for name in change.names
         }

@@ -1,10 +1,12 @@
 """Archiving a session, so that it refuses further entries, and reopening it. The log itself is never changed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from famstore.disk import files, jsonl
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
+from famstore.mail import delivery, sending
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.sessions import session
@@ -24,6 +26,14 @@ def check_unchanged(fam: Fam, seen: Session) -> None:
         raise Grew(f"A new entry arrived in {seen.slug}, so it is still open.", remedy="Try again.")
 
 
+def _take_back_notices(fam: Fam, seen: Session) -> None:
+    """An unread one would wake its agent, or be a row, for a session that takes no more entries."""
+    for actor in fam.mailboxes():
+        with delivery.mailbox_lock(fam, actor):
+            if one := sending.unread_notice(fam, actor, "session", seen.slug):
+                delivery.retire(fam, one, {"status": "overtaken"})
+
+
 def archive_one(operator: Operator, seen: Session, action: str, batch: Batch, caveat: str = "") -> str:
     fam = operator.fam
     home = session.folder(fam, seen.slug)
@@ -32,6 +42,8 @@ def archive_one(operator: Operator, seen: Session, action: str, batch: Batch, ca
         undoable = Undoable(operator, batch, home / TOMBSTONE, home / TOMBSTONE)
         fam.write(home / TOMBSTONE, b"")
     undoable.record(action, ("session", seen.slug, "", seen.slug), caveat=caveat)
+    with suppress(Refused):
+        _take_back_notices(fam, seen)
     return f"Archived {seen.slug}."
 
 

@@ -21,7 +21,7 @@ from famstore.oversight.reports import states
 from famstore.plans import record
 from famstore.tasks import queue
 from famstore.tasks.task import Task
-from famstore.text import count, listed, short
+from famstore.text import count, headline, listed, short
 
 
 class Draft(Struct, frozen=True):
@@ -96,8 +96,13 @@ def _terms(fam: Fam, owner: str, after: str, priority: str) -> dict[str, Any]:
 
 def post_task(operator: Operator, owner: str, after: str, priority: str, text: str) -> Report:
     task = queue.post(operator, {"text": _not_empty(text)}, **_terms(operator.fam, owner, after, priority))
+    from famstore.notes import recall
+
+    noted = "".join(
+        f" A note says: “{headline(hit.text)}”" for hit in recall.notes_on(operator.fam, task)[:1]
+    )
     return Report(
-        f"Posted task {short(task.id)}{f' for {task.suggested_owner}' if task.suggested_owner else ''}."
+        f"Posted task {short(task.id)}{f' for {task.suggested_owner}' if task.suggested_owner else ''}.{noted}"
     )
 
 

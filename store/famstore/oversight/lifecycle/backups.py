@@ -42,6 +42,8 @@ _LEFT_OUT = (
         ".famtui/tmp/*",
         ".famtui/presence/*.server",
         ".famtui/presence/*.loop",
+        ".famtui/presence/*.remote",
+        ".famtui/workers/*",
     ),
     *(".famtui/loops/*/stop*", ".famtui/loops/*/mark", ".famtui/train/tender"),
 )
@@ -168,10 +170,14 @@ def _checked_out(operator: Operator) -> Iterator[str]:
 
 def _add_commits(archive: tarfile.TarFile, top: Path, branches: Iterable[str]) -> None:
     """Last, since a commit is pinned before any record names it. With all their history."""
-    if refs := git.run(top, "for-each-ref", "--format=%(refname)", train.PINS, *BRANCHES, *branches):
+    named = git.run(top, "for-each-ref", "--format=%(refname)", *BRANCHES, *branches).split()
+    if refs := named + [f"--glob={train.PINS}/*"] * bool(
+        git.run(top, "for-each-ref", "--count=1", train.PINS)
+    ):
         with scratch.folder() as folder:
-            bundling = ("bundle", "create", "--quiet", str(folder / BUNDLE), "--stdin")
-            git.run(top, *bundling, feed=f"{refs}\n", timeout=git.CHECKOUT_TIMEOUT)
+            git.run(
+                top, "bundle", "create", "--quiet", str(folder / BUNDLE), *refs, timeout=git.CHECKOUT_TIMEOUT
+            )
             _add_file(archive, BUNDLE, folder / BUNDLE)
 
 

@@ -193,7 +193,7 @@ def restoring(path: Path) -> Iterator[Preview]:
             ) from damage
         if about.format > FORMAT_VERSION:
             raise Refused(f"{path} has format version {about.format}.", remedy="Upgrade famtui.")
-        if about.root_set and set(about.root_set).isdisjoint(checkout.root_commits()):
+        if about.root_set and not checkout.has_any(filter(None, (*about.root_set, about.head))):
             raise Refused(
                 f"{path} is of {about.name}, another project.", remedy="Run it in a full clone of that."
             )

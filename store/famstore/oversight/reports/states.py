@@ -13,7 +13,7 @@ from famstore.text import clock_time, listed, span
 
 WORKING, WAITING, IDLE, UNKNOWN = by_hand.WORKING, by_hand.WAITING, by_hand.IDLE, by_hand.UNKNOWN
 PAUSED, QUOTA, FAILING, SPENT = "paused", "out of quota", "failing", "over budget"
-NOT_STARTED, STOPPED, LIVE = "not started", "stopped", "live"
+NOT_STARTED, STOPPED, LIVE, ACTIVE = "not started", "stopped", "live", "active"
 
 
 class State(NamedTuple):
@@ -63,6 +63,8 @@ def of(snapshot: Snapshot, mailbox: Mailbox, now: float) -> State:
             if is_held_up
             else state
         )
+    if mailbox.liveness == "active":
+        return State(ACTIVE, "it uses the command line")
     if mailbox.liveness == "gone":
         if not (run or (snapshot.night and mailbox.actor in snapshot.night.actors)):
             return State(NOT_STARTED)
@@ -78,9 +80,8 @@ def when_read(fam: Fam, actors: Sequence[str]) -> str:
     table, chosen = LockTable(), settings.load(fam)
 
     def outlook(actor: str) -> str:
-        server, loop = presence.seats(fam, actor, table)
-        if presence.liveness(server, loop) != "gone":
-            return "{} will get it now."
+        if (liveness := presence.liveness(fam, actor, table)) != "gone":
+            return "{} will get it at the next look." if liveness == "active" else "{} will get it now."
         can_be_woken = chosen.agent(actor).program or chosen.agent(actor).exec
         return (
             "It waits for {} until the night is started."

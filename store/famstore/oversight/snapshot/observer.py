@@ -209,11 +209,11 @@ class Observer:
         new, processing = self.history.unread(actor), self.history.messages(actor, PROCESSING)
         unread, reserved = messages_in(self._live(new, actor)), self._live(processing, actor)
         self._check_twins(actor, [new, processing, self.history.messages(actor, CUR)], actor)
-        server, loop = presence.seats(fam, actor, table)
+        loop = presence.is_seated(fam, actor, "loop", table)
         return Mailbox(
             actor,
             in_roster=actor == OPERATOR or not fam.roster or actor in fam.roster,
-            liveness=presence.liveness(server, loop),
+            liveness=presence.liveness(fam, actor, table),
             unread=unread,
             reservations=tuple(holds.reservation(fam, held, limits.stuck_after, table) for held in reserved),
             set_aside=(*self._set_aside(actor, EXPIRED), *self._set_aside(actor, PARKED)),

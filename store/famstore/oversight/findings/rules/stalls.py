@@ -53,7 +53,7 @@ def _is_overdue(snapshot: Snapshot, actors: Sequence[str], since: float, now: fl
     boxes = [box for box in map(snapshot.mailbox, actors) if box]
     has_been_tried = _have_a_loop(snapshot, snapshot.crew.agents) or snapshot.last_night > since
     may_be_at_it = any(
-        box.liveness == "live" or box.by_hand or (box.loop and box.loop.alive) for box in boxes
+        box.liveness in ("live", "active") or box.by_hand or (box.loop and box.loop.alive) for box in boxes
     )
     return has_been_tried and not may_be_at_it
 
@@ -67,7 +67,13 @@ def _has_stopped(snapshot: Snapshot, actor: str, now: float) -> bool:
         or (_have_a_loop(snapshot, [actor]) and any(one.wakes for one in mailbox.envelopes))
     )
     word = states.of(snapshot, mailbox, now).word
-    return not is_going and word not in (states.WORKING, states.LIVE, states.UNKNOWN, states.WAITING)
+    return not is_going and word not in (
+        states.WORKING,
+        states.LIVE,
+        states.ACTIVE,
+        states.UNKNOWN,
+        states.WAITING,
+    )
 
 
 def _why_nobody(snapshot: Snapshot, actors: Sequence[str], now: float) -> str:
