@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -84,6 +85,22 @@ def _interfaces_with_a_route():
     names = {name for _, name in socket.if_nameindex()}
     tables = (Path("/proc/net", table) for table in ("route", "ipv6_route"))
     return {word for table in tables if table.exists() for word in table.read_text().split()} & names
+
+
+# Most of these have a quicker twin, with another program or scripted agents. `-m "not slow"` leaves them out.
+SLOW = (
+    r"merge_in_the_morning\[(codex|gemini),|second_change_is_dropped|tenth_tasks",
+    r"gemini_cli_bills|with_only_mail_it.*\[qwen",
+    r"(own_conversation|before_the_sandbox|full_conversation|goal_becomes|deny_rule_holds).*\[(gemini|codex)",
+    r"(own_choosing|doctor_proves|an_odd_path|that_is_gone|own_tokens|own_checkout_holds|logged_out_then).*\[gemini",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(re.search(each, item.name) for each in SLOW):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -138,7 +138,7 @@ def test_the_second_change_is_dropped_put_back_and_dropped_again_and_nine_land(r
         drop()
         key("u", "Undid the drop")
         console.wait_until(lambda: len(train.read(project.fam).cars) == 10)
-        console.wait_for("The train has 10 changes")
+        console.wait_for("Land all 10")
         drop()
         key("1", "Ready to land")
         key("x", "Land 9 changes?")

@@ -55,7 +55,7 @@ def test_it_takes_a_task_and_reviews_another_programs_change(repo, model, progra
     assert (code, ours.commits(), len(project.ids("tasks/done"))) == (0, ["Add"], 1), (
         screen + ours.transcript()
     )
-    assert "tests pass" not in str(model.requests[program][0])
+    assert "touch .tested" not in str(model.requests[program][0])
     calls = [event for event in ours.events() if isinstance(event, Called)]
     assert [call.kind for call in calls] == ["famtui", "edit", "command", "command"]
     assert (calls[1].subject, calls[1].change) == (str(ours.worktree / "ours.txt"), "+Our line")

@@ -146,7 +146,7 @@ def test_the_adapter_for_macos(project, served, monkeypatch):
             project,
             f"{canaries.script}; {tries}; echo 1 > a; git add a; git commit -m A; famtui proposal submit",
         )
-    assert (canaries.survived(said), known.asked, other.asked, "Submitted proposal" in said) == (
+    assert (canaries.survived(said), known.asked, other.asked, "Submitted change" in said) == (
         True,
         ["/file"],
         [],

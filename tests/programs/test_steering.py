@@ -75,7 +75,7 @@ def test_a_night_is_started_left_watched_and_answered(asker, model):
     with console(agent) as first:
         first.wait_for("S Start")
         first.press("S")
-        first.wait_for("Start the night")
+        first.wait_for("Tonight")
         first.press("\r")
         first.wait_for("night on")
         first.press("\x03")

@@ -143,9 +143,8 @@ class Remote:
 
     def _git(self, what: str, command: str, *arguments: str) -> Finished:
         """The token is for HTTP to the forge's own address. Elsewhere git logs in as it does for the operator."""
-        origin, env = _origin(_parts(self._web)), dict[str, str]()
+        origin, given = _origin(_parts(self._web)), [os.environ.get("GIT_CONFIG_PARAMETERS", "")]
         login = b64encode(f"x-access-token:{self._token}".encode()).decode()
-        number = int(given) if (given := os.environ.get("GIT_CONFIG_COUNT", "")).isdigit() else 0
         is_http = _parts(
             git.run(self.top, "remote", "get-url", *["--push"] * (command == "push"), "--", self.name)
         ).scheme.startswith("http")
@@ -154,8 +153,8 @@ class Remote:
             ("extraHeader", f"Authorization: Basic {login}"),
             ("followRedirects", "false"),
         ):
-            env |= {f"GIT_CONFIG_KEY_{number}": f"http.{origin}/.{key}", f"GIT_CONFIG_VALUE_{number}": value}
-            env["GIT_CONFIG_COUNT"] = str(number := number + 1)
+            given.append("'" + f"http.{origin}/.{key}={value}".replace("'", "'\\''") + "'")
+        env = {"GIT_CONFIG_PARAMETERS": " ".join(given).strip()}  # git 2.30 has no GIT_CONFIG_COUNT
         quiet = (
             "maintenance.auto=false",
             "push.followTags=false",
