@@ -110,11 +110,11 @@ def test_an_action_that_the_journal_missed_does_not_offer_undo(fam, ada, bo, ope
 
 
 def test_a_newer_format_is_read_only(fam, writes):
-    put(fam.own / "version", "3\n")
+    put(fam.own / "version", "99\n")
     before = contents(fam.root)
     for write in writes:
-        with pytest.raises(Refused, match=r"format version 3.*read-only\. Upgrade famtui"):
+        with pytest.raises(Refused, match=r"format version 99.*read-only\. Upgrade famtui"):
             write()
     snapshot = Observer(fam).snapshot()
-    assert ("format version 3" in snapshot.read_only, len(snapshot.open_tasks)) == (True, 2)
+    assert ("format version 99" in snapshot.read_only, len(snapshot.open_tasks)) == (True, 2)
     assert contents(fam.root) == before

@@ -37,8 +37,6 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     outcome: Any = None
     recipients: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    """Those that its sender named."""
     forwarded_from: str = ""
     mailbox: str
     state: str
@@ -47,6 +45,8 @@ class Message(Struct, frozen=True, kw_only=True, gc=False):
     """The record as it is on disk, unknown fields included."""
     quiet: str = ""
     """`NEWS` or `CALL`, for a notice that wakes nobody."""
+    groups: tuple[str, ...] = ()
+    """Those that its sender named."""
 
     @property
     def summary(self) -> str:
