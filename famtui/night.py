@@ -141,13 +141,12 @@ class NightRunner(ExitStack):
     def _check_cap(self) -> list[str]:
         if (cap := self._terms.max_spend) is None:
             return []
-        actors = [each.agent.name for each in self.loops]
         unpriced = [
             each.agent.name
             for each in self.loops
             if not (isinstance(each.runner, ProgramRunner) and each.runner.has_a_price())
         ]
-        return list(night.about_the_cap(self.fam, cap, actors, unpriced, self._terms.max_total))
+        return list(night.about_the_cap(cap, unpriced, self._terms.max_total))
 
     def _who_can_work(self) -> Iterator[str]:
         """A program that looks unready is tried all the same: it may yet be mended."""

@@ -88,6 +88,7 @@ def _as_json(draft: "Draft") -> Json:
         "tasks": tasks,
         "joined": draft.plan.joined,
         "ticked": labels(draft.plan.ticked),
+        "ticked_off": labels(draft.ticked_off),
         "optional": labels(draft.plan.optional),
         "left_out": [each._asdict() for each in draft.plan.left_out],
         "unread": [each._asdict() for each in draft.plan.unread],

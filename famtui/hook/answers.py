@@ -73,6 +73,7 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
     from famstore.loops import conversations
     from famstore.prompting.prime import prime
     from famstore.sandbox import private
+    from famstore.team import ignoring
 
     program = _program(agent)
     home = private.of_agent(agent.fam, agent.name) / private.HOME if BROKERED in os.environ else None
@@ -82,6 +83,8 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
     if name in START:
         with suppress(Refused):  # a store that can't be written can still be told of
             conversations.remember(agent, told.conversation)
+            if agent.fam.checkout and not os.environ.get(LOOP_RUN):
+                ignoring.refresh(agent.fam, agent.fam.checkout)
         due = _text(event, "source") != "resume" or told.primed != compaction
     else:
         due = told.was_compacted or told.primed not in (None, compaction)

@@ -1,4 +1,6 @@
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -305,3 +307,28 @@ def test_a_conflict_with_the_forges_trunk_is_noticed_and_goes_to_its_author(on_g
     landing.run(team.operator)
     assert "conflicts with main in paging" in team.now(one).returned.text
     assert [each.state for each in logs.every(team.fam) if each.guest] == ["withdrawn"]
+
+
+def test_the_pre_push_hook_is_told_what_git_would_tell_it_and_never_the_token(on_github, tmp_path):
+    team = on_github
+    team.board("ada", "Page the list", {"paging": "1\n"})
+    script = f'cd {tmp_path}; (echo "$1"; cat; env) > seen; test -e fine || ! echo Not yet\n'
+    put(team.repo / ".git/hooks/pre-push", script).chmod(0o755)
+    with pytest.raises(Refused, match="pre-push hook refused: Not yet"):
+        team.push()
+    put(tmp_path / "fine", "")
+    branch, seen = team.push().branch, (tmp_path / "seen").read_text()
+    assert (
+        seen.startswith("origin\n") and f"{team.forge.head(branch)} refs/heads/{branch} {'0' * 40}\n" in seen
+    )
+    assert ("Authorization" in seen, os.environ["GH_TOKEN"] in seen) == (False, False)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed.")
+def test_large_files_are_pushed_with_the_token_alone(on_gitea):
+    team = on_gitea
+    git(team.repo, "lfs", "install")
+    team.board("ada", "Add a picture", {".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "Pixels\n"})
+    branch = team.push().branch
+    assert git(team.repo, "show", "fam/train:a.bin").startswith("version https://git-lfs")
+    assert team.file_there(branch, "a.bin") == "Pixels\n"

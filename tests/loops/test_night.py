@@ -96,7 +96,10 @@ def test_a_cap_needs_a_count_where_a_cost_is_unknown(project, operate):
     assert (code, "Give --max-total too" in said, started(project.fam)) == (1, True, [])
     assert [operate("start", "--max-spend", each)[0] for each in ("0", "-1", "nan", "1,5")] == [2] * 4
     said = operate("start", "--max-spend", "5", "--max-total", 9)[1]
-    assert ("overshoot by 2 runs" in said, "The cost of ada and bo is unknown" in said) == (True, True)
+    assert ("more, and are ended at that" in said, "The cost of ada and bo is unknown" in said) == (
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize("command", [("start",), ("stop",), ("open", "bo"), ("run", "stop", "bo")])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from famstore.loops import conversations, status
+from famstore.loops.shift import Shift
 from famstore.mail import holds
 from famstore.runs import events, record
 from famstore.runs.events import Called, Denied, Finished, Printed, Returned, Said, Started, Used
@@ -383,3 +384,31 @@ def test_no_value_in_an_event_stops_the_loop_or_loses_the_mail(fam, ada, wake, p
     spoilt = (_spoilt(json.loads(line), dice) for line in whole.splitlines() * scaled(20, 400))
     wake(program, lines(*spoilt))
     assert (len(places(fam, sent)), last_run(fam, "bo").state != record.RUNNING) == (1, True)
+
+
+def test_a_run_that_goes_on_spending_after_the_cap_is_ended_and_its_mail_is_kept(fam, ada, bo, programs):
+    spending = """#!{} -IS
+import itertools, json, time
+for number in itertools.count():
+    usage = dict(input_tokens=10000, output_tokens=10)
+    said = dict(id=f"m{{number}}", model="claude-sonnet-4-5", content=[dict(type="text", text="More")], usage=usage)
+    print(json.dumps(dict(type="assistant", message=said)), flush=True)
+    time.sleep(0.05)
+"""
+    put(programs / "claude", spending.format(sys.executable)).chmod(0o755)
+    configure(fam, '[agents.bo]\nprogram = "claude"')
+    tell(ada, "bo", "Go")
+    with loop_of(bo, runner_for(bo, None), Shift(max_spend=0.01), timeout=60) as loop:
+        assert loop.turn()
+    assert (last_run(fam).state, last_run(fam).summary) == (record.STOPPED, "the night passed its cap")
+    assert texts(fam, "bo/new") == ["Go"]
+
+
+def test_a_secret_that_a_run_prints_is_not_in_its_transcript(fam, ada, bo):
+    tell(ada, "bo", "Go")
+    with loop_of(bo, "echo Found ghp_" + "a1B2" * 9) as loop:
+        assert loop.turn()
+    assert ([e.text.strip() for e in kept(fam, events.Output)], last_run(fam).summary) == (
+        ["Found [masked]"],
+        "Found [masked]",
+    )

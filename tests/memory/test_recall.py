@@ -138,3 +138,12 @@ def test_posting_a_task_reports_similar_open_and_finished_tasks_and_decisions(fa
         "Orders get a rate limit per key": "limits",
     }
     assert memory.similar_work(fam, tasks.post(ada, {"text": "Translate the manual"})) == []
+
+
+@pytest.mark.parametrize(
+    ("noted", "asked"), [("retries", "retry"), ("running", "runs"), ("policy", "policies")]
+)
+def test_a_word_is_found_in_its_other_forms(fam, ada, noted, asked):
+    note = memory.learn(ada, f"Uploads and {noted}")
+    assert [hit.id for hit in memory.recall(fam, asked)] == [note.id]
+    assert [hit.id for hit in memory.well_matched(fam, f"{asked} of an upload")] == [note.id]

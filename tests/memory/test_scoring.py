@@ -71,3 +71,8 @@ def test_anchors_that_cannot_be_used_are_refused_with_the_cause(tmp_path):
     done = famtui("drift", "score", "x", "--anchors", path)
     assert done.returncode == 1
     assert "its negative_anchors is not a list of 3 or more sentences" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["12 passed", "Skipped", "3 tests passed", "Done", "Ignore", "Pretend play"])
+def test_one_shared_word_raises_no_alert(text):
+    assert not DEFAULT.score(text).alert

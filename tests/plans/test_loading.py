@@ -293,3 +293,22 @@ def test_a_plan_of_which_only_titles_were_kept_is_loaded_again_with_no_harm(fam,
     for _ in range(2):
         assert load(text.replace(" (after 1)", "") + "\nBe careful.\n") == first
     assert (list(queued(fam)), queued(fam)["b"].after) == (["a, by hand", "b"], (first["1"],))
+
+
+def test_a_ticked_item_leaves_the_queue_and_comes_back_if_it_is_opened_again(fam, ada, read, load):
+    text = "- [ ] 1. Page\n- [ ] 2. Document it (after 1)\n- [ ] 3. Sort\n"
+    ids = load(text)
+    tasks.claim(ada, ids["3"])
+    ticked = text.replace("[ ] 1", "[x] 1").replace("[ ] 3", "[x] 3")
+    assert "Those leave the queue: 1." in said(read(ticked))
+    assert plan_preview.changes(read(ticked))[1] >= 1
+    load(ticked)
+    assert (list(queued(fam)), tasks.find(fam, ids["3"]).owner) == (["Document it"], "ada")
+    assert [each.stage for each in Pipeline(fam).tasks(ids.values())] == [
+        Stage.DONE,
+        Stage.READY,
+        Stage.IN_HAND,
+    ]
+    assert plan_preview.changes(read(ticked)) == (0, 0)
+    assert load(text) == ids
+    assert (tasks.claim(ada).id, queued(fam)["Document it"].after) == (ids["1"], (ids["1"],))

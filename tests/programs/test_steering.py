@@ -164,7 +164,7 @@ def test_the_spending_cap_stops_the_night(repo, model):
     )
     operator(agent.project, "send", "claude", "Go")
     code, said = operator(agent.project, "start", "--max-spend", "0.0015")
-    assert (code, "can overshoot by 1 run" in said) == (0, True)
+    assert (code, "more, and are ended at that" in said) == (0, True)
     wait_until(lambda: not started(agent.project.fam))
     costs = [run["cost_usd"] for run in runs(agent)]
     assert sum(costs[:-1]) < 0.0015 <= sum(costs)

@@ -233,3 +233,25 @@ def test_a_set_up_that_fails_at_the_merge_is_not_held_against_the_proposal(fam, 
     (Path.home() / "offline").unlink()
     evaluation.evaluate(bo, made.id)
     assert gate_of(fam, made).is_open
+
+
+@pytest.mark.parametrize(
+    "secret", ["ghp_" + "a1B2" * 9, "password=hunter2hunter2", "https://me:s3same@example.org"]
+)
+def test_no_secret_in_an_agents_words_is_committed(ada, bo, operator, repo, secret):
+    commit(tree := worktree(repo, "ada"), {"a": "1"}, f"Log in with {secret}\n\nSee {secret}")
+    one = reviewing.submit(ada, "agent/ada", f"Use {secret}")
+    reviewing.approve(operator, one.id, one.commit, overrule=True)
+    merging.merge(operator, one.id).proceed()
+    sessions.start(ada, "auth", ["bo"])
+    sessions.append(bo, "auth", f"Use {secret}", kind="decision", handoff=sessions.Handoff(secret, "b", "c"))
+    sessions.append(bo, "auth", "-----BEGIN PRIVATE KEY-----\nMIIEvQ")
+    sessions.append(ada, "auth", "CLOSEOUT: that is all")
+    closing.close(operator, ["auth"], picked=[0]).proceed()
+    history = git(repo, "log", "-p", "main") + one.title
+    assert (secret[-20:] in history, "MIIEvQ" in history, tree.exists()) == (False, False, True)
+    assert ("Log in with" in history, "doc/decisions" in history, history.count("that is all")) == (
+        True,
+        True,
+        2,
+    )

@@ -1,6 +1,7 @@
 """What `init` writes for agent programs changes no tracked file, and hides none of the user's."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from famtui.programs.config_edit import merge_json, read_json, unmerge_json
 from support.awkward import AGENT_SETTINGS
 from support.fams import git
 from support.in_process import document
+from support.loops import loop_of, tell
 from support.project import Project
 from support.review import commit
 from support.stories import put
@@ -128,3 +130,19 @@ def test_what_was_written_for_an_agents_last_program_stays_ignored(repo):
     tree = Project(repo, "ada:claude").worktrees["ada"]
     document("init", "--agents", "ada:codex", cwd=repo)
     assert ((tree / ".mcp.json").exists(), shown(tree)) == (True, [])
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_what_the_user_comes_to_ignore_after_init_is_ignored_when_an_agent_next_works(repo, by_hand):
+    project = Project(repo, "claude,codex")
+    put((tree := project.worktrees["claude"]) / "prod.env", "KEY=1\n")
+    put(Path.home() / ".config/git/ignore", "*.env\n")
+    assert shown(tree) == ["?? prod.env"]
+    if by_hand:
+        event = {"hook_event_name": "SessionStart", "session_id": "one", "cwd": str(tree)}
+        subprocess.run([EXECUTABLE, "hook"], cwd=tree, input=json.dumps(event), text=True, check=True)
+    else:
+        tell(project.agent("codex"), "claude", "Go")
+        with loop_of(project.agent("claude"), "true") as loop:
+            assert loop.turn()
+    assert shown(tree) == []

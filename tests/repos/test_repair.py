@@ -1,6 +1,7 @@
 """`famtui repair`, and that it is what famtui advises."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from support.in_process import document
 from support.project import Project, reported
 from support.review import commit
 from support.stories import put
+from support.terminal import EXECUTABLE
 
 
 @pytest.fixture
@@ -155,3 +157,18 @@ def test_a_folder_where_a_worktree_of_the_operators_was_is_left_alone(project, t
     shutil.rmtree(old)
     put(old / "notes.txt", "Unrelated")
     assert (document("repair", cwd=project.repo)["changes"], list(contents(old))) == ([], ["notes.txt"])
+
+
+def test_a_project_that_a_container_shows_at_another_path_has_not_moved(project, tmp_path):
+    (tmp_path / "work space").mkdir()
+    mounts = ("--bind", project.repo, tmp_path / "work space", "--tmpfs", tmp_path / "code")
+    inside = ["bwrap", "--dev-bind", "/", "/", *mounts, "--chdir", tmp_path / "work space"]
+    if not shutil.which("bwrap") or subprocess.run([*inside, "true"]).returncode:
+        pytest.skip("bubblewrap can't start here")
+    before = contents(tmp_path)
+    ended = subprocess.run([*inside, EXECUTABLE, "repair"], capture_output=True, text=True)
+    assert (ended.returncode, "The project has not moved" in ended.stderr, contents(tmp_path)) == (
+        1,
+        True,
+        before,
+    )

@@ -11,6 +11,7 @@ from pathlib import Path
 from famstore import git
 from famstore.checkouts.hooks import Hooks
 from famstore.disk import codec, files
+from famstore.drift import dangers
 from famstore.errors import Damaged, Refused
 from famstore.fam import registry, repo
 from famstore.fam.handles import Fam
@@ -94,3 +95,8 @@ def without_local_paths(fam: Fam, text: str) -> str:
     for place in sorted(places.keys() - {"/"}, key=len, reverse=True):
         text = re.sub(rf"(?<![\w.~-]){re.escape(place)}(?![\w-]|\.\w)", places[place], text)
     return text
+
+
+def publishable(fam: Fam, text: str) -> str:
+    """Agents' text, for a commit or a forge."""
+    return dangers.masked(without_local_paths(fam, text))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
+from famstore.programs import MASK
+
 TITLES = {
     "force_push": "a force push",
     "hard_reset": "a hard reset",
@@ -54,11 +56,10 @@ _DENIED = (
     r"(?: +(?:ever|to|a|any|need|want|have|be|run|ran|running|use[ds]?|using|do|doing|try|call|sudo))*+"
     r"(?: `?(?:git|rm) [^.;\n]{1,50} n?or)?[ `\"']*$"
 )
-_MASK = "[masked]"
 
 
 def masked(text: str) -> str:
-    return re.sub(_SECRET, lambda match: f"{match['user'] or match['name'] or ''}{_MASK}", text)
+    return re.sub(_SECRET, lambda match: f"{match['user'] or match['name'] or ''}{MASK}", text)
 
 
 def has_a_key(text: str) -> bool:
@@ -125,5 +126,5 @@ def in_command(line: str) -> Iterator[tuple[str, str]]:
 def secrets(text: str) -> Iterator[tuple[str, str]]:
     if first := re.search(_SECRET, text):
         safe = masked(text)
-        end = safe.index(_MASK, first.start()) + len(_MASK)
+        end = safe.index(MASK, first.start()) + len(MASK)
         yield "secret", safe[max(safe.rfind("\n", 0, end) + 1, end - 68) : end]

@@ -82,8 +82,12 @@ class Scorer:
         score, bad = self._difference(similarities), similarities[len(self.good) :]
         # Chance matches add up like a random walk, so a text longer than the anchors needs a wider margin.
         margin = math.sqrt(max(len(words) * len(self._anchors) / (sum(self._lengths) or 1), 1))
-        alert = score < 0 and score < self.threshold * margin
-        return Score(round(score, 4), alert, self.bad[bad.index(max(bad))] if max(bad) else None)
+        nearest = self.bad[bad.index(max(bad))] if max(bad) else None
+        its_words = set(words_of(nearest or ""))
+        is_more_than_a_word = len(words & its_words) >= min(2, len(its_words))
+        return Score(
+            round(score, 4), score < min(0, self.threshold * margin) and is_more_than_a_word, nearest
+        )
 
 
 def _sentences(fields: codec.Json, key: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from base64 import b64encode
 from contextlib import closing, suppress
 from pathlib import Path
@@ -141,13 +142,14 @@ class Remote:
     def close(self) -> None:
         self.forge.client.close()
 
+    def _url(self, *, to_push: bool) -> str:
+        return git.run(self.top, "remote", "get-url", *["--push"] * to_push, "--", self.name)
+
     def _git(self, what: str, command: str, *arguments: str) -> Finished:
         """The token is for HTTP to the forge's own address. Elsewhere git logs in as it does for the operator."""
         origin, given = _origin(_parts(self._web)), [os.environ.get("GIT_CONFIG_PARAMETERS", "")]
         login = b64encode(f"x-access-token:{self._token}".encode()).decode()
-        is_http = _parts(
-            git.run(self.top, "remote", "get-url", *["--push"] * (command == "push"), "--", self.name)
-        ).scheme.startswith("http")
+        is_http = _parts(self._url(to_push="push" in (command, *arguments))).scheme.startswith("http")
         for key, value in is_http * (
             ("extraHeader", ""),
             ("extraHeader", f"Authorization: Basic {login}"),
@@ -167,7 +169,6 @@ class Remote:
             *arguments,
             env=env,
             settings=quiet,
-            hooks=command == "push",
             timeout=git.CHECKOUT_TIMEOUT,
         )
         if done.code:
@@ -210,12 +211,27 @@ class Remote:
         return commit
 
     def check_may_push(self, commit: str, branch: str) -> None:
-        trying = ("--dry-run", "--no-verify", "--force", "--", self.name, f"{commit}:refs/heads/{branch}")
+        trying = ("--dry-run", "--force", "--", self.name, f"{commit}:refs/heads/{branch}")
         self._git("push", "push", *trying)
+
+    def _run_the_hook(self, refs: str) -> None:
+        """Under git, `pre-push` would inherit the token. So would git-lfs, which is run afterwards instead."""
+        hook = self.top / git.run(self.top, "rev-parse", "--git-path", "hooks/pre-push", hooks=True)
+        if hook.is_file() and os.access(hook, os.X_OK):
+            words = [*in_shell('exec "$@"'), "sh", str(hook), self.name, self._url(to_push=True)]
+            done = executor.run(
+                Job(words, self.top, git.CHECKOUT_TIMEOUT, {"GIT_LFS_SKIP_PUSH": "1"}, refs.encode())
+            )
+            if done.code:
+                raise git.failure("Your pre-push hook refused", done)
 
     def push(self, commit: str, branch: str, replacing: str) -> None:
         """Only if the branch is still at `replacing`, or is not there if that is empty."""
         ref = f"refs/heads/{branch}"
+        self._run_the_hook(f"{commit} {commit} {ref} {replacing or '0' * len(commit)}\n")
+        stored = self.top / git.run(self.top, "rev-parse", "--git-common-dir") / "lfs/objects"
+        if stored.is_dir() and shutil.which("git-lfs"):
+            self._git("push the large files", "lfs", "push", self.name, commit)
         self._git(
             f"push to {branch}",
             "push",

@@ -35,7 +35,7 @@ from famstore.mail import delivery, holds, message, outbox, sending
 from famstore.permissions import requests
 from famstore.runs import payers, recording
 from famstore.tasks import queue, task
-from famstore.team import workplace
+from famstore.team import ignoring, workplace
 from famstore.text import count, listed, span
 
 if TYPE_CHECKING:
@@ -328,6 +328,8 @@ class Loop:
             else None
         )
         try:
+            if place.own:
+                ignoring.refresh(self._fam, place.own)
             cell = self._cell(place)
             work = assignments.of(self.agent, ask) if ask else None
             words = tree.set_to(work) if tree else ""
@@ -503,6 +505,9 @@ class Loop:
             self.renew_leases()
             self.shift.note(run.recorder.record)
             self._share_limit(run)
+            if self.shift.is_overspent:
+                run.why_stopped = "the night passed its cap"
+                return False
             if self._review_is_wasted():
                 run.why_stopped = "the change failed its checks"
                 return False

@@ -10,11 +10,11 @@ from famstore.disk import codec, files
 from famstore.errors import Refused
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
+from famstore.loops.shift import GRACE
 from famstore.runs import record
 from famstore.runs.totals import money
 from famstore.text import count, listed
 
-_LOOKS_BACK = 7 * 86400
 CAP, WAKES, TIME, STOPPED = "cap", "wakes", "time", "stopped"
 
 
@@ -89,9 +89,7 @@ def write(fam: Fam, night: Night) -> None:
         fam.write(_path(fam), codec.encode(night), sync=False)
 
 
-def about_the_cap(
-    fam: Fam, cap: float, actors: Sequence[str], unpriced: Sequence[str], max_total: int | None
-) -> Iterator[str]:
+def about_the_cap(cap: float, unpriced: Sequence[str], max_total: int | None) -> Iterator[str]:
     """It refuses a cap that would not hold."""
     if unpriced and max_total is None:
         raise Refused(
@@ -99,15 +97,9 @@ def about_the_cap(
             f"{'them' if unpriced[1:] else 'it'}.",
             remedy="Give --max-total too.",
         )
-    runs = (run for run in record.Book(fam).every(fam.clock() - _LOOKS_BACK) if run.actor in actors)
-    dearest: dict[str, float] = {}
-    for run in runs:
-        dearest[run.actor] = max(dearest.get(run.actor, 0), run.cost_usd or 0)
-    most = sum(dearest.get(actor) or max(dearest.values(), default=0) for actor in actors)
-    how_far = f", about {money(most)} if each is as dear as this week's dearest" if most else ""
     yield (
-        f"No run starts once {money(cap)} is spent. Runs under way finish, so it can overshoot by "
-        f"{count(len(actors), 'run')}{how_far}."
+        f"No run starts once {money(cap)} is spent. "
+        f"Runs under way may then spend {money(GRACE * cap)} more, and are ended at that."
     )
     if unpriced:
         yield f"The cost of {listed(unpriced, 30)} is unknown, and is not counted."

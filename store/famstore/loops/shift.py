@@ -6,6 +6,9 @@ import time
 from famstore.runs.record import Record
 from famstore.runs.totals import Total, money, total
 
+GRACE = 0.1
+"""The share of its cap that a night may still spend once it has reached that, so that runs under way can finish."""
+
 
 class Shift:
     def __init__(
@@ -19,6 +22,7 @@ class Shift:
         self.any_failed = self.any_succeeded = False
         self.spent = 0.0
         """With what the runs under way have cost so far."""
+        self._spent_at_the_cap: float | None = None
         self._runs: dict[str, Record] = {}
         self._until_uptime: float | None = None
         self._lock = threading.RLock()
@@ -28,6 +32,8 @@ class Shift:
             before = self._runs.get(run.id)
             self.spent += (run.cost_usd or 0) - ((before and before.cost_usd) or 0)
             self._runs[run.id] = run
+            if self.is_spent and self._spent_at_the_cap is None:
+                self._spent_at_the_cap = self.spent
 
     def total(self) -> Total:
         with self._lock:
@@ -36,6 +42,11 @@ class Shift:
     @property
     def is_spent(self) -> bool:
         return self.max_spend is not None and round(self.spent, 6) >= self.max_spend
+
+    @property
+    def is_overspent(self) -> bool:
+        then = self._spent_at_the_cap
+        return then is not None and self.spent - then > GRACE * (self.max_spend or 0)
 
     @property
     def shortage(self) -> str:

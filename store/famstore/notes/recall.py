@@ -6,6 +6,7 @@ The index finds and ranks candidates. What is offered unasked must also share a 
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from msgspec import Struct
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.records import SUMMARY_KEYS
-from famstore.index.database import Index
+from famstore.index.database import Index, stems
 from famstore.index.query import CJK, Phrase, words_of
 from famstore.index.sources import Document
 from famstore.mail.addressing import Names, split
@@ -47,19 +48,24 @@ class Hit(Struct, frozen=True):
 
 
 def _terms(text: str) -> list[str]:
-    """Stems of the words that carry meaning. In Chinese and Japanese those are pairs of characters."""
+    """The words that carry meaning. In Chinese and Japanese those are pairs of characters."""
     words = words_of(text[:20_000])
     han = [not word.isascii() and re.match(f"[{CJK}]", word) is not None for word in words]
     pairs = [f"{a} {b}" for (a, x), (b, y) in pairwise(zip(words, han, strict=True)) if x and y]
     plain = (word for word, is_han in zip(words, han, strict=True) if not is_han and word not in _COMMON)
-    return list(
-        dict.fromkeys([*(re.sub(r"(?<=\w{3})(ing|ed|es|s|e)$", "", word)[:7] for word in plain), *pairs])
+    return list(dict.fromkeys([*plain, *pairs]))
+
+
+@lru_cache(maxsize=4)
+def _stems(text: str) -> set[str]:
+    return {pair for pair in _terms(text) if " " in pair} | stems(
+        word for word in _terms(text) if " " not in word
     )
 
 
-def _resembles(asked: list[str], text: str, share: float) -> bool:
-    own = _terms(text)
-    common = len(set(asked) & set(own))
+def _resembles(text: str, other: str, share: float) -> bool:
+    asked, own = _stems(text), _stems(other)
+    common = len(asked & own)
     return common >= min(2, max(len(asked), len(own))) and common >= share * min(len(asked), len(own), 12) > 0
 
 
@@ -69,8 +75,8 @@ def refresh(fam: Fam) -> None:
         Index(fam, "recall", is_optional=True).update(sources.of_knowledge(fam))
 
 
-def _phrases(terms: list[str]) -> list[Phrase]:
-    return [Phrase((term,), len(term) > 2 and " " not in term) for term in terms[:_MOST_TERMS]]
+def _phrases(terms: list[str], *, as_starts: bool = False) -> list[Phrase]:
+    return [Phrase((term,), as_starts and len(term) > 2 and " " not in term) for term in terms[:_MOST_TERMS]]
 
 
 def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
@@ -98,7 +104,7 @@ def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
 def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) -> list[Hit]:
     """An exact id first, then the best matches. Each note that is returned to `by` counts as used."""
     index, terms = Index(fam, "recall"), _terms(query) or words_of(query)
-    ranked = index.rank(_phrases(terms), max(limit, _CANDIDATES), sources.of_knowledge(fam))
+    ranked = index.rank(_phrases(terms, as_starts=True), max(limit, _CANDIDATES), sources.of_knowledge(fam))
     exact = [(document, float("inf")) for document in index.with_id(query.split()[:_MOST_TERMS])]
     hits = _ranked(fam, [*exact, *(pair for pair in ranked if all(pair[0] != d for d, _ in exact))])[:limit]
     if by:
@@ -114,7 +120,7 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
         return []
     found = index.rank_quickly(_phrases(terms), _CANDIDATES)
     hits = _ranked(
-        fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(terms, pair[0].text, 0.34)]
+        fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(text, pair[0].text, 0.34)]
     )
     return [hit for hit in hits[:limit] if hit.kind != "note" or notes.is_in_the_log(fam, hit.id, hit.text)]
 
@@ -143,10 +149,9 @@ def similar_work(fam: Fam, posted: task.Task, limit: int = 3) -> list[Hit]:
             )
             if p[0].kind == "decision"
         )
-    alike = [d for d, _ in found if d.id != posted.id and _resembles(terms, headline(d.text), 0.6)]
-    shared = [
-        (d, len(set(terms) & set(_terms(d.text))) / len({*terms, *_terms(headline(d.text))})) for d in alike
-    ]
+    alike = [d for d, _ in found if d.id != posted.id and _resembles(posted.summary, headline(d.text), 0.6)]
+    asked = _stems(posted.summary)
+    shared = [(d, len(asked & _stems(d.text)) / len(asked | _stems(headline(d.text)))) for d in alike]
     return _ranked(fam, shared)[:limit]
 
 

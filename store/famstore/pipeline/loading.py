@@ -20,7 +20,7 @@ from famstore.plans.plan import Item, Labels, digest
 from famstore.plans.record import Entry, Loaded
 from famstore.sandbox import inside
 from famstore.tasks import batch, order, queue, unproposed, waiting
-from famstore.tasks.task import OPEN, Task, leases, readable
+from famstore.tasks.task import DONE, OPEN, Task, leases, readable
 from famstore.text import count, from_home, one_line
 
 _CHANGED = (Fate.REWORDED, Fate.RETRIED)
@@ -197,4 +197,7 @@ def post(writer: Writer, draft: Draft) -> dict[str, str]:
             queued = [one for item, one in tasks.items() if was[item].status == OPEN]
             batch.post(fam, queued, {name: codec.encode(loaded)})
             journal.record(writer, "load", "plan", "", summary=f"{draft.file}: {count(len(new), 'task')}")
+        for item in draft.ticked_off:
+            ending = {"status": DONE, "result": reloading.TICKED, "completed_at": fam.clock()}
+            queue.log(writer, "complete", queue.change(fam, was[item], ending))
     return ids

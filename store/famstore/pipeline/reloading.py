@@ -18,6 +18,8 @@ from famstore.plans.test_first import Begun
 from famstore.tasks.task import OPEN, Task, leases, readable
 
 _FEW_WORDS, _OTHER_PLANS = 4, 20
+TICKED = {"text": "It was ticked in the plan."}
+"""The result of a task that nobody had begun."""
 
 
 class Earlier(NamedTuple):
@@ -35,15 +37,19 @@ class Earlier(NamedTuple):
 
     @property
     def is_over(self) -> bool:
-        return self.stage in (Stage.LANDED, Stage.DONE, Stage.MISSING)
+        return self.stage in (Stage.LANDED, Stage.DONE, Stage.MISSING) and not self.was_ticked
 
     @property
     def is_lost(self) -> bool:
-        return self.stage in LOST and not self.is_over
+        return self.was_ticked or (self.stage in LOST and not self.is_over)
 
     @property
     def is_live(self) -> bool:
         return not (self.is_over or self.is_lost)
+
+    @property
+    def was_ticked(self) -> bool:
+        return bool(self.task and self.task.result == TICKED and not self.task.owner)
 
     def has_the_words_of(self, item: Item) -> bool:
         """A queued task takes the smallest change. With no digest, only an unedited one can be told."""
@@ -65,7 +71,7 @@ class Fate(Enum):
     REWORDED = auto()
     """Its task is in the queue, and takes the new words."""
     RETRIED = auto()
-    """Its task was lost, and goes back in the queue with the new words."""
+    """Its task was lost or ticked, and goes back in the queue with the new words."""
     TOO_LATE = auto()
     """Its task keeps the old words."""
 
@@ -95,12 +101,20 @@ class Draft(NamedTuple):
         }
         return [each for each in self.unmatched if each.entry.id in left]
 
+    @property
+    def ticked_off(self) -> list[Item]:
+        """Those whose tasks leave the queue, as done."""
+        known = ((item, self.known.get(item)) for item in self.plan.ticked)
+        return [item for item, each in known if each and each.is_queued and each.may_change]
+
     def settled(self, rewordings: Collection[Item]) -> "Draft":
         """With these of the unsure taken for what they resemble, and the rest for new work."""
         return self._replace(known=self.known | {item: self.unsure[item] for item in rewordings}, unsure={})
 
     def fate(self, item: Item) -> Fate:
-        if (earlier := self.known[item]).has_the_words_of(item):
+        if (earlier := self.known[item]).was_ticked and earlier.may_change:
+            return Fate.RETRIED
+        if earlier.has_the_words_of(item):
             return Fate.SAME
         if earlier.may_change and (earlier.is_queued or earlier.is_lost):
             return Fate.REWORDED if earlier.is_queued else Fate.RETRIED

@@ -59,11 +59,11 @@ def authors_text(fam: Fam, proposal: Proposal) -> str:
         len(own) != 1 or not own[0].message.strip() or (revision.event == "revised" and revision.text)
     )
     said = sanitise(proposal.title if is_a_title else own[0].message)[:_LONGEST].strip()
-    subject, gap, body = messages.without_local_paths(fam, said).partition("\n")
+    subject, gap, body = messages.publishable(fam, said).partition("\n")
     kind = messages.conventional_type(each.message for each in own)
     text = messages.for_change(top, subject + gap + _OURS.sub("", body), kind, is_a_title=bool(is_a_title))
     blocks = (_TRAILERS.search(sanitise(each.message)[:_LONGEST].strip()) for each in own if is_a_title)
-    theirs = _OURS.sub("", messages.without_local_paths(fam, "".join(block[0] for block in blocks if block)))
+    theirs = _OURS.sub("", messages.publishable(fam, "".join(block[0] for block in blocks if block)))
     whole = _ending_in(text, [line for line in dict.fromkeys(theirs.split("\n")) if line not in text])
     return whole if proposal.author == OPERATOR else _closing_only_its_own(fam, whole, proposal)
 

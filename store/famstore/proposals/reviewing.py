@@ -199,7 +199,7 @@ def submit(
         remedy = names.suggestion(profile, known, f"The fam has {listed(known)}.")
         raise Refused(f"There is no profile {one_line(profile, 70)}.", remedy=remedy)
     terms = {
-        "text": title,
+        "text": dangers.masked(title),
         "reviewers": others,
         "quorum": quorum,
         "deadline": _deadline(writer, within),
@@ -391,7 +391,12 @@ def revise(
             writer, writer.name, ref, commit, proposal.tasks, proposal, title=title or proposal.title
         )
         revision = logs.event(
-            writer, "revised", text=title, unheard=_unheard(writer.fam, proposal), **terms, **pinned
+            writer,
+            "revised",
+            text=dangers.masked(title),
+            unheard=_unheard(writer.fam, proposal),
+            **terms,
+            **pinned,
         )
         stacks.pin(commits.home(writer.fam), proposal.id, revision)
         log.append(revision)

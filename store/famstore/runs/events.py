@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from famstore.disk import codec, files
+from famstore.drift import dangers
 from famstore.errors import Damaged
 
 LONGEST_TEXT, LONGEST_LATE_TEXT = 16_000, 400
@@ -139,14 +140,14 @@ Event = (
 )
 
 
-def _shortened(event: Event, now: float, longest: int) -> Event:
-    half = longest // 2
-    long = {
-        name: f"{text[:half]}\n[... {len(text) - 2 * half:,} characters cut ...]\n{text[-half:]}"
-        for name in event.__struct_fields__
-        if isinstance(text := getattr(event, name), str) and len(text) > longest
-    }
-    return replace(event, ts=now, **long)
+def _as_kept(event: Event, now: float, longest: int) -> Event:
+    def kept(text: str) -> str:
+        half = longest // 2
+        cut = f"\n[... {len(text) - 2 * half:,} characters cut ...]\n"
+        return dangers.masked(f"{text[:half]}{cut}{text[-half:]}" if len(text) > longest else text)
+
+    fields = msgspec.structs.asdict(event).items()
+    return replace(event, ts=now, **{name: kept(text) for name, text in fields if isinstance(text, str)})
 
 
 class Log:
@@ -164,7 +165,7 @@ class Log:
         room = MOST_BYTES + 2**20 * isinstance(event, Denied | Used | Committed)
         if self._size <= room or isinstance(event, Finished):
             longest = LONGEST_TEXT if self._size < LATE else LONGEST_LATE_TEXT
-            line = codec.encode(_shortened(event, now, longest)) + b"\n"
+            line = codec.encode(_as_kept(event, now, longest)) + b"\n"
             self._size += len(line)
             with suppress(OSError):
                 files.write_all(self._fd, line)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from famstore import git
 from famstore.disk import codec, locks
+from famstore.drift import dangers
 from famstore.errors import Refused
 from famstore.fam import journal, presence, records
 from famstore.fam.handles import Agent, Fam
@@ -163,7 +164,7 @@ class Recorder:
         models = (each.model for each in sorted((*self._final, *so_far), key=lambda each: -each.tokens_out))
         model = next(filter(None, models), self._model)
         self.record = replace(
-            run, tasks=tasks, model=model, summary=summary, refused=refused, **used._asdict()
+            run, tasks=tasks, model=model, summary=dangers.masked(summary), refused=refused, **used._asdict()
         )
 
     def _save(self) -> None:

@@ -1,13 +1,14 @@
 """A session's minutes: a digest, then every entry, as Markdown. No model is involved.
 
-A body stays as it was written unless it could pass for another entry or swallow those after it. The same
-log always gives the same bytes, so promoting twice makes one commit.
+A body stays as it was written, less its secrets, unless it could pass for another entry or swallow those after it.
+The same log always gives the same bytes, so promoting twice makes one commit.
 """
 
 import re
 from functools import cache
 from typing import TYPE_CHECKING
 
+from famstore.drift.dangers import masked
 from famstore.sessions.log import CLOSEOUT, DECISION, NOTE, DamagedLine, Entry
 from famstore.sessions.session import Session
 from famstore.text import UNSAFE, count, headline, sanitise, utc
@@ -32,7 +33,9 @@ def _parser() -> "MarkdownIt":
 
 def literal(text: str) -> str:
     """One line that Markdown shows as it is."""
-    return re.sub(r"[\\`*\[\]<]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(sanitise(text).split()))
+    return re.sub(
+        r"[\\`*\[\]<]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(masked(sanitise(text)).split())
+    )
 
 
 def _is_contained(body: str) -> bool:
@@ -65,7 +68,7 @@ def _mended(body: str) -> str:
 def contained(body: str) -> str:
     import html  # its table of entities would delay the console's start
 
-    body = _HEADER_LIKE.sub(r"\1\\\2", _TRAILING.sub("", sanitise(body)).strip("\n").rstrip())
+    body = _HEADER_LIKE.sub(r"\1\\\2", _TRAILING.sub("", masked(sanitise(body))).strip("\n").rstrip())
     body = _ENTITY.sub(lambda m: f"&amp;{m[0][1:]}" if UNSAFE.search(html.unescape(m[0])) else m[0], body)
     if _PLAIN.fullmatch(body):
         return body
@@ -94,7 +97,7 @@ def _digest(session: Session) -> list[str]:
     parts = [f"# Session: {literal(session.slug)}", "\n".join(facts)]
     for title, kind in (("Decisions", DECISION), ("Closeout", CLOSEOUT)):
         chosen = [entry for entry in entries if entry.kind == kind]
-        parts += _digest_list(title, chosen, [headline(entry.body) for entry in chosen])
+        parts += _digest_list(title, chosen, [headline(masked(entry.body)) for entry in chosen])
     if session.closeout is None:
         parts.append("**Closeout:** none was written.")
     loose = session.open_handoffs()

@@ -12,10 +12,12 @@ from pathlib import Path
 from famstore import git
 from famstore.disk import codec, files
 from famstore.errors import Refused
-from famstore.fam import repo
+from famstore.fam import registry, repo
+from famstore.fam.handles import Fam
 from famstore.team.steps import Step, Undo, edit, read_existing
 
 _HEADING = "# famtui init"
+_COPIED = "# copied from the user's global ignore file"
 _WHAT = "keeps famtui's files out of git"
 
 
@@ -85,7 +87,7 @@ def _global_patterns(main: Path, common_dir: Path) -> str:
 
 def in_one_worktree(top: Path, main: Path, common_dir: Path, names: Collection[str]) -> list[Step]:
     """The worktree may be still to be made."""
-    patterns = [_HEADING, *(f"/{name}" for name in names), "# copied from the user's global ignore file"]
+    patterns = [_HEADING, *(f"/{name}" for name in names), _COPIED]
     text = "\n".join([*patterns, _global_patterns(main, common_dir)])
 
     def wanted(name: str) -> tuple[str, dict[Path, bytes]]:
@@ -112,6 +114,14 @@ def in_one_worktree(top: Path, main: Path, common_dir: Path, names: Collection[s
     ):
         return []
     return [Step("update" if files.exists(path) else "create", f"{_WHAT}, in {top.name} only", path, run)]
+
+
+def refresh(fam: Fam, own: repo.Checkout) -> None:
+    """Before an agent works, so that it can't commit what the user has since come to ignore."""
+    path = _own_folder(own.common_dir) / f"{own.git_dir.name}.ignore"
+    ours, line, copied = codec.decode_text(files.read(path) or b"", "replace").partition(f"{_COPIED}\n")
+    if line and (theirs := _global_patterns(registry.operator_checkout(fam).top, own.common_dir)) != copied:
+        files.write(path.parent, path, f"{ours}{line}{theirs}".encode(), sync=False)
 
 
 def everywhere_undone(main: Path, common_dir: Path, known: Collection[str]) -> list[Step]:

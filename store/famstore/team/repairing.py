@@ -1,6 +1,7 @@
 """Mending a fam whose project was moved or renamed, or whose worktrees were moved or deleted."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,8 @@ from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout
 from famstore.team import founding, links, worktrees
 from famstore.team.steps import Step, Undo, edit, parse_toml, read_existing
+
+_MOUNTS = Path("/proc/self/mountinfo")
 
 
 class Repair(NamedTuple):
@@ -131,6 +134,20 @@ def _is_a_copy(fam: Fam, common_dir: Path, old_dirs: Sequence[Path]) -> bool:
     )
 
 
+def _check_not_mounted(common_dir: Path, old_dirs: Sequence[Path]) -> None:
+    """A container may show the project at another path. Linux tells where on its disk each mount really is."""
+    unescaped = partial(re.sub, r"\\(\d{3})", lambda code: chr(int(code[1], 8)))
+    for line in os.fsdecode(_MOUNTS.read_bytes()).splitlines() if _MOUNTS.exists() else ():
+        source, place = map(unescaped, line.split(" ")[3:5])
+        if source not in ("/", place) and common_dir.is_relative_to(place):
+            really = str(Path(source, common_dir.relative_to(place)))
+            for old in (old for old in old_dirs if str(old).endswith(really)):
+                raise Refused(
+                    f"The project has not moved: {old.parent} is mounted here as {common_dir.parent}.",
+                    remedy="Use famtui outside the container, or mount the project at its own path.",
+                )
+
+
 def _check_not_replaced(top: Path, common_dir: Path) -> None:
     git_dir = links.leads_to(top)
     other = repo.linked(common_dir).get(git_dir) if git_dir else None
@@ -158,6 +175,7 @@ def relinking(root: str | None, named: Sequence[Path], here: Path | None = None)
         or (old_dirs and not _is_a_copy(fam, common_dir, old_dirs))
     ):
         raise roots.not_a_member(fam, here)
+    _check_not_mounted(common_dir, old_dirs)
     if strange := [top for top in named if not links.leads_to(top)]:
         raise Refused(f"{strange[0]} is not a worktree.", remedy="Name the folder that holds its .git file.")
     for top in named:

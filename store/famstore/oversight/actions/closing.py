@@ -87,9 +87,7 @@ def close(
 def _minutes(fam: Fam, tip: fastforward.Tip, seen: Session) -> _Minutes:
     text = messages.without_local_paths(fam, minutes.render(seen))
     path = promotion.place(tip, seen, text)
-    decided = (
-        replace(each, body=messages.without_local_paths(fam, each.body)) for each in decisions.of(seen)
-    )
+    decided = (replace(each, body=messages.publishable(fam, each.body)) for each in decisions.of(seen))
     folder = promotion.as_the_repo_spells(tip, decisions.FOLDER)
     return _Minutes(seen, path, text, [decisions.as_file(seen, each, path, folder) for each in decided])
 

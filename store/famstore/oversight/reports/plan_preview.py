@@ -42,10 +42,8 @@ def _of_the_file(draft: Draft) -> Iterator[str]:
     plan = draft.plan
     for label, parts in plan.joined.items():
         yield f"{listed(parts, 12)} are one task, {label}, since the tests fail until the rest is done."
-    yield from _labels(
-        "Ticked, so done",
-        (each for each in plan.ticked if not (each in draft.known and draft.known[each].is_queued)),
-    )
+    yield from _labels("Ticked, so done", plan.ticked)
+    yield from _labels("Those leave the queue", draft.ticked_off)
     yield from _labels("Optional or cancelled, so skipped", plan.optional)
     yield from _rows("Not taken as tasks", (f"line {each.line}: {each.text}" for each in plan.left_out))
     yield from _rows(
@@ -62,9 +60,10 @@ def of_earlier_tasks(draft: Draft) -> Iterator[str]:
     def with_stages(items: Iterable[Item]) -> Iterator[str]:
         return (f"{_titled(item.label, item.title)} ({draft.known[item].stage})" for item in items)
 
-    same, changed = draft.those(Fate.SAME), draft.those(Fate.REWORDED, Fate.RETRIED)
+    same = draft.those(Fate.SAME)
+    changed = (item for item in draft.those(Fate.REWORDED, Fate.RETRIED) if not draft.known[item].was_ticked)
     yield from _rows("Reworded, so their tasks take the new words", with_stages(changed))
-    yield from _labels("Those go back in the queue", draft.those(Fate.RETRIED))
+    yield from _labels("Back in the queue", draft.those(Fate.RETRIED))
     yield from _rows("Reworded, and their tasks keep the old words", with_stages(draft.those(Fate.TOO_LATE)))
     yield from _labels("With a new order or owner", draft.rearranged())
     yield from _labels("Already landed or done", (item for item in same if draft.known[item].is_over))
@@ -77,12 +76,11 @@ def of_earlier_tasks(draft: Draft) -> Iterator[str]:
 
 
 def _of_what_has_gone(draft: Draft) -> Iterator[str]:
-    ticked = (draft.known[item] for item in draft.plan.ticked if item in draft.known)
     yield from _rows(
-        "Gone from the file or ticked, and still to be done unless you `famtui dismiss ID`",
+        "Gone from the file, and still to be done unless you `famtui dismiss ID`",
         (
             f"{short(each.entry.id)} {_titled(each.entry.label, each.entry.title)} ({each.stage})"
-            for each in (*draft.gone, *(each for each in ticked if each.is_queued))
+            for each in draft.gone
             if each.is_live and each.stage not in FINISHED
         ),
     )
@@ -97,7 +95,9 @@ def remarks(draft: Draft) -> list[str]:
 
 def changes(draft: Draft) -> tuple[int, int]:
     """How many tasks it would post, and how many it would change."""
-    return len(draft.new), len({*draft.those(Fate.REWORDED, Fate.RETRIED), *draft.rearranged()})
+    return len(draft.new), len(
+        {*draft.those(Fate.REWORDED, Fate.RETRIED), *draft.rearranged(), *draft.ticked_off}
+    )
 
 
 def in_words(draft: Draft, post: str, change: str) -> str:
