@@ -109,13 +109,8 @@ def last_names(folder: AnyPath, most: int, pause: Callable[[], None] = lambda: N
 
 def subfolders(folder: AnyPath) -> list[str]:
     with explained("list", folder), suppress(FileNotFoundError), os.scandir(folder) as entries:
-        return sorted(
-            [
-                each.name
-                for each in entries
-                if (os.path.isdir(each) if each.is_symlink() else each.is_dir()) and not is_litter(each.name)
-            ]
-        )
+        found = [e.name for e in entries if e.is_dir(follow_symlinks=False) or os.path.isdir(e)]
+        return sorted(_less_litter(found))
     return []
 
 

@@ -57,7 +57,8 @@ def checkouts(fam: Fam) -> list[Checkout]:
     found = [checkout for path in manifest.repo_paths if (checkout := repo.checkout_at(Path(path)))]
     common_dirs = [c.common_dir for c in found] + [Path(store).parent for store in manifest.object_stores]
     found += [checkout for folder in dict.fromkeys(common_dirs) for checkout in repo.worktrees(folder)]
-    return [checkout for checkout in dict.fromkeys(found) if fam.has_member(checkout)]
+    members = {folder for folder, one in {c.common_dir: c for c in found}.items() if fam.has_member(one)}
+    return [checkout for checkout in dict.fromkeys(found) if checkout.common_dir in members]
 
 
 def agent_worktrees(fam: Fam, among: Sequence[Checkout] = ()) -> dict[str, Checkout]:
@@ -96,6 +97,7 @@ def operator_checkout(fam: Fam) -> Checkout:
             yield here
             yield from (checkout for checkout in recorded if checkout.common_dir == here.common_dir)
             yield from repo.worktrees(here.common_dir)
+        yield from (checkout for checkout in recorded if fam.has_member(checkout))
         yield from checkouts(fam)
 
     for checkout in nearest_first():

@@ -143,8 +143,8 @@ def linked(common_dir: Path) -> dict[Path, Path]:
 
 def worktrees(common_dir: Path) -> list[Checkout]:
     """A repo's main checkout, then its linked worktrees that still exist."""
-    tops = [common_dir.parent, *linked(common_dir).values()]
-    return [found for top in tops if (found := checkout_at(top)) and found.common_dir == real(common_dir)]
+    tops, own = [common_dir.parent, *linked(common_dir).values()], real(common_dir)
+    return [found for top in tops if (found := checkout_at(top)) and found.common_dir == own]
 
 
 def registered_worktrees(common_dir: Path) -> dict[str, Path]:

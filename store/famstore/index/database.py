@@ -17,6 +17,7 @@ from famstore.index.query import Phrase, Query
 from famstore.index.sources import Document, Source
 
 T = TypeVar("T")
+Sources = Callable[[Fam], Iterable[Source]]
 
 _SETTINGS = """
 PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8000;
@@ -53,7 +54,7 @@ class Index:
     def __init__(self, fam: Fam, name: str = SEARCH, *, is_optional: bool = False) -> None:
         """One that only adds to something else is not waited for."""
         self._patience = locks.BRIEFLY if is_optional else locks.PATIENCE
-        self._path = path_of(fam, name)
+        self._fam, self._path = fam, path_of(fam, name)
         self._is_tagged = name == SEARCH
         self._schema = _SCHEMA.format("" if name == SEARCH else "porter")
         self._in_memory: sqlite3.Connection | None = None
@@ -108,21 +109,20 @@ class Index:
 
     def _updated(
         self,
-        sources: Iterable[Source] | None,
+        sources: Sources | None,
         progress: updating.Progress | None,
         read: Callable[[sqlite3.Connection], T],
     ) -> T:
         """Both in one attempt, so that an index found damaged by the read is built again."""
-        listed = None if sources is None else list(sources)
 
         def use(db: sqlite3.Connection) -> T:
-            if listed is not None:
-                updating.update(db, listed, progress, is_tagged=self._is_tagged)
+            if sources:
+                updating.update(db, sources(self._fam), progress, is_tagged=self._is_tagged)
             return read(db)
 
         return self._mended(use)
 
-    def update(self, sources: Iterable[Source], progress: updating.Progress | None = None) -> None:
+    def update(self, sources: Sources, progress: updating.Progress | None = None) -> None:
         self._updated(sources, progress, lambda db: None)
 
     def is_built(self) -> bool:
@@ -136,15 +136,13 @@ class Index:
         self,
         query: Query,
         limit: int,
-        sources: Iterable[Source] | None,
+        sources: Sources | None,
         progress: updating.Progress | None = None,
     ) -> list[Document]:
         """Newest first. With `sources`, the index is brought up to date first."""
         return self._updated(sources, progress, lambda db: finding.newest(db, query, limit))
 
-    def rank(
-        self, phrases: Sequence[Phrase], limit: int, sources: Iterable[Source]
-    ) -> list[tuple[Document, float]]:
+    def rank(self, phrases: Sequence[Phrase], limit: int, sources: Sources) -> list[tuple[Document, float]]:
         return self._updated(sources, None, lambda db: finding.best(db, phrases, limit))
 
     def rank_quickly(self, phrases: Sequence[Phrase], limit: int) -> list[tuple[Document, float]]:

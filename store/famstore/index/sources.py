@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 from zlib import crc32
 
+from msgspec import Struct
+
 from famstore.disk import files
 
 
@@ -29,7 +31,7 @@ class Contents(NamedTuple):
     """In a long update, it is called a little before `load`, from another thread."""
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True):
     name: str
     path: files.AnyPath | None
     """Its stamp says when to look again. With None, that is every time."""

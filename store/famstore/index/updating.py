@@ -7,7 +7,7 @@ recent things while the rest is still being read.
 
 import heapq
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, repeat
 from threading import Thread
@@ -59,7 +59,7 @@ def _plan(db: sqlite3.Connection, name: str, stamp: str | None, contents: Conten
     return _Plan(name, stamp, gone, new, contents.load, contents.expect)
 
 
-def _plans(db: sqlite3.Connection, sources: Sequence[Source]) -> Iterator[_Plan]:
+def _plans(db: sqlite3.Connection, sources: Iterable[Source]) -> Iterator[_Plan]:
     stamps = dict(db.execute("SELECT name, stamp FROM sources"))
     for source in sources:
         name, stamp = sanitise(source.name), _stamp(source)
@@ -116,7 +116,7 @@ def _expect(plans: dict[str, _Plan], batch: list[tuple[str, str]]) -> None:
 
 
 def update(
-    db: sqlite3.Connection, sources: Sequence[Source], progress: Progress | None, *, is_tagged: bool
+    db: sqlite3.Connection, sources: Iterable[Source], progress: Progress | None, *, is_tagged: bool
 ) -> None:
     """A source that is left half done is looked at again the next time."""
     plans = {plan.source: plan for plan in _plans(db, sources)}

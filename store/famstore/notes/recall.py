@@ -72,7 +72,7 @@ def _resembles(text: str, other: str, share: float) -> bool:
 def refresh(fam: Fam) -> None:
     """The hook never builds the index, so whoever adds a note does."""
     with suppress(Refused):
-        Index(fam, "recall", is_optional=True).update(sources.of_knowledge(fam))
+        Index(fam, "recall", is_optional=True).update(sources.of_knowledge)
 
 
 def _phrases(terms: list[str], *, as_starts: bool = False) -> list[Phrase]:
@@ -104,7 +104,7 @@ def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
 def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) -> list[Hit]:
     """An exact id first, then the best matches. Each note that is returned to `by` counts as used."""
     index, terms = Index(fam, "recall"), _terms(query) or words_of(query)
-    ranked = index.rank(_phrases(terms, as_starts=True), max(limit, _CANDIDATES), sources.of_knowledge(fam))
+    ranked = index.rank(_phrases(terms, as_starts=True), max(limit, _CANDIDATES), sources.of_knowledge)
     exact = [(document, float("inf")) for document in index.with_id(query.split()[:_MOST_TERMS])]
     hits = _ranked(fam, [*exact, *(pair for pair in ranked if all(pair[0] != d for d, _ in exact))])[:limit]
     if by:
@@ -139,13 +139,11 @@ def similar_work(fam: Fam, posted: task.Task, limit: int = 3) -> list[Hit]:
     """Other tasks, open or finished, and decisions, that say much the same."""
     terms, found = _terms(posted.summary), []
     with suppress(Refused):  # the task is posted, whatever becomes of the index
-        found += Index(fam, "tasks", is_optional=True).rank(
-            _phrases(terms), _CANDIDATES, sources.of_tasks(fam)
-        )
+        found += Index(fam, "tasks", is_optional=True).rank(_phrases(terms), _CANDIDATES, sources.of_tasks)
         found += (
             p
             for p in Index(fam, "recall", is_optional=True).rank(
-                _phrases(terms), _CANDIDATES, sources.of_knowledge(fam)
+                _phrases(terms), _CANDIDATES, sources.of_knowledge
             )
             if p[0].kind == "decision"
         )

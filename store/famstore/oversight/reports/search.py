@@ -98,7 +98,7 @@ class Search:
         self._index = Index(fam)
 
     def update(self, progress: Progress | None = None) -> None:
-        self._index.update(sources(self._fam), progress)
+        self._index.update(sources, progress)
 
     def is_built(self) -> bool:
         return self._index.is_built()
@@ -115,7 +115,7 @@ class Search:
             return []
         if "type" not in parsed.filters:
             parsed = replace(parsed, except_types=NOTICES)
-        found = self._index.find(parsed, limit, sources(self._fam) if update else None, progress)
+        found = self._index.find(parsed, limit, sources if update else None, progress)
         return [document._replace(text=_excerpt(document, parsed.words)) for document in found]
 
 
