@@ -1,12 +1,13 @@
-"""Regenerate the tables in docs/ from the code's own declarations. With --check, only compare."""
+"""Regenerate the lists in docs/ from the code's own declarations. With --check, only compare."""
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 
+from famstore.fam.console import VIEWS
 from famtui.cli.commands import Command
 from famtui.cli.root import famtui
 from famtui.console.actions.judging import NAMES
@@ -18,25 +19,28 @@ DOCS = Path(__file__).parent.parent / "docs"
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [heads, ["---"] * len(heads), *rows]
-    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+def _list(items: Iterable[str]) -> str:
+    return "".join(f"- {item.rstrip('.')}.\n" for item in items)
 
 
-def _codes(names: Iterable[str]) -> str:
-    return " ".join(f"`{name}`" for name in names)
+def _keys(names: Iterable[str]) -> str:
+    return " ".join(f"`{spelled(name)}`" for name in names)
 
 
 def keys() -> str:
-    rows = [(_codes(map(spelled, action.keys)), action.help, f"`{action.name}`") for action in ACTIONS]
-    rows += [(_codes(map(spelled, names)), words, "") for names, words in SCROLLING]
-    return _table(("Key", "What it does", "Name in settings"), rows)
+    places = [each for each in ACTIONS if each.name in VIEWS or re.match(r"Go to the .*, in ", each.help)]
+    others = (
+        f"{_keys(each.keys)} (`{each.name}`): {each.help}".strip() for each in ACTIONS if each not in places
+    )
+    going = ", ".join(f"{_keys(each.keys)} (`{each.name}`)".strip() for each in places)
+    return _list([*others, *(f"{_keys(names)}: {words}" for names, words in SCROLLING), f"{going}: Go there"])
 
 
 def review() -> str:
-    rows = [(_codes(map(spelled, names)), words) for names, words in IN_A_REVIEW.values()]
-    rows += [(_codes(action.keys), NAMES[action.name]) for action in ACTIONS if action.name in NAMES]
-    return _table(("Key", "What it does"), rows)
+    items = [f"{_keys(names)}: {words}" for names, words in IN_A_REVIEW.values()]
+    return _list(
+        [*items, *(f"{_keys(each.keys)}: {NAMES[each.name]}" for each in ACTIONS if each.name in NAMES)]
+    )
 
 
 def _commands(group: click.Group, prefix: str = "") -> Iterator[tuple[str, Command]]:
@@ -50,25 +54,22 @@ def _commands(group: click.Group, prefix: str = "") -> Iterator[tuple[str, Comma
 
 
 def commands() -> str:
-    rows = []
+    groups: dict[str, list[str]] = {}
     for name, command in _commands(famtui):
         arguments = command.collect_usage_pieces(click.Context(command))[1:]
         flags = [p.opts[0] for p in command.params if isinstance(p, click.Option) and p.name != "json"]
-        usage = " ".join([name, *arguments])
-        rows.append((f"`{usage}`", _codes(flags), command.who, command.get_short_help_str(200)))
-    return _table(("Command", "Options", "Who", "What it does"), rows)
+        usage = " ".join([name, *arguments, *(f"[{flag}]" for flag in flags)])
+        who = command.who.removesuffix(", even outside a fam").replace(" for itself", "")
+        groups.setdefault(who, []).append(f"`{usage}`: {command.get_short_help_str(200)}")
+    return "".join(f"### For {who}\n\n{_list(items)}\n" for who, items in groups.items())
 
 
 def tools() -> str:
-    rows = (
-        (
-            f"`{t.name}`",
-            ", ".join(f"**{k}**" if p.required else k for k, p in t.parameters.items()),
-            t.description,
-        )
-        for t in TOOLS.values()
-    )
-    return _table(("Tool", "Arguments (required in bold)", "What it does"), rows)
+    def arguments(tool: str) -> str:
+        names = [f"**{name}**" if each.required else name for name, each in TOOLS[tool].parameters.items()]
+        return f" ({', '.join(names)})" if names else ""
+
+    return _list(f"`{tool.name}`{arguments(tool.name)}: {tool.description}" for tool in TOOLS.values())
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from support.project import Project
 from support.terminal import Terminal, at_terminal
 
 TOP = Path(__file__).parent.parent
-PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+PAGES = [TOP / "README.md", TOP / "CHANGELOG.md", *sorted((TOP / "docs").rglob("*.md"))]
 BLOCKS = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
 COMMANDS = [shlex.split(line, comments=True) for block in BLOCKS for line in block.splitlines()]
 

@@ -31,7 +31,7 @@ def test_the_generated_tables_are_current():
 
 
 def recipe(start, replacements):
-    line = re.search(f"^{start}.*", (CHECKOUT / "docs/agents.md").read_text(), re.MULTILINE)[0]
+    line = re.search(f"^{start}.*", (CHECKOUT / "docs/guides/more-machines.md").read_text(), re.MULTILINE)[0]
     for placeholder, value in replacements.items():
         assert placeholder in line
         line = line.replace(placeholder, str(value))
