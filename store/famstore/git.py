@@ -38,6 +38,8 @@ _REMEDIES = {
     r"filter .*failed|external filter": "The repo needs that filter to work in a new checkout, as with a key.",
 }
 DIFF = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
+WHOLE_INDEX = ("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false")
+"""Settings for an index that has every path, in one file."""
 GUARD_FILE = "famtui-guard"
 
 
@@ -174,6 +176,11 @@ def literal(*paths: str) -> list[str]:
     return ["--", *(f":(literal){path}" for path in paths)]
 
 
+def ignore_pattern(path: str) -> str:
+    """The line of an ignore file that names just this path."""
+    return "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?")
+
+
 def commit_at(top: Path, name: str) -> str | None:
     found = ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return found if found and found.isalnum() else None
@@ -195,6 +202,23 @@ def is_ancestor(top: Path, commit: str, of: str) -> bool:
 
 def branch_head(top: Path, name: str) -> str | None:
     return commit_at(top, f"refs/heads/{name}") if name else None
+
+
+def refs(top: Path, *choosing: str) -> dict[str, str]:
+    """What each ref points at, by its whole name. `choosing` has the patterns and options of `for-each-ref`."""
+    lines = run(top, "for-each-ref", "--format=%(refname) %(objectname)", *choosing).splitlines()
+    return dict(line.partition(" ")[::2] for line in lines)
+
+
+def reflog(top: Path, name: str, most: int) -> list[tuple[str, str]]:
+    """A branch's last moves, newest first: the commit that each led to, and how."""
+    listing = ("log", "--walk-reflogs", f"--max-count={most}", "--format=%H %gs", f"refs/heads/{name}", "--")
+    return [line.partition(" ")[::2] for line in run(top, *listing).splitlines()]
+
+
+def index_tags(top: Path) -> dict[str, str]:
+    """Each tracked path's letter: H as usual, S if a sparse checkout skips it, lower case if assumed unchanged."""
+    return {entry[2:]: entry[0] for entry in fields(top, "ls-files", "-v", "-z")}
 
 
 def tree_of(top: Path, commit: str) -> str:

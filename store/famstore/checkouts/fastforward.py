@@ -50,7 +50,7 @@ def tip_of(checkout: Checkout) -> Tip:
 def check_room(checkout: Checkout, paths: Collection[str]) -> None:
     """Refuse if the operator has work at these paths. Git alone would bring back a file that they deleted."""
     top, paths = checkout.top, set(paths).difference(half_written.paths(checkout))
-    tags = {entry[2:]: entry[0] for entry in git.fields(top, "ls-files", "-v", "-z")}
+    tags = git.index_tags(top)
     changed = {one.path for one in git.status(top, "-uno", "--no-renames", "--ignore-submodules=all")}
     changed |= {path for path in paths if tags.get(path) == "h" and not os.path.lexists(top / path)}
     if lost := sorted(changed.intersection(paths)):

@@ -45,14 +45,13 @@ def _rehearse(checkout: repo.Checkout, before: str, commit: str) -> None:
         (("read-tree", commit), ""),
         (("checkout-index", f"--prefix={folder}/files/", "-z", "--stdin"), written),
     )
-    terms = ("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false")
     scratch.remove(folder)
     try:
         files.make_folder(folder)
         for words, feed in steps:
             env = {"GIT_INDEX_FILE": str(folder / "index")}
             finished = git.attempt(
-                top, *words, feed=feed, settings=terms, env=env, timeout=git.CHECKOUT_TIMEOUT
+                top, *words, feed=feed, settings=git.WHOLE_INDEX, env=env, timeout=git.CHECKOUT_TIMEOUT
             )
             if finished.code:
                 raise failure(top, "Git could not write them", finished)
@@ -85,7 +84,7 @@ def take_back(checkout: repo.Checkout) -> None:
     if ours := paths(checkout):
         feed = "".join(f":(literal){path}\0" for path in ours)
         git.run(top, "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD", feed=feed)
-        tags = {entry[2:]: entry[0] for entry in git.fields(top, "ls-files", "-v", "-z")}
+        tags = git.index_tags(top)
         for file in (top / path for path in ours if path not in tags):
             if not file.is_dir() or file.is_symlink():
                 files.remove(file)

@@ -30,10 +30,7 @@ def above(parents: Parents, floor: Collection[str]) -> list[str]:
 
 
 def _reflog(top: Path, branch: str) -> list[tuple[str, str]]:
-    if not git.branch_head(top, branch):
-        return []
-    listing = ("log", "--walk-reflogs", "--max-count=1000", "--format=%H %gs", f"refs/heads/{branch}", "--")
-    return [line.partition(" ")[::2] for line in git.run(top, *listing).splitlines()]
+    return git.reflog(top, branch, 1000) if git.branch_head(top, branch) else []
 
 
 def starting_points(fam: Fam, own: repo.Checkout, trunk: str = "") -> set[str]:
@@ -57,7 +54,7 @@ def loose_commits(fam: Fam, own: repo.Checkout, commit: str = "HEAD", trunk_head
     home, placed = registry.operator_checkout(fam).top, placement.read(own)
     proposed = [f"--glob={train.PROPOSED}"]
     if own.common_dir != registry.operator_checkout(fam).common_dir:
-        proposed = git.run(home, "for-each-ref", "--format=%(objectname)", train.PROPOSED).split()
+        proposed = list(git.refs(home, train.PROPOSED).values())
     parents = history(own.top, commit, trunk_head or trunks.of(home)[1], *proposed, *placed.kept)
     found = above(parents, starting_points(fam, own, placed.trunk)) if parents else []
     showing = ("diff-tree", "--cc", "--no-commit-id", "--no-ext-diff", "--no-textconv")

@@ -112,7 +112,7 @@ def _check_out(
     )
     _park(top, parking, list(_exposed(top, ignored)) if ignored else ())
     _unpark(top, parking)
-    for path, wanted in git.submodules(top).items() if files.exists(top / ".gitmodules") else ():
+    for path, wanted in submodules.of(top).items():
         if inner := submodules.at(top / path):
             with suppress(Refused):  # it then shows as changed
                 submodules.obtain(inner.top, wanted, copies := [other / path for other in others])

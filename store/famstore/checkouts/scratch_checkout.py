@@ -24,8 +24,8 @@ _NOT_COPIED = re.compile(
     r"include(if)?\.|core\.(bare|worktree|repositoryformatversion)$|extensions\.(?!partialclone)"
 )
 _OWN_SETTINGS = (
-    *("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "rerere.enabled=false"),
-    *("gc.auto=0", "maintenance.auto=false", "merge.autoStash=false"),
+    *git.WHOLE_INDEX,
+    *("rerere.enabled=false", "gc.auto=0", "maintenance.auto=false", "merge.autoStash=false"),
 )
 
 

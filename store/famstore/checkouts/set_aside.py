@@ -120,12 +120,7 @@ def _tree(top: Path, commit: str, paths: Sequence[str], gitlinks: Mapping[str, s
             [f"{git.SUBMODULE} {at}\t{name}" for name, at in gitlinks.items()],
         ),
     )
-    whole = (
-        "core.sparseCheckout=false",
-        "index.sparse=false",
-        "core.splitIndex=false",
-        "core.safecrlf=false",
-    )
+    whole = (*git.WHOLE_INDEX, "core.safecrlf=false")
     with scratch.folder() as made:
         # A confined git can write only inside the worktree.
         env = {"GIT_INDEX_FILE": str(top / ".git/famtui-index" if git.is_guarded(top) else made / "index")}
@@ -173,8 +168,8 @@ def look(fam: Fam, own: repo.Checkout, actor: str, placed: Placement) -> Content
     inside = confined.left_by(fam, own, actor)
     top, head, operation = own.top, git.head(own.top), own.under_way() or inside.operation
     found = uncommitted(top, placed.made_by_set_up)
-    tagged = git.fields(top, "ls-files", "-v", "-z")  # git status says nothing of these
-    hidden = [entry[2:] for entry in tagged if entry[0] in "hsS" and os.path.lexists(top / entry[2:])]
+    tagged = git.index_tags(top).items()  # git status says nothing of these
+    hidden = [path for path, tag in tagged if tag in "hsS" and os.path.lexists(top / path)]
     tree = _tree(top, head, [*(one.path for one in found), *hidden], _submodules(top))
     by_rebase = [each for name in repo.HELD_BY_A_REBASE if (each := repo.read_line(own.git_dir / name))]
     by_rebase += inside.by_rebase

@@ -114,7 +114,7 @@ class SideClone(ScratchCheckout):
         changed = self.git("diff", "--name-only", "-z", "--ignore-submodules")
         self.git("update-index", "--assume-unchanged", "-z", "--stdin", feed=changed)
         added = git.fields(self.top, "ls-files", "-z", "--others", "--exclude-standard")
-        patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in added)
+        patterns = map(git.ignore_pattern, added)
         exclude = self.top / ".git/info/exclude"
         files.write(
             self.folder, exclude, os.fsencode("\n".join([repo.read_line(exclude), *patterns])), sync=False

@@ -34,12 +34,16 @@ def _holder(tops: Sequence[Path], commit: str) -> repo.Checkout | None:
     return next((copy for copy in filter(None, map(at, tops)) if git.commit_at(copy.top, commit)), None)
 
 
+def of(top: Path) -> dict[str, str]:
+    """Each one's path and commit. In a checkout with no `.gitmodules`, git is not asked."""
+    return git.submodules(top) if files.exists(top / ".gitmodules") else {}
+
+
 def empty(top: Path) -> dict[str, str]:
     """Those that the checkout has a folder for, and nothing in it. A sparse checkout may have no folder."""
-    listed = git.submodules(top) if files.exists(top / ".gitmodules") else {}
     return {
         path: commit
-        for path, commit in listed.items()
+        for path, commit in of(top).items()
         if repo.is_within(top, f"{path}/.git") and (top / path).is_dir() and not files.listing(top / path)
     }
 
@@ -144,11 +148,9 @@ def holds_work(top: Path, *options: str) -> bool:
     """Whether anything in a checkout is uncommitted, though `git status` may be set to hide it."""
     if any(git.status(top, "-unormal", "--ignore-submodules=none", *options)):
         return True
-    flagged = (entry for entry in git.fields(top, "ls-files", "-v", "-z") if entry[0] != "H")
-    if any(entry[0] == "h" or files.exists(top / entry[2:]) for entry in flagged):
+    if any(tag == "h" or files.exists(top / path) for path, tag in git.index_tags(top).items() if tag != "H"):
         return True
-    inner = git.submodules(top) if files.exists(top / ".gitmodules") else {}
     return any(
         holds_work(top / path, *options) if repo.checkout_at(top / path) else files.listing(top / path)
-        for path in inner
+        for path in of(top)
     )

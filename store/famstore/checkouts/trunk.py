@@ -14,8 +14,7 @@ FETCHED = f"{PINS}/trunk"
 def head_of(top: Path, branch: str) -> str | None:
     """None if there is no such branch."""
     names = (f"refs/heads/{branch}", f"{FETCHED}/{branch}")
-    listing = git.run(top, "for-each-ref", "--format=%(refname) %(objectname)", *names) if branch else ""
-    own, fetched = map(dict(line.partition(" ")[::2] for line in listing.splitlines()).get, names)
+    own, fetched = map(git.refs(top, *names).get, names) if branch else (None, None)
     if not own or not fetched or git.is_ancestor(top, fetched, own):
         return own
     # If the forge's branch has been rewritten since, what was fetched is nobody's trunk.

@@ -24,8 +24,7 @@ def fork_point(top: Path, commit: str, head: str = "HEAD") -> str:
         raise Refused(f"Commit {short(commit)} shares no history with {top}.", remedy="Branch from there.")
     if base != commit:
         return base
-    listing = ("for-each-ref", "--sort=-committerdate", "--format=%(refname)", f"--no-contains={commit}")
-    refs = git.run(top, *listing, "refs/heads", "refs/remotes").splitlines()
+    refs = git.refs(top, "--sort=-committerdate", f"--no-contains={commit}", "refs/heads", "refs/remotes")
     own = git.branch(top)
     lacking = [ref for ref in refs if "/agent/" not in ref][:200]
     # Its own pushed copy is a part of the work, unless there is no other branch.

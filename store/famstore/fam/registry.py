@@ -76,7 +76,7 @@ def had_a_worktree(main: Checkout, actor: str) -> bool:
     if actor in repo.registered_worktrees(main.common_dir):
         return True
     branch = repo.branch_of(actor)
-    return git.commit_at(main.top, f"refs/heads/{branch}") is not None and git.branch(main.top) != branch
+    return git.branch_head(main.top, branch) is not None and git.branch(main.top) != branch
 
 
 def _is_named_for(fam: Fam, checkout: Checkout) -> bool:

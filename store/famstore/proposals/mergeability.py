@@ -91,16 +91,13 @@ def _is_only_tried_out(top: Path, branch: str | None, head: str, commit: str) ->
     """The operator has checked the commit out, detached or on a branch made for that."""
     if branch is None or head != commit:
         return branch is None
-    last = git.run(
-        top, "log", "--walk-reflogs", "--max-count=1", "--format=%gs", f"refs/heads/{branch}", "--"
-    )
-    return last.startswith("branch: ")
+    return any(how.startswith("branch: ") for _, how in git.reflog(top, branch, 1))
 
 
 def _is_meant_for(top: Path, branch: str | None, proposal: Proposal) -> bool:
     """Work that is on any other branch is being tried out, or is on its way to a forge."""
     meant = proposal.revision.trunk
-    if meant in ("", branch) or not git.commit_at(top, f"refs/heads/{meant}"):
+    if meant in ("", branch) or not git.branch_head(top, meant):
         return True
     defaults = git.run(top, "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/*/HEAD")
     return branch in defaults.split()

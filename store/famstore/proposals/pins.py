@@ -18,8 +18,7 @@ from famstore.proposals.fold import Proposal
 
 def listed(top: Path, *filters: str) -> dict[str, str]:
     """Each ref's commit."""
-    lines = git.run(top, "for-each-ref", "--format=%(refname) %(objectname)", *filters, PINS).splitlines()
-    return dict(line.partition(" ")[::2] for line in lines)
+    return git.refs(top, *filters, PINS)
 
 
 def of(proposal: Proposal) -> set[str]:

@@ -42,7 +42,7 @@ class Work(NamedTuple):
 
 def _among(fam: Fam, top: Path, commits: Collection[str]) -> list[Proposal]:
     """The open proposals, and those that have ended with a revision among these commits."""
-    reader, refs = logs.Reader(fam), git.run(top, "for-each-ref", "--format=%(refname)", PROPOSED).split()
+    reader, refs = logs.Reader(fam), git.refs(top, PROPOSED)
     ids = {ref.split("/")[-2] for ref in refs if ref.rpartition("/")[2] in commits}
     return list({one.id: one for one in (*reader.open(), *map(reader.get, ids)) if one}.values())
 

@@ -5,7 +5,6 @@ worktree gets an ignore file of its own. That takes the place of the user's glob
 """
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -92,8 +91,8 @@ def in_one_worktree(top: Path, main: Path, common_dir: Path, names: Collection[s
 
     def wanted(name: str) -> tuple[str, dict[Path, bytes]]:
         ignore, config = (_own_folder(common_dir) / f"{name}.{kind}" for kind in ("ignore", "config"))
-        quoted = re.sub(r'["\\]', r"\\\g<0>", str(ignore))
-        contents = {ignore: text.encode(), config: os.fsencode(f'[core]\n\texcludesFile = "{quoted}"\n')}
+        setting = git.config_text([("core.excludesFile", str(ignore))])
+        contents = {ignore: text.encode(), config: os.fsencode(setting)}
         return f"includeIf.gitdir:**/worktrees/{name}.path", contents
 
     def run(undo: Undo) -> None:

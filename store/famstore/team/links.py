@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from famstore import git
-from famstore.checkouts import scratch
+from famstore.checkouts import scratch, submodules
 from famstore.disk import files
 from famstore.fam import repo
 from famstore.team.steps import Step, Undo
@@ -82,7 +82,7 @@ def link(git_dir: Path, top: Path, undo: Undo) -> None:
 
 def _link_submodules(top: Path, git_dir: Path, undo: Undo) -> None:
     """Those that git itself filled keep their git dirs in the worktree's."""
-    for path in git.submodules(top) if files.exists(top / ".gitmodules") else ():
+    for path in submodules.of(top):
         _, sign, rest = str(leads_to(top / path)).rpartition(f"/worktrees/{git_dir.name}/")
         if sign and files.exists(inner := git_dir / rest):
             undo.write(top / path / ".git", os.fsencode(f"gitdir: {inner}\n"))

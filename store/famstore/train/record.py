@@ -18,8 +18,8 @@ _MOST_PAST = 1000
 
 def _is_ours(top: Path, at: str, state: Train) -> bool:
     """The record may be older than the branch, as after a restore."""
-    last_move = git.run(top, "log", "--walk-reflogs", "--max-count=1", "--format=%H %gs", _REF, "--")
-    return last_move == f"{at} {_MOVED_BY_US}" or git.is_ancestor(top, at, trunk.of(top, state.trunk)[1])
+    last_move = git.reflog(top, BRANCH, 1)
+    return last_move == [(at, _MOVED_BY_US)] or git.is_ancestor(top, at, trunk.of(top, state.trunk)[1])
 
 
 def check_branch(fam: Fam, state: Train) -> None:

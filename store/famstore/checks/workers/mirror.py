@@ -99,14 +99,10 @@ class Mirror:
         return [*self._lacking("", job.commit), *self._lacking_files(included)]
 
     def _tips(self, top: Path) -> tuple[str, ...]:
-        return tuple(
-            git.run(top, "for-each-ref", "--format=%(objectname)", "refs/heads", "refs/sent").split()
-        )
+        return tuple(git.refs(top, "refs/heads", "refs/sent").values())
 
     def _follow_trunk(self, job: Job) -> None:
-        known = set(
-            git.run(self.top, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/tags").split()
-        )
+        known = set(git.refs(self.top, "refs/heads", "refs/tags"))
         if job.shallow:
             self._keep(self.top / ".git/shallow", f"{job.shallow}\n")
         gone, moves = known - job.refs.keys(), (f"update {ref} {at}\n" for ref, at in job.refs.items())
@@ -150,9 +146,7 @@ class Mirror:
         for path in set(os.fsdecode(files.read(listing) or b"").split("\0")) - {"", *included}:
             files.remove(inside(self.top, path))
         self._keep(listing, "\0".join(included))
-        patterns = "".join(
-            "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") + "\n" for path in included
-        )
+        patterns = "".join(f"{git.ignore_pattern(path)}\n" for path in included)
         self._keep(self.top / provision.INCLUDE, patterns)
         self._keep(self.top / ".git/info/exclude", patterns)
         stale = (path for path, known in included.items() if stamp(inside(self.top, path)) != known)

@@ -96,11 +96,8 @@ def job_for(fam: Fam, order: Order, trunk: str = "") -> Job:
 
 def with_the_trunk(job: Job, source: repo.Checkout) -> Job:
     """Its commit becomes the worker's trunk. Tags go along, since a build may take its version from one."""
-    tags = git.run(
-        source.top, "for-each-ref", "--format=%(refname) %(objectname)", "--merged", job.commit, "refs/tags"
-    )
     refs = {f"refs/heads/{git.branch(source.top) or 'main'}": job.commit}
-    refs |= dict(line.split(" ") for line in tags.splitlines())
+    refs |= git.refs(source.top, "--merged", job.commit, "refs/tags")
     return replace(job, refs=refs, shallow=repo.read_line(source.common_dir / "shallow"))
 
 
