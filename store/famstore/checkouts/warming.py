@@ -20,12 +20,6 @@ from famstore.sandbox import confining, packages, private
 from famstore.sandbox.confining import Learned
 
 
-def _commands(chosen: settings.Settings) -> list[str]:
-    return list(
-        dict.fromkeys(each for one in chosen.profiles.values() for each in one.commands if each.strip())
-    )
-
-
 def _is_current(known: Learned, chosen: settings.Settings, tip: fastforward.Tip) -> bool:
     if known.of != chosen.checks_fingerprint or known.trunk == tip.commit:
         return known.of == chosen.checks_fingerprint
@@ -43,13 +37,13 @@ def _learn(fam: Fam, known: Learned, tip: fastforward.Tip, carry_on: CarryOn) ->
     private.write(private.of_fam(fam), confining.learned_path(fam).name, codec.encode(known))
     with scratch.folder() as folder:
         side = SideClone(fam, tip, folder, UiCallbacks(carry_on), learning_in=private.of_fam(fam) / name)
-        if not (side.has_hooks or chosen.worktrees.setup.strip() or _commands(chosen)):
+        if not (side.has_hooks or chosen.worktrees.setup.strip() or chosen.has_checks):
             return replace(known, of=chosen.checks_fingerprint)
         try:
             side.take(tip.commit)
             side.prepare_for_programs()
             is_set_up = True
-            for command in _commands(chosen):
+            for command in dict.fromkeys(filter(str.strip, chosen.commands)):
                 side.run(command)
             side.try_hooks()
         except Interrupted:

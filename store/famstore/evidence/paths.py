@@ -177,5 +177,5 @@ def _role(path: str, chosen: tuple[str, ...], commands: tuple[str, ...]) -> Role
 
 def roles(paths: Iterable[str], chosen: Settings) -> dict[str, Role]:
     """A script that a check command runs is a test, unless the settings list the tests themselves."""
-    commands = tuple(command for profile in chosen.profiles.values() for command in profile.commands)
+    commands = chosen.commands
     return {path: _role(path, chosen.review.tests, commands) for path in paths}

@@ -262,8 +262,13 @@ class Settings(Struct, frozen=True):
         return tuple(dict.fromkeys(filter(str.strip, found)))
 
     @property
+    def commands(self) -> tuple[str, ...]:
+        """Those of every profile, as they are written."""
+        return tuple(command for profile in self.profiles.values() for command in profile.commands)
+
+    @property
     def has_checks(self) -> bool:
-        return any(command.strip() for profile in self.profiles.values() for command in profile.commands)
+        return any(map(str.strip, self.commands))
 
     @property
     def has_workers(self) -> bool:

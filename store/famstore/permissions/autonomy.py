@@ -95,8 +95,7 @@ def parts(command: str) -> list[str]:
 
 
 def _of(chosen: Settings, actor: str, level: str) -> Grants:
-    commands = (command for profile in chosen.profiles.values() for command in profile.commands)
-    checks = dict.fromkeys(part for command in commands for part in parts(command))
+    checks = dict.fromkeys(part for command in chosen.commands for part in parts(command))
     return Grants(
         level, chosen.agent(actor).allow, tuple(checks) if level == WORK else (), chosen.sandbox.enabled
     )

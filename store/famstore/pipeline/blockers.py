@@ -105,7 +105,7 @@ def train_return(proposal: Proposal, context: GateContext) -> Event | None:
         return None
     if back.hook:
         return back
-    named = (chosen.worktrees.setup, *(each for one in chosen.profiles.values() for each in one.commands))
+    named = (chosen.worktrees.setup, *chosen.commands)
     merges_now = now.head not in ("", back.base) and not (now.conflicts or context.train.cars)
     stands = back.results[-1].command in named and _stands(back, chosen) if back.results else not merges_now
     return back if stands else None

@@ -81,10 +81,7 @@ class Confinement:
         chosen, known, secret = settings.load(fam).sandbox, learned(fam), access.hidden(fam)
         self._backend, self.masks = backend(chosen), Masks(access.passed(chosen).values())
         self._chosen, whole = chosen, settings.load(fam)
-        commands = (
-            whole.worktrees.setup,
-            *(each for one in whole.profiles.values() for each in one.commands),
-        )
+        commands = (whole.worktrees.setup, *whole.commands)
         warm = warm_home(fam) if not is_learning else None
         if warm and not (is_passing and self._backend.can_lend()):
             if not files.exists(folder / private.HOME):
