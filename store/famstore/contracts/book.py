@@ -35,8 +35,8 @@ def _name(contract_id: str) -> str:
 def _stored(fam: Fam, which: str, names: list[str]) -> Iterator[Contract | Problem]:
     for path in (folder(fam, which) / name for name in names):
         try:
-            if (data := files.read(path)) is not None:
-                yield codec.shaped(codec.decode_object(data), Contract)
+            if contract := codec.read(path, Contract):
+                yield contract
         except Damaged as damage:
             yield Problem(str(path), damage.cause)
 

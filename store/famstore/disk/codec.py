@@ -169,14 +169,27 @@ def check_value(value: object, what: str) -> None:
         raise too_large(what)
 
 
+def check_text(text: str, what: str, remedy: str = "Give it some text.") -> None:
+    """The same, and refuse a blank one."""
+    check_value(text, what)
+    if not text.strip():
+        raise Refused(f"The {what} is empty.", remedy=remedy)
+
+
 def too_large(what: str) -> Refused:
     return Refused(
         f"The {what} is larger than the limit of 1 MiB.", remedy="Put it in a file, and give the file's path."
     )
 
 
+def read(path: Path | str, kind: type[T], /, **known: object) -> T | None:
+    """The record in a file, or None if there is no file. Raises `Damaged`."""
+    data = files.read(path)
+    return None if data is None else shaped(decode_object(data), kind, **known)
+
+
 def load(path: Path | str, kind: type[T], **known: object) -> T | None:
     """A small record that can be done without. None if its file is missing or damaged."""
     with suppress(Damaged):
-        return shaped(decode_object(data), kind, **known) if (data := files.read(path)) else None
+        return read(path, kind, **known)
     return None

@@ -103,11 +103,7 @@ def _listed(folder: Path, stamp: str) -> list[str]:
 
 def newest_first(fam: Fam, since: float, containing: str = "\n") -> Iterator[Event]:
     for name in reversed(days(fam, since)):
-        yield from _events(fam.own / "journal" / name, containing)
-
-
-def _events(path: Path, containing: str) -> Iterator[Event]:
-    return Ledger(path, Event).newest_first(containing)
+        yield from Ledger(fam.own / "journal" / name, Event).newest_first(containing)
 
 
 def by_actor(fam: Fam, actor: str, since: float) -> Iterator[Event]:

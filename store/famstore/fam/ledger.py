@@ -1,7 +1,7 @@
 """An append-only log of typed events, from which a domain folds its state."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -72,11 +72,9 @@ class Ledger(Generic[E]):
                 break
         return found[::-1]
 
-    @contextmanager
-    def locked(self) -> Iterator[jsonl.Appender]:
+    def locked(self) -> AbstractContextManager[jsonl.Appender]:
         """For a write that depends on what the log already says."""
-        with jsonl.appending(self.path) as log:
-            yield log
+        return jsonl.appending(self.path)
 
     def append(self, event: E) -> None:
         jsonl.append(self.path, event)

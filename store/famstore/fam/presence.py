@@ -133,9 +133,9 @@ class Seat:
             self.fd = None
 
 
-def is_seated(fam: Fam, actor: str, role: Role, table: locks.LockTable) -> bool | None:
+def is_seated(fam: Fam, actor: str, role: Role, table: locks.LockTable | None = None) -> bool | None:
     """None when the holder is in another PID namespace, where its lock can't be seen."""
-    held = table.is_held(_lock(fam, actor, role))
+    held = (table or locks.LockTable()).is_held(_lock(fam, actor, role))
     note = _namespace_note(fam, actor, role)
     if held is False and files.exists(note) and repo.read_line(note) not in ("", locks.pid_namespace()):
         return None

@@ -206,6 +206,11 @@ def check_type(kind: str) -> str:
     return kind
 
 
+def prose(payload: Json) -> dict[str, str]:
+    """The parts of it that are text for a reader, by their keys."""
+    return {key: text for key in SUMMARY_KEYS if isinstance(text := payload.get(key), str)}
+
+
 def summary(payload: Json) -> str:
     for key in SUMMARY_KEYS:
         if isinstance(text := payload.get(key), str) and (line := headline(text)):

@@ -6,11 +6,10 @@ from contextlib import suppress
 from famstore import git
 from famstore.checks import commits
 from famstore.disk import codec
-from famstore.disk.locks import LockTable
 from famstore.errors import Refused
 from famstore.fam import presence, settings
 from famstore.fam.handles import Agent, Fam
-from famstore.fam.records import SUMMARY_KEYS
+from famstore.fam.records import prose
 from famstore.loops.assignments import Assignment
 from famstore.loops.launch import Brief
 from famstore.mail import answers
@@ -42,13 +41,10 @@ def _part(title: str, text: str, most: int, rest: str = "") -> list[str]:
 
 
 def _whole_text(task: Task) -> str:
-    prose = [each for key in SUMMARY_KEYS if isinstance(each := task.payload.get(key), str)]
-    shown = {key for key in SUMMARY_KEYS if isinstance(task.payload.get(key), str)} | {
-        "plan",
-        "suggested_owner",
-    }
+    texts = prose(task.payload)
+    shown = {*texts, "plan", "suggested_owner"}
     rest = {key: value for key, value in task.payload.items() if key not in shown}
-    return "\n\n".join([*prose, *([codec.encode(rest).decode()] if rest else [])])
+    return "\n\n".join([*texts.values(), *([codec.encode(rest).decode()] if rest else [])])
 
 
 def _earlier(fam: Fam, task: Task) -> Iterator[str]:
@@ -223,7 +219,7 @@ def _for_a_review(fam: Fam, change: Change, reviewer: str) -> list[str]:
 
 def on_claiming(agent: Agent, task: Task) -> list[str]:
     """Nothing, for a task that a loop has briefed it on."""
-    if task.id in queue.offered_ids(agent) and presence.is_seated(agent.fam, agent.name, "loop", LockTable()):
+    if task.id in queue.offered_ids(agent) and presence.is_seated(agent.fam, agent.name, "loop"):
         return []
     return [*of_task(agent.fam, task), "", how_to_test(agent.fam), _NO_CORNERS, _may_ask([task.id])]
 

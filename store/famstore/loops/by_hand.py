@@ -36,7 +36,7 @@ def _path(fam: Fam, actor: str) -> Path:
 
 def note(agent: Agent, state: str, about: str = "", conversation: str = "", transcript: str = "") -> None:
     fam = agent.writable()
-    is_served = bool(presence.is_seated(fam, agent.name, "server", LockTable()))
+    is_served = bool(presence.is_seated(fam, agent.name, "server"))
     seen = ByHand(state, fam.clock(), about, conversation, transcript, is_served)
     fam.write(_path(fam, agent.name), codec.encode(seen), sync=False)
     files.remove(record.marks_path(fam, agent.name))  # what this costs is no run's

@@ -557,7 +557,7 @@ class Loop:
     def _hand_over(self, began: float, *, done: bool, counted: Collection[str]) -> None:
         """Only what the loop still holds, and what the run's own server took and left."""
         fam, name = self._fam, self.agent.name
-        server_is_gone = presence.is_seated(fam, name, "server", locks.LockTable()) is False
+        server_is_gone = presence.is_seated(fam, name, "server") is False
         for one in message.readable(fam, name, message.PROCESSING):
             hold = holds.read(fam, one)
             try:

@@ -100,9 +100,7 @@ def groups_in(fam: Fam, given: Iterable[str]) -> list[str]:
 
 def mentions(fam: Fam, payload: codec.Json) -> list[str]:
     """Those named as `@name` in the text, outside code. An e-mail address is no mention."""
-    texts = [
-        text for key in records.SUMMARY_KEYS if isinstance(text := payload.get(key), str) and "@" in text
-    ]
+    texts = [text for text in records.prose(payload).values() if "@" in text]
     prose = (re.sub(_CODE, " ", text, flags=re.MULTILINE) for text in texts)
     named = dict.fromkeys(name for text in prose for name in re.findall(_MENTION, text))
     agents = fam.agents() if named else ()

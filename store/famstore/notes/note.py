@@ -141,9 +141,7 @@ def soundness(fam: Fam) -> Folded[Soundness]:
 
 def add(writer: Writer, text: str, *, locked: bool = False, source: str = "") -> Note:
     fam = writer.writable()
-    codec.check_value(text, "note")
-    if not text.strip():
-        raise Refused("The note is empty.", remedy="Say what was learnt.")
+    codec.check_text(text, "note", "Say what was learnt.")
     if locked and len(text) > LONGEST_LOCKED:
         raise Refused(
             f"A locked note is longer than the limit of {LONGEST_LOCKED} characters.", remedy="Shorten it."

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
-from famstore.fam.records import SUMMARY_KEYS
+from famstore.fam.records import prose
 from famstore.index.database import Index, stems
 from famstore.index.query import CJK, Phrase, words_of
 from famstore.index.sources import Document
@@ -128,14 +128,14 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
 def notes_on(fam: Fam, about: task.Task) -> list[Hit]:
     """Those that bear on a task, the locked ones first."""
     with suppress(Refused):
-        text = " ".join(each for key in SUMMARY_KEYS if isinstance(each := about.payload.get(key), str))
+        text = " ".join(prose(about.payload).values())
         found = [hit for hit in well_matched(fam, text, _CANDIDATES) if hit.kind == "note"]
         locked = {hit.id for hit in found[:10] if notes.find(fam, hit.id).locked}
         return sorted(found, key=lambda hit: hit.id not in locked)[:3]
     return []
 
 
-def similar_work(fam: Fam, posted: task.Task, limit: int = 3) -> list[Hit]:
+def similar_work(fam: Fam, posted: task.Task) -> list[Hit]:
     """Other tasks, open or finished, and decisions, that say much the same."""
     terms, found = _terms(posted.summary), []
     with suppress(Refused):  # the task is posted, whatever becomes of the index
@@ -150,7 +150,7 @@ def similar_work(fam: Fam, posted: task.Task, limit: int = 3) -> list[Hit]:
     alike = [d for d, _ in found if d.id != posted.id and _resembles(posted.summary, headline(d.text), 0.6)]
     asked = _stems(posted.summary)
     shared = [(d, len(asked & _stems(d.text)) / len(asked | _stems(headline(d.text)))) for d in alike]
-    return _ranked(fam, shared)[:limit]
+    return _ranked(fam, shared)[:3]
 
 
 def learn(writer: Writer, text: str, *, locked: bool = False) -> notes.Note:

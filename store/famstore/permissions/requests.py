@@ -130,11 +130,9 @@ def is_awaited(fam: Fam, request_id: str, table: locks.LockTable) -> bool:
 
 def load(fam: Fam, name: str, state: str = OPEN) -> Request | None:
     """None if it has moved. Raises `Damaged`."""
-    if (data := files.read(folder(fam, state) / name)) is None:
-        return None
     undecided = {"answer": ""} if state == OPEN else {}
-    return codec.shaped(
-        codec.decode_object(data), Request, id=name.removesuffix(".json"), folder=state, **undecided
+    return codec.read(
+        folder(fam, state) / name, Request, id=name.removesuffix(".json"), folder=state, **undecided
     )
 
 

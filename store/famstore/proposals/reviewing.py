@@ -132,12 +132,6 @@ def _deadline(writer: Writer, within: float | None) -> float:
     return writer.fam.clock() + within if within else 0
 
 
-def _check_text(text: str, what: str) -> None:
-    codec.check_value(text, what)
-    if not text.strip():
-        raise Refused(f"The {what} is empty.", remedy="Give it some text.")
-
-
 def _completed_for(fam: Fam, author: str, task_id: str) -> Iterator[tasks.Task]:
     """The task that it is still at, though famtui has completed that."""
     with suppress(Refused):
@@ -188,7 +182,7 @@ def submit(
     fam = writer.writable()
     if author and writer.name != names.OPERATOR:
         raise Refused("Only the operator can propose another's work.", remedy="Leave it to its author.")
-    _check_text(title, "title")
+    codec.check_text(title, "title")
     name = author or writer.name
     others = tuple(each for each in addressing.expand(fam, reviewers) if each != name)
     if not others and reviewers == "@all" and name != names.OPERATOR:
@@ -267,7 +261,7 @@ def add_critique(
     journalled: Callable[[Event], codec.Json] = lambda made: {},
 ) -> Proposal:
     """`cite` gives the fields that say which line of a commit is meant, and `journalled` more for the journal."""
-    _check_text(text, "critique")
+    codec.check_text(text, "critique")
     with logs.changing(writer, reference) as (proposal, log):
         _check_current(proposal, commit or proposal.commit)
         if severity == "blocking" and writer.name == proposal.author:
@@ -381,7 +375,7 @@ def revise(
     A `title` takes the place of the old one, and is the message of the change's commit.
     """
     if title:
-        _check_text(title, "title")
+        codec.check_text(title, "title")
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name != proposal.author:
             raise Refused(f"Only its author, {proposal.author}, can revise it.", remedy="Write a critique.")
@@ -413,7 +407,7 @@ def revise(
 
 def explain(writer: Writer, reference: str, text: str) -> Proposal:
     """The author's reason for what holds its change, or may once it is compared. Its reviewers then judge that."""
-    _check_text(text, "reason")
+    codec.check_text(text, "reason")
     text = dangers.masked(text)
     with logs.changing(writer, reference) as (proposal, log):
         if writer.name != proposal.author:

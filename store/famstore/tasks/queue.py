@@ -353,9 +353,7 @@ def retrying(task: Task, text: str, now: float) -> Json:
 
 def ask(agent: Agent, task_id: str, text: str) -> message.Message:
     """A reviewer or a reviser may ask too. One who has been offered the task takes it, so that it waits."""
-    codec.check_value(text, "question")
-    if not text.strip():
-        raise Refused("The question is empty.", remedy="Say what you need to know.")
+    codec.check_text(text, "question", "Say what you need to know.")
     about = find(agent.writable(), task_id)
     if about.status == OPEN and about.id in offered_ids(agent):
         claim(agent, about.id)

@@ -9,7 +9,7 @@ from famstore import git
 from famstore.checks import runner, slots
 from famstore.checks.runner import Outcome, Verdict
 from famstore.checks.slots import Rank
-from famstore.disk import files, locks
+from famstore.disk import files
 from famstore.errors import Interrupted, Refused
 from famstore.evidence import judging, paths, scanning, trees
 from famstore.evidence.judging import could_not, failing, trouble
@@ -148,7 +148,7 @@ def _tell_reviewers(writer: Writer, before: Proposal, observed: Iterable[Observa
         f'nothing. If not: `famtui proposal critique {short(before.id)} "…" --at FILE:LINE --severity blocking`.'
     )
     for name in (name for name in before.approvals if news and name != OPERATOR):
-        asks = bool(presence.is_seated(writer.fam, name, "loop", locks.LockTable()))
+        asks = bool(presence.is_seated(writer.fam, name, "loop"))
         payload = logs.notice(writer.fam, before, words, asks=asks) | {"second_look": True}
         sending.notify(writer, name, "proposal", payload, quiet="" if asks else NEWS)
 

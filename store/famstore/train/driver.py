@@ -246,11 +246,11 @@ class TrainDriver:
         return run_checks(self.operator, key.commit, key.commands, base if key.blames else None, **terms)
 
     def _board(self, stored: Train, start: Train, links: Sequence[Link], outcome: Outcome) -> None:
-        former, cars = {(car.proposal, car.commit): car for car in stored.cars}, list[Car]()
+        cars = list[Car]()
         where = next((each.worker for each in outcome.results), "")
         for link in links:
             one = link.change.proposal
-            car = former.get((one.id, one.commit)) or Car(
+            car = stored.by_change.get((one.id, one.commit)) or Car(
                 one.id, one.commit, "", one.guest or one.author, one.summary, self.fam.clock()
             )
             cars.append(

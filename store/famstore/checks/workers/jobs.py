@@ -73,9 +73,10 @@ def run(encoded: bytes) -> bytes:
     except Interrupted:
         reply = Reply(problem="It was called off.")
     except (Refused, OSError) as error:
-        is_its_own = isinstance(error, DiskFault | OSError | probe.Unavailable)
-        reply = Reply(problem=str(error), is_unfit=is_its_own)
-        if is_its_own:
+        reply = Reply(problem=str(error))
+        if isinstance(
+            error, DiskFault | OSError | probe.Unavailable
+        ):  # its own trouble, and not the commit's
             worker.log_event(
                 messages.topic(job.place.fam), msgpack.encode(News(key[1], worker.address, unfit=str(error)))
             )

@@ -69,8 +69,6 @@ class Reply(Struct, frozen=True, kw_only=True):
     wanted: tuple[Wanted, ...] = ()
     problem: str = ""
     """Why it could not run them."""
-    is_unfit: bool = False
-    """That is the worker's own trouble, and not the commit's."""
 
 
 class News(Struct, frozen=True):
