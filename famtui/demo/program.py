@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -129,11 +129,6 @@ def _ask(stream: Stream) -> None:
         stream.say("I'll go on without that package.")
 
 
-def _commands() -> Iterator[tuple[str, str]]:
-    for command in ("git log --oneline -3", "sh tests/run.sh"):
-        yield command, _run(command.split()).out
-
-
 def _step(stream: Stream, command: str, do: Callable[[], object]) -> None:
     """Through the library, which is quicker than the command that it shows."""
     item = stream.call(command)
@@ -183,7 +178,8 @@ def main(name: str, arguments: list[str]) -> None:
         me = famstore.as_agent(famstore.open_fam())
         stream.start()
         stream.say("I'll look at where the branch stands first.")
-        for command, output in _commands():
+        for command in ("git log --oneline -3", "sh tests/run.sh"):
+            output = _run(command.split()).out
             stream.result(stream.call(command), output)
         if name == "claude" and ("token bucket" in prompt or "has allowed" in prompt):
             _ask(stream)

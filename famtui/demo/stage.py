@@ -69,7 +69,7 @@ def _live_run(operator: Operator) -> Iterator[None]:
     fam = operator.fam
     mail.send(operator, LOOPED, {"text": "Put a token bucket in front of /orders."})
     fay = identity.on_behalf_of(operator, LOOPED)
-    with Loop(fay, runner_for(fay, None), settings.load(fam).loop, Shift(), lambda line: None) as loop:
+    with Loop(fay, runner_for(fay), settings.load(fam).loop, Shift(), lambda line: None) as loop:
         (thread := threading.Thread(target=loop.run, name=LOOPED)).start()
         try:
             yield

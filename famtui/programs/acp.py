@@ -26,6 +26,10 @@ class AcpProgram(Program):
     by_hand = ""
     starts_servers_first = True
     """It is known to do so before it is prompted."""
+    stream = Stream
+
+    def parser(self, wake: Wake) -> Parser:
+        return self.stream(wake, self.title)
 
     def configs(self, site: Site) -> list[Config]:
         return []
@@ -65,14 +69,8 @@ class AnyAgent(AcpProgram):
     def executable(self) -> str:
         return "".join(self._command[:1])
 
-    def parser(self, wake: Wake) -> Parser:
-        return Stream(wake, self.title)
-
     def command(self, wake: Wake) -> list[str]:
         return [*self._command, *wake.args]
-
-    def interactive(self, wake: Wake) -> list[str]:
-        return []
 
     def needs(self, wake: Wake) -> Needs:
         return Needs(

@@ -14,7 +14,7 @@ from famstore.loops.launch import Parser
 from famstore.loops.outcomes import Outcome
 from famstore.runs.events import Called, Denied, Event, Returned, Said, Started
 from famstore.text import span
-from famtui.programs.base import Wake, as_text, change_in
+from famtui.programs.base import Wake, as_text, change_in, table
 from famtui.programs.site import SERVER
 
 STARTING, RESUMING, PROMPTING = "starting", "resuming", "prompting"
@@ -35,12 +35,6 @@ class Note(Struct, omit_defaults=True, rename={"what": "famtui"}):
     step: str = ""
     call: str = ""
     code: int = 0
-
-
-def table(value: Any, *keys: str) -> Json:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 class Calls:

@@ -94,9 +94,9 @@ class Program(ABC):
     def command(self, wake: Wake) -> list[str]:
         """It reads the prompt from stdin. Whatever files it names are written here."""
 
-    @abstractmethod
     def interactive(self, wake: Wake) -> list[str]:
         """The command that opens its conversation for a person."""
+        return [self.name, *option("--resume", wake.resume), *option("--model", self.model(wake.args))]
 
     @abstractmethod
     def call_in(self, tool: str, arguments: codec.Json, cwd: str) -> Called:
@@ -104,7 +104,7 @@ class Program(ABC):
 
     def model(self, args: Iterable[str]) -> str:
         """The one that it is set to use, if that is known."""
-        return "".join(take_option(args, "--model", "-m")[0][-1:])
+        return last_option(args, "--model", "-m")
 
     @abstractmethod
     def trust(self, site: Site, grants: Grants) -> Trust | None:
@@ -214,6 +214,18 @@ def take_option(args: Iterable[str], *flags: str) -> tuple[list[str], list[str]]
         else:
             others.append(word)
     return values, others
+
+
+def last_option(args: Iterable[str], *flags: str) -> str:
+    """The value that counts, if the operator gave this option."""
+    return "".join(take_option(args, *flags)[0][-1:])
+
+
+def table(value: Any, *keys: str) -> codec.Json:
+    """The table under these keys. Empty if there is none."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
 def option(flag: str, value: str) -> tuple[str, ...]:

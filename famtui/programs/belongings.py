@@ -10,7 +10,7 @@ from famstore.disk.codec import Json
 from famstore.fam import settings
 from famstore.sandbox import access
 from famstore.sandbox.cell import Mount, readable
-from famtui.programs.base import Wake
+from famtui.programs.base import Wake, table
 
 
 class Belongings:
@@ -43,12 +43,7 @@ class Belongings:
 
     def servers(self, known: Any, *also: str) -> Json:
         """The user's own MCP servers may hold tokens, so only those that the settings name are on."""
-        wanted = (*self._chosen.mcp, *also)
-        return (
-            {name: entry for name, entry in known.items() if name in wanted}
-            if isinstance(known, dict)
-            else {}
-        )
+        return {name: entry for name, entry in table(known).items() if name in (*self._chosen.mcp, *also)}
 
     def files_of(self, servers: Json) -> Iterable[Mount]:
         """Those that the servers' commands name."""

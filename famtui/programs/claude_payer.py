@@ -14,7 +14,7 @@ from famstore.disk.codec import Json
 from famstore.errors import Damaged
 from famstore.runs.payers import KEY, SUBSCRIPTION, Payer
 from famstore.text import one_line
-from famtui.programs.base import home, main_of, setting, take_option
+from famtui.programs.base import home, main_of, setting, table, take_option
 from famtui.programs.config_edit import read_json
 
 API_KEY, LOGIN = "ANTHROPIC_API_KEY", ".credentials.json"
@@ -66,14 +66,14 @@ def _layers(top: Path | None, args: Sequence[str]) -> list[Json]:
         _given(top, args),
         *(setting(Path(each, "managed-settings.json")) for each in _MANAGED),
     ]
-    return [each for each in found if isinstance(each, dict)]
+    return [table(each) for each in found]
 
 
 def payer(top: Path | None, args: Sequence[str]) -> Payer:
     """In the program's own order."""
     env, layers = dict(os.environ), _layers(top, args)
-    for given in (each.get("env") for each in layers):
-        env |= {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
+    for each in layers:
+        env |= {name: str(value) for name, value in table(each, "env").items()}
     key, subscription = env.get(API_KEY, "").strip(), _subscription(env)
     approved, declined = (
         isinstance(ends := setting(records(), "customApiKeyResponses", answer), list) and key[-20:] in ends

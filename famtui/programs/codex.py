@@ -30,7 +30,17 @@ from famstore.team import ignoring
 from famstore.team.steps import carry_out
 from famstore.text import one_line
 from famtui.programs import site as entries
-from famtui.programs.base import Program, Trust, Wake, as_text, option, setting, take_option
+from famtui.programs.base import (
+    Program,
+    Trust,
+    Wake,
+    as_text,
+    last_option,
+    option,
+    setting,
+    table,
+    take_option,
+)
 from famtui.programs.belongings import Belongings
 from famtui.programs.codex_stream import ROLLOUT, Stream, codex_home, records_of, words_of
 from famtui.programs.config_edit import plain
@@ -74,14 +84,12 @@ def _overrides(args: Iterable[str]) -> Iterator[Json]:
 
 def _provider(args: Sequence[str]) -> tuple[str, Json]:
     chosen = setting(codex_home() / "config.toml") or {}
-    profile = "".join(take_option(args, "--profile", "-p")[0][-1:]) or str(chosen.get("profile", ""))
-    layers = [chosen, setting(codex_home() / "config.toml", "profiles", profile), *_overrides(args)]
-    tables = [each for each in layers if isinstance(each, dict)]
-    name = next(
-        (str(each["model_provider"]) for each in reversed(tables) if "model_provider" in each), "openai"
-    )
-    entries = (known.get(name) for each in tables if isinstance(known := each.get("model_providers"), dict))
-    return name, {key: value for entry in entries if isinstance(entry, dict) for key, value in entry.items()}
+    profile = last_option(args, "--profile", "-p") or str(chosen.get("profile", ""))
+    layers = [chosen, table(chosen, "profiles", profile), *_overrides(args)]
+    name = next((str(each["model_provider"]) for each in layers[::-1] if "model_provider" in each), "openai")
+    return name, {
+        key: value for each in layers for key, value in table(each, "model_providers", name).items()
+    }
 
 
 def _own_sandbox(wake: Wake) -> Json:
@@ -90,7 +98,7 @@ def _own_sandbox(wake: Wake) -> Json:
     trusted = _is_trusted(top, *([own.common_dir.parent] if own else []))
     tables = [setting(codex_home() / "config.toml", key), trusted and setting(top / _PROJECT, key)]
     tables += (each.get(key) for each in _overrides(wake.args))
-    return {name: value for table in tables if isinstance(table, dict) for name, value in table.items()}
+    return {name: value for each in tables for name, value in table(each).items()}
 
 
 def _profile(wake: Wake) -> Json:
@@ -211,8 +219,8 @@ class _Codex(Program):
         env = access.variables("|".join([_VARIABLES, *(re.escape(str(name)) for name in keys if name)]))
         urls = [
             str(value)
-            for table in (env, chosen, *providers)
-            for name, value in table.items()
+            for each in (env, chosen, *providers)
+            for name, value in each.items()
             if name.lower().endswith("base_url")
         ]
         copies = {

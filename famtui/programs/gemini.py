@@ -36,6 +36,7 @@ from famtui.programs.base import (
     option,
     rules_in,
     setting,
+    table,
 )
 from famtui.programs.belongings import Belongings
 from famtui.programs.config_edit import merge_json
@@ -132,7 +133,7 @@ def _is_trusted(top: Path) -> bool:
     rules = setting(home("GEMINI_CLI_TRUSTED_FOLDERS_PATH", gemini_home() / "trustedFolders.json"))
     covering = [
         (len(path), level)
-        for path, level in (rules.items() if isinstance(rules, dict) else ())
+        for path, level in table(rules).items()
         if top.is_relative_to(repo.real(Path(path).parent if level == "TRUST_PARENT" else path))
     ]
     by_rule = bool(covering) and max(covering, key=lambda rule: rule[0])[1] != "DO_NOT_TRUST"
@@ -294,9 +295,6 @@ class _Gemini(Program):
         given = (way for name, way in _BY_VARIABLE.items() if env.get(name, "") not in ("", "false"))
         way = _chosen(top, "security", "auth", "selectedType") or next(given, "")
         return Payer(*_PAYERS.get(str(way), ("", "")), self.name)
-
-    def interactive(self, wake: Wake) -> list[str]:
-        return ["gemini", *option("--resume", wake.resume), *option("--model", self.model(wake.args))]
 
     def call_in(self, tool: str, arguments: Json, cwd: str) -> Called:
         return as_call(Use("", tool, arguments))

@@ -17,7 +17,7 @@ from famstore.disk.codec import Json, shaped
 from famstore.errors import Damaged, Refused
 from famstore.fam import repo
 from famstore.loops import status
-from famstore.loops.launch import Needs, Parser
+from famstore.loops.launch import Needs
 from famstore.runs.events import Used
 from famstore.runs.payers import KEY, SUBSCRIPTION, Payer
 from famstore.sandbox import access, packages
@@ -26,8 +26,8 @@ from famstore.sandbox.logins import Login
 from famstore.sandbox.masks import secrets_in
 from famstore.text import one_line
 from famtui.programs.acp import AcpProgram
-from famtui.programs.acp_stream import Stream, table
-from famtui.programs.base import Wake, home, main_of, option, setting, take_option
+from famtui.programs.acp_stream import Stream
+from famtui.programs.base import Wake, home, main_of, option, setting, table, take_option
 from famtui.programs.belongings import Belongings
 
 _CONFIG, _DATA, _STATE, _CACHE = ".config", ".local/share", ".local/state", ".cache"
@@ -158,9 +158,7 @@ class _Stream(Stream):
 
 class _OpenCode(AcpProgram):
     name, title, package, oldest = "opencode", "OpenCode", "opencode-ai", (1, 19, 5)
-
-    def parser(self, wake: Wake) -> Parser:
-        return _Stream(wake, self.title)
+    stream = _Stream
 
     def model(self, args: object) -> str:
         """It has prices of its own, so only a run can tell whether one is known."""

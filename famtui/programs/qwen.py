@@ -11,15 +11,26 @@ from famstore.disk import codec
 from famstore.disk.codec import Json
 from famstore.fam import repo
 from famstore.fam.names import is_name
-from famstore.loops.launch import Needs, Parser
+from famstore.loops.launch import Needs
 from famstore.runs.events import Event, Used
 from famstore.runs.payers import KEY, SUBSCRIPTION, Payer
 from famstore.sandbox import packages
 from famstore.sandbox.masks import secrets_in
 from famstore.text import one_line
 from famtui.programs.acp import AcpProgram
-from famtui.programs.acp_stream import Stream, table
-from famtui.programs.base import Wake, dotenv, home, option, recorded_since, setting, stamp, take_option
+from famtui.programs.acp_stream import Stream
+from famtui.programs.base import (
+    Wake,
+    dotenv,
+    home,
+    last_option,
+    option,
+    recorded_since,
+    setting,
+    stamp,
+    table,
+    take_option,
+)
 from famtui.programs.belongings import Belongings
 from famtui.programs.config_edit import merge_json
 from famtui.programs.site import SERVER
@@ -58,7 +69,7 @@ def _way(args: Sequence[str]) -> str:
 
 def _model_entry(args: Sequence[str]) -> Json:
     """Its own record of the model in use, if it has one."""
-    name = "".join(take_option(args, "--model", "-m")[0][-1:]) or table(_chosen(), "model").get("name")
+    name = last_option(args, "--model", "-m") or table(_chosen(), "model").get("name")
     listed = table(_chosen(), "modelProviders").get(_way(args))
     entries = table(listed).get("models", listed)
     return (
@@ -119,17 +130,12 @@ class _Stream(Stream):
 
 class _Qwen(AcpProgram):
     name, title, package, oldest = "qwen", "Qwen Code", "@qwen-code/qwen-code", (0, 24, 4)
-
-    def parser(self, wake: Wake) -> Parser:
-        return _Stream(wake, self.title)
+    stream = _Stream
 
     def command(self, wake: Wake) -> list[str]:
         is_given = any(re.match("--approval-mode|--yolo|-y$", each) for each in wake.args)
         mode = "" if is_given else "yolo" if wake.grants.is_free else "default"
         return ["qwen", "--acp", *option("--approval-mode", mode), *wake.args]
-
-    def interactive(self, wake: Wake) -> list[str]:
-        return ["qwen", *option("--resume", wake.resume), *option("--model", self.model(wake.args))]
 
     def environment(self, wake: Wake) -> dict[str, str]:
         """Without this it would prompt its model before famtui's tools are there."""

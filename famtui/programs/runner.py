@@ -202,7 +202,7 @@ class ProgramRunner:
             self._told.save()
 
 
-def runner_for(agent: Agent, command: str | None) -> Runner:
+def runner_for(agent: Agent, command: str | None = None) -> Runner:
     chosen = settings.load(agent.fam).agent(agent.name)
     if command := command or chosen.exec:
         return Exec(command)

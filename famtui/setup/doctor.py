@@ -123,7 +123,7 @@ def wake_agents(operator: Operator) -> dict[str, Trial]:
     def wake(actor: str) -> Trial:
         try:
             agent = identity.on_behalf_of(operator, actor)
-            loop = Loop(agent, runner := runner_for(agent, None), limits, shift, lambda line: None)
+            loop = Loop(agent, runner := runner_for(agent), limits, shift, lambda line: None)
             return wake_once(operator, loop, limits.timeout, is_program=isinstance(runner, ProgramRunner))
         except Refused as refusal:
             return Trial(f"It could not be woken: {refusal}")
