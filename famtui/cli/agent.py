@@ -4,12 +4,10 @@ import os
 import sys
 from collections.abc import Iterator
 
-import click
-
 from famstore.errors import Refused
 from famstore.fam import identity
 from famstore.fam.handles import Fam
-from famtui.cli.commands import Guard, check_writable, command, open_fam
+from famtui.cli.commands import Guard, check_writable, command, given_root, open_fam
 from famtui.cli.output import Reply
 
 
@@ -36,7 +34,7 @@ def serve() -> None:
     from famtui.server.binding import Binding
 
     check_writable()
-    if click.get_current_context().find_root().params["root"]:
+    if given_root():
         raise Refused("A server works only in the fam of its own worktree.", remedy="Start it from there.")
     if (asked := os.environ.get("SSH_ORIGINAL_COMMAND", "")).startswith("git-"):
         from famstore.execution import executor

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -17,7 +17,7 @@ from famstore.fam import gate, identity, names, presence, roots
 from famstore.fam.handles import Agent, Fam
 from famstore.fam.records import check_payload
 from famstore.text import headline, one_line, parse_duration
-from famtui.cli.output import Reply, fail, warn
+from famtui.cli.output import YES, Reply, ask, fail, warn
 
 if TYPE_CHECKING:
     from famstore.execution import UiCallbacks
@@ -35,8 +35,16 @@ class Guard(Enum):
     OPERATOR = "the operator"
 
 
+def given_root() -> str | None:
+    return cast(str | None, click.get_current_context().find_root().params["root"])
+
+
+def is_read_only() -> bool:
+    return bool(click.get_current_context().find_root().params["read_only"])
+
+
 def open_fam() -> Fam:
-    return roots.open_fam(click.get_current_context().find_root().params["root"])
+    return roots.open_fam(given_root())
 
 
 def fam_if_any() -> Fam | None:
@@ -58,7 +66,7 @@ def ending_cleanly() -> Callable[[int], bool]:
 
 
 def check_writable() -> None:
-    if click.get_current_context().find_root().params["read_only"]:
+    if is_read_only():
         raise Refused("This command writes, and famtui was started read-only.")
 
 
@@ -286,14 +294,13 @@ def carried_out(outcome: "Outcome", yes: bool = False) -> Reply:
             warn(
                 "\n".join([*outcome.lines, *picked, *message, *(f"  ! {each}" for each in outcome.warnings)])
             )
-            warn(f"{outcome.title} [y/N] ", end="")
-            if (answer := sys.stdin.readline().strip().lower()) == "e" and outcome.reworded:
+            if (answer := ask(f"{outcome.title} [y/N]")) == "e" and outcome.reworded:
                 outcome = outcome.reworded(_edited(outcome.message))
                 continue
-            if outcome.proceeds_on_no and outcome.other and answer in ("y", "yes"):
+            if outcome.proceeds_on_no and outcome.other and answer in YES:
                 outcome = outcome.other[1]()
                 continue
-            if answer not in ("y", "yes") and not outcome.proceeds_on_no:
+            if answer not in YES and not outcome.proceeds_on_no:
                 raise Refused("Cancelled.")
         try:
             outcome = outcome.proceed()

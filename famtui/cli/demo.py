@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from famtui.cli.commands import Guard, command
+from famtui.cli.commands import Guard, command, is_read_only
 
 
 @command(Guard.TERMINAL, "demo", reports=False)
@@ -15,4 +15,4 @@ def demo(troubled: bool) -> None:
     """Try the console on a made-up morning. It needs no agent program."""
     from famtui.demo.stage import run
 
-    sys.exit(run(is_troubled=troubled, read_only=click.get_current_context().find_root().params["read_only"]))
+    sys.exit(run(is_troubled=troubled, read_only=is_read_only()))

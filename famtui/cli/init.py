@@ -14,7 +14,7 @@ from famstore.fam import settings
 from famstore.fam.handles import Operator
 from famstore.programs import NAMES
 from famstore.text import listed
-from famtui.cli.commands import Guard, check_writable, command
+from famtui.cli.commands import Guard, check_writable, command, given_root
 from famtui.cli.output import Reply
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ def init(
         raise click.UsageError("Give --join or --separate, not both.")
     if not dry_run:
         check_writable()
-    root = click.get_current_context().find_root().params["root"]
+    root = given_root()
     recruits = [founder.parse_recruit(text) for text in split(agents)]
     found = partial(
         founder.plan, recruits, root=root, join=join, separate=separate, autonomy=autonomy, afresh=afresh

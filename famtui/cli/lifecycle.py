@@ -8,7 +8,16 @@ from famstore.errors import Refused
 from famstore.fam.handles import Operator
 from famstore.text import from_home
 from famtui.cli import completing
-from famtui.cli.commands import Duration, Guard, carried_out, check_writable, command, group, yes_option
+from famtui.cli.commands import (
+    Duration,
+    Guard,
+    carried_out,
+    check_writable,
+    command,
+    given_root,
+    group,
+    yes_option,
+)
 from famtui.cli.output import Reply
 
 agent = group("agent", "Change the roster. `famtui init --agents NAME` adds to it.", "agent remove cy")
@@ -45,7 +54,7 @@ def restore(file: Path, yes: bool) -> Reply:
     from famtui.setup import registration
 
     check_writable()
-    if click.get_current_context().find_root().params["root"]:
+    if given_root():
         raise Refused(
             "A backup is restored for a repo, and not to a folder.",
             remedy="Run it in the repo, with no --root.",

@@ -10,6 +10,7 @@ from famstore.errors import Refused
 from famstore.text import UNSAFE, sanitise
 
 NOTHING_THERE = 3
+YES = ("y", "yes")
 
 
 class Reply:
@@ -47,6 +48,11 @@ def say(text: str) -> None:
 def warn(text: str, end: str = "\n") -> None:
     if sys.stderr is not None:
         write(sys.stderr, sanitise(text) + end)
+
+
+def ask(question: str) -> str:
+    warn(question, end=" ")
+    return sys.stdin.readline().strip().lower()
 
 
 def fail(refusal: Refused, *, as_json: bool) -> NoReturn:

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
@@ -18,7 +17,7 @@ from famstore.fam.handles import Fam, Operator
 from famstore.fam.names import OPERATOR
 from famstore.text import count, listed, one_line, short
 from famtui.cli.commands import Guard, carried_out, check_writable, command, ending_cleanly, group, yes_option
-from famtui.cli.output import Reply, columns, warn
+from famtui.cli.output import YES, Reply, ask, columns, warn
 
 if TYPE_CHECKING:
     from famstore.pipeline.reloading import Draft
@@ -47,20 +46,13 @@ def _order(draft: "Draft") -> list[str]:
     return [heading, *lines] if (lines := columns(rows, "  ")) else []
 
 
-def _answer(question: str) -> str:
-    warn(question, end=" ")
-    return sys.stdin.readline().strip().lower()
-
-
 def _settled(draft: "Draft") -> "Draft":
     from famstore.oversight.reports.plan_preview import resemblance
 
     rewordings = []
     for item, earlier in draft.unsure.items():
-        answer = _answer(
-            f"{resemblance(item, earlier)}\nIs it new work? [y: post it, n: it is the same task]"
-        )
-        if answer not in ("y", "yes", "n", "no"):
+        answer = ask(f"{resemblance(item, earlier)}\nIs it new work? [y: post it, n: it is the same task]")
+        if answer not in (*YES, "n", "no"):
             raise Refused("Cancelled.")
         rewordings += [item] * answer.startswith("n")
     return draft.settled(rewordings)
@@ -155,7 +147,7 @@ def load(fam: Fam, file: Path, in_order: bool, any_order: bool, dry_run: bool, y
     if not writer:
         return Reply(data, "\n".join([*lines, f"It would {what('post', 'change') or 'post 0 tasks'}."]))
     if what("post", "change") and not yes:
-        if _answer("\n".join([*lines, f"{what('post', 'change').capitalize()}? [y/N]"])) not in ("y", "yes"):
+        if ask("\n".join([*lines, f"{what('post', 'change').capitalize()}? [y/N]"])) not in YES:
             raise Refused("Cancelled.")
         lines = []
     ids = loading.post(writer, draft)
@@ -188,17 +180,14 @@ def draft(operator: Operator, goal: str, agent: str, out: Path) -> Reply:
         raise Refused(
             f"{out} can't be written.", remedy="Give --out the name of a file, in a folder that is there."
         )
-    if (replaces := files.read(out.resolve())) is not None and _answer(f"Replace {out}? [y/N]") not in (
-        "y",
-        "yes",
-    ):
+    if (replaces := files.read(out.resolve())) is not None and ask(f"Replace {out}? [y/N]") not in YES:
         raise Refused(f"{out} is as it was.", remedy="Give another name with --out.")
     with Progress() as progress:
         drafted = drafting.draft(
             operator,
             wanted,
             agent,
-            lambda one: runner_for(one, None),
+            runner_for,
             ending_cleanly(),
             lambda doing, spent: progress.show(doing, spent.cost * (spent.cost_usd is not None)),
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from famtui.cli.commands import Guard, check_writable, command
+from famtui.cli.commands import Guard, check_writable, command, given_root
 from famtui.cli.init import changes_json, step_lines
 from famtui.cli.output import Reply
 
@@ -23,7 +23,7 @@ def repair(moved: tuple[Path, ...], dry_run: bool) -> Reply:
 
     if not dry_run:
         check_writable()
-    mending = repairing.relinking(click.get_current_context().find_root().params["root"], moved)
+    mending = repairing.relinking(given_root(), moved)
     fam, done = mending.fam, repair.mend(mending, dry_run=dry_run)
     left = [] if dry_run else repair.problems(fam)
 

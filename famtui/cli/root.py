@@ -98,7 +98,8 @@ class _Lazy(click.Group):
         if cmd_name not in _MODULES:
             return None
         found = vars(import_module(f"famtui.cli.{_MODULES[cmd_name]}")).values()
-        return next(c for c in found if isinstance(c, click.Command) and c.name == cmd_name and _is_top(c))
+        tops = (c for c in found if isinstance(c, click.Command) and not getattr(c, "nested", False))
+        return next(c for c in tops if c.name == cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -120,10 +121,6 @@ class _Lazy(click.Group):
                 [(each, f"{TOPICS[each][0]}: {', '.join(_names(each)[:3])}…") for each in others]
             )
         formatter.write("\nExample: famtui demo\n")
-
-
-def _is_top(command: click.Command) -> bool:
-    return not getattr(command, "nested", False)
 
 
 @click.group(
