@@ -18,9 +18,10 @@ from famstore.loops.shift import Shift
 from famstore.loops.threads import Threads
 from famstore.oversight import courier
 from famstore.oversight.actions import enlisting, stopping
+from famstore.oversight.findings.finding import grouped
 from famstore.oversight.notices import Notifier
 from famstore.permissions.autonomy import shortfall
-from famstore.runs.payers import SUBSCRIPTION, Payer
+from famstore.runs.payers import SUBSCRIPTION
 from famstore.sandbox import probe
 from famstore.team import roles
 from famstore.text import clock_time, count, listed, local
@@ -178,11 +179,8 @@ class NightRunner(ExitStack):
         )
 
     def _who_pays(self) -> Iterator[str]:
-        groups: dict[Payer, list[str]] = {}
-        for each in (
-            each for each in self.loops if each.agent.name in self.startable and each.status.payer.program
-        ):
-            groups.setdefault(each.status.payer, []).append(each.agent.name)
+        payers = {each.agent.name: each.status.payer for each in self.loops}
+        groups = grouped((name for name in self.startable if payers[name].program), payers.__getitem__)
         yield from (f"Paying for {listed(names, 30)}: {payer.in_words()}." for payer, names in groups.items())
         if any(payer.kind == SUBSCRIPTION for payer in groups):
             overage = "counts towards the cap" if self._terms.max_spend else "stops its agents"

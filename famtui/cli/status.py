@@ -62,7 +62,7 @@ def brief_lines(brief: Brief, now: float) -> Iterator[str]:
         )
     if account.agents:
         yield f"  Cost {brief.spend.cost}{brief.spend.cover}" if brief.spend.runs else "  By agent"
-        yield from columns(((one.actor, ", ".join(one.in_words())) for one in account.agents), "    ")
+        yield from columns(((one.actor, one.in_words()) for one in account.agents), "    ")
     for title, items in brief.sections().items():
         if items:
             yield f"  {title}" + (f", the last {_MOST_SHOWN}" if len(items) > _MOST_SHOWN else "")

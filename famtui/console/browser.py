@@ -296,7 +296,6 @@ class Browser(Layout):
         raise NotImplementedError
 
     def _tick(self) -> None:
-        if self.notice.display and time.monotonic() > self.notice_until:
-            self.notice.display = False
+        self.notice.expire()
         if self._is_late():
             self._draw_chrome()

@@ -183,6 +183,6 @@ class LazyParts(Sequence[Part]):
         return [*map(self._part, chosen)] if isinstance(chosen, range) else self._part(chosen)
 
 
-def gauge(fraction: float, width: int = 6) -> str:
-    filled = min(max(round(fraction * width + 0.49), 0), width)
-    return "━" * filled + "┄" * (width - filled)
+def gauge(fraction: float) -> str:
+    filled = min(max(round(fraction * 6 + 0.49), 0), 6)
+    return ("━" * filled).ljust(6, "┄")

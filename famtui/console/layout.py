@@ -4,7 +4,6 @@ This sets the few styles that differ. A class on the screen would have every wid
 view, which takes longer than drawing the view does.
 """
 
-import time
 from collections.abc import Callable, Mapping
 
 from textual import events
@@ -14,10 +13,10 @@ from textual.geometry import Region
 from textual.screen import Screen
 from textual.strip import Strip
 
-from famtui.console.content import Detail, Table, line
+from famtui.console.content import Table
 from famtui.console.views.catalogue import HOME
 from famtui.console.widgets.bar import Bar
-from famtui.console.widgets.document import Document
+from famtui.console.widgets.document import Document, Notice
 from famtui.console.widgets.field import Field
 from famtui.console.widgets.rowlist import RowList
 
@@ -42,7 +41,7 @@ class Layout(Screen[None]):
         filter_changed: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self.zoomed, self.shown_view, self.notice_until = False, HOME, 0.0
+        self.zoomed, self.shown_view = False, HOME
         self.is_inside = self._stacked = False
         self._number_of_rows = 0
         self._shown_panes: tuple[int, ...] = ()
@@ -58,8 +57,7 @@ class Layout(Screen[None]):
         self.bars = {name: Bar(name) for name in ("header", "tabs", "brief", "summary", "footer")}
         self.aside = Bar("aside")
         self.aside.add_class("pane")
-        self.notice = Document("notice")
-        self.notice.can_focus = False
+        self.notice = Notice()
         for pane in self.panes:
             pane.quiet = True
 
@@ -149,10 +147,3 @@ class Layout(Screen[None]):
         """The lines that Home's list and panes can spare."""
         height = self.app.size.height
         return max(height - 3 - min(height * 39 // 100, 24) - _NEEDS_YOU, 3)
-
-    def say(self, *cells: tuple[str, str]) -> None:
-        """A line above the key hints. It stays until it can have been read, or a little past the next key."""
-        self.notice.show(Detail(parts=[(line(*cells),)]))
-        self.notice.display = bool(cells)
-        self.notice.refresh(layout=True)
-        self.notice_until = time.monotonic() + 10

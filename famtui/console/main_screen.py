@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -54,7 +54,9 @@ class MainScreen(Browser):
     ) -> None:
         super().__init__(operator.fam, use_theme)
         self.operator = operator
-        self._runner, self._open_fam, self._read_only = runner, open_fam, read_only
+        self._runner, self._read_only = runner, read_only
+        self.open_fam, self.carry_on_with = open_fam, runner.start
+        self.run_in_thread, self.run_unwaited = runner.work, runner.work_unwaited
         self._drafts: dict[tuple[str, ...], dict[str, str]] = {}
         self._reviewer: Reviewer | None = None
         self._courier: threading.Thread | None = None
@@ -86,7 +88,7 @@ class MainScreen(Browser):
         return self._read_only or bool(self.frame and self.frame.scene.snapshot.read_only)
 
     async def press(self, key: str) -> bool:
-        self.notice_until = min(self.notice_until, time.monotonic() + 1.5)
+        self.notice.until = min(self.notice.until, time.monotonic() + 1.5)
         if self.focused is self.filter:
             if key in ("enter", "escape", "tab"):
                 self._filter_changed("" if key == "escape" else self.filter.value)
@@ -181,7 +183,7 @@ class MainScreen(Browser):
     # What actions ask for.
 
     def say(self, *cells: Span) -> None:
-        super().say(*cells)
+        self.notice.say(cells)
         if self._reviewer:
             self._reviewer.say(*cells)
 
@@ -257,18 +259,6 @@ class MainScreen(Browser):
                 del self._drafts[context]
                 return True
         return False
-
-    async def open_fam(self, fam: Fam) -> None:
-        await self._open_fam(fam)
-
-    async def run_in_thread(self, step: Callable[[], T], *, aside: bool = False) -> T:
-        return await self._runner.work(step, aside=aside)
-
-    async def run_unwaited(self, step: Callable[[], T]) -> tuple[T, bool]:
-        return await self._runner.work_unwaited(step)
-
-    def carry_on_with(self, action: Coroutine[Any, Any, None]) -> None:
-        self._runner.start(action)
 
     async def show_changes(self, *, unmark: bool) -> None:
         is_gits = any(isinstance(target, Work | Unproposed) for target in self.selection().targets)

@@ -1,6 +1,5 @@
 """The review screen: the files beside the diff, and the keys that move through them and give a verdict."""
 
-import time
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
@@ -17,7 +16,7 @@ from famstore.proposals.fold import OPEN, Proposal
 from famtui.console.actions import judging, looking
 from famtui.console.actions.table import ACTIONS
 from famtui.console.actions.ui import Ui
-from famtui.console.content import Cell, Column, Detail, Row, Selection, Span, Table, line
+from famtui.console.content import Cell, Column, Row, Selection, Span, Table
 from famtui.console.dialogs.dialog import Dialog
 from famtui.console.keys import IN_A_REVIEW
 from famtui.console.runner import Runner
@@ -25,7 +24,7 @@ from famtui.console.tones import BAD, DIM, GOOD, KEY, WARN
 from famtui.console.views import review as reviews
 from famtui.console.views.review import OVERVIEW, Review
 from famtui.console.widgets.bar import Bar, Piece, hint
-from famtui.console.widgets.document import Document
+from famtui.console.widgets.document import Notice
 from famtui.console.widgets.field import Field
 from famtui.console.widgets.pages import Pages
 from famtui.console.widgets.rowlist import RowList
@@ -34,7 +33,6 @@ from famtui.console.widgets.scrolling import scroll
 _OWN_KEYS = {
     key: (name, -1 if n else 1) for name, (keys, _) in IN_A_REVIEW.items() for n, key in enumerate(keys)
 }
-_NOTICE_LASTS = 10
 
 
 class Reviewer(Dialog):
@@ -50,8 +48,7 @@ class Reviewer(Dialog):
         self._files, self._diff = RowList("files", "pane", self._chosen), Pages("diff", "pane", self._turn)
         self._bars = {name: Bar(name) for name in ("header", "banner", "footer")}
         self._field = Field("filter", "Search the diff. Enter finds it, Esc cancels.")
-        self._notice, self._notice_until = Document("notice"), 0.0
-        self._notice.can_focus = False
+        self._notice = Notice()
         self._number, self._cursors = OVERVIEW, dict[int, int]()
 
     def compose(self) -> ComposeResult:
@@ -162,7 +159,7 @@ class Reviewer(Dialog):
         if not (self.is_mounted and (scene := self._ui.scene)):
             return
         before, after = self.review.scene.snapshot, scene.snapshot
-        self._notice.display &= time.monotonic() < self._notice_until
+        self._notice.expire()
         if any(
             getattr(before, part) != getattr(after, part)
             for part in ("proposals", "board", "survey", "settings")
@@ -177,9 +174,7 @@ class Reviewer(Dialog):
             self._draw_bars()
 
     def say(self, *cells: Span) -> None:
-        self._notice.show(Detail(parts=[(line(*cells),)]))
-        self._notice.display, self._notice_until = bool(cells), time.monotonic() + _NOTICE_LASTS
-        self._notice.refresh(layout=True)
+        self._notice.say(cells)
 
     # Moving.
 

@@ -33,7 +33,7 @@ def test_it_lists_what_was_finished_and_decided_and_counts_the_rest(fam, ada, op
         "Handoffs": ["Measure it"],
         "Sessions ended": ["All agreed"],
     }
-    assert shown.other_counts() == ["2 messages", "2 tasks posted", "3 entries"]
+    assert shown.counts()[4:] == ["2 messages", "2 tasks posted", "3 entries"]
 
 
 def test_catching_up_skips_nothing_that_came_after_what_was_shown(fam, ada, operator, clock):

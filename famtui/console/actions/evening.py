@@ -143,9 +143,7 @@ def _draft(ui: Ui, operator: Operator, goal: str, out: Path) -> Preview:
         def tell(doing: str, spent: Total) -> None:
             ui.tell(f"Drafting… {spent.cost * (spent.cost_usd is not None)}  {doing}")
 
-        drafted = drafting.draft(
-            operator, wanted, "", lambda one: runner_for(one, None), ui.callbacks.carry_on, tell
-        )
+        drafted = drafting.draft(operator, wanted, "", runner_for, ui.callbacks.carry_on, tell)
         if not drafted.text.strip():
             raise Refused(f"{drafted.actor} gave no answer.")
         path = drafting.save(drafted, out, replaces)

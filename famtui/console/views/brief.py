@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from famstore.oversight.reports.account import Share
 from famstore.oversight.reports.brief import Brief
 from famstore.text import clock_time
 from famtui.console.content import GAP, Block, Cell, Detail, Part, dotted, fact, heading, line
@@ -26,10 +25,6 @@ def _labelled(title: str, number: int | None, cells: list[Cell]) -> list[Cell]:
     return [(f"{title:<15}", DIM), (f"{number or '':>2}  ", STRONG), *cells]
 
 
-def _share(share: Share) -> str:
-    return ", ".join(share.in_words())
-
-
 def lines(brief: Brief, room: int) -> list[list[Cell]]:
     """Each section's newest items, for a Home that has no plan to tell of."""
     found = []
@@ -37,7 +32,7 @@ def lines(brief: Brief, room: int) -> list[list[Cell]]:
         texts = [item.id if title == "Sessions ended" else item.summary for item in reversed(items[-8:])]
         found += [_labelled(title, len(items), dotted(texts))] if items else []
     if busy := [one for one in brief.account.agents if one.tasks or one.spend.runs]:
-        each = (cell for one in busy for cell in ((" · ", DIM), (f"{one.actor} ", STRONG), _share(one)))
+        each = (cell for one in busy for cell in ((" · ", DIM), (f"{one.actor} ", STRONG), one.in_words()))
         found.append(_labelled("Agents", len(busy), list(each)[1:]))
     return found[:room]
 
@@ -57,7 +52,7 @@ def _account(brief: Brief) -> Iterator[Part]:
             yield (line((f"and {more:,} more", DIM)),)
     if account.agents:
         yield heading(f"Cost: {brief.spend.in_words()}" if brief.spend.runs else "Agents")
-        yield from ((fact(one.actor, _share(one), width=13),) for one in account.agents)
+        yield from ((fact(one.actor, one.in_words(), width=13),) for one in account.agents)
 
 
 def detail(brief: Brief, now: float) -> Detail:

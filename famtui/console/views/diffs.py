@@ -1,7 +1,7 @@
 """One file of a diff as the parts of a document: what became of it, then each line with its critiques."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
 from itertools import groupby, pairwise
@@ -33,6 +33,16 @@ def critique_block(proposal: Proposal, critique: Event, *, cite: bool = False) -
     words += [f"before revision {short(proposal.commit)}"] if critique.commit != proposal.commit else []
     quoted = f"\n{critique.cited}" if cite and critique.cited else ""
     return Block(((f"{', '.join(words)}: ", tone), critique.text[:8000], (quoted, DIM)), ("  ▲ ", tone))
+
+
+def critiques(proposals: list[Proposal], but_on: Container[str] = ()) -> Part:
+    """Each with the line that it cites, less those on these files."""
+    return tuple(
+        critique_block(one, each.event, cite=True)
+        for one in proposals
+        for each in one.critiques
+        if each.event.file not in but_on
+    )
 
 
 def size_of(one: File) -> str:
@@ -185,16 +195,10 @@ def _preview(fam: Fam, base: str, commit: str, proposals: list[Proposal]) -> lis
         comparison.compare(base, commit)
         found = comparison.files
         if sum(one.added + one.removed for one in found) > _PREVIEW_LINES or len(found) > _PREVIEW_FILES:
-            said = (critique_block(one, each.event, cite=True) for one in proposals for each in one.critiques)
-            return [*((GAP, block) for block in said), *file_lines(found)]
+            return [*((GAP, block) for block in critiques(proposals)), *file_lines(found)]
         comparison.read_patches()
         names = {name for one in found for name in (one.path, one.was or one.path)}
-        parts: list[Part] = [
-            (GAP, critique_block(one, each.event, cite=True))
-            for one in proposals
-            for each in one.critiques
-            if each.event.file not in names
-        ]
+        parts: list[Part] = [(GAP, block) for block in critiques(proposals, but_on=names)]
         for one in found:
             parts += [
                 (GAP, line((name_of(one), STRONG))),
@@ -212,6 +216,5 @@ def preview(fam: Fam, base: str, commit: str, proposals: list[Proposal]) -> list
         try:
             _previews[key] = _preview(fam, base, commit, proposals)
         except Refused as refusal:
-            said = (critique_block(one, each.event, cite=True) for one in proposals for each in one.critiques)
-            _previews[key] = [heading(f"The diff can't be shown: {refusal.cause}"), tuple(said)]
+            _previews[key] = [heading(f"The diff can't be shown: {refusal.cause}"), critiques(proposals)]
     return _previews[key]

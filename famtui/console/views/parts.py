@@ -60,9 +60,8 @@ def prose_parts(text: str) -> list[Part]:
 def payload_parts(payload: Json, *, is_notice: bool = False) -> list[Part]:
     """The prose first, then whatever else the payload holds. A notice's prose has said all of that."""
     prose = [key for key in SUMMARY_KEYS if isinstance(payload.get(key), str)]
-    parts: list[Part] = []
+    parts: list[Part] = [(GAP,)] if prose else []
     for key in prose:
-        parts += [(GAP,)] if not parts else []
         parts += (
             text_parts(payload[key], STRONG) if key in ("subject", "title") else prose_parts(payload[key])
         )

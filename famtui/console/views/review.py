@@ -1,7 +1,6 @@
 """A change at full size: an overview and a page for each file, and where the next hunk, critique or match is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 from famstore.diffs.comparison import GENERATED, File
 from famstore.oversight.reading.reading import Change, Reading
@@ -88,15 +87,11 @@ class Review:
         return self.is_open and self.latest is None
 
     def prepare_colours(self) -> None:
-        for language in self._languages:
-            syntax.lexer(language)
-
-    @cached_property
-    def _languages(self) -> set[str]:
         examples = {
             one.path.rpartition("/")[2].rpartition(".")[2]: one.path for one in self.files if not one.fold
         }
-        return set(map(syntax.language_of, list(examples.values())[:20]))
+        for language in map(syntax.language_of, list(examples.values())[:20]):
+            syntax.lexer(language)
 
     # Pages.
 
@@ -135,9 +130,9 @@ class Review:
             )
         else:
             yield (line((f"{change.work.actor} has {change.summary} that nobody has proposed.", STRONG)),)
-        if said := [(one, each.event) for one in self.proposals for each in one.critiques]:
+        if said := diffs.critiques(self.proposals):
             yield heading("Critiques and comments")
-            yield from ((diffs.critique_block(*each, cite=True),) for each in said)
+            yield from ((block,) for block in said)
         if reading.commits:
             yield heading(
                 count(len(reading.commits), "commit") + " since you last looked" * reading.since_last
@@ -152,16 +147,14 @@ class Review:
     # The list and the header.
 
     def table(self, width: int) -> Table:
-        numbers: dict[str, int] = {}
-        for said in (each.event for one in self.proposals for each in one.critiques):
-            numbers[said.file] = numbers.get(said.file, 0) + 1
+        cited = {each.event.file for one in self.proposals for each in one.critiques}
         sizes = max((len(diffs.size_of(one)) for one in self.files), default=1)
         room, marks = width - sizes - 8, self.reading.marks
 
         def cells(one: File | None, now: float) -> Sequence[Cell]:
             if one is None:
                 return "", ("Overview", STRONG), ""
-            is_viewed, flag = marks.has_viewed(one), " ▲" * (one.path in numbers)
+            is_viewed, flag = marks.has_viewed(one), " ▲" * (one.path in cited)
             name = _fitting(one.path, room - len(flag)) + flag, DIM if is_viewed or one.fold else PLAIN
             status = ("✓", KEY) if is_viewed else (one.status, _STATUS_TONES.get(one.status, DIM))
             return status, name, (diffs.size_of(one), DIM)

@@ -7,6 +7,7 @@ from famstore.checkouts.set_aside import Aside
 from famstore.checks.workers.record import Worker
 from famstore.drift.alerts import Alert
 from famstore.loops import status
+from famstore.oversight.findings.finding import grouped
 from famstore.oversight.findings.items import ALL, record_of
 from famstore.oversight.reports.activity import sparkline
 from famstore.oversight.snapshot.state import Mailbox, Overlap, Unproposed
@@ -100,9 +101,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
         return alerts.with_history(scene, depth)
     if place == workers.PLACE:
         return workers.table(scene)
-    snapshot, times = scene.snapshot, dict[str, list[float]]()
-    for event in scene.events(_EVENTS):
-        times.setdefault(event.actor, []).append(event.ts)
+    snapshot, events = scene.snapshot, grouped(scene.events(_EVENTS), lambda event: event.actor)
     work = {each.actor: each for each in snapshot.survey.work}
     spent = scene.brief.spend_by_agent if scene.brief else {}
     members = (
@@ -112,7 +111,7 @@ def table(scene: Scene, place: str, depth: int) -> Table:
             work.get(mailbox.actor),
             [lease for lease in snapshot.leases if lease.owner == mailbox.actor],
             last := snapshot.last_active(mailbox),
-            sparkline(times.get(mailbox.actor, [last]), scene.now, hours=8),
+            sparkline([each.ts for each in events.get(mailbox.actor, ())] or [last], scene.now, hours=8),
             *home.state_of(mailbox, scene),
             spent[mailbox.actor].cost if mailbox.actor in spent else "",
         )
@@ -139,12 +138,12 @@ def table(scene: Scene, place: str, depth: int) -> Table:
 
 
 def _changed_files(work: Work) -> list[Part]:
-    hows: dict[str, list[str]] = {}
-    for change in work.changes:
-        hows.setdefault(" → ".join(reversed(change.names)), []).append(change.how)
-    parts: list[Part] = [heading(f"Changed {count(len(hows), 'file')}")] if hows else []
-    parts += [(line(path, (f"  {', '.join(how)}", DIM)),) for path, how in list(hows.items())[:_MOST_FILES]]
-    return parts
+    files = grouped(work.changes, lambda change: " → ".join(reversed(change.names)))
+    parts: list[Part] = [heading(f"Changed {count(len(files), 'file')}")] if files else []
+    return parts + [
+        (line(path, (f"  {', '.join(each.how for each in changes)}", DIM)),)
+        for path, changes in list(files.items())[:_MOST_FILES]
+    ]
 
 
 def _last_run(scene: Scene, actor: str) -> list[Part]:

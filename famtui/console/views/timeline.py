@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from famstore.loops import night
+from famstore.oversight.findings.finding import grouped
 from famstore.oversight.reports import graph
 from famstore.text import local
 from famtui.console.content import Cell, Span
@@ -56,10 +57,7 @@ class Timeline(NamedTuple):
 
     def lines(self, width: int, most: int) -> list[list[Cell]]:
         """The agents who worked longest have a line each, as far as there is room."""
-        by_actor = {
-            actor: list(each)
-            for actor, each in groupby(sorted(self.stretches, key=lambda s: s.actor), lambda s: s.actor)
-        }
+        by_actor = grouped(sorted(self.stretches, key=lambda s: s.actor), lambda s: s.actor)
         busiest = sorted(by_actor, key=lambda actor: sum(each.start - each.end for each in by_actor[actor]))[
             : max(most - 2, 1)
         ]

@@ -1,6 +1,7 @@
 """Text of any length. Its position is a part and a line within it, so only visible parts are laid out."""
 
 import io
+import time
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -192,3 +193,20 @@ class Document(Toned, can_focus=True):
 
     def on_mouse_scroll_up(self) -> None:
         self.step(-3)
+
+
+class Notice(Document, can_focus=False):
+    """A line above the key hints. It stays until it can have been read."""
+
+    def __init__(self) -> None:
+        super().__init__("notice")
+        self.until = 0.0
+
+    def say(self, cells: tuple[Span, ...]) -> None:
+        self.show(Detail(parts=[(Block(cells),)]))
+        self.display, self.until = bool(cells), time.monotonic() + 10
+        self.refresh(layout=True)
+
+    def expire(self) -> None:
+        if self.display and time.monotonic() > self.until:
+            self.display = False

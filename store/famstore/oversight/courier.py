@@ -6,6 +6,7 @@ It asks often just after something has happened, and once a minute when all is q
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 from famstore.checkouts import train
@@ -39,15 +40,12 @@ class Consent(NamedTuple):
 
 def consent(operator: Operator) -> tuple[Consent, list[str]]:
     """Refused now, and not at dawn, if the forge can't be used. It also gives what the operator should know."""
-    remote = publishing.connect(operator.fam)
-    try:
+    with closing(publishing.connect(operator.fam)) as remote:
         publishing.catch_up(operator, remote)
         remote.forge.check_access()
         fetched = publishing.build_on_the_latest(remote, branch := trunk_of(operator.fam).branch)
         remote.check_may_push(fetched, f"{train.BRANCH}-trial")
         own = publishing.unpublished(remote, commit := trunk_of(operator.fam).commit, fetched)
-    finally:
-        remote.close()
     said = [f"The train is pushed to {remote.address} as a pull request, whenever the agents have finished."]
     if own:
         subjects = listed((f"“{one_line(each, 60)}”" for each in own), 4)

@@ -6,7 +6,7 @@ It has a thread of its own, so a notifier that fails or hangs holds up no loop.
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from famstore.disk import files
@@ -47,6 +47,9 @@ class Notifier(threading.Thread):
             self.look()
             cost = time.thread_time() - started
 
+    def _channels(self) -> dict[str, Callable[[notifiers.Notice], None]]:
+        return notifiers.channels(self._fam, settings.load(self._fam).notify)
+
     def _due(self) -> Iterator[tuple[str, notifiers.Notice]]:
         snapshot = self._observer.snapshot()
         for found in findings(snapshot, snapshot.taken_at):
@@ -67,13 +70,11 @@ class Notifier(threading.Thread):
 
     def look(self) -> None:
         with journal.guarded(self._fam, "notify"):
-            for key, notice in (
-                self._due() if notifiers.channels(self._fam, settings.load(self._fam).notify) else ()
-            ):
+            for key, notice in self._due() if self._channels() else ():
                 self._send(key, notice)
 
     def _send(self, key: str, notice: notifiers.Notice) -> None:
-        for name, send in notifiers.channels(self._fam, settings.load(self._fam).notify).items():
+        for name, send in self._channels().items():
             mark = self._sent / f"{key}.{name}"
             if time.monotonic() < self._resting.get(name, 0) or files.exists(mark):
                 continue
@@ -124,7 +125,7 @@ class Notifier(threading.Thread):
         self.join()
         self.look()
         self._resting.clear()
-        if words and notifiers.channels(fam, settings.load(fam).notify):
+        if words and self._channels():
             with suppress(Refused, OSError):
                 body, now = f"{words} {self._how_things_stand()}", fam.clock()
                 notice = notifiers.Notice(

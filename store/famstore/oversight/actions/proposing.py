@@ -14,6 +14,7 @@ from famstore.oversight.actions.outcomes import Preview, Report
 from famstore.oversight.reading.reading import Reading, worktree_of
 from famstore.oversight.snapshot.state import Unproposed
 from famstore.proposals import reviewing
+from famstore.proposals.fold import Proposal
 from famstore.runs import record
 from famstore.team import changes
 from famstore.text import count, headline, listed, short
@@ -31,6 +32,10 @@ def _as_it_is(fam: Fam, actor: str) -> tuple[Unproposed, Reading]:
         raise Refused(found.work.problem or f"{actor} has no work that is not proposed.")
     with closing(Reading(fam, found)) as reading:
         return found, reading
+
+
+def _report(made: Proposal) -> Report:
+    return Report(f"Proposed “{made.summary}” for {made.author}, as {short(made.id)}.", data={"id": made.id})
 
 
 def propose(operator: Operator, actor: str, title: str = "", tree_read: str = "") -> Preview:
@@ -75,8 +80,7 @@ def propose(operator: Operator, actor: str, title: str = "", tree_read: str = ""
             if git.run(top, "rev-parse", "HEAD^{tree}") != reading.tree:
                 raise Refused(f"{actor}'s work changed as it was committed.", remedy="Look at it again.")
         git.fetch(commits.home(fam), top, commit := git.head(top))
-        made = reviewing.submit(operator, commit, title, author=actor)
-        return Report(f"Proposed “{made.summary}” for {actor}, as {short(made.id)}.", data={"id": made.id})
+        return _report(reviewing.submit(operator, commit, title, author=actor))
 
     lines = [f"Puts {actor}'s {seen.summary} up for review, by you or by an agent."]
     if dirty := sorted(seen.work.uncommitted):
@@ -111,9 +115,7 @@ def propose_aside(operator: Operator, seen: Aside, title: str = "") -> Preview:
             commit = git.run(top, "commit-tree", f"{seen.files}^{{tree}}", "-p", commit, feed=title)
         made = reviewing.submit(operator, commit, title, author=seen.actor, aside=seen)
         files.remove(path)
-        return Report(
-            f"Proposed “{made.summary}” for {seen.actor}, as {short(made.id)}.", data={"id": made.id}
-        )
+        return _report(made)
 
     return Preview(
         f"Propose {seen.actor}'s work?",

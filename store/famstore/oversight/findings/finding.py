@@ -12,6 +12,7 @@ from famstore.oversight.findings.items import MESSAGE, Target, id_of, version_of
 from famstore.oversight.snapshot.state import Snapshot
 
 T = TypeVar("T")
+K = TypeVar("K")
 
 # Questions come first, then the worst.
 QUESTION, URGENT, READY, WARNING = SEVERITIES = ("question", "urgent", "ready", "warning")
@@ -81,9 +82,9 @@ def is_dismissed(snapshot: Snapshot, target: Target) -> bool:
     return dismissals.digest(version_of(target)) in snapshot.dismissed
 
 
-def grouped(items: Iterable[T], cause: Callable[[T], str]) -> dict[str, list[T]]:
+def grouped(items: Iterable[T], cause: Callable[[T], K]) -> dict[K, list[T]]:
     """One cause is one row, however many items it touched."""
-    groups: dict[str, list[T]] = {}
+    groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(cause(item), []).append(item)
     return groups

@@ -27,12 +27,6 @@ class Commit(NamedTuple):
     message: str
 
 
-def key_of(change: Change) -> str:
-    if isinstance(change, Unproposed):
-        return f"work of {change.work.actor}"
-    return change.id
-
-
 def worktree_of(fam: Fam, actor: str) -> Checkout:
     if not (own := registry.agent_worktrees(fam).get(actor)):
         raise Refused(f"{actor} has no worktree here.", remedy="`famtui repair` makes one that is missing.")
@@ -50,7 +44,8 @@ class Reading:
     """With `since_last`, only what has changed since the commit that the operator looked at before. Close it."""
 
     def __init__(self, fam: Fam, change: Change, *, since_last: bool = False) -> None:
-        self.fam, self.change, self.key = fam, change, key_of(change)
+        self.fam, self.change = fam, change
+        self.key = f"work of {change.work.actor}" if isinstance(change, Unproposed) else change.id
         self.marks = marks.load(fam, self.key)
         self.proposals: list[Proposal] = []
         if isinstance(change, Unproposed):

@@ -54,10 +54,12 @@ class Share(Struct, frozen=True):
     tasks: int
     spend: Total
 
-    def in_words(self) -> list[str]:
+    def in_words(self) -> str:
         if not self.spend.runs:
-            return [count(self.tasks, "task") if self.tasks else "nothing"]
-        return [count(self.tasks, "task"), count(self.spend.commits, "commit"), self.spend.cost_in_words]
+            return count(self.tasks, "task") if self.tasks else "nothing"
+        return (
+            f"{count(self.tasks, 'task')}, {count(self.spend.commits, 'commit')}, {self.spend.cost_in_words}"
+        )
 
 
 class Account(Struct, frozen=True):
@@ -77,10 +79,6 @@ class Account(Struct, frozen=True):
     @property
     def untested(self) -> str:
         return " (no checks set)" * self.is_untested
-
-    def headline(self) -> list[str]:
-        ready = [f"{count(len(self.ready), 'change')} ready to land{self.untested}"] if self.ready else []
-        return ready + ([f"{self.undone_total:,} not done"] if self.undone_total else [])
 
 
 def _why_shut(snapshot: Snapshot, change: Change) -> str:

@@ -70,12 +70,6 @@ class Brief(Struct, frozen=True, kw_only=True):
             (len(self.decisions), "decision", ""),
             (len(self.handoffs), "handoff", ""),
             (len(self.sessions_ended), "session ended", "sessions ended"),
-        )
-        return [*(count(*each) for each in numbers if each[0]), *self.other_counts()]
-
-    def other_counts(self) -> list[str]:
-        """Of what has no section."""
-        numbers = (
             (self.spend.runs, "run", ""),
             (self.messages, "message", ""),
             (self.tasks_posted, "task posted", "tasks posted"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from famstore.checks.workers.record import UNFIT
-from famstore.oversight.findings.finding import WARNING, Finding, is_dismissed
+from famstore.oversight.findings.finding import WARNING, Finding, grouped, is_dismissed
 from famstore.oversight.findings.items import DISMISS
 from famstore.oversight.snapshot.state import Snapshot
 from famstore.text import listed, one_line
@@ -21,7 +21,7 @@ def workers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             if are_all_out
             else f"Checks {verb} on the other workers."
         )
-        by_problem = {each.problem: [one.name for one in out if one.problem == each.problem] for each in out}
+        by_problem = grouped(out, lambda each: each.problem)
         yield Finding(
             kind="workers_out",
             cause="workers",
@@ -32,7 +32,15 @@ def workers(snapshot: Snapshot, now: float) -> Iterator[Finding]:
                 f"checks {verb} here: {out[0].problem}" if are_all_out else f"{out[0].name}: {out[0].problem}"
             ),
             since=max(each.since for each in out),
-            why=" ".join([where, *(f"{listed(names)}: {problem}" for problem, names in by_problem.items())]),
+            why=" ".join(
+                [
+                    where,
+                    *(
+                        f"{listed(one.name for one in group)}: {problem}"
+                        for problem, group in by_problem.items()
+                    ),
+                ]
+            ),
             fixes=(DISMISS,),
             targets=tuple(out),
             advice="A night keeps trying each one. `famtui worker list` shows them.",
