@@ -1,11 +1,11 @@
 """What views hand to widgets: plain text with a tone. Nothing here is ever read as markup."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, overload
 
 from msgspec import Struct
 
+from famstore.lazy import cached_property
 from famstore.oversight.findings.items import Target, id_of
 from famstore.text import span
 from famtui.console.tones import DIM, PLAIN, STRONG

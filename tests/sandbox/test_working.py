@@ -6,12 +6,14 @@ import shlex
 import shutil
 import socket
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 import famstore
 from famstore import sessions, tasks
+from famstore.checkouts import warming
 from famstore.checks import runner
 from famstore.evidence import proof
 from famstore.fam import settings
@@ -20,6 +22,7 @@ from famstore.loops import status
 from famstore.oversight.actions import landing
 from famstore.proposals import logs, reviewing
 from famstore.sandbox import bubblewrap
+from famstore.train import evaluation
 from support.awkward import REPOS
 from support.fams import git
 from support.in_process import document
@@ -28,7 +31,7 @@ from support.project import Project
 from support.review import commit, configure, done
 from support.sandbox import CANARY, run, turn_on
 from support.stories import put
-from support.terminal import Terminal, at_terminal
+from support.terminal import PATIENCE, Terminal, at_terminal
 
 CHECK = "grep -q good src/app.txt && git status -s && { test ! -e .gitmodules || git -C lib/inner log -1; }"
 API = """
@@ -318,3 +321,27 @@ def test_a_check_whose_program_is_a_link_on_the_path_finds_it(project, tmp_path,
     monkeypatch.setenv("PATH", f"{near}:{os.environ['PATH']}")
     put(project.fam.own / "settings.toml", 'profiles.default.commands = ["tool --all"]')
     assert proof.of_trunk(stand_in_operator(project.fam)).can_pass
+
+
+def test_a_check_that_waits_for_the_first_warming_does_not_hold_that_up(project, monkeypatch):
+    """As when a night starts with both a task to hand out and a change to test."""
+    fam, learn, is_waiting = project.fam, warming._learn, threading.Event()
+    configure(fam, "true")
+    commit(project.worktrees["ada"], {"a": "1"})
+    one = reviewing.submit(project.agent("ada"), "agent/ada", "A")
+    check = threading.Thread(target=evaluation.evaluate, args=(project.agent("bo"), one.id), daemon=True)
+
+    def see_to(*terms, real=warming.see_to):
+        if threading.current_thread() is check:
+            is_waiting.set()
+        real(*terms)
+
+    monkeypatch.setattr(warming, "see_to", see_to)
+    monkeypatch.setattr(
+        warming, "_learn", lambda *terms: (check.start(), is_waiting.wait(), learn(*terms))[2]
+    )
+    (run := threading.Thread(target=warming.see_to, args=(fam, lambda pid: True), daemon=True)).start()
+    for each in (run, check):
+        each.join(PATIENCE)
+        assert not each.is_alive()
+    assert is_waiting.is_set()

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from famstore.fam.journal import Event
+from famstore.lazy import cached_property
 from famstore.oversight import story
 from famstore.oversight.findings.finding import Finding
 from famstore.oversight.findings.items import ALL

@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
 from famstore import git
@@ -19,6 +18,7 @@ from famstore.disk import files
 from famstore.execution import CarryOn, Result, always
 from famstore.fam import repo, settings
 from famstore.fam.handles import Fam
+from famstore.lazy import cached_property
 
 _NOT_COPIED = re.compile(
     r"include(if)?\.|core\.(bare|worktree|repositoryformatversion)$|extensions\.(?!partialclone)"

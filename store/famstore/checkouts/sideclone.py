@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from famstore.errors import MessageRefused, Refused
 from famstore.execution import NO_UI, Finished, Job, UiCallbacks, executor
 from famstore.fam import registry, repo, settings
 from famstore.fam.handles import Fam
+from famstore.lazy import cached_property
 from famstore.sandbox import private
 from famstore.sandbox.cell import writable
 from famstore.text import listed, one_line

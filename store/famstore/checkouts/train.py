@@ -4,7 +4,6 @@ Its file is the truth, and is written only once its last commit has passed the c
 """
 
 from contextlib import AbstractContextManager
-from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +11,7 @@ from msgspec import Struct
 from famstore.disk import codec, files, locks
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time
+from famstore.lazy import cached_property
 
 BRANCH = "fam/train"
 PINS = "refs/famtui"

@@ -10,11 +10,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from famstore.disk import files
 from famstore.errors import Refused
+from famstore.lazy import cached_property
 
 PATIENCE, BRIEFLY = 30.0, 0.1
 

@@ -6,7 +6,6 @@ missing, damaged or can't be saved costs only time.
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 from zlib import crc32
@@ -15,6 +14,7 @@ import msgspec
 
 from famstore.disk import files
 from famstore.errors import Refused
+from famstore.lazy import cached_property
 
 T = TypeVar("T")
 

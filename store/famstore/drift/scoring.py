@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from famstore.disk import codec, files
 from famstore.errors import Damaged
 from famstore.fam.handles import Fam
 from famstore.index.query import words_of
+from famstore.lazy import cached_property
 
 DEFAULT_ANCHORS = Path(__file__).with_name("anchors.json")
 FALSE_ALARMS = 0.05

@@ -1,12 +1,11 @@
 """Where a change stands: a pure function of its proposal and the gate's context. Nobody writes a verdict."""
 
-from functools import cached_property
-
 from msgspec import Struct
 
 from famstore.disk.codec import Json
 from famstore.evidence.observation import Observation
 from famstore.execution import Result
+from famstore.lazy import cached_property
 from famstore.pipeline import blockers, evidence, needs
 from famstore.pipeline.blockers import TRAIN_FINDS_OUT, Blocker, Party, Reason
 from famstore.pipeline.context import GateContext

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from famstore.checkouts.train import Train
 from famstore.fam.settings import Settings
+from famstore.lazy import cached_property
 from famstore.proposals.fold import Proposal
 from famstore.proposals.mergeability import Mergeability
 from famstore.tasks.task import Task

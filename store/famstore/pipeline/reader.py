@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,6 +10,7 @@ from famstore.checkouts import train
 from famstore.errors import Refused
 from famstore.fam import records, registry, settings
 from famstore.fam.handles import Fam
+from famstore.lazy import cached_property
 from famstore.pipeline import changes, needs, tasks
 from famstore.pipeline.changes import Change
 from famstore.pipeline.context import GateContext

@@ -1,9 +1,9 @@
 """Where a task stands. It is ready once each task that it waits for has arrived on the train or the trunk."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+from famstore.lazy import cached_property
 from famstore.pipeline.changes import Change
 from famstore.pipeline.stages import ARRIVED, FINISHED, LOST, Stage
 from famstore.tasks.task import CLAIMED, OPEN, Task

@@ -1,7 +1,6 @@
 """Reading a session: its log of entries, and the state that follows from the files beside it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from famstore.fam import names
 from famstore.fam.folding import Folded
 from famstore.fam.handles import Fam
 from famstore.fam.records import Time, in_seconds
+from famstore.lazy import cached_property
 from famstore.sessions.log import DamagedLine, Entry, Log, longer
 
 LOG, META, TOMBSTONE, MINUTES = "session.jsonl", "meta.json", "ARCHIVED", "minutes.md"

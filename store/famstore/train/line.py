@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cached_property
 
 from famstore import git
 from famstore.checkouts import applying, sideclone, train
@@ -15,6 +14,7 @@ from famstore.execution import NO_UI, UiCallbacks
 from famstore.fam import registry
 from famstore.fam.handles import Fam
 from famstore.fam.repo import Checkout
+from famstore.lazy import cached_property
 from famstore.pipeline import needs, read_context
 from famstore.proposals import commit_message
 from famstore.proposals.fold import Proposal

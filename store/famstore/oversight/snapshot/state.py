@@ -1,7 +1,6 @@
 """The fam at one moment, frozen. It holds the live work; history is read only when someone asks."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from famstore.drift.alerts import Alert
 from famstore.fam.presence import Liveness
 from famstore.fam.settings import Settings
 from famstore.forge.record import Pull
+from famstore.lazy import cached_property
 from famstore.loops import availability
 from famstore.loops.by_hand import ByHand
 from famstore.loops.night import Evening, Night
