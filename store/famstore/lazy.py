@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property(functools.cached_property):
-        """Python 3.11's holds one lock for all objects of a class, so two that wait for each other would deadlock."""
+        """Python 3.11's has one lock for a whole class, so objects that wait for each other deadlock."""
 
         def __init__(self, work_out: Callable[[Any], Any]) -> None:
             super().__init__(work_out)

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from famstore import mail, tasks
-from famstore.checkouts import train
+from famstore.checkouts import set_aside, train
 from famstore.checks import claims
 from famstore.contracts import book
 from famstore.drift import alerts, scoring
 from famstore.fam import identity, journal
 from famstore.fam.handles import Fam, stand_in_agent
 from famstore.loops import conversations, night, status
-from famstore.mail import addressing, message
+from famstore.mail import addressing, answers, message
 from famstore.notes import note
 from famstore.oversight import notifiers
 from famstore.oversight.actions import undo
@@ -28,6 +28,7 @@ from famstore.plans import offers
 from famstore.plans import record as plans
 from famstore.prompting import context
 from famstore.proposals import logs
+from famstore.runs import payers
 from famstore.runs.record import Book
 from famstore.sessions import session
 from famstore.tasks import task, unproposed
@@ -195,3 +196,31 @@ def test_format_2_runs_requests_and_notices(kept_2):
         40,
         "it exited with 1",
     )
+
+
+@pytest.fixture
+def kept_3(tmp_path, clock):
+    clock.now = 1798750700
+    return Fam(shutil.copytree(KEPT.with_name("format-3"), tmp_path / "kept"), clock=clock)
+
+
+def test_format_3_opens_with_its_hold_and_its_pull_request(kept_3):
+    before, snapshot = contents(kept_3.root), Observer(kept_3).snapshot()
+    assert (snapshot.damage, snapshot.read_only, contents(kept_3.root)) == ((), "", before)
+    pushed, held = logs.every(kept_3)
+    assert ([each.kind for each in held.holds], pushed.holds, bool(pushed.comparison)) == (
+        ["conflict_markers"],
+        (),
+        True,
+    )
+    assert (snapshot.pull.number, snapshot.pull.changes) == (1, {(pushed.id, pushed.commit)})
+    assert snapshot.pull.carries(train.read(kept_3))
+
+
+def test_format_3_orders_answers_asides_and_limits(kept_3):
+    queue = {one.summary: one for place in task.places(kept_3) for one in task.readable(kept_3, *place)}
+    assert set(queue.pop("Sum up").follows) == {one.id for one in queue.values()}
+    assert (len(queue), "Keep the API." in plans.latest(kept_3).context) == (18, True)
+    assert "By date" in answers.in_words(kept_3, queue["Step 1"].id)
+    assert [each.actor for each in set_aside.every(kept_3)] == ["bo"]
+    assert payers.limit_of(kept_3, payers.Payer(payers.SUBSCRIPTION, "a plan", "claude")).words == "Used up."
