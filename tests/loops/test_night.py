@@ -209,3 +209,10 @@ def test_the_hooks_of_a_program_under_exec_do_not_pass_for_a_persons(project):
         for number in (1, 2):
             tell(project.agent("ada"), "bo", "Hello")
             wait_until(lambda number=number: len(project.ids("bo/cur")) == number)
+
+
+def test_a_second_root_is_urgent_enough_for_a_notice(project, tmp_path):
+    configure(project.fam, f"[notify]\ncommand = 'cat >> {tmp_path}/notices'\n")
+    put(project.root.with_name("fam-other") / "fam.toml", (project.root / "fam.toml").read_text())
+    Notifier(project.fam).look()
+    assert json.loads((tmp_path / "notices").read_text())["kind"] == "split_brain"

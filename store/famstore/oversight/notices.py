@@ -13,13 +13,15 @@ from famstore.disk import files
 from famstore.disk.watch import RECONCILE
 from famstore.drift import dangers
 from famstore.errors import Refused
-from famstore.fam import journal, settings
+from famstore.fam import journal, registry, settings
 from famstore.fam.handles import Fam
 from famstore.oversight import dismissals, notifiers
 from famstore.oversight.findings.finding import QUESTION, URGENT
 from famstore.oversight.findings.review import findings
 from famstore.oversight.reports.brief import Briefer
+from famstore.oversight.snapshot import strays
 from famstore.oversight.snapshot.observer import Observer
+from famstore.oversight.snapshot.state import Survey
 from famstore.oversight.snapshot.surveying import survey
 from famstore.text import count, listed, one_line
 
@@ -51,7 +53,8 @@ class Notifier(threading.Thread):
         return notifiers.channels(self._fam, settings.load(self._fam).notify)
 
     def _due(self) -> Iterator[tuple[str, notifiers.Notice]]:
-        snapshot = self._observer.snapshot()
+        others = strays.second_roots(self._fam, registry.checkouts(self._fam))
+        snapshot = self._observer.snapshot(Survey(second_roots=others))
         for found in findings(snapshot, snapshot.taken_at):
             if found.severity in (QUESTION, URGENT):
                 title = f"{snapshot.name}: {found.title}{f' ({found.actor})' if found.actor else ''}"
