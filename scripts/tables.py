@@ -57,8 +57,10 @@ def commands() -> str:
     groups: dict[str, list[str]] = {}
     for name, command in _commands(famtui):
         arguments = command.collect_usage_pieces(click.Context(command))[1:]
-        flags = [p.opts[0] for p in command.params if isinstance(p, click.Option) and p.name != "json"]
-        usage = " ".join([name, *arguments, *(f"[{flag}]" for flag in flags)])
+        options = (p for p in command.params if isinstance(p, click.Option) and p.name != "json")
+        usage = " ".join(
+            [name, *arguments, *(p.opts[0] if p.required else f"[{p.opts[0]}]" for p in options)]
+        )
         who = command.who.removesuffix(", even outside a fam").replace(" for itself", "")
         groups.setdefault(who, []).append(f"`{usage}`: {command.get_short_help_str(200)}")
     return "".join(f"### For {who}\n\n{_list(items)}\n" for who, items in groups.items())

@@ -40,8 +40,9 @@ def serve() -> None:
         from famstore.execution import executor
         from famstore.team import remote
 
-        if job := remote.git_service(identity.as_agent(open_fam(), serving=True), asked):
-            sys.exit(executor.hand_over(job).code)
+        sys.exit(
+            executor.hand_over(remote.git_service(identity.as_agent(open_fam(), serving=True), asked)).code
+        )
     binding = Binding()  # before the slow import, so that the agent shows as live at once
     from famtui.server.stdio import run
 

@@ -71,6 +71,7 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
     if not (name in START or name == "BeforeAgent" or told.was_compacted):
         return ""
     from famstore.loops import conversations
+    from famstore.notes import recall
     from famstore.prompting.prime import prime
     from famstore.sandbox import private
     from famstore.team import ignoring
@@ -85,6 +86,7 @@ def _priming(agent: Agent, event: Json, told: news.Told) -> str:
             conversations.remember(agent, told.conversation)
             if agent.fam.checkout and not os.environ.get(LOOP_RUN):
                 ignoring.refresh(agent.fam, agent.fam.checkout)
+        recall.rebuild(agent.fam, 2**20)
         due = _text(event, "source") != "resume" or told.primed != compaction
     else:
         due = told.was_compacted or told.primed not in (None, compaction)

@@ -10,6 +10,8 @@ from famstore.fam.handles import Agent
 from famstore.team import workplace
 from famtui.programs.site import own_command
 
+_PLACES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME")
+
 
 def _quoted(word: str) -> str:
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%") + '"'
@@ -23,7 +25,7 @@ def definition(agent: Agent, options: Sequence[str], system: str) -> str:
         "COLLAB_ACTOR": agent.name,
         "COLLAB_ROOT": str(fam.root),
         "PATH": os.environ.get("PATH", os.defpath),
-    }
+    } | {name: os.environ[name] for name in _PLACES if name in os.environ}
     if system == "launchd":
         job = {
             "Label": name,

@@ -357,3 +357,7 @@ def status(top: Path, *options: str, timeout: float = 60) -> Iterator[Uncommitte
     )
     for field in found:
         yield Uncommitted(field[:2], field[3:], next(found) if {"R", "C"} & {*field[:2]} else None)
+
+
+def uses_lfs(top: Path, commit: str) -> bool:
+    return ask(top, "grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes") is not None

@@ -93,14 +93,18 @@ def test_a_mark_that_was_set_by_a_fast_clock_hides_nothing(fam, operator, clock)
     assert brief.mark(fam) is None
     tell(operator, "ada", "Hello")
     clock.now = began + 2 * 86400
+    tell(operator, "ada", "Good morning")
     assert brief.mark(fam) is None
     clock.now = began + 900
     snoozing.catch_up(operator, clock())
     assert brief.mark(fam) == began + 900
 
 
-def test_a_session_that_is_archived_leaves_no_row_for_its_unread_notice(fam, ada, operator):
+def test_a_session_that_is_archived_leaves_no_row_for_its_unread_notices(fam, ada, bo, operator):
     sessions.start(ada, "auth", "bo", "Tokens?")
+    taken = mail.receive(bo)
+    sessions.append(ada, "auth", "Or cookies?")
+    mail.nack(bo, taken.id)
     assert [each.kind for each in trouble(fam)] == ["nobody_listening"]
     done(archiving.archive(operator, ["auth"]))
     assert trouble(fam) == []

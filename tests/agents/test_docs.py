@@ -106,6 +106,10 @@ async def test_the_same_key_pushes_only_its_own_branch_and_a_claim_is_about_that
     reaching, url = f"core.sshCommand={shlex.join(command[:-3])}", f"{command[-3]}:fam"
     git(tmp_path, "clone", "-q", "-c", reaching, url, there := tmp_path / "there")
     made = commit(there, {"remote.txt": "1\n"})
+    large = subprocess.run(
+        [*command[:-2], "git-lfs-transfer fam upload"], capture_output=True, text=True, input=""
+    )
+    assert (large.returncode, "not Git LFS" in large.stderr) == (1, True)
     assert "private" not in git(there, "branch", "-r")
     async with server(tmp_path, command=command) as cy:
         for ref in ("", "HEAD", made):

@@ -325,9 +325,10 @@ def test_the_pre_push_hook_is_told_what_git_would_tell_it_and_never_the_token(on
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed.")
-def test_large_files_are_pushed_with_the_token_alone(on_gitea):
+def test_large_files_are_pushed_with_the_token_alone(on_gitea, tmp_path):
     team = on_gitea
     git(team.repo, "lfs", "install")
+    git(team.repo, "config", "lfs.storage", str(tmp_path / "large"))
     team.board("ada", "Add a picture", {".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "Pixels\n"})
     branch = team.push().branch
     assert git(team.repo, "show", "fam/train:a.bin").startswith("version https://git-lfs")

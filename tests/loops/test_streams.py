@@ -12,6 +12,7 @@ from famstore.loops.shift import Shift
 from famstore.mail import holds
 from famstore.runs import events, record
 from famstore.runs.events import Called, Denied, Finished, Printed, Returned, Said, Started, Used
+from famstore.runs.transcript import Transcript
 from famtui.programs.runner import runner_for
 from support.console import console, press, select, words
 from support.loops import configure, last_events, last_run, loop_of, tell, texts
@@ -412,3 +413,17 @@ def test_a_secret_that_a_run_prints_is_not_in_its_transcript(fam, ada, bo):
         ["Found [masked]"],
         "Found [masked]",
     )
+    assert [text.strip() for _, text in status.outputs(fam, "bo")] == ["Found [masked]"]
+
+
+def test_a_secret_in_pieces_or_across_a_cut_is_not_shown(tmp_path):
+    log, key = events.Log(tmp_path / "events"), "-----BEGIN PRIVATE KEY-----\n" + "MIIB" * 500 + "\n-----END"
+    for event in (
+        Said("Use ghp_a1B2a1B2", True),
+        Said("a1B2" * 7, True),
+        Printed("x" * 20_000 + key + "y" * 7000),
+    ):
+        log.append(event, 0)
+    log.close()
+    said, printed = (step.text for step in Transcript(tmp_path / "events").refresh().steps())
+    assert (said, "MIIB" in printed) == ("Use [masked]", False)

@@ -150,6 +150,7 @@ def test_a_requests_addressee_is_found_wherever_it_is_written(folder, name, text
         ("Fix issue #42 and add a test", "Fix issue #42 and add a test"),
         ("#42, with a test  # soon", "#42, with a test"),
         ("A benchmark # if there is time", "A benchmark"),
+        ("Fix issue # 42 now # soon", "Fix issue # 42 now"),
         ("'Quoted' #7", "Quoted"),
     ],
 )
@@ -159,7 +160,15 @@ def test_a_number_sign_in_a_deliverable_is_no_comment(folder, written, read):
 
 
 @pytest.mark.parametrize("name", ["outbound_x.md", "feedback_x.md", "Inbound-a.md", "_inbound_a.md"])
-@pytest.mark.parametrize("head", ["to: bo\n", "**To:** bo\n**From:** ada\n\n---\n\n", "---\nto: bo\n---\n"])
+@pytest.mark.parametrize(
+    "head",
+    [
+        "to: bo\n",
+        "to: bo\npriority: high\nDeadline: Friday\nSubject: ",
+        "**To:** bo\n**From:** ada\n\n---\n\n",
+        "---\nto: bo\n---\n",
+    ],
+)
 def test_a_handoff_has_its_real_text(folder, name, head):
     put(folder / name, f"{head}# Today: measure the retries\n")
     assert [(each.receiver, each.deliverable) for each in scan(folder).requests] == [

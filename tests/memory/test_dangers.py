@@ -78,3 +78,32 @@ def test_a_secret_reaches_neither_the_store_nor_the_hooks_output(fam, ada):
     assert any("git push -f https://[masked]" in line for line in said)
     kept = [*(data.decode() for data in file_contents(fam.root).values()), *said]
     assert [text for text in kept if "a1a1a1" in text] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token: base64url-encode the payload",
+        "token: base64url, as before",
+        "secret: tests/fixtures/v2.json",
+        "Use Bearer oauth2-tokens",
+        "Refuse a file that starts with -----BEGIN PRIVATE KEY----- and say why.\n\nThen go on.",
+    ],
+)
+def test_what_only_reads_like_a_secret_is_committed_as_written(text):
+    assert dangers.without_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("password: hunter2abc", "password: [masked]"),
+        ("token: 550e8400-e29b-41d4-a716-446655440000", "token: [masked]"),
+        ("token: Zk3Lm9Qw2Xp", "token: [masked]"),
+        ("api_key=abc123def", "api_key=[masked]"),
+        (f"-----BEGIN PRIVATE KEY-----\n{'MIIB' * 16}\nAb==\n-----END. Done", "[masked]\n-----END. Done"),
+        (f"-----BEGIN PRIVATE KEY-----\n{'MIIB' * 16}\n\nThe rest stays.", "[masked]\n\nThe rest stays."),
+    ],
+)
+def test_a_secret_is_not_committed(text, kept):
+    assert dangers.without_secrets(text) == kept

@@ -147,3 +147,20 @@ def test_a_word_is_found_in_its_other_forms(fam, ada, noted, asked):
     note = memory.learn(ada, f"Uploads and {noted}")
     assert [hit.id for hit in memory.recall(fam, asked)] == [note.id]
     assert [hit.id for hit in memory.well_matched(fam, f"{asked} of an upload")] == [note.id]
+
+
+@pytest.mark.parametrize(
+    ("noted", "asked"),
+    [("deployment", "deploy"), ("Payments", "pay"), ("configuration", "configura"), ("hoping", "hope")],
+)
+def test_a_word_is_found_by_its_start(fam, ada, noted, asked):
+    note = memory.learn(ada, f"About {noted}")
+    assert [hit.id for hit in memory.recall(fam, asked)] == [note.id]
+
+
+def test_a_task_gets_its_notes_though_the_index_is_gone_and_a_locked_one_comes_first(fam, ada):
+    plain = memory.learn(ada, "The migration in production takes an hour")
+    locked = memory.learn(ada, "Never run a migration against production", locked=True)
+    path_of(fam, "recall").unlink()
+    task = tasks.post(ada, {"text": "Start the migration in production"})
+    assert [hit.id for hit in memory.notes_on(fam, task)] == [locked.id, plain.id]

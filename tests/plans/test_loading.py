@@ -300,7 +300,7 @@ def test_a_ticked_item_leaves_the_queue_and_comes_back_if_it_is_opened_again(fam
     ids = load(text)
     tasks.claim(ada, ids["3"])
     ticked = text.replace("[ ] 1", "[x] 1").replace("[ ] 3", "[x] 3")
-    assert "Those leave the queue: 1." in said(read(ticked))
+    assert "Page" in said(read(ticked)).partition("so they leave the queue")[2]
     assert plan_preview.changes(read(ticked))[1] >= 1
     load(ticked)
     assert (list(queued(fam)), tasks.find(fam, ids["3"]).owner) == (["Document it"], "ada")
@@ -312,3 +312,9 @@ def test_a_ticked_item_leaves_the_queue_and_comes_back_if_it_is_opened_again(fam
     assert plan_preview.changes(read(ticked)) == (0, 0)
     assert load(text) == ids
     assert (tasks.claim(ada).id, queued(fam)["Document it"].after) == (ids["1"], (ids["1"],))
+
+
+def test_a_tick_on_another_item_of_the_same_title_ends_no_task(fam, load):
+    load("## Server\n\n- [ ] Add tests\n  For the paging API\n")
+    load("## Client\n\n- [x] Add tests\n  For the menu widget\n- [ ] Sort\n")
+    assert sorted(queued(fam)) == ["Add tests\n\nFor the paging API", "Sort"]

@@ -245,7 +245,7 @@ def test_no_secret_in_an_agents_words_is_committed(ada, bo, operator, repo, secr
     merging.merge(operator, one.id).proceed()
     sessions.start(ada, "auth", ["bo"])
     sessions.append(bo, "auth", f"Use {secret}", kind="decision", handoff=sessions.Handoff(secret, "b", "c"))
-    sessions.append(bo, "auth", "-----BEGIN PRIVATE KEY-----\nMIIEvQ")
+    sessions.append(bo, "auth", "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQ" * 9)
     sessions.append(ada, "auth", "CLOSEOUT: that is all")
     closing.close(operator, ["auth"], picked=[0]).proceed()
     history = git(repo, "log", "-p", "main") + one.title

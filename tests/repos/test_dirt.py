@@ -134,8 +134,10 @@ def test_what_was_written_for_an_agents_last_program_stays_ignored(repo):
 
 @pytest.mark.parametrize("by_hand", [False, True])
 def test_what_the_user_comes_to_ignore_after_init_is_ignored_when_an_agent_next_works(repo, by_hand):
+    put(Path.home() / ".config/git/ignore", "*.key\n")
     project = Project(repo, "claude,codex")
     put((tree := project.worktrees["claude"]) / "prod.env", "KEY=1\n")
+    put(tree / "prod.key", "")
     put(Path.home() / ".config/git/ignore", "*.env\n")
     assert shown(tree) == ["?? prod.env"]
     if by_hand:

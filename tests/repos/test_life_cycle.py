@@ -343,3 +343,15 @@ def test_a_withdrawn_change_is_forgotten_so_that_git_collects_its_key(project):
         document("proposal", "show", one.id, cwd=project.repo)["state"],
         trouble(project.fam, git=True),
     ) == ("withdrawn", [])
+
+
+def test_a_change_is_not_forgotten_while_the_train_still_has_it(project):
+    operator, ada = stand_in_operator(project.fam), project.agent("ada")
+    one = reviewing.submit(ada, commit(project.worktrees["ada"], {"key": "made-up\n"}), "Leaks")
+    reviewing.approve(operator, one.id, one.commit)
+    landing.run(operator)
+    reviewing.withdraw(ada, one.id)
+    with pytest.raises(Refused, match="still on the train"):
+        forgetting.forget(operator, one.id)
+    landing.run(operator)
+    assert forgetting.forget(operator, one.id).proceed().data["refs"]

@@ -98,5 +98,5 @@ def without_local_paths(fam: Fam, text: str) -> str:
 
 
 def publishable(fam: Fam, text: str) -> str:
-    """Agents' text, for a commit or a forge."""
-    return dangers.masked(without_local_paths(fam, text))
+    """Agents' text, for a commit."""
+    return dangers.without_secrets(without_local_paths(fam, text))

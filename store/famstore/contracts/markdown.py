@@ -21,9 +21,9 @@ REQUIRED = ("id", "giver", "receiver", "deadline", "deliverable", "status")
 _OPTIONAL = ("issued_at", "consumed_at", "consumed_by")
 _LONGEST_FRONT_MATTER = 256 * 1024
 _HANDOFFS = re.compile(r"_?(inbound|outbound|feedback)[_-]", re.IGNORECASE)
-_NO_COMMENT = re.compile(r"([ \t]+#[^\s#].*?)(?:[ \t]+#[ \t].*)?$", re.MULTILINE)
+_NO_COMMENT = re.compile(r"[ \t]+#(?:[^\s#]| \d).*")
 _HEADERS = re.compile(
-    r"(?:\s*[^\w\n]{0,9}(?:to|from|giver|receiver|status|date|cc)[^\w\n]{0,9}:.*\n?|\s*-{3,}\n)*",
+    r"(?:\s*[^\w\n]{0,9}(?:to|from|giver|receiver|status|date|cc|priority|deadline|due|type|id|tags?)[^\w\n]{0,9}:.*\n?|\s*-{3,}\n)*",
     re.IGNORECASE,
 )
 Fields = dict[str, Any]
@@ -53,7 +53,7 @@ def _mapping(value: object) -> Fields:
 def _prose(node: Any) -> str:
     """To YAML, the `#42` of "Fix issue #42" starts a comment. One that a person means as such has a space next."""
     rest = _NO_COMMENT.match(node.end_mark.buffer, node.end_mark.pointer) if not node.style else None
-    return str(node.value + (rest[1] if rest else ""))
+    return str(node.value + (re.split(r"[ \t]#[ \t](?!\d)", rest[0])[0].rstrip() if rest else ""))
 
 
 def _plain(node: Any, made: dict[int, object]) -> object:
@@ -189,7 +189,8 @@ def _request(path: Path, front: Fields, body: str, roster: Sequence[str], modifi
         id=f"{path.absolute().parent.name}/{path.stem}",  # two inboxes may hold files of one name
         giver=giver,
         receiver="" if is_for_all else receiver,
-        deliverable=headline(_HEADERS.sub("", body[:4000], count=1)) or path.name,
+        deliverable=headline(re.sub(r"(?i)^\s*subject:", "", _HEADERS.sub("", body[:4000], count=1)))
+        or path.name,
         status=status if status in STATUSES else OUTSTANDING,
         issued_at=modified,
         file=str(path),

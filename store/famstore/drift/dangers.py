@@ -39,14 +39,16 @@ _TOKEN = (
 _PRIVATE_KEY = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _KEY = rf"{_TOKEN}|{_PRIVATE_KEY}(?:(?:\s|\\[nr])+[\w+/]+|[\s\"'+,\\nr]*M\w{{20}})"
 _PLACEHOLDER = r"(?i:your|x{8}|redacted|placeholder)|^(sk|xox.)(-[a-z]+|-[A-Z_]+|-\d\d?)+$"
-_SECRET = (
+_CREDENTIAL = (
     _TOKEN + r"|(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"
-    rf"|{_PRIVATE_KEY}(?:[^-]|-(?!----))*+"
     r"|(?P<user>://[^\s/:@]{0,64}:)(?![$<{*]|(?i:pass(?:word)?)@)[^\s/]{1,200}(?=@)"
     r"|(?P<name>(?i:password|passwd|secret|api[_-]?key|token)(?i:[_-]?(?:access_)?key|_value)?"
     r"[\"']? {0,20}[:=] {0,20}[\"']?|Bearer )"
     rf"(?!{_CODE}){_MIXED}[^\s\"'`]{{8,}}"
 )
+_SECRET = rf"{_CREDENTIAL}|{_PRIVATE_KEY}(?:[^-]|-(?!----))*+"
+_KEYS_BODY = r"(?:(?:[\s\"'+,]|\\[nr])*+(?:[A-Z][\w-]{3,12}: .*|[\w+/]{24,}=*|[\w+/=]+(?=\s*-----END)))+"
+_PROSE = r"(?!(?i:passw)).*(?:: +|Bearer )(?=.*[g-z])[a-z\d]{1,15}(?:[./_-][a-z\d]{1,15})*\W*"
 _BUILD = (
     r"build|dist|out|target|node_modules|__pycache__|"
     r"\.?venv|\.tox|\.next|\.\w*cache|coverage|htmlcov|.*\.egg-info"
@@ -58,8 +60,21 @@ _DENIED = (
 )
 
 
+def _hidden(match: re.Match[str]) -> str:
+    return f"{match['user'] or match['name'] or ''}{MASK}"
+
+
 def masked(text: str) -> str:
-    return re.sub(_SECRET, lambda match: f"{match['user'] or match['name'] or ''}{MASK}", text)
+    return re.sub(_SECRET, _hidden, text)
+
+
+def without_secrets(text: str) -> str:
+    """For text that is kept for good. It spares what only reads like one, such as "token: base64url-encode"."""
+    return re.sub(
+        rf"{_CREDENTIAL}|{_PRIVATE_KEY}{_KEYS_BODY}",
+        lambda match: match[0] if match["name"] and re.fullmatch(_PROSE, match[0]) else _hidden(match),
+        text,
+    )
 
 
 def has_a_key(text: str) -> bool:

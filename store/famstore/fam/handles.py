@@ -7,6 +7,7 @@ terminal gate. Making a handle changes nothing on disk.
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from famstore.programs import ONLY_READS
 from famstore.text import listed
 
 FORMAT_VERSION = 3
+_CLOCKS_DIFFER = 60.0
 _EARLIER = ("", "1", "2")
 """They are read as they are. Their releases would misread this format, so the first write shuts those out."""
 Clock = Callable[[], float]
@@ -138,6 +140,19 @@ class Fam:
         """An empty file whose mtime is when the actor last changed anything."""
         return files.inside(self.own, "presence", f"{actor}.wrote")
 
+    @property
+    def mark_path(self) -> Path:
+        return files.inside(self.own, "caught-up")
+
+    def caught_up_to(self) -> float | None:
+        with suppress(ValueError):
+            return value if (value := float(repo.read_line(self.mark_path))) >= 0 else None
+        return None
+
+    def is_ahead(self, ts: float) -> bool:
+        """Whether only a clock that was fast could have given this time."""
+        return ts >= self.clock() + _CLOCKS_DIFFER
+
     def relative(self, path: Path) -> str:
         return str(path.relative_to(self.root))
 
@@ -195,6 +210,11 @@ class Agent(Writer):
 
 class Operator(Writer):
     """The human: may take operator actions, and writes as `operator`."""
+
+    def wrote(self) -> None:
+        if self.fam.is_ahead(self.fam.caught_up_to() or 0):
+            files.remove(self.fam.mark_path)
+        super().wrote()
 
 
 def stand_in_agent(fam: Fam, name: str) -> Agent:

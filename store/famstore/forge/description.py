@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from famstore.checkouts import messages
+from famstore.drift import dangers
 from famstore.fam.handles import Fam
 from famstore.pipeline import Change
 from famstore.pipeline.blockers import said_on_the_forge
@@ -25,7 +26,7 @@ _ACTED_ON = (
 
 
 def inert(fam: Fam, text: str, most: int = 400) -> str:
-    plain = one_line(messages.publishable(fam, text[: most * 4]), most)
+    plain = one_line(dangers.masked(messages.without_local_paths(fam, text[: most * 4])), most)
     return re.sub(_ACTED_ON, "\\g<0>\u200b", plain)
 
 

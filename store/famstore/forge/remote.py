@@ -229,8 +229,7 @@ class Remote:
         """Only if the branch is still at `replacing`, or is not there if that is empty."""
         ref = f"refs/heads/{branch}"
         self._run_the_hook(f"{commit} {commit} {ref} {replacing or '0' * len(commit)}\n")
-        stored = self.top / git.run(self.top, "rev-parse", "--git-common-dir") / "lfs/objects"
-        if stored.is_dir() and shutil.which("git-lfs"):
+        if shutil.which("git-lfs") and git.uses_lfs(self.top, commit):
             self._git("push the large files", "lfs", "push", self.name, commit)
         self._git(
             f"push to {branch}",

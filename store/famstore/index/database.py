@@ -29,21 +29,21 @@ CREATE TABLE IF NOT EXISTS documents (
     type TEXT, state TEXT, ts REAL, summary TEXT, text TEXT
 );
 CREATE UNIQUE INDEX IF NOT EXISTS by_source ON documents (source, name);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = '{} unicode61 remove_diacritics 2');
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = 'unicode61 remove_diacritics 2');
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab (words, instance);
 """
 SEARCH = "search"
-"""The one index that can be filtered, and that has words as they were written. The others have their stems."""
+"""The one index that can be filtered."""
 
 
 def path_of(fam: Fam, name: str = SEARCH) -> Path:
-    return cache.index_path(fam, f"{name}-2")
+    return cache.index_path(fam, f"{name}-{2 if name == SEARCH else 1}")
 
 
 def stems(words: Iterable[str]) -> set[str]:
     """By SQLite's Porter stemmer."""
     with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(_SCHEMA.format("porter"))
+        db.executescript(_SCHEMA.replace("'unicode61", "'porter unicode61"))
         db.execute("INSERT INTO words VALUES (?)", (" ".join(words),))
         return {row[0] for row in db.execute("SELECT term FROM vocabulary")}
 
@@ -56,7 +56,6 @@ class Index:
         self._patience = locks.BRIEFLY if is_optional else locks.PATIENCE
         self._fam, self._path = fam, path_of(fam, name)
         self._is_tagged = name == SEARCH
-        self._schema = _SCHEMA.format("" if name == SEARCH else "porter")
         self._in_memory: sqlite3.Connection | None = None
 
     @contextmanager
@@ -66,7 +65,7 @@ class Index:
             return
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(self._path, timeout=self._patience, isolation_level=None)) as db:
-            db.executescript(f"{_SETTINGS} {self._schema}")
+            db.executescript(f"{_SETTINGS} {_SCHEMA}")
             yield db
 
     def _patiently(self, use: Callable[[sqlite3.Connection], T]) -> T:
@@ -101,7 +100,7 @@ class Index:
             else:
                 self._in_memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
                 with suppress(sqlite3.DatabaseError):
-                    self._in_memory.executescript(self._schema)
+                    self._in_memory.executescript(_SCHEMA)
         raise Refused(
             f"The search index can't be built: {failure}.",
             remedy="Python's SQLite must be 3.27 or later, with FTS5.",

@@ -59,7 +59,7 @@ def best(db: sqlite3.Connection, phrases: Sequence[Phrase], limit: int) -> list[
 def likeliest(db: sqlite3.Connection, phrases: Sequence[Phrase], limit: int) -> list[tuple[Document, float]]:
     """`best`, at a bounded cost. If a word is in very many documents, it counts only for the newest of them."""
     sql = f"SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT {_NEWEST}"
-    matches = [db.execute(sql, (phrase.expression,)).fetchall() for phrase in phrases]
+    matches = [db.execute(sql, (_spelled_out(db, phrase),)).fetchall() for phrase in phrases]
     if all(len(rows) < _NEWEST for rows in matches):
         return best(db, phrases, limit)
     scores = Counter[tuple[int]]()

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from famstore.disk import codec, files, locks
+from famstore.drift import dangers
 from famstore.errors import Refused
 from famstore.execution.supervisor import OUTPUT_LIMIT
 from famstore.fam import journal, records, repo
@@ -179,7 +180,7 @@ def log_path(fam: Fam, run: record.Record) -> Path:
 def printed(log: Path) -> str:
     with suppress(OSError), open(log, "rb") as file:
         file.seek(max(file.seek(0, 2) - OUTPUT_LIMIT, 0))
-        return file.read(OUTPUT_LIMIT).decode(errors="replace")
+        return dangers.masked(file.read(OUTPUT_LIMIT).decode(errors="replace"))
     return ""
 
 

@@ -3,6 +3,7 @@
 The index finds and ranks candidates. What is offered unasked must also share a good part of its words.
 """
 
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from famstore.disk import files
 from famstore.errors import Refused
 from famstore.fam.handles import Agent, Fam, Writer
 from famstore.fam.records import prose
@@ -32,7 +34,7 @@ _COMMON_WORDS = (
     "which who why will with would you your"
 )
 _COMMON = frozenset(_COMMON_WORDS.split())
-_TIER_BONUS = 0.1
+_TIER_BONUS, _SHARE = 0.1, 0.34
 _CANDIDATES, _MOST_TERMS = 40, 64
 
 
@@ -70,13 +72,26 @@ def _resembles(text: str, other: str, share: float) -> bool:
 
 
 def refresh(fam: Fam) -> None:
-    """The hook never builds the index, so whoever adds a note does."""
+    """The prompt hook never builds the index, so whoever adds a note does."""
     with suppress(Refused):
         Index(fam, "recall", is_optional=True).update(sources.of_knowledge)
 
 
-def _phrases(terms: list[str], *, as_starts: bool = False) -> list[Phrase]:
-    return [Phrase((term,), as_starts and len(term) > 2 and " " not in term) for term in terms[:_MOST_TERMS]]
+def rebuild(fam: Fam, most_bytes: float = math.inf) -> None:
+    """If the index has been deleted, and the notes are few enough for the caller to wait."""
+    if (log := files.status(notes.ledger(fam).path)) and log.st_size < most_bytes:
+        with suppress(Refused):
+            if not Index(fam, "recall", is_optional=True).is_built():
+                refresh(fam)
+
+
+def _phrases(terms: list[str]) -> list[Phrase]:
+    """Each word is looked for by the start that its forms share. A stem may end in a letter that they don't."""
+    terms = terms[:_MOST_TERMS]
+    roots = (stem.rstrip("ie") for stem in stems(term for term in terms if " " not in term))
+    starts = tuple(sorted(root for root in roots if len(root) > 2))
+    wanted = dict.fromkeys((*starts, *(term for term in terms if not term.startswith(starts))))
+    return [Phrase((each,), len(each) > 2 and " " not in each) for each in wanted]
 
 
 def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
@@ -104,7 +119,7 @@ def _ranked(fam: Fam, found: list[tuple[Document, float]]) -> list[Hit]:
 def recall(fam: Fam, query: str, *, by: Writer | None = None, limit: int = 5) -> list[Hit]:
     """An exact id first, then the best matches. Each note that is returned to `by` counts as used."""
     index, terms = Index(fam, "recall"), _terms(query) or words_of(query)
-    ranked = index.rank(_phrases(terms, as_starts=True), max(limit, _CANDIDATES), sources.of_knowledge)
+    ranked = index.rank(_phrases(terms), max(limit, _CANDIDATES), sources.of_knowledge)
     exact = [(document, float("inf")) for document in index.with_id(query.split()[:_MOST_TERMS])]
     hits = _ranked(fam, [*exact, *(pair for pair in ranked if all(pair[0] != d for d, _ in exact))])[:limit]
     if by:
@@ -120,7 +135,7 @@ def well_matched(fam: Fam, text: str, limit: int = 3) -> list[Hit]:
         return []
     found = index.rank_quickly(_phrases(terms), _CANDIDATES)
     hits = _ranked(
-        fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(text, pair[0].text, 0.34)]
+        fam, [pair for pair in found if pair[0].kind != "contract" and _resembles(text, pair[0].text, _SHARE)]
     )
     return [hit for hit in hits[:limit] if hit.kind != "note" or notes.is_in_the_log(fam, hit.id, hit.text)]
 
@@ -129,9 +144,14 @@ def notes_on(fam: Fam, about: task.Task) -> list[Hit]:
     """Those that bear on a task, the locked ones first."""
     with suppress(Refused):
         text = " ".join(prose(about.payload).values())
-        found = [hit for hit in well_matched(fam, text, _CANDIDATES) if hit.kind == "note"]
-        locked = {hit.id for hit in found[:10] if notes.find(fam, hit.id).locked}
-        return sorted(found, key=lambda hit: hit.id not in locked)[:3]
+        rebuild(fam)
+        locked = [
+            Hit("note", one.id, one.text, one.author, notes.TIERS[one.level], one.ts, fam.clock() - one.ts)
+            for one in notes.standing(fam).constraints()
+            if _resembles(text, one.text, _SHARE)
+        ]
+        found = (hit for hit in well_matched(fam, text, _CANDIDATES) if hit.kind == "note")
+        return list({hit.id: hit for hit in (*locked, *found)}.values())[:3]
     return []
 
 

@@ -105,7 +105,12 @@ class Draft(NamedTuple):
     def ticked_off(self) -> list[Item]:
         """Those whose tasks leave the queue, as done."""
         known = ((item, self.known.get(item)) for item in self.plan.ticked)
-        return [item for item, each in known if each and each.is_queued and each.may_change]
+        return [
+            item
+            for item, each in known
+            if each and each.is_queued and each.may_change
+            if each.has_the_words_of(item) or item.heading == each.entry.heading
+        ]
 
     def settled(self, rewordings: Collection[Item]) -> "Draft":
         """With these of the unsure taken for what they resemble, and the rest for new work."""

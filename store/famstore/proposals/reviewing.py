@@ -193,7 +193,7 @@ def submit(
         remedy = names.suggestion(profile, known, f"The fam has {listed(known)}.")
         raise Refused(f"There is no profile {one_line(profile, 70)}.", remedy=remedy)
     terms = {
-        "text": dangers.masked(title),
+        "text": dangers.without_secrets(title),
         "reviewers": others,
         "quorum": quorum,
         "deadline": _deadline(writer, within),
@@ -387,7 +387,7 @@ def revise(
         revision = logs.event(
             writer,
             "revised",
-            text=dangers.masked(title),
+            text=dangers.without_secrets(title),
             unheard=_unheard(writer.fam, proposal),
             **terms,
             **pinned,

@@ -20,6 +20,7 @@ from famstore.errors import Damaged
 
 LONGEST_TEXT, LONGEST_LATE_TEXT = 16_000, 400
 LATE, MOST_BYTES = 6 * 2**20, 12 * 2**20
+_LONGEST_SECRET = 8000
 Kind = Literal["command", "edit", "famtui", "other", "host"]
 
 
@@ -142,9 +143,11 @@ Event = (
 
 def _as_kept(event: Event, now: float, longest: int) -> Event:
     def kept(text: str) -> str:
-        half = longest // 2
-        cut = f"\n[... {len(text) - 2 * half:,} characters cut ...]\n"
-        return dangers.masked(f"{text[:half]}{cut}{text[-half:]}" if len(text) > longest else text)
+        if len(text) <= longest:
+            return dangers.masked(text)
+        half, seen = longest // 2, longest // 2 + _LONGEST_SECRET
+        start, end = dangers.masked(text[:seen])[:half], dangers.masked(text[-seen:])[-half:]
+        return f"{start}\n[... {len(text) - 2 * half:,} characters cut ...]\n{end}"
 
     fields = msgspec.structs.asdict(event).items()
     return replace(event, ts=now, **{name: kept(text) for name, text in fields if isinstance(text, str)})

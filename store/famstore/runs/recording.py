@@ -131,9 +131,11 @@ class Recorder:
                 self.conversation, self._model = event.conversation, event.model
             case Said() if event.text.strip() or event.is_piece:
                 self._said = (self._said * (self._is_joining and event.is_piece) + event.text)[:2000]
-                self._doing = headline(self._said)
+                self._doing = headline(dangers.masked(self._said))
             case Called():
-                self._doing = one_line(f"{SIGNS.get(event.kind, event.tool)} {event.subject[:1000]}")
+                self._doing = one_line(
+                    dangers.masked(f"{SIGNS.get(event.kind, event.tool)} {event.subject[:1000]}")
+                )
                 self.record = replace(self.record, rounds=self.record.rounds * (event.kind != "edit"))
             case Used():
                 self._final.append(event)
@@ -164,7 +166,7 @@ class Recorder:
         models = (each.model for each in sorted((*self._final, *so_far), key=lambda each: -each.tokens_out))
         model = next(filter(None, models), self._model)
         self.record = replace(
-            run, tasks=tasks, model=model, summary=dangers.masked(summary), refused=refused, **used._asdict()
+            run, tasks=tasks, model=model, summary=summary, refused=refused, **used._asdict()
         )
 
     def _save(self) -> None:
@@ -201,14 +203,16 @@ class Recorder:
     def finish(
         self, state: str, end: Finished, output: str, so_far: Sequence[Used], refused: int
     ) -> record.Record:
-        fam, made = self._fam, list(self._commits())
+        fam, made, output = self._fam, list(self._commits()), dangers.masked(output)
         for start in range(0, len(output), events.LONGEST_TEXT):
             self.take(Output(output[start : start + events.LONGEST_TEXT]))
         for commit in made:
             self.take(commit)
         self.take(end)
-        last_words = headline(self._said) or one_line(output.strip()[-400:].rpartition("\n")[2])
-        self._measure(so_far, refused, one_line(end.words, 400) or last_words)
+        last_words = headline(dangers.masked(self._said)) or one_line(
+            output.strip()[-400:].rpartition("\n")[2]
+        )
+        self._measure(so_far, refused, one_line(dangers.masked(end.words), 400) or last_words)
         deeds = [e for e in self._deeds() if e.kind in ("task", "proposal") and e.action != "heartbeat"]
         touched = {
             e.id: e.summary

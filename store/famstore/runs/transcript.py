@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from famstore.drift import dangers
 from famstore.runs import events
 from famstore.runs.events import (
     Called,
@@ -80,9 +81,8 @@ def _step(found: list[Event], result: Event | None) -> Step:
         case Called():
             return _of_call(first, result)
         case Said():
-            return Step(
-                SAID, first.ts, "".join(each.text for each in found if isinstance(each, Said)).strip()
-            )
+            whole = "".join(each.text for each in found if isinstance(each, Said))
+            return Step(SAID, first.ts, dangers.masked(whole).strip())  # a secret may have come in pieces
         case Printed(text) | Output(text):
             return Step(
                 PRINTED if isinstance(first, Printed) else OUTPUT, first.ts, uncoloured(text).rstrip()

@@ -8,7 +8,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from famstore.drift.dangers import masked
+from famstore.drift.dangers import without_secrets
 from famstore.sessions.log import CLOSEOUT, DECISION, NOTE, DamagedLine, Entry
 from famstore.sessions.session import Session
 from famstore.text import UNSAFE, count, headline, sanitise, utc
@@ -34,7 +34,9 @@ def _parser() -> "MarkdownIt":
 def literal(text: str) -> str:
     """One line that Markdown shows as it is."""
     return re.sub(
-        r"[\\`*\[\]<]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(masked(sanitise(text)).split())
+        r"[\\`*\[\]<]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)",
+        r"\\\g<0>",
+        " ".join(without_secrets(sanitise(text)).split()),
     )
 
 
@@ -68,7 +70,9 @@ def _mended(body: str) -> str:
 def contained(body: str) -> str:
     import html  # its table of entities would delay the console's start
 
-    body = _HEADER_LIKE.sub(r"\1\\\2", _TRAILING.sub("", masked(sanitise(body))).strip("\n").rstrip())
+    body = _HEADER_LIKE.sub(
+        r"\1\\\2", _TRAILING.sub("", without_secrets(sanitise(body))).strip("\n").rstrip()
+    )
     body = _ENTITY.sub(lambda m: f"&amp;{m[0][1:]}" if UNSAFE.search(html.unescape(m[0])) else m[0], body)
     if _PLAIN.fullmatch(body):
         return body
@@ -97,7 +101,7 @@ def _digest(session: Session) -> list[str]:
     parts = [f"# Session: {literal(session.slug)}", "\n".join(facts)]
     for title, kind in (("Decisions", DECISION), ("Closeout", CLOSEOUT)):
         chosen = [entry for entry in entries if entry.kind == kind]
-        parts += _digest_list(title, chosen, [headline(masked(entry.body)) for entry in chosen])
+        parts += _digest_list(title, chosen, [headline(without_secrets(entry.body)) for entry in chosen])
     if session.closeout is None:
         parts.append("**Closeout:** none was written.")
     loose = session.open_handoffs()

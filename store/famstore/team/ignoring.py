@@ -16,7 +16,6 @@ from famstore.fam.handles import Fam
 from famstore.team.steps import Step, Undo, edit, read_existing
 
 _HEADING = "# famtui init"
-_COPIED = "# copied from the user's global ignore file"
 _WHAT = "keeps famtui's files out of git"
 
 
@@ -86,7 +85,7 @@ def _global_patterns(main: Path, common_dir: Path) -> str:
 
 def in_one_worktree(top: Path, main: Path, common_dir: Path, names: Collection[str]) -> list[Step]:
     """The worktree may be still to be made."""
-    patterns = [_HEADING, *(f"/{name}" for name in names), _COPIED]
+    patterns = [_HEADING, *(f"/{name}" for name in names), "# copied from the user's global ignore file"]
     text = "\n".join([*patterns, _global_patterns(main, common_dir)])
 
     def wanted(name: str) -> tuple[str, dict[Path, bytes]]:
@@ -116,11 +115,15 @@ def in_one_worktree(top: Path, main: Path, common_dir: Path, names: Collection[s
 
 
 def refresh(fam: Fam, own: repo.Checkout) -> None:
-    """Before an agent works, so that it can't commit what the user has since come to ignore."""
+    """Before an agent works, so that it can't commit what the user has since come to ignore.
+
+    Only `init` takes patterns out, since a loop's environment may not lead to the user's file.
+    """
     path = _own_folder(own.common_dir) / f"{own.git_dir.name}.ignore"
-    ours, line, copied = codec.decode_text(files.read(path) or b"", "replace").partition(f"{_COPIED}\n")
-    if line and (theirs := _global_patterns(registry.operator_checkout(fam).top, own.common_dir)) != copied:
-        files.write(path.parent, path, f"{ours}{line}{theirs}".encode(), sync=False)
+    text = codec.decode_text(files.read(path) or b"", "replace")
+    theirs = _global_patterns(registry.operator_checkout(fam).top, own.common_dir) if text else ""
+    if new := [line for line in theirs.splitlines() if line not in text.splitlines()]:
+        files.write(path.parent, path, "\n".join([text.rstrip("\n"), *new, ""]).encode(), sync=False)
 
 
 def everywhere_undone(main: Path, common_dir: Path, known: Collection[str]) -> list[Step]:

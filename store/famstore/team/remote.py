@@ -11,11 +11,14 @@ from famstore.fam.handles import Agent
 _SERVICES = ("git-receive-pack", "git-upload-pack")
 
 
-def git_service(agent: Agent, asked: str) -> Job | None:
-    """What to run for the command that its SSH client asked for, whatever its path. None if it is not git's."""
+def git_service(agent: Agent, asked: str) -> Job:
+    """What to run for the command that its SSH client asked for, whatever its path."""
     fam, service = agent.writable(), asked.partition(" ")[0]
     if service not in _SERVICES:
-        return None
+        raise Refused(
+            "This key serves git's own fetch and push, and not Git LFS.",
+            remedy="Send large files another way.",
+        )
     home = registry.operator_checkout(fam)
     own, branch = registry.agent_worktrees(fam).get(agent.name, home), repo.branch_of(agent.name)
     shown = [f"refs/heads/{branch}"]

@@ -126,10 +126,7 @@ class Mirror:
         if path and not git.commit_at(top, commit):
             yield Wanted(path, (commit,), self._tips(top))
             return
-        if (
-            git.ask(top, "grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
-            is not None
-        ):
+        if git.uses_lfs(top, commit):
             if not shutil.which("git-lfs"):
                 raise Refused("The repo uses Git LFS, which is not installed there.")
             oids = dict.fromkeys(

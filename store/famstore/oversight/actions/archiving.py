@@ -6,7 +6,7 @@ from contextlib import suppress
 from famstore.disk import files, jsonl
 from famstore.errors import Refused
 from famstore.fam.handles import Fam, Operator
-from famstore.mail import delivery, sending
+from famstore.mail import delivery, message, sending
 from famstore.oversight.actions.outcomes import Outcome, Preview, Report, for_each
 from famstore.oversight.actions.undo import Batch, Undoable
 from famstore.sessions import session
@@ -28,10 +28,11 @@ def check_unchanged(fam: Fam, seen: Session) -> None:
 
 def _take_back_notices(fam: Fam, seen: Session) -> None:
     """An unread one would wake its agent, or be a row, for a session that takes no more entries."""
-    for actor in fam.mailboxes():
+    for actor in set(seen.meta.participants).intersection(fam.mailboxes()):
         with delivery.mailbox_lock(fam, actor):
-            if one := sending.unread_notice(fam, actor, "session", seen.slug):
-                delivery.retire(fam, one, {"status": "overtaken"})
+            for one in message.readable(fam, actor, message.NEW):
+                if (one.type, one.payload.get("session")) == (f"session:{sending.NOTICE}", seen.slug):
+                    delivery.retire(fam, one, {"status": "overtaken"})
 
 
 def archive_one(operator: Operator, seen: Session, action: str, batch: Batch, caveat: str = "") -> str:

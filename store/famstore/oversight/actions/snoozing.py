@@ -46,5 +46,5 @@ def catch_up(operator: Operator, until: float) -> Report:
     until = max(until, brief.mark(fam) or 0)
     when = clock_time(until, fam.clock())
     subject = ("mark", "", "", f"caught up to {when}")
-    write_undoably(operator, batch, brief.mark_path(fam), repr(until), "mark", subject)
+    write_undoably(operator, batch, fam.mark_path, repr(until), "mark", subject)
     return batch.checked(Report(f"Caught up to {when}.", undoable=True, data={"until": until}))

@@ -1,7 +1,7 @@
 """Letting git collect the commits of a change that has ended, as when it held a key."""
 
 from famstore import git
-from famstore.checkouts import set_aside
+from famstore.checkouts import set_aside, train
 from famstore.checks import commits
 from famstore.disk import files
 from famstore.errors import Refused
@@ -22,6 +22,10 @@ def forget(operator: Operator, reference: str) -> Outcome:
         remedy = f"Withdraw it first: famtui proposal withdraw {short(one.id)}" * (one.state == OPEN)
         raise Refused(
             f"Change {short(one.id)} is {one.state}, so its commits are still needed.", remedy=remedy
+        )
+    if any(car.proposal == one.id for car in train.read(fam).cars):
+        raise Refused(
+            f"Change {short(one.id)} is still on the train.", remedy="`famtui train run` takes it off."
         )
     own = {
         commit for each in one.revisions for commit in (each.commit, *each.own) if git.commit_at(top, commit)

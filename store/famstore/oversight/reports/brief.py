@@ -4,18 +4,13 @@ It is read from the records, so it includes botfam's work. Messages are counted 
 hold their times, and none is opened.
 """
 
-import math
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from famstore.disk import files
-from famstore.fam import records, repo
+from famstore.fam import records
 from famstore.fam.handles import Fam
-from famstore.fam.names import OPERATOR
 from famstore.mail import message
 from famstore.oversight.reports import account
 from famstore.oversight.reports.account import Account
@@ -30,7 +25,6 @@ from famstore.sessions.session import Session
 from famstore.tasks.task import DONE, Task
 from famstore.text import count, headline
 
-_CLOCKS_DIFFER = 60.0
 UNMARKED = 86400.0
 """How far back it looks before the operator has ever caught up."""
 
@@ -78,18 +72,9 @@ class Brief(Struct, frozen=True, kw_only=True):
         return [count(*each) for each in numbers if each[0]]
 
 
-def mark_path(fam: Fam) -> Path:
-    return fam.own / "caught-up"
-
-
 def mark(fam: Fam) -> float | None:
-    """None too if the clock was fast when it was set: it is then ahead of now, or of the operator's next write."""
-    wrote = files.status(fam.last_wrote(OPERATOR))
-    latest = min(fam.clock(), wrote.st_mtime if wrote else math.inf) + _CLOCKS_DIFFER
-    with suppress(ValueError):
-        value = float(repo.read_line(mark_path(fam)))
-        return value if 0 <= value < latest else None
-    return None
+    """None too if it is ahead of now. The operator's next write then takes it away for good."""
+    return None if (value := fam.caught_up_to()) is None or fam.is_ahead(value) else value
 
 
 class Briefer:

@@ -42,8 +42,13 @@ def _of_the_file(draft: Draft) -> Iterator[str]:
     plan = draft.plan
     for label, parts in plan.joined.items():
         yield f"{listed(parts, 12)} are one task, {label}, since the tests fail until the rest is done."
-    yield from _labels("Ticked, so done", plan.ticked)
-    yield from _labels("Those leave the queue", draft.ticked_off)
+    yield from _labels(
+        "Ticked, so done",
+        (one for one in plan.ticked if one not in draft.known or not draft.known[one].is_queued),
+    )
+    yield from _rows(
+        "Ticked, so they leave the queue", (_titled(one.label, one.title) for one in draft.ticked_off)
+    )
     yield from _labels("Optional or cancelled, so skipped", plan.optional)
     yield from _rows("Not taken as tasks", (f"line {each.line}: {each.text}" for each in plan.left_out))
     yield from _rows(
