@@ -180,9 +180,10 @@ class NightRunner(ExitStack):
 
     def _who_pays(self) -> Iterator[str]:
         payers = {each.agent.name: each.status.payer for each in self.loops}
-        groups = grouped((name for name in self.startable if payers[name].program), payers.__getitem__)
-        yield from (f"Paying for {listed(names, 30)}: {payer.in_words()}." for payer, names in groups.items())
-        if any(payer.kind == SUBSCRIPTION for payer in groups):
+        paid = [name for name in self.startable if payers[name].program]
+        groups = grouped(paid, lambda name: payers[name].in_words())
+        yield from (f"Paying for {listed(names, 30)}: {words}." for words, names in groups.items())
+        if any(payers[name].kind == SUBSCRIPTION for name in paid):
             overage = "counts towards the cap" if self._terms.max_spend else "stops its agents"
             yield f"On a subscription, dollars are what the work would cost with a key. Paid overage {overage}."
 

@@ -74,7 +74,7 @@ def doctor(fam: Fam, wake: bool) -> Reply:
             about = ", ".join(filter(None, [agent.program, agent.worktree, *filter(proof.get, proof)]))
             mark = "!" if agent.problems else "✓" if agent.woke or (agent.program and agent.worktree) else "·"
             yield f"  {mark} {agent.actor:{width}}  {about}".rstrip()
-            paying = [f"Paid for by {agent.payer}."] if agent.payer else []
+            paying = [f"Who pays: {agent.payer}."] if agent.payer else []
             yield from (f"      {line}" for line in (*agent.problems, *paying, *agent.notes))
         if logged:
             yield "\nFaults in the journal, from the last 24 hours or since you caught up"

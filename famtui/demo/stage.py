@@ -51,6 +51,8 @@ def _stand_ins(operator: Operator, folder: Path) -> Iterator[None]:
         script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m famtui.demo.program {name} "$@"\n'
         files.create(folder / "bin" / name, script.encode()).chmod(0o755)
     os.environ["PATH"] = os.pathsep.join([str(folder / "bin"), os.environ.get("PATH", os.defpath)])
+    for name in [name for name in os.environ if name.endswith(("_API_KEY", "AUTH_TOKEN"))]:
+        del os.environ[name]  # or the night would say that it bills them
     os.environ |= {
         "GEMINI_CLI_HOME": str(folder),
         "CODEX_HOME": str(folder),

@@ -107,6 +107,10 @@ def as_agent(fam: Fam, *, actor: str | None = None, serving: bool = False) -> Ag
     identity.require_agreement()
     name = identity.require_name()
     if name.lower() == OPERATOR:
+        if not identity.sources:
+            raise Refused(
+                "This is an agent's command.", remedy="To try it as one, set COLLAB_ACTOR to its name."
+            )
         raise Refused("The name operator is the human's, and no agent's.", remedy="Work as yourself.")
     if identity.at_terminal and list(identity.sources) == ["worktree"]:
         raise _ambiguous(name)

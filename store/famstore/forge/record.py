@@ -17,7 +17,7 @@ from famstore.text import listed, one_line, span
 REFS = f"{train.PINS}/pull"
 """Under it, each head that the pull request has had."""
 CHANGES_CI = "It changes CI's configuration, which would run with the repo's secrets."
-_WATCHED_AFTER_CLOSING, _STALE_AFTER = 7 * 86400, 600
+_WATCHED_AFTER_CLOSING, _STALE_AFTER = 7 * 86400, 120
 
 
 class Part(Struct, frozen=True):

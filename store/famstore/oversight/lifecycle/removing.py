@@ -137,7 +137,8 @@ def remove(operator: Operator, actor: str) -> Preview:
         carry_out(steps)
         journal.record(operator, "remove", "agent", actor, summary=actor)
         return Report(
-            f"Removed {actor}. `famtui init --agents {actor}` would bring it back.", data={"actor": actor}
+            f"Removed {actor}. `famtui init --agents {actor}` would add it afresh. Its settings are now a comment.",
+            data={"actor": actor},
         )
 
     return Preview(f"Remove {actor}?", "Remove", lines, proceed)
