@@ -146,7 +146,7 @@ class Client:
     def _read(self, answer: httpx2.Response, kind: type[T], what: str) -> T:
         try:
             return msgspec.convert(answer.json(), kind)
-        except ValueError as error:
+        except (ValueError, msgspec.ValidationError) as error:
             raise Unreachable(
                 f"famtui could not {what}: {self.host} did not answer as a forge does ({self._said(error)})."
             ) from None

@@ -103,8 +103,8 @@ class Draft(NamedTuple):
 
     @property
     def ticked_off(self) -> list[Item]:
-        """Those whose tasks leave the queue, as done."""
-        known = ((item, self.known.get(item)) for item in self.plan.ticked)
+        """Those whose tasks leave the queue, as done. One on no line only stands in for an earlier issue."""
+        known = ((item, self.known.get(item)) for item in self.plan.ticked if item.line)
         return [
             item
             for item, each in known
