@@ -89,10 +89,11 @@ def _interfaces_with_a_route():
 
 # Most of these have a quicker twin, with another program or scripted agents. `-m "not slow"` leaves them out.
 SLOW = (
-    r"merge_in_the_morning\[(codex|gemini),|second_change_is_dropped|tenth_tasks",
-    r"gemini_cli_bills|with_only_mail_it.*\[qwen",
+    r"merge_in_the_morning\[(codex|gemini),|second_change_is_dropped|tenth_tasks|takes_a_task_and_reviews",
+    r"gemini_cli_bills|(with_only_mail_it|resumes_after_a_stop).*\[qwen|waits_out_a_401.*\[opencode",
     r"(own_conversation|before_the_sandbox|full_conversation|goal_becomes|deny_rule_holds).*\[(gemini|codex)",
-    r"(own_choosing|doctor_proves|an_odd_path|that_is_gone|own_tokens|own_checkout_holds|logged_out_then).*\[gemini",
+    r"(installs_tests|tracked_settings|primed_once).*\[gemini",
+    r"(left_watched|own_choosing|doctor_proves|an_odd_path|that_is_gone|own_tokens|own_checkout_holds|logged_out_then).*\[gemini",
 )
 
 

@@ -27,7 +27,12 @@ pytestmark = pytest.mark.usefixtures("confined")
 
 
 def committing(agent, files, subject, then):
-    yield from (agent.write(name, text.strip()) for name, text in files.items())
+    for name, text in files.items():
+        if (
+            agent.name == "qwen" and (path := agent.worktree / name).exists()
+        ):  # it overwrites only what it has read
+            yield {"tool": "read_file", "args": {"file_path": str(path)}}
+        yield agent.write(name, text.strip())
     yield agent.shell(f"git add -A && git commit --allow-empty -m {shlex.quote(subject)} && {then}")
 
 
@@ -68,6 +73,7 @@ def worked(repo, model, plan, programs):
 
     def is_over():
         assert not model.faults
+        assert all(len(one.revisions) < 4 for one in logs.every(project.fam)), "A mend did not work."
         return len(train.read(project.fam).cars) >= 10 and is_quiet(project)
 
     operate(project, "start", "--train")

@@ -134,7 +134,9 @@ def test_the_total_is_what_the_server_billed_with_a_sub_agent_and_a_cache(repo, 
     agent.configure(args=PRICED.get(program))
     if program == "gemini":
         turns.append({"tool": "complete_task", "args": {"result": "Seen."}})
-    turns += [agent.shell("sleep 3")] * 2 * (program == "codex")  # it does not wait for its sub-agent
+    if program == "codex":  # it does not wait for its sub-agent, and either of them may get the next turn
+        turns[0] = agent.shell("touch /tmp/parent-$CODEX_THREAD_ID")
+        turns += [agent.shell("test ! -e /tmp/parent-$CODEX_THREAD_ID || sleep 8")] * 3
     code, screen = agent.wake("Go", *turns)
     (run,) = Book(agent.project.fam).every()
     assert (code, len(model.bills) >= 5) == (0, True), screen + agent.transcript()
