@@ -112,8 +112,8 @@ def status(small: Fam, larges: dict[str, Fam]) -> None:
 
 def searching(small: Fam, larges: dict[str, Fam]) -> None:
     dice, words = random.Random(1), stores.WORDS.split()
-    for (name, fam), most in zip(larges.items(), (15, 150), strict=False):
-        search = Search(fam)
+    for name, fam in larges.items():
+        search, most = Search(fam), 150 if name == "10× history" else 15
         within(f"Building the search index, {name}", timed(search.update) / 1000, most, "s")
         queries = [
             f.format(a=dice.choice(words), b=dice.choice(words), n=dice.randrange(5000))

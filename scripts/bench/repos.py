@@ -1,5 +1,6 @@
 """A repo of 50,000 files with 10 agents, where git itself is slow."""
 
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,7 +9,7 @@ from unittest import mock
 
 from bench.console import first_frame
 from bench.measuring import FAMTUI, against, medians, run, timed
-from famstore.execution import executor
+from famstore.execution import Job, executor
 from famstore.fam import registry, roots
 from famstore.fam.handles import Fam
 from famstore.oversight.snapshot.surveying import survey
@@ -38,22 +39,20 @@ def large_repo(small: Fam, larges: dict[str, Fam]) -> None:
     large, tiny = _fam(folder / "monorepo", 50_000), _fam(folder / "tiny", 100)
     with mock.patch.object(executor, "run", wraps=executor.run) as spy:
         survey(large)
-    commands = [(call.args[0].command, call.args[0].cwd) for call in spy.call_args_list]
+    jobs = [call.args[0] for call in spy.call_args_list]
+
+    def bare(job: Job) -> None:
+        words = [job.command[0], "--no-optional-locks", *job.command[1:]]
+        assert subprocess.run(words, cwd=job.cwd, capture_output=True).returncode in (0, 1)
 
     def git_alone() -> None:
         with ThreadPoolExecutor(10) as pool:
-            list(
-                pool.map(
-                    lambda each: run(*each[0][:1], "--no-optional-locks", *each[0][1:], cwd=each[1]), commands
-                )
-            )
+            list(pool.map(bare, jobs))
 
     whole, alone = medians(
         21, partial(run, FAMTUI, "status", cwd=folder / "monorepo"), partial(timed, git_alone)
     )
-    against(
-        "`famtui status`, 50,000 files", whole, alone, f"its {len(commands)} git commands, side by side", 1.5
-    )
+    against("`famtui status`, 50,000 files", whole, alone, f"its {len(jobs)} git commands, side by side", 1.5)
     slow, quick = medians(
         21, partial(first_frame, large, "Needs you"), partial(first_frame, tiny, "Needs you")
     )

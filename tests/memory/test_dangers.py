@@ -1,4 +1,8 @@
+import re
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from famstore.drift import alerts, dangers
 from support.reminding import prompted
@@ -107,3 +111,9 @@ def test_what_only_reads_like_a_secret_is_committed_as_written(text):
 )
 def test_a_secret_is_not_committed(text, kept):
     assert dangers.without_secrets(text) == kept
+
+
+@settings(deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.from_regex(re.compile(dangers._TOKEN, re.ASCII), fullmatch=True))
+def test_the_quick_look_misses_no_key(key):
+    assert dangers._may_hold_one(key)

@@ -47,6 +47,24 @@ _CREDENTIAL = (
     rf"(?!{_CODE}){_MIXED}[^\s\"'`]{{8,}}"
 )
 _SECRET = rf"{_CREDENTIAL}|{_PRIVATE_KEY}(?:[^-]|-(?!----))*+"
+_SIGNS = (
+    *(
+        "akia",
+        "asia",
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "github_pat_",
+        "glpat-",
+        "sk-",
+        "k_live_",
+        "xox",
+    ),
+    *("aiza", "npm_", "hf_", "pypi-", "eyj", "://", "passw", "secret", "key", "token", "bearer "),
+)
+"""Each secret that is known here has one of these in it."""
 _KEYS_BODY = r"(?:(?:[\s\"'+,]|\\[nr])*+(?:[A-Z][\w-]{3,12}: .*|[\w+/]{24,}=*|[\w+/=]+(?=\s*-----END)))+"
 _PROSE = r"(?!(?i:passw)).*(?:: +|Bearer )(?=.*[g-z])[a-z\d]{1,15}(?:[./_-][a-z\d]{1,15})*\W*"
 _BUILD = (
@@ -64,8 +82,16 @@ def _hidden(match: re.Match[str]) -> str:
     return f"{match['user'] or match['name'] or ''}{MASK}"
 
 
+def _may_hold_one(text: str) -> bool:
+    """Nearly all text does not, and this is far quicker than the pattern."""
+    return any(map(text.lower().__contains__, _SIGNS))
+
+
 def masked(text: str) -> str:
-    return re.sub(_SECRET, _hidden, text)
+    if not _may_hold_one(text):
+        return text
+    lines = [text] if "PRIVATE KEY" in text else text.split("\n")
+    return "\n".join(re.sub(_SECRET, _hidden, line) if _may_hold_one(line) else line for line in lines)
 
 
 def without_secrets(text: str) -> str:
@@ -139,7 +165,7 @@ def in_command(line: str) -> Iterator[tuple[str, str]]:
 
 
 def secrets(text: str) -> Iterator[tuple[str, str]]:
-    if first := re.search(_SECRET, text):
+    if _may_hold_one(text) and (first := re.search(_SECRET, text)):
         safe = masked(text)
         end = safe.index(MASK, first.start()) + len(MASK)
         yield "secret", safe[max(safe.rfind("\n", 0, end) + 1, end - 68) : end]
