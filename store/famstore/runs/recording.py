@@ -108,7 +108,9 @@ class Recorder:
         )
         self._before = _mark(fam, agent.name, resumes) if resumes else metering.Mark()
         self._final: list[Used] = []
-        self._doing = self._said = self._model = self._head = ""
+        self._doing: Callable[[], str] | None = None
+        """It is put into words only when the record is saved, since events come far more often."""
+        self._said = self._model = self._head = ""
         self._is_joining = self._has_news = self._is_marked = False
         self._tended = -_EVERY
         with suppress(Refused):
@@ -131,17 +133,19 @@ class Recorder:
                 self.conversation, self._model = event.conversation, event.model
             case Said() if event.text.strip() or event.is_piece:
                 self._said = (self._said * (self._is_joining and event.is_piece) + event.text)[:2000]
-                self._doing = headline(dangers.masked(self._said))
+                self._doing = self._last_words
             case Called():
-                self._doing = one_line(
-                    dangers.masked(f"{SIGNS.get(event.kind, event.tool)} {event.subject[:1000]}")
-                )
+                step = f"{SIGNS.get(event.kind, event.tool)} {event.subject[:1000]}"
+                self._doing = lambda: one_line(dangers.masked(step))
                 self.record = replace(self.record, rounds=self.record.rounds * (event.kind != "edit"))
             case Used():
                 self._final.append(event)
             case Billed() if event.to:
                 self.record = replace(self.record, paid_by=event.to)
         self._is_joining, self._has_news = isinstance(event, Said) and event.is_piece, True
+
+    def _last_words(self) -> str:
+        return headline(dangers.masked(self._said))
 
     def is_due(self) -> bool:
         return time.monotonic() - self._tended >= (_EVERY if self._has_news else _EVERY_WHEN_QUIET)
@@ -154,7 +158,7 @@ class Recorder:
             self._is_marked = True
             with suppress(Refused):
                 _set_mark(self._fam, self.record.actor, self.conversation, None)
-        self._measure(so_far, refused, self._doing)
+        self._measure(so_far, refused, self._doing() if self._doing else "")
         self._save()
 
     def _measure(self, so_far: Sequence[Used], refused: int, summary: str) -> None:
@@ -209,9 +213,7 @@ class Recorder:
         for commit in made:
             self.take(commit)
         self.take(end)
-        last_words = headline(dangers.masked(self._said)) or one_line(
-            output.strip()[-400:].rpartition("\n")[2]
-        )
+        last_words = self._last_words() or one_line(output.strip()[-400:].rpartition("\n")[2])
         self._measure(so_far, refused, one_line(dangers.masked(end.words), 400) or last_words)
         deeds = [e for e in self._deeds() if e.kind in ("task", "proposal") and e.action != "heartbeat"]
         touched = {
