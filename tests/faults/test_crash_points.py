@@ -30,7 +30,7 @@ from famstore.sessions import minutes, session
 from support.census import copies, entries, task_files
 from support.crashes import BROKE, DONE, NEVER_STOPPED, stopped_at
 from support.fams import Clock, git, git_repo, write_manifest
-from support.review import PAGING, commit
+from support.review import PAGING, commit, last_landed
 from support.scale import scaled
 from support.stories import MINUTES
 
@@ -315,13 +315,12 @@ def merge(w):
     def check(done):
         left = logs.find(w.fam, proposal.id)
         one_of(left.state, done, "open", "merged")
-        if left.damage:  # the torn line could have been a critique, so the gate stays shut
-            assert "Its log is damaged" in " ".join(change_of(w.fam, left).reasons)
-            assert reviewing.withdraw(w.operator, proposal.id).state == "withdrawn"
+        if left.damage:  # the record of the merge is torn, and the trunk tells
+            assert change_of(w.fam, left).reasons == ("It is merged.",)
         elif left.state == "open":
             merging.merge(w.operator, proposal.id).proceed()
             assert logs.find(w.fam, proposal.id).state == "merged"
-        assert git(top, "rev-list", "--merges", "--count", "HEAD") == "1"
+        assert (last_landed(top), git(top, "log", "--format=%s")) == (made, "Work\nStart")
 
     return merging.merge(w.operator, proposal.id).proceed, check
 

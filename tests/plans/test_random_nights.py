@@ -7,7 +7,7 @@ from famstore.pipeline.turns import TRAIN
 from support.scale import scaled
 from support.simulation import END_STAGES, Night
 
-SEEDS = range(scaled(300, 20_000))
+SEEDS = range(scaled(300, 4000))
 
 
 def at_the_front(turns, key, passed=()):

@@ -8,7 +8,7 @@ import pytest
 from famstore import Refused
 from famstore.checkouts import train
 from famstore.execution import Result
-from famstore.oversight.actions import landing, merging, releasing
+from famstore.oversight.actions import dismissing, landing, merging, releasing
 from famstore.oversight.actions.outcomes import Preview
 from famstore.proposals import logs, reviewing
 from support.crashes import BROKE, NEVER_STOPPED, stopped_at
@@ -174,9 +174,11 @@ def test_a_kill_at_any_step_leaves_a_true_row_and_the_next_try_finishes(
         )
         has_landed = git(repo, "rev-parse", "HEAD") != start
         is_torn = not logs.ledger(fam, made.id).path.read_bytes().endswith(b"\n")
-        true_rows = [["damaged"] * is_torn] if has_landed else [["ready_to_land"], ["checks_not_run"]]
+        untorn = [[]] if has_landed else [["ready_to_land"], ["checks_not_run"]]
         assert end != BROKE, number
-        assert kinds(fam) in true_rows, number
+        assert kinds(fam) in ([["damaged"]] if is_torn else untorn), number
+        if is_torn and not has_landed:  # the line could have been a critique, so the operator must pass it
+            dismissing.dismiss(operator, trouble(fam)[0].targets).proceed()
         landing.run(operator)
         if not has_landed:
             landing.land(operator).proceed()
