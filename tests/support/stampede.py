@@ -4,13 +4,13 @@ Run as `python stampede.py ROOT AGENTS MESSAGES KILLS SEED`. Each worker appends
 succeeded to ROOT/../confirmed, for the test to compare with the files.
 """
 
-import itertools
 import os
 import random
 import signal
 import sys
 import time
 import traceback
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,11 +54,9 @@ def work(fam, name, names, dice):
     def append(token):
         confirm(fam, "wrote", sessions.append(agent, "log", f"{name} {token}").id)
 
-    for number in itertools.count():
+    while True:
         with suppress(Refused):
-            dice.choice((send, send, send, receive, receive, post, claim, claim, append))(
-                f"{os.getpid()}-{number}"
-            )
+            dice.choice((send, send, send, receive, receive, post, claim, claim, append))(uuid.uuid4().hex)
 
 
 def oversee(fam, dice):
