@@ -178,7 +178,7 @@ class ProgramRunner:
         if self.program.gives_prices or not self.program.counts_tokens:
             return self.program.gives_prices
         model = self.program.model(settings.load(fam).agent(name).args)
-        if model and metering.price(Used(1, model=model)) is not None:
+        if model and metering.price(Used(1, model=model), fam.clock()) is not None:
             return True
         recent = record.Book(fam).every(fam.clock() - 7 * 86400)
         last = next(

@@ -1,6 +1,7 @@
 """Who pays, what a run costs, and the limit that one account's agents share."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from famstore.runs.payers import SUBSCRIPTION, Payer
 from famstore.runs.record import Record
 from famstore.runs.totals import total
 from famtui import programs
+from support.fams import MORNING
 from support.in_process import document
 from support.logins import log_in
 from support.loops import loop_findings, loop_of, looping, tell, texts, wait_until
@@ -28,12 +30,21 @@ def test_a_price_tier_is_for_each_request_and_not_for_their_sum():
     small, large = Used(50_000, 0, 1_000, model=PRO), Used(250_000, 0, 1_000, model=PRO)
     whole = Used(300_000, 0, 6_000, model=PRO)
     for known in range(7):  # some requests, such as for a summary, are in no file
-        assert metering.reading([small] * known, [whole], None) == (300_000, 6_000, 0.672, True)
-    assert metering.reading([large, small], [Used(300_000, 0, 2_000, model=PRO)], None).cost_usd == 1.13
-    cached = Used(1_000_000, 800_000, 0, model=PRO)
-    assert metering.reading([], [cached], None).cost_usd == pytest.approx(
-        10 * metering.price(Used(100_000, 80_000, model=PRO))
+        assert metering.reading([small] * known, [whole], None, MORNING) == (300_000, 6_000, 0.672, True)
+    assert (
+        metering.reading([large, small], [Used(300_000, 0, 2_000, model=PRO)], None, MORNING).cost_usd == 1.13
     )
+    cached = Used(1_000_000, 800_000, 0, model=PRO)
+    assert metering.reading([], [cached], None, MORNING).cost_usd == pytest.approx(
+        10 * metering.price(Used(100_000, 80_000, model=PRO), MORNING)
+    )
+
+
+def test_a_run_is_priced_at_the_rates_of_its_own_day():
+    used = [Used(20_000, 0, 1_000, model="gemini-2.5-pro")]  # whose price rose on the first of January
+    days = (datetime(2026, 12, 31, tzinfo=UTC), datetime(2027, 1, 2, tzinfo=UTC))
+    before, after = (metering.reading(used, [], None, day.timestamp()).cost_usd for day in days)
+    assert 0 < before < after
 
 
 def test_dollars_on_a_subscription_are_said_to_be_at_api_prices():

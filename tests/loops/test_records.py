@@ -15,7 +15,7 @@ from famstore.runs.events import Called, Denied, Finished, Returned, Said, Start
 from famstore.runs.metering import Mark
 from famstore.runs.recording import Recorder
 from support.console import console, lines, press, until, words
-from support.fams import git
+from support.fams import MORNING, git
 from support.loops import last_run, loop_of, tell, wait_until
 from support.project import reported
 from support.terminal import EXECUTABLE, famtui
@@ -51,7 +51,7 @@ def codex(total, model=PRICED):
     ],
 )
 def test_figures_are_this_runs_own_and_an_unknown_price_is_never_zero(so_far, final, before, reading):
-    assert metering.reading(so_far, final, before) == reading
+    assert metering.reading(so_far, final, before, MORNING) == reading
 
 
 def begin(agent, sender, *events):

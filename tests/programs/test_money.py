@@ -120,7 +120,9 @@ def billed(model, program):
     if program == "opencode":  # its settings have a price, and none for the cache
         return *tokens, pytest.approx(sum(one.fresh * 10 + one.out * 100 for one in each) / 1e6)
     prices = (
-        metering.price(Used(one.all_in, one.cached, one.out, model=name, tokens_stored=one.stored))
+        metering.price(
+            Used(one.all_in, one.cached, one.out, model=name, tokens_stored=one.stored), time.time()
+        )
         for name, one, _ in model.bills
     )
     return *tokens, pytest.approx(sum(prices), rel=1e-4)

@@ -5,6 +5,7 @@ A price that the program doesn't give is estimated from genai-prices' bundled da
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -32,7 +33,8 @@ class Reading(NamedTuple):
     cost_estimated: bool = False
 
 
-def price(used: Used) -> float | None:
+def price(used: Used, at: float) -> float | None:
+    """At the rates of that time, since a model's price can change by the date or the hour."""
     from genai_prices import Usage, calc_price
 
     with suppress(LookupError, ValueError):
@@ -42,14 +44,15 @@ def price(used: Used) -> float | None:
             cache_write_tokens=used.tokens_stored,
             output_tokens=used.tokens_out,
         )
-        return float(calc_price(usage, model_ref=used.model).total_price)
+        when = datetime.fromtimestamp(at, UTC)
+        return float(calc_price(usage, model_ref=used.model, genai_request_timestamp=when).total_price)
     return None
 
 
-def _price_of_many(used: Used) -> float | None:
+def _price_of_many(used: Used, at: float) -> float | None:
     """A dearer tier is for one large request, and a sum of requests does not reach it."""
     if used.tokens_in <= _SMALL_REQUEST:
-        return price(used)
+        return price(used, at)
     fresh = used.tokens_in - used.tokens_cached - used.tokens_stored
     parts = {
         Used(_SMALL_REQUEST): fresh,
@@ -57,20 +60,22 @@ def _price_of_many(used: Used) -> float | None:
         Used(_SMALL_REQUEST, tokens_stored=_SMALL_REQUEST): used.tokens_stored,
         Used(tokens_out=_SMALL_REQUEST): used.tokens_out,
     }
-    rates = [(price(replace(unit, model=used.model)), tokens) for unit, tokens in parts.items() if tokens > 0]
+    rates = [
+        (price(replace(unit, model=used.model), at), tokens) for unit, tokens in parts.items() if tokens > 0
+    ]
     known = [rate * tokens / _SMALL_REQUEST for rate, tokens in rates if rate is not None]
     return sum(known) if len(known) == len(rates) else None
 
 
-def _estimated(requests: Sequence[Used], sums: Sequence[Used] = ()) -> Reading:
+def _estimated(at: float, requests: Sequence[Used], sums: Sequence[Used] = ()) -> Reading:
     if not (each := (*requests, *sums)):
         return Reading()
     prices = [
-        (price(used) if used.cost_usd is None else used.cost_usd)
+        (price(used, at) if used.cost_usd is None else used.cost_usd)
         for used in requests
         if used.tokens_in or used.tokens_out
     ]
-    prices += [_price_of_many(used) for used in sums if used.tokens_in or used.tokens_out]
+    prices += [_price_of_many(used, at) for used in sums if used.tokens_in or used.tokens_out]
     cost = None if None in prices else round(sum(filter(None, prices)), 6)
     is_estimated = bool(cost and (sums or any(used.cost_usd is None for used in requests)))
     return Reading(sum(u.tokens_in for u in each), sum(u.tokens_out for u in each), cost, is_estimated)
@@ -93,11 +98,11 @@ def mark(conversation: str, final: Sequence[Used]) -> Mark | None:
     return None
 
 
-def _by_its_own_price(used: Used, total: float, before: Mark | None) -> Reading:
+def _by_its_own_price(used: Used, total: float, before: Mark | None, at: float) -> Reading:
     own = (used.tokens_in, used.tokens_out)
     if before is None:  # it takes its share of the whole conversation's
         if not (used.all_tokens and sum(used.all_tokens)):
-            return _estimated((), [used])
+            return _estimated(at, (), [used])
         share = min(sum(own) / sum(used.all_tokens), 1)
         return Reading(*own, round(total * share, 6), share < 1)
     if total < before.cost_usd or (used.all_tokens and used.all_tokens[0] - before.tokens_in < own[0]):
@@ -110,27 +115,27 @@ def _by_its_own_price(used: Used, total: float, before: Mark | None) -> Reading:
     return Reading(*own, round(total - before.cost_usd, 6))
 
 
-def reading(so_far: Sequence[Used], final: Sequence[Used], before: Mark | None) -> Reading:
+def reading(so_far: Sequence[Used], final: Sequence[Used], before: Mark | None, at: float) -> Reading:
     """`so_far` has this run's own requests, and `final` what the program said at its end.
 
-    `before` is None if the conversation has been used since its last mark.
+    `before` is None if the conversation has been used since its last mark. Estimates use the prices at `at`.
     """
     if not final or not (last := final[-1]).running_total:
         models = {used.model for used in final if used.tokens_in}
         requests = [each for each in so_far if not models or each.model in models]
-        return _estimated(requests, [_rest(used, requests) for used in final])
+        return _estimated(at, requests, [_rest(used, requests) for used in final])
     if last.running_total == "cost":
         return (
-            _estimated((), [last])
+            _estimated(at, (), [last])
             if last.cost_usd is None
-            else _by_its_own_price(last, last.cost_usd, before)
+            else _by_its_own_price(last, last.cost_usd, before, at)
         )
     if so_far or before is None:
-        return _estimated(so_far)
+        return _estimated(at, so_far)
     before = before if last.tokens_in >= before.tokens_in else Mark()
     own = (
         last.tokens_in - before.tokens_in,
         last.tokens_cached - before.tokens_cached,
         last.tokens_out - before.tokens_out,
     )
-    return _estimated((), [Used(*own, model=last.model)])
+    return _estimated(at, (), [Used(*own, model=last.model)])

@@ -166,7 +166,7 @@ class Recorder:
         with suppress(Refused):
             held = () if self._charge else task.readable(self._fam, task.CLAIMED, run.actor)
             tasks |= {one.id: one.summary for one in held}
-        used = metering.reading(so_far, self._final, self._before)
+        used = metering.reading(so_far, self._final, self._before, run.started_at)
         models = (each.model for each in sorted((*self._final, *so_far), key=lambda each: -each.tokens_out))
         model = next(filter(None, models), self._model)
         self.record = replace(
