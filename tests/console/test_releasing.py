@@ -1,7 +1,5 @@
 """Release, marks and undo."""
 
-import math
-
 import pytest
 
 from famstore import mail, tasks
@@ -110,7 +108,7 @@ async def test_the_selected_row_is_released_though_others_arrive_above_it(fam, c
 async def test_a_key_meant_for_a_row_that_just_vanished_spares_the_next(
     fam, ada, bo, clock, stuck, monkeypatch, marking
 ):
-    monkeypatch.setattr(main_screen, "_REACTION", math.inf)
+    monkeypatch.setattr(main_screen, "_REACTION", 30)
     clock.advance(1)
     other = stuck_message(ada, bo, "Innocent")
     async with console(fam) as pilot:
@@ -122,6 +120,26 @@ async def test_a_key_meant_for_a_row_that_just_vanished_spares_the_next(
         await press(pilot, "r")
         assert "went away just now, so nothing was done." in words(pilot, "#notice")
     assert places(fam, other) == ["bo/processing"]
+
+
+@pytest.mark.parametrize("view", ["1", "3"])
+async def test_a_row_that_went_while_its_view_was_closed_is_not_shown_again_and_costs_no_key(
+    fam, ada, bo, clock, stuck, monkeypatch, view
+):
+    monkeypatch.setattr(main_screen, "_REACTION", 30)
+    other = stuck_message(bo, ada, "Next in line")
+    clock.advance(3600)
+    async with console(fam) as pilot:
+        await press(pilot, view)
+        await select(pilot, "Review the parser")
+        await press(pilot, "5")
+        mail.ack(bo, stuck.id)
+        await settled(pilot)
+        await press(pilot, view)
+        await settled(pilot)
+        await press(pilot, "r")
+        assert "went away" not in words(pilot, "#notice")
+    assert places(fam, other) == ["ada/new"]
 
 
 async def test_a_row_of_one_of_homes_panes_can_be_marked_unmarked_and_released(fam, expired):

@@ -229,12 +229,12 @@ class Frames:
         return self._as_last_read(scene, query)
 
     def _as_last_read(self, scene: Scene, query: Query) -> Frame | None:
-        """With little of its history. If the cursor's row is not in that, the list is as it was left."""
+        """With little of its history. If the cursor's row may be further down, the list is as it was left."""
         known = Scene(self._history.as_last_listed(), self._journal.as_last_read, scene.look)
         frame = replace(_lists(known, replace(query, depth=_QUICK_DEPTH)), is_partial=True)
         if query.key and query.key not in frame.table.positions:
             listing, table = self._left.get(query.listing.view, (None, frame.table))
-            if listing != query.listing or query.key not in table.positions:
+            if not frame.table.older or listing != query.listing or query.key not in table.positions:
                 return None
             frame = replace(frame, table=table)
         return frame if frame.table.rows else None  # an empty list would say that there is nothing
